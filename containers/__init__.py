@@ -1,0 +1,1 @@
+"""Real package managers in throwaway containers, for the tests and the benchmark."""

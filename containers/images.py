@@ -1,0 +1,161 @@
+"""Builds images, each once for a given recipe.
+
+Debian's come straight from its packages, so that no image registry is needed.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+
+from containers.podman import HERE, LIMITS, PODMAN, Container, call
+
+ROOT = HERE.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pkgbatch-tests"
+
+DEBIAN = {
+    "bullseye": "dnf python3-dnf python2.7",
+    "bookworm": "dnf python3-dnf dnf-plugins-core",
+    "trixie": "dnf python3-dnf dnf-plugins-core",
+    "sid": "dnf5 python3-libdnf5",
+}
+RECIPES = {
+    "fedora": ("fedora", {}),
+    "rhel8": ("rhel", {"BASE": "almalinux:8", "PYTHON": "python3.11"}),
+    "rhel9": ("rhel", {"BASE": "almalinux:9"}),
+    "rhel10": ("rhel", {"BASE": "almalinux:10"}),
+    "centos7": ("centos7", {}),
+}
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def exclusively(name: str) -> Iterator[None]:
+    """Test processes run side by side, and only one may build a thing."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{digest(name)}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
+    repository = f"localhost/pkgbatch-{name}"
+    image = f"{repository}:{digest(recipe)}"
+    with exclusively(repository):
+        tags = call(*PODMAN, "images", "--format={{.Repository}}:{{.Tag}}", repository).split()
+        if image not in tags:
+            build(image)
+            for outdated in (tag for tag in tags if tag.startswith(f"{repository}:")):
+                subprocess.run([*PODMAN, "rmi", outdated], capture_output=True, check=False)
+    return image
+
+
+def _bootstrap(suite: str) -> str:
+    def build(image: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            # A cached or an archived index may be past its date; its signature is still checked.
+            expiry = '--aptopt=Acquire::Check-Valid-Until "false"'
+            call("mmdebstrap", "--variant=apt", expiry, suite, f"{folder}/root.tar")
+            call(*PODMAN, "import", f"{folder}/root.tar", image)
+
+    return _once(f"base-{suite}", suite, build)
+
+
+def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> str:
+    file = HERE / f"{recipe}.Containerfile"
+
+    def build(image: str) -> None:
+        options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
+        # pip inside must trust, and use, what pip outside does.
+        if certificates := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
+            options += [
+                f"--volume={certificates}:/run/ca.pem:ro",
+                "--build-arg=PIP_CERT=/run/ca.pem",
+            ]
+        if "PIP_INDEX_URL" in os.environ:
+            options.append("--build-arg=PIP_INDEX_URL")
+        call(
+            *(*PODMAN, "build", "--network=host", "--layers=false", *LIMITS, *options),
+            *(f"--file={file}", f"--tag={image}", HERE),
+        )
+
+    return _once(name, (file.read_text(), arguments), build)
+
+
+@cache
+def system(name: str) -> str:
+    """A Debian suite, one of `RECIPES`, or any image with a Python environment in /opt/pkgbatch."""
+    if name in DEBIAN:
+        return from_containerfile(name, "debian", {"BASE": _bootstrap(name), "DNF": DEBIAN[name]})
+    if name in RECIPES:
+        return from_containerfile(name, *RECIPES[name])
+    return name
+
+
+@cache
+def engines() -> str:
+    return from_containerfile("engines", "engines", {"BASE": system("bookworm")})
+
+
+def derive(
+    name: str,
+    base: str,
+    script: str,
+    *,
+    mounts: Mapping[str, Path] | None = None,
+    network: str = "none",
+) -> str:
+    """The image that results from a script. The name of a mounted folder must tell its contents."""
+
+    def build(image: str) -> None:
+        with closing(Container(base, mounts=mounts, network=network)) as container:
+            container.sh(script, timeout=900)
+            call(*PODMAN, "commit", "--pause=false", container.name, image)
+
+    return _once(name, (base, script, mounts), build)
+
+
+@cache
+def wheel() -> Path:
+    """Of the source as it is now."""
+    files = [ROOT / "pyproject.toml", *sorted((ROOT / "pkgbatch").rglob("*"))]
+    source = [
+        (str(f.relative_to(ROOT)), f.read_bytes())
+        for f in files
+        if f.is_file() and f.suffix != ".pyc"
+    ]
+    folder = CACHE / f"wheel-{digest(source)}"
+    with exclusively("wheel"):
+        if not list(folder.glob("*.whl")):
+            call(
+                sys.executable,
+                "-m",
+                "hatchling",
+                "build",
+                "--target=wheel",
+                f"--directory={folder}",
+                cwd=ROOT,
+            )
+    return next(folder.glob("*.whl"))
+
+
+def with_pkgbatch(name: str, base: str) -> str:
+    """The wheel goes into each environment that has its dependencies."""
+    script = """
+        for environment in /opt/pkgbatch /opt/salt* /opt/ansible; do
+            [ ! -d $environment ] || $environment/bin/pip install -q --no-index --no-deps /wheel/*.whl
+        done
+        ln -s /opt/pkgbatch/bin/pkgbatch /usr/local/bin/pkgbatch
+    """
+    return derive(f"{name}-installed", base, script, mounts={"/wheel": wheel().parent})

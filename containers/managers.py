@@ -1,0 +1,145 @@
+"""Each package manager as seen through its own commands and files, never through pkgbatch."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+
+from containers.podman import Container
+
+
+class Manager(ABC):
+    family: str
+    foreign: str
+    """What the key of a package of the other architecture ends in."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @abstractmethod
+    def isolate(self) -> str:
+        """A script that forgets the distribution's repositories."""
+
+    @abstractmethod
+    def add_repository(
+        self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
+    ) -> str:
+        """A script."""
+
+    @abstractmethod
+    def command(self, verb: str, *arguments: str) -> str:
+        """The native install, remove, autoremove, refresh, hold or forget (all metadata)."""
+
+    @abstractmethod
+    def installed(self, container: Container) -> dict[str, str]:
+        """The versions of every package that is fully installed."""
+
+    @abstractmethod
+    def held(self, container: Container) -> set[str]: ...
+
+    @abstractmethod
+    def transactions(self, container: Container) -> int:
+        """In the native history, those that moved a package."""
+
+
+class Apt(Manager):
+    family, foreign = "apt", ":i386"
+
+    def isolate(self) -> str:
+        return f"rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; {self.command('forget')}"
+
+    def add_repository(
+        self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
+    ) -> str:
+        line = f"deb [signed-by=/fixtures/key.asc] {root}/apt/{repo} ./"
+        return f"echo '{line}' > /etc/apt/sources.list.d/{repo}.list"
+
+    def command(self, verb: str, *arguments: str) -> str:
+        special = {
+            "refresh": "apt-get update",
+            "hold": "apt-mark hold",
+            "forget": "find /var/lib/apt/lists /var/cache/apt -maxdepth 1 ! -type d -delete",
+        }
+        usual = f"DEBIAN_FRONTEND=noninteractive apt-get -y {verb}"
+        return " ".join([special.get(verb, usual), *arguments])
+
+    def installed(self, container: Container) -> dict[str, str]:
+        listed = container.sh(
+            "dpkg-query -W -f '${db:Status-Status} ${Package} ${Architecture} ${Version}\\n'"
+        )
+        rows = (line.split(" ") for line in listed.splitlines())
+        return {
+            name + self.foreign * (arch == "i386"): version
+            for status, name, arch, version in rows
+            if status == "installed"
+        }
+
+    def held(self, container: Container) -> set[str]:
+        return set(re.findall(r"(\S+)\s+hold\n", container.sh("dpkg --get-selections")))
+
+    def transactions(self, container: Container) -> int:
+        entries = container.run("cat /var/log/apt/history.log").out.split("Start-Date")
+        return sum(
+            bool(re.search(r"\n(Install|Upgrade|Downgrade|Remove|Purge): ", e)) for e in entries
+        )
+
+
+class Rpm(Manager):
+    family, foreign = "rpm", ".i686"
+
+    def isolate(self) -> str:
+        return f"rm -f /etc/yum.repos.d/* /usr/share/dnf5/repos.d/*; {self.command('forget')}"
+
+    def add_repository(
+        self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
+    ) -> str:
+        # dnf ignores a repository whose id is "main".
+        settings = (
+            f"[{'fixtures' if repo == 'main' else repo}] name={repo} baseurl={root}/rpm/{repo} "
+            f"enabled={automatic:d} gpgcheck=1 gpgkey=file:///fixtures/key.asc skip_if_unavailable=0"
+        )
+        return f"echo '{settings}' | tr ' ' '\\n' > /etc/yum.repos.d/{repo}.repo"
+
+    def command(self, verb: str, *arguments: str) -> str:
+        if verb == "forget":
+            return "rm -rf /var/cache/dnf/* /var/cache/libdnf5/* /var/cache/yum/*"
+        special = {"refresh": "makecache", "hold": "versionlock add"}
+        return " ".join([self.name, "-y", special.get(verb, verb), *arguments])
+
+    def installed(self, container: Container) -> dict[str, str]:
+        listed = container.sh("rpm -qa --qf '%{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\\n'")
+        versions = defaultdict(list)
+        for name, arch, version in map(str.split, listed.splitlines()):
+            if name != "gpg-pubkey":
+                versions[name + self.foreign * (arch == "i686")].append(version.removeprefix("0:"))
+        return {name: ",".join(sorted(found)) for name, found in versions.items()}
+
+    def held(self, container: Container) -> set[str]:
+        lists = "/etc/dnf/versionlock.toml /etc/dnf/plugins/versionlock.list /etc/yum/pluginconf.d/versionlock.list"
+        text = container.run(f"cat {lists}").out
+        patterns = (r'^name = "(.*)"', r"^([^#\n]*)-\d+:", r"^\d+:(.*)-[^-\n]+-[^-\n]+$")
+        return {name for pattern in patterns for name in re.findall(pattern, text, re.MULTILINE)}
+
+    def transactions(self, container: Container) -> int:
+        # Action 11 of dnf, and 7 of dnf5, only changes a package's reason.
+        path, query = {
+            "dnf": (
+                "/var/lib/dnf/history.sqlite",
+                "select distinct trans_id from trans_item where action != 11",
+            ),
+            "dnf5": (
+                "/usr/lib/sysimage/libdnf5/transaction_history.sqlite",
+                "select distinct trans_id from trans_item where action_id != 7",
+            ),
+            "yum": ("/var/lib/yum/history/history-*.sqlite", "select tid from trans_beg"),
+        }[self.name]
+        program = (
+            f"import glob, sqlite3; print(sum(len(sqlite3.connect(path).execute({query!r}).fetchall())"
+            f" for path in glob.glob({path!r})))"
+        )
+        return int(container.sh("/opt/pkgbatch/bin/python -IS", stdin=program))
+
+
+def manager_for(provider: str) -> Manager:
+    return Apt(provider) if provider == "apt" else Rpm(provider)

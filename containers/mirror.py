@@ -1,0 +1,55 @@
+"""Runs inside a container: serves a folder on loopback, as a slow or a busy mirror if asked."""
+
+import argparse
+import os
+import threading
+import time
+from functools import partial
+from http import HTTPStatus
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+_BLOCK = 2**15
+
+
+class Handler(SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    settings: argparse.Namespace
+    busy_until: float = 0
+    line = threading.Lock()
+    """One for all connections, so that parallel downloads share the bandwidth."""
+
+    def do_GET(self) -> None:
+        if self.settings.busy and self.settings.only in self.path:
+            Handler.busy_until = Handler.busy_until or time.monotonic() + self.settings.busy
+            if time.monotonic() < Handler.busy_until:
+                self.send_error(HTTPStatus.SERVICE_UNAVAILABLE)
+                return
+        super().do_GET()
+
+    def copyfile(self, source: Any, outputfile: Any) -> None:
+        while block := source.read(_BLOCK):
+            if self.settings.rate:
+                with self.line:
+                    time.sleep(len(block) / self.settings.rate)
+            outputfile.write(block)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--port", type=int, default=8080)
+    parser.add_argument("--rate", type=float, help="bytes a second")
+    parser.add_argument("--busy", type=float, help="answer 503 for this many seconds")
+    parser.add_argument("--only", default="", help="and only for paths that contain this")
+    Handler.settings = settings = parser.parse_args()
+    server = ThreadingHTTPServer(
+        ("127.0.0.1", settings.port), partial(Handler, directory=settings.folder)
+    )
+    if not os.fork():  # the caller goes on once the port is open
+        server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()

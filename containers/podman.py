@@ -1,0 +1,89 @@
+"""Starts containers, and runs commands in them."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import shutil
+import subprocess
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+# crun and podman's default limits both fail in some sandboxes; these work everywhere.
+PODMAN = ["podman", *(["--runtime", "runc"] if shutil.which("runc") else [])]
+LIMITS = ["--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"]
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def call(*command: str | Path, cwd: Path | None = None) -> str:
+    """Run a tool of the host; its output is shown only if it fails."""
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    if done.returncode:
+        words = shlex.join(map(str, command))
+        raise RuntimeError(f"{words} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout
+
+
+class Container:
+    """Has no network unless asked, and is gone when closed."""
+
+    def __init__(
+        self,
+        image: str,
+        *,
+        mounts: Mapping[str, Path] | None = None,
+        network: str = "none",
+        options: Sequence[str] = (),
+    ) -> None:
+        self.name = f"pkgbatch-{uuid.uuid4().hex[:12]}"
+        volumes = {"/harness": HERE, **(mounts or {})}
+        self._process = subprocess.Popen(
+            [
+                *PODMAN,
+                *("run", "--rm", "--interactive", "--pull=never", f"--name={self.name}"),
+                *("--log-driver=none", "--security-opt=label=disable", f"--network={network}"),
+                *LIMITS,
+                *options,
+                *(f"--volume={source}:{target}:ro" for target, source in volumes.items()),
+                image,
+                # The shell stays as process 1, to reap orphans.
+                *("sh", "-c", "/opt/pkgbatch/bin/python -I /harness/agent.py; exit"),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, script: str, *, stdin: str = "", timeout: int = 180) -> Done:
+        assert self._process.stdin
+        assert self._process.stdout
+        request = {"script": script, "input": stdin, "timeout": timeout}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if not (reply := self._process.stdout.readline()):
+            raise RuntimeError(f"the container {self.name} is not running")
+        return Done(*json.loads(reply))
+
+    def sh(self, script: str, *, stdin: str = "", timeout: int = 180) -> str:
+        """Every command of the script must succeed."""
+        done = self.run(f"set -e\n{script}", stdin=stdin, timeout=timeout)
+        if done.code:
+            raise RuntimeError(
+                f"exit {done.code} from: {script}\n{done.out[-3000:]}{done.err[-3000:]}"
+            )
+        return done.out
+
+    def write(self, path: str, text: str) -> None:
+        self.sh(
+            f"mkdir -p {shlex.quote(str(Path(path).parent))}; cat > {shlex.quote(path)}", stdin=text
+        )
+
+    def close(self) -> None:
+        self._process.communicate()

@@ -1,0 +1,94 @@
+"""Publishes fixtures as signed apt and rpm repositories."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from containers.images import CACHE, digest, exclusively
+from containers.packages import Fixture, build_deb, build_rpm
+from containers.podman import HERE, call
+
+UNTRUSTED = "untrusted"
+"""The repository whose key no host knows."""
+NOT_AUTOMATIC = "backports"
+"""The repository that apt uses only when asked."""
+
+
+def publish(fixtures: Sequence[Fixture], groups: str = "") -> Path:
+    """A folder with FAMILY/REPO/ and the public key. `groups` is comps XML for `main`."""
+    builders = [(HERE / name).read_text() for name in ("packages.py", "repositories.py")]
+    folder = CACHE / f"repositories-{digest(fixtures, groups, builders)}"
+    with exclusively(str(folder)):
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            with tempfile.TemporaryDirectory() as keyring:
+                _Publisher(draft, keyring).publish(fixtures, groups)
+                call("gpgconf", "--homedir", keyring, "--kill", "gpg-agent")
+            draft.rename(folder)
+    return folder
+
+
+class _Publisher:
+    def __init__(self, root: Path, keyring: str) -> None:
+        self._root = root
+        self._keyring = keyring
+        root.mkdir(parents=True)
+        for key in ("trusted", "stranger"):
+            self._gpg(
+                "--passphrase=",
+                "--quick-generate-key",
+                f"<{key}@localhost>",
+                "rsa2048",
+                "sign",
+                "never",
+            )
+        self._gpg("--armor", f"--output={root}/key.asc", "--export", "<trusted@localhost>")
+
+    def _gpg(self, *arguments: str | Path) -> None:
+        call("gpg", "--batch", "--homedir", self._keyring, *arguments)
+
+    def publish(self, fixtures: Sequence[Fixture], groups: str) -> None:
+        for repo in dict.fromkeys(fixture.repo for fixture in fixtures):
+            members = [fixture for fixture in fixtures if fixture.repo == repo]
+            key = "<stranger@localhost>" if repo == UNTRUSTED else "<trusted@localhost>"
+            self._apt(self._root / "apt" / repo, [f for f in members if f.only != "rpm"], key)
+            self._rpm(
+                self._root / "rpm" / repo, [f for f in members if f.only != "apt"], key, groups
+            )
+
+    def _apt(self, folder: Path, fixtures: Sequence[Fixture], key: str) -> None:
+        folder.mkdir(parents=True)
+        for fixture in fixtures:
+            build_deb(fixture, folder)
+        (folder / "Packages").write_text(call("apt-ftparchive", "packages", ".", cwd=folder))
+        header = f"Suite: {folder.name}\n" + "NotAutomatic: yes\n" * (folder.name == NOT_AUTOMATIC)
+        (folder / "Release").write_text(header + call("apt-ftparchive", "release", ".", cwd=folder))
+        if folder.name != UNTRUSTED:
+            self._gpg(
+                f"--local-user={key}",
+                f"--output={folder}/InRelease",
+                "--clearsign",
+                folder / "Release",
+            )
+
+    def _rpm(self, folder: Path, fixtures: Sequence[Fixture], key: str, groups: str) -> None:
+        folder.mkdir(parents=True)
+        with ThreadPoolExecutor() as pool:
+            built = list(pool.map(lambda fixture: build_rpm(fixture, folder), fixtures))
+        if signed := [path for fixture, path in zip(fixtures, built) if fixture.signed]:
+            settings = (
+                f"_gpg_name {key}",
+                f"_gpg_path {self._keyring}",
+                f"__gpg {shutil.which('gpg')}",
+            )
+            call("rpmsign", "--addsign", *(f"--define={setting}" for setting in settings), *signed)
+        options = []
+        if groups and folder.name == "main":
+            (folder / "comps.xml").write_text(groups)
+            options.append("--groupfile=comps.xml")
+        call("createrepo_c", *options, folder)

@@ -1,0 +1,3 @@
+from pkgbatch.cli.main import main
+
+raise SystemExit(main())

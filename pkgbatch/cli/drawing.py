@@ -1,0 +1,70 @@
+"""The requisite graph with its batches, as Graphviz and as Mermaid."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState, Step
+from pkgbatch.scheduling.preview import PlannedBatch
+from pkgbatch.text import listing, one_line
+
+
+def _label(state: PackageState) -> list[str]:
+    ensure = "" if state.ensure == "installed" else f"{state.ensure}: "
+    return [state.id, ensure + listing(map(str, state.packages), 4)]
+
+
+def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:
+    graph = plan._graph
+    for node, targets in enumerate(graph.before):
+        for target in targets:
+            link = graph.link(node, target)
+            yield target, node, "" if link == "require" else link
+
+
+def _steps(plan: Plan) -> Iterator[tuple[int, Step]]:
+    return ((node, state) for node, state in enumerate(plan.states) if isinstance(state, Step))
+
+
+def _dot_string(*lines: str) -> str:
+    escaped = (re.sub(r'["\\]', r"\\\g<0>", one_line(line)).replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(escaped) + '"'
+
+
+def graphviz(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
+    yield "digraph plan {"
+    yield '  graph [rankdir=LR, fontname=Helvetica, style="rounded,filled", color="#dbe9f6"];'
+    yield "  node [fontname=Helvetica, fontsize=11, shape=box, style=filled, fillcolor=white];"
+    yield "  edge [fontname=Helvetica, fontsize=9];"
+    for batch in batches:
+        yield f'  subgraph cluster_{batch.number} {{ label="batch {batch.number}";'
+        for state in batch.states:
+            yield f"    s{plan._graph.position[state.id]} [label={_dot_string(*_label(state))}];"
+        yield "  }"
+    for node, step in _steps(plan):
+        yield f'  s{node} [label={_dot_string(step.id)}, shape=ellipse, fillcolor="#fdf0d5"];'
+    for source, target, link in _arrows(plan):
+        yield f"  s{source} -> s{target}" + (f' [label="{link}"];' if link else ";")
+    yield "}"
+
+
+def _mermaid_string(*lines: str) -> str:
+    escaped = (
+        re.sub(r"[^\w .,:/+=-]", lambda c: f"#{ord(c[0])};", one_line(line)) for line in lines
+    )
+    return '"' + "<br>".join(escaped) + '"'
+
+
+def mermaid(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
+    yield "flowchart LR"
+    for batch in batches:
+        yield f'  subgraph b{batch.number} ["batch {batch.number}"]'
+        for state in batch.states:
+            yield f"    s{plan._graph.position[state.id]}[{_mermaid_string(*_label(state))}]"
+        yield "  end"
+    for node, step in _steps(plan):
+        yield f"  s{node}([{_mermaid_string(step.id)}])"
+    for source, target, link in _arrows(plan):
+        yield f"  s{source} -->{f'|{link}|' if link else ''} s{target}"

@@ -1,0 +1,33 @@
+"""Dispatches a command, and turns errors into exit codes."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from importlib import import_module
+
+from pkgbatch.cli.arguments import parse
+from pkgbatch.cli.streams import say
+from pkgbatch.errors import PlanError, StartError
+from pkgbatch.text import scrub
+
+FAILED, INVALID, CANNOT_START = 1, 2, 3
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        return 0 if _dispatch(parse(argv)) else FAILED
+    except PlanError as error:
+        for problem in error.problems:
+            say(f"error: {problem}", sys.stderr)
+        return INVALID
+    except StartError as error:
+        say(f"error: {scrub(str(error))}", sys.stderr)
+        return CANNOT_START
+    except KeyboardInterrupt:
+        say("error: interrupted", sys.stderr)
+        return FAILED
+
+
+def _dispatch(arguments: Namespace) -> bool:
+    return bool(import_module(f"pkgbatch.cli.{arguments.command}").run(arguments))

@@ -1,0 +1,123 @@
+"""`pkgbatch plan`: the batches, and where a package was asked for."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pkgbatch.cli import drawing
+from pkgbatch.cli.streams import say
+from pkgbatch.cli.validate import load_plan
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import FAMILIES, PackageState, Step
+from pkgbatch.scheduling.preview import PlannedBatch, preview
+from pkgbatch.scheduling.requisites import CONDITIONAL
+from pkgbatch.text import counted, one_line, quote, suggestion
+
+
+def run(arguments: Namespace) -> bool:
+    plan = load_plan(arguments)
+    if arguments.why is not None:
+        return _why(plan, arguments.why, as_json=arguments.format == "json")
+    stages = preview(plan)
+    batches = [stage for stage in stages if isinstance(stage, PlannedBatch)]
+    if arguments.format == "json":
+        say(json.dumps(_as_json(plan, stages, batches), indent=2))
+    elif arguments.format == "text":
+        say("\n".join(map(one_line, _as_text(plan, stages, batches))))
+    else:
+        draw = drawing.graphviz if arguments.format == "dot" else drawing.mermaid
+        say("\n".join(draw(plan, batches)))
+    return True
+
+
+def _conditions(plan: Plan, state: PackageState | Step) -> list[str]:
+    kinds = plan._graph.requisites[plan._graph.position[state.id]]
+    gates = [key for key in ("onlyif", "unless", "creates") if getattr(state, key, None)]
+    return [*sorted(CONDITIONAL.intersection(kinds)), *gates]
+
+
+def _as_text(
+    plan: Plan, stages: Sequence[Step | PlannedBatch], batches: list[PlannedBatch]
+) -> Iterator[str]:
+    def caveat(state: PackageState | Step) -> str:
+        return f" (subject to {', '.join(found)})" if (found := _conditions(plan, state)) else ""
+
+    for stage in stages:
+        if isinstance(stage, Step):
+            yield f"step {stage.id}{caveat(stage)}"
+            continue
+        yield f"batch {stage.number}" + (f": {stage.reason}" if stage.number > 1 else "")
+        for state in stage.states:
+            ensure = "" if state.ensure == "installed" else f" [{state.ensure}]"
+            yield f"  {state.id}: {', '.join(map(str, state.packages))}{ensure}{caveat(state)}"
+    separately = sum(len(batch.states) for batch in batches)
+    yield f"{counted(len(batches), 'transaction')} at most, against {separately} at one per state"
+
+
+def _as_json(
+    plan: Plan, stages: Sequence[Step | PlannedBatch], batches: list[PlannedBatch]
+) -> dict[str, Any]:
+    numbers = {state.id: batch.number for batch in batches for state in batch.states}
+    return {
+        "format": 1,
+        "transactions": len(batches),
+        "unbatched_transactions": len(numbers),
+        "batches": [
+            {
+                "number": b.number,
+                "states": [s.id for s in b.states],
+                "reason": b.reason,
+                "chain": b.chain,
+            }
+            for b in batches
+        ],
+        "sequence": [
+            {"step": s.id} if isinstance(s, Step) else {"batch": s.number} for s in stages
+        ],
+        "states": [
+            {
+                "id": state.id,
+                "batch": numbers.get(state.id),
+                "conditions": _conditions(plan, state),
+                "packages": list(_items(plan, state)) if isinstance(state, PackageState) else [],
+                "origin": str(plan.origin(state.id)),
+            }
+            for state in plan.states
+        ],
+    }
+
+
+def _items(plan: Plan, state: PackageState) -> Iterator[dict[str, Any]]:
+    for index, item in enumerate(state.packages):
+        yield {
+            **item.model_dump(exclude_none=True),
+            "origin": str(plan.origin(state.id, "packages", index)),
+        }
+
+
+def _why(plan: Plan, package: str, *, as_json: bool) -> bool:
+    mentions: dict[str | None, list[dict[str, str]]] = {}
+    for state in plan.states:
+        for index, item in enumerate(state.packages if isinstance(state, PackageState) else ()):
+            assert isinstance(state, PackageState)
+            origin = plan.origin(state.id, "packages", index)
+            mention = {
+                "origin": str(origin),
+                "state": state.id,
+                "item": str(item),
+                "ensure": state.ensure,
+            }
+            for word in {*map(item.name_on, FAMILIES), item.file, item.group}:
+                mentions.setdefault(word, []).append(mention)
+    found = mentions.get(package, [])
+    if as_json:
+        say(json.dumps(found, indent=2))
+    elif not found:
+        say(f"no state asks for {quote(package)}{suggestion(package, filter(None, mentions))}")
+    else:
+        for mention in found:
+            say(one_line("{origin}: state '{state}' wants {item} {ensure}".format_map(mention)))
+    return bool(found)

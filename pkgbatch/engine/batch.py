@@ -1,0 +1,152 @@
+"""Runs one batch: as one transaction if all goes well, and with bounded retries if not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pkgbatch.engine.audit import Auditor
+from pkgbatch.engine.blame import Blame
+from pkgbatch.engine.commit import commit
+from pkgbatch.engine.credit import credit, difference
+from pkgbatch.engine.goal import Goal, all_wants, fail, hand_out
+from pkgbatch.engine.host import Host, Retries
+from pkgbatch.engine.isolation import Isolation
+from pkgbatch.providers.interface import Locked, ProviderError
+from pkgbatch.providers.records import Solution, Want
+from pkgbatch.scheduling.scheduler import Batch
+from pkgbatch.text import quote
+
+_MAX_FRUITLESS_ATTEMPTS = 2
+
+
+class BatchRun:
+    """Every attempt settles a state, or spends a refresh, a retry or a fruitless attempt."""
+
+    def __init__(
+        self,
+        host: Host,
+        auditor: Auditor,
+        batch: Batch,
+        goals: Sequence[Goal],
+        upcoming: Sequence[Want],
+    ) -> None:
+        self._host = host
+        self._provider = host.provider
+        self._auditor = auditor
+        self._batch = batch
+        self._goals = goals
+        self._upcoming = upcoming
+        self._retries = Retries(host.context)
+        self._fruitless = 0
+
+    @property
+    def _pending(self) -> list[Goal]:
+        return [goal for goal in self._goals if goal.pending]
+
+    def run(self) -> None:
+        """Leaves the host locked, for the caller to release."""
+        try:
+            while not self._host.context.stopping:
+                self._host.patiently(self._attempt)
+                if not self._pending:
+                    break
+                self._host.release()
+        except ProviderError as error:
+            fail(self._pending, str(error))
+        fail(self._pending, "interrupted before its transaction began")
+
+    def _attempt(self) -> None:
+        self._host.lock()
+        self._reinspect()
+        loaded = self._pending
+        if not loaded or not self._survey(loaded) or not self._pending:
+            return
+        if _files_withdrawn(loaded):
+            return
+        goals, solution = self._isolate()
+        if _files_withdrawn(loaded):
+            return
+        if (
+            solution is not None
+            and self._fetch(goals, solution)
+            and not self._host.context.stopping
+        ):
+            self._commit(goals, solution)
+
+    def _reinspect(self) -> None:
+        """Another process may have done the work, or been killed at it, before we had the lock."""
+        goals, before = self._pending, self._host.database
+        repairing = before.interrupted and not self._host.context.dry_run
+        if repairing:
+            self._host.context.warn("an earlier transaction was interrupted; it was finished first")
+            self._provider.repair()
+            self._host.reread()
+        hand_out(goals, self._provider.inspect(all_wants(goals)))
+        if repairing:
+            targets = [standing.packages for goal in goals for standing in goal.standings]
+            credit(goals, Solution({}, targets, {}, {}), difference(before, self._host.database))
+            if self._host.database.interrupted:
+                raise ProviderError(self._host.database.trouble)
+
+    def _survey(self, goals: list[Goal]) -> bool:
+        """Fail the goals that have no candidate. False means that the metadata needs another load."""
+        host, wants = self._host, all_wants(goals)
+        max_age = host.freshness.max_age([goal.state for goal in goals])
+        if not host.load(wants, self._batch.recommends, self._batch.from_repo, max_age):
+            return False
+        hand_out(goals, self._provider.survey(wants))
+        if any(goal.having("unknown") for goal in goals) and host.freshness.doubt():
+            return False
+        for goal in goals:
+            reasons = [standing.reason for standing in goal.having("unknown", "refused")]
+            if goal.having("unknown") and host.repository_faults:
+                reasons.append(
+                    f"a repository could not be read: {host.repository_faults[0].message}"
+                )
+            goal.failure = "; ".join(reasons)
+        return True
+
+    def _isolate(self) -> tuple[list[Goal], Solution | None]:
+        goals = self._pending
+        accepted, solution, rejected = Isolation(goals, self._auditor.solve).run()
+        # The others may only have been misled by such a file.
+        for goal in [goal for goal in rejected if goal.has_files] or rejected:
+            reason, rival = rejected[goal]
+            named = "" if rival is None else quote(goals[rival].state.id)
+            goal.failure = (
+                reason if named in reason else f"conflicts with the state {named}: {reason}"
+            )
+        return accepted, solution
+
+    def _fetch(self, goals: list[Goal], solution: Solution) -> bool:
+        faults = self._host.patiently(self._provider.fetch)
+        if not faults:
+            return True
+        gone = any(fault.kind == "gone" for fault in faults)
+        if not (self._retries.wait_for(faults) or (gone and self._host.freshness.doubt())):
+            blame = Blame(goals, solution, faults)
+            for goal in goals:
+                goal.failure = blame.cause(goal, weak=True)
+            if not any(goal.failure for goal in goals):
+                fail(goals, faults[0].message)
+        return False
+
+    def _commit(self, goals: list[Goal], solution: Solution) -> None:
+        if self._upcoming:
+            self._provider.prefetch([*all_wants(goals), *self._upcoming])
+            self._upcoming = ()
+        try:
+            cause = commit(self._host, goals, solution)
+        except Locked:
+            self._host.release()  # the holder is changing the database: solve again afterwards
+            raise
+        if all(goal.pending for goal in goals):
+            self._fruitless += 1
+            if self._fruitless >= _MAX_FRUITLESS_ATTEMPTS:
+                trouble = self._host.database.trouble
+                fail(goals, cause or trouble or "the transaction did not make the change")
+
+
+def _files_withdrawn(loaded: Sequence[Goal]) -> bool:
+    """Until the next load, a failed state's local file would be on offer to its neighbours."""
+    return any(goal.failure and goal.has_files for goal in loaded)

@@ -1,0 +1,55 @@
+"""What every part of a run shares: its settings, its listener, and its word to stop."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from pkgbatch.events import Event, Notice, Progress
+from pkgbatch.report import Transaction
+from pkgbatch.text import scrub
+
+RefreshPolicy = Literal["auto", "always", "never"]
+
+
+class Flag(Protocol):
+    def is_set(self) -> bool: ...
+
+
+@dataclass
+class Context:
+    dry_run: bool
+    refresh: RefreshPolicy
+    lock_timeout: float
+    prefetch: bool
+    on_event: Callable[[Event], object] | None
+    stop: Flag | None
+    transactions: list[Transaction] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def stopping(self) -> bool:
+        return self.stop is not None and self.stop.is_set()
+
+    def emit(self, event: Event) -> None:
+        if self.on_event:
+            self.on_event(event)
+
+    def progress(self, phase: str, package: str, fraction: float) -> None:
+        self.emit(Progress(phase, scrub(package), fraction))
+
+    def notify(self, message: str) -> None:
+        self.emit(Notice(scrub(message)))
+
+    def warn(self, message: str) -> None:
+        if scrub(message) not in self.warnings:
+            self.warnings.append(scrub(message))
+            self.notify(f"warning: {message}")
+
+    def pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while not self.stopping and (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, 0.05))

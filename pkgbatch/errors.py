@@ -1,0 +1,47 @@
+"""What pkgbatch raises. A state that fails is a result, not an exception."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pkgbatch.text import one_line
+
+
+class Origin(NamedTuple):
+    """Where a value was written. Line 0 stands for the whole file."""
+
+    file: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Problem(NamedTuple):
+    """One reason to refuse a plan. A plan built in code has no origins."""
+
+    origin: Origin | None
+    message: str
+
+    def __str__(self) -> str:
+        return one_line(f"{self.origin}: {self.message}" if self.origin else self.message)
+
+
+class PkgbatchError(Exception):
+    """The base of every error that pkgbatch raises."""
+
+
+class PlanError(PkgbatchError):
+    """The plan is invalid. Nothing was touched."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class StartError(PkgbatchError):
+    """There is no package manager, no bindings or no privilege. Nothing was touched."""

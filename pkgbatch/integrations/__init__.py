@@ -1,0 +1,1 @@
+"""pkgbatch inside state engines. Nothing else in pkgbatch imports from here."""

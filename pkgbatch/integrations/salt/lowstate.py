@@ -1,0 +1,104 @@
+"""Salt's compiled states, with their requisites resolved and in the order that they will run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pkgbatch.plan.states import REQUISITES
+
+Low = Mapping[str, Any]
+
+_FIRST_AUTOMATIC_ORDER = 10_000
+_ORDER_OF_LAST = 1_000_000
+
+
+def tag_of(low: Low) -> str:
+    return "{state}_|-{__id__}_|-{name}_|-{fun}".format_map(low)
+
+
+@dataclass(eq=False)
+class Chunk:
+    low: Low
+    tag: str
+    requisites: dict[str, list[Chunk]] = field(default_factory=dict)
+    unresolved: bool = False
+    """It names a requisite that we cannot find."""
+    in_prereq: bool = False
+
+    @property
+    def kind(self) -> str:
+        return str(self.low["state"])
+
+    @property
+    def label(self) -> str:
+        name = "" if self.low["name"] == self.low["__id__"] else f" ({self.low['name']})"
+        return f"{self.kind}.{self.low['fun']} {self.low['__id__']}{name}"
+
+    @property
+    def targets(self) -> list[Chunk]:
+        return [target for targets in self.requisites.values() for target in targets]
+
+    @property
+    def explicit_order(self) -> int | None:
+        """Salt numbers the states that have no `order` from 10,000; `last` is past a million."""
+        order = self.low.get("order")
+        if isinstance(order, (int, float)):
+            return None if _FIRST_AUTOMATIC_ORDER <= order < _ORDER_OF_LAST else int(order)
+        return None if order is None else -1
+
+
+class Lowstate:
+    def __init__(self, lows: Iterable[Low]) -> None:
+        self.chunks = {tag_of(low): Chunk(low, tag_of(low)) for low in lows}
+        self._by_name: dict[str, list[Chunk]] = defaultdict(list)
+        self._by_sls: dict[str, list[Chunk]] = defaultdict(list)
+        for chunk in self.chunks.values():
+            for name in {str(chunk.low["name"]), str(chunk.low["__id__"])}:
+                self._by_name[name].append(chunk)
+            for sls in {chunk.low.get("__sls__"), *chunk.low.get("__sls_included_from__", ())}:
+                self._by_sls[str(sls)].append(chunk)
+        for chunk in self.chunks.values():
+            self._resolve(chunk)
+
+    def _resolve(self, chunk: Chunk) -> None:
+        for kind in (*REQUISITES, "prereq", "prerequired"):
+            references = chunk.low.get(kind) or ()
+            for reference in references if isinstance(references, Sequence) else [None]:
+                found = [target for target in self._find(reference) if target is not chunk]
+                chunk.unresolved |= not found
+                if kind.startswith("prereq"):
+                    for party in (chunk, *found):
+                        party.in_prereq = True
+                else:
+                    chunk.requisites.setdefault(kind, []).extend(found)
+
+    def _find(self, reference: object) -> list[Chunk]:
+        """The union of what 3006 and 3008 match: too many requisites only cost a batch."""
+        if isinstance(reference, Mapping) and len(reference) == 1:
+            ((key, value),) = reference.items()
+            kind = str(key).partition(".")[0]
+        else:
+            kind, value = "id", reference
+        index, pattern = self._by_sls if kind == "sls" else self._by_name, str(value)
+        names = (
+            [n for n in index if fnmatchcase(n, pattern)]
+            if set("*?[") & set(pattern)
+            else [pattern]
+        )
+        found = (chunk for name in names for chunk in index.get(name, ()))
+        return [chunk for chunk in found if kind in ("id", "sls", chunk.kind)]
+
+    def still_to_run(self, finished: Collection[str]) -> Iterator[Chunk]:
+        """Top to bottom, but each after its requisites: on 3006 the list is not yet in that order."""
+        seen = set(finished)
+        trail: list[tuple[Chunk | None, Iterator[Chunk]]] = [(None, iter(self.chunks.values()))]
+        while trail:
+            if following := next((c for c in trail[-1][1] if c.tag not in seen), None):
+                seen.add(following.tag)
+                trail.append((following, iter(following.targets)))
+            elif chunk := trail.pop()[0]:
+                yield chunk

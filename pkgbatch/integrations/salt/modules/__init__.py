@@ -1,0 +1,1 @@
+"""Execution modules, loaded by Salt."""

@@ -1,0 +1,1 @@
+"""State modules, loaded by Salt."""

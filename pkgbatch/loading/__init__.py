@@ -1,0 +1,1 @@
+"""From files to a plan: decoding, parsing, merging layers, and environments."""

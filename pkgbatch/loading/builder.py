@@ -1,0 +1,76 @@
+"""Builds one tree of nodes from a parser's events, whichever the format."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pkgbatch.errors import Origin, Problem
+from pkgbatch.loading.limits import MAX_DEPTH, refuse, refuse_depth
+from pkgbatch.plan.sources import Node, Source
+from pkgbatch.text import quote
+
+
+class Bare(str):
+    """An unquoted scalar. It stays text, so that `1.10` and `no` survive, until asked."""
+
+    __slots__ = ()
+
+    def typed(self) -> object:
+        raise NotImplementedError
+
+
+class Builder:
+    def __init__(self, source: Source, problems: list[Problem]) -> None:
+        self.source = source
+        self.problems = problems
+        self.root = Node(None, source, 1)
+        self._open: list[Any] = []
+        self._key: Node | None = None
+
+    @property
+    def depth(self) -> int:
+        return len(self._open)
+
+    @property
+    def expects_key(self) -> bool:
+        return self._key is None and bool(self._open) and isinstance(self._open[-1], dict)
+
+    def start(self, container: dict[str, Node] | list[Node], line: int) -> None:
+        if self.depth >= MAX_DEPTH:
+            refuse_depth(Origin(self.source.name, line))
+        self.add(container, line)
+        self._open.append(container)
+
+    def end(self) -> Any:
+        return self._open.pop()
+
+    def add(self, value: Any, line: int) -> None:
+        if self._key is not None:
+            key, self._key = self._key, None
+            self._open[-1][key.value] = key.holding(value)
+        elif not self._open:
+            self.root = Node(value, self.source, line)
+        elif isinstance(self._open[-1], list):
+            self._open[-1].append(Node(value, self.source, line))
+        else:
+            self._start_entry(Node(value, self.source, line))
+
+    def _start_entry(self, key: Node) -> None:
+        if not isinstance(key.value, str):
+            refuse(key.origin, "a key must be text")
+        if first := self._open[-1].get(key.value):
+            message = f"duplicate key {quote(key.value)}, first written on line {first.line}"
+            self.problems.append(Problem(key.origin, message))
+        self._key = key
+
+
+def plain(node: Node, *, typed: bool = False) -> Any:
+    """The data without its origins."""
+    value = node.value
+    if isinstance(value, dict):
+        return {str(key): plain(child, typed=typed) for key, child in value.items()}
+    if isinstance(value, list):
+        return [plain(child, typed=typed) for child in value]
+    if isinstance(value, Bare):
+        return value.typed() if typed else str(value)
+    return value

@@ -1,0 +1,65 @@
+"""Reads one plan file, however an editor saved it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+
+from pkgbatch.errors import Origin, Problem
+from pkgbatch.loading import json_syntax
+from pkgbatch.loading.builder import Builder
+from pkgbatch.loading.limits import Allowance, refuse
+from pkgbatch.plan.sources import Node, Source
+
+STDIN = "-"
+_CHUNK = 2**20
+
+
+def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
+    """Raises `OSError` if the file cannot be read, and `PlanError` if it cannot be parsed."""
+    if path == STDIN:
+        source = Source("<stdin>", os.getcwd())
+    else:
+        source = Source(path, os.path.dirname(os.path.abspath(path)))
+    data = _contents(path, allowance.bytes)
+    allowance.spend_file(len(data), Origin(source.name))
+    text = _decode(data, source.name)
+
+    builder = Builder(source, problems)
+    if not text.strip():
+        return builder.root
+    if _is_json(path, text):
+        json_syntax.parse(text, builder, allowance)
+    else:
+        from pkgbatch.loading import yaml_syntax  # 20 ms that a JSON plan need not pay
+
+        yaml_syntax.parse(text, builder, allowance)
+    return builder.root
+
+
+def _contents(path: str, limit: int) -> bytearray:
+    data = bytearray()
+    file = sys.stdin.fileno() if path == STDIN and sys.stdin else path
+    with open(file, "rb", closefd=isinstance(file, str)) as stream:
+        while len(data) <= limit and (chunk := stream.read(_CHUNK)):
+            data += chunk
+    return data
+
+
+def _decode(data: bytearray, name: str) -> str:
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        refuse(Origin(name, line), f"not valid {encoding.upper()}: save the file as UTF-8")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_json(path: str, text: str) -> bool:
+    extension = os.path.splitext(path)[1].lower()
+    if extension in (".json", ".yaml", ".yml"):
+        return extension == ".json"
+    return bool(re.match(r'\s*\{\s*["}]', text))

@@ -1,0 +1,79 @@
+"""A tree of environments, each a directory of layers and custom steps."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pkgbatch.errors import Origin, Problem
+from pkgbatch.loading.limits import refuse
+from pkgbatch.text import listing, quote, suggestion
+
+_LAYER_EXTENSIONS = (".json", ".yaml", ".yml")
+
+
+class Environments:
+    """The chosen environments of a tree, fenced off from the others."""
+
+    def __init__(self, tree: str, chosen: Sequence[str]) -> None:
+        present = {entry.name: entry for entry in _entries(Path(tree)) if entry.is_dir()}
+        for name in chosen:
+            if name not in present:
+                hint = suggestion(name, present) or f" (it has: {listing(present) or 'none'})"
+                refuse(Origin(tree), f"no environment {quote(name)} in this tree{hint}")
+        self._chosen = [present[name] for name in dict.fromkeys(chosen)]
+        # A link that is another name for a chosen environment is not another environment.
+        own = {Path(os.path.realpath(path)) for path in self._chosen}
+        self._others = {
+            real: name
+            for name, path in present.items()
+            if name not in chosen
+            and ((real := Path(os.path.realpath(path))) not in own or not path.is_symlink())
+        }
+
+    def trespass(self, path: str) -> str | None:
+        """Why this path may not be read, if it leads into an environment that was not chosen."""
+        real = Path(os.path.realpath(path))
+        for place in (real, *real.parents):
+            if place in self._others:
+                return f"{quote(path, 300)} leads into the environment {quote(self._others[place])}"
+        return None
+
+    def layers(self) -> list[str]:
+        return [
+            str(entry)
+            for environment in self._chosen
+            for entry in _entries(environment)
+            if entry.suffix.lower() in _LAYER_EXTENSIONS and not entry.is_dir()
+        ]
+
+    def steps(self, problems: list[Problem], warnings: list[str]) -> dict[str, str]:
+        """The file of each custom step. Later environments win."""
+        files: dict[str, str] = {}
+        owners: dict[str, list[str]] = {}
+        for environment in self._chosen:
+            for name, file in step_files(environment).items():
+                if reason := self.trespass(file):
+                    problems.append(Problem(Origin(file), reason))
+                files[name] = file
+                owners.setdefault(name, []).append(environment.name)
+        warnings.extend(
+            f"the step {quote(name)} is defined in {' and '.join(names)}; {names[-1]} wins"
+            for name, names in owners.items()
+            if len(names) > 1
+        )
+        return files
+
+
+def step_files(directory: Path) -> dict[str, str]:
+    steps = directory / "steps"
+    entries = _entries(steps) if os.path.isdir(steps) else []
+    return {entry.stem: os.path.abspath(entry) for entry in entries if entry.suffix == ".py"}
+
+
+def _entries(directory: Path) -> list[Path]:
+    try:
+        return sorted(entry for entry in directory.iterdir() if not entry.name.startswith("."))
+    except (OSError, ValueError) as error:
+        refuse(Origin(str(directory)), f"cannot read it: {getattr(error, 'strerror', error)}")

@@ -1,0 +1,106 @@
+"""One file as a layer: its shorthands spelt out, its includes and states listed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pkgbatch.errors import Problem
+from pkgbatch.plan.sources import Node
+from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES
+from pkgbatch.text import quote, suggestion
+
+KEYS = ("$schema", "include", "order", "packages", "states")
+LIST_KEYS = frozenset((*REQUISITES, *REVERSE_REQUISITES, "packages", "without"))
+_SHORTHAND = {"install": "packages", "remove": "packages-removed"}
+
+
+class Layer(NamedTuple):
+    includes: list[Node]
+    order: Node | None
+    states: list[Node]
+    """Each is a dict with an `id`, and has a list under every key that takes one."""
+
+
+class LayerReader:
+    def __init__(self, problems: list[Problem]) -> None:
+        self._problems = problems
+
+    def read(self, root: Node) -> Layer:
+        top = root.value
+        if not isinstance(top, dict):
+            if top is not None:
+                self._complain(root, "a plan is a mapping with keys such as states and packages")
+            return Layer([], None, [])
+        states: list[Node] = []
+        for key, node in top.items():
+            if key == "packages":
+                states += self._shorthand(node)
+            elif key == "states":
+                states += self._list(node, "states")
+            elif key not in KEYS and not key.startswith("x-"):
+                self._complain(node, f"unknown key {quote(key)}{suggestion(key, KEYS)}")
+        includes = self._texts(top["include"], "include") if "include" in top else []
+        return Layer(includes, top.get("order"), list(self._identified(states)))
+
+    def _shorthand(self, node: Node) -> Iterator[Node]:
+        parts = node.value if isinstance(node.value, dict) else {}
+        if not parts.keys() & _SHORTHAND.keys():
+            parts = {"install": node}
+        for key, part in parts.items():
+            if key not in _SHORTHAND:
+                hint = suggestion(key, _SHORTHAND)
+                self._complain(part, f"unknown key {quote(key)} beside install and remove{hint}")
+                continue
+            state = {"id": part.holding(_SHORTHAND[key]), "packages": part}
+            if key == "remove":
+                state["ensure"] = part.holding("removed")
+            yield part.holding(state)
+
+    def _identified(self, states: list[Node]) -> Iterator[Node]:
+        seen: dict[str, Node] = {}
+        for state in states:
+            if not isinstance(state.value, dict):
+                self._complain(state, "a state is a mapping with an id")
+            elif "id" not in state.value:
+                self._complain(state, "this state has no id")
+            elif not isinstance((name := state.value["id"]).value, str):
+                self._complain(name, "an id must be text")
+            elif (first := seen.get(name.value)) is not None:
+                message = f"duplicate id {quote(name.value)}, first used on line {first.line}"
+                self._complain(name, message)
+            else:
+                seen[name.value] = name
+                yield state.holding({k: self._field(k, v) for k, v in state.value.items()})
+
+    def _field(self, key: str, node: Node) -> Node:
+        if key == "packages":
+            return node.holding(self._packages(node))
+        return node.holding(self._texts(node, key)) if key in LIST_KEYS else node
+
+    def _packages(self, node: Node) -> list[Node]:
+        if not isinstance(node.value, dict):
+            return self._list(node, "packages")
+        return [
+            version.holding({"name": version.holding(name), "version": version})
+            for name, version in node.value.items()
+        ]
+
+    def _list(self, node: Node, key: str) -> list[Node]:
+        if isinstance(node.value, list):
+            return node.value
+        if isinstance(node.value, str):
+            return [node]
+        if node.value is not None:
+            self._complain(node, f"{key} must be a list")
+        return []
+
+    def _texts(self, node: Node, key: str) -> list[Node]:
+        items = self._list(node, key)
+        for item in items:
+            if not isinstance(item.value, str):
+                self._complain(item, f"each item of {key} must be text")
+        return [item for item in items if isinstance(item.value, str)]
+
+    def _complain(self, node: Node, message: str) -> None:
+        self._problems.append(Problem(node.origin, message))

@@ -1,0 +1,147 @@
+"""Loads layers, with what they include, into one plan."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.loading import documents
+from pkgbatch.loading.environments import Environments, step_files
+from pkgbatch.loading.layers import Layer, LayerReader
+from pkgbatch.loading.limits import MAX_STATES, Allowance, refuse
+from pkgbatch.loading.merging import merge_state
+from pkgbatch.loading.validation import validate_state
+from pkgbatch.plan.model import MAX_PROBLEMS, Order, Plan
+from pkgbatch.plan.sources import Node
+from pkgbatch.plan.states import Step
+from pkgbatch.text import quote
+
+
+def load(
+    *paths: str | os.PathLike[str],
+    tree: str | os.PathLike[str] | None = None,
+    env: str | Sequence[str] = (),
+) -> Plan:
+    """Merge a tree's environments (`base` by default) and then the plan files, in order.
+
+    The path `-` is standard input. Raises `PlanError` with every problem found.
+    """
+    chosen = [env] if isinstance(env, str) else env
+    if chosen and tree is None:
+        raise PlanError([Problem(None, "an environment needs a tree")])
+    environments = None if tree is None else Environments(os.fspath(tree), chosen or ["base"])
+    loader = _Loader(environments)
+    for path in [*(environments.layers() if environments else ()), *(os.fspath(p) for p in paths)]:
+        loader.add(path)
+    return loader.plan()
+
+
+class _Visit(NamedTuple):
+    path: str
+    identity: str
+    layer: Layer
+    includes: Iterator[Node]
+
+
+class _Loader:
+    def __init__(self, environments: Environments | None) -> None:
+        self._environments = environments
+        self._allowance = Allowance()
+        self._problems: list[Problem] = []
+        self._unreadable = False
+        self._merged: set[str] = set()
+        self._states: dict[str, Node] = {}
+        self._order: Order = "graph"
+
+    def add(self, path: str) -> None:
+        """A file merges after its includes, and once: a second time would undo overrides."""
+        trail: list[_Visit] = []
+        self._enter(path, Origin(path), trail)
+        while trail:
+            if include := next(trail[-1].includes, None):
+                target = os.path.join(os.path.dirname(trail[-1].path) or ".", include.value)
+                target = target if target == "./-" else target.removeprefix("./")
+                self._enter(target, include.origin, trail)
+            else:
+                visit = trail.pop()
+                self._merged.add(visit.identity)
+                self._merge(visit.layer)
+
+    def _enter(self, path: str, asked_at: Origin, trail: list[_Visit]) -> None:
+        try:
+            identity = path if path == documents.STDIN else os.path.realpath(path)
+            if identity in self._merged or self._allowance.exhausted:
+                return
+            if identity in (open_files := [visit.identity for visit in trail]):
+                cycle = [visit.path for visit in trail[open_files.index(identity) :]]
+                refuse(asked_at, f"include cycle: {' -> '.join([*cycle, path])}")
+            if self._environments and (reason := self._environments.trespass(path)):
+                refuse(asked_at, reason)
+            root = documents.read(path, self._allowance, self._problems)
+        except (OSError, ValueError) as error:
+            what = quote(path, 300) if trail else "it"
+            cause = getattr(error, "strerror", None) or error
+            self._give_up([Problem(asked_at, f"cannot read {what}: {cause}")])
+        except PlanError as error:
+            self._give_up(error.problems)
+        else:
+            layer = LayerReader(self._problems).read(root)
+            trail.append(_Visit(path, identity, layer, iter(layer.includes)))
+
+    def _give_up(self, problems: Sequence[Problem]) -> None:
+        self._problems += problems
+        self._unreadable = True
+
+    def _merge(self, layer: Layer) -> None:
+        if layer.order and layer.order.value in get_args(Order):
+            self._order = "declared" if layer.order.value == "declared" else "graph"
+        elif layer.order:
+            self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
+        for state in layer.states:
+            name = str(state.value["id"].value)
+            self._states[name] = merge_state(self._states.get(name), state, self._problems)
+            if len(self._states) > MAX_STATES:
+                refuse(state.origin, f"the plan is over the limit of {MAX_STATES:,} states")
+
+    def plan(self) -> Plan:
+        problems = self._problems
+        states = []
+        for node in self._states.values():
+            if len(problems) <= MAX_PROBLEMS and (state := validate_state(node, problems)):
+                states.append(state)
+        plan = Plan.model_construct(states=tuple(states), order=self._order)
+        plan._written = self._states
+        self._find_steps(plan)
+        if not self._unreadable:  # or else every requisite on the lost file would be "unknown"
+            problems += plan._problems(self._states)
+        if problems:
+            raise PlanError(_in_reading_order(problems))
+        return plan
+
+    def _find_steps(self, plan: Plan) -> None:
+        if self._environments:
+            warnings: list[str] = []
+            plan._step_files = self._environments.steps(self._problems, warnings)
+            plan._warnings = tuple(warnings)
+            return
+        custom = (state for state in plan.states if isinstance(state, Step) and state.use)
+        for directory in dict.fromkeys(plan._directory(step.id, ("use",)) for step in custom):
+            plan._step_files.update(step_files(Path(directory)))
+
+
+def _in_reading_order(problems: list[Problem]) -> list[Problem]:
+    files: dict[str, int] = {}
+    for origin, _ in problems:
+        files.setdefault(origin.file if origin else "", len(files))
+    ordered = sorted(
+        dict.fromkeys(problems),
+        key=lambda problem: (
+            (files[problem.origin.file], problem.origin.line) if problem.origin else (0, 0)
+        ),
+    )
+    if len(ordered) > MAX_PROBLEMS:
+        ordered[MAX_PROBLEMS:] = [Problem(None, f"stopped after {MAX_PROBLEMS} problems")]
+    return ordered

@@ -1,0 +1,116 @@
+"""Merges the states of successive layers. Merging a layer twice changes nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from pkgbatch.errors import Problem
+from pkgbatch.loading.builder import plain
+from pkgbatch.loading.layers import LIST_KEYS
+from pkgbatch.plan.sources import Node
+
+
+def merge_state(inherited: Node | None, layer: Node, problems: list[Problem]) -> Node:
+    new: dict[str, Node] = dict(layer.value)
+    without = {name.value for name in new.pop("without").value} if "without" in new else set()
+    if (mode := new.pop("merge", None)) and mode.value is not None:
+        if mode.value == "replace":
+            inherited = None
+        else:
+            problems.append(Problem(mode.origin, "merge can only be 'replace'"))
+
+    fields: dict[str, Node] = dict(inherited.value) if inherited else {}
+    if without and "packages" in fields:
+        new.setdefault("packages", fields["packages"].holding([]))
+    for key, node in new.items():
+        old = fields.get(key)
+        if key == "packages":
+            items = _merge_packages(old.value if old else [], node.value, without)
+            fields[key] = (old or node).holding(items)
+        elif key in LIST_KEYS:
+            fields[key] = (old or node).holding(_unite(old.value if old else [], node.value))
+        elif key in ("env", "with") and old:
+            fields[key] = _merge_deeply(old, node)
+        else:
+            fields[key] = node
+    return (inherited or layer).holding(fields)
+
+
+def _unite(old: list[Node], new: Iterable[Node]) -> list[Node]:
+    united: dict[Hashable, Node] = {}
+    for node in (*old, *new):
+        united.setdefault(_fingerprint(node), node)
+    return list(united.values())
+
+
+def _fingerprint(node: Node) -> Hashable:
+    value = node.value
+    if isinstance(value, dict):
+        return frozenset((key, _fingerprint(child)) for key, child in value.items())
+    return tuple(map(_fingerprint, value)) if isinstance(value, list) else value
+
+
+def _merge_deeply(old: Node, new: Node) -> Node:
+    if isinstance(old.value, dict) and isinstance(new.value, dict):
+        merged = dict(old.value)
+        for key, node in new.value.items():
+            merged[key] = _merge_deeply(merged[key], node) if key in merged else node
+        return old.holding(merged)
+    if isinstance(old.value, list) and isinstance(new.value, list):
+        # A custom step's list may repeat a value on purpose, so only newcomers are compared.
+        known = set(map(_fingerprint, old.value))
+        return old.holding([*old.value, *(n for n in new.value if _fingerprint(n) not in known)])
+    return new
+
+
+def _merge_packages(old: list[Node], new: list[Node], without: set[str]) -> list[Node]:
+    merged, incoming = _by_package(old), _by_package(new)
+    for package, items in list(merged.items()):
+        if without and without & _names(items[0]):
+            if package in incoming:
+                merged[package] = []  # named again: it keeps its place and loses its version
+            else:
+                del merged[package]
+    for package, items in incoming.items():
+        if not merged.get(package) or any(map(_has_version, items)):
+            merged[package] = items
+    return [item for items in merged.values() for item in items]
+
+
+def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
+    """One layer may ask for several versions of a package, as for kernels."""
+    packages: dict[Hashable, dict[Hashable, Node]] = {}
+    for item in items:
+        fields = _fields(item)
+        version = fields.pop("version", None)
+        if isinstance(file := fields.get("file"), str):
+            fields["file"] = os.path.normpath(os.path.join(item.source.directory, file))
+        packages.setdefault(frozenset(fields.items()), {}).setdefault(version, item)
+    return {
+        package: [item for version, item in versions.items() if version is not None]
+        or [versions[None]]
+        for package, versions in packages.items()
+    }
+
+
+def _fields(item: Node) -> dict[str, Hashable]:
+    if not isinstance(item.value, dict):
+        return {"name": _fingerprint(item)}
+    return {key: _fingerprint(node) for key, node in item.value.items() if node.value is not None}
+
+
+def _has_version(item: Node) -> bool:
+    return "version" in _fields(item)
+
+
+def _names(item: Node) -> set[str]:
+    """The words by which `without` can drop an item."""
+    data: Any = plain(item)
+    words = (
+        [data.get(key) for key in ("name", "file", "group")] if isinstance(data, dict) else [data]
+    )
+    if isinstance(words[0], dict):
+        words = list(words[0].values())
+    return {word for word in words if isinstance(word, str)}

@@ -1,0 +1,70 @@
+"""The JSON Schema of a plan file: the models, widened by what a layer may leave out or shorten."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pkgbatch.loading.layers import LIST_KEYS
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import FAMILIES, Package, PackageState, Step
+
+Schema = dict[str, Any]
+
+_TEXT: Schema = {"type": ["string", "number"]}  # an unquoted 389 keeps its text
+_OPTIONAL_TEXT: Schema = {"type": ["string", "number", "null"]}
+
+
+def _list_of(item: Schema) -> Schema:
+    return {"anyOf": [{"type": "array", "items": item}, _OPTIONAL_TEXT]}
+
+
+def _closed(properties: Schema, **rest: Any) -> Schema:
+    return {"type": "object", "properties": properties, "additionalProperties": False, **rest}
+
+
+def _fields(model: type[Package | PackageState | Step], widened: Schema) -> Schema:
+    return {
+        key: {"description": field["description"], **widened[key]} if key in widened else field
+        for key, field in model.model_json_schema()["properties"].items()
+    }
+
+
+def _state(model: type[PackageState | Step], widened: Schema, **extra: Schema) -> Schema:
+    lists = dict.fromkeys(LIST_KEYS, _list_of(_TEXT))
+    merge = {"description": "Discard the state inherited from earlier layers.", "const": "replace"}
+    fields = _fields(model, {**lists, "id": _TEXT, **widened})
+    return _closed({**fields, "merge": merge, **extra}, required=["id"])
+
+
+def plan_schema() -> Schema:
+    packages = {"$ref": "#/definitions/packages"}
+    name = {"anyOf": [_TEXT, _closed(dict.fromkeys(FAMILIES, _OPTIONAL_TEXT))]}
+    item = _closed(
+        _fields(Package, {"name": name, "version": _OPTIONAL_TEXT}),
+        oneOf=[{"required": [key]} for key in ("name", "file", "group")],
+    )
+    versions = {"type": "object", "additionalProperties": _OPTIONAL_TEXT}
+    without = {"description": "Drop these inherited packages.", **_list_of(_TEXT)}
+    step = {
+        "run": _list_of(_TEXT),
+        "env": {"type": "object", "additionalProperties": _TEXT},
+    }
+    states = [_state(PackageState, {"packages": packages}, without=without), _state(Step, step)]
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "pkgbatch plan",
+        "type": ["object", "null"],
+        "properties": {
+            "$schema": {"type": "string"},
+            "include": {"description": "Layers to merge before this one.", **_list_of(_TEXT)},
+            "order": Plan.model_json_schema()["properties"]["order"],
+            "packages": {
+                "description": "Short for the states packages and packages-removed.",
+                "anyOf": [packages, _closed({"install": packages, "remove": packages})],
+            },
+            "states": {"type": ["array", "null"], "items": {"anyOf": states}},
+        },
+        "patternProperties": {"^x-": {"description": "Ignored: a place for YAML anchors."}},
+        "additionalProperties": False,
+        "definitions": {"packages": {"anyOf": [_list_of({"anyOf": [_TEXT, item]}), versions]}},
+    }

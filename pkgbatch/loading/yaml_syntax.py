@@ -1,0 +1,124 @@
+"""YAML, read as events: no tag constructs an object, and no alias is expanded unweighed."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import yaml
+
+from pkgbatch.errors import Origin
+from pkgbatch.loading.builder import Bare, Builder
+from pkgbatch.loading.limits import MAX_DEPTH, Allowance, refuse, refuse_depth
+from pkgbatch.plan.sources import Node
+from pkgbatch.text import quote
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+
+
+class _Plain(Bare):
+    __slots__ = ()
+
+    def typed(self) -> object:
+        # A number only if nothing is lost: 1.10 and 0755 stay text.
+        for number in (int, float):
+            with suppress(ValueError):
+                if self[-1].isdigit() and len(self) < 100 and str(number(self)) == self:
+                    return number(self)
+        return _BOOLEANS.get(self.lower(), str(self))
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    size: int
+    height: int
+
+
+class _Reader:
+    def __init__(self, builder: Builder, allowance: Allowance) -> None:
+        self.builder = builder
+        self.allowance = allowance
+        self.anchors: dict[str, _Anchor] = {}
+        self.starts: list[tuple[str | None, int]] = []
+        self.heights = [0]
+
+    def feed(self, event: Any) -> None:
+        origin = Origin(self.builder.source.name, event.start_mark.line + 1)
+        if getattr(event, "tag", None) not in _TAGS:
+            refuse(origin, f"the YAML tag {quote(event.tag)} is not supported")
+        if isinstance(event, yaml.ScalarEvent):
+            scalar = _Anchor(self._scalar(event), 1 + len(event.value) // 64, 0)
+            self._add(scalar, origin)
+            if event.anchor:
+                self.anchors[event.anchor] = scalar
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                refuse(origin, f"the alias *{event.anchor} has no finished anchor before it")
+            self._add(self.anchors[str(event.anchor)], origin)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            self.starts.append((event.anchor, self.allowance.values))
+            self.heights.append(0)
+            self.allowance.spend_values(1, origin)
+            self.builder.start({} if isinstance(event, yaml.MappingStartEvent) else [], origin.line)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            self._end()
+
+    def _scalar(self, event: Any) -> str | None:
+        text: str = event.value
+        if event.style or event.tag or self.builder.expects_key:
+            return text
+        return None if text in _NULLS else _Plain(text)
+
+    def _add(self, item: _Anchor, origin: Origin) -> None:
+        if not self.builder.expects_key or item.size > 1:
+            self.allowance.spend_values(item.size, origin)
+        if self.builder.depth + item.height > MAX_DEPTH:
+            refuse_depth(origin)
+        self.heights[-1] = max(self.heights[-1], item.height)
+        self.builder.add(item.value, origin.line)
+
+    def _end(self) -> None:
+        value = self.builder.end()
+        if isinstance(value, dict) and "<<" in value:
+            _merge_keys(value, value.pop("<<"))
+        (anchor, allowed_before), height = self.starts.pop(), self.heights.pop() + 1
+        self.heights[-1] = max(self.heights[-1], height)
+        if anchor:
+            self.anchors[anchor] = _Anchor(value, allowed_before - self.allowance.values, height)
+
+
+def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:
+    for parent in merged.value if isinstance(merged.value, list) else [merged]:
+        if not isinstance(parent.value, dict):
+            refuse(merged.origin, "<< takes a mapping, or a list of mappings")
+        for key, node in parent.value.items():
+            mapping.setdefault(key, node)
+
+
+def parse(text: str, builder: Builder, allowance: Allowance) -> None:
+    name = builder.source.name
+    reader = _Reader(builder, allowance)
+    try:
+        for event in yaml.parse(text, Loader=_LOADER):
+            if builder.root.value is not None and not builder.depth:
+                _refuse_second_document(event, name)
+            else:
+                reader.feed(event)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        cause = ": ".join(filter(None, (error.context, error.problem)))
+        refuse(Origin(name, line), f"invalid YAML: {cause}")
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
+        refuse(Origin(name, line), f"invalid YAML: {error.reason}")
+    except (ValueError, OverflowError) as error:  # an escape that is no Unicode character
+        refuse(Origin(name), f"invalid YAML: {error}")
+
+
+def _refuse_second_document(event: Any, name: str) -> None:
+    if isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":
+        line = event.start_mark.line + 1 if event.start_mark else 0
+        refuse(Origin(name, line), "a second YAML document: give each layer a file of its own")

@@ -1,0 +1,68 @@
+"""The syntax of version constraints. Only a package manager may compare versions."""
+
+from __future__ import annotations
+
+import re
+
+from pkgbatch.text import quote
+
+Clause = tuple[str, str]
+"""An operator (`=`, `!=`, `<`, `<=`, `>`, `>=`, or `prefix` for a wildcard) and a version."""
+
+Constraint = tuple[Clause, ...]
+
+_CLAUSE = re.compile(
+    r"\s*(?P<operator>==?|!=|[<>]=?)?\s*"
+    r"(?P<version>(?:[0-9]{1,9}:)?[A-Za-z0-9][A-Za-z0-9.+~^_-]*)?(?P<wildcard>\*)?\s*"
+)
+
+
+def parse(text: str | None) -> Constraint:
+    if text is None or text.strip() == "*":
+        return ()
+    return tuple(_clause(part, text) for part in text.split(","))
+
+
+def _clause(part: str, text: str) -> Clause:
+    found = _CLAUSE.fullmatch(part)
+    if not found or not re.search("[0-9]", found["version"] or ""):
+        hint = "; for the newest, write `ensure: latest`" if part == "latest" else ""
+        raise ValueError(f"{quote(text)} is not a version like 1.2-3, 1.2* or >=1.2,<2{hint}")
+    operator = (found["operator"] or "=").replace("==", "=")
+    if found["wildcard"] and operator != "=":
+        raise ValueError(f"{quote(text)} has both a wildcard and {operator}")
+    return ("prefix" if found["wildcard"] else operator, found["version"])
+
+
+def caps(constraint: Constraint) -> bool:
+    """Whether the constraint can rule out the newest version."""
+    return any(operator not in (">", ">=") for operator, _ in constraint)
+
+
+def plainly_disjoint(one: Constraint, other: Constraint) -> bool:
+    """Whether the text alone shows that no version meets both."""
+    return any(_exclude(a, b) or _exclude(b, a) for a in one for b in other)
+
+
+def _exclude(one: Clause, other: Clause) -> bool:
+    if one[1] == other[1]:
+        return other[0] in _OPPOSITES.get(one[0], ())
+    if {one[0], other[0]} - {"=", "prefix"}:
+        return False
+    (epoch, _, version), (other_epoch, _, other_version) = (
+        clause[1].rpartition(":") for clause in (one, other)
+    )
+    if epoch and other_epoch and int(epoch) != int(other_epoch):
+        return True
+    return not (
+        _covers(one[0], version, other_version) or _covers(other[0], other_version, version)
+    )
+
+
+_OPPOSITES = {"=": ("!=", "<", ">"), "<": (">", ">="), ">": ("<=",)}
+
+
+def _covers(operator: str, version: str, other: str) -> bool:
+    return (
+        other.startswith(version) if operator == "prefix" else f"{other}-".startswith(f"{version}-")
+    )

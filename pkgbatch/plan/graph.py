@@ -1,0 +1,89 @@
+"""Who waits for whom. States are known by their position in the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, State, Step
+
+
+class Graph:
+    def __init__(self, states: Sequence[State], declared_order: bool) -> None:
+        self.states = states
+        self.position = {state.id: node for node, state in enumerate(states)}
+        self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
+        """For each state, its targets by kind, with the `_in` forms turned around."""
+        for node, state in enumerate(states):
+            self._add_requisites(node, state)
+
+        self.before = [
+            [t for targets in kinds.values() for t in targets] for kinds in self.requisites
+        ]
+        if declared_order:
+            self._fence_steps()
+        self.after: list[list[int]] = [[] for _ in states]
+        for node, targets in enumerate(self.before):
+            targets[:] = dict.fromkeys(targets)
+            for target in targets:
+                self.after[target].append(node)
+        self.order = self._sort()
+        """Every state after its requisites. Those on or behind a cycle are missing."""
+
+    def _add_requisites(self, node: int, state: State) -> None:
+        known = self.position  # unknown targets are for `checks` to report
+        for kind in REQUISITES:
+            if targets := getattr(state, kind):
+                self.requisites[node].setdefault(kind, []).extend(
+                    known[target] for target in targets if target in known
+                )
+        for kind in REVERSE_REQUISITES:
+            for target in getattr(state, kind):
+                if target in known:
+                    self.requisites[known[target]].setdefault(kind[:-3], []).append(node)
+
+    def _fence_steps(self) -> None:
+        fence = 0
+        for node, state in enumerate(self.states):
+            if isinstance(state, Step):
+                self.before[node].extend(range(fence, node))
+                fence = node
+            elif isinstance(self.states[fence], Step):
+                self.before[node].append(fence)
+
+    def _sort(self) -> list[int]:
+        waits = [len(targets) for targets in self.before]
+        order = [node for node, count in enumerate(waits) if not count]
+        for node in order:
+            for follower in self.after[node]:
+                waits[follower] -= 1
+                if not waits[follower]:
+                    order.append(follower)
+        return order
+
+    def cycles(self) -> list[list[int]]:
+        """Disjoint cycles, each as a path on which every state waits for the next."""
+        stuck = set(range(len(self.states))).difference(self.order)
+        seen: set[int] = set()
+        found = []
+        for node in sorted(stuck):
+            path = []
+            while node not in seen:
+                seen.add(node)
+                path.append(node)
+                node = next(target for target in self.before[node] if target in stuck)
+            if node in path:
+                found.append([*path[path.index(node) :], node])
+        return found
+
+    def precedes(self, earlier: int, later: int) -> bool:
+        seen, trail = {later}, [later]
+        while trail and earlier not in seen:
+            fresh = [target for target in self.before[trail.pop()] if target not in seen]
+            seen.update(fresh)
+            trail.extend(fresh)
+        return earlier in seen
+
+    def link(self, node: int, target: int) -> str:
+        """Why `node` waits for `target`."""
+        kinds = (kind for kind, targets in self.requisites[node].items() if target in targets)
+        return next(kinds, "declared order")

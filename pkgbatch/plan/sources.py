@@ -1,0 +1,39 @@
+"""Values that remember where they were written."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pkgbatch.errors import Origin
+from pkgbatch.plan.checks import KeyPath
+
+
+class Source(NamedTuple):
+    name: str
+    directory: str
+    """What its relative paths are relative to."""
+
+
+class Node(NamedTuple):
+    """A scalar, a list of nodes or a dict of nodes. A dict's value is on the line of its key."""
+
+    value: Any
+    source: Source
+    line: int
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.source.name, self.line)
+
+    def holding(self, value: Any) -> Node:
+        return Node(value, self.source, self.line)
+
+    def at(self, path: KeyPath) -> Node:
+        """The deepest node on the path that exists."""
+        node = self
+        for key in path:
+            if isinstance(node.value, dict) and key in node.value:  # noqa: SIM114
+                node = node.value[key]
+            elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+        return node

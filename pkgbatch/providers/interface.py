@@ -1,0 +1,134 @@
+"""What a provider must do. Isolation, attribution and verification are the engine's job."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Protocol
+
+from pkgbatch.errors import PkgbatchError
+from pkgbatch.plan.constraints import Constraint
+from pkgbatch.providers.records import (
+    Commit,
+    Database,
+    Fault,
+    Metadata,
+    Scope,
+    Solution,
+    Standing,
+    Want,
+)
+
+
+class ProviderError(PkgbatchError):
+    """An operation failed. The engine fails the states at hand, and goes on with the plan."""
+
+
+class Locked(ProviderError):
+    """Another process holds a lock; the message names it. The engine repeats the call."""
+
+
+class Unsolvable(ProviderError):
+    """The wants cannot all be met; the message is the solver's."""
+
+
+class Observer(Protocol):
+    def progress(self, phase: str, package: str, fraction: float) -> None:
+        """`phase` is refresh, download or install."""
+
+    @property
+    def stopping(self) -> bool:
+        """Whether a refresh or a download may be abandoned. A commit never is."""
+
+
+class Provider(ABC):
+    """One package manager, for one run.
+
+    A transaction is `lock`, `load`, `survey`, any number of `solve`, then `fetch` and `commit` of
+    the last solution, perhaps `salvage`, and always `release`. A dry run only loads and solves.
+    """
+
+    name: str
+    family: str
+    """Which of an item's per-family names applies: `apt` or `rpm`."""
+
+    @abstractmethod
+    def start(self, observer: Observer) -> str:
+        """Get ready and return the manager's name and version, or raise `StartError`."""
+
+    @abstractmethod
+    def recommends(self) -> bool:
+        """Whether the host installs weak dependencies."""
+
+    @abstractmethod
+    def admits(self, constraint: Constraint, version: str) -> bool:
+        """Whether the version meets the constraint, by the native rules."""
+
+    @abstractmethod
+    def overlap(self, one: Constraint, other: Constraint) -> bool:
+        """False only if no version can meet both."""
+
+    @abstractmethod
+    def installed(self) -> Database:
+        """Read the package database afresh."""
+
+    @abstractmethod
+    def inspect(self, wants: Sequence[Want]) -> list[Standing]:
+        """Judge by the database as last read, without repository metadata."""
+
+    @abstractmethod
+    def automatic(self, packages: Sequence[str]) -> list[str]:
+        """Those that are marked as mere dependencies."""
+
+    @abstractmethod
+    def lock(self) -> None:
+        """Keep other package managers out until `release`. Never waits: raises `Locked`."""
+
+    @abstractmethod
+    def repair(self) -> None:
+        """Finish an interrupted transaction, as far as that is safe."""
+
+    @abstractmethod
+    def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
+        """Load what is needed to solve these wants."""
+
+    @abstractmethod
+    def survey(self, wants: Sequence[Want]) -> list[Standing]:
+        """Judge with metadata, so never `unsure`."""
+
+    @abstractmethod
+    def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
+        """Meet every want, leaving `keep` as it is if possible, or raise `Unsolvable`.
+
+        A solution may remove or move anything: the engine decides whether that is allowed.
+        """
+
+    @abstractmethod
+    def fetch(self) -> list[Fault]:
+        """Download and authenticate the last solution's packages."""
+
+    def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
+        """Optional: start downloading for later batches, in the background."""
+
+    @abstractmethod
+    def commit(self) -> Commit:
+        """Run the last solution as one native transaction. The database will be the judge."""
+
+    @abstractmethod
+    def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        """After a failed commit, finish what was not tried, and return what stays broken.
+
+        Of the `new` packages, and of no others, remove the broken and the `unwanted`.
+        """
+
+    @abstractmethod
+    def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
+        """Set marks and holds. Called between a `lock` and a `release` of its own."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Unlock, and forget what was read: the host's settings may be about to change."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the run, waiting for a commit that is still under way. May be called twice."""

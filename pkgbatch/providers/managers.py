@@ -1,0 +1,82 @@
+"""The built-in package managers: where their bindings are, and which one this host uses."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pkgbatch.errors import StartError
+from pkgbatch.providers.process import SYSTEM_PATH, system_environment
+
+
+class Manager(NamedTuple):
+    name: str
+    family: str
+    worker: str
+    command: str
+    bindings: str
+    """The package that has them."""
+
+    def interpreters(self) -> Iterator[str]:
+        if self is YUM:
+            yield from filter(os.path.exists, ("/usr/bin/python2.7", "/usr/bin/python2"))
+            return
+        yield from filter(os.path.exists, ("/usr/libexec/platform-python", "/usr/bin/python3"))
+        # /usr/bin/python3 may have been pointed away from the Python that the bindings are for.
+        for name in sorted(os.listdir("/usr/bin")):
+            if re.fullmatch(r"python3\.\d+", name):
+                yield f"/usr/bin/{name}"
+
+
+APT = Manager("apt", "apt", "apt", "apt-get", "python3-apt")
+DNF = Manager("dnf", "rpm", "dnf4", "dnf", "python3-dnf")
+DNF5 = Manager("dnf5", "rpm", "dnf5", "dnf5", "python3-libdnf5")
+YUM = Manager("yum", "rpm", "yum3", "yum", "yum")
+BUILT_IN = {manager.name: manager for manager in (APT, DNF, DNF5, YUM)}
+
+_DEBIAN_LIKE = {"debian", "ubuntu"}
+_FEDORA_LIKE = {"fedora", "rhel", "centos", "amzn", "mariner", "azurelinux", "openeuler"}
+
+
+def which(command: str) -> str | None:
+    paths = (os.path.join(folder, command) for folder in SYSTEM_PATH.split(":"))
+    return next((path for path in paths if os.access(path, os.X_OK)), None)
+
+
+def host_manager(os_release: str = "/etc/os-release") -> Manager:
+    """By the distribution, not by what is installed: Debian with dnf on it is an apt host."""
+    kinds = _distribution(os_release)
+    if kinds & _DEBIAN_LIKE:
+        return APT
+    if kinds & _FEDORA_LIKE:
+        return behind(DNF if which("dnf") or which("dnf5") else YUM)
+    what = " ".join(sorted(kinds)) or "unknown"
+    raise StartError(f"no known package manager for this distribution ({what}); name a provider")
+
+
+def _distribution(os_release: str) -> set[str]:
+    for path in (os_release, "/usr/lib/os-release"):
+        if os.path.exists(path):
+            with open(path, errors="replace") as stream:
+                values = re.findall(r"^ID(?:_LIKE)?=(.*)", stream.read(), re.MULTILINE)
+            return set(re.findall(r"[\w.-]+", " ".join(values).lower()))
+    return set()
+
+
+def behind(manager: Manager) -> Manager:
+    """What really answers to the command: `yum` is often dnf, and `dnf` is often dnf5."""
+    path = which(manager.command)
+    if manager not in (DNF, YUM):
+        return manager
+    if path is None:
+        return DNF if which("dnf") else DNF5 if which("dnf5") else manager
+    real = os.path.basename(os.path.realpath(path))
+    if real.startswith("dnf"):
+        return DNF5 if real == "dnf5" else DNF
+    version = subprocess.run(
+        [path, "--version"], capture_output=True, env=system_environment(), check=False
+    ).stdout
+    return DNF5 if version.startswith(b"dnf5") else DNF if version.startswith(b"4.") else manager

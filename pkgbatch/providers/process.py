@@ -1,0 +1,141 @@
+"""One worker process, and the conversation with it."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import subprocess
+from contextlib import suppress
+from typing import IO, Any, cast
+
+from pkgbatch.providers.interface import Locked, Observer, ProviderError, Unsolvable
+
+_LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "workers", "launch.py")
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_POLL_SECONDS = 0.1
+_LOG_TAIL = 600
+
+
+class WorkerDied(ProviderError):
+    pass
+
+
+class MissingBindings(ProviderError):
+    pass
+
+
+_ERRORS = {"locked": Locked, "unsolvable": Unsolvable, "bindings": MissingBindings}
+
+
+def system_environment(locale: str = "C.UTF-8") -> dict[str, str]:
+    """Untranslated messages, and nothing of our virtual environment for package scripts to find."""
+    foreign = ("PYTHON", "LC_", "LANG", "VIRTUAL_ENV")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    return {**kept, "LC_ALL": locale, "PATH": SYSTEM_PATH}
+
+
+class Worker:
+    def __init__(self, interpreter: str, module: str) -> None:
+        python2 = "python2" in interpreter
+        # A file, not a pipe: the worker must be able to finish a transaction without us.
+        self._log = _unnamed_file()
+        self._process = subprocess.Popen(
+            [interpreter, *(["-E", "-s", "-B"] if python2 else ["-I"]), _LAUNCHER, module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+            cwd="/",
+            env=system_environment("C" if python2 else "C.UTF-8"),
+            start_new_session=True,  # Ctrl-C, and a signal to our group, must not reach dpkg or rpm
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
+        self._buffer = bytearray()
+        self.used = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(
+        self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
+    ) -> Any:
+        if not self.used:
+            self.used = True
+            self._receive(observer, abandonable=False)  # the greeting
+        request = memoryview(
+            json.dumps({"operation": operation, "arguments": arguments}).encode() + b"\n"
+        )
+        with suppress(BrokenPipeError):
+            while request:
+                request = request[self._requests.write(request) :]
+        return self._receive(observer, abandonable=abandonable)
+
+    def _receive(self, observer: Observer, *, abandonable: bool) -> Any:
+        while True:
+            message = json.loads(self._read_line(observer, abandonable=abandonable))
+            if "progress" in message:
+                observer.progress(*message["progress"])
+            elif "error" in message:
+                raise _ERRORS.get(message["error"], ProviderError)(message["message"])
+            else:
+                return message["result"]
+
+    def _read_line(self, observer: Observer, *, abandonable: bool) -> bytearray:
+        poller = select.poll()
+        poller.register(self._replies, select.POLLIN)
+        while (end := self._buffer.find(b"\n")) < 0:
+            if abandonable and observer.stopping:
+                self.kill()
+                raise ProviderError("interrupted")
+            # Its children may keep the pipe open, so silence from a dead worker is an answer too.
+            alive = self.alive
+            if poller.poll(_POLL_SECONDS * 1000 if alive else 0):
+                chunk = self._replies.read(2**16)
+                self._buffer += chunk
+                alive = bool(chunk)
+            if not alive and b"\n" not in self._buffer:
+                raise WorkerDied(self._obituary())
+        line = self._buffer[:end]
+        del self._buffer[: end + 1]
+        return line
+
+    def _obituary(self) -> str:
+        code = self._process.wait()
+        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+        size = os.fstat(self._log).st_size
+        lines = (
+            os.pread(self._log, _LOG_TAIL, max(0, size - _LOG_TAIL))
+            .decode(errors="replace")
+            .splitlines()
+        )
+        last_words = "\n".join(lines[1:] if size > _LOG_TAIL else lines).strip()
+        return f"the package manager's worker {how}" + (f": {last_words}" if last_words else "")
+
+    def kill(self) -> None:
+        """Only for a worker that is not committing. Its download helpers go with it."""
+        if self.alive:
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def close(self) -> None:
+        """The worker finishes what it is doing, and exits at the end of its input."""
+        if not self.used:
+            self.kill()
+        self._requests.close()
+        self._replies.close()
+        self._process.wait()
+        os.close(self._log)
+
+
+def _unnamed_file() -> int:
+    try:
+        return os.memfd_create("pkgbatch-worker-log")  # saves importing tempfile at start-up
+    except (AttributeError, OSError):
+        import tempfile
+
+        with tempfile.TemporaryFile() as file:
+            return os.dup(file.fileno())

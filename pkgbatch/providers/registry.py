@@ -1,0 +1,45 @@
+"""Finds a provider by name: a built-in one, or another distribution's by entry point."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from pkgbatch.errors import StartError
+from pkgbatch.providers.interface import Provider
+from pkgbatch.providers.managers import BUILT_IN, behind, host_manager
+from pkgbatch.providers.native import NativeProvider
+from pkgbatch.text import quote
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+GROUP = "pkgbatch.providers"
+
+
+def create(name: str | None) -> Provider:
+    if name is None:
+        return NativeProvider(host_manager())
+    if name in BUILT_IN:
+        return NativeProvider(behind(BUILT_IN[name]))
+    if name not in (found := third_party()):
+        raise StartError(f"no provider is named {quote(name)}; there are: {', '.join(names())}")
+    try:
+        provider = found[name].load()()
+    except Exception as error:
+        raise StartError(f"the provider {quote(name)} cannot be loaded: {error}") from error
+    if not isinstance(provider, Provider):
+        raise StartError(f"the entry point {quote(name)} does not make a Provider")
+    return provider
+
+
+def names() -> list[str]:
+    return [*BUILT_IN, *sorted(third_party().keys() - BUILT_IN.keys())]
+
+
+def third_party() -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points  # slow, and the built-in ones do not need it
+
+    if sys.version_info >= (3, 10):
+        return {entry.name: entry for entry in entry_points(group=GROUP)}
+    return {entry.name: entry for entry in entry_points().get(GROUP, ())}

@@ -1,0 +1,75 @@
+"""What a run did. `Report.model_validate_json` reads what `--json` wrote."""
+
+from typing import Annotated, Any, Literal, Optional, Union
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Change(_Record):
+    """`""` is absent. Several versions of one package are joined by commas, oldest first."""
+
+    old: str
+    new: str
+
+
+class _Result(_Record):
+    id: str
+    status: Status
+    comment: str
+    transaction: Optional[int] = None
+    """The number of the last transaction that the state took part in."""
+    dependencies: dict[str, Change] = {}
+    uncertain: bool = False
+    """In a dry run: the result rests on something that was not really done."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status not in ("failed", "blocked")
+
+
+class PackageResult(_Result):
+    kind: Literal["packages"] = "packages"
+    changes: dict[str, Change] = {}
+    holds: dict[str, bool] = {}
+    """The packages that this state held (true) or released (false)."""
+
+
+class StepResult(_Result):
+    kind: Literal["step"] = "step"
+    changes: dict[str, Any] = {}
+    """What a custom step returned."""
+    output: str = ""
+    """The end of what a command printed."""
+
+
+StateResult = Union[PackageResult, StepResult]
+
+
+class Transaction(_Record):
+    number: int
+    states: list[str]
+    seconds: float
+
+
+class Report(_Record):
+    format: Literal[1] = 1
+    ok: bool
+    provider: str
+    dry_run: bool
+    states: list[Annotated[StateResult, Field(discriminator="kind")]]
+    transactions: list[Transaction]
+    errors: list[str] = []
+    """What went wrong with the run as a whole, such as an interruption. Any makes `ok` false."""
+    warnings: list[str] = []
+
+    def state(self, state_id: str) -> StateResult:
+        for result in self.states:
+            if result.id == state_id:
+                return result
+        raise KeyError(state_id)

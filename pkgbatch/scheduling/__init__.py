@@ -1,0 +1,1 @@
+"""Decides what runs next. Pure: no I/O and no recursion."""

@@ -1,0 +1,93 @@
+"""The batches that a plan needs if every state has work to do, and why each stands apart."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pkgbatch.plan.graph import Graph
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState, Step
+from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler
+
+
+class PlannedBatch(NamedTuple):
+    number: int
+    states: tuple[PackageState, ...]
+    reason: str
+    chain: tuple[str, ...]
+    """From a state of this batch back to one of the batch before, if requisites part them."""
+
+
+class _EveryStateRuns(Scheduler):
+    def _veto(self, node: int) -> None:
+        return None
+
+
+def preview(plan: Plan) -> list[Step | PlannedBatch]:
+    graph = plan._graph
+    scheduler = _EveryStateRuns(plan)
+    stages: list[Step | PlannedBatch] = []
+    previous: Batch | None = None
+    number = 0
+    # The previous batch and the steps since that descend from it, each with its way back.
+    way_back: dict[int, int | None] = {}
+    for work in scheduler:
+        if isinstance(work, RunStep):
+            node = graph.position[work.state.id]
+            if (target := _waits_for(graph, node, way_back)) is not None:
+                way_back[node] = target
+            stages.append(work.state)
+            scheduler.finish(work.state.id, ok=True, changed=True)
+        elif isinstance(work, Batch):
+            number += 1
+            chain = _chain(graph, work, way_back)
+            reason = _tell(graph, chain) if chain else _difference(work, previous)
+            names = tuple(graph.states[node].id for node in chain)
+            stages.append(PlannedBatch(number, work.states, reason, names))
+            previous, way_back = work, {graph.position[state.id]: None for state in work.states}
+            for state in work.states:
+                scheduler.finish(state.id, ok=True, changed=True)
+    return stages
+
+
+def _waits_for(graph: Graph, node: int, among: dict[int, int | None]) -> int | None:
+    return next((target for target in graph.before[node] if target in among), None)
+
+
+def _chain(graph: Graph, batch: Batch, way_back: dict[int, int | None]) -> list[int]:
+    for state in batch.states:
+        chain = [graph.position[state.id]]
+        link = _waits_for(graph, chain[0], way_back)
+        while link is not None:
+            chain.append(link)
+            link = way_back[link]
+        if len(chain) > 1:
+            return chain
+    return []
+
+
+def _tell(graph: Graph, chain: list[int]) -> str:
+    links = (
+        f"waits for {graph.states[target].id} ({graph.link(node, target)})"
+        for node, target in zip(chain, chain[1:])
+    )
+    return f"{graph.states[chain[0]].id} {', which '.join(links)}"
+
+
+def _difference(batch: Batch, previous: Batch | None) -> str:
+    if previous is None:
+        return "nothing comes before it"
+    for state in (batch.states[0], previous.states[0]):
+        if not state.batch:
+            return f"{state.id} has batch: false"
+    return "; ".join(
+        f"{option} is {_spell(getattr(batch, option))} here and {_spell(getattr(previous, option))} before"
+        for option in ("recommends", "from_repo")
+        if getattr(batch, option) != getattr(previous, option)
+    )
+
+
+def _spell(value: str | bool | None) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value or "the host's default"

@@ -1,0 +1,1 @@
+"""The apt worker, on python-apt's `apt_pkg`."""

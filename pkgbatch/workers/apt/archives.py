@@ -1,0 +1,108 @@
+"""Getting a solution's archives into apt's cache, verified."""
+
+import hashlib
+import os
+import shutil
+from typing import Any, Dict, List
+
+import apt_pkg
+
+from ..records import Fault, download_fault
+from .database import key_of
+from .metadata import Downloads, lend_to_sandbox, read_sources
+
+
+def _package_of(item: Any) -> str:
+    """Until it has run, an item's file is called NAME_VERSION_ARCH.deb."""
+    parts = os.path.splitext(os.path.basename(item.destfile))[0].split("_")
+    return key_of(parts[0], parts[-1])
+
+
+class Archives:
+    def __init__(self, cache: Any, depcache: Any) -> None:
+        self._cache = cache
+        self._depcache = depcache
+        self._records = apt_pkg.PackageRecords(cache)
+        self._sources = read_sources()
+        self.paths: Dict[str, str] = {}
+        """The package in each archive, since dpkg's errors name the file."""
+        self.downloaded = False
+        self._queue()
+
+    def _queue(self) -> None:
+        self.installer = apt_pkg.PackageManager(self._depcache)
+        self._fetcher = apt_pkg.Acquire(Downloads("download"))
+        self.installer.get_archives(self._fetcher, self._sources, self._records)
+
+    def fetch(self, prefetched: str) -> List[Fault]:
+        if [item for item in self._fetcher.items if self._adopt(item, prefetched)]:
+            self._fetcher.shutdown()
+            self._queue()
+            self.downloaded = True
+        items = [(_package_of(item), item) for item in self._fetcher.items]
+        # apt-get makes this check, and the library does not.
+        if not apt_pkg.config.find_b("APT::Get::AllowUnauthenticated"):
+            untrusted = [name for name, item in items if not item.is_trusted]
+            if untrusted:
+                cause = "cannot be authenticated: its repository is not signed by a trusted key"
+                return [Fault("failed", [name], f"{name} {cause}") for name in untrusted]
+        self._fetcher.run()  # reports success whatever became of the items
+        self.downloaded |= any(not item.local for _, item in items)
+        self.paths = {item.destfile: name for name, item in items}
+        return [
+            download_fault([name], f"cannot download {item.desc_uri}: {item.error_text}")
+            for name, item in items
+            if item.status != item.STAT_DONE or not item.complete
+        ]
+
+    def _adopt(self, item: Any, directory: str) -> bool:
+        """apt trusts whatever has the right size in its cache, so the hash is checked here."""
+        name = os.path.basename(item.destfile)
+        source = os.path.join(directory, name)
+        if item.complete or not os.path.isfile(source) or os.path.islink(source):
+            return False
+        final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
+        draft = f"{final}.pkgbatch"
+        try:
+            shutil.copyfile(source, draft)  # a copy: the download user owns the original
+            os.unlink(source)
+            if _sha256(draft) == self._expected(item):
+                os.rename(draft, final)
+                return True
+        except (KeyError, OSError):
+            pass  # apt downloads it again
+        if os.path.exists(draft):
+            os.unlink(draft)
+        return False
+
+    def prefetch(self, directory: str) -> None:
+        """For a child process: download what the marks now need and apt's cache lacks."""
+        self._queue()
+        missing = [
+            (item.desc_uri, os.path.basename(item.destfile), item.filesize, self._expected(item))
+            for item in self._fetcher.items
+            if item.is_trusted and not item.complete and not item.desc_uri.startswith("file:")
+        ]
+        lend_to_sandbox(directory)
+        fetcher = apt_pkg.Acquire()
+        # The list keeps the items alive until they have run.
+        self._prefetching = [
+            apt_pkg.AcquireFile(
+                fetcher, uri, f"SHA256:{digest}", size, destfile=f"{directory}/{name}"
+            )
+            for uri, name, size, digest in missing
+        ]
+        fetcher.run()
+
+    def _expected(self, item: Any) -> str:
+        version = self._depcache.get_candidate_ver(self._cache[_package_of(item)])
+        self._records.lookup(version.file_list[0])
+        return str(self._records.hashes.find("SHA256").hashvalue)
+
+
+def _sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as stream:
+        for block in iter(lambda: stream.read(2**20), b""):
+            digest.update(block)
+    return digest.hexdigest()

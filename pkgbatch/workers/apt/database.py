@@ -1,0 +1,107 @@
+"""dpkg's database. `dpkg-query` is quick, and unlike the status file it sees the journal."""
+
+import os
+import re
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+
+import apt_pkg
+
+from .. import locks, records, system
+from ..records import ABSENT, Entry, WorkerError
+
+_FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
+# A package with triggers pending is configured; one that awaits another's is not yet.
+_CONDITIONS = {
+    "installed": "installed",
+    "triggers-pending": "installed",
+    "config-files": "residue",
+    "not-installed": "absent",
+}
+
+
+def key_of(name: str, arch: Optional[str]) -> str:
+    native = (None, "", "all", "any", "native", apt_pkg.config["APT::Architecture"])
+    return name if arch in native else f"{name}:{arch}"
+
+
+def without_zero_epoch(version: str) -> str:
+    return version[2:] if version.startswith("0:") else version
+
+
+def admin_path(name: str) -> str:
+    return os.path.join(os.path.dirname(apt_pkg.config.find_file("Dir::State::status")), name)
+
+
+class Database:
+    def __init__(self) -> None:
+        self.entries: Dict[str, Entry] = {}
+        self.status: Dict[str, str] = {}
+        self.keys_by_name: Dict[str, List[str]] = {}
+        self._provides: List[Tuple[str, str]] = []
+        for line in system.output_of(["dpkg-query", "-W", "-f", _FORMAT, "*"]).splitlines():
+            name, arch, status, version, provides = line.split("\t")
+            selection, flag, state = status.split()
+            condition = _CONDITIONS.get(state, "broken") if flag == "ok" else "broken"
+            if condition == "absent" and selection != "hold":
+                continue
+            key = key_of(name, arch)
+            versions = () if condition == "absent" else (without_zero_epoch(version),)
+            self.entries[key] = Entry(versions, condition, selection == "hold")
+            self.status[key] = state if flag == "ok" else "half-installed"
+            self.keys_by_name.setdefault(name, []).append(key)
+            if provides and condition == "installed":
+                self._provides.append((key, provides))
+
+    def __getitem__(self, key: str) -> Entry:
+        return self.entries.get(key, ABSENT)
+
+    def providers(self, name: str) -> List[str]:
+        return [
+            key
+            for key, provides in self._provides
+            if name in provides and name in re.split(r"[ ,]", provides)
+        ]
+
+    def broken(self) -> List[str]:
+        return sorted(key for key, entry in self.entries.items() if entry.condition == "broken")
+
+    def record(self) -> Dict[str, Any]:
+        busy = any(locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
+        interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
+        trouble = ""
+        if interrupted:
+            trouble = "dpkg was interrupted; run `dpkg --configure -a`"
+        elif self.broken() and not busy:
+            trouble = (
+                f"not fully installed: {', '.join(self.broken()[:8])}; "
+                "mend the cause and run `apt-get install --fix-broken`"
+            )
+        return records.database(self.entries, trouble, interrupted)
+
+
+def automatic() -> Set[str]:
+    path = apt_pkg.config.find_file("Dir::State::extended_states")
+    if not os.path.exists(path):
+        return set()
+    with apt_pkg.TagFile(path) as sections:
+        return {
+            key_of(section["Package"], section.get("Architecture"))
+            for section in sections
+            if section.get("Auto-Installed") == "1"
+        }
+
+
+class LocalFile(NamedTuple):
+    key: str
+    version: str
+
+
+def read_local_file(path: str) -> LocalFile:
+    if not os.path.isfile(path):
+        raise WorkerError("no such file")
+    fields = system.output_of(["dpkg-deb", "-W", "--showformat", _FORMAT, path]).split("\t")
+    return LocalFile(key_of(fields[0], fields[1]), without_zero_epoch(fields[3]))
+
+
+def is_whole(path: str) -> bool:
+    return system.succeeds(["dpkg-deb", "--fsys-tarfile", path])

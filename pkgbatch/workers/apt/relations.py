@@ -1,0 +1,103 @@
+"""Dependencies among the packages as they will be once the marks are carried out."""
+
+from itertools import islice
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
+
+from .selection import key
+
+Edges = Dict[str, List[str]]
+
+_HARD = ("PreDepends", "Depends")
+_WEAK = ("Recommends",)
+_NEGATIVE = ("Conflicts", "Breaks")
+
+
+def _groups(version: Any, kinds: Iterable[str]) -> Iterator[List[Any]]:
+    """Each group is a list of alternatives."""
+    groups = version.depends_list
+    for kind in kinds:
+        yield from groups.get(kind, ())
+
+
+def _targets(group: List[Any]) -> List[Any]:
+    return [version for dependency in group for version in dependency.all_targets()]
+
+
+def _spell(group: List[Any]) -> str:
+    return " or ".join(
+        d.target_pkg.name + (f" ({d.comp_type_deb} {d.target_ver})" if d.target_ver else "")
+        for d in group
+    )
+
+
+class Relations:
+    def __init__(self, depcache: Any) -> None:
+        self._depcache = depcache
+
+    def future(self, package: Any) -> Optional[Any]:
+        if self._depcache.marked_delete(package):
+            return None
+        if self._depcache.marked_keep(package):
+            return package.current_ver
+        return self._depcache.get_candidate_ver(package)
+
+    def will_have(self, version: Any) -> bool:
+        future = self.future(version.parent_pkg)
+        return future is not None and bool(future.id == version.id)
+
+    def explain(self, broken: Iterable[Any]) -> str:
+        causes = (cause for package in broken for cause in self._unmet(package))
+        return "unmet dependencies: " + "; ".join(islice(causes, 10))
+
+    def _unmet(self, package: Any) -> Iterator[str]:
+        version = self.future(package)
+        for group in _groups(version, _HARD):
+            targets = _targets(group)
+            if not any(map(self.will_have, targets)):
+                why = "cannot be installed with it" if targets else "is not available"
+                yield f"{key(package)} depends on {_spell(group)}, which {why}"
+        for group in _groups(version, _NEGATIVE):
+            if any(map(self.will_have, _targets(group))):
+                yield f"{key(package)} conflicts with {_spell(group)}"
+
+    def edges(self, moved: Dict[str, Any]) -> Tuple[Edges, Edges]:
+        """What each moved package cannot do without, and what else moves because of it."""
+        requires: Edges = {name: [] for name in moved}
+        attracts: Edges = {name: [] for name in moved}
+        for name, package in moved.items():
+            future = self.future(package)
+            if future is not None:
+                requires[name] += self._chosen(future, _HARD, moved)
+                attracts[name] += self._chosen(future, _WEAK, moved)
+                attracts[name] += self._displaced(future, moved)
+            if package.current_ver is not None:
+                for cause in self._unsettled_by(package.current_ver, moved):
+                    attracts[cause].append(name)
+        return requires, attracts
+
+    def _chosen(self, version: Any, kinds: Iterable[str], moved: Dict[str, Any]) -> Iterator[str]:
+        for group in _groups(version, kinds):
+            suppliers = [key(v.parent_pkg) for v in _targets(group) if self.will_have(v)]
+            if suppliers and all(name in moved for name in suppliers):
+                yield suppliers[0]
+
+    def _displaced(self, version: Any, moved: Dict[str, Any]) -> Iterator[str]:
+        for group in _groups(version, _NEGATIVE):
+            yield from (name for name in _installed(_targets(group)) if name in moved)
+
+    def _unsettled_by(self, current: Any, moved: Dict[str, Any]) -> Iterator[str]:
+        """The moves that an installed version could not have lived with."""
+        for group in _groups(current, _HARD):
+            targets = _targets(group)
+            if not any(map(self.will_have, targets)):
+                yield from (name for name in _installed(targets) if name in moved)
+        for group in _groups(current, _NEGATIVE):
+            rivals = (key(v.parent_pkg) for v in _targets(group) if self.will_have(v))
+            yield from (name for name in rivals if name in moved)
+
+
+def _installed(versions: List[Any]) -> Iterator[str]:
+    for version in versions:
+        current = version.parent_pkg.current_ver
+        if current is not None and current.id == version.id:
+            yield key(version.parent_pkg)

@@ -1,0 +1,119 @@
+"""Reads what dpkg and the package scripts print, for progress and for blame.
+
+`do_install` holds the interpreter's lock, so a child process does the reading. The worker itself
+installs, because it is the one that holds dpkg's lock.
+"""
+
+import json
+import os
+import re
+from typing import IO, Callable, Dict, List, Optional
+
+from .. import channel
+from ..records import Fault
+from .database import key_of
+
+_END = b"\n\0pkgbatch: end of transcript\n"
+_STATUS = re.compile(r"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):")
+_HEADING = re.compile(r"Preparing to unpack |Setting up |Removing |Purging |Processing triggers ")
+_ERROR = re.compile(r"dpkg: error processing (?:package|archive) (.+?) \(--\w[\w-]*\):")
+_CLASH = re.compile(r"trying to overwrite .*, which is also in package (\S+)")
+_LINE_LIMIT = 2**16
+
+
+def _key(qualified: str) -> str:
+    name, _, arch = qualified.partition(":")
+    return key_of(name, arch)
+
+
+class _Transcript:
+    def __init__(self, archives: Dict[str, str]) -> None:
+        self._archives = archives
+        self._passage = ""
+        self._culprit: Optional[str] = None
+        self.faults: List[Fault] = []
+        self.last_words = ""
+
+    def read(self, stream: IO[bytes]) -> None:
+        for raw in iter(lambda: stream.readline(_LINE_LIMIT), b""):
+            if raw == _END[1:]:
+                break
+            line = channel.text_of(raw)
+            status = _STATUS.match(line)
+            if status:
+                channel.progress(
+                    "install", status.group(1).split(":")[0], float(status.group(2)) / 100
+                )
+            else:
+                self._add(line)
+        self._close()
+
+    def _add(self, line: str) -> None:
+        if _HEADING.match(line) or (self._culprit is not None and not line.startswith(" ")):
+            self._close()
+        self._passage = channel.tail(self._passage + line)
+        error = _ERROR.search(line)
+        if error:
+            self._culprit = self._package(error.group(1))
+
+    def _package(self, subject: str) -> str:
+        if "/" not in subject:
+            return _key(subject)
+        # For a long list apt hands dpkg a directory of links called NN-ARCHIVE.
+        name = os.path.basename(subject)
+        by_name = {os.path.basename(path): key for path, key in self._archives.items()}
+        return (
+            self._archives.get(subject)
+            or by_name.get(name.partition("-")[2])
+            or by_name.get(name, "")
+        )
+
+    def _close(self) -> None:
+        if self._culprit is not None:
+            packages = [self._culprit] if self._culprit else []
+            clash = _CLASH.search(self._passage)
+            packages += [_key(clash.group(1))] if clash else []
+            self.faults.append(
+                Fault("clash" if clash else "failed", packages, self._passage.strip())
+            )
+            self._passage, self._culprit = "", None
+        self.last_words = self._passage
+        self._passage = ""
+
+
+def record(action: Callable[[int], Optional[str]], archives: Dict[str, str]) -> List[Fault]:
+    """Run `action(status_descriptor)`, which returns an error or None, and list what went wrong."""
+    source, sink = os.pipe()
+    answer_source, answer_sink = os.pipe()
+    reader = os.fork()
+    if not reader:
+        try:
+            os.close(sink)
+            os.close(answer_source)
+            transcript = _Transcript(archives)
+            transcript.read(open(source, "rb"))  # noqa: SIM115
+            with open(answer_sink, "w") as answer:
+                json.dump([transcript.faults, transcript.last_words], answer)
+        finally:
+            os._exit(0)
+    os.close(source)
+    os.close(answer_sink)
+
+    log = os.dup(2)
+    try:
+        os.dup2(sink, 1)
+        os.dup2(sink, 2)
+        error = action(sink)
+    finally:
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        os.write(sink, _END)  # a daemon that a script started may hold the pipe open for ever
+        os.close(sink)
+    with open(answer_source) as answer:
+        listed, last_words = json.loads(answer.read() or '[[], ""]')
+    os.waitpid(reader, 0)
+    faults = [Fault(*fault) for fault in listed]
+    if error and not faults:
+        faults.append(Fault("failed", [], f"{last_words}{error}".strip()))
+    return faults

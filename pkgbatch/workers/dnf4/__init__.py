@@ -1,0 +1,1 @@
+"""The dnf 4 worker, on python3-dnf."""

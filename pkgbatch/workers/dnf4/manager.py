@@ -1,0 +1,200 @@
+"""The dnf 4 backend. A `Base` survives one transaction only, so the client starts a worker for each."""
+
+import os
+from contextlib import ExitStack, suppress
+from typing import Any, Dict, List, Optional, Set, Tuple
+
+import dnf
+import dnf.exceptions
+import dnf.goal
+import dnf.lock
+import dnf.selector
+import hawkey
+import libdnf.transaction
+import rpm
+
+from ..records import Fault, Scope, Unsolvable, download_fault
+from ..rpm.backend import Backend, Job
+from ..rpm.database import Rpm, key, label
+from ..rpm.journal import Journal
+from ..rpm.manager import RpmManager
+from ..versions import Versions
+from . import host
+from .callbacks import Downloads, Installs
+from .catalogue import Catalogue
+
+_AUTOMATIC = (
+    libdnf.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_CLEAN,
+)
+
+
+class Dnf4(Backend):
+    versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+
+    def __init__(self) -> None:
+        self._base = host.configured_base()
+        self._holds = host.lock_list(self._base.conf)
+        self._locks = ExitStack()
+        self._prepared = False
+
+    def describe(self) -> str:
+        return f"dnf {dnf.VERSION}"
+
+    def recommends(self) -> bool:
+        return bool(self._base.conf.install_weak_deps)
+
+    def installonly(self) -> List[str]:
+        return list(self._base.conf.installonlypkgs)
+
+    def protected(self) -> List[str]:
+        return list(self._base.conf.protected_packages)
+
+    def why_no_holds(self) -> str:
+        return self._holds.why_unusable
+
+    def held(self, names: List[str]) -> Set[str]:
+        return self._holds.held(names)
+
+    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
+        entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
+        self._holds.update(release, sorted(entries))
+
+    def automatic(self, packages: List[Rpm]) -> List[Rpm]:
+        path = os.path.join(self._base.conf.persistdir, "history.sqlite")
+        if not os.path.exists(path):  # opening it would create it
+            return []
+        with suppress(RuntimeError):  # unreadable without root, and then only a note is lost
+            history = libdnf.transaction.Swdb(path)
+            reasons = [
+                history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages
+            ]
+            history.closeDatabase()
+            return [package for package, reason in zip(packages, reasons) if reason in _AUTOMATIC]
+        return []
+
+    def mark_wanted(self, packages: List[Rpm]) -> None:
+        base, labels = self._base, set(map(label, packages))
+        with host.naming_lock_holder():
+            base.fill_sack(load_available_repos=False)
+        for package in Catalogue(base, {}).wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
+            if label(package) in labels:
+                base.history.set_reason(
+                    package.handle, libdnf.transaction.TransactionItemReason_USER
+                )
+        last = base.history.last()
+        version = last.end_rpmdb_version if last else ""
+        base.history.beg(version, [], [], "pkgbatch mark")
+        base.history.end(version)
+
+    def lock(self) -> None:
+        with host.naming_lock_holder():
+            lock = dnf.lock.build_rpmdb_lock(self._base.conf.persistdir, True)
+            lock.__enter__()
+        self._locks.callback(_release, lock)
+
+    def load(
+        self, scope: Scope, files: Dict[str, str], unlocked: Set[str], with_paths: bool
+    ) -> Tuple[Catalogue, List[Fault]]:
+        base = self._base
+        if not self._prepared:  # a held lock brings us here again, and plugins load only once
+            if with_paths and hasattr(base.conf, "optional_metadata_types"):
+                base.conf.optional_metadata_types += ["filelists"]
+            host.prepare(base, scope, self._holds, unlocked)
+            self._prepared = True
+        with host.naming_lock_holder():
+            faults = host.load_repositories(base, scope)
+            base.fill_sack()
+        self._catalogue = Catalogue(
+            base, dict(zip(files, base.add_remote_rpms(list(files.values()))))
+        )
+        return self._catalogue, faults
+
+    def resolve(self, job: Job, may_erase: bool) -> Tuple[List[Rpm], List[Rpm]]:
+        base = self._base
+        base.reset(goal=True)
+        self._fill(base.goal, job)
+        for group in job.groups:
+            base.group_install(group, [])  # only the record: the members are in the job
+        try:
+            base.resolve(allow_erasing=may_erase)
+        except dnf.exceptions.Error as error:
+            raise Unsolvable(" ".join(str(error).split())) from None
+        wrap = self._catalogue.wrap
+        return wrap(base.transaction.install_set), wrap(base.transaction.remove_set)
+
+    def _fill(self, goal: Any, job: Job) -> None:
+        for alternatives in job.install + [[package] for package in job.keep_installed]:
+            goal.install(select=self._selector(alternatives), optional=False)
+        for package in job.remove + job.keep_out:
+            goal.erase(package.handle)
+
+    def _selector(self, packages: List[Rpm]) -> Any:
+        selector = dnf.selector.Selector(self._base.sack)
+        selector.set(pkg=[package.handle for package in packages])
+        return selector
+
+    def cache_path(self, package: Rpm) -> Optional[str]:
+        return None if package.handle._is_local_pkg() else str(package.handle.localPkg())
+
+    def download(self, packages: List[Rpm]) -> List[Fault]:
+        local = [package for package in packages if self.cache_path(package) is None]
+        faults = [
+            download_fault([key(p)], f"{p.handle.localPkg()} is missing or has the wrong checksum")
+            for p in local
+            if not (os.path.exists(p.handle.localPkg()) and p.handle.verifyLocalPkg())
+        ]
+        remote = {p.handle: p for p in packages if self.cache_path(p)}
+        progress = Downloads()
+        try:
+            with host.naming_lock_holder():
+                self._base.download_packages(list(remote), progress)
+        except dnf.exceptions.DownloadError as error:
+            for handle, messages in error.errmap.items():
+                cause = progress.causes.get(handle) or messages[0]
+                blamed = [key(remote[handle])] if handle else []
+                faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
+        return faults or list(filter(None, map(self._check_signature, packages)))
+
+    def _check_signature(self, package: Rpm) -> Optional[Fault]:
+        result, message = self._base.package_signature_check(package.handle)
+        try:
+            if result == 1:  # the repository's configured key may not be imported yet
+                self._base.package_import_key(package.handle, lambda *_: True)
+                result, message = self._base.package_signature_check(package.handle)
+        except (dnf.exceptions.Error, ValueError) as error:
+            message = str(error)
+        return Fault("failed", [key(package)], message) if result else None
+
+    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+        base = self._base
+        goal = dnf.goal.Goal(base.sack)  # `resolve` would touch the parent's history database
+        self._fill(goal, job)
+        goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps)
+        needed = self._catalogue.wrap(goal.list_installs() + goal.list_upgrades())
+        later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
+        base.conf.cachedir = directory  # for a download lock of its own
+        for repo in base.repos.iter_enabled():
+            repo.pkgdir = directory
+        base.download_packages(later)
+
+    def commit(self, journal: Journal) -> None:
+        with host.naming_lock_holder():
+            self._base.do_transaction(Installs(journal))
+
+    def close(self) -> None:
+        with suppress(dnf.exceptions.Error):
+            self._base.close()
+        self._locks.close()
+
+
+def _release(lock: Any) -> None:
+    # `do_transaction` takes and releases the same lock, and another process may have it by now.
+    with suppress(OSError), open(lock.target) as holder:
+        if holder.read() == str(os.getpid()):
+            lock.__exit__()
+
+
+def Manager() -> RpmManager:
+    return RpmManager(Dnf4())

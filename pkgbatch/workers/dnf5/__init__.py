@@ -1,0 +1,1 @@
+"""The dnf5 worker, on python3-libdnf5."""

@@ -1,0 +1,190 @@
+"""The dnf5 backend."""
+
+import os
+from typing import Any, Dict, List, Optional, Set, Tuple
+
+import libdnf5
+
+from .. import locks
+from ..records import Fault, Scope, Unsolvable, WorkerError, download_fault
+from ..rpm.backend import Backend, Job
+from ..rpm.database import Rpm, key, label
+from ..rpm.journal import Journal
+from ..rpm.manager import RpmManager
+from ..versions import Versions
+from . import holds, host
+from .callbacks import Downloads, Installs
+from .catalogue import Catalogue, package_set, wrap
+
+_TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
+_AUTOMATIC = (
+    libdnf5.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf5.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf5.transaction.TransactionItemReason_CLEAN,
+)
+
+
+class Dnf5(Backend):
+    versions = Versions(libdnf5.rpm.rpmvercmp)
+
+    def __init__(self) -> None:
+        self._quiet = host.quiet_base()
+        self._config = self._quiet.get_config()
+        self._downloads = Downloads()
+
+    def describe(self) -> str:
+        version = libdnf5.conf.get_library_version()
+        return f"dnf5 {version.major}.{version.minor}"
+
+    def recommends(self) -> bool:
+        return bool(self._config.get_install_weak_deps_option().get_value())
+
+    def installonly(self) -> List[str]:
+        return list(self._config.get_installonlypkgs_option().get_value())
+
+    def protected(self) -> List[str]:
+        return list(self._config.get_protected_packages_option().get_value())
+
+    def why_no_holds(self) -> str:
+        return ""
+
+    def held(self, names: List[str]) -> Set[str]:
+        return holds.held(self._quiet, names)
+
+    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
+        holds.update(self._quiet, release, hold)
+
+    def automatic(self, packages: List[Rpm]) -> List[Rpm]:
+        base = host.quiet_base()  # a new one: a base never sees later changes
+        return [
+            p._replace(handle=None)
+            for p in _installed(base, packages)
+            if p.handle.get_reason() in _AUTOMATIC
+        ]
+
+    def mark_wanted(self, packages: List[Rpm]) -> None:
+        base = host.quiet_base()
+        goal = libdnf5.base.Goal(base)
+        for package in _installed(base, packages):
+            goal.add_rpm_reason_change(
+                label(package), libdnf5.transaction.TransactionItemReason_USER
+            )
+        transaction = goal.resolve()
+        transaction.set_description("pkgbatch mark")
+        problem = _run(transaction)
+        if problem:
+            raise WorkerError(problem)
+
+    def lock(self) -> None:
+        persistent = self._config.get_persistdir_option().get_value()
+        os.makedirs(persistent, exist_ok=True)
+        locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
+        locks.expect_free(_TRANSACTION_LOCK)
+
+    def load(
+        self, scope: Scope, files: Dict[str, str], unlocked: Set[str], with_paths: bool
+    ) -> Tuple[Catalogue, List[Fault]]:
+        self._base = base = host.configured_base()
+        base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
+        host.prepare(base, scope, with_paths)
+        faults = host.load_repositories(base, scope, self._downloads)
+        if files:
+            base.get_repo_sack().add_cmdline_packages(list(files.values()))
+        holds.lift(base, unlocked)
+        return Catalogue(base), faults
+
+    def resolve(self, job: Job, may_erase: bool) -> Tuple[List[Rpm], List[Rpm]]:
+        goal = libdnf5.base.Goal(self._base)
+        goal.set_allow_erasing(may_erase)
+        for alternatives in job.install + [[package] for package in job.keep_installed]:
+            goal.add_rpm_install(package_set(self._base, alternatives))
+        for package in job.remove + job.keep_out:
+            goal.add_rpm_remove(package.handle)
+        record_only = libdnf5.base.GoalJobSettings()  # the members are in the job
+        record_only.set_group_no_packages(True)
+        for group in job.groups:
+            goal.add_group_install(
+                group, libdnf5.transaction.TransactionItemReason_USER, record_only
+            )
+        self._transaction = transaction = goal.resolve()
+        # The transaction is filled in even when it is refused.
+        if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
+            raise Unsolvable(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
+        items = [
+            (item.get_action(), item.get_package())
+            for item in transaction.get_transaction_packages()
+        ]
+        return (
+            wrap(
+                p
+                for action, p in items
+                if libdnf5.transaction.transaction_item_action_is_inbound(action)
+            ),
+            wrap(
+                p
+                for action, p in items
+                if libdnf5.transaction.transaction_item_action_is_outbound(action)
+            ),
+        )
+
+    def cache_path(self, package: Rpm) -> Optional[str]:
+        local = package.repo == "@commandline" or package.handle.get_repo().is_local()
+        return None if local else str(package.handle.get_package_path())
+
+    def download(self, packages: List[Rpm]) -> List[Fault]:
+        """`run` checks the signatures."""
+        remote = [package for package in packages if package.repo != "@commandline"]
+        self._fetch(remote)
+        causes = {key(p): self._downloads.failures.get(p.handle.get_full_nevra()) for p in remote}
+        return [
+            download_fault(
+                [key(p)], f"cannot download {label(p)}: {causes.get(key(p)) or 'it is missing'}"
+            )
+            for p in packages
+            if causes.get(key(p)) or not os.path.exists(p.handle.get_package_path())
+        ]
+
+    def _fetch(self, packages: List[Rpm], *directory: str) -> None:
+        if packages:
+            self._downloads.phase = "download"
+            downloader = libdnf5.repo.PackageDownloader(self._base)
+            downloader.set_fail_fast(False)
+            for package in packages:
+                downloader.add(package.handle, *directory)
+            downloader.download()
+
+    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+        coming = set(map(label, skip))
+        needed = self.resolve(job, True)[0]
+        self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
+
+    def commit(self, journal: Journal) -> None:
+        locks.expect_free(_TRANSACTION_LOCK)
+        callbacks = Installs(self._transaction, journal)
+        self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
+        self._transaction.set_description("pkgbatch install")
+        problem = _run(self._transaction)
+        if problem:
+            journal.refusal(problem)
+
+    def close(self) -> None:
+        """The locks go with the process."""
+
+
+def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:
+    base.get_repo_sack().load_repos(libdnf5.repo.Repo.Type_SYSTEM)
+    query = libdnf5.rpm.PackageQuery(base)
+    query.filter_nevra([label(package) for package in packages])
+    return wrap(query)
+
+
+def _run(transaction: Any) -> str:
+    result = transaction.run()
+    if result == transaction.TransactionRunResult_SUCCESS:
+        return ""
+    details = [*transaction.get_gpg_signature_problems(), *transaction.get_transaction_problems()]
+    return "\n".join([transaction.transaction_result_to_string(result), *details])
+
+
+def Manager() -> RpmManager:
+    return RpmManager(Dnf5())

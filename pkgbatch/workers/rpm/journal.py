@@ -1,0 +1,84 @@
+"""Collects what rpm says during a commit, and works out whom it is about."""
+
+from __future__ import absolute_import
+
+import re
+
+from .. import channel
+from ..records import Fault
+from .database import key, label
+
+MYPY = False
+if MYPY:
+    from typing import Dict, List, Optional, Tuple
+
+    from .database import Rpm
+
+_DISK_FULL = re.compile(r"needs \S+ (more space|more inodes|on the)")
+
+
+class Journal(object):
+    def __init__(self, packages):
+        # type: (List[Rpm]) -> None
+        self.started = False
+        self._keys = {}  # type: Dict[str, str]
+        for package in packages:
+            bare = package.version if ":" in package.version else "0:" + package.version
+            for spelling in (
+                label(package),
+                "%s-%s.%s" % (package.name, bare, package.arch),
+                "%s:%s" % (bare.split(":")[0], label(package)),
+                label(package) + ".rpm",
+            ):
+                self._keys[spelling] = key(package)
+        self._output = {}  # type: Dict[Optional[str], str]
+        self._errors = []  # type: List[Tuple[Optional[str], str]]
+        self._refusals = []  # type: List[Fault]
+
+    def progress(self, name, fraction):
+        # type: (str, float) -> None
+        self.started = True
+        channel.progress("install", name, fraction)
+
+    def output(self, package, text):
+        # type: (str, object) -> None
+        """A script of the package, given as any spelling of its NEVRA, printed this."""
+        name = self._keys.get(package)
+        if text:
+            self._output[name] = channel.tail(self._output.get(name, "") + channel.text_of(text))
+
+    def error(self, package, message):
+        # type: (str, object) -> None
+        self._errors.append((self._keys.get(package), channel.text_of(message)))
+
+    def refusal(self, message):
+        # type: (object) -> None
+        """The manager gave up, with a message that may name packages."""
+        text = channel.text_of(message).strip()
+        lines = [(self._mentioned(line), line.strip()) for line in text.splitlines()]
+        faults = [
+            Fault("clash" if "conflicts" in line else "failed", names, line)
+            for names, line in lines
+            if names
+        ]
+        # rpm lists every package from the one that fills the disk onwards.
+        full = [fault for fault in faults if _DISK_FULL.search(fault.message)]
+        self._refusals += full[:1] or faults[:200] or [Fault("failed", [], channel.tail(text))]
+
+    def faults(self):
+        # type: () -> List[Fault]
+        scripts = [
+            Fault(
+                "failed",
+                [name] if name else [],
+                (message + "\n" + self._output.get(name, "")).strip(),
+            )
+            for name, message in self._errors
+        ]
+        return scripts + [fault for fault in self._refusals if fault.packages or not scripts]
+
+    def _mentioned(self, line):
+        # type: (str) -> List[str]
+        words = (word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", line))
+        names = [self._keys[word] for word in words if word in self._keys]
+        return sorted(set(names), key=names.index)

@@ -1,0 +1,71 @@
+"""The list that the versionlock plugins of dnf 4 and yum keep."""
+
+from __future__ import absolute_import
+
+import fnmatch
+import os
+import re
+
+from .. import system
+
+MYPY = False
+if MYPY:
+    from typing import Iterable, List, Optional, Set
+
+_NO_PLUGIN = "this host cannot hold packages: install and enable the versionlock plugin (%s)"
+
+
+def _readings(entry):
+    # type: (str) -> List[str]
+    """The names that an entry may lock. It is NAME, NAME-VERSION or NAME-VERSION-RELEASE.ARCH."""
+    if not entry or entry[0] in "#!":  # ! excludes a version, and holds nothing
+        return []
+    entry = re.sub(r"^\d+:", "", entry)
+    version = re.search(r"-\d+:|-\d[^-]*-[^-]+$|-\d[^-]*$", entry)
+    return [entry, entry[: version.start()]] if version else [entry]
+
+
+class LockList(object):
+    def __init__(self, path, plugin_package):
+        # type: (Optional[str], str) -> None
+        self._path = path
+        self.why_unusable = "" if path else _NO_PLUGIN % plugin_package
+
+    def held(self, names):
+        # type: (Iterable[str]) -> Set[str]
+        names = set(names)
+        return {name for line in self._lines() for name in self._locked(line, names)}
+
+    def copy_without(self, names, destination):
+        # type: (Set[str], str) -> None
+        self._write(destination, [line for line in self._lines() if not self._locked(line, names)])
+
+    def update(self, release, entries):
+        # type: (Set[str], List[str]) -> None
+        """A wildcard that an operator wrote also holds other packages, so it stays."""
+        if self._path:
+            kept = [line for line in self._lines() if release.isdisjoint(_readings(line.strip()))]
+            self._write(self._path, kept + entries)
+
+    def _locked(self, line, names):
+        # type: (str, Set[str]) -> List[str]
+        return [
+            name
+            for pattern in _readings(line.strip())
+            for name in (
+                fnmatch.filter(names, pattern)
+                if re.search(r"[*?[]", pattern)
+                else names & {pattern}
+            )
+        ]
+
+    def _lines(self):
+        # type: () -> List[str]
+        if not self._path or not os.path.exists(self._path):
+            return []
+        with open(self._path, "rb") as stream:
+            return [line.decode("latin-1") for line in stream.read().splitlines()]
+
+    def _write(self, path, lines):
+        # type: (str, List[str]) -> None
+        system.replace_file(path, "".join(line + "\n" for line in lines).encode("latin-1"))

@@ -1,0 +1,187 @@
+"""The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
+
+from __future__ import absolute_import
+
+import os
+import shutil
+import subprocess
+
+from .. import channel, locks, prefetch, system
+from ..records import Locked
+from .database import Database, key, label, split_arch
+from .journal import Journal
+from .solver import Solver
+from .standing import inspect
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, List, Optional, Set
+
+    from ..records import Fault, Scope, Standing, Want
+    from .backend import Backend
+    from .database import Rpm
+
+_RPM_LOCKS = ("/usr/lib/sysimage/rpm/.rpm.lock", "/var/lib/rpm/.rpm.lock")
+
+
+class RpmManager(object):
+    def __init__(self, backend):
+        # type: (Backend) -> None
+        self._backend = backend
+        self._database = None  # type: Optional[Database]
+
+    def describe(self):
+        # type: () -> str
+        return self._backend.describe()
+
+    def recommends(self):
+        # type: () -> bool
+        return self._backend.recommends()
+
+    def overlap(self, one, other):
+        # type: (List[List[str]], List[List[str]]) -> bool
+        return self._backend.versions.overlap(one, other)
+
+    def admits(self, constraint, version):
+        # type: (List[List[str]], str) -> bool
+        return self._backend.versions.admits(constraint, version)
+
+    def installed(self):
+        # type: () -> Dict[str, Any]
+        self._database = None
+        return self._snapshot().record()
+
+    def inspect(self, wants):
+        # type: (List[Want]) -> List[Standing]
+        return [inspect(want, self._snapshot(), self._backend) for want in wants]
+
+    def automatic(self, packages):
+        # type: (List[str]) -> List[str]
+        return sorted(set(map(key, self._backend.automatic(self._present(packages)))))
+
+    def lock(self):
+        # type: () -> None
+        self._backend.lock()
+        _expect_idle_rpm()
+
+    def repair(self):
+        # type: () -> None
+        """rpm keeps no journal to replay, so `installed` never says that it was interrupted."""
+        raise NotImplementedError("rpm has nothing that is safe to repair")
+
+    def load(self, wants, scope):
+        # type: (List[Want], Scope) -> Dict[str, Any]
+        files = [want for want in wants if want.kind == "file"]
+        usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
+        links = system.plain_names(usable, scope.scratch, ".rpm")
+        catalogue, faults = self._backend.load(scope, links, self._to_unlock(wants), with_paths)
+        self._downloads = scope.downloads
+        self._solver = Solver(self._backend, catalogue, self._snapshot())
+        return {"refreshed": scope.max_age == 0, "faults": faults}
+
+    def _to_unlock(self, wants):
+        # type: (List[Want]) -> Set[str]
+        """A lock hides versions. The engine guards installed holds itself, and says why it refuses."""
+        names = set()
+        for want, known in zip(wants, self.inspect(wants)):
+            overrides = want.hold is False or (
+                want.hold and (want.constraint or want.kind == "file")
+            )
+            for target in known.packages or [want.target]:
+                name = split_arch(target, None)[0]
+                if overrides or name in self._snapshot().by_name:
+                    names.add(name)
+        return self._backend.held(list(names))
+
+    def survey(self, wants):
+        # type: (List[Want]) -> List[Standing]
+        return [choice.standing for choice in self._solver.choose(wants)]
+
+    def solve(self, wants, keep):
+        # type: (List[Want], List[str]) -> Dict[str, Any]
+        return self._solver.solve(wants, keep)
+
+    def fetch(self):
+        # type: () -> List[Fault]
+        prefetch.finish(self._downloads)
+        paths = list(filter(None, map(self._backend.cache_path, self._solver.incoming)))
+        missing = [path for path in paths if not os.path.exists(path)]
+        self._downloaded = bool(missing)
+        for path in missing:
+            early = os.path.join(self._downloads, os.path.basename(path))
+            if os.path.isfile(early):
+                if not os.path.isdir(os.path.dirname(path)):
+                    os.makedirs(os.path.dirname(path))
+                shutil.move(early, path)
+        return self._backend.download(self._solver.incoming)
+
+    def prefetch(self, wants):
+        # type: (List[Want]) -> int
+        def download():
+            # type: () -> None
+            known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
+            job = self._solver.job(known, [])
+            self._backend.download_ahead(job, self._solver.incoming, self._downloads)
+
+        return prefetch.start(self._downloads, download) if self._downloaded else 0
+
+    def commit(self):
+        # type: () -> Dict[str, Any]
+        _expect_idle_rpm()
+        journal = Journal(self._solver.incoming + self._solver.outgoing)
+        try:
+            self._backend.commit(journal)
+        except Locked:
+            raise
+        except Exception as error:
+            journal.refusal(channel.text_of(error))
+        return {"started": journal.started, "faults": journal.faults()}
+
+    def salvage(self, new, unwanted):
+        # type: (List[str], List[str]) -> List[str]
+        """rpm goes on after a failed %pre, and installs packages whose dependency never came."""
+        arrived = [key(package) for package in self._solver.incoming]
+        doomed = set(unwanted)
+        while True:
+            self.installed()
+            stranded = [p for p in self._present(arrived) if not _has_dependencies(p)]
+            doomed = doomed.union(map(key, stranded)).intersection(new)
+            labels = [label(package) for package in self._present(sorted(doomed))]
+            # Those that needed these are found, and removed, in the next round.
+            if not labels or subprocess.call(["rpm", "--erase", "--nodeps", "--"] + labels):
+                return sorted(set(map(key, stranded)).union(self._snapshot().duplicates))
+
+    def mark(self, wanted, hold, release):
+        # type: (List[str], List[str], List[str]) -> None
+        self.installed()
+        if hold or release:
+            names = {split_arch(name, None)[0] for name in hold + release}
+            self._backend.set_holds(names, self._present(hold))
+        if wanted:
+            self._backend.mark_wanted(self._present(wanted))
+
+    def close(self):
+        # type: () -> None
+        self._backend.close()
+
+    def _present(self, names):
+        # type: (List[str]) -> List[Rpm]
+        return [package for name in names for package in self._snapshot().by_key.get(name, ())]
+
+    def _snapshot(self):
+        # type: () -> Database
+        if self._database is None:
+            self._database = Database(self._backend)
+        return self._database
+
+
+def _expect_idle_rpm():
+    # type: () -> None
+    for path in _RPM_LOCKS:
+        locks.expect_free(path)
+
+
+def _has_dependencies(package):
+    # type: (Rpm) -> bool
+    return system.succeeds(["rpm", "--verify", "--nofiles", "--noscripts", "--", label(package)])

@@ -1,0 +1,66 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.host import Host, Target, image_for
+
+DEFAULT_TARGETS = ["bookworm=apt", "trixie=dnf", "sid=dnf5"]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=300
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--target",
+        action="append",
+        metavar="SYSTEM=PROVIDER",
+        help="a Debian suite, a recipe or any image, and the provider to test in it; repeatable",
+    )
+    parser.addoption(
+        "--seeds", type=int, default=3, help="how many plans the differential test tries"
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only(*providers): for notions that the other managers lack")
+
+
+def pytest_generate_tests(metafunc):
+    if "target" in metafunc.fixturenames:
+        given = (
+            metafunc.config.getoption("target") or os.environ.get("PKGBATCH_TARGETS", "").split()
+        )
+        targets = [Target(*text.rsplit("=", 1)) for text in given or DEFAULT_TARGETS]
+        metafunc.parametrize("target", targets, ids=str)
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+
+
+def pytest_collection_modifyitems(items):
+    def applies(item):
+        only = item.get_closest_marker("only")
+        return not only or item.callspec.params["target"].provider in only.args
+
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture
+def new_host(target):
+    hosts = []
+
+    def start(**options):
+        hosts.append(Host(image_for(target), target.provider, **options))
+        return hosts[-1]
+
+    yield start
+    for host in hosts:
+        host.close()
+
+
+@pytest.fixture
+def host(new_host):
+    return new_host()

@@ -1,0 +1,84 @@
+"""Batching is invisible: a random plan ends the same with it and without it.
+
+The generator stays clear of the inherent exceptions that docs/faults.md lists. `--seeds` sets the count.
+"""
+
+import random
+
+from tests.support.catalogue import PLAIN
+from tests.support.plans import pin, state, step
+
+GOOD = [
+    *PLAIN,
+    "app",
+    "app2",
+    "libx",
+    "needs-new",
+    "sociable1",
+    "friend1",
+    "lone-virtual",
+    "twin-a",
+    "epochal",
+]
+BAD = [
+    *(
+        "no-such-name",
+        "needs-nothing-there",
+        "bad-pre",
+        "bad-post",
+        "needs-bad-pre",
+        "needs-bad-post",
+    ),
+    *("rival-a", "rival-b", "clash-a", "clash-b"),
+]
+INSTALLED = ["multi=1.0-1", "yy", "configured=1.0-1", "bad-preun", "mail-a", "mail-user"]
+
+
+def random_states(seed):
+    chance = random.Random(seed)
+    changes_to_installed = [
+        {"packages": [pin("multi", chance.choice(["1.2", ">=2", "1.0", "7"]))]},
+        {"packages": ["configured"], "ensure": "latest"},
+        {"packages": ["yy"], "ensure": "removed"},
+        {"packages": ["bad-preun"], "ensure": "removed"},
+        {"packages": ["mail-a"], "ensure": "removed"},
+    ]
+    bodies = [
+        *(
+            {"packages": chance.sample(GOOD, chance.randint(1, 2))}
+            for _ in range(chance.randint(2, 4))
+        ),
+        *({"packages": [name]} for name in chance.sample(BAD, chance.randint(1, 3))),
+        *chance.sample(changes_to_installed, chance.randint(0, 2)),
+    ]
+    chance.shuffle(bodies)
+    states = []
+    for number, body in enumerate(bodies):
+        kind = chance.choice(["require", "require", "require_any", "onfail"])
+        requisites = (
+            {kind: [chance.choice(states)["id"]]} if states and chance.random() < 0.3 else {}
+        )
+        states.append({**state(f"s{number}"), **body, **requisites})
+        if chance.random() < 0.2:
+            states.append(
+                step(f"step{number}", chance.choice(["true", "false"]), require=[f"s{number}"])
+            )
+    return states
+
+
+def run(host, states):
+    host.have(*INSTALLED)
+    outcome = host.apply(states)  # checks that the credited changes are the database's difference
+    succeeded = {
+        name for name, status in outcome.statuses.items() if status not in ("failed", "blocked")
+    }
+    return succeeded, host.installed(), outcome
+
+
+def test_batched_and_unbatched_runs_agree(new_host, seed):
+    states = random_states(seed)
+    *batched, first = run(new_host(), states)
+    *unbatched, second = run(
+        new_host(), [{**s, "batch": False} if "packages" in s else s for s in states]
+    )
+    assert batched == unbatched, (states, first, second)

@@ -1,0 +1,153 @@
+"""The refresh policy and unreliable repositories, counted at a mirror on loopback."""
+
+import pytest
+
+from tests.support.plans import new, once, state
+
+DEAD = "http://127.0.0.1:9"
+
+
+@pytest.fixture
+def mirrored(host):
+    """The main repository is on the mirror, and the host has no metadata."""
+    host.sh(host.manager.add_repository("main", host.serve()))
+    host.native("forget")
+    return host
+
+
+def refreshes_during(host, states, *flags):
+    before = host.refreshes()
+    outcome = host.apply(states, *flags)
+    return host.refreshes() - before, outcome
+
+
+def test_missing_metadata_is_fetched_once(mirrored):
+    states = [state("alpha"), state("bravo", require=["alpha"])]
+    count, outcome = refreshes_during(mirrored, states)
+    assert (count, outcome.report["ok"]) == (1, True)
+
+
+def test_a_dry_run_without_metadata_predicts_and_leaves_none(mirrored):
+    listing = "find /var/lib/apt /var/cache /var/tmp /var/log -type f -printf '%p %s %T@\\n' 2>/dev/null | sort"
+    before = mirrored.sh(listing)
+    assert mirrored.apply([state("app")], "--dry-run").changes("app") == {"app": new()}
+    assert mirrored.sh(listing) == before
+    mirrored.converge([state("app")])
+
+
+def test_a_converged_plan_needs_no_metadata(host):
+    host.have("alpha", "sole")
+    host.sh(host.manager.add_repository("main", host.serve()))
+    host.native("forget")
+    host.converge([state("alpha", refresh=True), state("lone-virtual")], transactions=0)
+    assert host.refreshes() == 0
+
+
+def test_the_refresh_policy(mirrored):
+    count, outcome = refreshes_during(mirrored, [state("alpha")], "--refresh", "never")
+    assert (count, outcome.statuses) == (0, {"alpha": "failed"})
+    assert refreshes_during(mirrored, [state("alpha")])[0] == 1
+    assert refreshes_during(mirrored, [state("bravo")])[0] == 0
+    assert refreshes_during(mirrored, [state("delta", refresh=True)])[0] == 1
+    assert refreshes_during(mirrored, [state("delta")], "--refresh", "always")[0] == 1
+    assert refreshes_during(mirrored, [state("typo1"), state("typo2"), state("golf")])[0] == 1
+
+
+def test_latest_refreshes_metadata_that_is_over_an_hour_old(mirrored):
+    mirrored.apply([state("alpha")])
+    latest = [state("alpha", ensure="latest")]
+    assert refreshes_during(mirrored, latest)[0] == 0
+    mirrored.sh(
+        "find /etc/yum* /etc/dnf /var/lib/apt /var/cache -exec touch -c -h -d '-3 hours' {} + || true"
+    )
+    mirrored.sh("find /var/lib/apt /var/cache -exec touch -c -h -d '-2 hours' {} + || true")
+    assert refreshes_during(mirrored, [state("bravo")])[0] == 0
+    assert refreshes_during(mirrored, latest)[0] == 1
+    assert refreshes_during(mirrored, latest)[0] == 0
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_a_step_adds_a_repository(host, says_so):
+    add = once("repo", host.manager.add_repository("extra", host.serve()), refresh=says_so)
+    states = [state("alpha"), add, state("extra-one", require=["repo"])]
+    rehearsal = host.apply(states, "--dry-run")
+    assert (rehearsal.statuses["extra-one"], rehearsal.states["extra-one"]["uncertain"]) == (
+        "changed",
+        True,
+    )
+    assert "uncertain" in rehearsal.comment("extra-one")
+    assert host.converge(states).difference == {"alpha": new(), "extra-one": new()}
+    assert host.refreshes("extra") == 1 or not (says_so or host.apt)
+
+
+def test_a_step_that_says_so_brings_newer_versions_into_view(host):
+    add = once("repo", host.manager.add_repository("extra"), refresh=True)
+    assert host.apply([add, state("charlie", require=["repo"])]).difference == {
+        "charlie": new("2.0-1")
+    }
+
+
+@pytest.mark.parametrize("busy", ["/extra/", "extra-one"])
+def test_a_repository_that_is_busy_for_a_while(host, busy):
+    host.sh(host.manager.add_repository("extra", host.serve("--busy 2", f"--only {busy}")))
+    outcome = host.apply([state("alpha"), state("extra-one")])
+    assert (outcome.report["ok"], outcome.transactions) == (True, 1), outcome
+    assert host.requests(" 503 ") > 0
+
+
+def test_retries_are_bounded(host):
+    host.sh(host.manager.add_repository("extra", host.serve("--busy 9999", "--only extra-one")))
+    outcome = host.apply([state("extra-one"), state("extra-two")])
+    assert outcome.statuses == {"extra-one": "failed", "extra-two": "changed"}
+    assert "503" in outcome.comment("extra-one")
+    assert 1 < host.requests(" 503 -") < 100
+
+
+def test_a_dead_repository_fails_only_the_states_that_need_it(host):
+    host.sh(host.manager.add_repository("extra", DEAD.replace("//", "//deploy:hunter2@")))
+    outcome = host.apply([state("extra-one"), state("alpha")])
+    assert outcome.statuses == {"extra-one": "failed", "alpha": "changed"}
+    assert "could not be read" in outcome.comment("extra-one")
+    assert outcome.report["warnings"]
+    assert "hunter2" not in repr(outcome) + outcome.err
+
+
+def test_a_download_that_is_gone(host):
+    host.sh("cp -a /fixtures /tmp/mirror")
+    root = host.serve(folder="/tmp/mirror").replace("//", "//deploy:hunter2@")
+    host.sh(host.manager.add_repository("main", root))
+    host.native("refresh")
+    host.sh("rm /tmp/mirror/*/main/libx*")
+    count, outcome = refreshes_during(host, [state("alpha"), state("app"), state("bravo")])
+    assert outcome.statuses == {"alpha": "changed", "app": "failed", "bravo": "changed"}
+    assert (count, outcome.transactions) == (1, 1)
+    assert "404" in outcome.comment("app")
+    assert "hunter2" not in repr(outcome) + outcome.err
+
+
+@pytest.mark.only("apt", "dnf", "dnf5")
+@pytest.mark.parametrize("flags", [(), ("--no-prefetch",)], ids=["on", "off"])
+def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags):
+    seen = "for i in $(seq 20); do grep -q bravo /tmp/mirror.log && break; sleep 0.1; done; cp /tmp/mirror.log /tmp/early"
+    between = once("between", f"{seen}; ! {mirrored.present('bravo')}", require=["alpha"])
+    outcome = mirrored.apply([state("alpha"), between, state("bravo", require=["between"])], *flags)
+    assert outcome.report["ok"], outcome
+    assert ("bravo" in mirrored.sh("cat /tmp/early")) == (not flags)
+    assert mirrored.requests("GET .*bravo") == 1
+    assert mirrored.sh("ls /var/tmp") == ""
+
+
+@pytest.mark.only("apt", "dnf", "dnf5")
+def test_a_prefetched_archive_is_private_and_verified(mirrored):
+    archive = "/var/tmp/pkgbatch-*/bravo*"
+    spoil = f"""
+        for i in $(seq 50); do [ -s {archive} ] && break; sleep 0.1; done; sleep 0.3
+        [ "$(stat -c %a /var/tmp/pkgbatch-* | sort -u)" = 700 ] || exit 1
+        printf spoilt | dd of=$(echo {archive}) bs=1 seek=200 conv=notrunc"""
+    states = [
+        state("alpha"),
+        once("spoil", spoil, require=["alpha"]),
+        state("bravo", require=["spoil"]),
+    ]
+    assert mirrored.apply(states).difference == {"alpha": new(), "bravo": new()}
+    assert mirrored.requests("GET .*bravo") > 1

@@ -1,0 +1,114 @@
+"""The packages that every native test works with, as .deb and as .rpm."""
+
+from containers.packages import Fixture
+
+PLAIN = ["alpha", "bravo", "charlie", "delta", "foxtrot", "golf"]
+
+
+def failing(hook):
+    return {hook: f"echo ran >> /tmp/{hook}-runs; echo 'the {hook} script says no'; exit 1"}
+
+
+# Says that it has begun, and goes on when the test lets it.
+WAIT = "touch /tmp/waiting; for i in $(seq 600); do [ -e /tmp/go ] && break; sleep 0.1; done"
+
+NOISE = r"""
+read answer; read answer < /dev/tty; echo '{"result": "forged"}'
+printf '\377\376\000\033[2J'; head -c 3000000 /dev/urandom; echo
+# dnf5 itself waits for a daemon that keeps the script's output open.
+command -v dnf5 || sleep 500 &
+exit 0
+"""
+
+TAKE_PYTHON_AWAY = (
+    "for d in /usr/lib/python[23]* /usr/lib64/python[23]*; do [ ! -d $d ] || mv $d $d.gone; done"
+)
+
+FIXTURES = [
+    *(Fixture(name) for name in [*PLAIN, "g++", "libfoo1.2", "libfoo102", "yy", "389", "no"]),
+    # Debian's rpm database is empty, and a shell scriptlet requires this path.
+    Fixture("shell", only="rpm", provides="/bin/sh"),
+    # Versions
+    *(Fixture("multi", version) for version in ("1.0-1", "1.2-1", "1.2-2", "1.10-1", "2.0-1")),
+    Fixture("epochal", "1:6.10.3-1"),
+    Fixture("epochal", "1:7.0-1"),
+    *(
+        Fixture("kern", f"{n}-1", only="rpm", provides="installonlypkg(kernel)")
+        for n in (1, 2, 3, 4)
+    ),
+    # Dependencies
+    Fixture("libx"),
+    Fixture("libx", "2.0-1"),
+    Fixture("app", requires="libx"),
+    Fixture("app2", requires="libx"),
+    Fixture("needs-new", requires="libx >= 2"),
+    Fixture("needs-old", requires="libx < 2"),
+    Fixture("needs-nothing-there", requires="nowhere"),
+    *(Fixture(f"sociable{n}", recommends=f"friend{n}") for n in (1, 2)),
+    *(Fixture(f"friend{n}") for n in (1, 2)),
+    # Names
+    Fixture("sole", provides="lone-virtual, delta"),
+    *(Fixture(f"provider-{side}", provides="crowded-virtual") for side in "ab"),
+    Fixture("wants-any", requires="crowded-virtual"),
+    Fixture("heir", obsoletes="ancestor"),
+    Fixture("elder", only="rpm"),
+    Fixture("successor", only="rpm", obsoletes="elder < 2"),
+    Fixture("alien", arch="foreign"),
+    *(Fixture("biarch", arch=arch) for arch in ("native", "foreign")),
+    Fixture("tool", files={"/usr/bin/fixture-tool": "", "/usr/share/tool/data": ""}),
+    # Together
+    Fixture("twin-a", requires="twin-b = 1.0-1"),
+    Fixture("twin-b", requires="twin-a = 1.0-1"),
+    Fixture("twin-a", "2.0-1", repo="files", requires="twin-b = 2.0-1, libx"),
+    Fixture("twin-b", "2.0-1", repo="files", requires="twin-a = 2.0-1"),
+    Fixture("loose", repo="files"),
+    Fixture("multi", "1.1-1", repo="files"),
+    Fixture("alpha", "9.0-1", repo="files", requires="nowhere"),
+    Fixture("mail-a", provides="mta", conflicts="mail-b"),
+    Fixture("mail-b", provides="mta", conflicts="mail-a"),
+    Fixture("mail-user", requires="mta"),
+    Fixture("rival-a"),
+    Fixture("rival-b", conflicts="rival-a"),
+    Fixture("vital", essential=True),
+    Fixture("usurper", conflicts="vital"),
+    # Repositories
+    *(Fixture(f"ported{n}") for n in (1, 2)),
+    *(Fixture(f"ported{n}", "2.0-1", repo="backports") for n in (1, 2)),
+    Fixture("extra-one", repo="extra"),
+    Fixture("extra-two", repo="extra"),
+    Fixture("charlie", "2.0-1", repo="extra"),
+    Fixture("stranger", repo="untrusted"),
+    Fixture("unsigned", only="rpm", signed=False),
+    # Faults
+    Fixture("bad-pre", scripts=failing("pre")),
+    Fixture("bad-post", scripts=failing("post")),
+    Fixture("bad-preun", scripts=failing("preun")),
+    Fixture("needs-bad-pre", requires="bad-pre"),
+    Fixture("needs-bad-post", requires="bad-post"),
+    Fixture("likes-bad-pre", recommends="bad-pre"),
+    Fixture("souring"),
+    Fixture("souring", "2.0-1", scripts=failing("post")),
+    *(Fixture(f"clash-{side}", files={"/usr/share/contested": side}) for side in "ab"),
+    Fixture("huge", files={"/small/huge": 3_000_000}),
+    Fixture("noisy", scripts={"post": NOISE}),
+    *(Fixture("configured", v, files={"/etc/configured.conf": v}) for v in ("1.0-1", "2.0-1")),
+    Fixture("slow"),
+    Fixture("slow", "2.0-1", scripts={"post": WAIT}),
+    Fixture("python-mover", scripts={"post": TAKE_PYTHON_AWAY}),
+]
+
+GROUPS = """<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE comps PUBLIC "-//Red Hat, Inc.//DTD Comps info//EN" "comps.dtd">
+<comps>
+  <group>
+    <id>kit</id>
+    <name>Kit</name>
+    <description>A test fixture</description>
+    <packagelist>
+      <packagereq type="mandatory">alpha</packagereq>
+      <packagereq type="default">bravo</packagereq>
+      <packagereq type="optional">charlie</packagereq>
+    </packagelist>
+  </group>
+</comps>
+"""

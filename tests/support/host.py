@@ -1,0 +1,192 @@
+"""A throwaway host with a real package manager. The native database and history are the judges."""
+
+import json
+import shlex
+from functools import cache
+from typing import NamedTuple
+
+from containers import images
+from containers.managers import manager_for
+from containers.podman import Container
+from containers.repositories import publish
+from tests.support.catalogue import FIXTURES, GROUPS
+
+
+class Target(NamedTuple):
+    system: str
+    provider: str
+
+    def __str__(self):
+        return f"{self.system}={self.provider}"
+
+
+@cache
+def mounts():
+    return {"/fixtures": publish(FIXTURES, GROUPS)}
+
+
+def with_fixtures(name, base, provider):
+    manager = manager_for(provider)
+    script = [
+        manager.isolate(),
+        manager.add_repository("main"),
+        manager.add_repository("backports", automatic=False),
+        "dpkg --add-architecture i386" if provider == "apt" else "mkdir -p /etc/yum.repos.d",
+        manager.command("refresh"),
+    ]
+    if provider != "apt":
+        protected = f"/etc/{'yum' if provider == 'yum' else 'dnf'}/protected.d"
+        script += [
+            f"mkdir -p {protected}; echo vital > {protected}/vital.conf",
+            manager.command("install", "shell"),
+        ]
+    return images.derive(name, base, "\n".join(script), mounts=mounts())
+
+
+@cache
+def image_for(target):
+    name = f"{target.system if target.system.isalnum() else images.digest(target.system)}-{target.provider}"
+    return images.with_pkgbatch(
+        name, with_fixtures(name, images.system(target.system), target.provider)
+    )
+
+
+class Outcome:
+    """What a run reported, beside what the native tools saw."""
+
+    def __init__(self, done, difference, transactions):
+        assert "Traceback" not in done.err, done.err
+        assert done.out, done.err
+        self.code, self.err, self.report = done.code, done.err, json.loads(done.out)
+        self.difference, self.transactions = difference, transactions
+        self.states = {state["id"]: state for state in self.report["states"]}
+        self.statuses = {name: state["status"] for name, state in self.states.items()}
+
+    def __repr__(self):
+        return json.dumps(self.report, indent=1)
+
+    def comment(self, state):
+        return self.states[state]["comment"]
+
+    def changes(self, state, kind="changes"):
+        return {
+            name: (change["old"], change["new"])
+            for name, change in self.states[state][kind].items()
+        }
+
+    def dependencies(self, state):
+        return self.changes(state, "dependencies")
+
+    def credited(self):
+        packaged = [name for name, state in self.states.items() if state["kind"] == "packages"]
+        pairs = [
+            pair
+            for name in packaged
+            for kind in (self.changes, self.dependencies)
+            for pair in kind(name).items()
+        ]
+        return sorted(pairs)
+
+    def essentials(self):
+        keys = ("id", "status", "changes", "dependencies", "holds", "transaction")
+        return [{key: state.get(key) for key in keys} for state in self.report["states"]]
+
+
+class Host(Container):
+    def __init__(self, image, provider, **options):
+        super().__init__(image, mounts=mounts(), **options)
+        self.provider = provider
+        self.manager = manager_for(provider)
+        self.apt = provider == "apt"
+
+    def native(self, verb, *arguments):
+        return self.sh(self.manager.command(verb, *arguments))
+
+    def have(self, *packages):
+        """Installed by the native command; a version follows `=`."""
+        self.native("install", *(p if self.apt else p.replace("=", "-") for p in packages))
+
+    def installed(self):
+        return self.manager.installed(self)
+
+    def held(self):
+        return self.manager.held(self)
+
+    def history(self):
+        return self.manager.transactions(self)
+
+    def exists(self, path):
+        return self.run(f"test -e {path}").code == 0
+
+    def file(self, name, version="1.0-1", repo="files"):
+        if self.apt:
+            return f"/fixtures/apt/{repo}/{name}_{version}_all.deb"
+        return f"/fixtures/rpm/{repo}/{name}-{version}.noarch.rpm"
+
+    def present(self, name):
+        """A shell test."""
+        return f"ls /usr/share/fixtures/{name}-[0-9]* >/dev/null 2>&1"
+
+    def serve(self, *options, folder="/fixtures"):
+        self.sh(
+            f"/opt/pkgbatch/bin/python /harness/mirror.py {folder} {' '.join(options)} >/dev/null 2>>/tmp/mirror.log"
+        )
+        return "http://127.0.0.1:8080"
+
+    def requests(self, pattern):
+        return int(self.run(f"grep -c -E {shlex.quote(pattern)} /tmp/mirror.log").out)
+
+    def refreshes(self, repo="main"):
+        return self.requests(f"GET .*/{repo}/.*(InRelease|repomd.xml) ")
+
+    def command(self, states, *flags, plan="/tmp/plan.json"):
+        self.write(plan, json.dumps(states if isinstance(states, dict) else {"states": states}))
+        return shlex.join(
+            ["pkgbatch", "install", "--json", "--provider", self.provider, "--plan", plan, *flags]
+        )
+
+    def observe(self, action):
+        before, history = self.installed(), self.history()
+        done = action()
+        after = self.installed()
+        pairs = {name: (before.get(name, ""), after.get(name, "")) for name in {*before, *after}}
+        difference = {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+        return Outcome(done, difference, self.history() - history)
+
+    def apply(self, states, *flags, prefix="", balanced=True):
+        """Unless told otherwise, checks that the credited changes are the database's difference."""
+        outcome = self.observe(lambda: self.run(f"{prefix} {self.command(states, *flags)}"))
+        assert outcome.code == (0 if outcome.report["ok"] else 1), outcome
+        if "--dry-run" in flags:
+            assert (outcome.difference, outcome.transactions) == ({}, 0)
+        elif balanced:
+            assert outcome.credited() == sorted(outcome.difference.items()), outcome
+        return outcome
+
+    def converge(self, states, *flags, transactions=1, prefix="", balanced=True):
+        """A run that succeeds, as the dry run said that it would, and leaves nothing for a second."""
+        held = self.held()
+        rehearsal = self.apply(states, *flags, "--dry-run", prefix=prefix)
+        assert self.held() == held
+        outcome = self.apply(states, *flags, prefix=prefix, balanced=balanced)
+        assert outcome.report["ok"], outcome
+        assert outcome.transactions == len(outcome.report["transactions"]) == transactions, outcome
+        for predicted, actual, state in zip(
+            rehearsal.essentials(), outcome.essentials(), rehearsal.states.values()
+        ):
+            if state["uncertain"] and predicted["transaction"] is None:
+                assert predicted["status"] == actual["status"], rehearsal
+            else:
+                assert predicted == actual, rehearsal
+        again = self.apply(states, *flags, prefix=prefix)
+        assert set(again.statuses.values()) <= {"unchanged", "skipped"}, again
+        assert (again.transactions, again.report["transactions"]) == (0, [])
+        return outcome
+
+    def refuse(self, states, *flags):
+        """An invalid plan: exit 2, nothing on standard output, nothing changed."""
+        before = self.installed()
+        done = self.run(self.command(states, *flags))
+        assert (done.code, done.out, self.installed()) == (2, "", before), done
+        assert "Traceback" not in done.err
+        return done.err

@@ -1,0 +1,24 @@
+"""Short ways to write Salt states, and to read their results."""
+
+
+def declare(function, **arguments):
+    return {function: [{key: value} for key, value in arguments.items()]}
+
+
+def installed(**arguments):
+    return declare("pkg.installed", **arguments)
+
+
+def run(command, **arguments):
+    return declare("cmd.run", name=command, **arguments)
+
+
+def handler(**requisites):
+    return declare("test.succeed_with_changes", **requisites)
+
+
+def changed(results):
+    """For each state, the sorted keys of its changes; None if it failed."""
+    return {
+        name: None if r["result"] is False else sorted(r["changes"]) for name, r in results.items()
+    }

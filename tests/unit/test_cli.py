@@ -1,0 +1,163 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+import xml.etree.ElementTree as ET
+
+import pytest
+
+import pkgbatch
+from tests.support.plans import state, step
+
+ROLES = """\
+states:
+  - {id: web, packages: [nginx], require: [tools]}
+  - {id: tools, packages: [jq], recommends: false}
+  - {id: configure, run: ./configure, require: web}
+  - {id: modules, packages: [nginx-extras, jq], onchanges: configure}
+"""
+HOSTILE = '[bold]x[/] "; <b>&amp; \\N \x1b[2J\nchanged'
+
+
+def test_version(cli):
+    assert cli("--version").stdout == f"pkgbatch {pkgbatch.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["install"],
+        ["install", "--plan", "missing.json"],
+        ["install", "--plan", "-", "--env", "qa"],
+        ["install", "--plan", "-", "--provider", "pacman"],
+        ["install", "--plan", "-", "--lock-timeout", "nan"],
+    ],
+)
+def test_bad_usage_exits_2(cli, arguments):
+    done = cli(*arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "error:" in done.stderr
+
+
+def test_plain_output_and_exit_codes(cli):
+    done = cli(
+        "install",
+        "--plan",
+        "-",
+        stdin=json.dumps({"states": [step("a"), step("b", "echo no; false")]}),
+    )
+    assert done.returncode == 1
+    assert done.stdout.splitlines() == [
+        "changed   a: ran",
+        "failed    b: the command exited with 1: no",
+        "1 changed, 1 failed; 0 transactions",
+    ]
+
+
+def test_a_closed_pipe_does_not_abandon_the_plan(write, cli):
+    write("p.json", {"states": [step("a", "sleep 0.2"), step("b", "touch done")]})
+    command = f"{sys.executable} -m pkgbatch install --plan p.json | true"
+    assert subprocess.run(command, shell=True, capture_output=True, check=True).stderr == b""
+    assert os.path.exists("done")
+
+
+def test_plan_explains_each_batch(write, cli):
+    assert cli("plan", "--plan", write("p.yaml", ROLES)).stdout.splitlines() == [
+        "batch 1",
+        "  tools: jq",
+        "batch 2: web waits for tools (require)",
+        "  web: nginx",
+        "step configure",
+        "batch 3: modules waits for configure (onchanges), which waits for web (require)",
+        "  modules: nginx-extras, jq (subject to onchanges)",
+        "3 transactions at most, against 3 at one per state",
+    ]
+    explained = json.loads(cli("plan", "--plan", "p.yaml", "--json").stdout)
+    assert explained["batches"][2]["chain"] == ["modules", "configure", "web"]
+    assert explained["states"][0]["packages"] == [{"name": "nginx", "origin": "p.yaml:2"}]
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ({"recommends": False}, "recommends is false here and the host's default before"),
+        ({"from_repo": "sid"}, "from_repo is sid here and the host's default before"),
+        ({"batch": False}, "b has batch: false"),
+    ],
+)
+def test_plan_names_the_option_that_parts_two_batches(cli, option, reason):
+    plan = json.dumps({"states": [state("a"), state("b", **option)]})
+    assert f"batch 2: {reason}\n" in cli("plan", "--plan", "-", stdin=plan).stdout
+
+
+def test_plan_says_who_asked_for_a_package(write, cli):
+    assert cli("plan", "--plan", write("p.yaml", ROLES), "--why", "jq").stdout.splitlines() == [
+        "p.yaml:3: state 'tools' wants jq installed",
+        "p.yaml:5: state 'modules' wants jq installed",
+    ]
+    assert "did you mean 'nginx'" in cli("plan", "--plan", "p.yaml", "--why", "ngnix").stdout
+
+
+def test_an_id_stays_text_in_every_drawing(write, cli):
+    write("p.json", {"states": [state(HOSTILE, "a"), step("s", require=[HOSTILE])]})
+    dot = cli("plan", "--plan", "p.json", "--format", "dot").stdout
+    svg = subprocess.run(
+        ["dot", "-Tsvg"], input=dot, capture_output=True, text=True, check=True
+    ).stdout
+    labels = [element.text for element in ET.fromstring(svg).findall(".//{*}text")]
+    assert sorted(labels) == [r'[bold]x[/] "; <b>&amp; \N \x1b[2J\nchanged', "a", "batch 1", "s"]
+    mermaid = cli("plan", "--plan", "p.json", "--format", "mermaid").stdout.splitlines()
+    assert mermaid[2].startswith('    s0["#91;bold#93;x#91;/#93; #34;#59; #60;b#62;')
+    assert mermaid[3:] == ["  end", '  s1(["s"])', "  s0 --> s1"]
+
+
+def on_a_terminal(**environment):
+    ours, theirs = pty.openpty()
+    kept = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    command = [sys.executable, "-m", "pkgbatch", "install", "--plan", "p.json"]
+    with subprocess.Popen(
+        command, stdout=theirs, env={**kept, "TERM": "xterm", "COLUMNS": "200", **environment}
+    ):
+        os.close(theirs)
+        shown = b""
+        while True:
+            try:
+                shown += os.read(ours, 4096)
+            except OSError:
+                os.close(ours)
+                return shown.decode()
+
+
+def test_a_terminal_gets_colour_and_never_a_plans_markup_or_escapes(write, cli):
+    write("p.json", {"states": [step(HOSTILE)]})
+    shown = on_a_terminal()
+    assert "\x1b[32mchanged" in shown
+    assert "[bold]x[/]" in shown
+    assert "\x1b[2J" not in shown
+    assert "\x1b[32m" not in on_a_terminal(NO_COLOR="1")
+
+
+def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch, tmp_path):
+    write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
+    write(
+        "site/acme-1.dist-info/entry_points.txt",
+        "[pkgbatch.providers]\nacme = tests.support.fake:FakeProvider\n",
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+    report = json.loads(
+        cli("install", "--json", "--provider", "acme", "--plan", "-", stdin="packages: a").stdout
+    )
+    assert (report["provider"], report["states"][0]["changes"]) == (
+        "fake",
+        {"a": {"old": "", "new": "1"}},
+    )
+
+
+def test_the_worker_can_start_before_the_heavy_imports(cli):
+    program = "import sys, pkgbatch.cli.main, pkgbatch.cli.install; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert {"pydantic", "rich", "yaml"}.isdisjoint(loaded.split())

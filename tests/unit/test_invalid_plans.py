@@ -1,0 +1,214 @@
+"""What is refused, and how the refusal reads."""
+
+import resource
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pkgbatch import Plan, PlanError, load
+from pkgbatch.loading.layers import KEYS
+from pkgbatch.loading.validation import keys_of
+from pkgbatch.plan.states import Package, PackageState, Step
+from tests.support.plans import pin, state, step
+
+
+def problems(*paths):
+    with pytest.raises(PlanError) as refusal:
+        load(*paths)
+    return list(map(str, refusal.value.problems))
+
+
+def test_all_problems_are_listed_at_once_with_file_and_line(write):
+    plan = """\
+oder: graph
+states:
+  - id: tools
+    pakages: [jq]
+  - id: web
+    packages: [{name: nginx, verison: 1}]
+    hold: maybe
+  - id: reload
+    run: systemctl reload nginx
+    run: again
+    require: [tools, webb]
+  - {id: web, run: x}
+  - {id: a, run: x, require: b}
+  - {id: b, run: x, onchanges: a}
+"""
+    assert problems(write("p.yaml", plan)) == [
+        "p.yaml:1: unknown key 'oder' (did you mean 'order'?)",
+        "p.yaml:3: state 'tools': a state needs packages, run or use",
+        "p.yaml:4: state 'tools': unknown key 'pakages' (did you mean 'packages'?)",
+        "p.yaml:6: state 'web': unknown key 'verison' in a package (did you mean 'version'?)",
+        "p.yaml:7: state 'web': hold: must be true or false",
+        "p.yaml:10: duplicate key 'run', first written on line 9",
+        "p.yaml:11: state 'reload': require names the unknown state 'webb' (did you mean 'web'?)",
+        "p.yaml:12: duplicate id 'web', first used on line 5",
+        "p.yaml:13: state 'a': requisite cycle: a -> b -> a",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("p.json", '{"packages": [\n"a",\n]}', "p.json:2: invalid JSON: trailing comma"),
+        ("p", '{"packages": ["a"],\n}', "p:1: invalid JSON: trailing comma"),
+        ("p.json", '{"packages": ["a"],\n"packages": []}', "p.json:2: duplicate key 'packages'"),
+        ("p.json", '{\n// why\n"packages": []}', "JSON has no comments"),
+        ("p.json", '["a"]', "a plan is a mapping"),
+        ("p.yaml", "packages:\n\t- a", "p.yaml:2: invalid YAML"),
+        ("p.yaml", "packages: [a]\n---\npackages: [b]", "p.yaml:3: a second YAML document"),
+        ("p.yaml", "packages: !!python/object/apply:os.system [id]", "tag"),
+        ("p.yaml", "packages: &a [*a]", "no finished anchor"),
+        ("p.yaml", "packages: [null]", "quote it"),
+        ("p.yaml", "packages: jq tree", "'jq tree' is not a package name"),
+        ("p.yaml", "packages: {jq: latest}", "write `ensure: latest`"),
+        ("p.yaml", "packages: {jq: '>=1*'}", "both a wildcard and >="),
+        ("p.yaml", "packages: {install: [a], remvoe: [b]}", "did you mean 'remove'"),
+        ("p.yaml", b"\npackages: [caf\xe9]", "p.yaml:2: not valid UTF-8"),
+        ("p.yaml", "include: nowhere.yaml", "p.yaml:1: cannot read 'nowhere.yaml': No such file"),
+        ("p.yaml", "include: p.yaml", "p.yaml:1: include cycle: p.yaml -> p.yaml"),
+        ("p.yaml", "states: [{id: s, run: x, hold: true}]", "a step does not take 'hold'"),
+        ("p.yaml", "states: [{id: s, run: x, onlyif: [a, b]}]", "onlyif: must be text"),
+        ("p.yaml", "states: [{id: s, run: x, timeout: 0}]", "timeout: must be greater than 0"),
+        ("p.yaml", "states: [{id: s, use: ../x}]", "is not a step name"),
+        ("p.yaml", "states: [{id: s, packages: a, from_repo: '/.*/'}]", "is not a release"),
+        ("p.yaml", "states: [{id: s, packages: a, ensure: removed, hold: yes}]", "cannot be held"),
+        ("p.yaml", "states: [{id: s, packages: [{name: {deb: a}}]}]", "the keys apt and rpm"),
+        ("p.yaml", 'states: [{id: "\\e[2J", packages: "\\0"}]', r"state '\x1b[2J'"),
+    ],
+)
+def test_the_message_names_the_place_and_the_cause(write, name, text, expected):
+    assert expected in problems(write(name, text))[0]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (state("a", pin("p", "1.0")), state("b", pin("p", "2.0"))),
+        (state("a", pin("p", "1.0")), state("b", pin("p", "1.0.1"))),
+        (state("a", pin("p", "1:1.0")), state("b", pin("p", "2:1.0"))),
+        (state("a", pin("p", "1.*")), state("b", pin("p", "2.*"))),
+        (state("a", pin("p", ">=2")), state("b", pin("p", "<2"))),
+        (state("a", pin("p", "1.0")), state("b", "p", ensure="latest")),
+        (state("a", "p"), state("b", {"name": {"rpm": "p"}}, ensure="purged")),
+        (state("a", "p", hold=True), state("b", "p", hold=False)),
+    ],
+)
+def test_contradictions_are_invalid_unless_ordered(one, other):
+    with pytest.raises(PlanError, match=r"state 'b' wants .* but state 'a' wants"):
+        Plan(states=[one, other])
+    assert Plan(states=[one, step("s", require="a"), {**other, "require": "s"}])
+    assert Plan(states=[one, step("s"), other], order="declared")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        state("b", "p"),
+        state("b", pin("p", "1.0-3")),
+        state("b", pin("p", "4:1.0")),
+        state("b", pin("p", "1*")),
+        state("b", {"name": "p", "version": "2", "arch": "i386"}),
+        state("b", pin("p", "0.9"), ensure="removed"),
+    ],
+)
+def test_compatible_wishes_are_valid(other):
+    assert len(Plan(states=[state("a", pin("p", "1.0")), other]).states) == 2
+
+
+def test_declared_order_refuses_a_requisite_that_points_across_a_step():
+    with pytest.raises(PlanError, match="with order: declared"):
+        Plan(states=[state("a", require="s"), step("s")], order="declared")
+
+
+def alias_bomb():
+    levels = [f"x-{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 12)]
+    return "\n".join(["x-0: &l0 [a]", *levels, "packages: *l11"])
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_AS, (600 * 2**20,) * 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "limit"),
+    [
+        ("p.yaml", alias_bomb, "2,500,000 values"),
+        ("p.json", lambda: '{"packages": [' + "[]," * 20_000_000 + "[]]}", "2,500,000 values"),
+        ("p.json", lambda: " " * (65 * 2**20), "64 MiB"),
+        ("p.json", lambda: "[" * 100_000 + "]" * 100_000, "50 levels"),
+        ("p.yaml", lambda: "- " * 100_000, "50 levels"),
+        (
+            "p.yaml",
+            lambda: "x-0: &l0 []\n" + "".join(f"x-{n}: &l{n} [*l{n - 1}]\n" for n in range(1, 99)),
+            "50 levels",
+        ),
+        ("p.json", lambda: {"states": [{"id": f"s{n}"} for n in range(200_001)]}, "200,000 states"),
+    ],
+    ids=["aliases", "values", "bytes", "json-depth", "yaml-depth", "alias-depth", "states"],
+)
+def test_past_a_limit_comes_a_refusal_within_a_memory_cap(write, cli, name, make, limit):
+    done = cli("validate", "--plan", write(name, make()), preexec_fn=cap_memory)
+    assert done.returncode == 2
+    assert f"over the limit of {limit}" in done.stderr
+
+
+def test_an_endless_file_is_refused():
+    assert "64 MiB" in problems("/dev/zero")[0]
+
+
+def test_a_hundred_thousand_states_load(write):
+    states = [state(f"p{n}", require=[f"p{n // 2}"] * (n > 0)) for n in range(100_000)]
+    assert len(load(write("p.json", {"states": states})).states) == 100_000
+
+
+WORDS = st.sampled_from(
+    [
+        *KEYS,
+        *keys_of(PackageState),
+        *keys_of(Step),
+        *keys_of(Package),
+        "without",
+        "merge",
+        "replace",
+        "install",
+        "remove",
+        "apt",
+        "a",
+        "\0",
+        "\ud800",
+        "",
+        "1*",
+    ]
+)
+VALUES = st.recursive(
+    WORDS | st.none() | st.booleans() | st.integers() | st.floats(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=12,
+)
+STATES = st.dictionaries(WORDS, VALUES, max_size=4).map(lambda fields: {"id": "a", **fields})
+YAML_SOUP = st.lists(
+    WORDS
+    | st.sampled_from(
+        [*"[]{},\n\"'#|!?", ": ", "- ", "  ", "&a ", "*a", "<<: ", "---\n", '"\\U7fffffff"']
+    )
+)
+LAYERS = (
+    st.dictionaries(WORDS, VALUES)
+    | STATES.map(lambda one: {"states": [one]})
+    | YAML_SOUP.map(lambda parts: "".join(parts).encode(errors="replace"))
+    | st.binary()
+)
+
+
+@settings(max_examples=1000, suppress_health_check=list(HealthCheck))
+@given(st.lists(LAYERS, min_size=1, max_size=2), st.sampled_from(["json", "yaml"]))
+def test_no_input_raises_anything_but_a_plan_error(write, layers, extension):
+    try:
+        outcome = load(*(write(f"{n}.{extension}", layer) for n, layer in enumerate(layers)))
+    except PlanError as error:
+        outcome = error
+        assert all(str(problem).isprintable() for problem in error.problems)  # noqa: PT017
+    assert isinstance(outcome, (Plan, PlanError))

@@ -1,0 +1,192 @@
+import codecs
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import pkgbatch
+from pkgbatch import load
+from tests.support.fake import FakeProvider
+from tests.support.plans import pin, state
+
+
+def items(plan, number=0):
+    return list(map(str, plan.states[number].packages))
+
+
+def test_a_role_adds_to_its_base_in_one_transaction(write):
+    base, role = [f"base{n}" for n in range(14)], ["web", "cache", "proxy"]
+    plan = load(
+        write("base.json", {"packages": base}),
+        write("role.yaml", "packages:\n  web:\n  base3:\n  cache:\n  proxy:"),
+    )
+    provider = FakeProvider()
+    pkgbatch.apply(plan, provider=provider)
+    assert items(plan) == base + role
+    assert provider.commits == [sorted(base + role)]
+
+
+def test_install_and_remove_merge_apart(write):
+    plan = load(
+        write("a.yaml", "packages: {install: [a], remove: {x: }}"),
+        write("b.yaml", "packages: {remove: y, install: {b: 1.10}}"),
+        write("c.yaml", "packages: [c]"),
+    )
+    assert [(s.id, s.ensure) for s in plan.states] == [
+        ("packages", "installed"),
+        ("packages-removed", "removed"),
+    ]
+    assert (items(plan), items(plan, 1)) == (["a", "b 1.10", "c"], ["x", "y"])
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ({"packages": [pin("a", "2")]}, ["a 2", "b", "c/d"]),
+        ({"packages": ["a"]}, ["a 1", "b", "c/d"]),
+        ({"packages": ["a"], "without": "a"}, ["a", "b", "c/d"]),
+        ({"packages": [pin("b", "1"), pin("b", "2")]}, ["a 1", "b 1", "b 2", "c/d"]),
+        ({"without": ["b", "d", "never-there"]}, ["a 1"]),
+        ({"packages": ["z"], "merge": "replace"}, ["z"]),
+    ],
+)
+def test_what_a_later_layer_can_do_to_a_list(write, later, expected):
+    base = state("s", pin("a", "1"), "b", {"name": {"apt": "c", "rpm": "d"}})
+    assert (
+        items(
+            load(
+                write("1.json", {"states": [base]}),
+                write("2.json", {"states": [{"id": "s", **later}]}),
+            )
+        )
+        == expected
+    )
+
+
+def test_scalars_and_commands_are_replaced_and_mappings_merged(write):
+    base = "order: declared\nstates: [{id: s, run: [a, b], env: {A: 1, B: 2}, timeout: 5}]"
+    plan = load(
+        write("1.yaml", base), write("2.yaml", "states: [{id: s, run: [c, c], env: {B: no}}]")
+    )
+    merged = plan.states[0]
+    assert (merged.run, merged.env, merged.timeout) == (("c", "c"), {"A": "1", "B": "no"}, 5)
+    assert plan.order == "declared"
+
+
+def test_a_custom_steps_arguments_have_types(write):
+    text = "states: [{id: s, use: u, with: {n: 3, f: 0.5, on: no, v: 1.10, mode: 0755, q: '3', l: [1, ~]}}]"
+    expected = {
+        "n": 3,
+        "f": 0.5,
+        "on": False,
+        "v": "1.10",
+        "mode": "0755",
+        "q": "3",
+        "l": [1, None],
+    }
+    assert load(write("p.yaml", text)).states[0].with_ == expected
+
+
+def test_a_file_that_two_roles_include_is_merged_once(write):
+    write("lib/base.yaml", "packages: [a, b]")
+    write("roles/one.yaml", "include: ../lib/base.yaml\nstates: [{id: packages, without: b}]")
+    write("roles/two.yaml", "include: [../lib/base.yaml]\npackages: c")
+    assert items(load("roles/one.yaml", "roles/two.yaml", "lib/base.yaml")) == ["a", "c"]
+
+
+def test_every_value_remembers_its_file_and_line(write):
+    plan = load(
+        write("a.json", '{"packages": [\n"a",\n"b"]}'),
+        write("b.yaml", "\n\npackages:\n  c:\n  a: 2"),
+    )
+    assert [str(plan.origin("packages", "packages", n)) for n in range(3)] == [
+        "b.yaml:5",
+        "a.json:3",
+        "b.yaml:4",
+    ]
+
+
+def test_relative_paths_belong_to_the_file_that_wrote_them(write, tmp_path):
+    write("base/p.yaml", "states: [{id: s, run: pwd}, {id: t, run: 'false'}]")
+    write("site/p.yaml", "states: [{id: s, onlyif: test -e flag}, {id: t, creates: flag}]")
+    write("site/flag", "")
+    report = pkgbatch.apply(load("base/p.yaml", "site/p.yaml"))
+    assert (report.state("s").output, report.state("t").status) == (
+        str(tmp_path / "base"),
+        "unchanged",
+    )
+
+
+JSON = json.dumps(
+    {"states": [{"id": "größe", "packages": [389, "no", pin("p", "1.10")]}]},
+    indent=2,
+    ensure_ascii=False,
+)
+YAML = "states:\n- id: größe\n  packages:\n  - 389\n  - no\n  - {name: p, version: 1.10}\n"
+
+
+@pytest.mark.parametrize(
+    ("extension", "text"),
+    [("json", JSON), ("json", JSON.replace('"1.10"', "1.10")), ("yaml", YAML)],
+)
+def test_files_as_people_save_them(write, extension, text):
+    saved = {
+        f"bom.{extension}": codecs.BOM_UTF8 + text.encode(),
+        f"utf16.{extension}": text.encode("utf-16"),
+        f"utf16be.{extension}": codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+        f"unmarked16.{extension}": text.encode("utf-16-le"),
+        f"crlf.{extension}": text.replace("\n", "\r\n"),
+        f"my plans/UPPER CASE.{extension.upper()}": text,
+        "no-extension": text,
+    }
+    for name, contents in saved.items():
+        plan = load(
+            write(name, contents),
+            write("empty.json", " \n"),
+            write("empty.yaml", "---\n# nothing yet\n"),
+        )
+        assert (plan.states[0].id, items(plan)) == ("größe", ["389", "no", "p 1.10"]), name
+
+
+def test_yaml_anchors_and_merge_keys(write):
+    text = """
+x-common: &common {recommends: no, packages: &list [a, b]}
+states:
+  - {id: one, <<: *common}
+  - {<<: [*common], id: two, packages: c}
+  - {id: three, packages: *list}
+"""
+    plan = load(write("p.yaml", text))
+    assert [(items(plan, n), s.recommends) for n, s in enumerate(plan.states)] == [
+        (["a", "b"], False),
+        (["c"], False),
+        (["a", "b"], None),
+    ]
+
+
+NAMES = st.sampled_from("abcd")
+PACKAGE_LAYERS = st.fixed_dictionaries(
+    {
+        "id": st.just("s"),
+        "packages": st.lists(NAMES | st.builds(pin, NAMES, st.sampled_from("12"))),
+    },
+    optional={
+        "without": st.lists(NAMES),
+        "merge": st.just("replace"),
+        "hold": st.booleans(),
+        "require": st.lists(st.just("t")),
+    },
+)
+STEP_LAYERS = st.fixed_dictionaries(
+    {"id": st.just("t"), "use": NAMES, "with": st.dictionaries(NAMES, NAMES | st.lists(NAMES))}
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(PACKAGE_LAYERS, STEP_LAYERS), min_size=1, max_size=4), st.data())
+def test_merging_a_layer_twice_changes_nothing(write, layers, data):
+    paths = [write(f"{n}.json", {"states": layer}) for n, layer in enumerate(layers)]
+    repeated = data.draw(st.integers(0, len(layers) - 1))
+    copy = write("copy.json", {"states": layers[repeated]})
+    assert load(*paths[: repeated + 1], copy, *paths[repeated + 1 :]).states == load(*paths).states
