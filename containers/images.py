@@ -21,6 +21,8 @@ from containers.podman import HERE, LIMITS, PODMAN, Container, call
 ROOT = HERE.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pkgbatch-tests"
 
+_CERTIFICATES = "/run/ca.pem"
+
 DEBIAN = {
     "bullseye": "dnf python3-dnf python2.7",
     "bookworm": "dnf python3-dnf dnf-plugins-core",
@@ -61,6 +63,12 @@ def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
     return image
 
 
+def _host_certificates() -> list[Path]:
+    """pip inside a container must trust what pip outside does."""
+    path = os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
+    return [Path(path)] if path else []
+
+
 def _bootstrap(suite: str) -> str:
     def build(image: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -77,12 +85,8 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
 
     def build(image: str) -> None:
         options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
-        # pip inside must trust, and use, what pip outside does.
-        if certificates := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
-            options += [
-                f"--volume={certificates}:/run/ca.pem:ro",
-                "--build-arg=PIP_CERT=/run/ca.pem",
-            ]
+        for path in _host_certificates():
+            options += [f"--volume={path}:{_CERTIFICATES}:ro", f"--build-arg=PIP_CERT={_CERTIFICATES}"]
         if "PIP_INDEX_URL" in os.environ:
             options.append("--build-arg=PIP_INDEX_URL")
         call(
@@ -119,7 +123,10 @@ def derive(
     """The image that results from a script. The name of a mounted folder must tell its contents."""
 
     def build(image: str) -> None:
-        with closing(Container(base, mounts=mounts, network=network)) as container:
+        certificates = {_CERTIFICATES: path for path in _host_certificates()} if network == "host" else {}
+        options = [f"--env=PIP_CERT={path}" for path in certificates]
+        volumes = {**certificates, **(mounts or {})}
+        with closing(Container(base, mounts=volumes, network=network, options=options)) as container:
             container.sh(script, timeout=900)
             call(*PODMAN, "commit", "--pause=false", container.name, image)
 

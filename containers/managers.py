@@ -19,7 +19,7 @@ class Manager(ABC):
 
     @abstractmethod
     def isolate(self) -> str:
-        """A script that forgets the distribution's repositories."""
+        """A script that forgets the distribution's repositories, and how the image was built."""
 
     @abstractmethod
     def add_repository(
@@ -47,7 +47,7 @@ class Apt(Manager):
     family, foreign = "apt", ":i386"
 
     def isolate(self) -> str:
-        return f"rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; {self.command('forget')}"
+        return f"rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* /var/log/apt/*; {self.command('forget')}"
 
     def add_repository(
         self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True

@@ -32,7 +32,7 @@ class Plan(Strict):
     """States and their order. Unknown requisites, cycles and contradictions raise `PlanError`."""
 
     states: tuple[Annotated[SkipValidation[State], BeforeValidator(_state)], ...] = ()
-    order: Order = Field("graph", description="declared: no state moves across a step.")
+    order: Order = Field(default="graph", description="declared: no state moves across a step.")
 
     _written: dict[str, Node] = PrivateAttr(default_factory=dict)
     _step_files: dict[str, str] = PrivateAttr(default_factory=dict)

@@ -82,12 +82,12 @@ class Package(Strict):
     """One item of `packages`: a name, a local file or a group."""
 
     name: Union[str, dict[str, Optional[str]], None] = Field(
-        None, description="A package, virtual name or rpm file path; or one for each family."
+        default=None, description="A package, virtual name or rpm file path; or one for each family."
     )
-    version: Optional[str] = Field(None, description="Exact, 1.2*, or a range like >=1.2,<2.")
-    arch: Optional[Architecture] = Field(None, description="As the package manager spells it.")
-    file: Optional[Text] = Field(None, description="A local .deb or .rpm.")
-    group: Optional[Text] = Field(None, description="An rpm group id.")
+    version: Optional[str] = Field(default=None, description="Exact, 1.2*, or a range like >=1.2,<2.")
+    arch: Optional[Architecture] = Field(default=None, description="As the package manager spells it.")
+    file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
+    group: Optional[Text] = Field(default=None, description="An rpm group id.")
 
     @model_validator(mode="before")
     @classmethod
@@ -134,36 +134,36 @@ class Package(Strict):
 
 class _State(Strict):
     id: Text = Field(description="The state's name, unique in the plan.")
-    require: Ids = Field((), description="Run only if all of these succeeded.")
-    watch: Ids = Field((), description="As require; an embedding engine hears of changes.")
-    onchanges: Ids = Field((), description="Run only if one of these succeeded with changes.")
-    onfail: Ids = Field((), description="Run only if one of these failed.")
-    require_any: Ids = Field((), description="Run only if one of these succeeded.")
-    watch_any: Ids = Field((), description="As require_any; an engine hears of changes.")
-    onchanges_any: Ids = Field((), description="A second onchanges list; both must hold.")
-    onfail_any: Ids = Field((), description="A second onfail list; both must hold.")
-    onfail_all: Ids = Field((), description="Run only if all of these failed.")
-    require_in: Ids = Field((), description="Add this state to the require of these.")
-    watch_in: Ids = Field((), description="Add this state to the watch of these.")
-    onchanges_in: Ids = Field((), description="Add this state to the onchanges of these.")
-    onfail_in: Ids = Field((), description="Add this state to the onfail of these.")
-    onlyif: Optional[Text] = Field(None, description="Run only if this shell command succeeds.")
-    unless: Optional[Text] = Field(None, description="Run only if this shell command fails.")
+    require: Ids = Field(default=(), description="Run only if all of these succeeded.")
+    watch: Ids = Field(default=(), description="As require; an embedding engine hears of changes.")
+    onchanges: Ids = Field(default=(), description="Run only if one of these succeeded with changes.")
+    onfail: Ids = Field(default=(), description="Run only if one of these failed.")
+    require_any: Ids = Field(default=(), description="Run only if one of these succeeded.")
+    watch_any: Ids = Field(default=(), description="As require_any; an engine hears of changes.")
+    onchanges_any: Ids = Field(default=(), description="A second onchanges list; both must hold.")
+    onfail_any: Ids = Field(default=(), description="A second onfail list; both must hold.")
+    onfail_all: Ids = Field(default=(), description="Run only if all of these failed.")
+    require_in: Ids = Field(default=(), description="Add this state to the require of these.")
+    watch_in: Ids = Field(default=(), description="Add this state to the watch of these.")
+    onchanges_in: Ids = Field(default=(), description="Add this state to the onchanges of these.")
+    onfail_in: Ids = Field(default=(), description="Add this state to the onfail of these.")
+    onlyif: Optional[Text] = Field(default=None, description="Run only if this shell command succeeds.")
+    unless: Optional[Text] = Field(default=None, description="Run only if this shell command fails.")
 
 
 class PackageState(_State):
     """Packages that must be installed, up to date, or gone."""
 
     packages: tuple[Package, ...] = Field(description="The packages of this state.")
-    ensure: Ensure = Field("installed", description="What must be true of them.")
-    hold: Optional[bool] = Field(None, description="true holds the packages, false releases them.")
-    recommends: Optional[bool] = Field(None, description="Install weak dependencies, or not.")
+    ensure: Ensure = Field(default="installed", description="What must be true of them.")
+    hold: Optional[bool] = Field(default=None, description="true holds the packages, false releases them.")
+    recommends: Optional[bool] = Field(default=None, description="Install weak dependencies, or not.")
     from_repo: Optional[Repository] = Field(
-        None, description="An apt target release or an rpm repository id."
+        default=None, description="An apt target release or an rpm repository id."
     )
-    allow_remove: bool = Field(False, description="May remove packages that no state declares.")
-    refresh: bool = Field(False, description="Refresh metadata first, if there is work.")
-    batch: bool = Field(True, description="false gives this state a transaction alone.")
+    allow_remove: bool = Field(default=False, description="May remove packages that no state declares.")
+    refresh: bool = Field(default=False, description="Refresh metadata first, if there is work.")
+    batch: bool = Field(default=True, description="false gives this state a transaction alone.")
 
     @field_validator("packages", mode="before")
     @classmethod
@@ -191,21 +191,21 @@ class Step(_State):
     model_config = ConfigDict(populate_by_name=True)
 
     run: Union[str, tuple[str, ...], None] = Field(
-        None, description="A string goes to the shell; a list does not."
+        default=None, description="A string goes to the shell; a list does not."
     )
-    use: Optional[StepName] = Field(None, description="The name of a custom step.")
+    use: Optional[StepName] = Field(default=None, description="The name of a custom step.")
     with_: dict[str, Any] = Field(
         default_factory=dict, alias="with", description="The custom step's arguments."
     )
-    creates: Optional[Text] = Field(None, description="Do not run if this path exists.")
+    creates: Optional[Text] = Field(default=None, description="Do not run if this path exists.")
     timeout: Optional[float] = Field(
-        None, gt=0, allow_inf_nan=False, description="Seconds until the command is ended."
+        default=None, gt=0, allow_inf_nan=False, description="Seconds until the command is ended."
     )
-    cwd: Optional[Text] = Field(None, description="By default, the plan file's directory.")
+    cwd: Optional[Text] = Field(default=None, description="By default, the plan file's directory.")
     env: dict[Variable, Annotated[str, AfterValidator(_argument)]] = Field(
         default_factory=dict, description="Added to the command's environment."
     )
-    refresh: bool = Field(False, description="Package metadata is stale after this step ran.")
+    refresh: bool = Field(default=False, description="Package metadata is stale after this step ran.")
 
     @field_validator("run", mode="before")
     @classmethod

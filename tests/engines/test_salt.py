@@ -148,9 +148,8 @@ def test_one_id_alone_and_failhard_pull_nothing_forward(minion):
     minion.highstate({"s": states}, "state.sls_id", "alpha", "s")
     stop = {"charlie": installed(), "stop": declare("test.fail_without_changes", failhard=True)}
     minion.highstate({"a": stop, "b": {"delta": installed()}})
-    minion.highstate(
-        {"s": {"no-such-name": installed(), "golf": installed()}}, "state.apply", "failhard=True"
-    )
+    minion.configure(failhard=True)
+    minion.highstate({"s": {"no-such-name": installed(), "golf": installed()}})
     assert minion.installed().keys() & {"alpha", "bravo", "charlie", "delta", "golf"} == {
         "alpha",
         "charlie",

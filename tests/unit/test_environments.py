@@ -66,11 +66,11 @@ def test_of_several_environments_the_later_wins_with_a_warning(tree, cli):
 
 
 @pytest.mark.parametrize(
-    ("link", "target"),
+    ("link", "leads_to"),
     [("qa/30.yaml", "../base/20-step.yaml"), ("qa/steps/other.py", "../../base/steps/greet.py")],
 )
-def test_a_link_into_another_environment_is_refused(tree, link, target):
-    os.symlink(target, f"tree/{link}")
+def test_a_link_into_another_environment_is_refused(tree, link, leads_to):
+    os.symlink(leads_to, f"tree/{link}")
     with pytest.raises(PlanError, match="leads into the environment 'base'"):
         load(tree=tree, env="qa")
 

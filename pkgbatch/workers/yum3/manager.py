@@ -207,8 +207,7 @@ class Yum3(Backend):
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
         """None for all, which turns prefetching off: yum's downloader shares state on disk."""
-        return
-        return
+        return None
 
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]

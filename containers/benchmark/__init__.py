@@ -1,0 +1,1 @@
+"""The benchmark: `python -m containers.benchmark`. docs/performance.md has the method."""

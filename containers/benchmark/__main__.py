@@ -1,0 +1,88 @@
+"""Prints the tables of docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from containers.benchmark import chart, hosts, scale, tools
+from containers.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
+from containers.debian_packages import CHECK, SMALL, roles
+from containers.podman import Container
+
+_NOTE_ORDER = f"( {CHECK} ) || touch {ORDER_BROKEN}; true"
+_MIRROR = "/opt/pkgbatch/bin/python /harness/mirror.py /srv/mirror {} >/dev/null 2>&1"
+
+
+def _cases() -> dict[str, Case]:
+    systems = [
+        (SMALL, Case("apt", [], hosts.debian)),
+        (hosts.GENERATED, Case("dnf", [], partial(hosts.rpm, "trixie", "dnf"), hosts.rpm_mounts)),
+        (hosts.GENERATED, Case("dnf5", [], partial(hosts.rpm, "sid", "dnf5"), hosts.rpm_mounts)),
+    ]
+    cases = {}
+    for names, system in systems:
+        flat = [{"id": name, "packages": [name]} for name in names]
+        cases[f"flat-{system.provider}"] = system._replace(states=flat)
+        cases[f"roles-{system.provider}"] = system._replace(states=roles(names, _NOTE_ORDER))
+    cases["network-apt"] = Case("apt", roles(hosts.LARGE, _NOTE_ORDER), hosts.debian_with_mirror)
+    return cases
+
+
+def _throttled(case: Case) -> Case:
+    """So that downloading takes as long as the floor takes when bandwidth is free."""
+    seconds = min(trial(case._replace(set_up=_MIRROR.format("")), tools.floor).cold for _ in range(2))
+    container = Container(case.image())
+    size = int(container.sh("cat /srv/mirror/*.deb | wc -c"))
+    container.close()
+    print(f"(the mirror serves {size / 1e6:.0f} MB at {size / seconds / 1e6:.1f} MB/s)")
+    return case._replace(set_up=_MIRROR.format(f"--rate {size / seconds}"))
+
+
+def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
+    with_peers = peers and name in ("flat-apt", "roles-apt")
+    case = _throttled(case) if name == "network-apt" else case
+    trials = compare(case, {**tools.OURS, **(tools.PEERS if with_peers else {})}, runs)
+    floor_cold, floor_converged = medians(trials["floor"])
+    for tool, results in trials.items():
+        cold, converged = medians(results)
+        spread = f"{min(r.cold for r in results):.2f} to {max(r.cold for r in results):.2f}"
+        order = "" if all(result.in_order for result in results) else ", order broken"
+        print(
+            f"| {name} | {tool} | {len(results)} | {results[0].transactions}{order} | {cold:.2f} ({spread}) "
+            f"| {cold / floor_cold:.2f} | {converged:.2f} | {converged / floor_converged:.2f} |",
+            flush=True,
+        )
+    return {tool: medians(results)[0] / floor_cold for tool, results in trials.items()}
+
+
+def main() -> None:
+    cases = _cases()
+    everything = [*cases, "memory", "scale"]
+    parser = argparse.ArgumentParser(prog="python -m containers.benchmark", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--no-peers", dest="peers", action="store_false")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart of the apt cases here")
+    arguments = parser.parse_args()
+
+    print("| Case | Tool | Runs | Transactions | Cold, s | Over floor | Converged, s | Over floor |")
+    ratios = {
+        name: _time(name, case, arguments.runs, peers=arguments.peers)
+        for name, case in cases.items()
+        if name in arguments.only
+    }
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw({n: r for n, r in ratios.items() if n in ("flat-apt", "roles-apt")}))
+    for name in ("flat-apt", "flat-dnf", "flat-dnf5") if "memory" in arguments.only else ():
+        for tool, invoke in tools.OURS.items():
+            peak = median(trial(cases[name], invoke, "memory").cold for _ in range(3))
+            print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
+    if "scale" in arguments.only:
+        for size, (seconds, megabytes) in scale.measure(max(arguments.runs, 9)).items():
+            print(f"load and plan {size} states: {seconds * 1000:.0f} ms, {megabytes:.1f} MB")
+
+
+main()

@@ -1,0 +1,51 @@
+"""How loading and planning grow with the size of a plan."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from random import Random
+from statistics import median
+
+from pkgbatch import load
+from pkgbatch.scheduling.preview import preview
+
+
+def _write(path: Path, size: int) -> Path:
+    """Five requisites a state, on any earlier ones; a quarter of the states are steps."""
+    chance = Random(size)
+    states = [
+        {
+            "id": f"s{number}",
+            "require": [f"s{earlier}" for earlier in chance.sample(range(number), min(number, 5))],
+            **({"packages": [f"p{number}"]} if number % 4 else {"run": "true"}),
+        }
+        for number in range(size)
+    ]
+    path.write_text(json.dumps({"states": states}))
+    return path
+
+
+def measure(runs: int) -> dict[int, tuple[float, float]]:
+    """Seconds and megabytes, by the number of states."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {size: _write(Path(folder, f"{size}.json"), size) for size in (1000, 10_000)}
+        preview(load(paths[1000]))  # builds the models
+        seconds: dict[int, list[float]] = {size: [] for size in paths}
+        for _ in range(runs):
+            for size, path in paths.items():
+                started = time.perf_counter()
+                preview(load(path))
+                seconds[size].append(time.perf_counter() - started)
+        return {size: (median(seconds[size]), _peak(path)) for size, path in paths.items()}
+
+
+def _peak(path: Path) -> float:
+    tracemalloc.start()
+    preview(load(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20

@@ -1,0 +1,35 @@
+"""Runs inside a container: prints a command's wall seconds, or the peak memory of its processes."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def megabytes(others: set[str]) -> float:
+    """Proportional set size, so that a page shared after a fork counts once."""
+    total = 0
+    for pid in set(filter(str.isdigit, os.listdir("/proc"))) - others:
+        with contextlib.suppress(OSError):
+            total += sum(map(int, re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)))
+    return total / 1024
+
+
+def main(measure: str, script: str) -> None:
+    others, peak = set(os.listdir("/proc")), 0.0
+    os.sync()  # or the first fsync pays for the container's set-up
+    started = time.perf_counter()
+    process = subprocess.Popen(["sh", "-ec", script], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    while measure == "memory" and process.poll() is None:
+        peak = max(peak, megabytes(others))
+        time.sleep(0.005)
+    code = process.wait()
+    print(peak if measure == "memory" else time.perf_counter() - started)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

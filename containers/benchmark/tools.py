@@ -1,0 +1,98 @@
+"""The same states, as each tool's users would write them."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from containers.managers import manager_for
+
+States = Sequence[Mapping[str, Any]]
+
+
+class Invocation(NamedTuple):
+    command: str
+    files: Mapping[str, str] = {}
+
+
+def _guarded(step: Mapping[str, Any]) -> str:
+    return f"test -e {step['creates']} || sh -c {shlex.quote(step['run'])}"
+
+
+def floor(states: States, provider: str) -> Invocation:
+    """The fewest native calls: all that waits for nothing, the steps, and then the rest."""
+    manager, packages = manager_for(provider), [state for state in states if "packages" in state]
+    first, second = ([s["id"] for s in packages if ("require" in s) == late] for late in (False, True))
+    lines = [manager.command("install", *first), *(_guarded(state) for state in states if "run" in state)]
+    return Invocation("\n".join([*lines, manager.command("install", *second)] if second else lines))
+
+
+def pkgbatch(states: States, provider: str) -> Invocation:
+    command = f"pkgbatch install --provider {provider} --plan /tmp/plan.json"
+    return Invocation(command, {"/tmp/plan.json": json.dumps({"states": states})})
+
+
+def salt(states: States, _provider: str, **settings: bool) -> Invocation:
+    def declaration(state: Mapping[str, Any]) -> dict[str, Any]:
+        require = [{"require": state["require"]}] if "require" in state else []
+        if "run" in state:
+            return {"cmd.run": [{"name": state["run"]}, {"creates": state["creates"]}, *require]}
+        return {"pkg.installed": [{"refresh": False}, *require]}
+
+    minion = {"id": "minion", "master": "127.0.0.1", "enable_fqdns_grains": False, **settings}
+    files = {
+        "/etc/salt/minion": json.dumps(minion),
+        "/srv/salt/s.sls": json.dumps({state["id"]: declaration(state) for state in states}, indent=1),
+    }
+    return Invocation("/opt/salt3008/bin/salt-call --local state.apply s", files)
+
+
+def ansible(states: States, _provider: str) -> Invocation:
+    tasks = [
+        {"shell": {"cmd": s["run"], "creates": s["creates"]}} if "run" in s else {"apt": {"name": s["id"]}}
+        for s in states
+    ]
+    play = [{"hosts": "all", "gather_facts": False, "tasks": tasks}]
+    local = "-i localhost, -c local -e ansible_python_interpreter=/usr/bin/python3"
+    command = f"LC_ALL=C.UTF-8 /opt/ansible/bin/ansible-playbook {local} /tmp/play.json"
+    return Invocation(command, {"/tmp/play.json": json.dumps(play)})
+
+
+def puppet(states: States, _provider: str) -> Invocation:
+    resources = (
+        f"exec {{ '{s['id']}': command => '{s['run']}', creates => '{s['creates']}', provider => shell }}"
+        if "run" in s
+        else f"package {{ '{s['id']}': ensure => installed }}"
+        for s in states
+    )
+    files = {
+        "/tmp/site.pp": "\n".join(resources),
+        "/etc/puppet/puppet.conf": "[main]\nserver = 127.0.0.1\n",
+        "/etc/puppetlabs/facter/facter.conf": 'facts: {blocklist: ["EC2", "az_metadata", "gce", "cloud"]}',
+    }
+    return Invocation("puppet apply /tmp/site.pp", files)
+
+
+def pyinfra(states: States, _provider: str) -> Invocation:
+    operations = (
+        f"server.shell(commands=[{_guarded(s)!r}])" if "run" in s else f"apt.packages(packages=[{s['id']!r}])"
+        for s in states
+    )
+    deploy = "\n".join(["from pyinfra.operations import apt, server", *operations])
+    return Invocation("/opt/pyinfra/bin/pyinfra -y @local /tmp/deploy.py", {"/tmp/deploy.py": deploy})
+
+
+Tool = Callable[[States, str], Invocation]
+
+OURS: dict[str, Tool] = {"floor": floor, "pkgbatch": pkgbatch}
+PEERS: dict[str, Tool] = {
+    "Salt with pkgbatch": partial(salt, pkgbatch=True),
+    "Salt with aggregation": partial(salt, state_aggregate=True),
+    "Salt": salt,
+    "Ansible": ansible,
+    "Puppet": puppet,
+    "pyinfra": pyinfra,
+}

@@ -1,0 +1,76 @@
+"""Runs the tools in turn, each time in a fresh container, and checks what each left behind."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from containers.benchmark.tools import States, Tool
+from containers.managers import manager_for
+from containers.podman import Container
+
+ORDER_BROKEN = "/tmp/order-broken"
+SLOW_PEER = 10
+
+
+class Case(NamedTuple):
+    provider: str
+    states: States
+    image: Callable[[], str]
+    mounts: Callable[[], Mapping[str, Path]] = dict
+    set_up: str = ""
+
+
+class Trial(NamedTuple):
+    cold: float
+    converged: float
+    transactions: int
+    in_order: bool
+    installed: Mapping[str, str]
+
+
+def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
+    manager, invocation = manager_for(case.provider), tool(case.states, case.provider)
+    timed = f"/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py {measure} {shlex.quote(invocation.command)}"
+    with closing(Container(case.image(), mounts=case.mounts())) as container:
+        for path, text in invocation.files.items():
+            container.write(path, text)
+        container.sh(case.set_up)
+        before = manager.transactions(container)
+        cold = float(container.sh(timed, timeout=900))
+        after, installed = manager.transactions(container), manager.installed(container)
+        converged = float(container.sh(timed, timeout=900))
+        if missing := {state["id"] for state in case.states if "packages" in state} - installed.keys():
+            raise RuntimeError(f"not installed: {sorted(missing)}")
+        if manager.transactions(container) != after:
+            raise RuntimeError("the second run started a transaction")
+        in_order = container.run(f"test -e {ORDER_BROKEN}").code != 0
+    return Trial(cold, converged, after - before, in_order, installed)
+
+
+def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[Trial]]:
+    """The first tool is the floor. Every other run goes in reverse, so that drift favours none."""
+    trial(case, tools["floor"])  # warms the page cache
+    trials: dict[str, list[Trial]] = {name: [] for name in tools}
+    for run in range(runs):
+        for name in reversed(list(tools)) if run % 2 else tools:
+            if trials[name] and trials[name][0].cold > SLOW_PEER * trials["floor"][0].cold:
+                continue
+            trials[name].append(trial(case, tools[name]))
+            _verify(name, trials[name][-1], trials["floor"][0])
+    return trials
+
+
+def _verify(name: str, result: Trial, floor: Trial) -> None:
+    if result.installed != floor.installed:
+        raise RuntimeError(f"{name} and the floor installed different packages")
+    if name in ("floor", "pkgbatch") and not (result.in_order and result.transactions == floor.transactions):
+        raise RuntimeError(f"{name} broke the order, or took {result.transactions} transactions")
+
+
+def medians(trials: Sequence[Trial]) -> tuple[float, float]:
+    return median(trial.cold for trial in trials), median(trial.converged for trial in trials)
