@@ -86,7 +86,10 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
     def build(image: str) -> None:
         options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
         for path in _host_certificates():
-            options += [f"--volume={path}:{_CERTIFICATES}:ro", f"--build-arg=PIP_CERT={_CERTIFICATES}"]
+            options += [
+                f"--volume={path}:{_CERTIFICATES}:ro",
+                f"--build-arg=PIP_CERT={_CERTIFICATES}",
+            ]
         if "PIP_INDEX_URL" in os.environ:
             options.append("--build-arg=PIP_INDEX_URL")
         call(
@@ -123,10 +126,14 @@ def derive(
     """The image that results from a script. The name of a mounted folder must tell its contents."""
 
     def build(image: str) -> None:
-        certificates = {_CERTIFICATES: path for path in _host_certificates()} if network == "host" else {}
+        certificates = (
+            {_CERTIFICATES: path for path in _host_certificates()} if network == "host" else {}
+        )
         options = [f"--env=PIP_CERT={path}" for path in certificates]
         volumes = {**certificates, **(mounts or {})}
-        with closing(Container(base, mounts=volumes, network=network, options=options)) as container:
+        with closing(
+            Container(base, mounts=volumes, network=network, options=options)
+        ) as container:
             container.sh(script, timeout=900)
             call(*PODMAN, "commit", "--pause=false", container.name, image)
 

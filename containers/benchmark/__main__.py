@@ -33,7 +33,9 @@ def _cases() -> dict[str, Case]:
 
 def _throttled(case: Case) -> Case:
     """So that downloading takes as long as the floor takes when bandwidth is free."""
-    seconds = min(trial(case._replace(set_up=_MIRROR.format("")), tools.floor).cold for _ in range(2))
+    seconds = min(
+        trial(case._replace(set_up=_MIRROR.format("")), tools.floor).cold for _ in range(2)
+    )
     container = Container(case.image())
     size = int(container.sh("cat /srv/mirror/*.deb | wc -c"))
     container.close()
@@ -68,14 +70,18 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="write an SVG chart of the apt cases here")
     arguments = parser.parse_args()
 
-    print("| Case | Tool | Runs | Transactions | Cold, s | Over floor | Converged, s | Over floor |")
+    print(
+        "| Case | Tool | Runs | Transactions | Cold, s | Over floor | Converged, s | Over floor |"
+    )
     ratios = {
         name: _time(name, case, arguments.runs, peers=arguments.peers)
         for name, case in cases.items()
         if name in arguments.only
     }
     if arguments.chart:
-        arguments.chart.write_text(chart.draw({n: r for n, r in ratios.items() if n in ("flat-apt", "roles-apt")}))
+        arguments.chart.write_text(
+            chart.draw({n: r for n, r in ratios.items() if n in ("flat-apt", "roles-apt")})
+        )
     for name in ("flat-apt", "flat-dnf", "flat-dnf5") if "memory" in arguments.only else ():
         for tool, invoke in tools.OURS.items():
             peak = median(trial(cases[name], invoke, "memory").cold for _ in range(3))

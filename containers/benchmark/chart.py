@@ -12,7 +12,9 @@ def draw(ratios: Mapping[str, Mapping[str, float]]) -> str:
     scale = _WIDTH / max(ratio for tools in ratios.values() for ratio in tools.values())
     shapes, y = [], 8
     for case, tools in ratios.items():
-        shapes.append(f'<text x="10" y="{y + 16}" font-weight="bold">{case}: cold time over the floor</text>')
+        shapes.append(
+            f'<text x="10" y="{y + 16}" font-weight="bold">{case}: cold time over the floor</text>'
+        )
         for tool, ratio in sorted(tools.items(), key=lambda item: item[1]):
             y += _ROW
             colour = "#1f6fb2" if "pkgbatch" in tool else "#a9b1ba"
@@ -23,5 +25,7 @@ def draw(ratios: Mapping[str, Mapping[str, float]]) -> str:
             ]
         y += _ROW + 12
     size = f'width="{_LEFT + _WIDTH + 60}" height="{y}"'
-    frame = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    frame = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    )
     return "\n".join([frame, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])

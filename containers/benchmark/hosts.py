@@ -15,9 +15,26 @@ from containers.packages import Fixture
 from containers.repositories import publish
 
 LARGE = (
-    *("fonts-dejavu-core", "fonts-liberation2", "fonts-freefont-ttf", "fonts-lato", "fonts-open-sans"),
-    *("fonts-roboto-unhinted", "fonts-firacode", "fonts-hack-ttf", "fonts-cantarell", "fonts-lmodern"),
-    *("fonts-crosextra-carlito", "fonts-droid-fallback", "fonts-linuxlibertine", "fonts-ebgaramond"),
+    *(
+        "fonts-dejavu-core",
+        "fonts-liberation2",
+        "fonts-freefont-ttf",
+        "fonts-lato",
+        "fonts-open-sans",
+    ),
+    *(
+        "fonts-roboto-unhinted",
+        "fonts-firacode",
+        "fonts-hack-ttf",
+        "fonts-cantarell",
+        "fonts-lmodern",
+    ),
+    *(
+        "fonts-crosextra-carlito",
+        "fonts-droid-fallback",
+        "fonts-linuxlibertine",
+        "fonts-ebgaramond",
+    ),
     *("fonts-junicode", "fonts-sil-charis", "fonts-symbola", "fonts-noto-mono", "fonts-vlgothic"),
     *("wamerican-insane", "wbritish-insane", "iso-codes", "geoip-database", "ieee-data"),
     *("unicode-data", "poppler-data", "miscfiles", "git-man", "perl-doc", "vim-runtime"),
@@ -55,7 +72,9 @@ def debian_with_mirror() -> str:
         sed -i '1i deb [trusted=yes] http://127.0.0.1:8080 ./' /etc/apt/sources.list
         apt-get update
     """
-    return images.with_pkgbatch("mirror", images.derive("mirror", images.system("bookworm"), script, network="host"))
+    return images.with_pkgbatch(
+        "mirror", images.derive("mirror", images.system("bookworm"), script, network="host")
+    )
 
 
 @cache
@@ -82,7 +101,9 @@ def rpm(suite: str, provider: str) -> str:
         manager.command("install", "'base*'"),
     ]
     name = f"benchmark-{provider}"
-    return images.with_pkgbatch(name, images.derive(name, images.system(suite), "\n".join(script), mounts=rpm_mounts()))
+    return images.with_pkgbatch(
+        name, images.derive(name, images.system(suite), "\n".join(script), mounts=rpm_mounts())
+    )
 
 
 def _filler() -> Path:
@@ -93,7 +114,9 @@ def _filler() -> Path:
         repodata.mkdir(parents=True, exist_ok=True)
         spaces = 'xmlns="http://linux.duke.edu/metadata/common" xmlns:rpm="http://linux.duke.edu/metadata/rpm"'
         body = "".join(map(_filler_package, range(AVAILABLE_RPMS)))
-        primary = gzip.compress(f'<metadata {spaces} packages="{AVAILABLE_RPMS}">{body}</metadata>'.encode(), 1)
+        primary = gzip.compress(
+            f'<metadata {spaces} packages="{AVAILABLE_RPMS}">{body}</metadata>'.encode(), 1
+        )
         (repodata / "primary.xml.gz").write_bytes(primary)
         (repodata / "repomd.xml").write_text(
             '<repomd xmlns="http://linux.duke.edu/metadata/repo"><data type="primary">'
@@ -107,7 +130,9 @@ def _filler_package(number: int) -> str:
     name, chance = f"filler{number}", Random(number)
     provides = [name, *(f"lib{name}.so.{n}()(64bit)" for n in range(4))]
     requires = [f"libfiller{chance.randrange(number + 1)}.so.{n % 4}()(64bit)" for n in range(8)]
-    provided, required = ("".join(f'<rpm:entry name="{n}"/>' for n in names) for names in (provides, requires))
+    provided, required = (
+        "".join(f'<rpm:entry name="{n}"/>' for n in names) for names in (provides, requires)
+    )
     return (
         f'<package type="rpm"><name>{name}</name><arch>x86_64</arch><version epoch="0" ver="1.{number}" rel="1"/>'
         f'<checksum type="sha256" pkgid="YES">{chance.randbytes(32).hex()}</checksum><summary>{name}</summary>'

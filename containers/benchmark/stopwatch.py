@@ -14,7 +14,14 @@ def megabytes(others: set[str]) -> float:
     total = 0
     for pid in set(filter(str.isdigit, os.listdir("/proc"))) - others:
         with contextlib.suppress(OSError):
-            total += sum(map(int, re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)))
+            total += sum(
+                map(
+                    int,
+                    re.findall(
+                        r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M
+                    ),
+                )
+            )
     return total / 1024
 
 

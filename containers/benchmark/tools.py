@@ -25,8 +25,13 @@ def _guarded(step: Mapping[str, Any]) -> str:
 def floor(states: States, provider: str) -> Invocation:
     """The fewest native calls: all that waits for nothing, the steps, and then the rest."""
     manager, packages = manager_for(provider), [state for state in states if "packages" in state]
-    first, second = ([s["id"] for s in packages if ("require" in s) == late] for late in (False, True))
-    lines = [manager.command("install", *first), *(_guarded(state) for state in states if "run" in state)]
+    first, second = (
+        [s["id"] for s in packages if ("require" in s) == late] for late in (False, True)
+    )
+    lines = [
+        manager.command("install", *first),
+        *(_guarded(state) for state in states if "run" in state),
+    ]
     return Invocation("\n".join([*lines, manager.command("install", *second)] if second else lines))
 
 
@@ -45,14 +50,18 @@ def salt(states: States, _provider: str, **settings: bool) -> Invocation:
     minion = {"id": "minion", "master": "127.0.0.1", "enable_fqdns_grains": False, **settings}
     files = {
         "/etc/salt/minion": json.dumps(minion),
-        "/srv/salt/s.sls": json.dumps({state["id"]: declaration(state) for state in states}, indent=1),
+        "/srv/salt/s.sls": json.dumps(
+            {state["id"]: declaration(state) for state in states}, indent=1
+        ),
     }
     return Invocation("/opt/salt3008/bin/salt-call --local state.apply s", files)
 
 
 def ansible(states: States, _provider: str) -> Invocation:
     tasks = [
-        {"shell": {"cmd": s["run"], "creates": s["creates"]}} if "run" in s else {"apt": {"name": s["id"]}}
+        {"shell": {"cmd": s["run"], "creates": s["creates"]}}
+        if "run" in s
+        else {"apt": {"name": s["id"]}}
         for s in states
     ]
     play = [{"hosts": "all", "gather_facts": False, "tasks": tasks}]
@@ -78,11 +87,15 @@ def puppet(states: States, _provider: str) -> Invocation:
 
 def pyinfra(states: States, _provider: str) -> Invocation:
     operations = (
-        f"server.shell(commands=[{_guarded(s)!r}])" if "run" in s else f"apt.packages(packages=[{s['id']!r}])"
+        f"server.shell(commands=[{_guarded(s)!r}])"
+        if "run" in s
+        else f"apt.packages(packages=[{s['id']!r}])"
         for s in states
     )
     deploy = "\n".join(["from pyinfra.operations import apt, server", *operations])
-    return Invocation("/opt/pyinfra/bin/pyinfra -y @local /tmp/deploy.py", {"/tmp/deploy.py": deploy})
+    return Invocation(
+        "/opt/pyinfra/bin/pyinfra -y @local /tmp/deploy.py", {"/tmp/deploy.py": deploy}
+    )
 
 
 Tool = Callable[[States, str], Invocation]

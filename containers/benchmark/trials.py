@@ -44,7 +44,10 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
         cold = float(container.sh(timed, timeout=900))
         after, installed = manager.transactions(container), manager.installed(container)
         converged = float(container.sh(timed, timeout=900))
-        if missing := {state["id"] for state in case.states if "packages" in state} - installed.keys():
+        if (
+            missing := {state["id"] for state in case.states if "packages" in state}
+            - installed.keys()
+        ):
             raise RuntimeError(f"not installed: {sorted(missing)}")
         if manager.transactions(container) != after:
             raise RuntimeError("the second run started a transaction")
@@ -68,7 +71,9 @@ def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[
 def _verify(name: str, result: Trial, floor: Trial) -> None:
     if result.installed != floor.installed:
         raise RuntimeError(f"{name} and the floor installed different packages")
-    if name in ("floor", "pkgbatch") and not (result.in_order and result.transactions == floor.transactions):
+    if name in ("floor", "pkgbatch") and not (
+        result.in_order and result.transactions == floor.transactions
+    ):
         raise RuntimeError(f"{name} broke the order, or took {result.transactions} transactions")
 
 

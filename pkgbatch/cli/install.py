@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> bool:
         provider = arguments.provider
         with suppress(StartError):  # `apply` raises it again, once the plan is known to be valid
             provider = stack.enter_context(closing(registry.create(provider)))
-        gc.disable()  # imports and loading make many objects and no garbage
+        gc.disable()  # the imports make many objects and no garbage
         plan = pkgbatch.load(*arguments.plan, tree=arguments.tree, env=arguments.env)
         apply = pkgbatch.apply
         gc.freeze()

@@ -33,7 +33,7 @@ def set_marks(host: Host, goals: Sequence[Goal], before: Database) -> None:
             goal.failure = goal.failure or f"could not {verb} {key}: {problem}"
         elif held != before.entry(key).held:
             goal.holds[key] = held
-    left = set(host.provider.automatic(list(wanted)) if wanted else ())
+    left = set(_automatic(host, list(wanted)))
     for goal in dict.fromkeys(wanted.values()):
         own = [key for key in goal.packages if wanted.get(key) is goal]
         if left.intersection(own):
@@ -65,5 +65,13 @@ def _to_mark_wanted(host: Host, goals: Sequence[Goal]) -> dict[str, Goal]:
         for key in goal.packages if goal.met and not goal.state.removes else ():
             if key not in just_installed and host.database.entry(key).present:
                 declared.setdefault(key, goal)
-    automatic = host.provider.automatic(list(declared)) if declared else ()
-    return {key: declared[key] for key in automatic}
+    return {key: declared[key] for key in _automatic(host, list(declared))}
+
+
+def _automatic(host: Host, packages: list[str]) -> list[str]:
+    """Marks that cannot be read do not make an installed package a failure."""
+    try:
+        return host.provider.automatic(packages) if packages else []
+    except ProviderError as error:
+        host.context.warn(f"cannot read which packages are marked as wanted: {error}")
+        return []

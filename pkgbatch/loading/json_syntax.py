@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from sys import intern
 
 from pkgbatch.errors import Origin
 from pkgbatch.loading.builder import Bare, Builder
@@ -35,7 +36,7 @@ def parse(text: str, builder: Builder, allowance: Allowance) -> None:
     for found in _TOKEN.finditer(text):
         token = found[0]
         if token[0] == '"':
-            builder.add(json.loads(token) if "\\" in token else token[1:-1], line)
+            builder.add(json.loads(token) if "\\" in token else intern(token[1:-1]), line)
         elif token == "\n":
             line += 1
         elif token in ("{", "["):

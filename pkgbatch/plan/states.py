@@ -82,10 +82,15 @@ class Package(Strict):
     """One item of `packages`: a name, a local file or a group."""
 
     name: Union[str, dict[str, Optional[str]], None] = Field(
-        default=None, description="A package, virtual name or rpm file path; or one for each family."
+        default=None,
+        description="A package, virtual name or rpm file path; or one for each family.",
     )
-    version: Optional[str] = Field(default=None, description="Exact, 1.2*, or a range like >=1.2,<2.")
-    arch: Optional[Architecture] = Field(default=None, description="As the package manager spells it.")
+    version: Optional[str] = Field(
+        default=None, description="Exact, 1.2*, or a range like >=1.2,<2."
+    )
+    arch: Optional[Architecture] = Field(
+        default=None, description="As the package manager spells it."
+    )
     file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
     group: Optional[Text] = Field(default=None, description="An rpm group id.")
 
@@ -136,7 +141,9 @@ class _State(Strict):
     id: Text = Field(description="The state's name, unique in the plan.")
     require: Ids = Field(default=(), description="Run only if all of these succeeded.")
     watch: Ids = Field(default=(), description="As require; an embedding engine hears of changes.")
-    onchanges: Ids = Field(default=(), description="Run only if one of these succeeded with changes.")
+    onchanges: Ids = Field(
+        default=(), description="Run only if one of these succeeded with changes."
+    )
     onfail: Ids = Field(default=(), description="Run only if one of these failed.")
     require_any: Ids = Field(default=(), description="Run only if one of these succeeded.")
     watch_any: Ids = Field(default=(), description="As require_any; an engine hears of changes.")
@@ -147,8 +154,12 @@ class _State(Strict):
     watch_in: Ids = Field(default=(), description="Add this state to the watch of these.")
     onchanges_in: Ids = Field(default=(), description="Add this state to the onchanges of these.")
     onfail_in: Ids = Field(default=(), description="Add this state to the onfail of these.")
-    onlyif: Optional[Text] = Field(default=None, description="Run only if this shell command succeeds.")
-    unless: Optional[Text] = Field(default=None, description="Run only if this shell command fails.")
+    onlyif: Optional[Text] = Field(
+        default=None, description="Run only if this shell command succeeds."
+    )
+    unless: Optional[Text] = Field(
+        default=None, description="Run only if this shell command fails."
+    )
 
 
 class PackageState(_State):
@@ -156,12 +167,18 @@ class PackageState(_State):
 
     packages: tuple[Package, ...] = Field(description="The packages of this state.")
     ensure: Ensure = Field(default="installed", description="What must be true of them.")
-    hold: Optional[bool] = Field(default=None, description="true holds the packages, false releases them.")
-    recommends: Optional[bool] = Field(default=None, description="Install weak dependencies, or not.")
+    hold: Optional[bool] = Field(
+        default=None, description="true holds the packages, false releases them."
+    )
+    recommends: Optional[bool] = Field(
+        default=None, description="Install weak dependencies, or not."
+    )
     from_repo: Optional[Repository] = Field(
         default=None, description="An apt target release or an rpm repository id."
     )
-    allow_remove: bool = Field(default=False, description="May remove packages that no state declares.")
+    allow_remove: bool = Field(
+        default=False, description="May remove packages that no state declares."
+    )
     refresh: bool = Field(default=False, description="Refresh metadata first, if there is work.")
     batch: bool = Field(default=True, description="false gives this state a transaction alone.")
 
@@ -205,7 +222,9 @@ class Step(_State):
     env: dict[Variable, Annotated[str, AfterValidator(_argument)]] = Field(
         default_factory=dict, description="Added to the command's environment."
     )
-    refresh: bool = Field(default=False, description="Package metadata is stale after this step ran.")
+    refresh: bool = Field(
+        default=False, description="Package metadata is stale after this step ran."
+    )
 
     @field_validator("run", mode="before")
     @classmethod

@@ -9,8 +9,8 @@ from pkgbatch.errors import StartError
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.providers import bootstrap
 from pkgbatch.providers.interface import Observer, Provider, ProviderError, Unsolvable
-from pkgbatch.providers.managers import Manager, which
-from pkgbatch.providers.process import MissingBindings, Worker, WorkerDied
+from pkgbatch.providers.managers import YUM, Manager, which
+from pkgbatch.providers.process import MissingBindings, Worker
 from pkgbatch.providers.records import (
     Commit,
     Database,
@@ -36,12 +36,14 @@ class NativeProvider(Provider):
     process sees new settings and new bindings. The next is started early, to hide its imports."""
 
     def __init__(self, manager: Manager) -> None:
-        if not which(manager.command):
-            raise StartError(f"the command {manager.command} is not installed on this host")
+        if manager is YUM and not which(manager.command):  # nothing could install its bindings
+            raise StartError("neither yum nor dnf is installed on this host")
         self.name, self.family = manager.name, manager.family
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
         self._worker = Worker(self.interpreter, manager.worker) if self.interpreter else None
+        if self._worker:
+            self._worker.warm_up("installed")
         self._scratch = Scratch()
         self._session: list[tuple[str, dict[str, Any]]] = []
 
@@ -143,7 +145,7 @@ class NativeProvider(Provider):
                 self._call(earlier, **earlier_arguments)
         try:
             return self._call(operation, **arguments)
-        except WorkerDied as crash:
+        except ProviderError as crash:
             raise Unsolvable(str(crash)) from None
 
     def _call(self, operation: str, **arguments: Any) -> Any:
@@ -152,8 +154,9 @@ class NativeProvider(Provider):
             return worker.call(
                 operation, arguments, self._observer, abandonable=operation in _ABANDONABLE
             )
-        except WorkerDied:
-            self._retire()
+        except ProviderError:
+            if not worker.alive:
+                self._retire()
             raise
 
     def _running(self) -> Worker:

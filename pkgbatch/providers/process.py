@@ -18,10 +18,6 @@ _POLL_SECONDS = 0.1
 _LOG_TAIL = 600
 
 
-class WorkerDied(ProviderError):
-    pass
-
-
 class MissingBindings(ProviderError):
     pass
 
@@ -54,25 +50,38 @@ class Worker:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._buffer = bytearray()
+        self._greeted = False
+        self._unread = 0
         self.used = False
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    def warm_up(self, operation: str) -> None:
+        """Have the worker fill its caches while we are busy. Nobody waits for the answer."""
+        self._send(operation, {})
+        self._unread += 1
+
     def call(
         self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
     ) -> Any:
-        if not self.used:
-            self.used = True
-            self._receive(observer, abandonable=False)  # the greeting
-        request = memoryview(
-            json.dumps({"operation": operation, "arguments": arguments}).encode() + b"\n"
-        )
-        with suppress(BrokenPipeError):
-            while request:
-                request = request[self._requests.write(request) :]
+        self._send(operation, arguments)
+        if not self._greeted:
+            self._greeted = True
+            self._receive(observer, abandonable=False)
+        while self._unread:
+            self._unread -= 1
+            self._read_line(observer, abandonable=False)
         return self._receive(observer, abandonable=abandonable)
+
+    def _send(self, operation: str, arguments: dict[str, Any]) -> None:
+        self.used = True
+        request = {"operation": operation, "arguments": arguments}
+        unsent = memoryview(json.dumps(request).encode() + b"\n")
+        with suppress(BrokenPipeError):
+            while unsent:
+                unsent = unsent[self._requests.write(unsent) :]
 
     def _receive(self, observer: Observer, *, abandonable: bool) -> Any:
         while True:
@@ -98,7 +107,7 @@ class Worker:
                 self._buffer += chunk
                 alive = bool(chunk)
             if not alive and b"\n" not in self._buffer:
-                raise WorkerDied(self._obituary())
+                raise ProviderError(self._obituary())
         line = self._buffer[:end]
         del self._buffer[: end + 1]
         return line
@@ -123,7 +132,7 @@ class Worker:
 
     def close(self) -> None:
         """The worker finishes what it is doing, and exits at the end of its input."""
-        if not self.used:
+        if not self._greeted:
             self.kill()
         self._requests.close()
         self._replies.close()

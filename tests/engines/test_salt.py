@@ -44,8 +44,14 @@ def test_each_state_has_its_own_changes_and_its_own_failure(new_minion, series, 
     }
     results, transactions = minion.highstate({"s": states})
     assert changed(results) == {
-        "first": ["alpha"], "bravo": [], "typo": None, "app": ["app", "libx"],
-        "on-bravo": [], "on-app": ["testing"], "watch-bravo": [], "watch-app": RAN,
+        "first": ["alpha"],
+        "bravo": [],
+        "typo": None,
+        "app": ["app", "libx"],
+        "on-bravo": [],
+        "on-app": ["testing"],
+        "watch-bravo": [],
+        "watch-app": RAN,
     }
     assert results["first"]["changes"] == {"alpha": {"old": "", "new": "1.0-1"}}
     assert (transactions, "golf" in minion.installed()) == (1, False)

@@ -106,8 +106,9 @@ def test_each_state_gets_its_own_repository(host):
 
 
 def test_an_unknown_repository_fails_only_its_state(host):
-    outcome = host.apply([state("alpha", from_repo="nowhere"), state("bravo")])
-    assert outcome.statuses == {"alpha": "failed", "bravo": "changed"}
+    host.have("yy")
+    outcome = host.apply([state("alpha", from_repo="nowhere"), state("yy", ensure="removed")])
+    assert outcome.statuses == {"alpha": "failed", "yy": "changed"}
     assert "nowhere" in outcome.comment("alpha")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import time
 from contextlib import suppress
 from typing import Any, Dict, List
@@ -134,9 +135,17 @@ def open_cache(scope: Scope, local_files: List[str]) -> Any:
     try:
         return apt_pkg.Cache(None)
     except apt_pkg.Error as error:
-        raise WorkerError(str(error).replace("E:", "")) from None
+        if not scope.from_repo or "APT::Default-Release" not in str(error):
+            raise WorkerError(str(error).replace("E:", "")) from None
+    # Only the wants that name the unknown release fail; a removal may share their batch.
+    config.clear("APT::Default-Release")
+    return apt_pkg.Cache(None)
 
 
 def _use_private_cache(scratch: str) -> None:
-    apt_pkg.config["Dir::Cache::pkgcache"] = os.path.join(scratch, "pkgcache.bin")
-    apt_pkg.config["Dir::Cache::srcpkgcache"] = os.path.join(scratch, "srcpkgcache.bin")
+    for name in ("pkgcache", "srcpkgcache"):
+        own = os.path.join(scratch, f"{name}.bin")
+        if not os.path.exists(own):
+            with suppress(OSError):  # a copy is quicker than a rebuild; apt checks that it is valid
+                shutil.copyfile(apt_pkg.config.find_file(f"Dir::Cache::{name}"), own)
+        apt_pkg.config[f"Dir::Cache::{name}"] = own

@@ -6,7 +6,7 @@ from typing import Any, List, NamedTuple, Optional
 import apt_pkg
 
 from ..near import Spelling, no_such_version
-from ..records import REMOVALS, Standing, Want, refused, standing
+from ..records import REMOVALS, Standing, Want, refused, standing, unknown
 from .database import Database, key_of, without_zero_epoch
 from .standing import VERSIONS, inspect, name_and_arch
 
@@ -41,6 +41,8 @@ class Selection:
             return Choice(known)
         if want.kind == "file":
             return self._choose_file(want, known)
+        if want.from_repo and not apt_pkg.config.get("APT::Default-Release"):
+            return Choice(unknown(f"no repository has the release {want.from_repo}"))
         name, arch = name_and_arch(want)
         packages = self._real(name, arch) or self._providers(key_of(name, arch))
         if not packages:

@@ -1,7 +1,7 @@
 """Queries on libdnf5's sack."""
 
 import os
-from typing import Any, Iterable, List, Optional, Sequence
+from typing import Any, Iterable, List, Optional, Sequence, Set
 
 import libdnf5
 
@@ -35,18 +35,31 @@ def package_set(base: Any, packages: Iterable[Rpm]) -> Any:
     return members
 
 
+def _filtered(packages: Any, attribute: str, value: Any) -> Any:
+    query = _Query(packages)
+    getattr(query, f"filter_{attribute}")(value)
+    return query
+
+
 class Catalogue(backend.Catalogue):
     def __init__(self, base: Any) -> None:
         self._base = base
         self._all = _Query(base)
+        self._expected: Set[str] = set()
+
+    def expect(self, names: List[str]) -> None:
+        if names:
+            self._expected = set(names)
+            self._likely = _filtered(self._all, "name", names)
+            self._likely_heirs = _filtered(self._all, "obsoletes", self._likely)
 
     def _where(self, attribute: str, value: Any) -> List[Rpm]:
-        query = _Query(self._all)
-        getattr(query, f"filter_{attribute}")(value)
-        return wrap(query)
+        return wrap(_filtered(self._all, attribute, value))
 
     def named(self, name: str) -> List[Rpm]:
-        return self._where("name", [name])
+        return wrap(
+            _filtered(self._likely if name in self._expected else self._all, "name", [name])
+        )
 
     def providing(self, capability: str) -> List[Rpm]:
         found = self._where("provides", [capability])
@@ -55,7 +68,10 @@ class Catalogue(backend.Catalogue):
     def obsoleting(self, name: str, package: Optional[Rpm]) -> List[Rpm]:
         if not self._base.get_config().get_obsoletes_option().get_value():
             return []
-        return self._where("obsoletes", package_set(self._base, [package]) if package else [name])
+        if package is None:
+            return self._where("obsoletes", [name])
+        among = self._likely_heirs if name in self._expected else self._all
+        return wrap(_filtered(among, "obsoletes", package_set(self._base, [package])))
 
     def names(self) -> List[str]:
         return [package.get_name() for package in self._all]
@@ -85,7 +101,6 @@ class Catalogue(backend.Catalogue):
         members = package_set(self._base, among)
         found = []
         for package in packages:
-            query = _Query(members)
-            query.filter_provides(getattr(package.handle, f"get_{relation}")())
+            query = _filtered(members, "provides", getattr(package.handle, f"get_{relation}")())
             found.append([wrapped[match.get_id().id] for match in query])
         return found

@@ -149,6 +149,8 @@ class Dnf5(Backend):
             self._downloads.phase = "download"
             downloader = libdnf5.repo.PackageDownloader(self._base)
             downloader.set_fail_fast(False)
+            if directory:  # or the commit under way would tidy these away with its own
+                downloader.force_keep_packages(True)
             for package in packages:
                 downloader.add(package.handle, *directory)
             downloader.download()

@@ -34,6 +34,10 @@ class Job(object):
 class Catalogue(_Abstract):
     """The installed and the available packages, once metadata is loaded."""
 
+    def expect(self, names):
+        # type: (List[str]) -> None
+        """A hint that these are about to be looked up, for sacks that scan at every query."""
+
     @abc.abstractmethod
     def named(self, name):
         # type: (str) -> List[Rpm]

@@ -24,7 +24,7 @@ Rpm = namedtuple("Rpm", "name arch version installed repo priority handle")
 """A package, with the backend's own object for it as `handle`."""
 
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
-_IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}\\n"
+_IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
 _COMPANIONS = {"x86_64": "ix86", "ppc64": "ppc", "s390x": "s390", "sparc64": "sparc"}
 
 
@@ -101,16 +101,56 @@ def _with_file(command, path):
         raise WorkerError(error.strerror)
 
 
+class Listing(object):
+    """Every installed package, with what it provides and obsoletes."""
+
+    def __init__(self):
+        # type: () -> None
+        self._folder = system.output_of(["rpm", "--eval", "%{_dbpath}"]).strip()
+        self._stamp = None  # type: object
+        self._lines = []  # type: List[str]
+
+    def read(self):
+        # type: () -> List[str]
+        """Asks rpm again unless the database's files are untouched."""
+        stamp = self._take_stamp()
+        if not stamp or stamp != self._stamp:
+            fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\n"
+            self._lines = system.output_of(_QUERY + [fields, "--all"]).splitlines()
+            self._stamp = stamp
+        return self._lines
+
+    def forget(self):
+        # type: () -> None
+        self._stamp = None
+
+    def _take_stamp(self):
+        # type: () -> object
+        def sizes_and_times(*names):
+            # type: (str) -> List[Tuple[int, float]]
+            paths = filter(os.path.exists, (os.path.join(self._folder, name) for name in names))
+            return [(status.st_size, status.st_mtime) for status in map(os.stat, paths)]
+
+        # sqlite's log holds changes that the main file does not show yet.
+        if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
+            return None
+        return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
+
+
 class Database(object):
-    def __init__(self, backend):
-        # type: (Backend) -> None
+    def __init__(self, lines, backend):
+        # type: (List[str], Backend) -> None
         self.by_name = {}  # type: Dict[str, List[Rpm]]
         self.by_key = {}  # type: Dict[str, List[Rpm]]
-        self._aliases = None  # type: Optional[Set[str]]
-        for package in map(_parse, system.output_of(_QUERY + [_IDENTITY, "--all"]).splitlines()):
+        self._aliases = {}  # type: Dict[Rpm, str]
+        self._all_aliases = set()  # type: Set[str]
+        for line in lines:
+            identity, aliases = line.split("\t")
+            package = _parse(identity)
             if package.name != "gpg-pubkey":
                 self.by_name.setdefault(package.name, []).append(package)
                 self.by_key.setdefault(key(package), []).append(package)
+                self._aliases[package] = aliases
         for packages in self.by_key.values():
             packages.sort(key=lambda package: backend.versions.sort_key(package.version))
 
@@ -132,25 +172,20 @@ class Database(object):
     def _find_duplicates(self, backend):
         # type: (Backend) -> List[str]
         """Packages that an interrupted upgrade left in two versions, as kernels are on purpose."""
-        several = {name: found[0] for name, found in self.by_key.items() if len(found) > 1}
-        if not several:
-            return []
+        several = [(name, found[0]) for name, found in self.by_key.items() if len(found) > 1]
         allowed = set(backend.installonly())
-        provides = system.output_of(
-            _QUERY + ["%{NAME} [%{PROVIDENAME} ]\\n", "--"] + list(map(label, several.values()))
+        return sorted(
+            name
+            for name, package in several
+            if package.name not in allowed and allowed.isdisjoint(self._aliases[package].split())
         )
-        multiversion = {
-            line.split()[0] for line in provides.splitlines() if allowed & set(line.split())
-        }
-        return sorted(name for name, package in several.items() if package.name not in multiversion)
 
     def answers_to(self, name):
         # type: (str) -> bool
         """Whether an installed package provides or obsoletes this name."""
-        if self._aliases is None:
-            listed = system.output_of(_QUERY + ["[%{PROVIDENAME} ][%{OBSOLETENAME} ]", "--all"])
-            self._aliases = set(listed.split())
-        return name in self._aliases
+        if not self._all_aliases:
+            self._all_aliases.update(" ".join(self._aliases.values()).split())
+        return name in self._all_aliases
 
     def remedy(self, names):
         # type: (List[str]) -> str

@@ -31,6 +31,7 @@ class Journal(object):
                 label(package) + ".rpm",
             ):
                 self._keys[spelling] = key(package)
+        self._names = {package.name: key(package) for package in packages}
         self._output = {}  # type: Dict[Optional[str], str]
         self._errors = []  # type: List[Tuple[Optional[str], str]]
         self._refusals = []  # type: List[Fault]
@@ -42,14 +43,14 @@ class Journal(object):
 
     def output(self, package, text):
         # type: (str, object) -> None
-        """A script of the package, given as any spelling of its NEVRA, printed this."""
-        name = self._keys.get(package)
+        """A script of the package, given by its name or its NEVRA, printed this."""
+        name = self._key(package)
         if text:
             self._output[name] = channel.tail(self._output.get(name, "") + channel.text_of(text))
 
     def error(self, package, message):
         # type: (str, object) -> None
-        self._errors.append((self._keys.get(package), channel.text_of(message)))
+        self._errors.append((self._key(package), channel.text_of(message)))
 
     def refusal(self, message):
         # type: (object) -> None
@@ -76,6 +77,10 @@ class Journal(object):
             for name, message in self._errors
         ]
         return scripts + [fault for fault in self._refusals if fault.packages or not scripts]
+
+    def _key(self, package):
+        # type: (str) -> Optional[str]
+        return self._keys.get(package) or self._names.get(package)
 
     def _mentioned(self, line):
         # type: (str) -> List[str]

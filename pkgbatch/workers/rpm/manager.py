@@ -8,7 +8,7 @@ import subprocess
 
 from .. import channel, locks, prefetch, system
 from ..records import Locked
-from .database import Database, key, label, split_arch
+from .database import Database, Listing, key, label, split_arch
 from .journal import Journal
 from .solver import Solver
 from .standing import inspect
@@ -28,6 +28,7 @@ class RpmManager(object):
     def __init__(self, backend):
         # type: (Backend) -> None
         self._backend = backend
+        self._listing = Listing()
         self._database = None  # type: Optional[Database]
 
     def describe(self):
@@ -129,6 +130,7 @@ class RpmManager(object):
     def commit(self):
         # type: () -> Dict[str, Any]
         _expect_idle_rpm()
+        self._listing.forget()
         journal = Journal(self._solver.incoming + self._solver.outgoing)
         try:
             self._backend.commit(journal)
@@ -144,6 +146,7 @@ class RpmManager(object):
         arrived = [key(package) for package in self._solver.incoming]
         doomed = set(unwanted)
         while True:
+            self._listing.forget()
             self.installed()
             stranded = [p for p in self._present(arrived) if not _has_dependencies(p)]
             doomed = doomed.union(map(key, stranded)).intersection(new)
@@ -172,7 +175,7 @@ class RpmManager(object):
     def _snapshot(self):
         # type: () -> Database
         if self._database is None:
-            self._database = Database(self._backend)
+            self._database = Database(self._listing.read(), self._backend)
         return self._database
 
 

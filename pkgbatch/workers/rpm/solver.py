@@ -32,6 +32,7 @@ class Solver(object):
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
+        self._catalogue.expect([want.target for want in wants if want not in self._choices])
         for want in wants:
             if want not in self._choices:
                 self._choices[want] = self._selection.choose(want)

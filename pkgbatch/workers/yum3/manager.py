@@ -10,6 +10,7 @@ import yum
 import yum.constants
 import yum.Errors
 import yum.rpmtrans
+import yum.transactioninfo
 
 from .. import channel, locks, system
 from ..records import Fault, Unsolvable, WorkerError, download_fault
@@ -42,7 +43,8 @@ class _Display(yum.rpmtrans.RPMBaseCallback):
 
     def scriptout(self, package, text):
         # type: (Any, Any) -> None
-        self._journal.output(str(package), text)
+        is_member = isinstance(package, yum.transactioninfo.TransactionMember)
+        self._journal.output(str(package.po if is_member else package), text)
 
     def errorlog(self, message):
         # type: (Any) -> None
@@ -197,7 +199,7 @@ class Yum3(Backend):
             if p.verGT(package)
         ]
         if newer and not base.allowedMultipleInstalls(package):
-            base.tsInfo.addDowngrade(package, newer[0]).reason = "user"
+            base.tsInfo.addDowngrade(package, newer[0])
         else:
             if newer:
                 base.tsInfo.probFilterFlags.append(rpm.RPMPROB_FILTER_OLDPACKAGE)
@@ -211,12 +213,21 @@ class Yum3(Backend):
 
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]
+        causes = {}  # type: Dict[str, str]
+
+        def remember(failure):
+            # type: (Any) -> None
+            """The mirror's own answer; yum only says that it has none left to try."""
+            causes[os.path.basename(failure.url)] = channel.text_of(failure.exception)
+            raise failure.exception
+
+        self._base.repos.setFailureCallback((remember, (), {}))
         problems = self._base.downloadPkgs([package.handle for package in packages])
-        faults = [
-            download_fault([key(p)], "cannot download %s: %s" % (label(p), problems[p.handle][0]))
-            for p in packages
-            if p.handle in problems
-        ]
+        faults = []
+        for package in (package for package in packages if package.handle in problems):
+            file = os.path.basename(package.handle.relativepath)
+            cause = causes.get(file) or problems[package.handle][0]
+            faults.append(download_fault([key(package)], "cannot download %s: %s" % (file, cause)))
         return faults or list(filter(None, map(self._check_signature, packages)))
 
     def _check_signature(self, package):
