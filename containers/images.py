@@ -21,8 +21,6 @@ from containers.podman import HERE, LIMITS, PODMAN, Container, call
 ROOT = HERE.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pkgbatch-tests"
 
-_CERTIFICATES = "/run/ca.pem"
-
 DEBIAN = {
     "bullseye": "dnf python3-dnf python2.7",
     "bookworm": "dnf python3-dnf dnf-plugins-core",
@@ -63,10 +61,10 @@ def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
     return image
 
 
-def _host_certificates() -> list[Path]:
+def _host_certificates() -> dict[str, Path]:
     """pip inside a container must trust what pip outside does."""
     path = os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
-    return [Path(path)] if path else []
+    return {"/run/ca.pem": Path(path)} if path else {}
 
 
 def _bootstrap(suite: str) -> str:
@@ -85,10 +83,10 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
 
     def build(image: str) -> None:
         options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
-        for path in _host_certificates():
+        for inside, outside in _host_certificates().items():
             options += [
-                f"--volume={path}:{_CERTIFICATES}:ro",
-                f"--build-arg=PIP_CERT={_CERTIFICATES}",
+                f"--volume={outside}:{inside}:ro",
+                f"--build-arg=PIP_CERT={inside}",
             ]
         if "PIP_INDEX_URL" in os.environ:
             options.append("--build-arg=PIP_INDEX_URL")
@@ -126,11 +124,9 @@ def derive(
     """The image that results from a script. The name of a mounted folder must tell its contents."""
 
     def build(image: str) -> None:
-        certificates = (
-            {_CERTIFICATES: path for path in _host_certificates()} if network == "host" else {}
-        )
-        options = [f"--env=PIP_CERT={path}" for path in certificates]
-        volumes = {**certificates, **(mounts or {})}
+        trusted = _host_certificates() if network == "host" else {}
+        options = [f"--env=PIP_CERT={path}" for path in trusted]
+        volumes = {**trusted, **(mounts or {})}
         with closing(
             Container(base, mounts=volumes, network=network, options=options)
         ) as container:
@@ -168,7 +164,8 @@ def with_pkgbatch(name: str, base: str) -> str:
     """The wheel goes into each environment that has its dependencies."""
     script = """
         for environment in /opt/pkgbatch /opt/salt* /opt/ansible; do
-            [ ! -d $environment ] || $environment/bin/pip install -q --no-index --no-deps /wheel/*.whl
+            [ -d $environment ] || continue
+            $environment/bin/pip install -q --no-index --no-deps /wheel/*.whl
         done
         ln -s /opt/pkgbatch/bin/pkgbatch /usr/local/bin/pkgbatch
     """

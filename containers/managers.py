@@ -47,7 +47,8 @@ class Apt(Manager):
     family, foreign = "apt", ":i386"
 
     def isolate(self) -> str:
-        return f"rm -f /etc/apt/sources.list /etc/apt/sources.list.d/* /var/log/apt/*; {self.command('forget')}"
+        files = "/etc/apt/sources.list /etc/apt/sources.list.d/* /var/log/apt/*"
+        return f"rm -f {files}; {self.command('forget')}"
 
     def add_repository(
         self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
@@ -97,7 +98,8 @@ class Rpm(Manager):
         # dnf ignores a repository whose id is "main".
         settings = (
             f"[{'fixtures' if repo == 'main' else repo}] name={repo} baseurl={root}/rpm/{repo} "
-            f"enabled={automatic:d} gpgcheck=1 gpgkey=file:///fixtures/key.asc skip_if_unavailable=0"
+            f"enabled={automatic:d} gpgcheck=1 gpgkey=file:///fixtures/key.asc "
+            "skip_if_unavailable=0"
         )
         return f"echo '{settings}' | tr ' ' '\\n' > /etc/yum.repos.d/{repo}.repo"
 
@@ -116,7 +118,7 @@ class Rpm(Manager):
         return {name: ",".join(sorted(found)) for name, found in versions.items()}
 
     def held(self, container: Container) -> set[str]:
-        lists = "/etc/dnf/versionlock.toml /etc/dnf/plugins/versionlock.list /etc/yum/pluginconf.d/versionlock.list"
+        lists = "/etc/dnf/versionlock.toml /etc/*/plugin*/versionlock.list"
         text = container.run(f"cat {lists}").out
         patterns = (r'^name = "(.*)"', r"^([^#\n]*)-\d+:", r"^\d+:(.*)-[^-\n]+-[^-\n]+$")
         return {name for pattern in patterns for name in re.findall(pattern, text, re.MULTILINE)}
@@ -135,7 +137,8 @@ class Rpm(Manager):
             "yum": ("/var/lib/yum/history/history-*.sqlite", "select tid from trans_beg"),
         }[self.name]
         program = (
-            f"import glob, sqlite3; print(sum(len(sqlite3.connect(path).execute({query!r}).fetchall())"
+            "import glob, sqlite3\n"
+            f"print(sum(len(sqlite3.connect(path).execute({query!r}).fetchall())"
             f" for path in glob.glob({path!r})))"
         )
         return int(container.sh("/opt/pkgbatch/bin/python -IS", stdin=program))

@@ -53,7 +53,8 @@ def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
         spread = f"{min(r.cold for r in results):.2f} to {max(r.cold for r in results):.2f}"
         order = "" if all(result.in_order for result in results) else ", order broken"
         print(
-            f"| {name} | {tool} | {len(results)} | {results[0].transactions}{order} | {cold:.2f} ({spread}) "
+            f"| {name} | {tool} | {len(results)} | {results[0].transactions}{order} "
+            f"| {cold:.2f} ({spread}) "
             f"| {cold / floor_cold:.2f} | {converged:.2f} | {converged / floor_converged:.2f} |",
             flush=True,
         )

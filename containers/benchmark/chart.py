@@ -20,7 +20,8 @@ def draw(ratios: Mapping[str, Mapping[str, float]]) -> str:
             colour = "#1f6fb2" if "pkgbatch" in tool else "#a9b1ba"
             shapes += [
                 f'<text x="{_LEFT - 8}" y="{y + 16}" text-anchor="end">{tool}</text>',
-                f'<rect x="{_LEFT}" y="{y + 4}" width="{ratio * scale:.1f}" height="15" fill="{colour}"/>',
+                f'<rect x="{_LEFT}" y="{y + 4}" width="{ratio * scale:.1f}" height="15"'
+                f' fill="{colour}"/>',
                 f'<text x="{_LEFT + ratio * scale + 6:.1f}" y="{y + 16}">{ratio:.2f}</text>',
             ]
         y += _ROW + 12

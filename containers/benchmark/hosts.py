@@ -134,8 +134,10 @@ def _filler_package(number: int) -> str:
         "".join(f'<rpm:entry name="{n}"/>' for n in names) for names in (provides, requires)
     )
     return (
-        f'<package type="rpm"><name>{name}</name><arch>x86_64</arch><version epoch="0" ver="1.{number}" rel="1"/>'
-        f'<checksum type="sha256" pkgid="YES">{chance.randbytes(32).hex()}</checksum><summary>{name}</summary>'
+        f'<package type="rpm"><name>{name}</name><arch>x86_64</arch>'
+        f'<version epoch="0" ver="1.{number}" rel="1"/>'
+        f'<checksum type="sha256" pkgid="YES">{chance.randbytes(32).hex()}</checksum>'
+        f"<summary>{name}</summary>"
         f'<location href="{name}.rpm"/><format><rpm:provides>{provided}</rpm:provides>'
         f"<rpm:requires>{required}</rpm:requires><file>/usr/bin/{name}</file></format></package>"
     )

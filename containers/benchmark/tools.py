@@ -72,15 +72,17 @@ def ansible(states: States, _provider: str) -> Invocation:
 
 def puppet(states: States, _provider: str) -> Invocation:
     resources = (
-        f"exec {{ '{s['id']}': command => '{s['run']}', creates => '{s['creates']}', provider => shell }}"
+        f"exec {{ '{s['id']}': command => '{s['run']}', "
+        f"creates => '{s['creates']}', provider => shell }}"
         if "run" in s
         else f"package {{ '{s['id']}': ensure => installed }}"
         for s in states
     )
+    cloud_facts = json.dumps(["EC2", "az_metadata", "gce", "cloud"])
     files = {
         "/tmp/site.pp": "\n".join(resources),
         "/etc/puppet/puppet.conf": "[main]\nserver = 127.0.0.1\n",
-        "/etc/puppetlabs/facter/facter.conf": 'facts: {blocklist: ["EC2", "az_metadata", "gce", "cloud"]}',
+        "/etc/puppetlabs/facter/facter.conf": f"facts: {{blocklist: {cloud_facts}}}",
     }
     return Invocation("puppet apply /tmp/site.pp", files)
 

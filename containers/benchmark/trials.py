@@ -35,7 +35,8 @@ class Trial(NamedTuple):
 
 def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
     manager, invocation = manager_for(case.provider), tool(case.states, case.provider)
-    timed = f"/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py {measure} {shlex.quote(invocation.command)}"
+    stopwatch = "/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py"
+    timed = f"{stopwatch} {measure} {shlex.quote(invocation.command)}"
     with closing(Container(case.image(), mounts=case.mounts())) as container:
         for path, text in invocation.files.items():
             container.write(path, text)

@@ -1,1 +1,1 @@
-"""The `pkgbatch` command. Each command imports what it needs late: start-up is most of a converged run."""
+"""The `pkgbatch` command. Imports come late, since start-up is most of a converged run."""

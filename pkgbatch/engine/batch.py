@@ -59,18 +59,12 @@ class BatchRun:
         self._host.lock()
         self._reinspect()
         loaded = self._pending
-        if not loaded or not self._survey(loaded) or not self._pending:
-            return
-        if _files_withdrawn(loaded):
+        if not loaded or not self._survey(loaded) or _files_withdrawn(loaded):
             return
         goals, solution = self._isolate()
-        if _files_withdrawn(loaded):
+        if solution is None or _files_withdrawn(loaded):
             return
-        if (
-            solution is not None
-            and self._fetch(goals, solution)
-            and not self._host.context.stopping
-        ):
+        if self._fetch(goals, solution) and not self._host.context.stopping:
             self._commit(goals, solution)
 
     def _reinspect(self) -> None:
@@ -89,7 +83,7 @@ class BatchRun:
                 raise ProviderError(self._host.database.trouble)
 
     def _survey(self, goals: list[Goal]) -> bool:
-        """Fail the goals that have no candidate. False means that the metadata needs another load."""
+        """Fail the goals that have no candidate. False: the metadata needs another load."""
         host, wants = self._host, all_wants(goals)
         max_age = host.freshness.max_age([goal.state for goal in goals])
         if not host.load(wants, self._batch.recommends, self._batch.from_repo, max_age):

@@ -53,7 +53,7 @@ class Blame:
         return reach(self._own[goal], *edges)
 
     def cause(self, goal: Goal, *, weak: bool) -> str:
-        """What went wrong with the goal's packages, their needs and, if `weak`, all that they move."""
+        """What went wrong with the goal's packages, their needs and, if `weak`, all they move."""
         keys = self._reach(goal, weak=weak) if self._by_package else []
         messages = [message for key in reversed(keys) for message in self._by_package.get(key, ())]
         return "\n".join(list(dict.fromkeys(messages))[:_MAX_MESSAGES])

@@ -75,9 +75,10 @@ class Host:
         if self._retries.wait_for(metadata.faults):
             self.freshness.stale = True
             return False
-        if metadata.refreshed:
+        refreshed = metadata.refreshed or max_age == 0
+        if refreshed:
             self.freshness.refreshed()
-        if metadata.refreshed or metadata.faults:
+        if refreshed or metadata.faults:
             self.repository_faults = metadata.faults
         for fault in metadata.faults:
             self.context.warn(fault.message)

@@ -54,7 +54,7 @@ class Isolation(Generic[Member, Answer]):
         )
 
     def _grow(self) -> None:
-        spans = [range(len(self._members))]
+        spans = [range(len(self._members))] if self._members else []
         while spans:
             span = spans.pop()
             if not self._accept(span) and len(span) > 1:
@@ -62,7 +62,7 @@ class Isolation(Generic[Member, Answer]):
                 spans += [span[middle:], span[:middle]]
 
     def _second_chances(self) -> Iterator[Sequence[int]]:
-        """Each alone; then together, for those that need one another, as two files upgraded in step."""
+        """Each alone; then together, for those that need one another, as files in step do."""
         rejected = sorted(self._reasons)
         yield from combinations(rejected, 1)
         if len(rejected) > 1:

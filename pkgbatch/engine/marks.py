@@ -48,7 +48,7 @@ def _holds_to_set(goals: Sequence[Goal], before: Database, now: Database) -> dic
     for goal in goals:
         for key in goal.packages if goal.state.hold is not None else ():
             was, entry = before.entry(key), now.entry(key)
-            # An upgrade erases apt's hold and outdates a version lock, even if the state then fails.
+            # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
             moved = was.held and not was.same_as(entry)
             due = moved or (goal.met and entry.held != goal.state.hold)
             if due and (entry.present or not goal.state.hold):

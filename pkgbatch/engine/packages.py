@@ -97,7 +97,7 @@ class Packages:
         return goals
 
     def _upcoming(self, batch: Batch) -> list[Want]:
-        """What later batches are sure to want, if all goes well, and can be solved under these options."""
+        """What later batches with these options will want, if all goes well."""
         if not self._host.context.prefetch:
             return []
         graph = self._plan._graph

@@ -27,7 +27,7 @@ class _Position(NamedTuple):
 
 class Lookahead(Generic[Key]):
     def __init__(self, graph: Graph, keys: Mapping[int, Key | None], waits: Sequence[int]) -> None:
-        """`keys` has the states that need a shared transaction; `None` joins any. The rest are free."""
+        """`keys` has the states that need a batch; `None` joins any. The rest cost nothing."""
         self._after = graph.after
         self._waits = waits
         self._keys = [key for key in dict.fromkeys(keys.values()) if key is not None]
@@ -51,7 +51,7 @@ class Lookahead(Generic[Key]):
         return [None if key == _RIDER else self._keys[key] for key in beam[0].route]
 
     def _choices(self, position: _Position) -> list[int]:
-        """The keys of the ready states, most promising first, and no more than the beam can keep."""
+        """The keys of the ready states, most promising first, and no more than the beam keeps."""
         promise: dict[int, int] = {}
         for node in sorted(position.ready):
             promise[self._key[node]] = promise.get(self._key[node], 0) + self._worth[node]

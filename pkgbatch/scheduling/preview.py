@@ -81,7 +81,8 @@ def _difference(batch: Batch, previous: Batch | None) -> str:
         if not state.batch:
             return f"{state.id} has batch: false"
     return "; ".join(
-        f"{option} is {_spell(getattr(batch, option))} here and {_spell(getattr(previous, option))} before"
+        f"{option} is {_spell(getattr(batch, option))} here "
+        f"and {_spell(getattr(previous, option))} before"
         for option in ("recommends", "from_repo")
         if getattr(batch, option) != getattr(previous, option)
     )

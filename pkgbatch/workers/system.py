@@ -47,7 +47,7 @@ def replace_file(path, text):
 
 def plain_names(paths, folder, ending):
     # type: (Iterable[str], str, str) -> Dict[str, str]
-    """A link to each file. The managers go by a file's ending, and expand what else is in a name."""
+    """A link to each file. The managers go by a file's ending, and expand its name."""
     links = {}
     for number, path in enumerate(sorted(paths)):
         links[path] = os.path.join(folder, "%d-%d%s" % (os.getpid(), number, ending))

@@ -58,8 +58,8 @@ def playbook(control, task, *flags):
     control.write(
         "/tmp/play.yaml", yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": tasks}])
     )
-    command = f"LC_ALL=C.UTF-8 /opt/ansible/bin/ansible-playbook -i /tmp/inventory /tmp/play.yaml {' '.join(flags)}"
-    return control.run(f"{command} 2>&1 | cat").out
+    command = "LC_ALL=C.UTF-8 /opt/ansible/bin/ansible-playbook -i /tmp/inventory /tmp/play.yaml"
+    return control.run(f"{command} {' '.join(flags)} 2>&1 | cat").out
 
 
 def recap(output):
@@ -80,7 +80,8 @@ def test_an_ansible_playbook_over_three_hosts(new_minion):
         )
         control.sh(f"ssh-keyscan -p {port} 127.0.0.1 >> /root/.ssh/known_hosts")
         inventory.append(
-            f"{name} ansible_host=127.0.0.1 ansible_port={port} ansible_python_interpreter=/usr/bin/python3"
+            f"{name} ansible_host=127.0.0.1 ansible_port={port} "
+            "ansible_python_interpreter=/usr/bin/python3"
         )
     control.write("/tmp/inventory", "\n".join(inventory))
     task = {"states": [{"id": name, "packages": [name]} for name in ("alpha", "bravo", "app")]}

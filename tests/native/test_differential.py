@@ -1,6 +1,7 @@
 """Batching is invisible: a random plan ends the same with it and without it.
 
-The generator stays clear of the inherent exceptions that docs/faults.md lists. `--seeds` sets the count.
+The generator stays clear of the inherent exceptions that docs/faults.md lists.
+`--seeds` sets the count.
 """
 
 import random

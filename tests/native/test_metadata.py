@@ -28,7 +28,8 @@ def test_missing_metadata_is_fetched_once(mirrored):
 
 
 def test_a_dry_run_without_metadata_predicts_and_leaves_none(mirrored):
-    listing = "find /var/lib/apt /var/cache /var/tmp /var/log -type f -printf '%p %s %T@\\n' 2>/dev/null | sort"
+    folders = "/var/lib/apt /var/cache /var/tmp /var/log"
+    listing = f"find {folders} -type f -printf '%p %s %T@\\n' | sort"
     before = mirrored.sh(listing)
     assert mirrored.apply([state("app")], "--dry-run").changes("app") == {"app": new()}
     assert mirrored.sh(listing) == before
@@ -57,9 +58,7 @@ def test_latest_refreshes_metadata_that_is_over_an_hour_old(mirrored):
     mirrored.apply([state("alpha")])
     latest = [state("alpha", ensure="latest")]
     assert refreshes_during(mirrored, latest)[0] == 0
-    mirrored.sh(
-        "find /etc/yum* /etc/dnf /var/lib/apt /var/cache -exec touch -c -h -d '-3 hours' {} + || true"
-    )
+    mirrored.sh("find /etc/yum* /etc/dnf -exec touch -c -h -d '-3 hours' {} + || true")
     mirrored.sh("find /var/lib/apt /var/cache -exec touch -c -h -d '-2 hours' {} + || true")
     assert refreshes_during(mirrored, [state("bravo")])[0] == 0
     assert refreshes_during(mirrored, latest)[0] == 1
@@ -128,7 +127,8 @@ def test_a_download_that_is_gone(host):
 @pytest.mark.only("apt", "dnf", "dnf5")
 @pytest.mark.parametrize("flags", [(), ("--no-prefetch",)], ids=["on", "off"])
 def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags):
-    seen = "for i in $(seq 20); do grep -q bravo /tmp/mirror.log && break; sleep 0.1; done; cp /tmp/mirror.log /tmp/early"
+    seen = "for i in $(seq 20); do grep -q bravo /tmp/mirror.log && break; sleep 0.1; done"
+    seen += "; cp /tmp/mirror.log /tmp/early"
     between = once("between", f"{seen}; ! {mirrored.present('bravo')}", require=["alpha"])
     outcome = mirrored.apply([state("alpha"), between, state("bravo", require=["between"])], *flags)
     assert outcome.report["ok"], outcome

@@ -25,7 +25,13 @@ def test_doctor(host):
 
 @pytest.mark.only("dnf")
 def test_the_hosts_plugins_run(host):
-    plugin = "import dnf\nclass Witness(dnf.Plugin):\n name = 'witness'\n def transaction(self): open('/tmp/seen', 'w')\n"
+    plugin = """
+import dnf
+class Witness(dnf.Plugin):
+    name = "witness"
+    def transaction(self):
+        open("/tmp/seen", "w").close()
+"""
     host.write("/plugins/witness.py", plugin)
     host.sh("echo pluginpath=/plugins >> /etc/dnf/dnf.conf")
     host.apply([state("alpha")], "--dry-run")

@@ -45,7 +45,8 @@ def with_fixtures(name, base, provider):
 
 @cache
 def image_for(target):
-    name = f"{target.system if target.system.isalnum() else images.digest(target.system)}-{target.provider}"
+    system = target.system if target.system.isalnum() else images.digest(target.system)
+    name = f"{system}-{target.provider}"
     return images.with_pkgbatch(
         name, with_fixtures(name, images.system(target.system), target.provider)
     )
@@ -129,7 +130,8 @@ class Host(Container):
 
     def serve(self, *options, folder="/fixtures"):
         self.sh(
-            f"/opt/pkgbatch/bin/python /harness/mirror.py {folder} {' '.join(options)} >/dev/null 2>>/tmp/mirror.log"
+            f"/opt/pkgbatch/bin/python /harness/mirror.py {folder} {' '.join(options)} "
+            ">/dev/null 2>>/tmp/mirror.log"
         )
         return "http://127.0.0.1:8080"
 
@@ -164,7 +166,7 @@ class Host(Container):
         return outcome
 
     def converge(self, states, *flags, transactions=1, prefix="", balanced=True):
-        """A run that succeeds, as the dry run said that it would, and leaves nothing for a second."""
+        """A run that succeeds, as the dry run predicted, and leaves nothing for a second."""
         held = self.held()
         rehearsal = self.apply(states, *flags, "--dry-run", prefix=prefix)
         assert self.held() == held

@@ -82,7 +82,8 @@ def main():
             times.append(time.process_time() - started)
             optima.append(fewest(plan, by_options))
             excesses.append(count - optima[-1])
-        figures = f"{mean(optima):.1f} | {mean(excesses):.2f} | {max(excesses)} | {mean(times) * 1000:.0f} ms"
+        figures = f"{mean(optima):.1f} | {mean(excesses):.2f} | {max(excesses)}"
+        figures += f" | {mean(times) * 1000:.0f} ms"
         print(f"| {size} | {option_sets} | {plans} | {figures} |", flush=True)
 
 

@@ -67,7 +67,8 @@ def test_a_string_goes_to_the_shell_and_a_list_does_not(tmp_path):
 
 
 def test_output_is_bounded_printable_and_free_of_credentials():
-    noise = r"head -c 5000000 /dev/zero; printf ' \033[2J https://me:secret@host/x?token=secret'; exit 3"
+    noise = "head -c 5000000 /dev/zero; "
+    noise += r"printf ' \033[2J https://me:secret@host/x?token=secret'; exit 3"
     result = apply(step("s", noise)).state("s")
     assert result.output.endswith(r"\x1b[2J https://***@host/x?***")
     assert len(result.output) < 10_000

@@ -75,7 +75,8 @@ def test_scalars_and_commands_are_replaced_and_mappings_merged(write):
 
 
 def test_a_custom_steps_arguments_have_types(write):
-    text = "states: [{id: s, use: u, with: {n: 3, f: 0.5, on: no, v: 1.10, mode: 0755, q: '3', l: [1, ~]}}]"
+    arguments = "{n: 3, f: 0.5, on: no, v: 1.10, mode: 0755, q: '3', l: [1, ~]}"
+    text = f"states: [{{id: s, use: u, with: {arguments}}}]"
     expected = {
         "n": 3,
         "f": 0.5,

@@ -24,7 +24,7 @@ class Gathering:
     def __init__(
         self, lowstate: Lowstate, finished: Results, order: str, done_early: Collection[str] = ()
     ) -> None:
-        """`done_early` has the tags of the states that were in an earlier batch and await their turn."""
+        """`done_early` has the tags of the states of earlier batches that await their turn."""
         self._lowstate = lowstate
         self._finished = finished
         self._order = order

@@ -93,7 +93,7 @@ class Lowstate:
         return [chunk for chunk in found if kind in ("id", "sls", chunk.kind)]
 
     def still_to_run(self, finished: Collection[str]) -> Iterator[Chunk]:
-        """Top to bottom, but each after its requisites: on 3006 the list is not yet in that order."""
+        """Top to bottom, but each after its requisites: 3006 does not list them that way."""
         seen = set(finished)
         trail: list[tuple[Chunk | None, Iterator[Chunk]]] = [(None, iter(self.chunks.values()))]
         while trail:

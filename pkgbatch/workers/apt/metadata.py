@@ -101,7 +101,7 @@ class Lists:
 
 
 def _empty_cache() -> Any:
-    """`update` is a method of the cache, and a real one takes a second to build from stale lists."""
+    """`update` is a method of the cache, and a real one takes a second to build."""
     blank = {
         "Dir::Cache::pkgcache": "",
         "Dir::Cache::srcpkgcache": "",

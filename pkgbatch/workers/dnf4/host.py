@@ -1,4 +1,4 @@
-"""Sets up a `dnf.Base` as the dnf command does. A bare one checks no signature and loads no plugin."""
+"""Sets up a `dnf.Base` as the dnf command does. A bare one has no gpgcheck and no plugins."""
 
 import configparser
 import logging

@@ -1,4 +1,4 @@
-"""The dnf 4 backend. A `Base` survives one transaction only, so the client starts a worker for each."""
+"""The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
 
 import os
 from contextlib import ExitStack, suppress

@@ -149,12 +149,12 @@ class Backend(_Abstract):
     @abc.abstractmethod
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
-        """Where `download` looks first, and verifies what it finds; None if it downloads nothing."""
+        """Where `download` looks first, and verifies what it finds; None for a local package."""
 
     @abc.abstractmethod
     def download_ahead(self, job, skip, directory):
         # type: (Job, List[Rpm], str) -> None
-        """In a child process: solve the job, and put what it needs beyond `skip` in the directory."""
+        """In a child process: download what the job needs, apart from `skip`, to the directory."""
 
     @abc.abstractmethod
     def commit(self, journal):

@@ -83,7 +83,7 @@ class RpmManager(object):
 
     def _to_unlock(self, wants):
         # type: (List[Want]) -> Set[str]
-        """A lock hides versions. The engine guards installed holds itself, and says why it refuses."""
+        """A lock hides versions. The engine guards holds itself, and can say why it refuses."""
         names = set()
         for want, known in zip(wants, self.inspect(wants)):
             overrides = want.hold is False or (

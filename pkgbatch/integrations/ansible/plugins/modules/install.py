@@ -1,4 +1,4 @@
-"""Runs the target's `pkgbatch` command, so that Ansible's interpreter there needs nothing of ours."""
+"""Runs the target's `pkgbatch` command, so Ansible's interpreter there needs nothing of ours."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ requirements:
 options:
   states:
     description:
-      - Package states and steps, written as in a pkgbatch plan. They merge over O(plan) and O(tree).
+      - Package states and steps, as in a pkgbatch plan. They merge over O(plan) and O(tree).
       - Quote versions, since YAML reads C(1.10) as the number 1.1.
     type: list
     elements: dict
@@ -197,7 +197,7 @@ def main() -> None:
     executable = module.get_bin_path(parameters["executable"], opt_dirs=_USUAL_PLACES)
     if not executable:
         module.fail_json(
-            msg=f"pkgbatch is not installed on this host ({parameters['executable']} was not found): "
+            msg=f"pkgbatch is not installed on this host (no {parameters['executable']}): "
             "install it there, for example with pipx, or set the option `executable`"
         )
     unquoted = _unquoted_versions(parameters["states"] or [])

@@ -1,0 +1,63 @@
+"""The documented examples are valid, and the links lead somewhere."""
+
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+from containers.images import ROOT
+from pkgbatch import Report, load
+from pkgbatch.loading.schema import plan_schema
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(label):
+    pattern = re.compile(f"^```{label}\n(.*?)^```", re.DOTALL | re.MULTILINE)
+    return [block for page in PAGES for block in pattern.findall(page.read_text())]
+
+
+PLANS = [
+    *blocks("(?:yaml|json) plan"),
+    *(p.read_text() for p in sorted((ROOT / "docs/examples").glob("*.[jy]*"))),
+]
+
+
+@pytest.mark.parametrize("text", PLANS, ids=range(len(PLANS)))
+def test_the_schema_and_the_loader_accept_every_example(write, text):
+    jsonschema.validate(yaml.safe_load(text), plan_schema())
+    write("base.yaml", "")
+    assert load(write("plan", text)).states
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pakages: [a]",
+        "states: [{packages: [a]}]",
+        "states: [{id: a, packages: [{nmae: a}]}]",
+        "states: [{id: a, ensure: gone}]",
+    ],
+)
+def test_the_schema_refuses_mistakes(text):
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(text), plan_schema())
+
+
+def test_the_documented_report_is_a_report():
+    (text,) = blocks("json")
+    assert Report.model_validate_json(text).ok
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / path if path else page
+            assert linked.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                    page.name,
+                    anchor,
+                )
