@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -110,12 +111,20 @@ def parse(text: str, builder: Builder, allowance: Allowance) -> None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = ": ".join(filter(None, (error.context, error.problem)))
-        refuse(Origin(name, line), f"invalid YAML: {cause}")
+        refuse(Origin(name, line), f"invalid YAML: {cause}{_invisible_cause(text, line)}")
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
         refuse(Origin(name, line), f"invalid YAML: {error.reason}")
     except (ValueError, OverflowError) as error:  # an escape that is no Unicode character
         refuse(Origin(name), f"invalid YAML: {error}")
+
+
+def _invisible_cause(text: str, line: int) -> str:
+    """The parser may notice one line late."""
+    nearby = text.split("\n", line)[max(line - 2, 0) : line]
+    if any(re.match(r" *\t", written) for written in nearby):
+        return " (indent with spaces, not tabs)"
+    return " (there is a no-break space here)" if "\xa0" in "".join(nearby) else ""
 
 
 def _refuse_second_document(event: Any, name: str) -> None:

@@ -24,8 +24,6 @@ from pkgbatch.providers.records import (
 )
 from pkgbatch.providers.scratch import Scratch
 
-_ABANDONABLE = ("load", "fetch")
-
 
 class NoBindings(StartError):
     pass
@@ -150,10 +148,10 @@ class NativeProvider(Provider):
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
+        # yum keeps rpm's Berkeley database open, and a kill can corrupt that.
+        abandonable = operation in ("load", "fetch") and self.manager is not YUM
         try:
-            return worker.call(
-                operation, arguments, self._observer, abandonable=operation in _ABANDONABLE
-            )
+            return worker.call(operation, arguments, self._observer, abandonable=abandonable)
         except ProviderError:
             if not worker.alive:
                 self._retire()

@@ -132,7 +132,7 @@ class Worker:
 
     def close(self) -> None:
         """The worker finishes what it is doing, and exits at the end of its input."""
-        if not self._greeted:
+        if not self.used:  # it is only importing
             self.kill()
         self._requests.close()
         self._replies.close()

@@ -43,9 +43,7 @@ def serve(module):
             reply = _failure(error)
         channel.send(reply)
     if manager:
-        manager.close()
-    # Native libraries have crashed in their destructors, and tearing down a cache takes time.
-    os._exit(0)
+        manager.close()  # and a normal exit, or rpm leaves stale locks in a Berkeley database
 
 
 def _call(manager, request):

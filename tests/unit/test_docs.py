@@ -1,14 +1,16 @@
 """The documented examples are valid, and the links lead somewhere."""
 
 import re
+from unittest.mock import Mock
 
 import jsonschema
 import pytest
 import yaml
 
 from containers.images import ROOT
-from pkgbatch import Report, load
+from pkgbatch import Plan, Report, load
 from pkgbatch.loading.schema import plan_schema
+from tests.support.plans import state, step
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -61,3 +63,16 @@ def test_every_link_leads_to_a_file_and_a_heading():
                     page.name,
                     anchor,
                 )
+
+
+def test_the_documented_loop_drives_a_scheduler():
+    (source,) = [block for block in blocks("python") if "def drive" in block]
+    page = {}
+    exec(source, page)
+    engine = Mock(is_satisfied=lambda state: state.id == "there")
+    engine.run.return_value = (False, False)
+    engine.install.side_effect = lambda states, *_: [(state, True, True) for state in states]
+    states = [state("there"), step("s"), state("a", require="there"), state("b", require="s")]
+    page["drive"](Plan(states=states), engine)
+    assert [s.id for s in engine.install.call_args.args[0]] == ["a"]
+    assert engine.record.call_args.args[1] == "blocked"

@@ -41,9 +41,8 @@ class _Transcript:
             line = channel.text_of(raw)
             status = _STATUS.match(line)
             if status:
-                channel.progress(
-                    "install", status.group(1).split(":")[0], float(status.group(2)) / 100
-                )
+                package = status.group(1).split(":")[0].replace("dpkg-exec", "")
+                channel.progress("install", package, float(status.group(2)) / 100)
             else:
                 self._add(line)
         self._close()

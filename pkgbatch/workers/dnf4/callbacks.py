@@ -26,6 +26,8 @@ class Downloads(dnf.callback.DownloadProgress):
     def end(self, payload: Any, status: int, message: str) -> None:
         if status == dnf.callback.STATUS_MIRROR:
             self.causes[payload.pkg] = message
+        elif status in (dnf.callback.STATUS_OK, dnf.callback.STATUS_ALREADY_EXISTS):
+            self.causes.pop(payload.pkg, None)
 
 
 class Warnings(logging.Handler):

@@ -151,8 +151,9 @@ class Dnf4(Backend):
             with host.naming_lock_holder():
                 self._base.download_packages(list(remote), progress)
         except dnf.exceptions.DownloadError as error:
-            for handle, messages in error.errmap.items():
-                cause = progress.causes.get(handle) or messages[0]
+            # Old releases stop at the first failure, and do not say whose it was.
+            causes = progress.causes or {handle: why[0] for handle, why in error.errmap.items()}
+            for handle, cause in causes.items():
                 blamed = [key(remote[handle])] if handle else []
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
         return faults or list(filter(None, map(self._check_signature, packages)))

@@ -198,13 +198,16 @@ class Yum3(Backend):
             for p in base.rpmdb.searchNevra(name=package.name, arch=package.arch)
             if p.verGT(package)
         ]
+        if newer:
+            base.tsInfo.probFilterFlags.append(rpm.RPMPROB_FILTER_OLDPACKAGE)
         if newer and not base.allowedMultipleInstalls(package):
             base.tsInfo.addDowngrade(package, newer[0])
         else:
-            if newer:
-                base.tsInfo.probFilterFlags.append(rpm.RPMPROB_FILTER_OLDPACKAGE)
             for member in base.install(po=package):
                 member.reason = "user"
+                # As an upgrade, it would replace the package of another architecture.
+                if member.po == package and not (member.updates or member.obsoletes):
+                    member.ts_state = "i"
 
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
