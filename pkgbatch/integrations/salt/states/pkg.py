@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import salt.states.pkg
+import salt.utils.pkg
 from salt.utils.functools import namespaced_function
 
 from pkgbatch.errors import PkgbatchError, StartError
@@ -42,6 +43,16 @@ def __virtual__() -> Any:
     globals().update(
         {name: _batching(name) for name in ("installed", "latest", "removed", "purged")}
     )
+    if __grains__.get("os_family") in ("Debian", "RedHat"):
+        globals()["mod_init"] = _mod_init
+    return True
+
+
+def _mod_init(low: dict[str, Any]) -> bool:
+    """As stock, less its search for a hook that only Gentoo has, which loads every module."""
+    if low["fun"] not in ("installed", "latest"):
+        return False
+    salt.utils.pkg.write_rtag(__opts__)
     return True
 
 
