@@ -45,7 +45,8 @@ def salt(states: States, _provider: str, **settings: bool) -> Invocation:
         require = [{"require": state["require"]}] if "require" in state else []
         if "run" in state:
             return {"cmd.run": [{"name": state["run"]}, {"creates": state["creates"]}, *require]}
-        return {"pkg.installed": [{"refresh": False}, *require]}
+        # With `name`, Salt's aggregation leaves out the first state's own package.
+        return {"pkg.installed": [{"pkgs": [state["id"]]}, {"refresh": False}, *require]}
 
     minion = {"id": "minion", "master": "127.0.0.1", "enable_fqdns_grains": False, **settings}
     files = {
