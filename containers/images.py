@@ -67,15 +67,17 @@ def _host_certificates() -> dict[str, Path]:
     return {"/run/ca.pem": Path(path)} if path else {}
 
 
-def _bootstrap(suite: str) -> str:
+def bootstrap(suite: str, *packages: str) -> str:
     def build(image: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             # A cached or an archived index may be past its date; its signature is still checked.
             expiry = '--aptopt=Acquire::Check-Valid-Until "false"'
-            call("mmdebstrap", "--variant=apt", expiry, suite, f"{folder}/root.tar")
+            extras = (f"--include={package}" for package in packages)
+            call("mmdebstrap", "--variant=apt", expiry, *extras, suite, f"{folder}/root.tar")
             call(*PODMAN, "import", f"{folder}/root.tar", image)
 
-    return _once(f"base-{suite}", suite, build)
+    name = "-".join([suite, *packages])
+    return _once(f"base-{name}", name, build)
 
 
 def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> str:
@@ -102,7 +104,7 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
 def system(name: str) -> str:
     """A Debian suite, one of `RECIPES`, or any image with a Python environment in /opt/pkgbatch."""
     if name in DEBIAN:
-        return from_containerfile(name, "debian", {"BASE": _bootstrap(name), "DNF": DEBIAN[name]})
+        return from_containerfile(name, "debian", {"BASE": bootstrap(name), "DNF": DEBIAN[name]})
     if name in RECIPES:
         return from_containerfile(name, *RECIPES[name])
     return name

@@ -10,6 +10,7 @@ from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, State, Step
 class Graph:
     def __init__(self, states: Sequence[State], declared_order: bool) -> None:
         self.states = states
+        self.declared_order = declared_order
         self.position = {state.id: node for node, state in enumerate(states)}
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
         """For each state, its targets by kind, with the `_in` forms turned around."""

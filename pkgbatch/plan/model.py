@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from itertools import islice
-from typing import Annotated, Any, Literal, Optional
+from typing import Annotated, Any, Literal, Optional, cast
 
 from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_validator
 
@@ -44,9 +43,13 @@ class Plan(Strict):
             raise PlanError(problems)
         return self
 
-    @cached_property
+    @property
     def _graph(self) -> Graph:
-        return Graph(self.states, self.order == "declared")
+        # `model_copy` may have changed the fields under the cached one.
+        graph, declared = self.__dict__.get("_cached_graph"), self.order == "declared"
+        if not graph or graph.states is not self.states or graph.declared_order != declared:
+            graph = self.__dict__["_cached_graph"] = Graph(self.states, declared)
+        return cast(Graph, graph)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -1,10 +1,9 @@
 """Workers run under whatever Python the system has."""
 
 import ast
-from contextlib import closing
 
 from containers import images
-from containers.podman import Container
+from containers.podman import LIMITS, PODMAN, call
 
 WORKERS = images.ROOT / "pkgbatch" / "workers"
 
@@ -28,7 +27,6 @@ for path in shared:
     importlib.import_module(path[len("/source/"):-3].replace("/", "."))
 print(sys.version_info[:2])
 """
-    with closing(
-        Container(images.system("bullseye"), mounts={"/source/workers": WORKERS})
-    ) as container:
-        assert container.sh("python2.7", stdin=program) == "(2, 7)\n"
+    image, volume = images.bootstrap("bullseye", "python2.7"), f"{WORKERS}:/source/workers:ro"
+    run = [*PODMAN, "run", "--rm", "--network=none", *LIMITS, f"--volume={volume}", image]
+    assert call(*run, "python2.7", "-c", program) == "(2, 7)\n"

@@ -5,8 +5,10 @@ The generator stays clear of the inherent exceptions that docs/faults.md lists.
 """
 
 import random
+from contextlib import closing
 
 from tests.support.catalogue import PLAIN
+from tests.support.host import Host, image_for
 from tests.support.plans import pin, state, step
 
 GOOD = [
@@ -67,19 +69,17 @@ def random_states(seed):
     return states
 
 
-def run(host, states):
-    host.have(*INSTALLED)
-    outcome = host.apply(states)  # checks that the credited changes are the database's difference
-    succeeded = {
-        name for name, status in outcome.statuses.items() if status not in ("failed", "blocked")
-    }
-    return succeeded, host.installed(), outcome
+def run(target, states):
+    with closing(Host(image_for(target, *INSTALLED), target.provider)) as host:
+        outcome = host.apply(states)  # checks the credited changes against the database
+        statuses = outcome.statuses.items()
+        succeeded = {name for name, status in statuses if status not in ("failed", "blocked")}
+        return succeeded, host.installed(), outcome
 
 
-def test_batched_and_unbatched_runs_agree(new_host, seed):
+def test_batched_and_unbatched_runs_agree(target, seed):
     states = random_states(seed)
-    *batched, first = run(new_host(), states)
-    *unbatched, second = run(
-        new_host(), [{**s, "batch": False} if "packages" in s else s for s in states]
-    )
+    alone = [{**s, "batch": False} if "packages" in s else s for s in states]
+    *batched, first = run(target, states)
+    *unbatched, second = run(target, alone)
     assert batched == unbatched, (states, first, second)

@@ -43,13 +43,21 @@ def with_fixtures(name, base, provider):
     return images.derive(name, base, "\n".join(script), mounts=mounts())
 
 
+def install_command(provider, packages):
+    """A version follows `=`."""
+    specs = (package if provider == "apt" else package.replace("=", "-") for package in packages)
+    return manager_for(provider).command("install", *specs)
+
+
 @cache
-def image_for(target):
+def image_for(target, *installed):
     system = target.system if target.system.isalnum() else images.digest(target.system)
     name = f"{system}-{target.provider}"
-    return images.with_pkgbatch(
-        name, with_fixtures(name, images.system(target.system), target.provider)
-    )
+    image = with_fixtures(name, images.system(target.system), target.provider)
+    if installed:
+        name, script = f"{name}-used", install_command(target.provider, installed)
+        image = images.derive(name, image, script, mounts=mounts())
+    return images.with_pkgbatch(name, image)
 
 
 class Outcome:
@@ -104,8 +112,7 @@ class Host(Container):
         return self.sh(self.manager.command(verb, *arguments))
 
     def have(self, *packages):
-        """Installed by the native command; a version follows `=`."""
-        self.native("install", *(p if self.apt else p.replace("=", "-") for p in packages))
+        self.sh(install_command(self.provider, packages))
 
     def installed(self):
         return self.manager.installed(self)

@@ -112,6 +112,13 @@ def test_an_engine_hears_which_watched_states_changed():
     assert scheduler.watched_changes("c") == ("b",)
 
 
+def test_a_changed_copy_of_a_plan_is_scheduled_as_changed():
+    plan = Plan(states=[state("a"), step("s"), state("b")])
+    assert batches_of(plan) == [["a", "b"]]
+    assert batches_of(plan.model_copy(update={"order": "declared"})) == [["a"], ["b"]]
+    assert Plan.model_validate_json(plan.model_dump_json()) == plan
+
+
 def test_misuse_is_refused():
     scheduler = Scheduler(Plan(states=[state("a")]))
     with pytest.raises(ValueError, match="not running"):
