@@ -143,7 +143,9 @@ def test_a_prefetched_archive_is_private_and_verified(mirrored):
     spoil = f"""
         for i in $(seq 50); do [ -s {archive} ] && break; sleep 0.1; done; sleep 0.3
         [ "$(stat -c %a /var/tmp/pkgbatch-* | sort -u)" = 700 ] || exit 1
-        printf spoilt | dd of=$(echo {archive}) bs=1 seek=200 conv=notrunc"""
+        touch -r {archive} /tmp/stamp
+        printf spoilt | dd of=$(echo {archive}) bs=1 seek=200 conv=notrunc
+        touch -r /tmp/stamp {archive}"""
     states = [
         state("alpha"),
         once("spoil", spoil, require=["alpha"]),

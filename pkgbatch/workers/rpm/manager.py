@@ -114,7 +114,9 @@ class RpmManager(object):
             if os.path.isfile(early):
                 if not os.path.isdir(os.path.dirname(path)):
                     os.makedirs(os.path.dirname(path))
-                shutil.move(early, path)
+                # Not a move: librepo would trust the checksum that it noted in an attribute.
+                shutil.copyfile(early, path)
+                os.unlink(early)
         return self._backend.download(self._solver.incoming)
 
     def prefetch(self, wants):
