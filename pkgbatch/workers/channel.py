@@ -5,6 +5,7 @@ from __future__ import absolute_import
 import fcntl
 import json
 import os
+import sys
 
 MYPY = False
 if MYPY:
@@ -51,6 +52,12 @@ def progress(phase, package, fraction):
     if update != _last_progress:
         _last_progress[:] = update
         send({"progress": update})
+
+
+def log_exception():
+    # type: () -> None
+    """To standard error. The `traceback` module takes 20 ms to import on Python 3.14."""
+    sys.__excepthook__(*sys.exc_info())
 
 
 def text_of(value):

@@ -2,12 +2,12 @@
 
 from __future__ import absolute_import
 
+import gc
 import importlib
 import json
 import os
 import signal
 import sys
-import traceback
 
 from . import channel
 from .records import Scope, Want, WorkerError
@@ -26,7 +26,7 @@ def serve(module):
         signal.siginterrupt(number, False)
     os.umask(0o022)
     try:
-        create = importlib.import_module(module).Manager
+        create = _import_for_good(module).Manager
     except ImportError as error:
         channel.send({"error": "bindings", "message": str(error)})
         return
@@ -44,6 +44,17 @@ def serve(module):
         channel.send(reply)
     if manager:
         manager.close()  # and a normal exit, or rpm leaves stale locks in a Berkeley database
+
+
+def _import_for_good(module):
+    # type: (str) -> Any
+    """The bindings make many objects and no garbage: scanning them slows the start and the exit."""
+    gc.disable()
+    imported = importlib.import_module(module)
+    if hasattr(gc, "freeze"):  # since Python 3.7
+        gc.freeze()
+    gc.enable()
+    return imported
 
 
 def _call(manager, request):
@@ -65,7 +76,7 @@ def _failure(error):
     # type: (Exception) -> Dict[str, Any]
     if isinstance(error, WorkerError):
         return {"error": error.kind, "message": channel.text_of(error)}
-    traceback.print_exc()
+    channel.log_exception()
     return {"error": "failed", "message": channel.text_of(error) or type(error).__name__}
 
 

@@ -127,7 +127,7 @@ def test_a_group(host):
     if host.run(f"{host.provider} group list").code == SEGFAULT:  # as Debian's dnf 4.23 does
         outcome = host.apply(states)
         assert outcome.statuses == {"kit": "failed", "delta": "changed"}
-        assert "SIGSEGV" in outcome.comment("kit")
+        assert "upgrade python3-libcomps" in outcome.comment("kit")
         return
     outcome = host.converge(states)
     assert outcome.changes("kit") == {"alpha": new(), "bravo": new()}

@@ -1,6 +1,7 @@
 """Marks a batch's wants in apt's dependency cache, and resolves them together."""
 
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, Dict, List, Sequence
 
 import apt_pkg
@@ -94,8 +95,7 @@ class Solver:
             raise Unsolvable(f"apt will not change {', '.join(map(key, refused))}")
 
     def moved(self) -> List[Any]:
-        depcache = self.depcache
-        return [p for p in self._cache.packages if not depcache.marked_keep(p)]
+        return list(filterfalse(self.depcache.marked_keep, self._cache.packages))
 
     def _solution(self, choices: List[Choice]) -> Dict[str, Any]:
         depcache = self.depcache

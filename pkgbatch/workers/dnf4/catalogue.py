@@ -1,11 +1,14 @@
 """Queries on dnf's sack."""
 
-from typing import Any, Dict, Iterable, List, Optional, Sequence
+import sys
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
 
 import hawkey
 
+from .. import system
+from ..records import Unsolvable
 from ..rpm import backend
-from ..rpm.database import Rpm
+from ..rpm.package import Rpm
 from ..versions import spell
 
 
@@ -16,6 +19,13 @@ class Catalogue(backend.Catalogue):
         self._priorities = {repo.id: repo.priority for repo in base.repos.iter_enabled()}
         # Applied once, so that each query starts from a finished set.
         self._all = base.sack.query().apply()
+        self._expected: Set[str] = set()
+
+    def expect(self, names: List[str]) -> None:
+        if names:
+            self._expected = set(names)
+            self._likely = self._all.filter(name=names).apply()
+            self._likely_heirs = self._all.filter(obsoletes=self._likely).apply()
 
     def wrap(self, packages: Iterable[Any]) -> List[Rpm]:
         return [
@@ -32,7 +42,8 @@ class Catalogue(backend.Catalogue):
         ]
 
     def named(self, name: str) -> List[Rpm]:
-        return self.wrap(self._all.filter(name=name))
+        among = self._likely if name in self._expected else self._all
+        return self.wrap(among.filter(name=name))
 
     def providing(self, capability: str) -> List[Rpm]:
         found = self._all.filter(provides=capability)
@@ -43,7 +54,10 @@ class Catalogue(backend.Catalogue):
     def obsoleting(self, name: str, package: Optional[Rpm]) -> List[Rpm]:
         if not self._base.conf.obsoletes:
             return []
-        return self.wrap(self._all.filter(obsoletes=[package.handle] if package else name))
+        if package is None:
+            return self.wrap(self._all.filter(obsoletes=name))
+        among = self._likely_heirs if name in self._expected else self._all
+        return self.wrap(among.filter(obsoletes=[package.handle]))
 
     def names(self) -> List[str]:
         return [package.name for package in self._all]
@@ -52,6 +66,8 @@ class Catalogue(backend.Catalogue):
         return self.wrap([self._local[path]])[0]
 
     def group(self, identifier: str) -> Optional[List[str]]:
+        if _comps_read_stray_memory():
+            raise Unsolvable("dnf cannot read groups with this Python; upgrade python3-libcomps")
         for group in self._base.read_comps(arch_filter=True).groups_iter():
             if group.id == identifier:
                 kinds = [
@@ -67,3 +83,11 @@ class Catalogue(backend.Catalogue):
         pool = self._base.sack.query(hawkey.IGNORE_EXCLUDES).filterm(pkg=list(wrapped)).apply()
         dependencies = (getattr(package.handle, relation) for package in packages)
         return [[wrapped[p] for p in pool.filter(provides=d)] if d else [] for d in dependencies]
+
+
+def _comps_read_stray_memory() -> bool:
+    """Python 3.13 asks an iterator for its iterator, and libcomps before 0.1.22 may then crash or
+    find no groups. Distributions patch it, so it is tried, in a process that can afford to die."""
+    trial = "import libcomps; groups = iter(libcomps.Comps().groups); assert iter(groups) is groups"
+    affected = (3, 13, 1) <= sys.version_info < (3, 14)
+    return affected and not system.succeeds([sys.executable, "-I", "-c", trial])

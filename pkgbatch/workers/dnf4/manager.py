@@ -15,11 +15,11 @@ import rpm
 
 from ..records import Fault, Scope, Unsolvable, download_fault
 from ..rpm.backend import Backend, Job
-from ..rpm.database import Rpm, key, label
 from ..rpm.journal import Journal
 from ..rpm.manager import RpmManager
+from ..rpm.package import Rpm, key, label
 from ..versions import Versions
-from . import host
+from . import host, signatures
 from .callbacks import Downloads, Installs
 from .catalogue import Catalogue
 
@@ -156,17 +156,7 @@ class Dnf4(Backend):
             for handle, cause in causes.items():
                 blamed = [key(remote[handle])] if handle else []
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
-        return faults or list(filter(None, map(self._check_signature, packages)))
-
-    def _check_signature(self, package: Rpm) -> Optional[Fault]:
-        result, message = self._base.package_signature_check(package.handle)
-        try:
-            if result == 1:  # the repository's configured key may not be imported yet
-                self._base.package_import_key(package.handle, lambda *_: True)
-                result, message = self._base.package_signature_check(package.handle)
-        except (dnf.exceptions.Error, ValueError) as error:
-            message = str(error)
-        return Fault("failed", [key(package)], message) if result else None
+        return faults or signatures.check(self._base, packages)
 
     def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
         base = self._base

@@ -1,7 +1,6 @@
 """libdnf5's callbacks. An exception in one aborts the process, so none may escape."""
 
 import functools
-import traceback
 from typing import Any, Callable, Dict, List
 
 import libdnf5
@@ -16,7 +15,7 @@ def _safe(callback: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return callback(*arguments)
         except Exception:
-            traceback.print_exc()
+            channel.log_exception()
             return None
 
     return guarded

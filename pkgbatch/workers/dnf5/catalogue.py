@@ -7,7 +7,7 @@ import libdnf5
 
 from ..records import Unsolvable
 from ..rpm import backend
-from ..rpm.database import Rpm
+from ..rpm.package import Rpm
 from ..versions import spell
 
 _Query = libdnf5.rpm.PackageQuery

@@ -5,7 +5,7 @@ from typing import Any, List, Set
 
 import libdnf5
 
-from ..rpm.database import Rpm
+from ..rpm.package import Rpm
 
 
 def _is_hold(entry: Any) -> bool:

@@ -8,9 +8,9 @@ import libdnf5
 from .. import locks
 from ..records import Fault, Scope, Unsolvable, WorkerError, download_fault
 from ..rpm.backend import Backend, Job
-from ..rpm.database import Rpm, key, label
 from ..rpm.journal import Journal
 from ..rpm.manager import RpmManager
+from ..rpm.package import Rpm, key, label
 from ..versions import Versions
 from . import holds, host
 from .callbacks import Downloads, Installs

@@ -10,8 +10,8 @@ if MYPY:
 
     from ..records import Fault, Scope
     from ..versions import Versions
-    from .database import Rpm
     from .journal import Journal
+    from .package import Rpm
 
     _Abstract = abc.ABC
 else:

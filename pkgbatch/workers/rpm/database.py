@@ -1,152 +1,27 @@
-"""The rpm database, read by the `rpm` command.
-
-That is one reader for three managers, it is independent of the manager whose work it judges, and
-it still works after a transaction has replaced rpm's libraries.
-"""
+"""The rpm database at one moment, with the manager's holds."""
 
 from __future__ import absolute_import
 
-import os
-import re
-from collections import namedtuple
-
-from .. import records, system
-from ..records import ABSENT, Entry, WorkerError
-from ..versions import spell
+from .. import records
+from ..records import ABSENT, Entry
+from .package import key, label
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Set, Tuple
+    from typing import Any, Dict, List, Set, Tuple
 
     from .backend import Backend
-
-Rpm = namedtuple("Rpm", "name arch version installed repo priority handle")
-"""A package, with the backend's own object for it as `handle`."""
-
-_QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
-_IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
-_COMPANIONS = {"x86_64": "ix86", "ppc64": "ppc", "s390x": "s390", "sparc64": "sparc"}
-
-
-def _family(arch):
-    # type: (str) -> str
-    for pattern, family in (("i.86|athlon", "ix86"), ("x86_64", "x86_64"), ("arm", "arm")):
-        if re.match(pattern, arch):
-            return family
-    return arch
-
-
-_MACHINE = _family(os.uname()[4])
-
-
-def is_native(arch):
-    # type: (str) -> bool
-    return arch == "noarch" or _family(arch) == _MACHINE
-
-
-def is_usable(arch):
-    # type: (str) -> bool
-    return is_native(arch) or _family(arch) == _COMPANIONS.get(_MACHINE)
-
-
-def has_arch(package, arch):
-    # type: (Rpm, str) -> bool
-    return bool(package.arch == arch or (package.arch == "noarch" and is_native(arch)))
-
-
-def key(package):
-    # type: (Rpm) -> str
-    return str(package.name) if is_native(package.arch) else "%s.%s" % (package.name, package.arch)
-
-
-def label(package):
-    # type: (Rpm) -> str
-    """As the `rpm` command takes it."""
-    return "%s-%s.%s" % (package.name, package.version.split(":")[-1], package.arch)
-
-
-def split_arch(target, arch):
-    # type: (str, Optional[str]) -> Tuple[str, Optional[str]]
-    name, _, suffix = target.rpartition(".")
-    return (name, suffix) if name and not arch and is_usable(suffix) else (target, arch)
-
-
-def _parse(line):
-    # type: (str) -> Rpm
-    name, arch, epoch, version, release = line.split(" ")
-    return Rpm(name, arch, spell(epoch, version, release), True, "", 0, None)
-
-
-def read_local_file(path):
-    # type: (str) -> Rpm
-    return _parse(_with_file(_QUERY + [_IDENTITY, "--nomanifest", "--package"], path).strip())
-
-
-def check_local_file(path):
-    # type: (str) -> None
-    _with_file(["rpm", "--checksig", "--nosignature"], path)
-
-
-def _with_file(command, path):
-    # type: (List[str], str) -> str
-    if not os.path.isfile(path):
-        raise WorkerError("no such file")
-    # rpm expands macros and globs in a path, so it gets a descriptor.
-    try:
-        with open(path, "rb") as stream:
-            return system.output_of(command + ["/dev/stdin"], stdin=stream)
-    except WorkerError:
-        raise WorkerError("it is corrupt, or not an rpm package")
-    except EnvironmentError as error:
-        raise WorkerError(error.strerror)
-
-
-class Listing(object):
-    """Every installed package, with what it provides and obsoletes."""
-
-    def __init__(self):
-        # type: () -> None
-        self._folder = system.output_of(["rpm", "--eval", "%{_dbpath}"]).strip()
-        self._stamp = None  # type: object
-        self._lines = []  # type: List[str]
-
-    def read(self):
-        # type: () -> List[str]
-        """Asks rpm again unless the database's files are untouched."""
-        stamp = self._take_stamp()
-        if not stamp or stamp != self._stamp:
-            fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\n"
-            self._lines = system.output_of(_QUERY + [fields, "--all"]).splitlines()
-            self._stamp = stamp
-        return self._lines
-
-    def forget(self):
-        # type: () -> None
-        self._stamp = None
-
-    def _take_stamp(self):
-        # type: () -> object
-        def sizes_and_times(*names):
-            # type: (str) -> List[Tuple[int, float]]
-            paths = filter(os.path.exists, (os.path.join(self._folder, name) for name in names))
-            return [(status.st_size, status.st_mtime) for status in map(os.stat, paths)]
-
-        # sqlite's log holds changes that the main file does not show yet.
-        if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
-            return None
-        return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
+    from .package import Rpm
 
 
 class Database(object):
-    def __init__(self, lines, backend):
-        # type: (List[str], Backend) -> None
+    def __init__(self, listed, backend):
+        # type: (List[Tuple[Rpm, str]], Backend) -> None
         self.by_name = {}  # type: Dict[str, List[Rpm]]
         self.by_key = {}  # type: Dict[str, List[Rpm]]
         self._aliases = {}  # type: Dict[Rpm, str]
         self._all_aliases = set()  # type: Set[str]
-        for line in lines:
-            identity, aliases = line.split("\t")
-            package = _parse(identity)
+        for package, aliases in listed:
             if package.name != "gpg-pubkey":
                 self.by_name.setdefault(package.name, []).append(package)
                 self.by_key.setdefault(key(package), []).append(package)

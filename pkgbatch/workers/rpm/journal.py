@@ -6,13 +6,13 @@ import re
 
 from .. import channel
 from ..records import Fault
-from .database import key, label
+from .package import key, label
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Tuple
 
-    from .database import Rpm
+    from .package import Rpm
 
 _DISK_FULL = re.compile(r"needs \S+ (more space|more inodes|on the)")
 

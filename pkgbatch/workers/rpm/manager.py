@@ -8,8 +8,10 @@ import subprocess
 
 from .. import channel, locks, prefetch, system
 from ..records import Locked
-from .database import Database, Listing, key, label, split_arch
+from .database import Database
 from .journal import Journal
+from .package import key, label, split_arch
+from .queries import Listing, has_dependencies
 from .solver import Solver
 from .standing import inspect
 
@@ -19,7 +21,7 @@ if MYPY:
 
     from ..records import Fault, Scope, Standing, Want
     from .backend import Backend
-    from .database import Rpm
+    from .package import Rpm
 
 _RPM_LOCKS = ("/usr/lib/sysimage/rpm/.rpm.lock", "/var/lib/rpm/.rpm.lock")
 
@@ -150,7 +152,7 @@ class RpmManager(object):
         while True:
             self._listing.forget()
             self.installed()
-            stranded = [p for p in self._present(arrived) if not _has_dependencies(p)]
+            stranded = [p for p in self._present(arrived) if not has_dependencies(p)]
             doomed = doomed.union(map(key, stranded)).intersection(new)
             labels = [label(package) for package in self._present(sorted(doomed))]
             # Those that needed these are found, and removed, in the next round.
@@ -185,8 +187,3 @@ def _expect_idle_rpm():
     # type: () -> None
     for path in _RPM_LOCKS:
         locks.expect_free(path)
-
-
-def _has_dependencies(package):
-    # type: (Rpm) -> bool
-    return system.succeeds(["rpm", "--verify", "--nofiles", "--noscripts", "--", label(package)])

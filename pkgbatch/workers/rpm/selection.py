@@ -6,7 +6,7 @@ from collections import namedtuple
 
 from ..near import Spelling, no_such_version
 from ..records import REMOVALS, standing, unknown
-from .database import has_arch, is_native, is_usable, key, label, split_arch
+from .package import has_arch, is_native, is_usable, key, label, split_arch
 from .standing import inspect, matching_installed
 
 MYPY = False
@@ -15,7 +15,8 @@ if MYPY:
 
     from ..records import Want
     from .backend import Backend, Catalogue
-    from .database import Database, Rpm
+    from .database import Database
+    from .package import Rpm
 
 Choice = namedtuple("Choice", "standing install remove")
 """`install` has lists of alternatives."""

@@ -4,7 +4,7 @@ from __future__ import absolute_import
 
 from ..records import Entry, Unsolvable
 from .backend import Job
-from .database import key, label, split_arch
+from .package import key, label, split_arch
 from .selection import Selection
 
 MYPY = False
@@ -13,7 +13,8 @@ if MYPY:
 
     from ..records import Want
     from .backend import Backend, Catalogue
-    from .database import Database, Rpm
+    from .database import Database
+    from .package import Rpm
     from .selection import Choice
 
     Edges = Dict[str, List[str]]

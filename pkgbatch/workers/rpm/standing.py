@@ -3,15 +3,8 @@
 from __future__ import absolute_import
 
 from ..records import REMOVALS, WorkerError, refused, standing, unsure
-from .database import (
-    check_local_file,
-    has_arch,
-    is_native,
-    is_usable,
-    key,
-    read_local_file,
-    split_arch,
-)
+from .package import has_arch, is_native, is_usable, key, split_arch
+from .queries import check_local_file, read_local_file
 
 MYPY = False
 if MYPY:
@@ -19,7 +12,8 @@ if MYPY:
 
     from ..records import Standing, Want
     from .backend import Backend
-    from .database import Database, Rpm
+    from .database import Database
+    from .package import Rpm
 
 
 def matching_installed(want, database, backend):

@@ -5,7 +5,7 @@ from __future__ import absolute_import
 import yum.packages
 
 from ..rpm import backend
-from ..rpm.database import Rpm
+from ..rpm.package import Rpm
 from ..versions import spell
 
 MYPY = False

@@ -15,9 +15,9 @@ import yum.transactioninfo
 from .. import channel, locks, system
 from ..records import Fault, Unsolvable, WorkerError, download_fault
 from ..rpm.backend import Backend
-from ..rpm.database import key, label
 from ..rpm.locklist import LockList
 from ..rpm.manager import RpmManager
+from ..rpm.package import key, label
 from ..versions import Versions
 from .catalogue import Catalogue, wrap
 
@@ -27,8 +27,8 @@ if MYPY:
 
     from ..records import Scope
     from ..rpm.backend import Job
-    from ..rpm.database import Rpm
     from ..rpm.journal import Journal
+    from ..rpm.package import Rpm
 
 
 class _Display(yum.rpmtrans.RPMBaseCallback):

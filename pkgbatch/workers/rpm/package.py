@@ -1,0 +1,59 @@
+"""An rpm package, its architecture, and the names that it goes by."""
+
+from __future__ import absolute_import
+
+import os
+import re
+from collections import namedtuple
+
+MYPY = False
+if MYPY:
+    from typing import Optional, Tuple
+
+Rpm = namedtuple("Rpm", "name arch version installed repo priority handle")
+"""A package, with the backend's own object for it as `handle`."""
+
+_COMPANIONS = {"x86_64": "ix86", "ppc64": "ppc", "s390x": "s390", "sparc64": "sparc"}
+
+
+def _family(arch):
+    # type: (str) -> str
+    for pattern, family in (("i.86|athlon", "ix86"), ("x86_64", "x86_64"), ("arm", "arm")):
+        if re.match(pattern, arch):
+            return family
+    return arch
+
+
+_MACHINE = _family(os.uname()[4])
+
+
+def is_native(arch):
+    # type: (str) -> bool
+    return arch == "noarch" or _family(arch) == _MACHINE
+
+
+def is_usable(arch):
+    # type: (str) -> bool
+    return is_native(arch) or _family(arch) == _COMPANIONS.get(_MACHINE)
+
+
+def has_arch(package, arch):
+    # type: (Rpm, str) -> bool
+    return bool(package.arch == arch or (package.arch == "noarch" and is_native(arch)))
+
+
+def key(package):
+    # type: (Rpm) -> str
+    return str(package.name) if is_native(package.arch) else "%s.%s" % (package.name, package.arch)
+
+
+def label(package):
+    # type: (Rpm) -> str
+    """As the `rpm` command takes it."""
+    return "%s-%s.%s" % (package.name, package.version.split(":")[-1], package.arch)
+
+
+def split_arch(target, arch):
+    # type: (str, Optional[str]) -> Tuple[str, Optional[str]]
+    name, _, suffix = target.rpartition(".")
+    return (name, suffix) if name and not arch and is_usable(suffix) else (target, arch)

@@ -1,0 +1,94 @@
+"""What the `rpm` command says of the database, and of package files.
+
+That is one reader for three managers, it is independent of the manager whose work it judges, and
+it still works after a transaction has replaced rpm's libraries.
+"""
+
+from __future__ import absolute_import
+
+import os
+
+from .. import system
+from ..records import WorkerError
+from ..versions import spell
+from .package import Rpm, label
+
+MYPY = False
+if MYPY:
+    from typing import List, Tuple
+
+_QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
+_IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
+
+
+def _parse(line):
+    # type: (str) -> Rpm
+    name, arch, epoch, version, release = line.split(" ")
+    return Rpm(name, arch, spell(epoch, version, release), True, "", 0, None)
+
+
+def has_dependencies(package):
+    # type: (Rpm) -> bool
+    return system.succeeds(["rpm", "--verify", "--nofiles", "--noscripts", "--", label(package)])
+
+
+def read_local_file(path):
+    # type: (str) -> Rpm
+    return _parse(_with_file(_QUERY + [_IDENTITY, "--nomanifest", "--package"], path).strip())
+
+
+def check_local_file(path):
+    # type: (str) -> None
+    _with_file(["rpm", "--checksig", "--nosignature"], path)
+
+
+def _with_file(command, path):
+    # type: (List[str], str) -> str
+    if not os.path.isfile(path):
+        raise WorkerError("no such file")
+    # rpm expands macros and globs in a path, so it gets a descriptor.
+    try:
+        with open(path, "rb") as stream:
+            return system.output_of(command + ["/dev/stdin"], stdin=stream)
+    except WorkerError:
+        raise WorkerError("it is corrupt, or not an rpm package")
+    except EnvironmentError as error:
+        raise WorkerError(error.strerror)
+
+
+class Listing(object):
+    """Every installed package, with what it provides and obsoletes."""
+
+    def __init__(self):
+        # type: () -> None
+        self._folder = system.output_of(["rpm", "--eval", "%{_dbpath}"]).strip()
+        self._stamp = None  # type: object
+        self._listed = []  # type: List[Tuple[Rpm, str]]
+
+    def read(self):
+        # type: () -> List[Tuple[Rpm, str]]
+        """Asks rpm again unless the database's files are untouched."""
+        stamp = self._take_stamp()
+        if not stamp or stamp != self._stamp:
+            fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\n"
+            lines = system.output_of(_QUERY + [fields, "--all"]).splitlines()
+            rows = (line.split("\t") for line in lines)
+            self._listed = [(_parse(identity), aliases) for identity, aliases in rows]
+            self._stamp = stamp
+        return self._listed
+
+    def forget(self):
+        # type: () -> None
+        self._stamp = None
+
+    def _take_stamp(self):
+        # type: () -> object
+        def sizes_and_times(*names):
+            # type: (str) -> List[Tuple[int, float]]
+            paths = filter(os.path.exists, (os.path.join(self._folder, name) for name in names))
+            return [(status.st_size, status.st_mtime) for status in map(os.stat, paths)]
+
+        # sqlite's log holds changes that the main file does not show yet.
+        if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
+            return None
+        return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
