@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, TextIO
 
 import pkgbatch
+from pkgbatch import collector
 from pkgbatch.cli.streams import say, stdout_reserved
 from pkgbatch.errors import StartError
 from pkgbatch.providers import registry
@@ -42,11 +43,10 @@ def run(arguments: Namespace) -> bool:
         provider = arguments.provider
         with suppress(StartError):  # `apply` raises it again, once the plan is known to be valid
             provider = stack.enter_context(closing(registry.create(provider)))
-        gc.disable()  # the imports make many objects and no garbage
-        plan = pkgbatch.load(*arguments.plan, tree=arguments.tree, env=arguments.env)
-        apply = pkgbatch.apply
-        gc.freeze()
-        gc.enable()
+        with collector.paused():
+            plan = pkgbatch.load(*arguments.plan, tree=arguments.tree, env=arguments.env)
+            apply = pkgbatch.apply
+            gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
 
         display = _display(sys.stderr if arguments.json else sys.stdout, quiet=arguments.json)
         with closing(display), stdout_reserved() if arguments.json else ExitStack():

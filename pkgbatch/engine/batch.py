@@ -29,6 +29,8 @@ class BatchRun:
         batch: Batch,
         goals: Sequence[Goal],
         upcoming: Sequence[Want],
+        *,
+        last: bool,
     ) -> None:
         self._host = host
         self._provider = host.provider
@@ -36,6 +38,7 @@ class BatchRun:
         self._batch = batch
         self._goals = goals
         self._upcoming = upcoming
+        self._last = last
         self._retries = Retries(host.context)
         self._fruitless = 0
 
@@ -126,9 +129,7 @@ class BatchRun:
         return False
 
     def _commit(self, goals: list[Goal], solution: Solution) -> None:
-        if self._upcoming:
-            self._provider.prefetch([*all_wants(goals), *self._upcoming])
-            self._upcoming = ()
+        self._work_ahead(goals, solution)
         try:
             cause = commit(self._host, goals, solution)
         except Locked:
@@ -139,6 +140,15 @@ class BatchRun:
             if self._fruitless >= _MAX_FRUITLESS_ATTEMPTS:
                 trouble = self._host.database.trouble
                 fail(goals, cause or trouble or "the transaction did not make the change")
+
+    def _work_ahead(self, goals: list[Goal], solution: Solution) -> None:
+        if self._upcoming:
+            self._provider.prefetch([*all_wants(goals), *self._upcoming])
+            self._upcoming = ()
+        # An upgrade or a removal may be of the package manager itself.
+        only_adds = not any(self._host.database.entry(key).present for key in solution.outcome)
+        if only_adds and not self._last:
+            self._provider.expect_more()
 
 
 def _files_withdrawn(loaded: Sequence[Goal]) -> bool:

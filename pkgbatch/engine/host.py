@@ -75,7 +75,7 @@ class Host:
         if self._retries.wait_for(metadata.faults):
             self.freshness.stale = True
             return False
-        refreshed = metadata.refreshed or max_age == 0
+        refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
         if refreshed:
             self.freshness.refreshed()
         if refreshed or metadata.faults:

@@ -75,7 +75,8 @@ class Packages:
         auditor = Auditor(host, self._plan._graph, self._achieved, doomed)
         with _failing_on_error(goals):
             before = host.database
-            BatchRun(host, auditor, batch, goals, self._upcoming(batch)).run()
+            upcoming = self._upcoming(batch)
+            BatchRun(host, auditor, batch, goals, upcoming, last=not self._states_remain).run()
             set_marks(host, goals, before)
             self.trouble = host.database.trouble
         self._release()
@@ -83,11 +84,17 @@ class Packages:
 
     def step_ran(self, *, stale: bool) -> None:
         self._host.freshness.host_changed(stale=stale)
-        if self._unchecked or self._waiting:
+        if self._states_remain:
             self._release()
+
+    @property
+    def _states_remain(self) -> bool:
+        return bool(self._unchecked or self._waiting)
 
     def _release(self) -> None:
         with suppress(ProviderError):  # the next state that needs the provider will say why
+            if self._states_remain:
+                self._host.provider.expect_more()
             self._host.release()
 
     def _guarded(self, goals: list[Goal]) -> list[Goal]:

@@ -182,6 +182,9 @@ class Rehearsal(Provider):
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         return []
 
+    def expect_more(self) -> None:
+        self._real.expect_more()
+
     def release(self) -> None:
         self._real.release()
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from pkgbatch import collector
 from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.loading import documents
 from pkgbatch.loading.environments import Environments, step_files
@@ -36,25 +35,13 @@ def load(
         raise PlanError([Problem(None, "an environment needs a tree")])
     environments = None if tree is None else Environments(os.fspath(tree), chosen or ["base"])
     loader = _Loader(environments)
-    with _collector_paused():
+    with collector.paused():
         for path in [
             *(environments.layers() if environments else ()),
             *(os.fspath(p) for p in paths),
         ]:
             loader.add(path)
         return loader.plan()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes many objects and no garbage; the collector would scan them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Visit(NamedTuple):

@@ -110,6 +110,13 @@ class Provider(ABC):
     def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
         """Optional: start downloading for later batches, in the background."""
 
+    def expect_more(self) -> None:  # noqa: B027
+        """Optional: get ready, in the background, for what will follow the next `release`.
+
+        Never called before a commit that replaces or removes a package. The host's settings may
+        still change, so they must not be read yet.
+        """
+
     @abstractmethod
     def commit(self) -> Commit:
         """Run the last solution as one native transaction. The database will be the judge."""

@@ -19,6 +19,13 @@ class Manager(NamedTuple):
     command: str
     bindings: str
     """The package that has them."""
+    survives_a_kill: bool = True
+    """Outside a commit. yum keeps rpm's Berkeley database open, and a kill can corrupt that."""
+
+    @property
+    def is_own_bindings(self) -> bool:
+        """Then nothing is left to install them with, if they are missing."""
+        return self.bindings == self.command
 
     def interpreters(self) -> Iterator[str]:
         if self is YUM:
@@ -34,7 +41,7 @@ class Manager(NamedTuple):
 APT = Manager("apt", "apt", "apt", "apt-get", "python3-apt")
 DNF = Manager("dnf", "rpm", "dnf4", "dnf", "python3-dnf")
 DNF5 = Manager("dnf5", "rpm", "dnf5", "dnf5", "python3-libdnf5")
-YUM = Manager("yum", "rpm", "yum3", "yum", "yum")
+YUM = Manager("yum", "rpm", "yum3", "yum", "yum", survives_a_kill=False)
 BUILT_IN = {manager.name: manager for manager in (APT, DNF, DNF5, YUM)}
 
 _DEBIAN_LIKE = {"debian", "ubuntu"}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pkgbatch.errors import StartError
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.providers import bootstrap
 from pkgbatch.providers.interface import Observer, Provider, ProviderError, Unsolvable
-from pkgbatch.providers.managers import YUM, Manager, which
+from pkgbatch.providers.managers import Manager, which
 from pkgbatch.providers.process import MissingBindings, Worker
 from pkgbatch.providers.records import (
     Commit,
@@ -34,7 +35,7 @@ class NativeProvider(Provider):
     process sees new settings and new bindings. The next is started early, to hide its imports."""
 
     def __init__(self, manager: Manager) -> None:
-        if manager is YUM and not which(manager.command):  # nothing could install its bindings
+        if manager.is_own_bindings and not which(manager.command):
             raise StartError("neither yum nor dnf is installed on this host")
         self.name, self.family = manager.name, manager.family
         self.manager = manager
@@ -42,6 +43,7 @@ class NativeProvider(Provider):
         self._worker = Worker(self.interpreter, manager.worker) if self.interpreter else None
         if self._worker:
             self._worker.warm_up("installed")
+        self._successor: Worker | None = None
         self._scratch = Scratch()
         self._session: list[tuple[str, dict[str, Any]]] = []
 
@@ -116,6 +118,10 @@ class NativeProvider(Provider):
     def prefetch(self, wants: Sequence[Want]) -> None:
         self._scratch.downloader = self._call("prefetch", wants=wants) or self._scratch.downloader
 
+    def expect_more(self) -> None:
+        with suppress(ProviderError):  # the call that needs the worker will say why
+            self._successor = self._successor or self._new_worker()
+
     def commit(self) -> Commit:
         reply = self._call("commit")
         return Commit(reply["started"], _faults(reply["faults"]))
@@ -128,11 +134,12 @@ class NativeProvider(Provider):
 
     def release(self) -> None:
         self._session = []
-        if self._worker is None or self._worker.used:
-            self._retire()
-            self._running()
+        self._retire()
 
     def close(self) -> None:
+        successor, self._successor = self._successor, None
+        if successor:
+            successor.close()
         self._retire()
         self._scratch.remove()
 
@@ -148,8 +155,7 @@ class NativeProvider(Provider):
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
-        # yum keeps rpm's Berkeley database open, and a kill can corrupt that.
-        abandonable = operation in ("load", "fetch") and self.manager is not YUM
+        abandonable = operation in ("load", "fetch") and self.manager.survives_a_kill
         try:
             return worker.call(operation, arguments, self._observer, abandonable=abandonable)
         except ProviderError:
@@ -159,11 +165,14 @@ class NativeProvider(Provider):
 
     def _running(self) -> Worker:
         if self._worker is None:
-            try:
-                self._worker = Worker(self.interpreter, self.manager.worker)
-            except OSError as error:
-                raise ProviderError(f"cannot start {self.interpreter}: {error}") from None
+            self._worker, self._successor = self._successor or self._new_worker(), None
         return self._worker
+
+    def _new_worker(self) -> Worker:
+        try:
+            return Worker(self.interpreter, self.manager.worker)
+        except OSError as error:
+            raise ProviderError(f"cannot start {self.interpreter}: {error}") from None
 
     def _retire(self) -> None:
         worker, self._worker = self._worker, None

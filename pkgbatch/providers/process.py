@@ -51,8 +51,8 @@ class Worker:
         self._replies = cast(IO[bytes], self._process.stdout)
         self._buffer = bytearray()
         self._greeted = False
-        self._unread = 0
-        self.used = False
+        self._warming_up = False
+        self._used = False
 
     @property
     def alive(self) -> bool:
@@ -61,7 +61,7 @@ class Worker:
     def warm_up(self, operation: str) -> None:
         """Have the worker fill its caches while we are busy. Nobody waits for the answer."""
         self._send(operation, {})
-        self._unread += 1
+        self._warming_up = True
 
     def call(
         self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
@@ -70,13 +70,13 @@ class Worker:
         if not self._greeted:
             self._greeted = True
             self._receive(observer, abandonable=False)
-        while self._unread:
-            self._unread -= 1
+        if self._warming_up:
+            self._warming_up = False
             self._read_line(observer, abandonable=False)
         return self._receive(observer, abandonable=abandonable)
 
     def _send(self, operation: str, arguments: dict[str, Any]) -> None:
-        self.used = True
+        self._used = True
         request = {"operation": operation, "arguments": arguments}
         unsent = memoryview(json.dumps(request).encode() + b"\n")
         with suppress(BrokenPipeError):
@@ -132,7 +132,7 @@ class Worker:
 
     def close(self) -> None:
         """The worker finishes what it is doing, and exits at the end of its input."""
-        if not self.used:  # it is only importing
+        if not self._used:  # it is only importing
             self.kill()
         self._requests.close()
         self._replies.close()

@@ -87,6 +87,18 @@ def in_mid_transaction(host):
     return run
 
 
+@pytest.mark.parametrize(("earlier", "workers"), [([], 2), (["slow=1.0-1"], 1)])
+def test_the_next_worker_starts_early_unless_a_package_is_being_replaced(host, earlier, workers):
+    if earlier:
+        host.have(*earlier)
+    run = in_mid_transaction(host)
+    assert int(host.sh(f"pgrep -c -P {run.pid}")) == workers
+    host.sh("touch /tmp/go")
+    assert run.finish().code == 0
+    assert "bravo" in host.installed()
+    assert host.run("pgrep -f 'workers/launch[.]py'").out == ""
+
+
 def test_each_lock_is_waited_for_and_its_holder_named(host):
     for path in LOCKS[host.provider]:
         pid = hold(host, path)
