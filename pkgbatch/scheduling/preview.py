@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pkgbatch import collector
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, Step
@@ -23,6 +24,7 @@ class _EveryStateRuns(Scheduler):
         return None
 
 
+@collector.paused()
 def preview(plan: Plan) -> list[Step | PlannedBatch]:
     graph = plan._graph
     scheduler = _EveryStateRuns(plan)
