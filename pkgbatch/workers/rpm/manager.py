@@ -11,7 +11,7 @@ from ..records import Locked
 from .database import Database
 from .journal import Journal
 from .package import key, label, split_arch
-from .queries import Listing, has_dependencies
+from .queries import USUAL_FOLDERS, Listing, has_dependencies
 from .solver import Solver
 from .standing import inspect
 
@@ -22,8 +22,6 @@ if MYPY:
     from ..records import Fault, Scope, Standing, Want
     from .backend import Backend
     from .package import Rpm
-
-_RPM_LOCKS = ("/usr/lib/sysimage/rpm/.rpm.lock", "/var/lib/rpm/.rpm.lock")
 
 
 class RpmManager(object):
@@ -185,5 +183,5 @@ class RpmManager(object):
 
 def _expect_idle_rpm():
     # type: () -> None
-    for path in _RPM_LOCKS:
-        locks.expect_free(path)
+    for folder in USUAL_FOLDERS:
+        locks.expect_free(os.path.join(folder, ".rpm.lock"))

@@ -17,6 +17,8 @@ MYPY = False
 if MYPY:
     from typing import List, Tuple
 
+USUAL_FOLDERS = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
+
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
 _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
 
@@ -61,34 +63,35 @@ class Listing(object):
 
     def __init__(self):
         # type: () -> None
-        self._folder = system.output_of(["rpm", "--eval", "%{_dbpath}"]).strip()
+        self._folder = ""
         self._stamp = None  # type: object
         self._listed = []  # type: List[Tuple[Rpm, str]]
 
     def read(self):
         # type: () -> List[Tuple[Rpm, str]]
-        """Asks rpm again unless the database's files are untouched."""
-        stamp = self._take_stamp()
-        if not stamp or stamp != self._stamp:
+        """Asks rpm again, unless its database is in a usual place and untouched."""
+        stamps = {folder: _stamp_of(folder) for folder in USUAL_FOLDERS}
+        if not self._stamp or self._stamp != stamps[self._folder]:
             fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\n"
-            lines = system.output_of(_QUERY + [fields, "--all"]).splitlines()
-            rows = (line.split("\t") for line in lines)
+            lines = system.output_of(_QUERY + [fields, "--all", "--eval=%{_dbpath}"]).splitlines()
+            rows = (line.split("\t") for line in lines[1:])
             self._listed = [(_parse(identity), aliases) for identity, aliases in rows]
-            self._stamp = stamp
+            self._folder, self._stamp = lines[0], stamps.get(lines[0])
         return self._listed
 
     def forget(self):
         # type: () -> None
         self._stamp = None
 
-    def _take_stamp(self):
-        # type: () -> object
-        def sizes_and_times(*names):
-            # type: (str) -> List[Tuple[int, float]]
-            paths = filter(os.path.exists, (os.path.join(self._folder, name) for name in names))
-            return [(status.st_size, status.st_mtime) for status in map(os.stat, paths)]
 
-        # sqlite's log holds changes that the main file does not show yet.
-        if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
-            return None
-        return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
+def _stamp_of(folder):
+    # type: (str) -> object
+    def sizes_and_times(*names):
+        # type: (str) -> List[Tuple[int, float]]
+        paths = filter(os.path.exists, (os.path.join(folder, name) for name in names))
+        return [(status.st_size, status.st_mtime) for status in map(os.stat, paths)]
+
+    # sqlite's log holds changes that the main file does not show yet.
+    if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
+        return None
+    return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
