@@ -93,8 +93,11 @@ def test_the_hosts_setting_for_recommends_applies(host):
 
 @pytest.mark.only("yum")
 def test_yum_says_that_it_has_no_weak_dependencies(host):
-    outcome = host.apply([state("sociable1", recommends=True), state("alpha")])
-    assert outcome.statuses == {"sociable1": "failed", "alpha": "changed"}
+    host.have("bravo")
+    outcome = host.apply(
+        [state("sociable1", recommends=True), state("bravo", ensure="removed"), state("alpha")]
+    )
+    assert outcome.statuses == {"sociable1": "failed", "bravo": "changed", "alpha": "changed"}
     assert "weak dependencies" in outcome.comment("sociable1")
 
 

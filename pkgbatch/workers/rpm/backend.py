@@ -77,6 +77,8 @@ class Catalogue(_Abstract):
 
 class Backend(_Abstract):
     versions = None  # type: Versions  # type: ignore[assignment]
+    why_no_recommends = ""
+    """Empty if the manager can install weak dependencies."""
 
     @abc.abstractmethod
     def describe(self):

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 from .. import channel, locks, prefetch, system
-from ..records import Locked
+from ..records import REMOVALS, Locked, refused
 from .database import Database
 from .journal import Journal
 from .package import key, label, split_arch
@@ -78,6 +78,7 @@ class RpmManager(object):
         links = system.plain_names(usable, scope.scratch, ".rpm")
         catalogue, faults = self._backend.load(scope, links, self._to_unlock(wants), with_paths)
         self._downloads = scope.downloads
+        self._why_no_installs = self._backend.why_no_recommends if scope.recommends else ""
         self._solver = Solver(self._backend, catalogue, self._snapshot())
         return {"refreshed": scope.max_age == 0, "faults": faults}
 
@@ -97,7 +98,13 @@ class RpmManager(object):
 
     def survey(self, wants):
         # type: (List[Want]) -> List[Standing]
-        return [choice.standing for choice in self._solver.choose(wants)]
+        # A removal joins any batch, so it must not fail for that batch's options.
+        return [
+            refused(self._why_no_installs)
+            if self._why_no_installs and want.ensure not in REMOVALS
+            else choice.standing
+            for want, choice in zip(wants, self._solver.choose(wants))
+        ]
 
     def solve(self, wants, keep):
         # type: (List[Want], List[str]) -> Dict[str, Any]

@@ -13,7 +13,7 @@ import yum.rpmtrans
 import yum.transactioninfo
 
 from .. import channel, locks, system
-from ..records import Fault, Unsolvable, WorkerError, download_fault
+from ..records import Fault, Unsolvable, download_fault
 from ..rpm.backend import Backend
 from ..rpm.locklist import LockList
 from ..rpm.manager import RpmManager
@@ -64,6 +64,7 @@ class _NoEvents(object):
 
 class Yum3(Backend):
     versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+    why_no_recommends = "yum 3 has no weak dependencies, so it cannot do recommends: true"
 
     def __init__(self):
         # type: () -> None
@@ -131,8 +132,6 @@ class Yum3(Backend):
     def load(self, scope, files, unlocked, with_paths):
         # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Fault]]
         base = self._base
-        if scope.recommends:
-            raise WorkerError("yum 3 has no weak dependencies, so it cannot do recommends: true")
         if scope.dry_run:
             base.conf.cache = 0
             copy = system.private_copy(base.conf.cachedir, os.path.join(scope.scratch, "cache"))
