@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from containers.benchmark import chart, hosts, scale, tools
+from containers.benchmark import chart, hosts, phases, scale, tools
 from containers.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
 from containers.debian_packages import CHECK, SMALL, roles
 from containers.podman import Container
@@ -61,12 +61,19 @@ def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
     return {tool: medians(results)[0] / floor_cold for tool, results in trials.items()}
 
 
+def _print_phases(cases: dict[str, Case], runs: int) -> None:
+    print(f"| Case | {' | '.join(phases.PHASES)} |")
+    for name, case in cases.items():
+        seconds = phases.measure(case, min(runs, 5))
+        print(f"| {name} | {' | '.join(f'{s:.2f}' for s in seconds)} |", flush=True)
+
+
 def main() -> None:
     cases = _cases()
-    everything = [*cases, "memory", "scale"]
+    everything = [*cases, "phases", "memory", "scale"]
     parser = argparse.ArgumentParser(prog="python -m containers.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=15, help="of pkgbatch and of the floor")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--chart", type=Path, help="write an SVG chart of the apt cases here")
     arguments = parser.parse_args()
@@ -83,12 +90,14 @@ def main() -> None:
         arguments.chart.write_text(
             chart.draw({n: r for n, r in ratios.items() if n in ("flat-apt", "roles-apt")})
         )
+    if "phases" in arguments.only:
+        _print_phases({n: case for n, case in cases.items() if n != "network-apt"}, arguments.runs)
     for name in ("flat-apt", "flat-dnf", "flat-dnf5") if "memory" in arguments.only else ():
         for tool, invoke in tools.OURS.items():
             peak = median(trial(cases[name], invoke, "memory").cold for _ in range(3))
             print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
     if "scale" in arguments.only:
-        for size, (seconds, megabytes) in scale.measure(max(arguments.runs, 9)).items():
+        for size, (seconds, megabytes) in scale.measure(3 * arguments.runs).items():
             print(f"load and plan {size} states: {seconds * 1000:.0f} ms, {megabytes:.1f} MB")
 
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from containers.benchmark.tools import States, Tool
+from containers.benchmark.tools import OURS, Invocation, States, Tool
 from containers.managers import manager_for
 from containers.podman import Container
 
 ORDER_BROKEN = "/tmp/order-broken"
 SLOW_PEER = 10
+PEER_RUNS = 5
 
 
 class Case(NamedTuple):
@@ -33,14 +34,20 @@ class Trial(NamedTuple):
     installed: Mapping[str, str]
 
 
-def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
-    manager, invocation = manager_for(case.provider), tool(case.states, case.provider)
-    stopwatch = "/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py"
-    timed = f"{stopwatch} {measure} {shlex.quote(invocation.command)}"
+@contextmanager
+def prepared(case: Case, invocation: Invocation) -> Iterator[Container]:
     with closing(Container(case.image(), mounts=case.mounts())) as container:
         for path, text in invocation.files.items():
             container.write(path, text)
         container.sh(case.set_up)
+        yield container
+
+
+def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
+    manager, invocation = manager_for(case.provider), tool(case.states, case.provider)
+    stopwatch = "/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py"
+    timed = f"{stopwatch} {measure} {shlex.quote(invocation.command)}"
+    with prepared(case, invocation) as container:
         before = manager.transactions(container)
         cold = float(container.sh(timed, timeout=900))
         after, installed = manager.transactions(container), manager.installed(container)
@@ -62,19 +69,21 @@ def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[
     trials: dict[str, list[Trial]] = {name: [] for name in tools}
     for run in range(runs):
         for name in reversed(list(tools)) if run % 2 else tools:
-            if trials[name] and trials[name][0].cold > SLOW_PEER * trials["floor"][0].cold:
+            if name not in OURS and _has_run_enough(trials[name], trials["floor"]):
                 continue
             trials[name].append(trial(case, tools[name]))
             _verify(name, trials[name][-1], trials["floor"][0])
     return trials
 
 
+def _has_run_enough(peer: Sequence[Trial], floor: Sequence[Trial]) -> bool:
+    return len(peer) >= PEER_RUNS or (bool(peer) and peer[0].cold > SLOW_PEER * floor[0].cold)
+
+
 def _verify(name: str, result: Trial, floor: Trial) -> None:
     if result.installed != floor.installed:
         raise RuntimeError(f"{name} and the floor installed different packages")
-    if name in ("floor", "pkgbatch") and not (
-        result.in_order and result.transactions == floor.transactions
-    ):
+    if name in OURS and not (result.in_order and result.transactions == floor.transactions):
         raise RuntimeError(f"{name} broke the order, or took {result.transactions} transactions")
 
 

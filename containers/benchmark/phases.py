@@ -1,0 +1,42 @@
+"""Where the time of a cold pkgbatch run goes."""
+
+from __future__ import annotations
+
+from statistics import median
+
+from containers.benchmark import tools
+from containers.benchmark.trials import Case, prepared
+
+# A phase has the time up to the end of each of its calls, so nothing falls between two.
+PHASES = {
+    "Starting": ("describe",),
+    "Reading the database, and steps": ("installed", "inspect", "lock", "automatic"),
+    "Loading metadata": ("load",),
+    "Solving": ("survey", "solve"),
+    "Fetching and committing": ("fetch", "prefetch", "commit"),
+    "Exiting": ("exit",),
+}
+_PHASE_OF = {call: phase for phase, calls in PHASES.items() for call in calls}
+
+
+def measure(case: Case, runs: int) -> list[float]:
+    """The median seconds of each phase."""
+    traces = [_trace(case) for _ in range(runs)]
+    return [median(trace[phase] for trace in traces) for phase in PHASES]
+
+
+def _trace(case: Case) -> dict[str, float]:
+    invocation = tools.pkgbatch(case.states, case.provider)
+    tracer = "/opt/pkgbatch/bin/python -I /harness/benchmark/tracer.py /tmp/calls"
+    script = f"""
+        sync; date +%s.%N
+        {invocation.command.replace("pkgbatch", tracer, 1)} >/dev/null
+        date '+exit %s.%N' | cat /tmp/calls -
+    """
+    with prepared(case, invocation) as container:
+        started, *ends = container.sh(script).splitlines()
+    seconds, previous = dict.fromkeys(PHASES, 0.0), float(started)
+    for call, end in map(str.split, ends):
+        seconds[_PHASE_OF[call]] += float(end) - previous
+        previous = float(end)
+    return seconds
