@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple, Union
 
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES
 from pkgbatch.text import quote, suggestion
 
 KeyPath = tuple[Union[str, int], ...]
@@ -24,17 +23,17 @@ class Flaw(NamedTuple):
 
 def structural_flaws(graph: Graph, ids: Collection[str]) -> Iterator[Flaw]:
     """`ids` may name more states than the graph has: those that were themselves invalid."""
+    if len(graph.position) < len(graph.states):
+        for node, state in enumerate(graph.states):
+            if graph.position[state.id] != node:
+                yield Flaw(state.id, (), "duplicate id")
     budget = _SUGGESTION_BUDGET
-    for node, state in enumerate(graph.states):
-        if graph.position[state.id] != node:
-            yield Flaw(state.id, (), "duplicate id")
-        for kind in REQUISITES + REVERSE_REQUISITES:
-            for index, target in enumerate(getattr(state, kind)):
-                if target not in ids:
-                    hint = suggestion(target, ids) if budget > 0 else ""
-                    budget -= len(ids)
-                    message = f"{kind} names the unknown state {quote(target)}{hint}"
-                    yield Flaw(state.id, (kind, index), message)
+    for node, kind, item, target in graph.unknown:
+        if target not in ids:
+            hint = suggestion(target, ids) if budget > 0 else ""
+            budget -= len(ids)
+            message = f"{kind} names the unknown state {quote(target)}{hint}"
+            yield Flaw(graph.states[node].id, (kind, item), message)
     for cycle in graph.cycles():
         yield _cycle(graph, cycle)
 

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, State, Step
+
+
+class Reference(NamedTuple):
+    """An item of a state's requisite."""
+
+    node: int
+    kind: str
+    item: int
+    target: str
 
 
 class Graph:
@@ -14,6 +24,8 @@ class Graph:
         self.position = {state.id: node for node, state in enumerate(states)}
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
         """For each state, its targets by kind, with the `_in` forms turned around."""
+        self.unknown: list[Reference] = []
+        """The requisites that name no state. They order nothing."""
         for node, state in enumerate(states):
             self._add_requisites(node, state)
 
@@ -31,16 +43,20 @@ class Graph:
         """Every state after its requisites. Those on or behind a cycle are missing."""
 
     def _add_requisites(self, node: int, state: State) -> None:
-        known = self.position  # unknown targets are for `checks` to report
         for kind in REQUISITES:
-            if targets := getattr(state, kind):
-                self.requisites[node].setdefault(kind, []).extend(
-                    known[target] for target in targets if target in known
-                )
+            if names := getattr(state, kind):
+                self.requisites[node].setdefault(kind, []).extend(self._find(node, kind, names))
         for kind in REVERSE_REQUISITES:
-            for target in getattr(state, kind):
-                if target in known:
-                    self.requisites[known[target]].setdefault(kind[:-3], []).append(node)
+            if names := getattr(state, kind):
+                for target in self._find(node, kind, names):
+                    self.requisites[target].setdefault(kind[:-3], []).append(node)
+
+    def _find(self, node: int, kind: str, names: Sequence[str]) -> Iterator[int]:
+        for item, name in enumerate(names):
+            if (target := self.position.get(name)) is None:
+                self.unknown.append(Reference(node, kind, item, name))
+            else:
+                yield target
 
     def _fence_steps(self) -> None:
         fence = 0
