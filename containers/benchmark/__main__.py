@@ -68,6 +68,19 @@ def _print_phases(cases: dict[str, Case], runs: int) -> None:
         print(f"| {name} | {' | '.join(f'{s:.2f}' for s in seconds)} |", flush=True)
 
 
+def _print_memory(cases: dict[str, Case]) -> None:
+    for name, case in cases.items():
+        for tool, invoke in tools.OURS.items():
+            peak = median(trial(case, invoke, "memory").cold for _ in range(3))
+            print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
+
+
+def _print_scale(runs: int) -> None:
+    for name, way in scale.WAYS.items():
+        for size, (seconds, megabytes) in scale.measure(way, runs).items():
+            print(f"planning {size} states {name}: {seconds * 1000:.1f} ms, {megabytes:.1f} MB")
+
+
 def main() -> None:
     cases = _cases()
     everything = [*cases, "phases", "memory", "scale"]
@@ -92,13 +105,10 @@ def main() -> None:
         )
     if "phases" in arguments.only:
         _print_phases({n: case for n, case in cases.items() if n != "network-apt"}, arguments.runs)
-    for name in ("flat-apt", "flat-dnf", "flat-dnf5") if "memory" in arguments.only else ():
-        for tool, invoke in tools.OURS.items():
-            peak = median(trial(cases[name], invoke, "memory").cold for _ in range(3))
-            print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
+    if "memory" in arguments.only:
+        _print_memory({n: case for n, case in cases.items() if n.startswith("flat")})
     if "scale" in arguments.only:
-        for size, (seconds, megabytes) in scale.measure(3 * arguments.runs).items():
-            print(f"load and plan {size} states: {seconds * 1000:.0f} ms, {megabytes:.1f} MB")
+        _print_scale(3 * arguments.runs)
 
 
 main()

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from random import Random
 from statistics import median
 
 from pkgbatch import load
+from pkgbatch.cli.main import main
 from pkgbatch.scheduling.preview import preview
 
 
@@ -29,23 +33,38 @@ def _write(path: Path, size: int) -> Path:
     return path
 
 
-def measure(runs: int) -> dict[int, tuple[float, float]]:
+def _library(path: Path) -> None:
+    preview(load(path))
+
+
+def _command(path: Path) -> None:
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+        if main(["plan", "--plan", str(path)]):
+            raise RuntimeError(f"{path} was refused")
+
+
+Way = Callable[[Path], None]
+
+WAYS: dict[str, Way] = {"as a library": _library, "as `pkgbatch plan`": _command}
+
+
+def measure(way: Way, runs: int) -> dict[int, tuple[float, float]]:
     """Seconds and megabytes, by the number of states."""
     with tempfile.TemporaryDirectory() as folder:
         paths = {size: _write(Path(folder, f"{size}.json"), size) for size in (1000, 10_000)}
-        preview(load(paths[1000]))  # builds the models
+        way(paths[1000])  # imports, and builds the models
         seconds: dict[int, list[float]] = {size: [] for size in paths}
         for _ in range(runs):
             for size, path in paths.items():
                 started = time.perf_counter()
-                preview(load(path))
+                way(path)
                 seconds[size].append(time.perf_counter() - started)
-        return {size: (median(seconds[size]), _peak(path)) for size, path in paths.items()}
+        return {size: (median(seconds[size]), _peak(way, path)) for size, path in paths.items()}
 
 
-def _peak(path: Path) -> float:
+def _peak(way: Way, path: Path) -> float:
     tracemalloc.start()
-    preview(load(path))
+    way(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 2**20

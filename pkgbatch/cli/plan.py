@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pkgbatch import collector
 from pkgbatch.cli import drawing
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.validate import load_plan
@@ -17,6 +18,7 @@ from pkgbatch.scheduling.requisites import CONDITIONAL
 from pkgbatch.text import counted, one_line, quote, suggestion
 
 
+@collector.paused()
 def run(arguments: Namespace) -> bool:
     plan = load_plan(arguments)
     if arguments.why is not None:

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from pkgbatch import collector
 from pkgbatch.cli.streams import say
 from pkgbatch.engine.custom import CustomSteps
 from pkgbatch.errors import PlanError
@@ -18,6 +19,7 @@ def load_plan(arguments: Namespace) -> Plan:
     return plan
 
 
+@collector.paused()
 def run(arguments: Namespace) -> bool:
     plan = load_plan(arguments)
     if problems := list(CustomSteps(plan, {}).missing()):
