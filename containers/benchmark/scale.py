@@ -13,9 +13,8 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from pkgbatch import load
+from pkgbatch import Batch, RunStep, Scheduler, load
 from pkgbatch.cli.main import main
-from pkgbatch.scheduling.preview import preview
 
 
 def _write(path: Path, size: int) -> Path:
@@ -34,7 +33,11 @@ def _write(path: Path, size: int) -> Path:
 
 
 def _library(path: Path) -> None:
-    preview(load(path))
+    scheduler = Scheduler(load(path))
+    for work in scheduler:
+        if isinstance(work, (RunStep, Batch)):
+            for state in work.states if isinstance(work, Batch) else [work.state]:
+                scheduler.finish(state.id, ok=True, changed=True)
 
 
 def _command(path: Path) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pkgbatch import collector
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, Step
@@ -24,7 +23,6 @@ class _EveryStateRuns(Scheduler):
         return None
 
 
-@collector.paused()
 def preview(plan: Plan) -> list[Step | PlannedBatch]:
     graph = plan._graph
     scheduler = _EveryStateRuns(plan)
