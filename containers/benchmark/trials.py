@@ -77,7 +77,8 @@ def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[
 
 
 def _has_run_enough(peer: Sequence[Trial], floor: Sequence[Trial]) -> bool:
-    return len(peer) >= PEER_RUNS or (bool(peer) and peer[0].cold > SLOW_PEER * floor[0].cold)
+    slow = bool(peer) and medians(peer)[0] > SLOW_PEER * medians(floor)[0]
+    return slow or len(peer) >= PEER_RUNS
 
 
 def _verify(name: str, result: Trial, floor: Trial) -> None:
