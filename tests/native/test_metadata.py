@@ -153,3 +153,12 @@ def test_a_prefetched_archive_is_private_and_verified(mirrored):
     ]
     assert mirrored.apply(states).difference == {"alpha": new(), "bravo": new()}
     assert mirrored.requests("GET .*bravo") > 1
+
+
+@pytest.mark.only("apt")
+def test_apts_binary_cache_is_left_for_the_next_reader_to_rebuild(host):
+    host.sh("apt-cache gencaches; test -s /var/cache/apt/pkgcache.bin")
+    host.apply([state("alpha")])
+    assert not host.exists("/var/cache/apt/pkgcache.bin")
+    assert "Installed: 1.0-1" in host.sh("apt-cache policy alpha")
+    assert host.exists("/var/cache/apt/pkgcache.bin")

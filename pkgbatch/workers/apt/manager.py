@@ -107,6 +107,8 @@ class Manager:
 
     def _install(self, status_descriptor: int) -> Optional[str]:
         installer = self._archives.installer
+        # apt still removes its outdated binary cache, but leaves the rebuild to whoever needs it.
+        apt_pkg.config["Dir::Cache::srcpkgcache"] = ""
         try:
             completed = installer.do_install(status_descriptor) == installer.RESULT_COMPLETED
         except apt_pkg.Error as error:
