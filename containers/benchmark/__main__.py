@@ -71,7 +71,7 @@ def _print_phases(cases: dict[str, Case], runs: int) -> None:
 def _print_memory(cases: dict[str, Case]) -> None:
     for name, case in cases.items():
         for tool, invoke in tools.OURS.items():
-            peak = median(trial(case, invoke, "memory").cold for _ in range(3))
+            peak = median(trial(case, invoke, "memory").cold for _ in range(5))
             print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
 
 

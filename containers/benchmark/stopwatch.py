@@ -9,30 +9,30 @@ import time
 from pathlib import Path
 
 
-def megabytes(others: set[str]) -> float:
+def processes() -> set[str]:
+    return set(filter(str.isdigit, os.listdir("/proc")))
+
+
+def megabytes(pids: set[str]) -> float:
     """Proportional set size, so that a page shared after a fork counts once."""
     total = 0
-    for pid in set(filter(str.isdigit, os.listdir("/proc"))) - others:
+    for pid in pids:
         with contextlib.suppress(OSError):
-            total += sum(
-                map(
-                    int,
-                    re.findall(
-                        r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M
-                    ),
-                )
-            )
+            summary = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            total += sum(map(int, re.findall(r"^Pss: +(\d+)", summary, re.MULTILINE)))
     return total / 1024
 
 
 def main(measure: str, script: str) -> None:
-    others, peak = set(os.listdir("/proc")), 0.0
+    others, peak = processes(), 0.0
     os.sync()  # or the first fsync pays for the container's set-up
     started = time.perf_counter()
     process = subprocess.Popen(["sh", "-ec", script], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     while measure == "memory" and process.poll() is None:
-        peak = max(peak, megabytes(others))
+        # Listed before the pause: between vfork and exec, a child reports its parent's memory too.
+        pids = processes() - others
         time.sleep(0.005)
+        peak = max(peak, megabytes(pids))
     code = process.wait()
     print(peak if measure == "memory" else time.perf_counter() - started)
     sys.exit(code)
