@@ -1,6 +1,7 @@
 """Queries on dnf's sack."""
 
 import sys
+from functools import lru_cache
 from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
 
 import hawkey
@@ -85,6 +86,7 @@ class Catalogue(backend.Catalogue):
         return [[wrapped[p] for p in pool.filter(provides=d)] if d else [] for d in dependencies]
 
 
+@lru_cache(maxsize=None)
 def _comps_read_stray_memory() -> bool:
     """Python 3.13 asks an iterator for its iterator, and libcomps before 0.1.22 may then crash or
     find no groups. Distributions patch it, so it is tried, in a process that can afford to die."""
