@@ -1,4 +1,4 @@
-"""Runs inside a container: one JSON command a line. Far quicker than a `podman exec` for each."""
+"""Runs inside a container: one JSON request a line. Far quicker than a `podman exec` for each."""
 
 import json
 import subprocess
@@ -6,25 +6,26 @@ import sys
 import tempfile
 
 
+def run(script: str, stdin: str, timeout: int) -> object:
+    # Files, not pipes: a command may leave a process behind that holds them.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        command = ["timeout", "--signal=KILL", str(timeout), "sh", "-c", script]
+        code = subprocess.run(command, input=stdin.encode(), stdout=out, stderr=err).returncode
+        out.seek(0)
+        err.seek(0)
+        return [code, out.read().decode(errors="replace"), err.read().decode(errors="replace")]
+
+
+def evaluate(source: str) -> object:
+    names: dict[str, object] = {}
+    exec(source, names)
+    return names["result"]
+
+
 def main() -> None:
     for line in sys.stdin:
         request = json.loads(line)
-        # Files, not pipes: a command may leave a process behind that holds them.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            command = [
-                "timeout",
-                "--signal=KILL",
-                str(request["timeout"]),
-                "sh",
-                "-c",
-                request["script"],
-            ]
-            code = subprocess.run(
-                command, input=request["input"].encode(), stdout=out, stderr=err
-            ).returncode
-            out.seek(0)
-            err.seek(0)
-            reply = [code, out.read().decode(errors="replace"), err.read().decode(errors="replace")]
+        reply = evaluate(**request) if "source" in request else run(**request)
         print(json.dumps(reply), flush=True)
 
 

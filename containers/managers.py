@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from typing import Any
 
 from containers.podman import Container
 
@@ -37,6 +39,10 @@ class Manager(ABC):
 
     @abstractmethod
     def held(self, container: Container) -> set[str]: ...
+
+    @abstractmethod
+    def automatic(self, container: Container) -> set[str]:
+        """The installed packages that are marked as mere dependencies."""
 
     @abstractmethod
     def transactions(self, container: Container) -> int:
@@ -79,6 +85,9 @@ class Apt(Manager):
     def held(self, container: Container) -> set[str]:
         return set(re.findall(r"(\S+)\s+hold\n", container.sh("dpkg --get-selections")))
 
+    def automatic(self, container: Container) -> set[str]:
+        return set(container.sh("apt-mark showauto").split())
+
     def transactions(self, container: Container) -> int:
         entries = container.run("cat /var/log/apt/history.log").out.split("Start-Date")
         return sum(
@@ -98,8 +107,7 @@ class Rpm(Manager):
         # dnf ignores a repository whose id is "main".
         settings = (
             f"[{'fixtures' if repo == 'main' else repo}] name={repo} baseurl={root}/rpm/{repo} "
-            f"enabled={automatic:d} gpgcheck=1 gpgkey=file:///fixtures/key.asc "
-            "skip_if_unavailable=0"
+            f"enabled={automatic:d} gpgcheck=1 gpgkey=file:///fixtures/key.asc"
         )
         return f"echo '{settings}' | tr ' ' '\\n' > /etc/yum.repos.d/{repo}.repo"
 
@@ -123,6 +131,21 @@ class Rpm(Manager):
         patterns = (r'^name = "(.*)"', r"^([^#\n]*)-\d+:", r"^\d+:(.*)-[^-\n]+-[^-\n]+$")
         return {name for pattern in patterns for name in re.findall(pattern, text, re.MULTILINE)}
 
+    def automatic(self, container: Container) -> set[str]:
+        if self.name == "dnf5":
+            text = container.run("cat /usr/lib/sysimage/libdnf5/packages.toml").out
+            marked = re.findall(r'"(.+?)" *= *\{ *reason *= *"(?:Weak )?Dependency"', text)
+        else:
+            # Actions 3, 5, 7 and 10 are the old halves of replacements; reasons 1, 3 and 4 are
+            # dependency, clean and weak dependency.
+            query = (
+                "select name || '.' || arch, reason from trans_item join rpm using (item_id) "
+                "where action not in (3, 5, 7, 10) order by id"
+            )
+            reasons = dict(_select(container, "/var/lib/dnf/history.sqlite", query))
+            marked = [name for name, reason in reasons.items() if reason in (1, 3, 4)]
+        return {re.sub(r"\.(noarch|x86_64)$", "", name) for name in marked}
+
     def transactions(self, container: Container) -> int:
         # Action 11 of dnf, and 7 of dnf5, only changes a package's reason.
         path, query = {
@@ -136,12 +159,16 @@ class Rpm(Manager):
             ),
             "yum": ("/var/lib/yum/history/history-*.sqlite", "select tid from trans_beg"),
         }[self.name]
-        program = (
-            "import glob, sqlite3\n"
-            f"print(sum(len(sqlite3.connect(path).execute({query!r}).fetchall())"
-            f" for path in glob.glob({path!r})))"
-        )
-        return int(container.sh("/opt/pkgbatch/bin/python -IS", stdin=program))
+        return len(_select(container, path, query))
+
+
+def _select(container: Container, path: str, query: str) -> list[Any]:
+    program = (
+        "import glob, json, sqlite3\n"
+        f"print(json.dumps([row for path in glob.glob({path!r})"
+        f" for row in sqlite3.connect(path).execute({query!r})]))"
+    )
+    return list(json.loads(container.sh("/opt/pkgbatch/bin/python -IS", stdin=program)))
 
 
 def manager_for(provider: str) -> Manager:

@@ -1,4 +1,4 @@
-"""Runs inside a container: serves a folder on loopback, as a slow or a busy mirror if asked."""
+"""Runs inside a container: serves a folder on loopback, as a slow or a bad mirror if asked."""
 
 import argparse
 import os
@@ -17,6 +17,7 @@ class Handler(SimpleHTTPRequestHandler):
     disable_nagle_algorithm = True
     settings: argparse.Namespace
     busy_until: float = 0
+    dropped = 0
     line = threading.Lock()
     """One for all connections, so that parallel downloads share the bandwidth."""
 
@@ -26,6 +27,12 @@ class Handler(SimpleHTTPRequestHandler):
             if time.monotonic() < Handler.busy_until:
                 self.send_error(HTTPStatus.SERVICE_UNAVAILABLE)
                 return
+        if Handler.dropped < self.settings.drop and self.settings.only in self.path:
+            Handler.dropped += 1
+            self.log_message("dropped %s", self.path)
+            time.sleep(self.settings.stall)
+            self.close_connection = True
+            return
         super().do_GET()
 
     def copyfile(self, source: Any, outputfile: Any) -> None:
@@ -42,6 +49,8 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8080)
     parser.add_argument("--rate", type=float, help="bytes a second")
     parser.add_argument("--busy", type=float, help="answer 503 for this many seconds")
+    parser.add_argument("--drop", type=int, default=0, help="hang up on this many requests")
+    parser.add_argument("--stall", type=float, default=0, help="after this many seconds")
     parser.add_argument("--only", default="", help="and only for paths that contain this")
     Handler.settings = settings = parser.parse_args()
     server = ThreadingHTTPServer(

@@ -38,6 +38,10 @@ class Fixture:
     """Text, or a number of incompressible bytes. Those under /etc are configuration files."""
     scripts: Mapping[str, str] = field(default_factory=dict)
     """pre, post and preun."""
+    triggers: str = ""
+    """dpkg's control file of that name."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """Further fields of the control file, or tags of the spec file, as the one family has them."""
 
 
 def _lay_out(fixture: Fixture, root: Path) -> list[str]:
@@ -52,7 +56,7 @@ def _lay_out(fixture: Fixture, root: Path) -> list[str]:
     return list(files)
 
 
-def _debian_relations(*lists: str) -> str:
+def debian_relations(*lists: str) -> str:
     text = ", ".join(filter(None, lists)).replace(" < ", " << ").replace(" > ", " >> ")
     return re.sub(r" ([<>=]+ [^\s,]+)", r" (\1)", text)
 
@@ -65,13 +69,14 @@ def build_deb(fixture: Fixture, folder: Path) -> Path:
         "Architecture": arch,
         "Multi-Arch": "" if arch == "all" else "same",
         "Essential": "yes" if fixture.essential else "",
-        "Depends": _debian_relations(fixture.requires),
-        "Recommends": _debian_relations(fixture.recommends),
-        "Provides": _debian_relations(fixture.provides, fixture.obsoletes),
-        "Conflicts": _debian_relations(fixture.conflicts, fixture.obsoletes),
-        "Replaces": _debian_relations(fixture.obsoletes),
+        "Depends": debian_relations(fixture.requires),
+        "Recommends": debian_relations(fixture.recommends),
+        "Provides": debian_relations(fixture.provides, fixture.obsoletes),
+        "Conflicts": debian_relations(fixture.conflicts, fixture.obsoletes),
+        "Replaces": debian_relations(fixture.obsoletes),
         "Maintainer": "pkgbatch tests <root@localhost>",
         "Description": "a test fixture",
+        **fixture.fields,
     }
     target = folder / f"{fixture.name}_{fixture.version.split(':')[-1]}_{arch}.deb"
     with tempfile.TemporaryDirectory() as scratch:
@@ -83,6 +88,8 @@ def build_deb(fixture: Fixture, folder: Path) -> Path:
         (control / "conffiles").write_text(
             "".join(f"{f}\n" for f in files if f.startswith("/etc/"))
         )
+        if fixture.triggers:
+            (control / "triggers").write_text(f"{fixture.triggers}\n")
         for hook, body in fixture.scripts.items():
             script = control / _DEB_SCRIPTS[hook]
             script.write_text(f'#!/bin/sh\ncase "$1" in abort-*) exit 0;; esac\n{body}\n')
@@ -107,6 +114,7 @@ def build_rpm(fixture: Fixture, folder: Path) -> Path:
         "Summary": "a test fixture",
         "License": "MIT",
         "AutoReqProv": "no",
+        **fixture.fields,
     }
     with tempfile.TemporaryDirectory() as scratch:
         files = _lay_out(fixture, Path(scratch, "root"))

@@ -9,7 +9,7 @@ import subprocess
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
 # crun and podman's default limits both fail in some sandboxes; these work everywhere.
@@ -42,34 +42,45 @@ class Container:
         mounts: Mapping[str, Path] | None = None,
         network: str = "none",
         options: Sequence[str] = (),
+        systemd: bool = False,
     ) -> None:
         self.name = f"pkgbatch-{uuid.uuid4().hex[:12]}"
+        self._systemd = systemd
         volumes = {"/harness": HERE, **(mounts or {})}
+        start = [
+            *(*PODMAN, "run", "--rm", "--pull=never", f"--name={self.name}"),
+            *("--log-driver=none", "--security-opt=label=disable", f"--network={network}"),
+            *LIMITS,
+            *options,
+            *(f"--volume={source}:{target}:ro" for target, source in volumes.items()),
+        ]
+        # The shell stays, and as process 1 it reaps orphans.
+        agent = ["sh", "-c", "/opt/pkgbatch/bin/python -I /harness/agent.py; exit"]
+        if systemd:
+            call(*start, "--detach", "--systemd=always", image, "/lib/systemd/systemd")
+            command = [*PODMAN, "exec", "--interactive", self.name, *agent]
+        else:
+            command = [*start, "--interactive", image, *agent]
         self._process = subprocess.Popen(
-            [
-                *PODMAN,
-                *("run", "--rm", "--interactive", "--pull=never", f"--name={self.name}"),
-                *("--log-driver=none", "--security-opt=label=disable", f"--network={network}"),
-                *LIMITS,
-                *options,
-                *(f"--volume={source}:{target}:ro" for target, source in volumes.items()),
-                image,
-                # The shell stays as process 1, to reap orphans.
-                *("sh", "-c", "/opt/pkgbatch/bin/python -I /harness/agent.py; exit"),
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
+        if systemd:
+            self.wait_until("systemctl is-system-running | grep -qE 'running|degraded'")
 
     def run(self, script: str, *, stdin: str = "", timeout: int = 180) -> Done:
+        return Done(*self._ask({"script": script, "stdin": stdin, "timeout": timeout}))
+
+    def evaluate(self, source: str) -> Any:
+        """Run Python in the agent's own process, and return what it assigns to `result`."""
+        return self._ask({"source": source})
+
+    def _ask(self, request: Mapping[str, object]) -> Any:
         assert self._process.stdin
         assert self._process.stdout
-        request = {"script": script, "input": stdin, "timeout": timeout}
         print(json.dumps(request), file=self._process.stdin, flush=True)
         if not (reply := self._process.stdout.readline()):
             raise RuntimeError(f"the container {self.name} is not running")
-        return Done(*json.loads(reply))
+        return json.loads(reply)
 
     def sh(self, script: str, *, stdin: str = "", timeout: int = 180) -> str:
         """Every command of the script must succeed."""
@@ -80,6 +91,9 @@ class Container:
             )
         return done.out
 
+    def wait_until(self, condition: str) -> None:
+        self.sh(f"until {condition}; do sleep 0.05; done", timeout=60)
+
     def write(self, path: str, text: str) -> None:
         self.sh(
             f"mkdir -p {shlex.quote(str(Path(path).parent))}; cat > {shlex.quote(path)}", stdin=text
@@ -87,3 +101,5 @@ class Container:
 
     def close(self) -> None:
         self._process.communicate()
+        if self._systemd:
+            call(*PODMAN, "rm", "--force", "--time=0", self.name)

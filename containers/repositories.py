@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,12 +15,17 @@ from containers.podman import HERE, call
 
 UNTRUSTED = "untrusted"
 """The repository whose key no host knows."""
+EXPIRING = "expiring"
+"""The repository whose key is there twice: as expiring.asc, and out of date as expired.asc."""
 NOT_AUTOMATIC = "backports"
 """The repository that apt uses only when asked."""
 
+_SIGNERS = {UNTRUSTED: "stranger", EXPIRING: "expiring"}
+_LONG_AGO = "--faked-system-time=20200101T000000"
 
-def publish(fixtures: Sequence[Fixture], groups: str = "") -> Path:
-    """A folder with FAMILY/REPO/ and the public key. `groups` is comps XML for `main`."""
+
+def publish(fixtures: Sequence[Fixture], groups: str = "", groups_in: str = "main") -> Path:
+    """A folder with FAMILY/REPO/ and, if anything is signed, the keys. `groups` is comps XML."""
     builders = [(HERE / name).read_text() for name in ("packages.py", "repositories.py")]
     folder = CACHE / f"repositories-{digest(fixtures, groups, builders)}"
     with exclusively(str(folder)):
@@ -27,7 +33,7 @@ def publish(fixtures: Sequence[Fixture], groups: str = "") -> Path:
             draft = folder.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)
             with tempfile.TemporaryDirectory() as keyring:
-                _Publisher(draft, keyring).publish(fixtures, groups)
+                _Publisher(draft, keyring).publish(fixtures, {groups_in: groups})
                 call("gpgconf", "--homedir", keyring, "--kill", "gpg-agent")
             draft.rename(folder)
     return folder
@@ -38,27 +44,34 @@ class _Publisher:
         self._root = root
         self._keyring = keyring
         root.mkdir(parents=True)
+
+    def _make_keys(self) -> None:
+        generate = ("--passphrase=", "--quick-generate-key")
         for key in ("trusted", "stranger"):
-            self._gpg(
-                "--passphrase=",
-                "--quick-generate-key",
-                f"<{key}@localhost>",
-                "rsa2048",
-                "sign",
-                "never",
-            )
-        self._gpg("--armor", f"--output={root}/key.asc", "--export", "<trusted@localhost>")
+            self._gpg(*generate, f"<{key}@localhost>", "rsa2048", "sign", "never")
+        self._gpg("--armor", f"--output={self._root}/key.asc", "--export", "<trusted@localhost>")
+        name = "<expiring@localhost>"
+        self._gpg(_LONG_AGO, *generate, name, "rsa2048", "sign", "1d")
+        self._gpg("--armor", f"--output={self._root}/expired.asc", "--export", name)
+        listed = call("gpg", "--homedir", self._keyring, "--with-colons", "--list-keys", name)
+        self._gpg("--quick-set-expire", re.findall(r"fpr:+(\w+)", listed)[0], "never")
+        self._gpg("--armor", f"--output={self._root}/expiring.asc", "--export", name)
 
     def _gpg(self, *arguments: str | Path) -> None:
         call("gpg", "--batch", "--homedir", self._keyring, *arguments)
 
-    def publish(self, fixtures: Sequence[Fixture], groups: str) -> None:
+    def publish(self, fixtures: Sequence[Fixture], groups: Mapping[str, str]) -> None:
+        if any(fixture.signed for fixture in fixtures):
+            self._make_keys()
         for repo in dict.fromkeys(fixture.repo for fixture in fixtures):
             members = [fixture for fixture in fixtures if fixture.repo == repo]
-            key = "<stranger@localhost>" if repo == UNTRUSTED else "<trusted@localhost>"
+            key = f"<{_SIGNERS.get(repo, 'trusted')}@localhost>"
             self._apt(self._root / "apt" / repo, [f for f in members if f.only != "rpm"], key)
             self._rpm(
-                self._root / "rpm" / repo, [f for f in members if f.only != "apt"], key, groups
+                self._root / "rpm" / repo,
+                [f for f in members if f.only != "apt"],
+                key,
+                groups.get(repo, ""),
             )
 
     def _apt(self, folder: Path, fixtures: Sequence[Fixture], key: str) -> None:
@@ -68,7 +81,7 @@ class _Publisher:
         (folder / "Packages").write_text(call("apt-ftparchive", "packages", ".", cwd=folder))
         header = f"Suite: {folder.name}\n" + "NotAutomatic: yes\n" * (folder.name == NOT_AUTOMATIC)
         (folder / "Release").write_text(header + call("apt-ftparchive", "release", ".", cwd=folder))
-        if folder.name != UNTRUSTED:
+        if folder.name != UNTRUSTED and any(fixture.signed for fixture in fixtures):
             self._gpg(
                 f"--local-user={key}",
                 f"--output={folder}/InRelease",
@@ -88,7 +101,7 @@ class _Publisher:
             )
             call("rpmsign", "--addsign", *(f"--define={setting}" for setting in settings), *signed)
         options = []
-        if groups and folder.name == "main":
+        if groups:
             (folder / "comps.xml").write_text(groups)
             options.append("--groupfile=comps.xml")
         call("createrepo_c", *options, folder)
