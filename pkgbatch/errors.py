@@ -3,9 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pkgbatch.text import one_line
+
+Reason = Literal[
+    "not_found",
+    "excluded",
+    "unsolvable",
+    "conflict",
+    "would_remove",
+    "held",
+    "untrusted",
+    "download",
+    "repository",
+    "script",
+    "locked",
+    "interrupted",
+    "unsupported",
+    "drift",
+    "error",
+]
+"""Why a state failed. docs/command-line.md explains each."""
 
 
 class Origin(NamedTuple):

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Optional, Union
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pkgbatch.errors import Reason
+
 Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
 
 
@@ -22,6 +24,8 @@ class _Result(_Record):
     id: str
     status: Status
     comment: str
+    reason: Optional[Reason] = None
+    """Why it failed; None for any other status, and in reports from before there were reasons."""
     transaction: Optional[int] = None
     """The number of the last transaction that the state took part in."""
     dependencies: dict[str, Change] = {}

@@ -25,14 +25,15 @@ def run(arguments: Namespace) -> bool:
             _tell("bindings", f"{provider.manager.bindings}, under {provider.interpreter}")
         try:
             database = provider.installed()
+            trouble = database.trouble or provider.diagnose()
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
     count = counted(sum(entry.present for entry in database.packages.values()), "package")
-    _tell("database", f"{count}; {database.trouble or 'no trouble found'}")
+    _tell("database", f"{count}; {trouble or 'no trouble found'}")
     _tell(
         "privileges", "root" if os.geteuid() == 0 else "not root: only plan, validate and --dry-run"
     )
-    return not database.trouble
+    return not trouble
 
 
 def _tell(subject: str, finding: str) -> None:

@@ -32,6 +32,10 @@ class _Interruption:
 
     def _receive(self, *_details: object) -> None:
         self._received = True
+        with suppress(OSError):  # not through `sys.stderr`, which may be in the middle of a write
+            os.write(
+                2, b"\nstopping: a running transaction will finish first, and nothing new starts\n"
+            )
 
     def is_set(self) -> bool:
         return self._received

@@ -7,7 +7,7 @@ from argparse import Namespace
 from importlib import import_module
 
 from pkgbatch.cli.arguments import parse
-from pkgbatch.cli.streams import say
+from pkgbatch.cli.streams import expect_open, say, why_output_was_lost
 from pkgbatch.errors import PlanError, StartError
 from pkgbatch.text import scrub
 
@@ -16,7 +16,11 @@ FAILED, INVALID, CANNOT_START = 1, 2, 3
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        return 0 if _dispatch(parse(argv)) else FAILED
+        expect_open()
+        succeeded = _dispatch(parse(argv))
+        if cause := why_output_was_lost():
+            say(f"error: cannot write to standard output: {cause}", sys.stderr)
+        return 0 if succeeded and not cause else FAILED
     except PlanError as error:
         for problem in error.problems:
             say(f"error: {problem}", sys.stderr)

@@ -25,8 +25,17 @@ def change_lines(result: StateResult) -> list[str]:
     return list(map(one_line, lines))
 
 
+def _only_hoped_for(result: StateResult) -> bool:
+    if not isinstance(result, PackageResult) or result.status != "changed":
+        return False
+    return result.uncertain and not (result.changes or result.dependencies or result.holds)
+
+
 def totals(report: Report) -> str:
-    counts = Counter(result.status for result in report.states)
+    # A name that a dry run could not find may or may not be there in the real one.
+    counts = Counter(
+        "uncertain" if _only_hoped_for(result) else result.status for result in report.states
+    )
     states = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
     summary = f"{states or 'no states'}; {counted(len(report.transactions), 'transaction')}"
     return f"Dry run, nothing was changed: {summary}" if report.dry_run else summary

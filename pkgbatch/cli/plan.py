@@ -11,6 +11,7 @@ from pkgbatch import collector
 from pkgbatch.cli import drawing
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.validate import load_plan
+from pkgbatch.plan import spellings
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import FAMILIES, PackageState, Step
 from pkgbatch.scheduling.preview import PlannedBatch, preview
@@ -112,7 +113,9 @@ def _why(plan: Plan, package: str, *, as_json: bool) -> bool:
                 "item": str(item),
                 "ensure": state.ensure,
             }
-            for word in {*map(item.name_on, FAMILIES), item.file, item.group}:
+            names = set(filter(None, map(item.name_on, FAMILIES)))
+            targets = (spellings.read(name).target for name in names)
+            for word in {*names, *targets, item.file, item.group}:
                 mentions.setdefault(word, []).append(mention)
     found = mentions.get(package, [])
     if as_json:

@@ -8,6 +8,7 @@ from typing import get_args
 
 from pkgbatch.engine.context import Context, Flag, RefreshPolicy
 from pkgbatch.engine.custom import CustomStep, CustomSteps
+from pkgbatch.engine.host import Host
 from pkgbatch.engine.packages import Packages
 from pkgbatch.engine.run import Run
 from pkgbatch.engine.steps import Steps
@@ -19,7 +20,7 @@ from pkgbatch.providers import registry
 from pkgbatch.providers.bootstrap import install_bindings
 from pkgbatch.providers.interface import Provider, ProviderError
 from pkgbatch.providers.native import NativeProvider, NoBindings
-from pkgbatch.report import Report
+from pkgbatch.report import Change, Report
 
 
 def apply(
@@ -41,7 +42,7 @@ def apply(
     `steps` serves `use:` by name, ahead of the plan's own step files. Once `stop` (such as a
     `threading.Event`) is set, a running transaction finishes and nothing new starts.
 
-    Raises `PlanError` or `StartError`, and then nothing was touched.
+    Raises `PlanError` or `StartError`, and then nothing was touched, unless by `bootstrap`.
     """
     if refresh not in get_args(RefreshPolicy):
         raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
@@ -53,8 +54,7 @@ def apply(
         packages = None
         if any(isinstance(state, PackageState) for state in plan.states):
             provider = provider if isinstance(provider, Provider) else registry.create(provider)
-            _start(provider, context, bootstrap=bootstrap)
-            packages = _prepare(plan, provider, context)
+            packages = _prepare(plan, provider, context, bootstrap=bootstrap)
         for warning in plan.warnings:
             context.warn(warning)
         name = provider.name if isinstance(provider, Provider) else provider or "none"
@@ -66,29 +66,40 @@ def apply(
             provider.close()
 
 
-def _start(provider: Provider, context: Context, *, bootstrap: bool) -> None:
-    native = isinstance(provider, NativeProvider)
-    if native and not context.dry_run and os.geteuid() != 0:
-        raise StartError("changing packages needs root; a dry run does not")
-    try:
-        provider.start(context)
-    except NoBindings as missing:
-        if not bootstrap or not isinstance(provider, NativeProvider):
-            raise
-        if context.dry_run:
-            raise StartError(f"{missing} without --dry-run, which installs nothing") from None
-        context.notify(f"installing {provider.manager.bindings}")
-        install_bindings(provider.manager)
-        provider.start(context)
+def _prepare(plan: Plan, provider: Provider, context: Context, *, bootstrap: bool) -> Packages:
+    if context.dry_run:
+        from pkgbatch.engine.rehearsal import Rehearsal
 
-
-def _prepare(plan: Plan, provider: Provider, context: Context) -> Packages:
+        host = Host(Rehearsal(provider), context)
+    else:
+        host = Host(provider, context)
+    if isinstance(provider, NativeProvider):
+        bootstrapped = _start_native(provider, host, bootstrap=bootstrap)
+    else:
+        provider.start(context)
+        bootstrapped = {}
     # Only the manager can say whether two ranges exclude each other.
     overlap = provider.overlap
     if problems := list(plan._contradictions(provider.family, lambda a, b: not overlap(a, b))):
         raise PlanError(problems)
-    if context.dry_run:
-        from pkgbatch.engine.rehearsal import Rehearsal
+    return Packages(plan, host, bootstrapped)
 
-        provider = Rehearsal(provider)
-    return Packages(plan, provider, context)
+
+def _start_native(provider: NativeProvider, host: Host, *, bootstrap: bool) -> dict[str, Change]:
+    """Returns what installing the bindings changed."""
+    context, changes = host.context, {}
+    if not context.dry_run and os.geteuid() != 0:
+        raise StartError("changing packages needs root; a dry run does not")
+    try:
+        provider.start(context)
+    except NoBindings as missing:
+        if not bootstrap:
+            raise
+        if context.dry_run:
+            raise StartError(f"{missing} without --dry-run, which installs nothing") from None
+        context.notify(f"installing {provider.manager.bindings}")
+        changes = host.patiently(lambda: install_bindings(provider.manager))
+        provider.start(context)
+    if not context.dry_run:
+        provider.expect_writable()
+    return {key: Change(old=old, new=new) for key, (old, new) in changes.items()}

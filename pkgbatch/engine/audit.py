@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from pkgbatch.engine.failure import Failure
 from pkgbatch.engine.goal import Goal, all_wants
 from pkgbatch.engine.guards import Guards
 from pkgbatch.engine.host import Host
 from pkgbatch.plan.graph import Graph
-from pkgbatch.providers.interface import Unsolvable
-from pkgbatch.providers.records import Solution
+from pkgbatch.providers.interface import ProviderError, Unsolvable
+from pkgbatch.providers.records import Database, Solution
 from pkgbatch.text import quote
 
 _MAX_CORRECTIONS = 3
@@ -37,6 +38,8 @@ class Auditor:
 
     def solve(self, goals: Sequence[Goal]) -> Solution:
         """Leaves the provider ready to commit what it returns, or raises `Unsolvable`."""
+        if self._host.context.stopping:  # the search for a bad state can take many solves
+            raise ProviderError("interrupted before its transaction began").because("interrupted")
         wants, solve = all_wants(goals), self._host.provider.solve
         licensed = self._licensed_removals(goals)
         solution = solve(wants, [])
@@ -51,10 +54,25 @@ class Auditor:
                 solution = solve(wants, sorted(keep))
                 offences = self._offences(goals, solution, licensed)
         if offences:
-            reasons = list(first.values())
+            reasons = [offence.message for offence in first.values()]
             rest = [f"and {len(reasons) - _MAX_REASONS} more"] * (len(reasons) > _MAX_REASONS)
-            raise Unsolvable("; ".join(reasons[:_MAX_REASONS] + rest))
+            error = Unsolvable("; ".join(reasons[:_MAX_REASONS] + rest))
+            raise error.because(next(iter(first.values())).reason)
         return solution
+
+    def report_losses(self, solution: Solution, before: Database) -> None:
+        """dpkg drops a package when another takes over its last file, and no solver foresees it."""
+        host = self._host
+        for key, entry in before.packages.items():
+            now = host.database.entry(key)
+            if entry.present and not now.present and key not in solution.outcome:
+                message = f"{key} is gone: a package of this transaction took its place"
+                if undone := self._achieved.broken_by(key, entry, now, host.provider):
+                    host.context.errors.append(
+                        f"{message}, and so undid the state {quote(undone[0].state)}"
+                    )
+                else:
+                    host.context.warn(message)
 
     def _licensed_removals(self, goals: Sequence[Goal]) -> Collection[str] | None:
         """What the states with `allow_remove` would remove by themselves. None: anything."""
@@ -69,7 +87,7 @@ class Auditor:
 
     def _offences(
         self, goals: Sequence[Goal], solution: Solution, licensed: Collection[str] | None
-    ) -> dict[str, str]:
+    ) -> dict[str, Failure]:
         askers, standing = askers_of(goals, solution), Guards(goals)
         offences = {}
         for key, after in solution.outcome.items():
@@ -82,24 +100,24 @@ class Auditor:
                 if not any(self._may_overrule(goal, guard.state) for goal in asking)
             ]
             moves = removed or before.versions != after.versions
+            silent = key not in solution.permitted and all(g.state.hold is None for g in asking)
+            declared = asking or key in self._doomed or key in solution.permitted
             if removed and key in solution.protected:
-                offences[key] = f"it would remove {key}, which is essential or protected"
-            elif before.held and moves and all(goal.state.hold is None for goal in asking):
+                message = f"it would remove {key}, which is essential or protected"
+                offences[key] = Failure("would_remove", message)
+            elif before.held and moves and silent:
                 at = f" at {','.join(before.versions)}" if before.present else ""
-                offences[key] = (
-                    f"{key} is held{at}; only a state that names it and sets hold may move it"
-                )
+                message = f"{key} is held{at}; only a state that names it and sets hold may move it"
+                offences[key] = Failure("held", message)
             elif undone:
                 verb = "remove" if removed else "change" if before.present else "install"
-                offences[key] = (
-                    f"it would {verb} {key}, and so undo the state {quote(undone[0].state)}"
-                )
-            elif removed and not (
-                asking or key in self._doomed or licensed is None or key in licensed
-            ):
-                offences[key] = (
+                message = f"it would {verb} {key}, and so undo the state {quote(undone[0].state)}"
+                offences[key] = Failure("conflict", message)
+            elif removed and not (declared or licensed is None or key in licensed):
+                message = (
                     f"it would remove {key}, which no state declares removed (see allow_remove)"
                 )
+                offences[key] = Failure("would_remove", message)
         return offences
 
     def _may_overrule(self, goal: Goal, earlier: str) -> bool:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pkgbatch.engine.audit import Auditor
 from pkgbatch.engine.blame import Blame
 from pkgbatch.engine.commit import commit
-from pkgbatch.engine.credit import credit, difference
+from pkgbatch.engine.failure import Failure
 from pkgbatch.engine.goal import Goal, all_wants, fail, hand_out
 from pkgbatch.engine.host import Host, Retries
 from pkgbatch.engine.isolation import Isolation
+from pkgbatch.engine.recovery import inspect_after_repair
+from pkgbatch.engine.repositories import failure_without_repository
 from pkgbatch.providers.interface import Locked, ProviderError
 from pkgbatch.providers.records import Solution, Want
 from pkgbatch.scheduling.scheduler import Batch
@@ -55,12 +57,13 @@ class BatchRun:
                     break
                 self._host.release()
         except ProviderError as error:
-            fail(self._pending, str(error))
-        fail(self._pending, "interrupted before its transaction began")
+            fail(self._pending, Failure.of_error(error))
+        fail(self._pending, Failure("interrupted", "interrupted before its transaction began"))
 
     def _attempt(self) -> None:
         self._host.lock()
-        self._reinspect()
+        # Another process may have done the work, or been killed at it, before we had the lock.
+        inspect_after_repair(self._host, self._pending)
         loaded = self._pending
         if not loaded or not self._survey(loaded) or _files_withdrawn(loaded):
             return
@@ -69,21 +72,6 @@ class BatchRun:
             return
         if self._fetch(goals, solution) and not self._host.context.stopping:
             self._commit(goals, solution)
-
-    def _reinspect(self) -> None:
-        """Another process may have done the work, or been killed at it, before we had the lock."""
-        goals, before = self._pending, self._host.database
-        repairing = before.interrupted and not self._host.context.dry_run
-        if repairing:
-            self._host.context.warn("an earlier transaction was interrupted; it was finished first")
-            self._provider.repair()
-            self._host.reread()
-        hand_out(goals, self._provider.inspect(all_wants(goals)))
-        if repairing:
-            targets = [standing.packages for goal in goals for standing in goal.standings]
-            credit(goals, Solution({}, targets, {}, {}), difference(before, self._host.database))
-            if self._host.database.interrupted:
-                raise ProviderError(self._host.database.trouble)
 
     def _survey(self, goals: list[Goal]) -> bool:
         """Fail the goals that have no candidate. False: the metadata needs another load."""
@@ -95,12 +83,12 @@ class BatchRun:
         if any(goal.having("unknown") for goal in goals) and host.freshness.doubt():
             return False
         for goal in goals:
-            reasons = [standing.reason for standing in goal.having("unknown", "refused")]
-            if goal.having("unknown") and host.repository_faults:
-                reasons.append(
-                    f"a repository could not be read: {host.repository_faults[0].message}"
-                )
-            goal.failure = "; ".join(reasons)
+            goal.fail_if("unknown", "refused")
+            if goal.failure and goal.having("unknown") and host.metadata.faults:
+                cause = f"a repository could not be read: {host.metadata.faults[0].message}"
+                goal.failure = Failure("repository", f"{goal.failure.message}; {cause}")
+            elif goal.pending:
+                goal.failure = failure_without_repository(goal, host.metadata)
         return True
 
     def _isolate(self) -> tuple[list[Goal], Solution | None]:
@@ -108,11 +96,12 @@ class BatchRun:
         accepted, solution, rejected = Isolation(goals, self._auditor.solve).run()
         # The others may only have been misled by such a file.
         for goal in [goal for goal in rejected if goal.has_files] or rejected:
-            reason, rival = rejected[goal]
-            named = "" if rival is None else quote(goals[rival].state.id)
-            goal.failure = (
-                reason if named in reason else f"conflicts with the state {named}: {reason}"
-            )
+            error, rival = rejected[goal]
+            goal.failure = Failure.of_error(error)
+            if rival is not None:
+                named = quote(goals[rival].state.id)
+                prefix = "" if named in str(error) else f"conflicts with the state {named}: "
+                goal.failure = Failure("conflict", f"{prefix}{error}")
         return accepted, solution
 
     def _fetch(self, goals: list[Goal], solution: Solution) -> bool:
@@ -125,21 +114,25 @@ class BatchRun:
             for goal in goals:
                 goal.failure = blame.cause(goal, weak=True)
             if not any(goal.failure for goal in goals):
-                fail(goals, faults[0].message)
+                fail(goals, Failure.of_fault(faults[0]))
         return False
 
     def _commit(self, goals: list[Goal], solution: Solution) -> None:
         self._work_ahead(goals, solution)
+        before = self._host.database
         try:
             cause = commit(self._host, goals, solution)
         except Locked:
             self._host.release()  # the holder is changing the database: solve again afterwards
             raise
+        self._auditor.report_losses(solution, before)
         if all(goal.pending for goal in goals):
             self._fruitless += 1
             if self._fruitless >= _MAX_FRUITLESS_ATTEMPTS:
-                trouble = self._host.database.trouble
-                fail(goals, cause or trouble or "the transaction did not make the change")
+                trouble = self._host.database.trouble or "the transaction did not make the change"
+                fail(goals, cause or Failure("error", trouble))
+        elif self._host.context.dry_run and not self._last:
+            self._provider.pretend()
 
     def _work_ahead(self, goals: list[Goal], solution: Solution) -> None:
         if self._upcoming:
@@ -147,7 +140,7 @@ class BatchRun:
             self._upcoming = ()
         # An upgrade or a removal may be of the package manager itself.
         only_adds = not any(self._host.database.entry(key).present for key in solution.outcome)
-        if only_adds and not self._last:
+        if only_adds and not self._last and not self._host.context.dry_run:
             self._provider.expect_more()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pkgbatch.engine.audit import askers_of
 from pkgbatch.engine.credit import reach
+from pkgbatch.engine.failure import Failure, joined
 from pkgbatch.engine.goal import Goal
 from pkgbatch.providers.records import Fault, Solution
 from pkgbatch.text import quote
@@ -20,16 +21,16 @@ class Blame:
             for goal in asking:
                 own[goal].append(key)
         self._own, self._solution = own, solution
-        self._by_package: dict[str, list[str]] = {}
+        self._by_package: dict[str, list[Fault]] = {}
         self.losers: set[str] = set()
         """The packages that lost a clash to one of an earlier state."""
-        self.unowned = [fault.message for fault in faults if not fault.packages]
+        self.unowned = [fault for fault in faults if not fault.packages]
         for fault in faults:
             if fault.kind == "clash":
                 self._settle_clash(fault)
             else:
                 for key in fault.packages:
-                    self._by_package.setdefault(key, []).append(fault.message)
+                    self._by_package.setdefault(key, []).append(fault)
 
     def _settle_clash(self, fault: Fault) -> None:
         """The earlier state wins, whichever package the manager happened to unpack first."""
@@ -46,17 +47,20 @@ class Blame:
         if 0 <= winner < owners[loser]:
             message = f"conflicts with the state {quote(goals[winner].state.id)}: {message}"
             self.losers.add(loser)
-        self._by_package.setdefault(loser, []).append(message)
+        self._by_package.setdefault(loser, []).append(fault._replace(message=message))
 
     def _reach(self, goal: Goal, *, weak: bool) -> list[str]:
         edges = [self._solution.requires, *[self._solution.attracts] * weak]
         return reach(self._own[goal], *edges)
 
-    def cause(self, goal: Goal, *, weak: bool) -> str:
-        """What went wrong with the goal's packages, their needs and, if `weak`, all they move."""
+    def faults(self, goal: Goal, *, weak: bool) -> list[Fault]:
+        """Of the goal's packages, their needs and, if `weak`, all that they move."""
         keys = self._reach(goal, weak=weak) if self._by_package else []
-        messages = [message for key in reversed(keys) for message in self._by_package.get(key, ())]
-        return "\n".join(list(dict.fromkeys(messages))[:_MAX_MESSAGES])
+        return [fault for key in reversed(keys) for fault in self._by_package.get(key, ())]
+
+    def cause(self, goal: Goal, *, weak: bool) -> Failure | None:
+        failures = dict.fromkeys(map(Failure.of_fault, self.faults(goal, weak=weak)))
+        return joined(list(failures)[:_MAX_MESSAGES], "\n")
 
     def unwanted(self) -> list[str]:
         """The losers, and what cannot do without them."""

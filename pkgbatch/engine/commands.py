@@ -15,6 +15,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.text import scrub
 
 OUTPUT_LIMIT = 8000
+SLOW_SECONDS = 3
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.02
 _PIPE_CAPACITY = 2**20
@@ -33,7 +34,9 @@ def run_command(
     env: Mapping[str, str],
     timeout: float | None,
     context: Context,
+    if_slow: str | None = None,
 ) -> Ended:
+    """`if_slow` is a notice to give if the command takes more than a few seconds."""
     try:
         process = subprocess.Popen(
             ["/bin/sh", "-c", "--", command] if isinstance(command, str) else command,
@@ -50,10 +53,14 @@ def run_command(
 
     with cast(IO[bytes], process.stdout) as pipe:
         output = _Output(pipe)
-        deadline = time.monotonic() + (timeout or float("inf"))
+        started = time.monotonic()
+        deadline = started + (timeout or float("inf"))
         try:
             while process.poll() is None and time.monotonic() < deadline and not context.stopping:
                 output.read_or_wait(process)
+                if if_slow and time.monotonic() > started + SLOW_SECONDS:
+                    context.notify(if_slow)
+                    if_slow = None
         finally:
             if cut_short := process.poll() is None:
                 _end_group(process, output)

@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from pkgbatch.engine.blame import Blame
-from pkgbatch.engine.credit import credit, difference
+from pkgbatch.engine.credit import credit, difference, reach
+from pkgbatch.engine.failure import Failure, joined
 from pkgbatch.engine.goal import Goal
 from pkgbatch.engine.host import Host
 from pkgbatch.providers.interface import Locked, ProviderError
@@ -18,7 +19,7 @@ from pkgbatch.text import scrub
 _ORPHAN_SECONDS = 10
 
 
-def commit(host: Host, goals: Sequence[Goal], solution: Solution) -> str:
+def commit(host: Host, goals: Sequence[Goal], solution: Solution) -> Failure | None:
     """Goals that stay pending were not reached; returns what is known of why."""
     context, before, started = host.context, host.database, time.monotonic()
     crash = ""
@@ -37,9 +38,8 @@ def commit(host: Host, goals: Sequence[Goal], solution: Solution) -> str:
     blame, after = Blame(goals, solution, outcome.faults), host.reread()
     broken: Collection[str] = ()
     if outcome.started and not crash and not _came_about(solution, after):
-        new = [key for key in solution.outcome if not before.entry(key).present]
         with suppress(ProviderError):
-            broken = host.provider.salvage(new, blame.unwanted())
+            broken = host.provider.salvage(_removable(solution, before, after), blame.unwanted())
         after = host.reread()
 
     changes = difference(before, after)
@@ -47,16 +47,32 @@ def commit(host: Host, goals: Sequence[Goal], solution: Solution) -> str:
     if outcome.started or changes:
         _record(host, goals, time.monotonic() - started)
     if outcome.started and not crash:
-        for message in blame.unowned:
-            context.warn(message)
+        for fault in blame.unowned:
+            context.warn(fault.message)
     _judge(goals, solution, after, broken)
     for goal in goals:
-        if goal.pending:
-            remedy = f"; {after.trouble}" if crash and after.trouble else ""
-            goal.failure = blame.cause(goal, weak=not outcome.started) or crash + remedy
-        elif note := blame.cause(goal, weak=True):
-            goal.notes.append(note)
-    return "; ".join(blame.unowned or [fault.message for fault in outcome.faults[:1]])
+        _assign_faults(goal, blame, started=outcome.started)
+        if goal.pending and crash:
+            goal.failure = Failure("interrupted", "; ".join(filter(None, (crash, after.trouble))))
+    return joined(list(map(Failure.of_fault, blame.unowned or outcome.faults[:1])))
+
+
+def _assign_faults(goal: Goal, blame: Blame, *, started: bool) -> None:
+    if goal.pending:
+        goal.failure = blame.cause(goal, weak=not started)
+    elif cause := blame.cause(goal, weak=True):
+        if any(fault.kind == "trigger" for fault in blame.faults(goal, weak=True)):
+            goal.failure = cause
+        else:
+            goal.notes.append(cause.message)
+
+
+def _removable(solution: Solution, before: Database, after: Database) -> list[str]:
+    """The new packages, apart from those that an upgraded one now depends on."""
+    old = [key for key in solution.outcome if before.entry(key).present]
+    upgraded = [key for key in old if after.entry(key).versions == solution.outcome[key].versions]
+    needed = {*old, *reach(upgraded, solution.requires)}
+    return [key for key in solution.outcome if key not in needed]
 
 
 def _came_about(solution: Solution, after: Database) -> bool:
@@ -89,11 +105,15 @@ def _judge(
             return _agrees(actual, expected) and key not in broken
         return want.removes or actual.condition == "installed"
 
+    def judged(want: Want, earlier: Standing, keys: Sequence[str]) -> Standing:
+        # Only the solver knows which version is the latest that it can have.
+        newest = after.entry(keys[0]).versions[-1:] if len(keys) == 1 else ()
+        version = earlier.version or ("".join(newest) if want.ensure == "latest" else "")
+        notes = [solution.notes[key] for key in keys if key in solution.notes]
+        met = all(reached(want, key) for key in keys)
+        note = "; ".join(notes) or earlier.note
+        return Standing("met" if met else "unmet", keys, version, note=note)
+
     targets = iter(solution.targets)
     for goal in goals:
-        goal.standings = [
-            Standing(
-                "met" if all(reached(want, key) for key in keys) else "unmet", keys, earlier.version
-            )
-            for want, earlier, keys in zip(goal.wants, goal.standings, targets)
-        ]
+        goal.standings = list(map(judged, goal.wants, goal.standings, targets))

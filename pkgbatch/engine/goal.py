@@ -2,39 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pkgbatch.plan import constraints
-from pkgbatch.plan.model import Plan
+from pkgbatch.engine.failure import Failure, joined
 from pkgbatch.plan.states import PackageState
 from pkgbatch.providers.records import Standing, Want
 from pkgbatch.report import Change, PackageResult, Status
 from pkgbatch.text import listing, scrub
 
 
-def wants_of(plan: Plan, state: PackageState, family: str) -> list[Want]:
-    wants = []
-    for index, item in enumerate(state.packages):
-        constraint = constraints.parse(item.version)
-        common = (state.ensure, constraint, item.arch, state.from_repo, state.hold)
-        if item.file:
-            directory = plan._directory(state.id, ("packages", index))
-            wants.append(Want("file", os.path.join(directory, item.file), *common))
-        elif item.group:
-            wants.append(Want("group", item.group, *common))
-        elif name := item.name_on(family):
-            wants.append(Want("name", name, *common))
-    return wants
-
-
 @dataclass(eq=False)
 class Goal:
     state: PackageState
     wants: list[Want]
+    repository_step: str | None = None
+    """A step with `refresh` that the state follows from."""
     standings: list[Standing] = field(default_factory=list)
-    failure: str = ""
+    failure: Failure | None = None
     transaction: int | None = None
     changes: dict[str, Change] = field(default_factory=dict)
     dependencies: dict[str, Change] = field(default_factory=dict)
@@ -62,14 +47,21 @@ class Goal:
     def having(self, *verdicts: str) -> list[Standing]:
         return [standing for standing in self.standings if standing.verdict in verdicts]
 
+    def fail_if(self, *verdicts: str) -> None:
+        self.failure = self.failure or joined(
+            list(map(Failure.of_standing, self.having(*verdicts)))
+        )
+
     def result(self, *, dry_run: bool) -> PackageResult:
         changed = bool(self.changes or self.dependencies or self.holds)
         status: Status = "failed" if self.failure else "changed" if changed else "unchanged"
-        summary = self.failure or self._summary(dry_run=dry_run)
+        reason, summary = self.failure or (None, self._summary(dry_run=dry_run))
+        notes = filter(None, [*(standing.note for standing in self.standings), *self.notes])
         return PackageResult(
             id=self.state.id,
             status=status,
-            comment=scrub("; ".join(dict.fromkeys([summary, *self.notes]))),
+            comment=scrub("; ".join(dict.fromkeys([summary, *notes]))),
+            reason=reason,
             transaction=self.transaction,
             changes=self.changes,
             dependencies=self.dependencies,
@@ -110,6 +102,6 @@ def hand_out(goals: Sequence[Goal], standings: Sequence[Standing]) -> None:
         goal.standings = [next(remaining) for _ in goal.wants]
 
 
-def fail(goals: Sequence[Goal], reason: str) -> None:
+def fail(goals: Sequence[Goal], failure: Failure) -> None:
     for goal in goals:
-        goal.failure = reason
+        goal.failure = failure

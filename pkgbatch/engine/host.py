@@ -9,11 +9,12 @@ from typing import TypeVar
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.freshness import Freshness
 from pkgbatch.providers.interface import Locked, Provider, ProviderError
-from pkgbatch.providers.records import Database, Fault, Scope, Want
+from pkgbatch.providers.records import Database, Fault, Metadata, Scope, Want
 
 Result = TypeVar("Result")
 
 RETRY_DELAYS = (1, 2, 4, 8)
+_RETRY_SECONDS = 15
 _LOCK_POLL_SECONDS = 0.1
 
 
@@ -21,11 +22,16 @@ class Retries:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._delays = iter(RETRY_DELAYS)
+        self._give_up: float | None = None
 
     def wait_for(self, faults: Sequence[Fault]) -> bool:
         """Pause and return True, if a fault may pass and retries are left."""
         passing = next((fault for fault in faults if fault.kind == "transient"), None)
         if passing is None or (delay := next(self._delays, None)) is None:
+            return False
+        # The managers retry too, and a stalled mirror makes each of their attempts long.
+        self._give_up = self._give_up or time.monotonic() + _RETRY_SECONDS
+        if time.monotonic() > self._give_up:
             return False
         self._context.notify(f"retrying in {delay} s: {passing.message}")
         self._context.pause(delay)
@@ -37,7 +43,8 @@ class Host:
         self.provider = provider
         self.context = context
         self.freshness = Freshness(context.refresh)
-        self.repository_faults: Sequence[Fault] = ()
+        self.metadata = Metadata(refreshed=False)
+        """As last loaded, with the faults of the last refresh."""
         self._lock_budget = context.lock_timeout
         self._retries = Retries(context)
         self._database: Database | None = None
@@ -71,6 +78,7 @@ class Host:
         scope = Scope(recommends, from_repo, max_age, self.context.dry_run)
         metadata = self.patiently(lambda: self.provider.load(wants, scope))
         if max_age is None:
+            self.metadata = self.metadata._replace(missing=metadata.missing)
             return True
         if self._retries.wait_for(metadata.faults):
             self.freshness.stale = True
@@ -78,8 +86,8 @@ class Host:
         refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
         if refreshed:
             self.freshness.refreshed()
-        if refreshed or metadata.faults:
-            self.repository_faults = metadata.faults
+        faults = metadata.faults or (() if refreshed else self.metadata.faults)
+        self.metadata = metadata._replace(faults=faults)
         for fault in metadata.faults:
             self.context.warn(fault.message)
         return True
@@ -93,12 +101,12 @@ class Host:
                 return operation()
             except Locked as lock:
                 if self.context.stopping:
-                    raise ProviderError(f"interrupted while waiting: {lock}") from None
+                    error = ProviderError(f"interrupted while waiting: {lock}")
+                    raise error.because("interrupted") from None
                 if self._lock_budget <= 0 or started > give_up:
                     limit = f"{self.context.lock_timeout:g} s"
-                    raise ProviderError(
-                        f"timed out after {limit} waiting for a lock: {lock}"
-                    ) from None
+                    error = ProviderError(f"timed out after {limit} waiting for a lock: {lock}")
+                    raise error.because("locked") from None
                 if str(lock) != announced:
                     announced = str(lock)
                     self.context.notify(f"waiting: {lock}")

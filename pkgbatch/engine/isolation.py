@@ -19,7 +19,7 @@ _MAX_JOINT_TRIALS = 64
 
 
 class Rejection(NamedTuple):
-    reason: str
+    error: Unsolvable
     rival: int | None
     """The position of the accepted member that it conflicts with, if it is solvable alone."""
 
@@ -29,8 +29,8 @@ class Isolation(Generic[Member, Answer]):
         self._members = members
         self._solve = solve
         self._accepted: list[int] = []
-        self._reasons: dict[int, str] = {}
-        self._failures: dict[tuple[int, ...], str] = {}
+        self._reasons: dict[int, Unsolvable] = {}
+        self._failures: dict[tuple[int, ...], Unsolvable] = {}
         self._last: tuple[tuple[int, ...], Answer] | None = None
 
     def run(self) -> tuple[list[Member], Answer | None, dict[Member, Rejection]]:
@@ -96,12 +96,12 @@ class Isolation(Generic[Member, Answer]):
                 high = middle
         return self._accepted[low]
 
-    def _why_not(self, positions: list[int]) -> str | None:
+    def _why_not(self, positions: list[int]) -> Unsolvable | None:
         trial = tuple(positions)
         if trial not in self._failures:
             self._last = None
             try:
                 self._last = trial, self._solve([self._members[p] for p in trial])
             except Unsolvable as error:
-                self._failures[trial] = str(error)
+                self._failures[trial] = error
         return self._failures.get(trial)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pkgbatch.engine.failure import Failure
 from pkgbatch.engine.goal import Goal
 from pkgbatch.engine.host import Host
 from pkgbatch.providers.interface import ProviderError
@@ -16,21 +17,21 @@ def set_marks(host: Host, goals: Sequence[Goal], before: Database) -> None:
     holds, wanted = _holds_to_set(goals, before, host.database), _to_mark_wanted(host, goals)
     if not holds and not wanted:
         return
-    problem = "the package manager did not record it"
+    reason, problem = Failure("error", "the package manager did not record it")
     try:
         host.release()
         host.lock()
         hold = [key for key, goal in holds.items() if goal.state.hold]
         host.provider.mark(list(wanted), hold, [key for key in holds if key not in hold])
     except ProviderError as error:
-        problem = str(error)
+        reason, problem = Failure.of_error(error)
     host.release()
 
     for key, goal in holds.items():
         held = host.database.entry(key).held
         if held != goal.state.hold:
             verb = "hold" if goal.state.hold else "release"
-            goal.failure = goal.failure or f"could not {verb} {key}: {problem}"
+            goal.failure = goal.failure or Failure(reason, f"could not {verb} {key}: {problem}")
         elif held != before.entry(key).held:
             goal.holds[key] = held
     left = set(_automatic(host, list(wanted)))
@@ -57,14 +58,13 @@ def _holds_to_set(goals: Sequence[Goal], before: Database, now: Database) -> dic
 
 
 def _to_mark_wanted(host: Host, goals: Sequence[Goal]) -> dict[str, Goal]:
-    just_installed = {
-        key for goal in goals for key, change in goal.changes.items() if not change.old
-    }
     declared: dict[str, Goal] = {}
-    for goal in goals:
-        for key in goal.packages if goal.met and not goal.state.removes else ():
-            if key not in just_installed and host.database.entry(key).present:
-                declared.setdefault(key, goal)
+    for goal in (goal for goal in goals if goal.met and not goal.state.removes):
+        for want, standing in zip(goal.wants, goal.standings):
+            # A group's members are marked as the group's, so that they go with it.
+            for key in standing.packages if want.kind != "group" else ():
+                if host.database.entry(key).present:
+                    declared.setdefault(key, goal)
     return {key: declared[key] for key in _automatic(host, list(declared))}
 
 

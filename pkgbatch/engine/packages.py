@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 
 from pkgbatch.engine.admission import admit
 from pkgbatch.engine.audit import Auditor
 from pkgbatch.engine.batch import BatchRun
-from pkgbatch.engine.context import Context
-from pkgbatch.engine.goal import Goal, all_wants, fail, hand_out, wants_of
+from pkgbatch.engine.failure import Failure
+from pkgbatch.engine.goal import Goal, all_wants, fail, hand_out
 from pkgbatch.engine.guards import Guards
 from pkgbatch.engine.host import Host
 from pkgbatch.engine.marks import set_marks
+from pkgbatch.engine.repositories import repository_steps
+from pkgbatch.engine.wants import wants_of
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
-from pkgbatch.providers.interface import Provider, ProviderError
+from pkgbatch.providers.interface import ProviderError
 from pkgbatch.providers.records import Want
+from pkgbatch.report import Change
 from pkgbatch.scheduling.options import options_of
 from pkgbatch.scheduling.requisites import CONDITIONAL
 from pkgbatch.scheduling.scheduler import Batch, Scheduler
@@ -26,18 +29,27 @@ _MAX_PREFETCHED_WANTS = 1000
 
 
 class Packages:
-    def __init__(self, plan: Plan, provider: Provider, context: Context) -> None:
+    def __init__(self, plan: Plan, host: Host, bootstrapped: Mapping[str, Change]) -> None:
+        """`bootstrapped` has what installing the bindings changed."""
         self._plan = plan
-        self._host = Host(provider, context)
+        self._host = host
+        self._bootstrapped = dict(bootstrapped)
         self._achieved = Guards()
+        steps = repository_steps(plan._graph)
         self._unchecked = {
-            state.id: Goal(state, wants_of(plan, state, provider.family))
+            state.id: self._goal(state, steps.get(state.id))
             for state in plan.states
             if isinstance(state, PackageState)
         }
         self._waiting: dict[str, Goal] = {}
         self.trouble = ""
         """What was wrong with the package database when it was last read."""
+
+    def _goal(self, state: PackageState, step: str | None) -> Goal:
+        try:
+            return Goal(state, wants_of(self._plan, state, self._host.provider.family), step)
+        except ValueError as error:
+            return Goal(state, [], failure=Failure("unsupported", str(error)))
 
     def scheduler(self) -> Scheduler:
         """With several sets of options, it pays to tell the scheduler about this host."""
@@ -58,6 +70,9 @@ class Packages:
         goals = [self._unchecked.pop(state.id) for state in states]
         with _failing_on_error(goals):
             admit(self._host, goals)
+        for goal in goals if self._bootstrapped else ():
+            for key in filter(self._bootstrapped.__contains__, goal.packages):
+                goal.changes[key] = self._bootstrapped.pop(key)
         self._waiting.update((goal.state.id, goal) for goal in goals if goal.pending)
         finished = [goal for goal in goals if not goal.pending]
         if finished:
@@ -126,4 +141,4 @@ def _failing_on_error(goals: Sequence[Goal]) -> Iterator[None]:
     try:
         yield
     except ProviderError as error:
-        fail([goal for goal in goals if not goal.failure], str(error))
+        fail([goal for goal in goals if not goal.failure], Failure.of_error(error))

@@ -1,7 +1,7 @@
 """The provider of a dry run: it solves for real, and only imagines the commits.
 
-The native solvers see the real database, so each batch is solved together with what the earlier
-ones would have done.
+Where the real provider cannot `pretend`, its solver sees the real database, so each batch is solved
+together with what the earlier ones would have done.
 """
 
 from __future__ import annotations
@@ -168,6 +168,12 @@ class Rehearsal(Provider):
         for want, keys in zip(wants, solution.targets):
             self._files.update((key, want) for key in keys if want.kind == "file")
         return Commit(started=bool(solution.outcome))
+
+    def pretend(self) -> bool:
+        if pretending := self._real.pretend():
+            self._imagined.clear()
+            self._files.clear()
+        return pretending
 
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._wanted.update(wanted)

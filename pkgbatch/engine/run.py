@@ -7,6 +7,7 @@ from pkgbatch.engine.goal import Goal
 from pkgbatch.engine.packages import Packages
 from pkgbatch.engine.steps import Steps
 from pkgbatch.engine.uncertainty import Uncertainty
+from pkgbatch.errors import Reason
 from pkgbatch.events import BatchStarted, StateFinished, StepStarted
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import State, Step
@@ -97,6 +98,6 @@ class Run:
         return result
 
 
-def _plain(state: State, status: Status, comment: str) -> StateResult:
+def _plain(state: State, status: Status, comment: str, reason: Reason | None = None) -> StateResult:
     kind = StepResult if isinstance(state, Step) else PackageResult
-    return kind(id=state.id, status=status, comment=scrub(comment))
+    return kind(id=state.id, status=status, comment=scrub(comment), reason=reason)

@@ -28,6 +28,14 @@ class Uncertainty:
 
         if isinstance(state, PackageState) and result.status in ("failed", "changed"):
             step = step or self._new_repository
+            # A step or a package may add the repository, and a step may build the file.
+            if result.reason == "not_found" and (cause := step or packages):
+                self._unrun.setdefault(node, cause)
+                return _uncertain(result, cause).model_copy(
+                    update={"status": "changed", "reason": None}
+                )
+            if result.status == "failed":
+                return result
         # The solver allows for imagined packages, but a gate looks at the host as it is.
         looks = (
             state.onlyif
@@ -38,11 +46,7 @@ class Uncertainty:
         if cause is None:
             return result
         self._unrun.setdefault(node, cause)
-        comment = f"{result.comment} (uncertain: {quote(cause)} has not really run)"
-        # The step may be what adds the repository, or builds the file.
-        hopeful = result.status == "failed" and isinstance(state, PackageState) and step
-        status = "changed" if hopeful else result.status
-        return result.model_copy(update={"status": status, "comment": comment, "uncertain": True})
+        return _uncertain(result, cause)
 
     def _inherit(self, node: int, causes: dict[int, str]) -> str | None:
         cause = next(
@@ -51,3 +55,8 @@ class Uncertainty:
         if cause is not None:
             causes[node] = cause
         return cause
+
+
+def _uncertain(result: StateResult, cause: str) -> StateResult:
+    comment = f"{result.comment} (uncertain: {quote(cause)} has not really run)"
+    return result.model_copy(update={"comment": comment, "uncertain": True})

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pkgbatch.errors import Problem
+from pkgbatch.loading.builder import plain
 from pkgbatch.plan.sources import Node
-from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES
+from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, name_and_version
 from pkgbatch.text import quote, suggestion
 
 KEYS = ("$schema", "include", "order", "packages", "states")
@@ -25,6 +26,7 @@ class Layer(NamedTuple):
 class LayerReader:
     def __init__(self, problems: list[Problem]) -> None:
         self._problems = problems
+        self._lists: dict[int, list[Node]] = {}
 
     def read(self, root: Node) -> Layer:
         top = root.value
@@ -75,12 +77,14 @@ class LayerReader:
 
     def _field(self, key: str, node: Node) -> Node:
         if key == "packages":
-            return node.holding(self._packages(node))
+            if id(node.value) not in self._lists or not isinstance(node.value, (list, dict)):
+                self._lists[id(node.value)] = self._packages(node)  # once, however many aliases
+            return node.holding(self._lists[id(node.value)])
         return node.holding(self._texts(node, key)) if key in LIST_KEYS else node
 
     def _packages(self, node: Node) -> list[Node]:
         if not isinstance(node.value, dict):
-            return self._list(node, "packages")
+            return list(map(_spelt_out, self._list(node, "packages")))
         return [
             version.holding({"name": version.holding(name), "version": version})
             for name, version in node.value.items()
@@ -104,3 +108,10 @@ class LayerReader:
 
     def _complain(self, node: Node, message: str) -> None:
         self._problems.append(Problem(node.origin, message))
+
+
+def _spelt_out(item: Node) -> Node:
+    if isinstance(item.value, str) or not (pair := name_and_version(plain(item))):
+        return item
+    name, version = item.value if isinstance(item.value, list) else map(item.holding, pair)
+    return item.holding({"name": name, "version": version})

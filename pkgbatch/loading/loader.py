@@ -12,7 +12,7 @@ from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.loading import documents
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
-from pkgbatch.loading.limits import MAX_STATES, Allowance, refuse
+from pkgbatch.loading.limits import MAX_ITEMS, MAX_STATES, Allowance, refuse
 from pkgbatch.loading.merging import merge_state
 from pkgbatch.loading.validation import validate_state
 from pkgbatch.plan.model import MAX_PROBLEMS, Order, Plan
@@ -60,6 +60,7 @@ class _Loader:
         self._merged: set[str] = set()
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
+        self._items = 0
 
     def add(self, path: str) -> None:
         """A file merges after its includes, and once: a second time would undo overrides."""
@@ -105,6 +106,10 @@ class _Loader:
             self._order = "declared" if layer.order.value == "declared" else "graph"
         elif layer.order:
             self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
+        for state in layer.states:  # counted first: an alias makes many items of few bytes
+            self._items += len(state.value["packages"].value) if "packages" in state.value else 0
+            if self._items > MAX_ITEMS:
+                refuse(state.origin, f"the plan is over the limit of {MAX_ITEMS:,} packages")
         for state in layer.states:
             name = str(state.value["id"].value)
             self._states[name] = merge_state(self._states.get(name), state, self._problems)

@@ -9,6 +9,7 @@ from typing import Any
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.loading.layers import LIST_KEYS
+from pkgbatch.plan import spellings
 from pkgbatch.plan.sources import Node
 
 
@@ -96,9 +97,15 @@ def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
 
 
 def _fields(item: Node) -> dict[str, Hashable]:
-    if not isinstance(item.value, dict):
-        return {"name": _fingerprint(item)}
-    return {key: _fingerprint(node) for key, node in item.value.items() if node.value is not None}
+    written = item.value if isinstance(item.value, dict) else {"name": item}
+    fields = {key: _fingerprint(node) for key, node in written.items() if node.value is not None}
+    if isinstance(name := fields.get("name"), str):
+        kind, target, version = spellings.read(name)
+        del fields["name"]
+        fields.setdefault(kind, target)
+        if version:
+            fields["version"] = (version, fields.get("version"))
+    return fields
 
 
 def _has_version(item: Node) -> bool:
@@ -113,4 +120,5 @@ def _names(item: Node) -> set[str]:
     )
     if isinstance(words[0], dict):
         words = list(words[0].values())
-    return {word for word in words if isinstance(word, str)}
+    typed = {word for word in words if isinstance(word, str)}
+    return typed | {spellings.read(word).target for word in typed}

@@ -44,6 +44,14 @@ def plan_schema() -> Schema:
         oneOf=[{"required": [key]} for key in ("name", "file", "group")],
     )
     versions = {"type": "object", "additionalProperties": _OPTIONAL_TEXT}
+    pair = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
+    version = {**_OPTIONAL_TEXT, "pattern": "[0-9*]"}
+    one_version = {
+        "type": "object",
+        "additionalProperties": version,
+        "minProperties": 1,
+        "maxProperties": 1,
+    }
     without = {"description": "Drop these inherited packages.", **_list_of(_TEXT)}
     step = {
         "run": _list_of(_TEXT),
@@ -66,5 +74,7 @@ def plan_schema() -> Schema:
         },
         "patternProperties": {"^x-": {"description": "Ignored: a place for YAML anchors."}},
         "additionalProperties": False,
-        "definitions": {"packages": {"anyOf": [_list_of({"anyOf": [_TEXT, item]}), versions]}},
+        "definitions": {
+            "packages": {"anyOf": [_list_of({"anyOf": [_TEXT, item, pair, one_version]}), versions]}
+        },
     }

@@ -6,9 +6,13 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple, Union
 
 from pkgbatch.plan.graph import Graph
+from pkgbatch.plan.states import FAMILIES, PackageState
 from pkgbatch.text import quote, suggestion
 
 KeyPath = tuple[Union[str, int], ...]
+
+MAX_VERSIONS = 100
+"""Asked of one package in one plan. Each is compared with every other."""
 
 _SUGGESTION_BUDGET = 200_000  # comparisons; each suggestion looks at every id
 
@@ -34,8 +38,21 @@ def structural_flaws(graph: Graph, ids: Collection[str]) -> Iterator[Flaw]:
             budget -= len(ids)
             message = f"{kind} names the unknown state {quote(target)}{hint}"
             yield Flaw(graph.states[node].id, (kind, item), message)
+    yield from _too_many_versions(graph)
     for cycle in graph.cycles():
         yield _cycle(graph, cycle)
+
+
+def _too_many_versions(graph: Graph) -> Iterator[Flaw]:
+    versions: dict[str, set[str]] = {}
+    for state in graph.states:
+        for index, item in enumerate(state.packages if isinstance(state, PackageState) else ()):
+            for name in set(map(item.name_on, FAMILIES)) if item.version else ():
+                asked = versions.setdefault(name or "", set())
+                if name and len(asked) == MAX_VERSIONS and item.version not in asked:
+                    message = f"{name} is over the limit of {MAX_VERSIONS} different versions"
+                    yield Flaw(state.id, ("packages", index), message)
+                asked.add(str(item.version))
 
 
 def _cycle(graph: Graph, cycle: list[int]) -> Flaw:

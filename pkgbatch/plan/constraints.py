@@ -11,22 +11,26 @@ Clause = tuple[str, str]
 
 Constraint = tuple[Clause, ...]
 
+MAX_CLAUSES = 20
+
 _CLAUSE = re.compile(
-    r"\s*(?P<operator>==?|!=|[<>]=?)?\s*"
-    r"(?P<version>(?:[0-9]{1,9}:)?[A-Za-z0-9][A-Za-z0-9.+~^_-]*)?(?P<wildcard>\*)?\s*"
+    r"(?P<operator>==?|!=|[<>]=?)?\s*"
+    r"(?P<version>(?:[0-9]{1,9}:)?[A-Za-z0-9][A-Za-z0-9.+~^_-]*)?(?P<wildcard>\*)?"
 )
 
 
 def parse(text: str | None) -> Constraint:
     if text is None or text.strip() == "*":
         return ()
+    if text.count(",") >= MAX_CLAUSES:
+        raise ValueError(f"{quote(text)} is over the limit of {MAX_CLAUSES} comparisons")
     return tuple(_clause(part, text) for part in text.split(","))
 
 
 def _clause(part: str, text: str) -> Clause:
-    found = _CLAUSE.fullmatch(part)
+    found = _CLAUSE.fullmatch(part.strip())
     if not found or not re.search("[0-9]", found["version"] or ""):
-        hint = "; for the newest, write `ensure: latest`" if part == "latest" else ""
+        hint = "; for the newest, write `ensure: latest`" if part.strip("= ") == "latest" else ""
         raise ValueError(f"{quote(text)} is not a version like 1.2-3, 1.2* or >=1.2,<2{hint}")
     operator = (found["operator"] or "=").replace("==", "=")
     if found["wildcard"] and operator != "=":

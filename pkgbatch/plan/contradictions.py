@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pkgbatch.plan import constraints
+from pkgbatch.plan.checks import MAX_VERSIONS
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states import Ensure, PackageState
 
 Disjoint = Callable[[Constraint, Constraint], bool]
 
@@ -64,12 +65,19 @@ def _contested(graph: Graph, family: str) -> dict[int, list[tuple[str, _Claim, i
                     mentions[name].append((node, index, state, item))
     contested = defaultdict(list)
     for name, group in mentions.items():
-        if len(group) > 1 and len({(s.ensure, s.hold, i.version) for _, _, s, i in group}) > 1:
+        if len(group) > 1 and _worth_comparing(
+            {(s.ensure, s.hold, i.version) for _, _, s, i in group}
+        ):
             for node, index, state, item in group:
                 ensure = "removed" if state.removes else state.ensure
                 claim = _Claim(ensure, constraints.parse(item.version), state.hold, item.arch)
                 contested[node].append((name, claim, index))
     return contested
+
+
+def _worth_comparing(wishes: set[tuple[Ensure, bool | None, str | None]]) -> bool:
+    """With too many versions the plan is refused anyway."""
+    return len(wishes) > 1 and len({version for _, _, version in wishes if version}) <= MAX_VERSIONS
 
 
 def _ancestry(graph: Graph, bits: dict[int, int]) -> Iterator[tuple[int, int]]:

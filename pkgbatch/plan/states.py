@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from pkgbatch.plan import constraints
+from pkgbatch.plan import constraints, spellings
 from pkgbatch.text import quote
 
 REQUISITES = (
@@ -44,7 +44,8 @@ def _argument(value: str) -> str:
 
 
 def _name(value: str) -> str:
-    if not value or value[0] == "-" or " " in value or not value.isprintable() or len(value) > 512:
+    word = 0 < len(value) <= 512 and value[0] != "-" and value.isprintable()
+    if not word or (" " in value and spellings.read(value) == ("name", value, None)):
         raise ValueError(
             f"{quote(value)} is not a package name: "
             "a name is one printable word that does not start with '-'"
@@ -74,6 +75,19 @@ StepName = Annotated[str, _matching(r"\w[\w-]*", "a step name: letters, digits, 
 Variable = Annotated[str, _matching(r"[^=\0]+", "the name of an environment variable")]
 
 
+def name_and_version(item: object) -> Optional[tuple[str, Optional[str]]]:
+    """For an item written `[jq, "1.6"]` or `{jq: "1.6"}`."""
+    if isinstance(item, dict) and len(item) == 1:
+        ((name, version),) = item.items()
+        # `{nmae: jq}` is a misspelt key, and should be called one.
+        versioned = version is None or (isinstance(version, str) and re.search(r"[0-9*]", version))
+        if versioned and name not in (*Package.model_fields, *FAMILIES):
+            return name, version
+    elif isinstance(item, (list, tuple)) and len(item) == 2:
+        return item[0], item[1]
+    return None
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -83,7 +97,7 @@ class Package(Strict):
 
     name: Union[str, dict[str, Optional[str]], None] = Field(
         default=None,
-        description="A package, virtual name or rpm file path; or one for each family.",
+        description="A name, a pattern, NAME=VERSION, ./FILE or @GROUP; or one for each family.",
     )
     version: Optional[str] = Field(
         default=None, description="Exact, 1.2*, or a range like >=1.2,<2."
@@ -92,13 +106,15 @@ class Package(Strict):
         default=None, description="As the package manager spells it."
     )
     file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
-    group: Optional[Text] = Field(default=None, description="An rpm group id.")
+    group: Optional[Text] = Field(default=None, description="An rpm group's id or name.")
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: object) -> object:
         if value is None:
             raise ValueError("is empty; if a package is really called null, quote it")
+        if pair := name_and_version(value):
+            return {"name": pair[0], "version": pair[1]}
         return {"name": value} if isinstance(value, str) else value
 
     @field_validator("name", mode="before")
@@ -160,6 +176,9 @@ class _State(Strict):
     unless: Optional[Text] = Field(
         default=None, description="Run only if this shell command fails."
     )
+    timeout: Optional[float] = Field(
+        default=None, gt=0, allow_inf_nan=False, description="Seconds for each command and gate."
+    )
 
 
 class PackageState(_State):
@@ -193,8 +212,10 @@ class PackageState(_State):
     def _check_removal(self) -> "PackageState":
         if self.removes and self.hold:
             raise ValueError(f"a package that is {self.ensure} cannot be held")
-        if self.removes and any(item.name is None for item in self.packages):
-            raise ValueError(f"packages are {self.ensure} by name, not by file or group")
+        if self.removes and any(item.file for item in self.packages):
+            raise ValueError(f"packages are {self.ensure} by name, not by file")
+        if self.timeout and not (self.onlyif or self.unless):
+            raise ValueError("timeout limits onlyif and unless, and this state has neither")
         return self
 
     @property
@@ -215,9 +236,6 @@ class Step(_State):
         default_factory=dict, alias="with", description="The custom step's arguments."
     )
     creates: Optional[Text] = Field(default=None, description="Do not run if this path exists.")
-    timeout: Optional[float] = Field(
-        default=None, gt=0, allow_inf_nan=False, description="Seconds until the command is ended."
-    )
     cwd: Optional[Text] = Field(default=None, description="By default, the plan file's directory.")
     env: dict[Variable, Annotated[str, AfterValidator(_argument)]] = Field(
         default_factory=dict, description="Added to the command's environment."
@@ -242,7 +260,8 @@ class Step(_State):
             raise ValueError("a step needs exactly one of run and use")
         if self.use is None and self.with_:
             raise ValueError("with goes with use, not with run")
-        if self.run is None and (self.timeout or self.cwd or self.env):
+        idle_timeout = self.timeout and not (self.onlyif or self.unless)
+        if self.run is None and (idle_timeout or self.cwd or self.env):
             raise ValueError("timeout, cwd and env go with run, not with use")
         return self
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
-from pkgbatch.errors import PkgbatchError
+from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.providers.records import (
     Commit,
@@ -23,13 +23,24 @@ from pkgbatch.providers.records import (
 class ProviderError(PkgbatchError):
     """An operation failed. The engine fails the states at hand, and goes on with the plan."""
 
+    reason: Reason = "error"
+
+    def because(self, reason: Reason) -> ProviderError:
+        """The same error, with another `reason` for the results of the states that it fails."""
+        self.reason = reason
+        return self
+
 
 class Locked(ProviderError):
     """Another process holds a lock; the message names it. The engine repeats the call."""
 
+    reason = "locked"
+
 
 class Unsolvable(ProviderError):
     """The wants cannot all be met; the message is the solver's."""
+
+    reason = "unsolvable"
 
 
 class Observer(Protocol):
@@ -71,6 +82,10 @@ class Provider(ABC):
     @abstractmethod
     def installed(self) -> Database:
         """Read the package database afresh."""
+
+    def diagnose(self) -> str:
+        """Optional: trouble that takes too long to look for in `installed`, and its cure."""
+        return ""
 
     @abstractmethod
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
@@ -120,6 +135,13 @@ class Provider(ABC):
     @abstractmethod
     def commit(self) -> Commit:
         """Run the last solution as one native transaction. The database will be the judge."""
+
+    def pretend(self) -> bool:
+        """Optional, in a dry run: from now on answer as if the last solution had been committed.
+
+        Without it, each batch is solved together with the earlier ones, which is less exact.
+        """
+        return False
 
     @abstractmethod
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:

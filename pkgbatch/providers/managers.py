@@ -11,6 +11,8 @@ from typing import NamedTuple
 from pkgbatch.errors import StartError
 from pkgbatch.providers.process import SYSTEM_PATH, system_environment
 
+_BERKELEY_DB = "/var/lib/rpm/Packages"
+
 
 class Manager(NamedTuple):
     name: str
@@ -19,8 +21,11 @@ class Manager(NamedTuple):
     command: str
     bindings: str
     """The package that has them."""
-    survives_a_kill: bool = True
-    """Outside a commit. yum keeps rpm's Berkeley database open, and a kill can corrupt that."""
+
+    @property
+    def survives_a_kill(self) -> bool:
+        """Outside a commit. A Berkeley database stays open, and a kill can corrupt that."""
+        return self.family != "rpm" or not (self is YUM or os.path.exists(_BERKELEY_DB))
 
     @property
     def is_own_bindings(self) -> bool:
@@ -41,7 +46,7 @@ class Manager(NamedTuple):
 APT = Manager("apt", "apt", "apt", "apt-get", "python3-apt")
 DNF = Manager("dnf", "rpm", "dnf4", "dnf", "python3-dnf")
 DNF5 = Manager("dnf5", "rpm", "dnf5", "dnf5", "python3-libdnf5")
-YUM = Manager("yum", "rpm", "yum3", "yum", "yum", survives_a_kill=False)
+YUM = Manager("yum", "rpm", "yum3", "yum", "yum")
 BUILT_IN = {manager.name: manager for manager in (APT, DNF, DNF5, YUM)}
 
 _DEBIAN_LIKE = {"debian", "ubuntu"}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from pkgbatch.errors import StartError
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.providers import bootstrap
+from pkgbatch.providers import bootstrap, systemd
 from pkgbatch.providers.interface import Observer, Provider, ProviderError, Unsolvable
 from pkgbatch.providers.managers import Manager, which
 from pkgbatch.providers.process import MissingBindings, Worker
@@ -40,7 +41,9 @@ class NativeProvider(Provider):
         self.name, self.family = manager.name, manager.family
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
-        self._worker = Worker(self.interpreter, manager.worker) if self.interpreter else None
+        self._wrapper = systemd.own_scope()
+        self._environment: dict[str, str] = {}
+        self._worker = self._spawn() if self.interpreter else None
         if self._worker:
             self._worker.warm_up("installed")
         self._successor: Worker | None = None
@@ -58,11 +61,18 @@ class NativeProvider(Provider):
             except MissingBindings:
                 self._retire()
             except ProviderError as error:
+                if self._wrapper and not self._worker:  # systemd is out of reach, as from a chroot
+                    self._wrapper = []
+                    return self.start(observer)
                 raise StartError(f"{self.name} cannot start: {error}") from None
         raise NoBindings(
             f"the Python bindings for {self.name} are not installed; "
             f"run `{bootstrap.spelt(self.manager)}`, or pass --bootstrap"
         )
+
+    def expect_writable(self) -> None:
+        if os.statvfs("/usr").f_flag & os.ST_RDONLY and not self._call("remounts_usr"):
+            raise StartError("/usr is read-only, so no package can change; a dry run still works")
 
     def recommends(self) -> bool:
         return bool(self._call("recommends"))
@@ -76,6 +86,9 @@ class NativeProvider(Provider):
     def installed(self) -> Database:
         reply = self._call("installed")
         return Database(_entries(reply["packages"]), reply["trouble"], reply["interrupted"])
+
+    def diagnose(self) -> str:
+        return str(self._call("diagnose"))
 
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
         return [Standing(*fields) for fields in self._call("inspect", wants=wants)]
@@ -97,14 +110,16 @@ class NativeProvider(Provider):
             raise ProviderError(f"cannot make a temporary directory: {error}") from None
         reply = self._call("load", wants=wants, scope=fields)
         self._session.append(("load", {"wants": wants, "scope": {**fields, "max_age": None}}))
-        return Metadata(reply["refreshed"], _faults(reply["faults"]))
+        return Metadata(**{**reply, "faults": _faults(reply["faults"])})
 
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
         try:
             return [Standing(*fields) for fields in self._call_solver("survey", wants=wants)]
         except Unsolvable as crash:
             if len(wants) == 1:
-                return [Standing("refused", reason=f"{wants[0].target}: {crash}")]
+                return [
+                    Standing("refused", reason=f"{wants[0].target}: {crash}", code=crash.reason)
+                ]
             middle = len(wants) // 2
             return self.survey(wants[:middle]) + self.survey(wants[middle:])
 
@@ -116,7 +131,9 @@ class NativeProvider(Provider):
         return _faults(self._call("fetch"))
 
     def prefetch(self, wants: Sequence[Want]) -> None:
-        self._scratch.downloader = self._call("prefetch", wants=wants) or self._scratch.downloader
+        if self.manager.survives_a_kill:  # which is how the downloader ends
+            started = self._call("prefetch", wants=wants)
+            self._scratch.downloader = started or self._scratch.downloader
 
     def expect_more(self) -> None:
         with suppress(ProviderError):  # the call that needs the worker will say why
@@ -125,6 +142,15 @@ class NativeProvider(Provider):
     def commit(self) -> Commit:
         reply = self._call("commit")
         return Commit(reply["started"], _faults(reply["faults"]))
+
+    def pretend(self) -> bool:
+        try:
+            self._environment = self._call("pretend")
+        except ProviderError:  # rpm before 4.14 cannot import a database
+            return False
+        self._dismiss_successor()
+        self.release()
+        return True
 
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         return list(self._call("salvage", new=new, unwanted=unwanted))
@@ -137,9 +163,7 @@ class NativeProvider(Provider):
         self._retire()
 
     def close(self) -> None:
-        successor, self._successor = self._successor, None
-        if successor:
-            successor.close()
+        self._dismiss_successor()
         self._retire()
         self._scratch.remove()
 
@@ -151,7 +175,7 @@ class NativeProvider(Provider):
         try:
             return self._call(operation, **arguments)
         except ProviderError as crash:
-            raise Unsolvable(str(crash)) from None
+            raise Unsolvable(str(crash)).because(crash.reason) from None
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
@@ -170,9 +194,17 @@ class NativeProvider(Provider):
 
     def _new_worker(self) -> Worker:
         try:
-            return Worker(self.interpreter, self.manager.worker)
+            return self._spawn()
         except OSError as error:
             raise ProviderError(f"cannot start {self.interpreter}: {error}") from None
+
+    def _spawn(self) -> Worker:
+        return Worker(self.interpreter, self.manager.worker, self._environment, self._wrapper)
+
+    def _dismiss_successor(self) -> None:
+        successor, self._successor = self._successor, None
+        if successor:
+            successor.close()
 
     def _retire(self) -> None:
         worker, self._worker = self._worker, None

@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, cast
 
@@ -33,18 +34,27 @@ def system_environment(locale: str = "C.UTF-8") -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, interpreter: str, module: str) -> None:
+    def __init__(
+        self, interpreter: str, module: str, environment: Mapping[str, str], wrapper: Sequence[str]
+    ) -> None:
+        """`wrapper` is a command that prepares something and then becomes the worker."""
         python2 = "python2" in interpreter
         # A file, not a pipe: the worker must be able to finish a transaction without us.
         self._log = _unnamed_file()
         self._process = subprocess.Popen(
-            [interpreter, *(["-E", "-s", "-B"] if python2 else ["-I"]), _LAUNCHER, module],
+            [
+                *wrapper,
+                interpreter,
+                *(["-E", "-s", "-B"] if python2 else ["-I"]),
+                _LAUNCHER,
+                module,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
             cwd="/",
-            env=system_environment("C" if python2 else "C.UTF-8"),
+            env={**system_environment("C" if python2 else "C.UTF-8"), **environment},
             start_new_session=True,  # Ctrl-C, and a signal to our group, must not reach dpkg or rpm
         )
         self._requests = cast(IO[bytes], self._process.stdin)
@@ -89,7 +99,8 @@ class Worker:
             if "progress" in message:
                 observer.progress(*message["progress"])
             elif "error" in message:
-                raise _ERRORS.get(message["error"], ProviderError)(message["message"])
+                error = _ERRORS.get(message["error"], ProviderError)(message["message"])
+                raise error.because(message.get("reason", "error"))
             else:
                 return message["result"]
 
@@ -99,7 +110,7 @@ class Worker:
         while (end := self._buffer.find(b"\n")) < 0:
             if abandonable and observer.stopping:
                 self.kill()
-                raise ProviderError("interrupted")
+                raise ProviderError("interrupted").because("interrupted")
             # Its children may keep the pipe open, so silence from a dead worker is an answer too.
             alive = self.alive
             if poller.poll(_POLL_SECONDS * 1000 if alive else 0):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from pkgbatch.errors import Reason
 from pkgbatch.plan.constraints import Constraint
 
 
@@ -17,7 +18,10 @@ class Want(NamedTuple):
 
     kind: Literal["name", "file", "group"]
     target: str
-    """The name, the absolute path or the group id: literal text, never a pattern."""
+    """The name, the absolute path or the group, as typed: never an option or syntax.
+
+    A provider may give a name its native meaning, such as a pattern's.
+    """
     ensure: Literal["installed", "latest", "removed", "purged"] = "installed"
     constraint: Constraint = ()
     arch: str | None = None
@@ -68,6 +72,11 @@ class Standing(NamedTuple):
     version: str = ""
     """For a file or `latest`, the one version that will do."""
     reason: str = ""
+    """For `unknown` and `refused`, the message."""
+    code: Reason | None = None
+    """And the result's `reason`, if it is not simply `not_found` or `error`."""
+    note: str = ""
+    """What the operator should know about it, though it is no failure."""
 
 
 class Scope(NamedTuple):
@@ -82,8 +91,9 @@ class Scope(NamedTuple):
 
 
 class Fault(NamedTuple):
-    kind: Literal["failed", "clash", "gone", "transient"]
-    """`clash`: the packages cannot coexist. `gone` earns a refresh, `transient` a retry."""
+    kind: Literal["failed", "clash", "gone", "transient", "untrusted", "script", "trigger"]
+    """`clash`: the packages cannot coexist. `gone` earns a refresh, `transient` a retry.
+    `trigger`: the packages are in place, but another's script that they set off failed."""
     packages: Sequence[str]
     """Empty if no package is to blame."""
     message: str
@@ -93,6 +103,10 @@ class Metadata(NamedTuple):
     refreshed: bool
     faults: Sequence[Fault] = ()
     """Repositories that could not be read; the others are usable."""
+    missing: Sequence[str] = ()
+    """The repositories of which there is no metadata at all, not even old."""
+    required: Sequence[str] = ()
+    """The unreadable ones that the host says must not be skipped."""
 
 
 class Solution(NamedTuple):
@@ -106,6 +120,10 @@ class Solution(NamedTuple):
     """Those that change because of it in any other way: weak dependencies, rivals, dependants."""
     protected: Sequence[str] = ()
     """Changing packages that must never be removed."""
+    permitted: Sequence[str] = ()
+    """Those that the host's own rules let change: replaced ones, and moves within a range lock."""
+    notes: Mapping[str, str] = {}
+    """By package, for the states that ask for it."""
 
 
 class Commit(NamedTuple):

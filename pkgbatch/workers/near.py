@@ -2,44 +2,45 @@
 
 from __future__ import absolute_import
 
-import difflib
+import string
 
 from .records import unknown
 from .versions import describe
 
 MYPY = False
 if MYPY:
-    from typing import Callable, Iterable, List, Optional
+    from typing import Callable, Iterable, Iterator, Sequence
 
     from .records import Standing, Want
 
-_MAX_SEARCHES = 25  # each one reads every name in every repository
+_LETTERS = string.ascii_lowercase + string.digits + "-.+"
+_SHORTEST, _LONGEST = 4, 80  # among shorter names, everything is one slip from something
 
 
-class Spelling(object):
-    def __init__(self, all_names):
-        # type: (Callable[[], Iterable[str]]) -> None
-        self._all_names = all_names
-        self._names = None  # type: Optional[List[str]]
-        self._searches = 0
+def _slips(name):
+    # type: (str) -> Iterator[str]
+    """What one slip of a finger may have made this name from, the likeliest first."""
+    yield name.lower().replace("_", "-")
+    if _SHORTEST <= len(name) <= _LONGEST:
+        cuts = [(name[:place], name[place:]) for place in range(len(name) + 1)]
+        for head, tail in cuts[:-2]:
+            yield head + tail[1] + tail[0] + tail[2:]
+        for dropped, letters in ((0, _LETTERS), (1, [""]), (1, _LETTERS)):
+            for head, tail in cuts:
+                for letter in letters:
+                    yield head + letter + tail[dropped:]
 
-    def no_such_name(self, name):
-        # type: (str) -> Standing
-        near = []  # type: List[str]
-        if self._searches < _MAX_SEARCHES:
-            self._searches += 1
-            if self._names is None:
-                self._names = sorted(set(self._all_names()))
-            typed = name.lower()
-            alike = [
-                known
-                for known in self._names
-                if abs(len(known) - len(name)) <= 2
-                and (known[0] == typed[0] or known[-1] == typed[-1])
-            ]
-            near = difflib.get_close_matches(typed, alike, n=1, cutoff=0.7)
-        hint = " (did you mean {}?)".format(near[0]) if near else ""
-        return unknown("no package is named {}{}".format(name, hint))
+
+def no_such_name(name, exists, replacements):
+    # type: (str, Callable[[str], bool], Sequence[str]) -> Standing
+    if replacements:
+        hint = "it is replaced by " + ", ".join(sorted(set(replacements))[:8])
+    elif name.endswith((".deb", ".rpm")):
+        hint = "for a local file, write ./" + name
+    else:
+        near = next((slip for slip in _slips(name) if slip != name and exists(slip)), None)
+        hint = "did you mean %s?" % near if near else ""
+    return unknown("no package is named " + name + (" (%s)" % hint if hint else ""))
 
 
 def no_such_version(want, available):

@@ -9,12 +9,12 @@ from .channel import tail
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterable
+    from typing import Any, Dict, Iterable, List, Sequence
 
 Want = namedtuple("Want", "kind target ensure constraint arch from_repo hold")
 Scope = namedtuple("Scope", "recommends from_repo max_age dry_run scratch downloads")
 Entry = namedtuple("Entry", "versions condition held")
-Standing = namedtuple("Standing", "verdict packages version reason")
+Standing = namedtuple("Standing", "verdict packages version reason code note")
 Fault = namedtuple("Fault", "kind packages message")
 
 ABSENT = Entry((), "absent", False)
@@ -22,40 +22,69 @@ REMOVALS = ("removed", "purged")
 
 _TRANSIENT = re.compile(
     r"(?:^|[\s:])(?:408|429|50[0234])\s+(?:[A-Z]|for |-)|[Tt]imed out|Timeout|Temporary failure"
-    r"|Connection reset"
+    r"|Connection (?:reset|failed)|Empty reply|returned nothing|[Pp]artial file|Error reading from"
 )
 
 
 class WorkerError(Exception):
     kind = "failed"
+    reason = "error"
 
 
 class Locked(WorkerError):
-    kind = "locked"
+    kind = reason = "locked"
 
 
 class Unsolvable(WorkerError):
     kind = "unsolvable"
 
+    def __init__(self, message, reason="unsolvable"):
+        # type: (str, str) -> None
+        WorkerError.__init__(self, message)
+        self.reason = reason
 
-def standing(met, packages, version=""):
-    # type: (bool, Iterable[str], str) -> Standing
-    return Standing("met" if met else "unmet", sorted(set(packages)), version, "")
+
+def is_pattern(target):
+    # type: (str) -> bool
+    return not set("*?[").isdisjoint(target)
+
+
+def words_of(message):
+    # type: (str) -> List[str]
+    """Those of a manager's message that may be packages."""
+    return [word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", message)]
+
+
+def standing(met, packages, version="", note=""):
+    # type: (bool, Iterable[str], str, str) -> Standing
+    return Standing("met" if met else "unmet", sorted(set(packages)), version, "", None, note)
+
+
+def combined(parts):
+    # type: (Sequence[Standing]) -> Standing
+    """For a want that stands for several packages."""
+    if len(parts) == 1:
+        return parts[0]
+    return standing(
+        all(part.verdict == "met" for part in parts),
+        (key for part in parts for key in part.packages),
+        note="; ".join(part.note for part in parts if part.note),
+    )
 
 
 def unsure():
     # type: () -> Standing
-    return Standing("unsure", [], "", "")
+    return Standing("unsure", [], "", "", None, "")
 
 
-def unknown(reason):
+def unknown(message):
     # type: (str) -> Standing
-    return Standing("unknown", [], "", reason)
+    return Standing("unknown", [], "", message, "not_found", "")
 
 
-def refused(reason):
-    # type: (str) -> Standing
-    return Standing("refused", [], "", tail(reason))
+def refused(code, message):
+    # type: (str, str) -> Standing
+    return Standing("refused", [], "", tail(message), code, "")
 
 
 def download_fault(packages, message):

@@ -75,7 +75,7 @@ def _want(kind, target, ensure, constraint, *rest):
 def _failure(error):
     # type: (Exception) -> Dict[str, Any]
     if isinstance(error, WorkerError):
-        return {"error": error.kind, "message": channel.text_of(error)}
+        return {"error": error.kind, "reason": error.reason, "message": channel.text_of(error)}
     channel.log_exception()
     return {"error": "failed", "message": channel.text_of(error) or type(error).__name__}
 

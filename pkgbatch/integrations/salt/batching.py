@@ -161,7 +161,11 @@ def _as_salt_return(chunk: Chunk, result: PackageResult, call: Call) -> dict[str
     comment = result.comment
     if call.opts.get("test") and result.status == "changed":
         outcome = None
-    elif call.opts.get("test") and not result.ok and _something_was_not_done(call.running):
+    elif (
+        call.opts.get("test")
+        and result.reason == "not_found"
+        and _something_was_not_done(call.running)
+    ):
         outcome, comment = None, f"{comment} (uncertain: earlier states have not really run)"
     return {"name": chunk.low["name"], "result": outcome, "changes": changes, "comment": comment}
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import os
+import pwd
 import shutil
+from contextlib import suppress
 from typing import Any, Dict, List
 
 import apt_pkg
 
-from ..records import Fault, download_fault
+from ..records import Fault, Scope, download_fault
 from .database import key_of
-from .metadata import Downloads, lend_to_sandbox, read_sources
+from .metadata import Downloads, read_sources
 
 
 def _package_of(item: Any) -> str:
@@ -34,8 +36,8 @@ class Archives:
         self._fetcher = apt_pkg.Acquire(Downloads("download"))
         self.installer.get_archives(self._fetcher, self._sources, self._records)
 
-    def fetch(self, prefetched: str) -> List[Fault]:
-        if [item for item in self._fetcher.items if self._adopt(item, prefetched)]:
+    def fetch(self, scope: Scope) -> List[Fault]:
+        if [item for item in self._fetcher.items if self._adopt(item, scope)]:
             self._fetcher.shutdown()
             self._queue()
             self.downloaded = True
@@ -45,7 +47,7 @@ class Archives:
             untrusted = [name for name, item in items if not item.is_trusted]
             if untrusted:
                 cause = "cannot be authenticated: its repository is not signed by a trusted key"
-                return [Fault("failed", [name], f"{name} {cause}") for name in untrusted]
+                return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
         self._fetcher.run()  # reports success whatever became of the items
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
@@ -55,20 +57,23 @@ class Archives:
             if item.status != item.STAT_DONE or not item.complete
         ]
 
-    def _adopt(self, item: Any, directory: str) -> bool:
+    def _adopt(self, item: Any, scope: Scope) -> bool:
         """apt trusts whatever has the right size in its cache, so the hash is checked here."""
         name = os.path.basename(item.destfile)
-        source = os.path.join(directory, name)
-        if item.complete or not os.path.isfile(source) or os.path.islink(source):
+        if item.complete:
             return False
+        taken = os.path.join(scope.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
         draft = f"{final}.pkgbatch"
         try:
-            shutil.copyfile(source, draft)  # a copy: the download user owns the original
-            os.unlink(source)
-            if _sha256(draft) == self._expected(item):
-                os.rename(draft, final)
-                return True
+            # The download user can swap a file in its folder, and write to one that it has open.
+            os.rename(os.path.join(scope.downloads, name), taken)
+            if os.path.isfile(taken) and not os.path.islink(taken):
+                shutil.copyfile(taken, draft)
+                os.unlink(taken)
+                if _sha256(draft) == self._expected(item):
+                    os.rename(draft, final)
+                    return True
         except (KeyError, OSError):
             pass  # apt downloads it again
         if os.path.exists(draft):
@@ -83,7 +88,7 @@ class Archives:
             for item in self._fetcher.items
             if item.is_trusted and not item.complete and not item.desc_uri.startswith("file:")
         ]
-        lend_to_sandbox(directory)
+        _lend_to_sandbox(directory)
         fetcher = apt_pkg.Acquire()
         # The list keeps the items alive until they have run.
         self._prefetching = [
@@ -98,6 +103,13 @@ class Archives:
         version = self._depcache.get_candidate_ver(self._cache[_package_of(item)])
         self._records.lookup(version.file_list[0])
         return str(self._records.hashes.find("SHA256").hashvalue)
+
+
+def _lend_to_sandbox(directory: str) -> None:
+    """apt downloads as an unprivileged user only into a directory that this user can reach."""
+    with suppress(KeyError, PermissionError):
+        user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))
+        os.chown(directory, user.pw_uid, -1)
 
 
 def _sha256(path: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 import apt_pkg
 
 from .. import locks, records, system
-from ..records import ABSENT, Entry, WorkerError
+from ..records import ABSENT, Entry
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
 # A package with triggers pending is configured; one that awaits another's is not yet.
@@ -36,6 +36,8 @@ class Database:
     def __init__(self) -> None:
         self.entries: Dict[str, Entry] = {}
         self.status: Dict[str, str] = {}
+        self.leaving: Set[str] = set()
+        """Those whose removal was begun and not finished."""
         self.keys_by_name: Dict[str, List[str]] = {}
         self._provides: List[Tuple[str, str]] = []
         for line in system.output_of(["dpkg-query", "-W", "-f", _FORMAT, "*"]).splitlines():
@@ -48,6 +50,8 @@ class Database:
             versions = () if condition == "absent" else (without_zero_epoch(version),)
             self.entries[key] = Entry(versions, condition, selection == "hold")
             self.status[key] = state if flag == "ok" else "half-installed"
+            if (flag, state) == ("ok", "half-installed") and selection in ("deinstall", "purge"):
+                self.leaving.add(key)
             self.keys_by_name.setdefault(name, []).append(key)
             if provides and condition == "installed":
                 self._provides.append((key, provides))
@@ -64,6 +68,12 @@ class Database:
 
     def broken(self) -> List[str]:
         return sorted(key for key, entry in self.entries.items() if entry.condition == "broken")
+
+    def half_unpacked(self) -> List[str]:
+        return [key for key in self.half_installed() if key not in self.leaving]
+
+    def half_installed(self) -> List[str]:
+        return [key for key in self.broken() if self.status[key] == "half-installed"]
 
     def record(self) -> Dict[str, Any]:
         busy = any(locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
@@ -97,8 +107,6 @@ class LocalFile(NamedTuple):
 
 
 def read_local_file(path: str) -> LocalFile:
-    if not os.path.isfile(path):
-        raise WorkerError("no such file")
     fields = system.output_of(["dpkg-deb", "-W", "--showformat", _FORMAT, path]).split("\t")
     return LocalFile(key_of(fields[0], fields[1]), without_zero_epoch(fields[3]))
 

@@ -8,9 +8,9 @@ import apt_pkg
 
 from .. import locks, prefetch, system
 from ..records import Fault, Scope, Standing, Want
-from . import database, metadata, transcript
+from . import database, metadata, private_database, settings, transcript, triggers
 from .archives import Archives
-from .solver import Solver
+from .solver import Solver, broken_dependencies
 from .standing import VERSIONS, inspect
 
 
@@ -22,23 +22,14 @@ class Manager:
     _archives: Archives
 
     def __init__(self) -> None:
-        apt_pkg.init()
-        config = apt_pkg.config
-        config["CommandLine::AsString"] = "pkgbatch install"
-        config["Dpkg::Use-Pty"] = "false"  # with a terminal, a script could wait on /dev/tty
-        config["Acquire::Retries"] = "0"  # the engine retries, and the two would multiply
-        if "--force-confnew" not in config.value_list("DPkg::Options"):
-            config["DPkg::Options::"] = "--force-confdef"
-            config["DPkg::Options::"] = "--force-confold"
-        os.environ.update(
-            DEBIAN_FRONTEND="noninteractive",
-            APT_LISTCHANGES_FRONTEND="none",
-            APT_LISTBUGS_FRONTEND="none",
-            UCF_FORCE_CONFFOLD="1",
-        )
+        settings.load()
 
     def describe(self) -> str:
+        settings.expect_own_root()
         return f"apt {apt_pkg.VERSION}"
+
+    def remounts_usr(self) -> bool:
+        return settings.remounts_usr()
 
     def recommends(self) -> bool:
         return bool(apt_pkg.config.find_b("APT::Install-Recommends", True))
@@ -69,6 +60,23 @@ class Manager:
 
     def repair(self) -> None:
         _dpkg("--configure", "--pending")
+        left = database.Database()
+        if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
+            options = [
+                "--fix-broken",
+                "--no-remove",
+                "--reinstall",
+                "--yes",
+                "-oDebug::NoLocking=1",
+            ]
+            options += [
+                f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")
+            ]
+            system.succeeds(["apt-get", "install", *options, "--", *left.half_unpacked()])
+
+    def diagnose(self) -> str:
+        unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
+        return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: List[Want], scope: Scope) -> Dict[str, Any]:
         lists = metadata.Lists(scope)
@@ -77,9 +85,14 @@ class Manager:
         files = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
         self._scope = scope
+        if scope.dry_run and any(
+            w.hold is False and self._snapshot()[w.target].held for w in wants
+        ):
+            # An earlier state may have released it in thought only. The engine guards other holds.
+            settings.override("APT::Ignore-Hold", "true")
         self._cache = metadata.open_cache(scope, sorted(usable))
         self._solver = Solver(self._cache, self._snapshot())
-        return {"refreshed": refreshing, "faults": faults}
+        return {"refreshed": refreshing, "faults": faults, "missing": lists.missing()}
 
     def survey(self, wants: List[Want]) -> List[Standing]:
         return [choice.standing for choice in self._solver.choose(wants)]
@@ -90,7 +103,7 @@ class Manager:
     def fetch(self) -> List[Fault]:
         prefetch.finish(self._scope.downloads)
         self._archives = Archives(self._cache, self._solver.depcache)
-        return self._archives.fetch(self._scope.downloads)
+        return self._archives.fetch(self._scope)
 
     def prefetch(self, wants: List[Want]) -> int:
         def download() -> None:
@@ -102,8 +115,25 @@ class Manager:
         return prefetch.start(self._scope.downloads, download) if self._archives.downloaded else 0
 
     def commit(self) -> Dict[str, Any]:
+        if not self._solver.moved:
+            return {"started": False, "faults": []}
         locks.expect_free(database.admin_path("lock"))
-        return {"started": True, "faults": transcript.record(self._install, self._archives.paths)}
+        faults = transcript.record(self._install, self._archives.paths)
+        return {"started": True, "faults": list(map(self._trace_trigger, faults))}
+
+    def _trace_trigger(self, fault: Fault) -> Fault:
+        """The script of a package that was not part of the transaction ran as a trigger."""
+        moved = self._solver.moved
+        if fault.kind != "script" or not fault.packages or fault.packages[0] in moved:
+            return fault
+        # A removed package leaves no evidence, so without any the whole transaction is to blame.
+        return Fault(
+            "trigger", triggers.fired_by(fault.packages[0], moved) or list(moved), fault.message
+        )
+
+    def pretend(self) -> Dict[str, str]:
+        folder = os.path.join(self._scope.scratch, f"dpkg-{os.getpid()}")
+        return private_database.write(folder, self._cache, self._solver)
 
     def _install(self, status_descriptor: int) -> Optional[str]:
         installer = self._archives.installer

@@ -1,9 +1,9 @@
 """apt's package lists: refreshing them, and opening the cache for one batch."""
 
 import os
-import pwd
 import shutil
 import time
+import zlib
 from contextlib import suppress
 from typing import Any, Dict, List
 
@@ -11,6 +11,9 @@ import apt_pkg
 
 from .. import channel, locks, system
 from ..records import Fault, Scope, WorkerError, download_fault
+from . import settings
+
+_OLD = 24 * 3600
 
 
 class Downloads:
@@ -49,39 +52,52 @@ def read_sources() -> Any:
     return sources
 
 
-def lend_to_sandbox(directory: str) -> None:
-    """apt downloads as an unprivileged user only into a directory that this user can reach."""
-    with suppress(KeyError, PermissionError):
-        os.chown(
-            directory, pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt")).pw_uid, -1
-        )
-
-
 class Lists:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._private = os.path.join(scope.downloads, "lists")
-        if os.path.isdir(self._private):
-            apt_pkg.config["Dir::State::lists"] = self._private
+        self._private = os.path.join(scope.scratch, "lists")
+        if scope.dry_run and os.path.isdir(self._private):
+            settings.override("Dir::State::lists", self._private)
 
     @property
     def _path(self) -> str:
         return str(apt_pkg.config.find_dir("Dir::State::lists"))
 
+    def missing(self) -> List[str]:
+        """The sources of which nothing is at hand. An empty one has a Release file and no more."""
+        names = os.listdir(self._path) if os.path.isdir(self._path) else []
+        missing = []
+        for source in read_sources().list:
+            indexes = [i for i in source.index_files if i.label == "Debian Package Index"]
+            folder = (
+                source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
+            )
+            prefix = apt_pkg.uri_to_filename(source.uri + folder)
+            if indexes and not (
+                any(index.exists for index in indexes)
+                or {f"{prefix}InRelease", f"{prefix}Release"}.intersection(names)
+            ):
+                missing.append(f"{source.uri} {source.dist}")
+        return missing
+
     def are_stale(self) -> bool:
         if self._scope.max_age is None:
             return False
-        if not os.path.isdir(self._path) or not any(
-            "_Packages" in n for n in os.listdir(self._path)
-        ):
+        missing = self.missing()
+        if missing and not os.path.exists(self._marker(missing)):
             return True
         # The lists carry the server's dates; the directory's is that of the last refresh.
-        return bool(time.time() - os.stat(self._path).st_mtime >= self._scope.max_age)
+        age = time.time() - os.stat(self._path).st_mtime if os.path.isdir(self._path) else 0
+        return not 0 <= age + 1 < self._scope.max_age  # negative: the clock was set back
+
+    def _marker(self, missing: List[str]) -> str:
+        """Says that this run has tried these sources. Each try at a dead one takes apt seconds."""
+        return os.path.join(self._scope.scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
 
     def refresh(self) -> List[Fault]:
         if self._scope.dry_run:
-            lend_to_sandbox(self._scope.downloads)
-            apt_pkg.config["Dir::State::lists"] = system.private_copy(self._path, self._private)
+            os.chmod(self._scope.scratch, 0o711)  # or apt would download as root
+            settings.override("Dir::State::lists", system.private_copy(self._path, self._private))
             for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
                 apt_pkg.config.clear(f"APT::Update::{hook}")
         os.makedirs(self._path, exist_ok=True)
@@ -89,19 +105,19 @@ class Lists:
         locks.take(lock)
         downloads = Downloads("refresh")
         try:
-            _empty_cache().update(downloads, read_sources())
+            installed_only().update(downloads, read_sources())
         except apt_pkg.Error as error:
-            if not downloads.failures:
-                return [download_fault([], str(error))]
+            downloads.failures = downloads.failures or {"apt": str(error)}
         finally:
             locks.drop(lock)
-        if not downloads.failures:
-            os.utime(self._path)
+        # Lists that are partly old count as old, so that the next run tries, and warns, again.
+        os.utime(self._path, (time.time() - _OLD,) * 2 if downloads.failures else None)
+        open(self._marker(self.missing()), "w").close()
         return [download_fault([], f"{what}: {why}") for what, why in downloads.failures.items()]
 
 
-def _empty_cache() -> Any:
-    """`update` is a method of the cache, and a real one takes a second to build."""
+def installed_only() -> Any:
+    """A cache without the repositories, which take a second to add."""
     blank = {
         "Dir::Cache::pkgcache": "",
         "Dir::Cache::srcpkgcache": "",
@@ -125,9 +141,9 @@ def _configure(options: Dict[str, str]) -> None:
 def open_cache(scope: Scope, local_files: List[str]) -> Any:
     config = apt_pkg.config
     if scope.recommends is not None:
-        config["APT::Install-Recommends"] = str(scope.recommends).lower()
+        settings.override("APT::Install-Recommends", str(scope.recommends).lower())
     if scope.from_repo:
-        config["APT::Default-Release"] = scope.from_repo
+        settings.override("APT::Default-Release", scope.from_repo)
     if scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
         _use_private_cache(scope.scratch)
     for link in system.plain_names(local_files, scope.scratch, ".deb").values():
@@ -138,7 +154,7 @@ def open_cache(scope: Scope, local_files: List[str]) -> Any:
         if not scope.from_repo or "APT::Default-Release" not in str(error):
             raise WorkerError(str(error).replace("E:", "")) from None
     # Only the wants that name the unknown release fail; a removal may share their batch.
-    config.clear("APT::Default-Release")
+    settings.override("APT::Default-Release", "")
     return apt_pkg.Cache(None)
 
 
@@ -148,4 +164,4 @@ def _use_private_cache(scratch: str) -> None:
         if not os.path.exists(own):
             with suppress(OSError):  # a copy is quicker than a rebuild; apt checks that it is valid
                 shutil.copyfile(apt_pkg.config.find_file(f"Dir::Cache::{name}"), own)
-        apt_pkg.config[f"Dir::Cache::{name}"] = own
+        settings.override(f"Dir::Cache::{name}", own)

@@ -1,6 +1,5 @@
 """Dependencies among the packages as they will be once the marks are carried out."""
 
-from itertools import islice
 from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
 
 from .selection import key
@@ -23,13 +22,6 @@ def _targets(group: List[Any]) -> List[Any]:
     return [version for dependency in group for version in dependency.all_targets()]
 
 
-def _spell(group: List[Any]) -> str:
-    return " or ".join(
-        d.target_pkg.name + (f" ({d.comp_type_deb} {d.target_ver})" if d.target_ver else "")
-        for d in group
-    )
-
-
 class Relations:
     def __init__(self, depcache: Any) -> None:
         self._depcache = depcache
@@ -44,21 +36,6 @@ class Relations:
     def will_have(self, version: Any) -> bool:
         future = self.future(version.parent_pkg)
         return future is not None and bool(future.id == version.id)
-
-    def explain(self, broken: Iterable[Any]) -> str:
-        causes = (cause for package in broken for cause in self._unmet(package))
-        return "unmet dependencies: " + "; ".join(islice(causes, 10))
-
-    def _unmet(self, package: Any) -> Iterator[str]:
-        version = self.future(package)
-        for group in _groups(version, _HARD):
-            targets = _targets(group)
-            if not any(map(self.will_have, targets)):
-                why = "cannot be installed with it" if targets else "is not available"
-                yield f"{key(package)} depends on {_spell(group)}, which {why}"
-        for group in _groups(version, _NEGATIVE):
-            if any(map(self.will_have, _targets(group))):
-                yield f"{key(package)} conflicts with {_spell(group)}"
 
     def edges(self, moved: Dict[str, Any]) -> Tuple[Edges, Edges]:
         """What each moved package cannot do without, and what else moves because of it."""

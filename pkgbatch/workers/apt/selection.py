@@ -1,20 +1,21 @@
-"""Which package and which versions a want stands for, given the metadata."""
+"""Which packages and which versions a want stands for, by apt's policy."""
 
 import os
-from typing import Any, List, NamedTuple, Optional
+from fnmatch import fnmatchcase
+from typing import Any, Dict, List, NamedTuple, Optional
 
 import apt_pkg
 
-from ..near import Spelling, no_such_version
-from ..records import REMOVALS, Standing, Want, refused, standing, unknown
+from ..near import no_such_name, no_such_version
+from ..records import REMOVALS, Standing, Want, combined, is_pattern, refused, standing, unknown
 from .database import Database, key_of, without_zero_epoch
 from .standing import VERSIONS, inspect, name_and_arch
 
 
 class Choice(NamedTuple):
     standing: Standing
-    versions: List[Any] = []
-    """The acceptable versions of one package, best first."""
+    versions: Dict[str, List[Any]] = {}
+    """For each package that must move, the acceptable versions, best first."""
 
 
 def key(package: Any) -> str:
@@ -28,98 +29,170 @@ def spelt(version: Any) -> str:
 class Selection:
     def __init__(self, cache: Any, depcache: Any, database: Database) -> None:
         self._cache = cache
-        self._depcache = depcache
+        self._candidate = depcache.get_candidate_ver
+        self._priority = depcache.policy.get_priority
         self._database = database
-        self._spelling = Spelling(lambda: (p.name for p in cache.packages if p.has_versions))
 
     def package(self, package_key: str) -> Optional[Any]:
         return self._cache[package_key] if package_key in self._cache else None  # noqa: SIM401
 
+    def is_forbidden(self, package: Any) -> bool:
+        return self._candidate(package) is None and any(
+            v.downloadable for v in package.version_list
+        )
+
+    def to_unpack_again(self, package: Any) -> Optional[Any]:
+        versions = (package.current_ver, self._candidate(package))
+        return next((v for v in versions if v is not None and v.downloadable), None)
+
     def choose(self, want: Want) -> Choice:
         known = inspect(want, self._database)
-        if known.verdict in ("met", "refused") or want.ensure in REMOVALS:
+        if known.verdict == "refused" or want.ensure in REMOVALS:
             return Choice(known)
+        if known.verdict == "met":
+            current = self._cache[known.packages[0]].current_ver
+            return Choice(known._replace(note=self._origin_note(want, current)))
         if want.kind == "file":
             return self._choose_file(want, known)
         if want.from_repo and not apt_pkg.config.get("APT::Default-Release"):
             return Choice(unknown(f"no repository has the release {want.from_repo}"))
         name, arch = name_and_arch(want)
-        packages = self._real(name, arch) or self._providers(key_of(name, arch))
+        if is_pattern(name):
+            return self._choose_pattern(want, name, arch)
+        return self._choose_name(want, name, arch)
+
+    def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
+        names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
+        # As apt-get does, pass over the names that lead to no one package.
+        parts = [self._choose_name(want, name, arch or "native") for name in sorted(names)]
+        parts = [part for part in parts if part.standing.verdict in ("met", "unmet")]
+        if not parts:
+            return Choice(unknown(f"no package matches {want.target}"))
+        versions = {name: offered for part in parts for name, offered in part.versions.items()}
+        return Choice(combined([part.standing for part in parts]), versions)
+
+    def _choose_name(self, want: Want, name: str, arch: Optional[str]) -> Choice:
+        relatives = self._relatives(name)
+        real = next((p for p in relatives if not arch or key(p) == key_of(name, arch)), None)
+        if real is not None and self._candidate(real) is not None:
+            return self._choose_version(want, real, self._offered(real))
+        package = real or self.package(key_of(name, arch))
+        if package is not None and package.has_provides:
+            return self._choose_provider(want, package)
+        if real is not None:
+            return Choice(self._no_version(want, real, []))
+        if relatives:
+            elsewhere = (f"{spelt(p.version_list[0])} for {p.architecture}" for p in relatives)
+            return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
+        return Choice(self._no_name(want, package))
+
+    def _relatives(self, name: str) -> List[Any]:
+        """The real packages of this name, the native one first."""
+        packages = (self.package(f"{name}:{arch}") for arch in apt_pkg.get_architectures())
+        return [
+            package
+            for package in filter(None, packages)
+            if package.current_ver is not None or any(v.downloadable for v in package.version_list)
+        ]
+
+    def _choose_provider(self, want: Want, virtual: Any) -> Choice:
+        providing: Dict[str, List[Any]] = {}
+        for _, provided, version in virtual.provides_list:
+            if VERSIONS.admits(want.constraint, provided) if provided else not want.constraint:
+                providing.setdefault(key(version.parent_pkg), []).append(version)
+
+        def those_that_provide(version_of: Any) -> List[Any]:
+            packages = map(self._cache.__getitem__, sorted(providing))
+            found = [p for p in packages if _among(version_of(p), providing[key(p)])]
+            # A multi-arch provider appears once for each architecture.
+            return sorted(found, key=lambda p: bool(p.architecture != virtual.architecture))
+
+        packages = those_that_provide(lambda package: package.current_ver)[:1]
+        packages = packages or those_that_provide(self._candidate)
+        if len({package.name for package in packages}) > 1:
+            names = ", ".join(sorted({package.name for package in packages}))
+            message = f"{want.target} has several providers; name one of: {names}"
+            return Choice(refused("unsolvable", message))
         if not packages:
-            elsewhere = [
-                f"{spelt(p.version_list[0])} for {p.architecture}" for p in self._real(name, None)
-            ]
-            if elsewhere:
-                return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
-            return Choice(self._spelling.no_such_name(want.target))
-        packages = [p for p in packages if self._is_installed(p)][:1] or packages
-        if len(packages) > 1:
-            names = ", ".join(sorted(map(key, packages)))
-            return Choice(refused(f"{want.target} has several providers; name one of: {names}"))
-        return self._choose_version(want, packages[0])
-
-    def _real(self, name: str, arch: Optional[str]) -> List[Any]:
-        own = self.package(key_of(name, arch))
-        if own is not None and self._exists(own):
-            return [own]
-        foreign = (self.package(f"{name}:{other}") for other in apt_pkg.get_architectures())
-        return [] if arch else [p for p in foreign if p is not None and self._exists(p)][:1]
-
-    def _providers(self, package_key: str) -> List[Any]:
-        virtual = self.package(package_key)
-        found = {}
-        for _, _, version in virtual.provides_list if virtual is not None else ():
-            package = version.parent_pkg
-            current = package.current_ver or self._depcache.get_candidate_ver(package)
-            if current is not None and current.id == version.id:
-                found[key(package)] = package
-        # A multi-arch provider appears once for each architecture.
-        own = (
-            [p for p in found.values() if p.architecture == virtual.architecture] if virtual else []
-        )
-        return own or list(found.values())
-
-    def _exists(self, package: Any) -> bool:
-        return package.current_ver is not None or any(v.downloadable for v in package.version_list)
-
-    def _is_installed(self, package: Any) -> bool:
-        return bool(self._database[key(package)].condition == "installed")
-
-    def _choose_version(self, want: Want, package: Any) -> Choice:
-        offered = self._offered(package)
-        versions = [v for v in offered if VERSIONS.admits(want.constraint, spelt(v))]
-        current = package.current_ver
-        fits = current is not None and VERSIONS.admits(want.constraint, spelt(current))
-        if fits and (want.ensure != "latest" or not versions or not versions[0] > current):
-            settled = spelt(current) if want.ensure == "latest" else ""
-            # A half-unpacked package needs its archive again, whichever version there still is.
-            lost = (
-                self._database.status[key(package)] == "half-installed" and not current.downloadable
+            others = (
+                f"{key(version.parent_pkg)} {spelt(version)}, as {provided or 'no version'}"
+                for _, provided, version in virtual.provides_list
             )
-            if not (lost and versions):
-                return Choice(
-                    standing(self._is_installed(package), [key(package)], settled), [current]
-                )
-        if not versions:
-            return Choice(no_such_version(want._replace(from_repo=None), map(spelt, offered)))
-        if want.ensure == "latest":
-            return Choice(standing(False, [key(package)], spelt(versions[0])), versions[:1])
-        return Choice(standing(False, [key(package)]), versions)
+            return Choice(no_such_version(want._replace(from_repo=None), others))
+        offered = [v for v in self._offered(packages[0]) if _among(v, providing[key(packages[0])])]
+        return self._choose_version(want._replace(constraint=()), packages[0], offered)
 
     def _offered(self, package: Any) -> List[Any]:
         """The candidate, and then the rest by pin priority. A negative pin forbids a version."""
-        candidate = self._depcache.get_candidate_ver(package)
-        priority = self._depcache.policy.get_priority
-        others = [v for v in package.version_list if v.downloadable and priority(v) >= 0]
-        others.sort(key=lambda version: -priority(version))
-        if candidate is None:
-            return others
-        return [candidate] + [version for version in others if version.id != candidate.id]
+        candidate = self._candidate(package)
+        allowed = [
+            version
+            for version in package.version_list
+            if _among(version, [package.current_ver, candidate])
+            or (version.downloadable and self._priority(version) >= 0)
+        ]
+        return sorted(allowed, key=lambda v: (not _among(v, [candidate]), -self._priority(v)))
+
+    def _choose_version(self, want: Want, package: Any, offered: List[Any]) -> Choice:
+        versions = [v for v in offered if VERSIONS.admits(want.constraint, spelt(v))]
+        if not versions:
+            return Choice(self._no_version(want, package, offered))
+        name, current, best = key(package), package.current_ver, versions[0]
+        if _among(current, versions):
+            # Only the candidate may be a step down: that is what a pin of 1000 is for.
+            moves = spelt(best) != spelt(current) and (
+                best > current or _among(best, [self._candidate(package)])
+            )
+            if want.ensure != "latest" or not moves:
+                versions = [current]
+        elif [operator for operator, _ in want.constraint] == ["="]:
+            # Of one version from two sources, `name=version` takes the first, whatever the pins.
+            versions.insert(0, next(v for v in package.version_list if v.ver_str == best.ver_str))
+        if self._database.status.get(name) == "half-installed":
+            versions = [v for v in versions + offered if v.downloadable][:1] or versions
+        met = _among(current, versions[:1]) and self._database[name].condition == "installed"
+        exact = spelt(versions[0]) if want.ensure == "latest" else ""
+        return Choice(
+            standing(met, [name], exact, self._origin_note(want, versions[0])),
+            {} if met else {name: versions[:1] if exact else versions},
+        )
+
+    def _origin_note(self, want: Want, version: Any) -> str:
+        releases = {n for f, _ in version.file_list for n in (f.archive, f.codename, f.version)}
+        if not want.from_repo or want.kind == "file" or want.from_repo in releases:
+            return ""
+        if not apt_pkg.config.get("APT::Default-Release"):  # its lists are not there to compare
+            return ""
+        return f"{key(version.parent_pkg)} {spelt(version)} is not from {want.from_repo}"
+
+    def _no_version(self, want: Want, package: Any, offered: List[Any]) -> Standing:
+        fitting = (v for v in package.version_list if VERSIONS.admits(want.constraint, spelt(v)))
+        forbidden = next((v for v in fitting if v.downloadable and self._priority(v) < 0), None)
+        if forbidden is not None:
+            return refused("excluded", f"a negative pin forbids {key(package)} {spelt(forbidden)}")
+        return no_such_version(want._replace(from_repo=None), map(spelt, offered))
+
+    def _no_name(self, want: Want, mentioned: Optional[Any]) -> Standing:
+        dependants = mentioned.rev_depends_list if mentioned is not None else ()
+        replacements = [
+            d.parent_pkg.name for d in dependants if d.dep_type_untranslated == "Replaces"
+        ]
+        return no_such_name(
+            want.target,
+            lambda name: name in self._cache and self._cache[name].has_versions,
+            replacements,
+        )
 
     def _choose_file(self, want: Want, known: Standing) -> Choice:
         package = self.package(known.packages[0])
         path = os.path.realpath(want.target)
         for version in package.version_list if package is not None else ():
             if any(os.path.realpath(file.filename) == path for file, _ in version.file_list):
-                return Choice(known, [version])
-        return Choice(refused(f"cannot use {want.target}: it is not for this host's architectures"))
+                return Choice(known, {known.packages[0]: [version]})
+        message = f"cannot use {want.target}: it is not for this host's architectures"
+        return Choice(refused("unsupported", message))
+
+
+def _among(version: Optional[Any], versions: List[Any]) -> bool:
+    """`==` would compare the numbers, and two sources may have one number."""
+    return version is not None and any(v is not None and v.id == version.id for v in versions)

@@ -1,25 +1,43 @@
-"""Marks a batch's wants in apt's dependency cache, and resolves them together."""
+"""Turns a batch's wants into marks in apt's dependency cache, as `apt-get install` would.
+
+In the plain case apt-get only marks the request and calls the library's solver, and so do we. It
+has rules of its own for the rest: leftovers of an abandoned alternative, a second solver when the
+first fails, a broken host. Those differ by release, so there apt-get is asked, at twice the time.
+"""
 
 from contextlib import suppress
-from itertools import filterfalse
-from typing import Any, Dict, List, Sequence
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence
 
 import apt_pkg
 
-from ..records import REMOVALS, Entry, Unsolvable, Want
+from ..records import REMOVALS, Entry, Unsolvable, Want, words_of
 from .database import Database
 from .relations import Relations
 from .selection import Choice, Selection, key, spelt
+from .simulation import simulate
+
+_APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
+
+
+class _Request(NamedTuple):
+    install: Dict[str, Any]
+    """The version of each package."""
+    remove: Dict[str, bool]
+    """Whether each is purged."""
 
 
 class Solver:
     def __init__(self, cache: Any, database: Database) -> None:
         self.depcache = apt_pkg.DepCache(cache)
+        self.moved: Dict[str, Any] = {}
         self._cache = cache
         self._database = database
         self._selection = Selection(cache, self.depcache, database)
+        self._relations = Relations(self.depcache)
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
+        self.unsatisfied = self._broken()
+        """The packages whose dependencies are broken already."""
 
     def choose(self, wants: Sequence[Want]) -> List[Choice]:
         for want in wants:
@@ -30,92 +48,185 @@ class Solver:
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Dict[str, Any]:
         choices = self.choose(wants)
-        installs: Dict[str, List[Any]] = {}
-        removals: Dict[str, bool] = {}
-        for want, choice in zip(wants, choices):
-            if choice.standing.verdict == "met":
-                continue
-            if choice.standing.verdict != "unmet":
-                raise Unsolvable(choice.standing.reason)
-            for name in choice.standing.packages:
-                if want.ensure in REMOVALS:
-                    removals[name] = removals.get(name, False) or want.ensure == "purged"
-                else:
-                    shared = {version.id for version in installs.get(name, choice.versions)}
-                    installs[name] = [v for v in choice.versions if v.id in shared]
-        for name, versions in installs.items():
-            if not versions or name in removals:
-                raise Unsolvable(f"no version of {name} meets all that is asked of it")
-
+        request = self._request(wants, choices)
+        for package in filter(None, map(self._selection.package, keep)):
+            if package.current_ver is None:
+                request.remove.setdefault(key(package), False)
+            else:
+                request.install.setdefault(key(package), package.current_ver)
         self._clear()
-        self._marked = True
-        self._resolve([versions[0] for versions in installs.values()], removals, keep)
+        arguments = self._arguments(request)
+        if not self._mark(request):
+            self._follow(self._ask_apt_get(arguments), request)
+        self._verify(request)
         return self._solution(choices)
+
+    def _request(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _Request:
+        acceptable: Dict[str, List[Any]] = {}
+        remove: Dict[str, bool] = {}
+        always_purge = apt_pkg.config.find_b("APT::Get::Purge")
+        for want, (standing, versions) in zip(wants, choices):
+            if standing.verdict not in ("met", "unmet"):
+                raise Unsolvable(standing.reason, standing.code)
+            if want.ensure in REMOVALS and standing.verdict == "unmet":
+                for name in standing.packages:
+                    remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
+            for name, offered in versions.items():
+                shared = set(map(spelt, offered))
+                acceptable[name] = [v for v in acceptable.get(name, offered) if spelt(v) in shared]
+        for name, offered in acceptable.items():
+            if not offered or name in remove:
+                raise Unsolvable(f"no version of {name} meets all that is asked of it", "conflict")
+        install = {name: offered[0] for name, offered in acceptable.items()}
+        # dpkg can finish nothing that needs a half-unpacked package, until that is unpacked again.
+        for name in self._database.half_unpacked():
+            version = None if name in remove else self._selection.to_unpack_again(self._cache[name])
+            if version is not None:
+                install.setdefault(name, version)
+        return _Request(install, remove)
 
     def _clear(self) -> None:
         if self._marked:
             self.depcache.init()
             self._marked = False
 
-    def _resolve(self, versions: List[Any], removals: Dict[str, bool], keep: Sequence[str]) -> None:
-        depcache = self.depcache
+    def _mark(self, request: _Request) -> bool:
+        """Whether the case was plain, and the marks are apt-get's."""
+        depcache, self._marked = self.depcache, True
         resolver = apt_pkg.ProblemResolver(depcache)
-        with apt_pkg.ActionGroup(depcache):
-            for package in filter(None, map(self._selection.package, keep)):
-                depcache.mark_keep(package)
-                resolver.protect(package)
-            for name, purge in removals.items():
-                depcache.mark_delete(self._cache[name], purge)
+        with apt_pkg.ActionGroup(depcache), suppress(apt_pkg.Error):
+            for name, purge in request.remove.items():
                 resolver.protect(self._cache[name])
                 resolver.remove(self._cache[name])
+                depcache.mark_delete(self._cache[name], purge)
             # Every request is in place before any dependency is, or apt drops the earlier ones.
-            for version in versions:
+            for version in request.install.values():
                 depcache.set_candidate_ver(version.parent_pkg, version)
-                depcache.mark_install(version.parent_pkg, False)
-                if self._database.status.get(key(version.parent_pkg)) == "half-installed":
-                    depcache.set_reinstall(version.parent_pkg, True)
                 resolver.protect(version.parent_pkg)
-            for version in versions:
+                depcache.mark_install(version.parent_pkg, False)
+            for version in sorted(request.install.values(), key=lambda v: int(v.parent_pkg.id)):
                 depcache.mark_install(version.parent_pkg, True)
-            if depcache.broken_count:
-                with suppress(apt_pkg.Error):  # what stays broken says more than this error
-                    resolver.resolve(True)
-        self._verify(versions, removals)
+            resolver.resolve(True)
+        self.moved = self._moving()
+        return not (
+            self.unsatisfied
+            or depcache.broken_count
+            or self._unmet(request)
+            or any(
+                depcache.marked_install(p) and depcache.is_garbage(p) for p in self.moved.values()
+            )
+            or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
+        )
 
-    def _verify(self, versions: List[Any], removals: Dict[str, bool]) -> None:
-        relations = Relations(self.depcache)
+    def _arguments(self, request: _Request) -> List[str]:
+        # The architecture also keeps a name's last + or - from being read as an instruction.
+        arguments = [f"{self._cache[name].get_fullname(False)}-" for name in request.remove]
+        for version in request.install.values():
+            candidate = self.depcache.get_candidate_ver(version.parent_pkg)
+            usual = candidate is not None and candidate.id == version.id
+            name = version.parent_pkg.get_fullname(False)
+            arguments.append(name if usual else f"{name}={version.ver_str}")
+        # What an interrupted transaction left unmet, its next one completes.
+        resuming = self.unsatisfied and self._database.broken()
+        return [*(["--fix-broken"] if resuming else []), "--", *arguments]
+
+    def _ask_apt_get(self, arguments: List[str]) -> Dict[str, Optional[str]]:
+        try:
+            return simulate(arguments)
+        except Unsolvable as error:
+            if self.unsatisfied:
+                raise Unsolvable(broken_dependencies(self.unsatisfied)) from None
+            raise self._with_cause(str(error)) from None
+
+    def _with_cause(self, message: str) -> Unsolvable:
+        """apt-get names the package that it cannot have, but not the hold or the pin on it."""
+        self._clear()
+        for package in filter(None, map(self._selection.package, words_of(message))):
+            if self._database[key(package)].held:
+                return Unsolvable(f"{key(package)} is held: {message}", "held")
+            if self._selection.is_forbidden(package):
+                return Unsolvable(f"a negative pin forbids {key(package)}: {message}", "excluded")
+        return Unsolvable(message)
+
+    def _follow(self, moves: Dict[str, Optional[str]], request: _Request) -> None:
+        """Correct the marks, which keeps what the library did to the automatic flags."""
+        depcache = self.depcache
+        with apt_pkg.ActionGroup(depcache):
+            for name, package in self.moved.items():
+                if name not in moves and not request.remove.get(name):
+                    self._keeping_flag(package, depcache.mark_keep)
+            for name, text in moves.items():
+                package = self._cache[name]
+                if text is None:
+                    depcache.mark_delete(package, request.remove.get(name, False))
+                    continue
+                likely = [request.install.get(name), depcache.get_candidate_ver(package)]
+                version = next(v for v in likely + package.version_list if v and v.ver_str == text)
+                depcache.set_candidate_ver(package, version)
+                self._keeping_flag(package, lambda p: depcache.mark_install(p, False))
+                if package.current_ver is None and name not in self.moved:
+                    depcache.mark_auto(package, name not in request.install)
+        self.moved = self._moving()
+
+    def _keeping_flag(self, package: Any, mark: Any) -> None:
+        """A mark made as the user's overrides any protection, but may also set this flag."""
+        automatic = self.depcache.is_auto_installed(package)
+        mark(package)
+        self.depcache.mark_auto(package, automatic)
+
+    def _verify(self, request: _Request) -> None:
         if self.depcache.broken_count:
-            broken = (p for p in self._cache.packages if self.depcache.is_inst_broken(p))
-            raise Unsolvable(relations.explain(broken))
-        refused = [v.parent_pkg for v in versions if not relations.will_have(v)]
-        refused += [
-            self._cache[n] for n in removals if not self.depcache.marked_delete(self._cache[n])
-        ]
-        if refused:
-            raise Unsolvable(f"apt will not change {', '.join(map(key, refused))}")
+            raise Unsolvable(f"it would break the dependencies of {', '.join(self._broken())}")
+        if self._unmet(request):
+            raise Unsolvable(f"apt will not change {', '.join(self._unmet(request))}")
+        for name in self.unsatisfied:
+            if self.depcache.marked_delete(self._cache[name]) and name not in request.remove:
+                raise Unsolvable(broken_dependencies(self.unsatisfied))
 
-    def moved(self) -> List[Any]:
-        return list(filterfalse(self.depcache.marked_keep, self._cache.packages))
+    def _unmet(self, request: _Request) -> List[str]:
+        return [
+            *(
+                n
+                for n, version in request.install.items()
+                if not self._relations.will_have(version)
+            ),
+            *(n for n in request.remove if self._relations.future(self._cache[n]) is not None),
+        ]
+
+    def _moving(self) -> Dict[str, Any]:
+        return {key(p): p for p in self._cache.packages if not self.depcache.marked_keep(p)}
+
+    def _broken(self) -> List[str]:
+        packages = self._cache.packages if self.depcache.broken_count else ()
+        return sorted(key(package) for package in packages if self.depcache.is_inst_broken(package))
 
     def _solution(self, choices: List[Choice]) -> Dict[str, Any]:
-        depcache = self.depcache
-        moved = {key(package): package for package in self.moved()}
-        for name, package in list(moved.items()):
-            # Pulled in for an alternative that the resolver then gave up.
-            if depcache.marked_install(package) and depcache.is_garbage(package):
-                depcache.mark_keep(moved.pop(name))
+        for name in self._database.half_installed():
+            if name not in self.moved:
+                self.depcache.set_reinstall(self._cache[name], True)
+        if apt_pkg.config.find_b("APT::Get::Purge"):
+            for package in filter(self.depcache.marked_delete, self.moved.values()):
+                self.depcache.mark_delete(package, True)
         # dpkg configures these in any transaction, asked or not.
-        pending = {name: self._cache[name] for name in self._database.broken() if name not in moved}
-        relations = Relations(depcache)
+        pending = {name: self._cache[name] for name in self._database.broken()}
+        self.moved = {**pending, **self.moved}
         outcome = {}
-        for name, package in {**pending, **moved}.items():
-            version = relations.future(package)
+        for name, package in self.moved.items():
+            version = self._relations.future(package)
             outcome[name] = Entry((spelt(version),), "installed", False) if version else None
-        requires, attracts = relations.edges({**pending, **moved})
+        requires, attracts = self._relations.edges(self.moved)
         return {
             "outcome": outcome,
             "targets": [choice.standing.packages for choice in choices],
             "requires": requires,
             "attracts": attracts,
-            "protected": [name for name, p in moved.items() if p.essential or p.important],
+            "protected": [name for name, p in self.moved.items() if p.essential or p.important],
+            "permitted": sorted(self._database.leaving),
         }
+
+
+def broken_dependencies(names: Iterable[str]) -> str:
+    return (
+        f"the dependencies of {', '.join(list(names)[:8])} are broken on this host; "
+        "run `apt-get install --fix-broken`"
+    )

@@ -18,6 +18,7 @@ _STATUS = re.compile(r"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):")
 _HEADING = re.compile(r"Preparing to unpack |Setting up |Removing |Purging |Processing triggers ")
 _ERROR = re.compile(r"dpkg: error processing (?:package|archive) (.+?) \(--\w[\w-]*\):")
 _CLASH = re.compile(r"trying to overwrite .*, which is also in package (\S+)")
+_SCRIPT = re.compile(r" script subprocess| subprocess .* script")
 _LINE_LIMIT = 2**16
 
 
@@ -72,9 +73,8 @@ class _Transcript:
             packages = [self._culprit] if self._culprit else []
             clash = _CLASH.search(self._passage)
             packages += [_key(clash.group(1))] if clash else []
-            self.faults.append(
-                Fault("clash" if clash else "failed", packages, self._passage.strip())
-            )
+            kind = "clash" if clash else "script" if _SCRIPT.search(self._passage) else "failed"
+            self.faults.append(Fault(kind, packages, self._passage.strip()))
             self._passage, self._culprit = "", None
         self.last_words = self._passage
         self._passage = ""

@@ -4,22 +4,37 @@ import sys
 from functools import lru_cache
 from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
 
+import dnf.subject
 import hawkey
 
 from .. import system
 from ..records import Unsolvable
 from ..rpm import backend
+from ..rpm.backend import Group
 from ..rpm.package import Rpm
 from ..versions import spell
+
+
+def wrap(packages: Iterable[Any]) -> List[Rpm]:
+    return [
+        Rpm(
+            p.name,
+            p.arch,
+            spell(p.epoch, p.version, p.release),
+            p.reponame == hawkey.SYSTEM_REPO_NAME,
+            p.reponame,
+            p,
+        )
+        for p in packages
+    ]
 
 
 class Catalogue(backend.Catalogue):
     def __init__(self, base: Any, local: Dict[str, Any]) -> None:
         self._base = base
         self._local = local
-        self._priorities = {repo.id: repo.priority for repo in base.repos.iter_enabled()}
         # Applied once, so that each query starts from a finished set.
-        self._all = base.sack.query().apply()
+        self._all = base.sack.query().filterm(arch__neq=["src", "nosrc"]).apply()
         self._expected: Set[str] = set()
 
     def expect(self, names: List[str]) -> None:
@@ -28,54 +43,58 @@ class Catalogue(backend.Catalogue):
             self._likely = self._all.filter(name=names).apply()
             self._likely_heirs = self._all.filter(obsoletes=self._likely).apply()
 
-    def wrap(self, packages: Iterable[Any]) -> List[Rpm]:
-        return [
-            Rpm(
-                p.name,
-                p.arch,
-                spell(p.epoch, p.version, p.release),
-                p.reponame == hawkey.SYSTEM_REPO_NAME,
-                p.reponame,
-                self._priorities.get(p.reponame, 99),
-                p,
-            )
-            for p in packages
-        ]
+    def matching(self, spec: str) -> List[Rpm]:
+        solution = dnf.subject.Subject(spec).get_best_solution(self._base.sack, with_src=False)
+        return wrap(solution["query"])
+
+    def excludes(self, spec: str) -> bool:
+        sack = self._base.sack
+        everything = sack.query(hawkey.IGNORE_EXCLUDES)
+        return bool(dnf.subject.Subject(spec).get_best_solution(sack, query=everything)["query"])
 
     def named(self, name: str) -> List[Rpm]:
-        among = self._likely if name in self._expected else self._all
-        return self.wrap(among.filter(name=name))
+        return wrap((self._likely if name in self._expected else self._all).filter(name=name))
 
     def providing(self, capability: str) -> List[Rpm]:
-        found = self._all.filter(provides=capability)
-        return self.wrap(
-            found or (self._all.filter(file=capability) if capability[0] == "/" else ())
-        )
+        return wrap(self._all.filter(provides=capability))
 
-    def obsoleting(self, name: str, package: Optional[Rpm]) -> List[Rpm]:
+    def obsoleting(self, packages: List[Rpm]) -> List[Rpm]:
         if not self._base.conf.obsoletes:
             return []
-        if package is None:
-            return self.wrap(self._all.filter(obsoletes=name))
-        among = self._likely_heirs if name in self._expected else self._all
-        return self.wrap(among.filter(obsoletes=[package.handle]))
+        likely = all(package.name in self._expected for package in packages)
+        among = self._likely_heirs if likely else self._all
+        return wrap(among.filter(obsoletes=[package.handle for package in packages]))
+
+    def obsoleting_name(self, name: str) -> List[Rpm]:
+        return wrap(self._all.filter(obsoletes=name))
 
     def names(self) -> List[str]:
         return [package.name for package in self._all]
 
     def local(self, path: str) -> Rpm:
-        return self.wrap([self._local[path]])[0]
+        return wrap([self._local[path]])[0]
 
-    def group(self, identifier: str) -> Optional[List[str]]:
+    def group(self, id_or_name: str) -> Optional[Group]:
         if _comps_read_stray_memory():
-            raise Unsolvable("dnf cannot read groups with this Python; upgrade python3-libcomps")
-        for group in self._base.read_comps(arch_filter=True).groups_iter():
-            if group.id == identifier:
-                kinds = [
-                    kind for kind in self._base.conf.group_package_types if kind != "conditional"
-                ]
-                return [p.name for kind in kinds for p in getattr(group, f"{kind}_packages")]
-        return None
+            message = "dnf cannot read groups with this Python; upgrade python3-libcomps"
+            raise Unsolvable(message, "unsupported")
+        base = self._base
+        group = base.comps.group_by_pattern(id_or_name)
+        identifier = group.id if group else id_or_name
+        installed = bool(base.history.group.get(identifier))
+        if not group:
+            return Group(identifier, {}, True) if installed else None
+        members = {
+            package.name: package.requires or ""
+            for kind in base.conf.group_package_types
+            for package in getattr(group, f"{kind}_packages")
+        }
+        return Group(identifier, members, installed)
+
+    def relations(self, package: Rpm) -> Dict[str, List[str]]:
+        handle = package.handle
+        found = {name: list(map(str, getattr(handle, name))) for name in backend.RELATIONS}
+        return {**found, "files": handle.files, "vendor": [getattr(handle, "vendor", None) or ""]}
 
     def related(
         self, relation: str, packages: Sequence[Rpm], among: Sequence[Rpm]

@@ -1,31 +1,40 @@
 """Sets up a `dnf.Base` as the dnf command does. A bare one has no gpgcheck and no plugins."""
 
 import configparser
+import glob
 import logging
 import os
 from contextlib import contextmanager
 from typing import Any, Iterator, List, Optional, Set
 
 import dnf
+import dnf.conf
+import dnf.const
 import dnf.exceptions
 import dnf.lock
+import dnf.persistor
 import dnf.repo
 import dnf.rpm
 
 from .. import locks, system
-from ..records import Fault, Scope, download_fault
+from ..records import Scope
+from ..rpm.backend import Unreadable
 from ..rpm.locklist import LockList
 from .callbacks import TrustConfiguredKeys, Warnings
+
+# A plugin may do anything at any hook, so a dry run has only those that are known just to read.
+_DRY_RUN_PLUGINS = ("versionlock", "amazon-id")
 
 
 def configured_base() -> Any:
     base = dnf.Base()
     conf = base.conf
-    conf.read()
+    conf.read(priority=dnf.conf.PRIO_MAINCONFIG)
     conf.substitutions.update_from_etc(conf.installroot, varsdir=conf.varsdir)
     if not conf.releasever:
         conf.releasever = dnf.rpm.detect_releasever(conf.installroot) or ""
-    conf.cachedir = conf.system_cachedir
+    if conf._get_priority("cachedir") < dnf.conf.PRIO_MAINCONFIG:  # or it would be the user's own
+        conf.cachedir = dnf.const.SYSTEM_CACHEDIR
     conf.exit_on_lock = True  # the engine does the waiting
     conf.assumeyes = True
     conf.clean_requirements_on_remove = False
@@ -73,8 +82,7 @@ def prepare(base: Any, scope: Scope, holds: LockList, unlocked: Set[str]) -> Non
         settings = f"[main]\nlocklist = {folder}/versionlock.list\n"
         system.replace_file(os.path.join(folder, "versionlock.conf"), settings.encode())
         conf.pluginconfpath = [*conf.pluginconfpath, folder]
-    # This one writes to the system's cache whatever `cachedir` says.
-    base.init_plugins(disabled_glob=["generate_completion_cache"] if scope.dry_run else [])
+    base.init_plugins(disabled_glob=_other_plugins(conf) if scope.dry_run else [])
     base.pre_configure_plugins()
     base.read_all_repos()
     if scope.from_repo in base.repos:
@@ -82,23 +90,42 @@ def prepare(base: Any, scope: Scope, holds: LockList, unlocked: Set[str]) -> Non
     base.configure_plugins()
 
 
-def load_repositories(base: Any, scope: Scope) -> List[Fault]:
+def _other_plugins(conf: Any) -> List[str]:
+    paths = (path for folder in conf.pluginpath for path in glob.glob(f"{folder}/*.py"))
+    return [
+        name for name in (os.path.basename(p)[:-3] for p in paths) if name not in _DRY_RUN_PLUGINS
+    ]
+
+
+def load_repositories(base: Any, scope: Scope) -> List[Unreadable]:
     """One by one, so that a dead repository is named and the others stay usable."""
-    faults = []
+    failed = []
+    expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # what `dnf clean expire-cache` writes
+    expired = expiry.get_expired_repos() or set()
+    max_age = None if base.conf.cacheonly else scope.max_age
     warnings = Warnings()
     logging.getLogger("dnf").addHandler(warnings)
     with dnf.lock.build_metadata_lock(base.conf.cachedir, True):
         for repo in list(base.repos.iter_enabled()):
-            _apply_age(repo, scope.max_age)
+            if repo.id in expired:
+                repo._repo.expire()
+            _apply_age(repo, max_age)
             repo._set_key_import(TrustConfiguredKeys())
             warnings.last = ""
             try:
                 repo.load()
             except dnf.exceptions.RepoError as error:
-                faults.append(download_fault([], f"repository {repo.id}: {warnings.last or error}"))
+                own_word = repo._get_priority("skip_if_unavailable") == dnf.conf.PRIO_REPOCONFIG
+                required = own_word and not repo.skip_if_unavailable
+                failed.append(Unreadable(repo.id, warnings.last or str(error), False, required))
                 repo.disable()
             repo._repo.setSyncStrategy(dnf.repo.SYNC_LAZY)
-    return faults
+        if expired and max_age is not None:
+            expiry.expired_to_add = expired.difference(
+                repo.id for repo in base.repos.iter_enabled()
+            )
+            expiry.save()
+    return failed
 
 
 def _apply_age(repo: Any, max_age: Optional[int]) -> None:

@@ -9,19 +9,20 @@ import dnf.exceptions
 import dnf.goal
 import dnf.lock
 import dnf.selector
+import dnf.transaction
 import hawkey
 import libdnf.transaction
 import rpm
 
 from ..records import Fault, Scope, Unsolvable, download_fault
-from ..rpm.backend import Backend, Job
+from ..rpm.backend import Backend, Job, Moves, Unreadable
 from ..rpm.journal import Journal
 from ..rpm.manager import RpmManager
 from ..rpm.package import Rpm, key, label
 from ..versions import Versions
 from . import host, signatures
 from .callbacks import Downloads, Installs
-from .catalogue import Catalogue
+from .catalogue import Catalogue, wrap
 
 _AUTOMATIC = (
     libdnf.transaction.TransactionItemReason_DEPENDENCY,
@@ -42,6 +43,9 @@ class Dnf4(Backend):
     def describe(self) -> str:
         return f"dnf {dnf.VERSION}"
 
+    def root(self) -> str:
+        return str(self._base.conf.installroot)
+
     def recommends(self) -> bool:
         return bool(self._base.conf.install_weak_deps)
 
@@ -54,8 +58,8 @@ class Dnf4(Backend):
     def why_no_holds(self) -> str:
         return self._holds.why_unusable
 
-    def held(self, names: List[str]) -> Set[str]:
-        return self._holds.held(names)
+    def version_locks(self, names: List[str]) -> Dict[str, str]:
+        return self._holds.kinds(names)
 
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
         entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
@@ -78,7 +82,7 @@ class Dnf4(Backend):
         base, labels = self._base, set(map(label, packages))
         with host.naming_lock_holder():
             base.fill_sack(load_available_repos=False)
-        for package in Catalogue(base, {}).wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
+        for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
             if label(package) in labels:
                 base.history.set_reason(
                     package.handle, libdnf.transaction.TransactionItemReason_USER
@@ -96,7 +100,7 @@ class Dnf4(Backend):
 
     def load(
         self, scope: Scope, files: Dict[str, str], unlocked: Set[str], with_paths: bool
-    ) -> Tuple[Catalogue, List[Fault]]:
+    ) -> Tuple[Catalogue, List[Unreadable]]:
         base = self._base
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
             if with_paths and hasattr(base.conf, "optional_metadata_types"):
@@ -104,30 +108,43 @@ class Dnf4(Backend):
             host.prepare(base, scope, self._holds, unlocked)
             self._prepared = True
         with host.naming_lock_holder():
-            faults = host.load_repositories(base, scope)
+            failed = host.load_repositories(base, scope)
             base.fill_sack()
-        self._catalogue = Catalogue(
-            base, dict(zip(files, base.add_remote_rpms(list(files.values()))))
-        )
-        return self._catalogue, faults
+        return Catalogue(base, dict(zip(files, base.add_remote_rpms(list(files.values()))))), failed
 
-    def resolve(self, job: Job, may_erase: bool) -> Tuple[List[Rpm], List[Rpm]]:
+    def resolve(self, job: Job, may_erase: bool) -> Moves:
         base = self._base
         base.reset(goal=True)
-        self._fill(base.goal, job)
-        for group in job.groups:
-            base.group_install(group, [])  # only the record: the members are in the job
         try:
+            self._ask(job)
             base.resolve(allow_erasing=may_erase)
         except dnf.exceptions.Error as error:
             raise Unsolvable(" ".join(str(error).split())) from None
-        wrap = self._catalogue.wrap
-        return wrap(base.transaction.install_set), wrap(base.transaction.remove_set)
+        incoming = base.transaction.install_set
+        dependencies = (
+            item.pkg
+            for item in base.transaction
+            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in _AUTOMATIC
+        )
+        return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
 
-    def _fill(self, goal: Any, job: Job) -> None:
-        for alternatives in job.install + [[package] for package in job.keep_installed]:
-            goal.install(select=self._selector(alternatives), optional=False)
-        for package in job.remove + job.keep_out:
+    def _ask(self, job: Job) -> None:
+        base, goal = self._base, self._base.goal
+        for verb, spec, packages, repo in job.requests:
+            if verb == "install group":
+                base.group_install(spec, list(base.conf.group_package_types))
+            elif verb == "remove group":
+                base.group_remove(spec)
+            elif verb == "remove":
+                for package in packages:
+                    goal.erase(package.handle)
+            elif spec:
+                getattr(base, verb)(spec, reponame=repo)
+            else:
+                getattr(goal, verb)(select=self._selector(packages))
+        for package in job.keep_installed:
+            goal.install(select=self._selector([package]))
+        for package in job.keep_out:
             goal.erase(package.handle)
 
     def _selector(self, packages: List[Rpm]) -> Any:
@@ -160,10 +177,11 @@ class Dnf4(Backend):
 
     def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
         base = self._base
-        goal = dnf.goal.Goal(base.sack)  # `resolve` would touch the parent's history database
-        self._fill(goal, job)
+        # A goal of its own, and no groups: `resolve` and they touch the parent's history database.
+        goal = base._goal = dnf.goal.Goal(base.sack)
+        self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
         goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps)
-        needed = self._catalogue.wrap(goal.list_installs() + goal.list_upgrades())
+        needed = wrap(goal.list_installs() + goal.list_upgrades())
         later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
         base.conf.cachedir = directory  # for a download lock of its own
         for repo in base.repos.iter_enabled():

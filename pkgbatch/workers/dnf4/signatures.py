@@ -34,4 +34,4 @@ def _check_with_key_import(base: Any, package: Rpm) -> Optional[Fault]:
             result, message = base.package_signature_check(package.handle)
     except (dnf.exceptions.Error, ValueError) as error:
         message = str(error)
-    return Fault("failed", [key(package)], message) if result else None
+    return Fault("untrusted", [key(package)], message) if result else None

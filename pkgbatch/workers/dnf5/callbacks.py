@@ -1,7 +1,7 @@
 """libdnf5's callbacks. An exception in one aborts the process, so none may escape."""
 
 import functools
-from typing import Any, Callable, Dict, List
+from typing import Any, Callable, Dict, List, Sequence
 
 import libdnf5
 
@@ -78,6 +78,8 @@ class Installs(libdnf5.rpm.TransactionCallbacks):
     @_safe
     def unpack_error(self, item: Any) -> None:
         package = item.get_package().get_nevra()
-        self._journal.error(package, f"cannot unpack {package}")
+        # Older releases only log rpm's reason.
+        said: Sequence[str] = getattr(self._transaction, "get_rpm_messages", tuple)()
+        self._journal.error(package, " ".join([f"cannot unpack {package}", *said[-1:]]))
 
     cpio_error = unpack_error

@@ -1,7 +1,7 @@
 """dnf5's built-in version locks."""
 
 import fnmatch
-from typing import Any, List, Set
+from typing import Any, Dict, List, Set
 
 import libdnf5
 
@@ -14,10 +14,18 @@ def _is_hold(entry: Any) -> bool:
     return operators != {"!="}
 
 
-def held(base: Any, names: List[str]) -> Set[str]:
+def kinds(base: Any, names: List[str]) -> Dict[str, str]:
+    """A version may match any of a name's entries, so one range makes its lock a range."""
+    found: Dict[str, str] = {}
     config = base.get_rpm_package_sack().get_versionlock_config()
-    patterns = [entry.get_name() for entry in config.get_packages() if _is_hold(entry)]
-    return {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
+    for entry in filter(_is_hold, config.get_packages()):
+        exact = any(
+            (c.get_key_str(), c.get_comparator_str()) == ("evr", "=") and "-" in c.get_value()
+            for c in entry.get_conditions()
+        )
+        for name in fnmatch.filter(names, entry.get_name()):
+            found[name] = found.get(name, "exact") if exact else "range"
+    return found
 
 
 def update(base: Any, release: Set[str], hold: List[Rpm]) -> None:

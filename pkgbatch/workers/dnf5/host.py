@@ -6,7 +6,8 @@ from typing import Any, List, Optional
 import libdnf5
 
 from .. import system
-from ..records import Fault, Scope, download_fault
+from ..records import Scope
+from ..rpm.backend import Unreadable
 from .callbacks import Downloads
 
 
@@ -14,7 +15,9 @@ def configured_base() -> Any:
     base = libdnf5.base.Base()
     base.load_config()
     config = base.get_config()
-    config.get_cachedir_option().set(config.get_system_cachedir_option().get_value())
+    cache = config.get_cachedir_option()
+    if cache.get_priority() < cache.Priority_MAINCONFIG:  # or it would be the user's own
+        cache.set(config.get_system_cachedir_option().get_value())
     config.get_clean_requirements_on_remove_option().set(False)
     config.get_skip_broken_option().set(False)
     config.get_skip_unavailable_option().set(False)
@@ -33,6 +36,7 @@ def quiet_base() -> Any:
 def prepare(base: Any, scope: Scope, with_paths: bool) -> None:
     config = base.get_config()
     if scope.dry_run:
+        config.get_plugins_option().set(False)  # one deletes expired keys; `actions` runs anything
         cache = config.get_cachedir_option()
         cache.set(system.private_copy(cache.get_value(), os.path.join(scope.scratch, "cache")))
     else:
@@ -47,21 +51,30 @@ def prepare(base: Any, scope: Scope, with_paths: bool) -> None:
     base.get_repo_sack().create_repos_from_system_configuration()
 
 
-def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Fault]:
+def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unreadable]:
     """A dead repository is named, and the others stay usable."""
     query = libdnf5.repo.RepoQuery(base)
     query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
     repos = [repo for repo in query if repo.is_enabled() or repo.get_id() == scope.from_repo]
+    required = set()
     for repo in repos:
         repo.enable()
-        repo.get_config().get_skip_if_unavailable_option().set(True)
+        skip = repo.get_config().get_skip_if_unavailable_option()
+        if skip.get_priority() == skip.Priority_REPOCONFIG and not skip.get_value():
+            required.add(repo.get_id())
+        skip.set(True)
         _apply_age(repo, scope.max_age)
     base.get_repo_sack().load_repos()
-    return [
-        download_fault([], f"repository {repo.get_id()}: {_cause(repo, downloads)}")
-        for repo in repos
-        if not repo.is_enabled() or _name(repo) in downloads.failures
-    ]
+    failed = []
+    for repo in repos:
+        # One that has no cache stays enabled, and empty, when only the cache may be read.
+        usable = bool(repo.is_enabled() and repo.get_metadata_path("primary"))
+        if not usable or _name(repo) in downloads.failures:
+            identifier = repo.get_id()
+            failed.append(
+                Unreadable(identifier, _cause(repo, downloads), usable, identifier in required)
+            )
+    return failed
 
 
 def _name(repo: Any) -> str:

@@ -7,7 +7,7 @@ import libdnf5
 
 from .. import locks
 from ..records import Fault, Scope, Unsolvable, WorkerError, download_fault
-from ..rpm.backend import Backend, Job
+from ..rpm.backend import Backend, Job, Moves, Request, Unreadable
 from ..rpm.journal import Journal
 from ..rpm.manager import RpmManager
 from ..rpm.package import Rpm, key, label
@@ -36,6 +36,9 @@ class Dnf5(Backend):
         version = libdnf5.conf.get_library_version()
         return f"dnf5 {version.major}.{version.minor}"
 
+    def root(self) -> str:
+        return str(self._config.get_installroot_option().get_value())
+
     def recommends(self) -> bool:
         return bool(self._config.get_install_weak_deps_option().get_value())
 
@@ -48,8 +51,8 @@ class Dnf5(Backend):
     def why_no_holds(self) -> str:
         return ""
 
-    def held(self, names: List[str]) -> Set[str]:
-        return holds.held(self._quiet, names)
+    def version_locks(self, names: List[str]) -> Dict[str, str]:
+        return holds.kinds(self._quiet, names)
 
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
         holds.update(self._quiet, release, hold)
@@ -83,49 +86,52 @@ class Dnf5(Backend):
 
     def load(
         self, scope: Scope, files: Dict[str, str], unlocked: Set[str], with_paths: bool
-    ) -> Tuple[Catalogue, List[Fault]]:
+    ) -> Tuple[Catalogue, List[Unreadable]]:
         self._base = base = host.configured_base()
         base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
         host.prepare(base, scope, with_paths)
-        faults = host.load_repositories(base, scope, self._downloads)
+        failed = host.load_repositories(base, scope, self._downloads)
         if files:
             base.get_repo_sack().add_cmdline_packages(list(files.values()))
         holds.lift(base, unlocked)
-        return Catalogue(base), faults
+        return Catalogue(base), failed
 
-    def resolve(self, job: Job, may_erase: bool) -> Tuple[List[Rpm], List[Rpm]]:
+    def resolve(self, job: Job, may_erase: bool) -> Moves:
         goal = libdnf5.base.Goal(self._base)
         goal.set_allow_erasing(may_erase)
-        for alternatives in job.install + [[package] for package in job.keep_installed]:
-            goal.add_rpm_install(package_set(self._base, alternatives))
-        for package in job.remove + job.keep_out:
+        for request in job.requests:
+            self._ask(goal, request)
+        for package in job.keep_installed:
+            goal.add_rpm_install(package.handle)
+        for package in job.keep_out:
             goal.add_rpm_remove(package.handle)
-        record_only = libdnf5.base.GoalJobSettings()  # the members are in the job
-        record_only.set_group_no_packages(True)
-        for group in job.groups:
-            goal.add_group_install(
-                group, libdnf5.transaction.TransactionItemReason_USER, record_only
-            )
         self._transaction = transaction = goal.resolve()
         # The transaction is filled in even when it is refused.
         if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
             raise Unsolvable(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
-        items = [
-            (item.get_action(), item.get_package())
-            for item in transaction.get_transaction_packages()
-        ]
-        return (
-            wrap(
-                p
-                for action, p in items
-                if libdnf5.transaction.transaction_item_action_is_inbound(action)
-            ),
-            wrap(
-                p
-                for action, p in items
-                if libdnf5.transaction.transaction_item_action_is_outbound(action)
-            ),
+        items = list(transaction.get_transaction_packages())
+        actions = libdnf5.transaction
+        incoming = [i for i in items if actions.transaction_item_action_is_inbound(i.get_action())]
+        outgoing = [i for i in items if actions.transaction_item_action_is_outbound(i.get_action())]
+        dependencies = [item for item in incoming if item.get_reason() in _AUTOMATIC]
+        return Moves(
+            *(
+                wrap(item.get_package() for item in kind)
+                for kind in (incoming, outgoing, dependencies)
+            )
         )
+
+    def _ask(self, goal: Any, request: Request) -> None:
+        verb, _, group = request.verb.partition(" ")
+        settings = libdnf5.base.GoalJobSettings()
+        if group:
+            reason = libdnf5.transaction.TransactionItemReason_USER
+            getattr(goal, f"add_group_{verb}")(request.spec, reason, settings)
+        elif request.spec:
+            settings.set_to_repo_ids([request.repo] if request.repo else [])
+            getattr(goal, f"add_rpm_{verb}")(request.spec, settings)
+        else:
+            getattr(goal, f"add_rpm_{verb}")(package_set(self._base, request.packages))
 
     def cache_path(self, package: Rpm) -> Optional[str]:
         local = package.repo == "@commandline" or package.handle.get_repo().is_local()
@@ -157,7 +163,7 @@ class Dnf5(Backend):
 
     def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
         coming = set(map(label, skip))
-        needed = self.resolve(job, True)[0]
+        needed = self.resolve(job, True).incoming
         self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
 
     def commit(self, journal: Journal) -> None:
@@ -167,7 +173,8 @@ class Dnf5(Backend):
         self._transaction.set_description("pkgbatch install")
         problem = _run(self._transaction)
         if problem:
-            journal.refusal(problem)
+            unsigned = self._transaction.get_gpg_signature_problems()
+            journal.refusal(problem, "untrusted" if unsigned else "failed")
 
     def close(self) -> None:
         """The locks go with the process."""
@@ -176,8 +183,9 @@ class Dnf5(Backend):
 def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:
     base.get_repo_sack().load_repos(libdnf5.repo.Repo.Type_SYSTEM)
     query = libdnf5.rpm.PackageQuery(base)
-    query.filter_nevra([label(package) for package in packages])
-    return wrap(query)
+    query.filter_name([package.name for package in packages])
+    labels = set(map(label, packages))
+    return [package for package in wrap(query) if label(package) in labels]
 
 
 def _run(transaction: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import absolute_import
 
 import abc
+from collections import namedtuple
 
 MYPY = False
 if MYPY:
@@ -18,25 +19,45 @@ else:
     _Abstract = abc.ABCMeta("Abstract", (object,), {})  # Python 2 has no abc.ABC
 
 
-class Job(object):
-    """One solver run."""
+Request = namedtuple("Request", "verb spec packages repo")
+"""One argument of a native command.
 
-    def __init__(self):
-        # type: () -> None
-        self.install = []  # type: List[List[Rpm]]
-        """One of each list."""
-        self.remove = []  # type: List[Rpm]
-        self.keep_installed = []  # type: List[Rpm]
-        self.keep_out = []  # type: List[Rpm]
-        self.groups = []  # type: List[str]
+`verb` is install, upgrade, remove, "install group" or "remove group". `packages` are all that may
+answer it. The manager gets `spec`, to choose by its own rules, or if that is empty, the packages.
+"""
+
+Job = namedtuple("Job", "requests keep_installed keep_out")
+"""One solver run."""
+
+Moves = namedtuple("Moves", "incoming outgoing dependencies")
+"""The solver's answer. `dependencies` are the incoming packages that it will mark as such."""
+
+Group = namedtuple("Group", "id members installed")
+"""`members` has each name of the host's `group_package_types`, with its condition or ""."""
+
+Unreadable = namedtuple("Unreadable", "repo cause usable required")
+"""A repository that failed. `usable`: older metadata serves. `required`: its own section says
+that it must not be skipped."""
+
+RELATIONS = ("provides", "requires", "conflicts", "obsoletes", "recommends", "supplements")
 
 
 class Catalogue(_Abstract):
-    """The installed and the available packages, once metadata is loaded."""
+    """The installed and the available packages that the host does not exclude."""
 
     def expect(self, names):
         # type: (List[str]) -> None
         """A hint that these are about to be looked up, for sacks that scan at every query."""
+
+    @abc.abstractmethod
+    def matching(self, spec):
+        # type: (str) -> List[Rpm]
+        """What the native install command takes this argument to mean."""
+
+    @abc.abstractmethod
+    def excludes(self, spec):
+        # type: (str) -> bool
+        """For an argument that matches nothing: whether it would, but for exclusions and locks."""
 
     @abc.abstractmethod
     def named(self, name):
@@ -46,12 +67,17 @@ class Catalogue(_Abstract):
     @abc.abstractmethod
     def providing(self, capability):
         # type: (str) -> List[Rpm]
-        """By virtual name or by file path."""
+        """By exact capability."""
 
     @abc.abstractmethod
-    def obsoleting(self, name, package):
-        # type: (str, Optional[Rpm]) -> List[Rpm]
-        """What replaces this package or, if there is none, its name."""
+    def obsoleting(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        """What replaces any of these, unless the host turns that off."""
+
+    @abc.abstractmethod
+    def obsoleting_name(self, name):
+        # type: (str) -> List[Rpm]
+        """What replaces a name that no package has any more."""
 
     @abc.abstractmethod
     def names(self):
@@ -64,15 +90,19 @@ class Catalogue(_Abstract):
         """A file that `load` was given."""
 
     @abc.abstractmethod
-    def group(self, identifier):
-        # type: (str) -> Optional[List[str]]
-        """The names that installing the group asks for; None if there is no such group."""
+    def group(self, id_or_name):
+        # type: (str) -> Optional[Group]
+        """None if there is no such group."""
+
+    @abc.abstractmethod
+    def relations(self, package):
+        # type: (Rpm) -> Dict[str, List[str]]
+        """As text: each of `RELATIONS`, the files that the metadata lists, and the vendor."""
 
     @abc.abstractmethod
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]
-        """For each package, those of `among` that its requires, recommends, supplements,
-        conflicts or obsoletes match."""
+        """For each package, those of `among` that this one of its `RELATIONS` matches."""
 
 
 class Backend(_Abstract):
@@ -84,6 +114,11 @@ class Backend(_Abstract):
     def describe(self):
         # type: () -> str
         """The manager's name and version."""
+
+    @abc.abstractmethod
+    def root(self):
+        # type: () -> str
+        """Where the host's settings would install."""
 
     @abc.abstractmethod
     def recommends(self):
@@ -106,9 +141,9 @@ class Backend(_Abstract):
         """Empty if the host can hold packages."""
 
     @abc.abstractmethod
-    def held(self, names):
-        # type: (List[str]) -> Set[str]
-        """Those that have a version lock."""
+    def version_locks(self, names):
+        # type: (List[str]) -> Dict[str, str]
+        """For those that have a lock, `exact` if it is on one build, or else `range`."""
 
     @abc.abstractmethod
     def set_holds(self, release, hold):
@@ -132,7 +167,7 @@ class Backend(_Abstract):
 
     @abc.abstractmethod
     def load(self, scope, files, unlocked, with_paths):
-        # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Fault]]
+        # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
         """Load metadata, with file lists if asked, and ignore the locks on `unlocked`.
 
         `files` maps each local file to the link to open it by.
@@ -140,8 +175,8 @@ class Backend(_Abstract):
 
     @abc.abstractmethod
     def resolve(self, job, may_erase):
-        # type: (Job, bool) -> Tuple[List[Rpm], List[Rpm]]
-        """What comes and what goes, or `Unsolvable`."""
+        # type: (Job, bool) -> Moves
+        """Or raise `Unsolvable`."""
 
     @abc.abstractmethod
     def download(self, packages):

@@ -2,13 +2,16 @@
 
 from __future__ import absolute_import
 
+import fnmatch
+import re
+
 from .. import records
-from ..records import ABSENT, Entry
-from .package import key, label
+from ..records import ABSENT, Entry, is_pattern
+from .package import key, label, spellings
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Set, Tuple
+    from typing import Any, Dict, Iterable, List, Set, Tuple
 
     from .backend import Backend
     from .package import Rpm
@@ -29,8 +32,14 @@ class Database(object):
         for packages in self.by_key.values():
             packages.sort(key=lambda package: backend.versions.sort_key(package.version))
 
-        self.duplicates = self._find_duplicates(backend)
-        held = backend.held(list(self.by_name))
+        self._installonly = set(backend.installonly())
+        # An interrupted upgrade leaves two versions, as kernels have on purpose.
+        self.duplicates = sorted(
+            name
+            for name, packages in self.by_key.items()
+            if len(packages) > 1 and not self.is_installonly(packages[0])
+        )
+        held = backend.version_locks(list(self.by_name))
         self.entries = {
             name: Entry(
                 tuple(package.version for package in packages),
@@ -44,16 +53,20 @@ class Database(object):
         # type: (str) -> Entry
         return self.entries.get(name, ABSENT)
 
-    def _find_duplicates(self, backend):
-        # type: (Backend) -> List[str]
-        """Packages that an interrupted upgrade left in two versions, as kernels are on purpose."""
-        several = [(name, found[0]) for name, found in self.by_key.items() if len(found) > 1]
-        allowed = set(backend.installonly())
-        return sorted(
-            name
-            for name, package in several
-            if package.name not in allowed and allowed.isdisjoint(self._aliases[package].split())
-        )
+    def is_installonly(self, package):
+        # type: (Rpm) -> bool
+        return not self._installonly.isdisjoint([package.name] + self._aliases[package].split())
+
+    def has_label(self, target):
+        # type: (str) -> bool
+        """Whether this reads as an installed package's name and version."""
+        if is_pattern(target):
+            names = self.by_name  # type: Iterable[str]
+        else:
+            bare = re.sub(r"^\d+:", "", target)
+            names = [bare.rsplit("-", dashes)[0] for dashes in (1, 2)]
+        packages = (package for name in names for package in self.by_name.get(name, ()))
+        return any(fnmatch.filter(spellings(package), target) for package in packages)
 
     def answers_to(self, name):
         # type: (str) -> bool

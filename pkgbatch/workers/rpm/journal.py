@@ -5,8 +5,8 @@ from __future__ import absolute_import
 import re
 
 from .. import channel
-from ..records import Fault
-from .package import key, label
+from ..records import Fault, words_of
+from .package import key, label, spellings
 
 MYPY = False
 if MYPY:
@@ -21,16 +21,12 @@ class Journal(object):
     def __init__(self, packages):
         # type: (List[Rpm]) -> None
         self.started = False
-        self._keys = {}  # type: Dict[str, str]
-        for package in packages:
-            bare = package.version if ":" in package.version else "0:" + package.version
-            for spelling in (
-                label(package),
-                "%s-%s.%s" % (package.name, bare, package.arch),
-                "%s:%s" % (bare.split(":")[0], label(package)),
-                label(package) + ".rpm",
-            ):
-                self._keys[spelling] = key(package)
+        self._keys = {
+            spelling: key(package)
+            for package in packages
+            for spelling in spellings(package) + [label(package) + ".rpm"]
+            if package.arch in spelling
+        }
         self._names = {package.name: key(package) for package in packages}
         self._output = {}  # type: Dict[Optional[str], str]
         self._errors = []  # type: List[Tuple[Optional[str], str]]
@@ -52,25 +48,25 @@ class Journal(object):
         # type: (str, object) -> None
         self._errors.append((self._key(package), channel.text_of(message)))
 
-    def refusal(self, message):
-        # type: (object) -> None
+    def refusal(self, message, kind="failed"):
+        # type: (object, str) -> None
         """The manager gave up, with a message that may name packages."""
         text = channel.text_of(message).strip()
         lines = [(self._mentioned(line), line.strip()) for line in text.splitlines()]
         faults = [
-            Fault("clash" if "conflicts" in line else "failed", names, line)
+            Fault("clash" if "conflicts" in line else kind, names, line)
             for names, line in lines
             if names
         ]
         # rpm lists every package from the one that fills the disk onwards.
         full = [fault for fault in faults if _DISK_FULL.search(fault.message)]
-        self._refusals += full[:1] or faults[:200] or [Fault("failed", [], channel.tail(text))]
+        self._refusals += full[:1] or faults[:200] or [Fault(kind, [], channel.tail(text))]
 
     def faults(self):
         # type: () -> List[Fault]
         scripts = [
             Fault(
-                "failed",
+                "script" if "script" in message else "failed",
                 [name] if name else [],
                 (message + "\n" + self._output.get(name, "")).strip(),
             )
@@ -84,6 +80,5 @@ class Journal(object):
 
     def _mentioned(self, line):
         # type: (str) -> List[str]
-        words = (word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", line))
-        names = [self._keys[word] for word in words if word in self._keys]
+        names = [self._keys[word] for word in words_of(line) if word in self._keys]
         return sorted(set(names), key=names.index)

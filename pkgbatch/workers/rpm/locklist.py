@@ -10,9 +10,10 @@ from .. import system
 
 MYPY = False
 if MYPY:
-    from typing import Iterable, List, Optional, Set
+    from typing import Dict, Iterable, List, Optional, Set
 
 _NO_PLUGIN = "this host cannot hold packages: install and enable the versionlock plugin (%s)"
+_ONE_BUILD = re.compile(r"-\d[^-*?[]*-[^-*?[]+(\.\*)?$")
 
 
 def _readings(entry):
@@ -31,10 +32,16 @@ class LockList(object):
         self._path = path
         self.why_unusable = "" if path else _NO_PLUGIN % plugin_package
 
-    def held(self, names):
-        # type: (Iterable[str]) -> Set[str]
+    def kinds(self, names):
+        # type: (Iterable[str]) -> Dict[str, str]
+        """A version may match any of a name's entries, so one range makes its lock a range."""
         names = set(names)
-        return {name for line in self._lines() for name in self._locked(line, names)}
+        kinds = {}  # type: Dict[str, str]
+        for line in self._lines():
+            exact = _ONE_BUILD.search(line.strip())
+            for name in self._locked(line, names):
+                kinds[name] = kinds.get(name, "exact") if exact else "range"
+        return kinds
 
     def copy_without(self, names, destination):
         # type: (Set[str], str) -> None

@@ -7,11 +7,12 @@ import shutil
 import subprocess
 
 from .. import channel, locks, prefetch, system
-from ..records import REMOVALS, Locked, refused
+from ..records import REMOVALS, Locked, WorkerError, download_fault, refused
+from . import private_database
 from .database import Database
 from .journal import Journal
 from .package import key, label, split_arch
-from .queries import USUAL_FOLDERS, Listing, has_dependencies
+from .queries import USUAL_FOLDERS, Listing, has_dependencies, with_broken_dependencies
 from .solver import Solver
 from .standing import inspect
 
@@ -30,10 +31,20 @@ class RpmManager(object):
         self._backend = backend
         self._listing = Listing()
         self._database = None  # type: Optional[Database]
+        self._just_wanted = set()  # type: Set[str]
 
     def describe(self):
         # type: () -> str
+        if os.path.realpath(self._backend.root()) != "/":
+            raise WorkerError(
+                "it is set up for another root (installroot is %s), and pkgbatch manages only the "
+                "system that it runs on" % self._backend.root()
+            )
         return self._backend.describe()
+
+    def remounts_usr(self):
+        # type: () -> bool
+        return False
 
     def recommends(self):
         # type: () -> bool
@@ -58,7 +69,8 @@ class RpmManager(object):
 
     def automatic(self, packages):
         # type: (List[str]) -> List[str]
-        return sorted(set(map(key, self._backend.automatic(self._present(packages)))))
+        unknown = self._present([name for name in packages if name not in self._just_wanted])
+        return sorted(set(map(key, self._backend.automatic(unknown)))) if unknown else []
 
     def lock(self):
         # type: () -> None
@@ -70,38 +82,53 @@ class RpmManager(object):
         """rpm keeps no journal to replay, so `installed` never says that it was interrupted."""
         raise NotImplementedError("rpm has nothing that is safe to repair")
 
+    def diagnose(self):
+        # type: () -> str
+        broken = with_broken_dependencies()
+        cure = "the dependencies of %s are broken on this host; `rpm -Va --nofiles` says how"
+        return cure % ", ".join(broken[:8]) if broken else ""
+
     def load(self, wants, scope):
         # type: (List[Want], Scope) -> Dict[str, Any]
         files = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
         with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.plain_names(usable, scope.scratch, ".rpm")
-        catalogue, faults = self._backend.load(scope, links, self._to_unlock(wants), with_paths)
-        self._downloads = scope.downloads
-        self._why_no_installs = self._backend.why_no_recommends if scope.recommends else ""
-        self._solver = Solver(self._backend, catalogue, self._snapshot())
-        return {"refreshed": scope.max_age == 0, "faults": faults}
+        self._scope = scope
+        self._catalogue, failed = self._backend.load(
+            scope, links, self._to_unlock(wants), with_paths
+        )
+        self._solver = Solver(self._backend, self._catalogue, self._snapshot())
+        return {
+            "refreshed": scope.max_age == 0,
+            "faults": [download_fault([], "repository %s: %s" % f[:2]) for f in failed],
+            "missing": [failure.repo for failure in failed if not failure.usable],
+            "required": [failure.repo for failure in failed if failure.required],
+        }
 
     def _to_unlock(self, wants):
         # type: (List[Want]) -> Set[str]
-        """A lock hides versions. The engine guards holds itself, and can say why it refuses."""
-        names = set()
+        """A hold hides versions. The engine guards holds itself, and can say why it refuses.
+
+        A range is the operator's rule for what may be installed, so only `hold: false` lifts it.
+        """
+        unlocked = set()
         for want, known in zip(wants, self.inspect(wants)):
-            overrides = want.hold is False or (
-                want.hold and (want.constraint or want.kind == "file")
-            )
-            for target in known.packages or [want.target]:
-                name = split_arch(target, None)[0]
-                if overrides or name in self._snapshot().by_name:
-                    names.add(name)
-        return self._backend.held(list(names))
+            names = [split_arch(target, None)[0] for target in known.packages or [want.target]]
+            moves = want.hold and (want.constraint or want.kind == "file")
+            for name, kind in self._backend.version_locks(names).items():
+                held = kind == "exact" and (moves or name in self._snapshot().by_name)
+                if want.hold is False or (held and known.verdict != "met"):
+                    unlocked.add(name)
+        return unlocked
 
     def survey(self, wants):
         # type: (List[Want]) -> List[Standing]
+        lack = self._backend.why_no_recommends if self._scope.recommends else ""
         # A removal joins any batch, so it must not fail for that batch's options.
         return [
-            refused(self._why_no_installs)
-            if self._why_no_installs and want.ensure not in REMOVALS
+            refused("unsupported", lack)
+            if lack and want.ensure not in REMOVALS
             else choice.standing
             for want, choice in zip(wants, self._solver.choose(wants))
         ]
@@ -112,19 +139,19 @@ class RpmManager(object):
 
     def fetch(self):
         # type: () -> List[Fault]
-        prefetch.finish(self._downloads)
-        paths = list(filter(None, map(self._backend.cache_path, self._solver.incoming)))
+        prefetch.finish(self._scope.downloads)
+        paths = list(filter(None, map(self._backend.cache_path, self._solver.moves.incoming)))
         missing = [path for path in paths if not os.path.exists(path)]
         self._downloaded = bool(missing)
         for path in missing:
-            early = os.path.join(self._downloads, os.path.basename(path))
+            early = os.path.join(self._scope.downloads, os.path.basename(path))
             if os.path.isfile(early):
                 if not os.path.isdir(os.path.dirname(path)):
                     os.makedirs(os.path.dirname(path))
                 # Not a move: librepo would trust the checksum that it noted in an attribute.
                 shutil.copyfile(early, path)
                 os.unlink(early)
-        return self._backend.download(self._solver.incoming)
+        return self._backend.download(self._solver.moves.incoming)
 
     def prefetch(self, wants):
         # type: (List[Want]) -> int
@@ -132,15 +159,22 @@ class RpmManager(object):
             # type: () -> None
             known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
             job = self._solver.job(known, [])
-            self._backend.download_ahead(job, self._solver.incoming, self._downloads)
+            self._backend.download_ahead(job, self._solver.moves.incoming, self._scope.downloads)
 
-        return prefetch.start(self._downloads, download) if self._downloaded else 0
+        return prefetch.start(self._scope.downloads, download) if self._downloaded else 0
 
     def commit(self):
         # type: () -> Dict[str, Any]
+        incoming, outgoing, dependencies = self._solver.moves
+        if not (incoming or outgoing or self._solver.records_a_group):
+            return {"started": False, "faults": []}
         _expect_idle_rpm()
+        # Reading the marks back would cost dnf5 a second start.
+        self._just_wanted = {key(p) for p in incoming if p not in dependencies}.difference(
+            self._snapshot().by_key
+        )
         self._listing.forget()
-        journal = Journal(self._solver.incoming + self._solver.outgoing)
+        journal = Journal(incoming + outgoing)
         try:
             self._backend.commit(journal)
         except Locked:
@@ -149,10 +183,15 @@ class RpmManager(object):
             journal.refusal(channel.text_of(error))
         return {"started": journal.started, "faults": journal.faults()}
 
+    def pretend(self):
+        # type: () -> Dict[str, str]
+        folder = os.path.join(self._scope.scratch, "rpm-%d" % os.getpid())
+        return private_database.write(folder, self._solver.moves, self._catalogue)
+
     def salvage(self, new, unwanted):
         # type: (List[str], List[str]) -> List[str]
         """rpm goes on after a failed %pre, and installs packages whose dependency never came."""
-        arrived = [key(package) for package in self._solver.incoming]
+        arrived = [key(package) for package in self._solver.moves.incoming]
         doomed = set(unwanted)
         while True:
             self._listing.forget()
@@ -168,8 +207,12 @@ class RpmManager(object):
         # type: (List[str], List[str], List[str]) -> None
         self.installed()
         if hold or release:
-            names = {split_arch(name, None)[0] for name in hold + release}
-            self._backend.set_holds(names, self._present(hold))
+            # A range already holds the package, and is not ours to replace.
+            locks = self._backend.version_locks([p.name for p in self._present(hold)])
+            held = [p for p in self._present(hold) if locks.get(p.name) != "range"]
+            names = {split_arch(name, None)[0] for name in release}.union(p.name for p in held)
+            if names:
+                self._backend.set_holds(names, held)
         if wanted:
             self._backend.mark_wanted(self._present(wanted))
 

@@ -8,9 +8,9 @@ from collections import namedtuple
 
 MYPY = False
 if MYPY:
-    from typing import Optional, Tuple
+    from typing import List, Optional, Tuple
 
-Rpm = namedtuple("Rpm", "name arch version installed repo priority handle")
+Rpm = namedtuple("Rpm", "name arch version installed repo handle")
 """A package, with the backend's own object for it as `handle`."""
 
 _COMPANIONS = {"x86_64": "ix86", "ppc64": "ppc", "s390x": "s390", "sparc64": "sparc"}
@@ -51,6 +51,18 @@ def label(package):
     # type: (Rpm) -> str
     """As the `rpm` command takes it."""
     return "%s-%s.%s" % (package.name, package.version.split(":")[-1], package.arch)
+
+
+def spellings(package):
+    # type: (Rpm) -> List[str]
+    """The name with a version, in each form that the managers write or take."""
+    epoch, _, build = package.version.rpartition(":")
+    versions = [build.rpartition("-")[0], build, "%s.%s" % (build, package.arch)]
+    return [
+        form.format(name=package.name, epoch=epoch or 0, version=version)
+        for form in ("{name}-{version}", "{name}-{epoch}:{version}", "{epoch}:{name}-{version}")
+        for version in versions
+    ]
 
 
 def split_arch(target, arch):

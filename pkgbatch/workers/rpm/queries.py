@@ -7,8 +7,10 @@ it still works after a transaction has replaced rpm's libraries.
 from __future__ import absolute_import
 
 import os
+import re
+import subprocess
 
-from .. import system
+from .. import channel, system
 from ..records import WorkerError
 from ..versions import spell
 from .package import Rpm, label
@@ -26,12 +28,27 @@ _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
 def _parse(line):
     # type: (str) -> Rpm
     name, arch, epoch, version, release = line.split(" ")
-    return Rpm(name, arch, spell(epoch, version, release), True, "", 0, None)
+    return Rpm(name, arch, spell(epoch, version, release), True, "", None)
 
 
 def has_dependencies(package):
     # type: (Rpm) -> bool
     return system.succeeds(["rpm", "--verify", "--nofiles", "--noscripts", "--", label(package)])
+
+
+def with_broken_dependencies():
+    # type: () -> List[str]
+    command = [
+        "rpm",
+        "--verify",
+        "--all",
+        "--nofiles",
+        "--noscripts",
+        "--nodigest",
+        "--nosignature",
+    ]
+    report = subprocess.Popen(command, stdout=subprocess.PIPE).communicate()[0]
+    return re.findall(r"Unsatisfied dependencies for (\S+):", channel.text_of(report))
 
 
 def read_local_file(path):
@@ -46,8 +63,6 @@ def check_local_file(path):
 
 def _with_file(command, path):
     # type: (List[str], str) -> str
-    if not os.path.isfile(path):
-        raise WorkerError("no such file")
     # rpm expands macros and globs in a path, so it gets a descriptor.
     try:
         with open(path, "rb") as stream:

@@ -1,30 +1,33 @@
-"""Which packages a want stands for, given the metadata."""
+"""Turns a want into the words of a native command. The manager then does the choosing."""
 
 from __future__ import absolute_import
 
 from collections import namedtuple
 
-from ..near import Spelling, no_such_version
-from ..records import REMOVALS, standing, unknown
-from .package import has_arch, is_native, is_usable, key, label, split_arch
-from .standing import inspect, matching_installed
+from ..near import no_such_name, no_such_version
+from ..records import REMOVALS, combined, is_pattern, refused, standing, unknown
+from .backend import Request
+from .package import has_arch, is_native, key, label, split_arch
+from .standing import inspect, is_plain_name, named_installed
 
 MYPY = False
 if MYPY:
-    from typing import Callable, Iterable, List
+    from typing import Iterable, List, Sequence
 
-    from ..records import Want
+    from ..records import Standing, Want
     from .backend import Backend, Catalogue
     from .database import Database
     from .package import Rpm
 
-Choice = namedtuple("Choice", "standing install remove")
-"""`install` has lists of alternatives."""
+Choice = namedtuple("Choice", "standing requests")
+
+_COMPARISONS = ("=", "<", "<=", ">", ">=")
+_EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
 
 
-def _prefer(packages, test):
-    # type: (List[Rpm], Callable[[Rpm], object]) -> List[Rpm]
-    return [package for package in packages if test(package)] or packages
+def _replaced(name, heir):
+    # type: (str, Rpm) -> Standing
+    return standing(True, [key(heir)], note="%s has replaced %s" % (heir.name, name))
 
 
 class Selection(object):
@@ -34,105 +37,223 @@ class Selection(object):
         self._versions = backend.versions
         self._catalogue = catalogue
         self._database = database
-        self._spelling = Spelling(catalogue.names)
+        self._names = set()  # type: set[str]
 
     def choose(self, want):
         # type: (Want) -> Choice
         known = inspect(want, self._database, self._backend)
+        if known.verdict == "met" and want.kind == "name" and want.ensure not in REMOVALS:
+            installed = named_installed(want, self._database, self._backend)
+            return Choice(known._replace(note=known.note or self._origin_note(want, installed)), [])
         if known.verdict in ("met", "refused"):
-            return Choice(known, [], [])
-        if want.ensure in REMOVALS:
-            doomed = set(map(label, matching_installed(want, self._database, self._backend)))
-            named = self._catalogue.named(split_arch(want.target, want.arch)[0])
-            return Choice(known, [], [p for p in named if p.installed and label(p) in doomed])
-        if want.kind == "file":
-            return Choice(known, [[self._catalogue.local(want.target)]], [])
+            return Choice(known, [])
         if want.kind == "group":
             return self._choose_group(want)
-        return self._choose_name(want)
+        if want.kind == "file":
+            return Choice(
+                known, [Request("install", "", [self._catalogue.local(want.target)], None)]
+            )
+        if want.ensure in REMOVALS:
+            return self._choose_removal(want, known)
+        return self._choose_install(want)
 
     def _choose_group(self, want):
         # type: (Want) -> Choice
-        names = self._catalogue.group(want.target)
-        if names is None:
-            return Choice(unknown("no group has the id " + want.target), [], [])
-        # As the native command does, pass over the members that no repository has.
-        members = [
-            self.choose(want._replace(kind="name", target=n))
-            for n in names
-            if self._catalogue.named(n)
+        group = self._catalogue.group(want.target)
+        if group is None:
+            return Choice(unknown("no group has the id or the name " + want.target), [])
+        there = {name for name, condition in group.members.items() if not condition}
+        names = [
+            name
+            for name, condition in sorted(group.members.items())
+            if not condition or condition in there or condition in self._database.by_name
         ]
-        members = [member for member in members if member.standing.verdict in ("met", "unmet")]
-        install = [alternatives for member in members for alternatives in member.install]
-        keys = [name for member in members for name in member.standing.packages]
-        return Choice(standing(not install, keys), install, [])
+        # As the native command does, pass over the members that no repository has.
+        members = list(filter(None, map(self._catalogue.named, names)))
+        packages = [package for member in members for package in member]
+        if want.ensure in REMOVALS:
+            if not group.installed:
+                return Choice(standing(True, ["@" + group.id]), [])
+            return Choice(standing(False, []), [Request("remove group", group.id, packages, None)])
+        whole = combined([self._presence(member) for member in members])
+        request = Request("install group", group.id, packages, None)
+        return Choice(whole, [] if whole.verdict == "met" else [request])
 
-    def _choose_name(self, want):
+    def _choose_removal(self, want, known):
+        # type: (Want, Standing) -> Choice
+        if known.verdict == "unmet":
+            installed = named_installed(want, self._database, self._backend)
+        elif is_plain_name(want.target) and self._catalogue.named(want.target):
+            installed = []  # it only looks like another package's name and version
+        else:
+            installed = [p for p in self._fitting(want, self._find(want.target)) if p.installed]
+        if not installed:
+            return Choice(standing(True, [want.target]), [])
+        labels = set(map(label, installed))
+        named = (p for name in {p.name for p in installed} for p in self._catalogue.named(name))
+        packages = sorted((p for p in named if p.installed and label(p) in labels), key=label)
+        if len(packages) < len(labels):
+            hidden = ", ".join(sorted(labels.difference(map(label, packages))))
+            return Choice(refused("excluded", "the host's settings exclude " + hidden), [])
+        return Choice(standing(False, map(key, packages)), [Request("remove", "", packages, None)])
+
+    def _choose_install(self, want):
         # type: (Want) -> Choice
         name, arch = split_arch(want.target, want.arch)
-        named = self._usable(self._catalogue.named(name))
-        packages = self._heirs(want, name, named) or named or self._providers(name)
-        if not packages:
-            return Choice(self._spelling.no_such_name(want.target), [], [])
+        arches = {package.arch for package in self._database.by_name.get(name, ())}
+        if want.ensure == "latest" and arch in arches and len(arches) > 1:
+            want = want._replace(target=name, arch=None)  # they can only move together
+        found = self._find(want.target)
         fitting = [
             package
-            for package in packages
-            if (not arch or has_arch(package, arch))
-            and self._versions.admits(want.constraint, package.version)
-            and (package.installed or want.from_repo in (None, package.repo))
+            for package in self._fitting(want, found)
+            if package.installed or want.from_repo in (None, package.repo)
         ]
         if not fitting:
-            others = ("%s.%s" % (p.version, p.arch) for p in self._newest_first(packages))
-            return Choice(no_such_version(want, others), [], [])
-        # An installed package of the asked name that its heir replaces is this want's change too.
-        replaced = [key(p) for p in named if p.installed and p.name != fitting[0].name]
-        return self._choose_version(want, _prefer(fitting, lambda p: is_native(p.arch)), replaced)
+            return Choice(self._without_candidate(want, found), [])
+        if not is_pattern(want.target) or self._catalogue.providing(want.target):
+            return self._choose_among(want, fitting)
+        parts = [
+            self._choose_among(want._replace(target=name), [p for p in fitting if p.name == name])
+            for name in sorted({package.name for package in fitting})
+        ]
+        requests = [request for part in parts for request in part.requests]
+        return Choice(combined([part.standing for part in parts]), requests)
 
-    def _heirs(self, want, name, named):
-        # type: (Want, str, List[Rpm]) -> List[Rpm]
-        if want.constraint or name.startswith(("/", "(")):
-            return []
-        newest = next(iter(self._newest_first(named)), None)
-        heirs = self._usable(self._catalogue.obsoleting(name, newest))
-        return self._installed_first([package for package in heirs if package.name != name])
-
-    def _providers(self, name):
+    def _find(self, target):
         # type: (str) -> List[Rpm]
-        if name.startswith("("):  # rpm would read it as a boolean expression
-            return []
-        return self._installed_first(self._usable(self._catalogue.providing(name)))
+        """A real name or capability wins over what else its spelling may mean."""
+        if is_pattern(target):
+            return self._catalogue.providing(target) or self._catalogue.matching(target)
+        return self._catalogue.named(target) or self._catalogue.matching(target)
 
-    def _installed_first(self, packages):
-        # type: (List[Rpm]) -> List[Rpm]
-        """Once one stand-in is installed, it is the one."""
-        installed = {package.name for package in packages if package.installed}
-        return _prefer(packages, lambda package: package.name in installed)
+    def _fitting(self, want, packages):
+        # type: (Want, List[Rpm]) -> List[Rpm]
+        return [
+            package
+            for package in packages
+            if (not want.arch or has_arch(package, want.arch)) and self._has_version(want, package)
+        ]
 
-    def _choose_version(self, want, packages, replaced):
-        # type: (Want, List[Rpm], List[str]) -> Choice
-        packages = self._newest_first(packages)
-        current = next((package for package in packages if package.installed), None)
-        offered = [package for package in packages if not package.installed]
-        best = min([package.priority for package in offered] or [0])
-        offered = [package for package in offered if package.priority == best]
-        if want.ensure == "latest":
-            if current:
-                offered = [
-                    p for p in offered if self._versions.compare(p.version, current.version) > 0
-                ]
-            newest = {package.name: package.version for package in reversed(offered)}
-            offered = [package for package in offered if package.version == newest[package.name]]
-        if current and not (want.ensure == "latest" and offered):
-            exact = current.version if want.ensure == "latest" else ""
-            return Choice(standing(True, [key(current)], exact), [], [])
-        single = want.ensure == "latest" and len({p.version for p in offered}) == 1
-        keys = [key(package) for package in offered] + replaced
-        return Choice(standing(False, keys, offered[0].version if single else ""), [offered], [])
+    def _has_version(self, want, package):
+        # type: (Want, Rpm) -> bool
+        """For a capability, the version that counts is the provided one. None at all meets any."""
+        versions = [package.version]
+        if want.constraint and package.name != want.target:
+            provides = (text.split() for text in self._catalogue.relations(package)["provides"])
+            provided = [words for words in provides if words[0] == want.target]
+            if any(len(words) == 1 for words in provided):
+                return True
+            versions = [words[-1] for words in provided] or versions
+        return any(self._versions.admits(want.constraint, version) for version in versions)
+
+    def _choose_among(self, want, packages):
+        # type: (Want, List[Rpm]) -> Choice
+        spec = self._spelling(want, packages)
+        by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
+        heirs = self._catalogue.obsoleting(packages) if by_name else []
+        presence = self._presence(packages)
+        if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
+            native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
+            request = Request("install", spec, packages + heirs, want.from_repo)
+            return Choice(standing(False, native), [request])
+        installed = [package for package in packages if package.installed]
+        keys, note = presence.packages, presence.note or self._origin_note(want, installed)
+        if want.ensure != "latest":
+            return Choice(standing(True, keys, note=note), [])
+        if not installed:  # an heir has taken the name's place
+            heir = self.choose(want._replace(target=keys[0]))
+            return heir._replace(standing=heir.standing._replace(note=note))
+        newest = self._newest_first(installed)[0]
+        newer = [
+            p
+            for p in packages
+            for old in installed
+            if p.name == old.name and self._versions.compare(p.version, old.version) > 0
+        ]
+        if any(not p.installed for p in newer + heirs):
+            request = Request("upgrade", spec, packages + heirs, want.from_repo)
+            return Choice(standing(False, keys, note=note), [request])
+        note = note or self._limit_note(packages, newest)
+        return Choice(standing(True, keys, newest.version if len(set(keys)) == 1 else "", note), [])
+
+    def _spelling(self, want, packages):
+        # type: (Want, List[Rpm]) -> str
+        """How one would name just these packages on the command line, if there is a way."""
+        name, version = want.target, packages[0].version
+        spellings = [name]
+        if want.arch:
+            spellings.append("%s.%s" % (name, want.arch))
+        if want.constraint:
+            spellings = ["%s-%s" % (name, version if ":" in version else "0:" + version)]
+            spellings += filter(None, [self._comparison(want)])
+        labels = set(map(label, packages))
+        for spelling in spellings:
+            matches = self._catalogue.matching(spelling)
+            if labels == {
+                label(p) for p in matches if p.installed or want.from_repo in (None, p.repo)
+            }:
+                return str(spelling)
+        return ""
+
+    def _comparison(self, want):
+        # type: (Want) -> str
+        if len(want.constraint) != 1 or want.constraint[0][0] not in _COMPARISONS:
+            return ""
+        return " ".join((want.target,) + tuple(want.constraint[0]))
+
+    def _presence(self, packages):
+        # type: (List[Rpm]) -> Standing
+        """Met if one is installed, or an heir is that leaves room for none of them."""
+        installed = [package for package in packages if package.installed]
+        for heir in [] if installed else self._catalogue.obsoleting(packages):
+            if heir.installed and all(heir in self._catalogue.obsoleting([p]) for p in packages):
+                return _replaced(packages[0].name, heir)
+        return standing(bool(installed), map(key, installed))
+
+    def _without_candidate(self, want, found):
+        # type: (Want, List[Rpm]) -> Standing
+        installed = named_installed(want, self._database, self._backend)
+        if installed:
+            return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
+        hidden = self._comparison(want) or want.target
+        if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
+            if self._backend.version_locks([want.target]):
+                message = "%s is held, and its version lock rules out %s"
+                return refused("held", message % (want.target, hidden))
+            return refused("excluded", "the host's settings exclude " + hidden)
+        if found and not (want.constraint or want.arch) and self._presence(found).verdict == "met":
+            return self._presence(found)
+        if found:
+            return no_such_version(want, map(label, self._newest_first(found)))
+        heirs = self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
+        for heir in (heir for heir in heirs if heir.installed):
+            return _replaced(want.target, heir)
+        if is_pattern(want.target):
+            return unknown("no package matches " + want.target)
+        self._names = self._names or set(self._catalogue.names())
+        return no_such_name(want.target, self._names.__contains__, [heir.name for heir in heirs])
+
+    def _limit_note(self, packages, newest):
+        # type: (List[Rpm], Rpm) -> str
+        if self._backend.version_locks([newest.name]):
+            return "a version lock limits " + newest.name
+        offered = any(not package.installed for package in packages)
+        if not offered and self._catalogue.excludes("%s > %s" % (newest.name, newest.version)):
+            return _EXCLUDED_NOTE % newest.name
+        return ""
+
+    def _origin_note(self, want, installed):
+        # type: (Want, Sequence[Rpm]) -> str
+        if not want.from_repo or not installed:
+            return ""
+        offered = [p for p in self._catalogue.named(installed[0].name) if not p.installed]
+        if not offered or any(
+            p.repo == want.from_repo and label(p) in map(label, installed) for p in offered
+        ):
+            return ""  # without metadata there is nothing to compare with
+        return "%s %s is not from %s" % (installed[0].name, installed[0].version, want.from_repo)
 
     def _newest_first(self, packages):
         # type: (Iterable[Rpm]) -> List[Rpm]
         return sorted(packages, key=lambda p: self._versions.sort_key(p.version), reverse=True)
-
-    def _usable(self, packages):
-        # type: (List[Rpm]) -> List[Rpm]
-        return [package for package in packages if is_usable(package.arch)]

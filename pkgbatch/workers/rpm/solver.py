@@ -1,18 +1,18 @@
-"""Turns a batch's wants into one job, and the backend's answer into a solution."""
+"""Gives a batch's requests to the manager's solver, and reads its answer as a solution."""
 
 from __future__ import absolute_import
 
-from ..records import Entry, Unsolvable
-from .backend import Job
+from ..records import Entry, Unsolvable, words_of
+from .backend import Job, Moves
 from .package import key, label, split_arch
 from .selection import Selection
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Sequence, Tuple
+    from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 
     from ..records import Want
-    from .backend import Backend, Catalogue
+    from .backend import Backend, Catalogue, Request
     from .database import Database
     from .package import Rpm
     from .selection import Choice
@@ -28,64 +28,145 @@ class Solver(object):
         self._database = database
         self._selection = Selection(backend, catalogue, database)
         self._choices = {}  # type: Dict[Want, Choice]
-        self.incoming = []  # type: List[Rpm]
-        self.outgoing = []  # type: List[Rpm]
+        self._erasing = False
+        self.moves = Moves([], [], [])
+        self.records_a_group = False
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
-        self._catalogue.expect([want.target for want in wants if want not in self._choices])
-        for want in wants:
-            if want not in self._choices:
-                self._choices[want] = self._selection.choose(want)
+        new = [want for want in wants if want not in self._choices]
+        self._catalogue.expect([want.target for want in new])
+        self._choices.update((want, self._selection.choose(want)) for want in new)
+        self._settle_upgrades(new)
         return [self._choices[want] for want in wants]
+
+    def _settle_upgrades(self, wants):
+        # type: (List[Want]) -> None
+        """A newer version is not yet an upgrade: priorities, vendors and `best` have a say."""
+        requests = {want: self._choices[want].requests for want in wants}
+        upgrades = [w for w in wants if {request.verb for request in requests[w]} == {"upgrade"}]
+        if not upgrades:
+            return
+        try:
+            moves = self._backend.resolve(
+                Job([r for w in upgrades for r in requests[w]], [], []), False
+            )
+        except Unsolvable:
+            return  # the batch will find out whose fault it is
+        moving = set(map(key, moves.incoming + moves.outgoing))
+        for want in upgrades:
+            standing = self._choices[want].standing
+            if moving.isdisjoint(standing.packages):
+                if moving:  # it may only have given way to a neighbour
+                    self._settle_upgrades([want] if len(upgrades) > 1 else [])
+                else:
+                    note = "; ".join(self._passed_over(requests[want], {}).values())
+                    met = standing._replace(verdict="met", note=note or standing.note)
+                    self._choices[want] = self._choices[want]._replace(standing=met, requests=[])
 
     def job(self, wants, keep):
         # type: (Sequence[Want], Sequence[str]) -> Job
-        job = Job()
-        for want, choice in zip(wants, self.choose(wants)):
-            if choice.standing.verdict not in ("met", "unmet"):
-                raise Unsolvable(choice.standing.reason)
-            job.install += choice.install
-            job.remove += choice.remove
-            if want.kind == "group" and choice.install:
-                job.groups.append(want.target)
-        job.install = _narrow(job.install)
+        choices = self.choose(wants)
+        for standing, _ in choices:
+            if standing.verdict not in ("met", "unmet"):
+                raise Unsolvable(standing.reason, standing.code)
+        job = Job(_narrow([request for choice in choices for request in choice.requests]), [], [])
         for name in keep:
-            packages = [
-                p for p in self._catalogue.named(split_arch(name, None)[0]) if key(p) == name
-            ]
+            packages = self._with_key(name)
             installed = [package for package in packages if package.installed]
-            job.keep_installed += installed
-            job.keep_out += [] if installed else packages
+            job.keep_installed.extend(installed)
+            job.keep_out.extend([] if installed else packages)
         return job
 
     def solve(self, wants, keep):
         # type: (Sequence[Want], Sequence[str]) -> Dict[str, Any]
         job = self.job(wants, keep)
-        try:
-            self.incoming, self.outgoing = self._backend.resolve(job, False)
-        except Unsolvable:
-            # The engine decides whether the removals that this takes are allowed.
-            self.incoming, self.outgoing = self._backend.resolve(job, True)
+        self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
+        self._resolve(job)
+        self._bring_no_substitutes(job)
+        self._expect_architectures_in_step()
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
+        latest = (c for want, c in zip(wants, self.choose(wants)) if want.ensure == "latest")
         return {
             "outcome": outcome,
-            "targets": [self._targets(choice, outcome) for choice in self.choose(wants)],
+            "targets": [self._targets(choice) for choice in self.choose(wants)],
             "requires": requires,
             "attracts": attracts,
-            "protected": [key(p) for p in self.outgoing if p.name in protected],
+            "protected": [key(p) for p in self.moves.outgoing if p.name in protected],
+            "permitted": self._permitted(job, outcome),
+            "notes": self._passed_over([r for c in latest for r in c.requests], outcome),
         }
+
+    def _resolve(self, job):
+        # type: (Job) -> None
+        # A removal takes what depends on it. The engine decides whether that is allowed.
+        for erasing in [True] if _only_removes(job) else [False, True]:
+            try:
+                self.moves, self._erasing = self._backend.resolve(job, erasing), erasing
+                return
+            except Unsolvable as error:
+                message = str(error)
+        raise self._with_cause(message)
+
+    def _with_cause(self, message):
+        # type: (str) -> Unsolvable
+        """To the solver, a version lock is one more exclusion."""
+        words = words_of(message)
+        for name in sorted(self._backend.version_locks([w.rsplit("-", 2)[0] for w in words])):
+            return Unsolvable("%s is held: %s" % (name, message), "held")
+        if "protected" in words:
+            return Unsolvable(message, "would_remove")
+        return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
+
+    def _bring_no_substitutes(self, job):
+        # type: (Job) -> None
+        """`dnf remove` loads no repository, so it never installs another provider instead."""
+        installs = [request for request in job.requests if not request.verb.startswith("remove")]
+        while len(installs) < len(job.requests):
+            asked = {key(package) for request in installs for package in request.packages}
+            explained = _reach(asked.intersection(map(key, self.moves.incoming)), *self._edges())
+            substitutes = [p for p in self.moves.incoming if key(p) not in explained]
+            if not substitutes:
+                return None
+            kept = len(job.keep_out)
+            job.keep_out.extend(
+                p for other in substitutes for p in self._with_key(key(other)) if not p.installed
+            )
+            try:
+                self._resolve(job)
+            except Unsolvable:  # an installation does need them
+                del job.keep_out[kept:]
+                self._resolve(job)
+                return
+
+    def _expect_architectures_in_step(self):
+        # type: () -> None
+        """Unless both have binaries, rpm's upgrade erases the other architecture's older copy."""
+        going = set(map(label, self.moves.outgoing))
+        for package in self.moves.incoming:
+            for other in self._database.by_name.get(package.name, ()):
+                behind = key(other) != key(package) and other.version != package.version
+                if (
+                    behind
+                    and label(other) not in going
+                    and not self._database.is_installonly(other)
+                ):
+                    message = "%s would be left behind by %s, and rpm may erase it: move both"
+                    raise Unsolvable(message % (label(other), label(package)), "would_remove")
+
+    def _with_key(self, name):
+        # type: (str) -> List[Rpm]
+        return [p for p in self._catalogue.named(split_arch(name, None)[0]) if key(p) == name]
 
     def _outcome(self):
         # type: () -> Dict[str, Optional[Entry]]
-        versions = {
-            key(p): set(self._database[key(p)].versions) for p in self.incoming + self.outgoing
-        }
-        for package in self.outgoing:
+        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        versions = {key(p): set(self._database[key(p)].versions) for p in incoming + outgoing}
+        for package in outgoing:
             versions[key(package)].discard(package.version)
-        for package in self.incoming:
+        for package in incoming:
             versions[key(package)].add(package.version)
         order = self._backend.versions.sort_key
         return {
@@ -93,27 +174,65 @@ class Solver(object):
             for name, left in versions.items()
         }
 
-    def _targets(self, choice, outcome):
-        # type: (Choice, Dict[str, Optional[Entry]]) -> List[str]
-        """The want's own packages. The solvers drop some requests silently, so each is checked."""
-        coming, going = set(map(label, self.incoming)), set(map(label, self.outgoing))
-        unchosen = set()
-        for alternatives in choice.install:
-            chosen = {key(package) for package in alternatives if label(package) in coming}
-            if not chosen:
-                raise Unsolvable("the solver would not install " + label(alternatives[0]))
-            unchosen.update(set(map(key, alternatives)) - chosen)
-        targets = [name for name in choice.standing.packages if name not in unchosen]
-        removal = choice.standing.verdict == "unmet" and not choice.install
-        if removal and going.isdisjoint(map(label, choice.remove)):
-            raise Unsolvable("the solver would not remove %s; is it excluded?" % ", ".join(targets))
-        return targets
+    def _targets(self, choice):
+        # type: (Choice) -> List[str]
+        if not choice.requests:
+            return list(choice.standing.packages)
+        return sorted({key(p) for request in choice.requests for p in self._answer_to(request)})
+
+    def _answer_to(self, request):
+        # type: (Request) -> List[Rpm]
+        """The request's own packages. The solvers drop some requests silently, so it is checked."""
+        incoming, outgoing, dependencies = (set(map(label, packages)) for packages in self.moves)
+        installed = [package for package in request.packages if package.installed]
+        going = [package for package in installed if label(package) in outgoing]
+        if request.verb == "remove" and going != installed:
+            raise Unsolvable("the solver would not remove " + ", ".join(map(label, installed)))
+        if request.verb.startswith("remove"):
+            return going
+        coming = [p for p in request.packages if not p.installed and label(p) in incoming]
+        # Another of the candidates may be coming only as something else's dependency.
+        own = [p for p in coming if label(p) not in dependencies or key(p) in map(key, installed)]
+        staying = [package for package in installed if package not in going]
+        answer = own + staying or coming[:1]
+        if not answer and request.verb != "install group":
+            raise Unsolvable("the solver would not install " + label(request.packages[0]))
+        return answer + going
+
+    def _permitted(self, job, outcome):
+        # type: (Job, Dict[str, Optional[Entry]]) -> List[str]
+        """What the native command removes unasked, and the moves that a range lock has room for."""
+        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        if self._erasing:
+            matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
+            outgoing = [package for obsoleted in matches for package in obsoleted]
+        asked = {key(p) for r in job.requests if r.verb.startswith("remove") for p in r.packages}
+        locks = self._backend.version_locks([p.name for p in incoming + outgoing])
+        return [key(p) for p in incoming if locks.get(p.name) == "range"] + [
+            key(p)
+            for p in outgoing
+            if not outcome[key(p)] and key(p) not in asked and p.name not in locks
+        ]
+
+    def _passed_over(self, requests, outcome):
+        # type: (List[Request], Dict[str, Optional[Entry]]) -> Dict[str, str]
+        notes = {}
+        order = self._backend.versions.sort_key
+        for request in requests:
+            for package in sorted(request.packages, key=lambda p: order(p.version)):
+                entry = outcome.get(key(package), self._database[key(package)])
+                if entry and entry.versions and order(package.version) > order(entry.versions[-1]):
+                    notes[key(package)] = (
+                        "%s is newer, but cannot be installed or has a lower priority"
+                        % label(package)
+                    )
+        return notes
 
     def _edges(self):
         # type: () -> Tuple[Edges, Edges]
         requires = {}  # type: Edges
         attracts = {}  # type: Edges
-        coming, going = self.incoming, self.outgoing
+        coming, going = self.moves.incoming, self.moves.outgoing
         for edges, relation, packages, among, forward in (
             (requires, "requires", coming, coming, True),
             (attracts, "recommends", coming, coming, True),
@@ -133,19 +252,33 @@ class Solver(object):
         return requires, attracts
 
 
-def _narrow(choices):
-    # type: (List[List[Rpm]]) -> List[List[Rpm]]
+def _only_removes(job):
+    # type: (Job) -> bool
+    return all(request.verb.startswith("remove") for request in job.requests)
+
+
+def _reach(keys, *edges):
+    # type: (Set[str], Edges) -> Set[str]
+    found = list(keys)
+    for name in found:
+        found += {target for edge in edges for target in edge.get(name, ())}.difference(found)
+    return set(found)
+
+
+def _narrow(requests):
+    # type: (List[Request]) -> List[Request]
     """Wants for one package agree on a version where they can; `best` would make each insist."""
-    narrowed = {}  # type: Dict[frozenset[str], List[List[Rpm]]]
-    order = []
-    for alternatives in choices:
-        siblings = narrowed.setdefault(frozenset(map(key, alternatives)), [])
-        labels = set(map(label, alternatives))
-        for sibling in siblings:
-            if not labels.isdisjoint(map(label, sibling)):
-                sibling[:] = [package for package in sibling if label(package) in labels]
-                break
-        else:
-            siblings.append(list(alternatives))
-            order.append(siblings[-1])
-    return order
+    narrowed = []  # type: List[Request]
+    places = {}  # type: Dict[str, int]
+    for request in requests:
+        if request.verb in ("install", "upgrade"):
+            place = places.setdefault(key(request.packages[0]), len(narrowed))
+            if place < len(narrowed):
+                earlier, labels = narrowed[place], set(map(label, request.packages))
+                shared = [package for package in earlier.packages if label(package) in labels]
+                subsets = [r for r in (earlier, request) if len(r.packages) == len(shared)]
+                if shared and earlier.verb == request.verb:
+                    narrowed[place] = (subsets or [earlier._replace(spec="", packages=shared)])[0]
+                    continue
+        narrowed.append(request)
+    return narrowed

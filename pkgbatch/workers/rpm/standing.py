@@ -2,7 +2,11 @@
 
 from __future__ import absolute_import
 
-from ..records import REMOVALS, WorkerError, refused, standing, unsure
+import fnmatch
+import os
+import re
+
+from ..records import REMOVALS, WorkerError, is_pattern, refused, standing, unsure
 from .package import has_arch, is_native, is_usable, key, split_arch
 from .queries import check_local_file, read_local_file
 
@@ -16,12 +20,22 @@ if MYPY:
     from .package import Rpm
 
 
-def matching_installed(want, database, backend):
+def is_plain_name(target):
+    # type: (str) -> bool
+    """Whether a package could be called this, as a path or `perl(Foo)` could not."""
+    return bool(re.match(r"[\w.+%{}~^-]+$", target))
+
+
+def named_installed(want, database, backend):
     # type: (Want, Database, Backend) -> List[Rpm]
-    name, arch = split_arch(want.target, want.arch)
+    """Those that the want means by their name."""
+    name, arch = want.target, want.arch
+    if name not in database.by_name:
+        name, arch = split_arch(name, arch)
     return [
         package
-        for package in database.by_name.get(name, ())
+        for match in (fnmatch.filter(database.by_name, name) if is_pattern(name) else [name])
+        for package in database.by_name.get(match, ())
         if (not arch or has_arch(package, arch))
         and backend.versions.admits(want.constraint, package.version)
     ]
@@ -29,40 +43,59 @@ def matching_installed(want, database, backend):
 
 def inspect(want, database, backend):
     # type: (Want, Database, Backend) -> Standing
-    if want.hold and backend.why_no_holds():
-        return refused(backend.why_no_holds())
+    if _why_unsupported(want, backend):
+        return refused("unsupported", _why_unsupported(want, backend))
     if want.kind == "group":
         return unsure()
     if want.kind == "file":
         return _inspect_file(want.target, database)
     name, arch = split_arch(want.target, want.arch)
-    found = matching_installed(want, database, backend)
+    found = named_installed(want, database, backend)
     own_key = name if not arch or is_native(arch) else "%s.%s" % (name, arch)
+    # Only the metadata can tell whether a real package goes by what looks like something else.
+    ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
     if want.ensure in REMOVALS:
-        return standing(not found, [key(package) for package in found] or [own_key])
+        if found or not ambiguous:
+            return standing(not found, [key(package) for package in found] or [own_key])
+        return unsure()
     if own_key in database.duplicates:
-        return refused(database.remedy([own_key]))
-    if own_key in map(key, found):
-        return unsure() if want.ensure == "latest" else standing(True, [own_key])
-    # Only the metadata can tell whether a real or a native package of this name exists.
-    if (
-        found
-        or name.startswith("/")
-        or (name not in database.by_name and database.answers_to(name))
-    ):
+        return refused("interrupted", database.remedy([own_key]))
+    if found and want.ensure != "latest" and not is_pattern(name):
+        return _already_installed(found, own_key)
+    stand_in = name not in database.by_name and database.answers_to(name)
+    if found or ambiguous or stand_in or is_pattern(name):
         return unsure()
     return standing(False, [own_key])
 
 
+def _already_installed(packages, own_key):
+    # type: (List[Rpm], str) -> Standing
+    """To dnf, a name without an architecture is installed if any architecture of it is."""
+    if own_key in map(key, packages):
+        return standing(True, [own_key])
+    return standing(True, map(key, packages), note="it is installed only for " + packages[0].arch)
+
+
+def _why_unsupported(want, backend):
+    # type: (Want, Backend) -> str
+    if want.kind == "group" and re.match(r"\^|[\w.+-]+:\S", want.target):
+        return "environment groups and modules, such as %s, are not supported" % want.target
+    if want.kind == "name" and want.target.startswith("("):
+        return "%s is a boolean dependency; name a package or a capability" % want.target
+    return backend.why_no_holds() if want.hold else ""
+
+
 def _inspect_file(path, database):
     # type: (str, Database) -> Standing
+    if not os.path.isfile(path):
+        return refused("not_found", "cannot use %s: no such file" % path)
     try:
         package = read_local_file(path)
         met = package.version in database[key(package)].versions
         if not met:
             check_local_file(path)
-        if not is_usable(package.arch):
-            raise WorkerError("it is for " + package.arch)
     except WorkerError as error:
-        return refused("cannot use %s: %s" % (path, error))
+        return refused("error", "cannot use %s: %s" % (path, error))
+    if not is_usable(package.arch):
+        return refused("unsupported", "cannot use %s: it is for %s" % (path, package.arch))
     return standing(met, [key(package)], package.version)

@@ -2,9 +2,12 @@
 
 from __future__ import absolute_import
 
+import yum.Errors
+import yum.misc
 import yum.packages
 
 from ..rpm import backend
+from ..rpm.backend import Group
 from ..rpm.package import Rpm
 from ..versions import spell
 
@@ -22,7 +25,6 @@ def wrap(packages):
             spell(p.epoch, p.version, p.release),
             p.repoid == "installed",
             p.repoid,
-            0,
             p,
         )
         for p in packages
@@ -36,6 +38,28 @@ class Catalogue(backend.Catalogue):
         self._base = base
         self._sacks = (base.rpmdb, base.pkgSack)
 
+    def matching(self, spec):
+        # type: (str) -> List[Rpm]
+        found = [p for sack in self._sacks for p in sack.returnPackages(patterns=[spec])]
+        try:
+            base = self._base
+            return wrap(
+                found or base.returnInstalledPackagesByDep(spec) + base.returnPackagesByDep(spec)
+            )
+        except yum.Errors.YumBaseError:  # it is not even the form of a dependency
+            return []
+
+    def excludes(self, spec):
+        # type: (str) -> bool
+        """yum drops them as it reads a repository, so the names in its databases are counted."""
+        name, sack = spec.split()[0], self._base.pkgSack
+        query = "SELECT pkgKey FROM packages WHERE name = ? AND arch IN (%s)" % ",".join(
+            "'%s'" % arch for arch in self._base.arch.archlist
+        )
+        databases = (db for part in sack.sacks.values() for db in part.primarydb.values())
+        listed = sum(len(db.cursor().execute(query, (name,)).fetchall()) for db in databases)
+        return listed > len(sack.searchNevra(name=name))
+
     def named(self, name):
         # type: (str) -> List[Rpm]
         found = (p for sack in self._sacks for p in sack.searchNevra(name=name))
@@ -45,13 +69,19 @@ class Catalogue(backend.Catalogue):
         # type: (str) -> List[Rpm]
         return wrap(p for sack in self._sacks for p in sack.getProvides(capability))
 
-    def obsoleting(self, name, package):
-        # type: (str, Optional[Rpm]) -> List[Rpm]
-        if not self._base.conf.obsoletes:
-            return []
+    def obsoleting(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        heirs = []  # type: List[Any]
+        for package in packages if self._base.conf.obsoletes else ():
+            heirs += package.handle.obsoletedBy(
+                [p.handle for p in self.obsoleting_name(package.name)]
+            )
+        return wrap(heirs)
+
+    def obsoleting_name(self, name):
+        # type: (str) -> List[Rpm]
         found = [p for sack in self._sacks for p in sack.searchObsoletes(name)]
-        heirs = [p for p in found if name in p.obsoletes_names]
-        return wrap(package.handle.obsoletedBy(heirs) if package else heirs)
+        return wrap(package for package in found if name in package.obsoletes_names)
 
     def names(self):
         # type: () -> List[str]
@@ -62,13 +92,30 @@ class Catalogue(backend.Catalogue):
         package = yum.packages.YumLocalPackage(self._base.rpmdb.readOnlyTS(), self._links[path])
         return wrap([package])[0]
 
-    def group(self, identifier):
-        # type: (str) -> Optional[List[str]]
-        for group in self._base.comps.groups if self._base.repos.listGroupsEnabled() else ():
-            if group.groupid == identifier:
-                kinds = self._base.conf.group_package_types
-                return [str(name) for kind in kinds for name in getattr(group, kind + "_packages")]
+    def group(self, id_or_name):
+        # type: (str) -> Optional[Group]
+        base = self._base
+        groups = base.comps.groups if base.repos.listGroupsEnabled() else ()
+        for group in groups:
+            if id_or_name.lower() in (group.groupid.lower(), group.name.lower()):
+                kinds = base.conf.group_package_types
+                members = {str(n): "" for kind in kinds for n in getattr(group, kind + "_packages")}
+                members.update(group.conditional_packages)
+                if base.conf.group_command == "objects":
+                    installed = group.groupid in base.igroups.groups
+                else:  # there is no record of a group, only its packages
+                    installed = any(base.rpmdb.contains(name=name) for name in group.packages)
+                return Group(str(group.groupid), members, installed)
         return None
+
+    def relations(self, package):
+        # type: (Rpm) -> Dict[str, List[str]]
+        handle = package.handle
+        found = {
+            name: list(map(yum.misc.prco_tuple_to_string, getattr(handle, name, ())))
+            for name in backend.RELATIONS
+        }
+        return dict(found, files=[], vendor=[handle.vendor or ""])
 
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]

@@ -14,7 +14,7 @@ import yum.transactioninfo
 
 from .. import channel, locks, system
 from ..records import Fault, Unsolvable, download_fault
-from ..rpm.backend import Backend
+from ..rpm.backend import Backend, Moves, Unreadable
 from ..rpm.locklist import LockList
 from ..rpm.manager import RpmManager
 from ..rpm.package import key, label
@@ -26,7 +26,7 @@ if MYPY:
     from typing import Any, Dict, List, Optional, Set, Tuple
 
     from ..records import Scope
-    from ..rpm.backend import Job
+    from ..rpm.backend import Job, Request
     from ..rpm.journal import Journal
     from ..rpm.package import Rpm
 
@@ -82,6 +82,10 @@ class Yum3(Backend):
         # type: () -> str
         return "yum " + str(yum.__version__)
 
+    def root(self):
+        # type: () -> str
+        return str(self._base.conf.installroot)
+
     def recommends(self):
         # type: () -> bool
         return False
@@ -98,9 +102,9 @@ class Yum3(Backend):
         # type: () -> str
         return self._holds.why_unusable
 
-    def held(self, names):
-        # type: (List[str]) -> Set[str]
-        return self._holds.held(names)
+    def version_locks(self, names):
+        # type: (List[str]) -> Dict[str, str]
+        return self._holds.kinds(names)
 
     def set_holds(self, release, hold):
         # type: (Set[str], List[Rpm]) -> None
@@ -130,7 +134,7 @@ class Yum3(Backend):
             raise locks.held_by("yum's lock", error.pid)
 
     def load(self, scope, files, unlocked, with_paths):
-        # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Fault]]
+        # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
         base = self._base
         if scope.dry_run:
             base.conf.cache = 0
@@ -145,49 +149,87 @@ class Yum3(Backend):
             self._holds.copy_without(unlocked, self._plugin.fileurl)
         if scope.from_repo in base.repos.repos:
             base.repos.enableRepo(scope.from_repo)
-        faults = list(
-            filter(None, (self._open(r, scope.max_age) for r in base.repos.listEnabled()))
-        )
-        return Catalogue(base, files), faults
+        self._set_up_repositories(scope)
+        failed = [self._open(repo, scope.max_age) for repo in base.repos.listEnabled()]
+        return Catalogue(base, files), list(filter(None, failed))
+
+    def _set_up_repositories(self, scope):
+        # type: (Scope) -> None
+        """Before any metadata is read: plugins authenticate here, and keys get their callbacks."""
+        repos = self._base.repos
+        repos.confirm_func = lambda _key: True  # as `yum -y` does with a configured key
+        repos.gpg_import_func = self._base.getKeyForRepo
+        repos.gpgca_import_func = self._base.getCAKeyForRepo
+        for repo in repos.listEnabled():
+            repo._async = False  # or the set-up would fetch, and hide why a repository failed
+            if scope.max_age is None:
+                repo.metadata_expire = -1
+            elif not 0 <= repo.metadata_expire <= scope.max_age:
+                repo.metadata_expire = scope.max_age
+            repo.metadata_expire_filter = "never"
+        repos.doSetup()
 
     def _open(self, repo, max_age):
-        # type: (Any, Optional[int]) -> Optional[Fault]
+        # type: (Any, Optional[int]) -> Optional[Unreadable]
         try:
-            if max_age is None:
-                if not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
-                    raise yum.Errors.RepoError("its metadata is not in the cache")
-                repo.metadata_expire = -1
-            elif not 0 <= repo.metadata_expire <= max_age:
-                repo.metadata_expire = max_age
-            repo.metadata_expire_filter = "never"
+            if max_age is None and not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
+                raise yum.Errors.RepoError("its metadata is not in the cache")
             repo.repoXML  # noqa: B018 - reading it fetches the metadata
         except yum.Errors.RepoError as error:
             self._base.repos.disableRepo(repo.id)
-            return download_fault([], "repository %s: %s" % (repo.id, channel.text_of(error)))
+            own_word = repo.cfg and repo.cfg.has_option(repo.id, "skip_if_unavailable")
+            required = bool(own_word and not repo.skip_if_unavailable)
+            return Unreadable(repo.id, channel.text_of(error), False, required)
         return None
 
     def resolve(self, job, may_erase):
-        # type: (Job, bool) -> Tuple[List[Rpm], List[Rpm]]
+        # type: (Job, bool) -> Moves
         """yum never erases a rival, and cannot be told to keep a package; the engine checks."""
         base = self._base
         del base.tsInfo
         try:
-            for package in job.remove:
-                base.remove(po=package.handle)
-            for alternatives in job.install:
-                self._install(
-                    base.bestPackagesFromList([p.handle for p in alternatives], single_name=True)[0]
-                )
+            for request in sorted(job.requests, key=lambda r: not r.verb.startswith("remove")):
+                self._ask(request)
             code, messages = base.buildTransaction()
         except yum.Errors.YumBaseError as error:
             code, messages = 1, [error]
         if code == 1:
             raise Unsolvable(" ".join(" ".join(map(channel.text_of, messages)).split()))
         members = base.tsInfo.getMembers()
-        return (
-            wrap(m.po for m in members if m.output_state in yum.constants.TS_INSTALL_STATES),
-            wrap(m.po for m in members if m.output_state in yum.constants.TS_REMOVE_STATES),
+        incoming = [m for m in members if m.output_state in yum.constants.TS_INSTALL_STATES]
+        outgoing = [m for m in members if m.output_state in yum.constants.TS_REMOVE_STATES]
+        if not may_erase and any(
+            m.isDep and m.output_state == yum.constants.TS_ERASE for m in outgoing
+        ):
+            raise Unsolvable("it would remove other packages")
+        return Moves(
+            wrap(member.po for member in incoming),
+            wrap(member.po for member in outgoing),
+            wrap(member.po for member in incoming if member.reason != "user"),
         )
+
+    def _ask(self, request):
+        # type: (Request) -> None
+        base = self._base
+        handles = [package.handle for package in request.packages if not package.installed]
+        if request.verb == "install group":
+            base.selectGroup(request.spec)
+        elif request.verb == "remove group":
+            base.groupRemove(request.spec)
+        elif request.verb == "remove":
+            for package in request.packages:
+                base.remove(po=package.handle)
+        elif request.verb == "upgrade" and request.spec and not request.repo:
+            base.update(pattern=request.spec)
+        # `yum install` passes over an older version, and knows no repository.
+        elif request.spec and not request.repo and not self._has_relatives(handles):
+            base.install(pattern=request.spec)
+        else:
+            self._install(base.bestPackagesFromList(handles, single_name=True)[0])
+
+    def _has_relatives(self, packages):
+        # type: (List[Any]) -> bool
+        return any(self._base.rpmdb.contains(name=package.name) for package in packages)
 
     def _install(self, package):
         # type: (Any) -> None
@@ -241,7 +283,7 @@ class Yum3(Backend):
                 result, message = self._base.sigCheckPkg(package.handle)
         except yum.Errors.YumBaseError as error:
             message = error
-        return Fault("failed", [key(package)], channel.text_of(message)) if result else None
+        return Fault("untrusted", [key(package)], channel.text_of(message)) if result else None
 
     def download_ahead(self, job, skip, directory):
         # type: (Job, List[Rpm], str) -> None

@@ -1,0 +1,36 @@
+"""Items as people type them: `jq=1.6-2`, `./acme.deb`, `@development`.
+
+A plan keeps an item as it was typed, and its meaning is read when it runs. So a spelling that
+makes no sense fails its own state, and not a plan that used to load.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, NamedTuple
+
+Kind = Literal["name", "file", "group"]
+
+# An operator inside brackets is part of a capability's name, as in font(:lang=en).
+_VERSIONED = re.compile(
+    r"(?P<name>[^\s<>=!(/]+(?:\([^()]*\)[^\s<>=!(]*)*)\s*"
+    r"(?:(?P<plain>[<>=!].*)|\((?P<bracketed>[<>=!][^()]*)\))"
+)
+PACKAGE_FILES = (".deb", ".rpm")
+
+
+class Spelling(NamedTuple):
+    kind: Kind
+    target: str
+    version: str | None = None
+
+
+def read(text: str) -> Spelling:
+    if text.startswith("@") and len(text) > 1:
+        return Spelling("group", text[1:])
+    if "/" in text and text.endswith(PACKAGE_FILES) and "://" not in text:
+        return Spelling("file", text)
+    if found := _VERSIONED.fullmatch(text):
+        version = found["plain"] or found["bracketed"]
+        return Spelling("name", found["name"], version.replace("<<", "<").replace(">>", ">"))
+    return Spelling("name", text)

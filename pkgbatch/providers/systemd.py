@@ -1,0 +1,16 @@
+"""Keeps a worker out of the systemd unit that pkgbatch runs in."""
+
+from __future__ import annotations
+
+import os
+
+from pkgbatch.providers.managers import which
+
+
+def own_scope() -> list[str]:
+    """The command to start a worker with, where systemd runs.
+
+    Stopping a unit kills every process in it, and an upgrade may itself restart ours.
+    """
+    command = os.geteuid() == 0 and os.path.isdir("/run/systemd/system") and which("systemd-run")
+    return [command, "--scope", "--quiet", "--description=pkgbatch worker", "--"] if command else []
