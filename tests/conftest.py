@@ -1,4 +1,5 @@
 import os
+from collections import Counter, defaultdict
 
 import pytest
 from hypothesis import settings
@@ -21,8 +22,9 @@ def pytest_addoption(parser):
         help="a Debian suite, a recipe or any image, and the provider to test in it; repeatable",
     )
     parser.addoption(
-        "--seeds", type=int, default=3, help="how many plans the differential test tries"
+        "--seeds", type=int, default=1, help="how many seeds each differential test tries"
     )
+    parser.addoption("--first-seed", type=int, default=0)
 
 
 def pytest_configure(config):
@@ -37,7 +39,19 @@ def pytest_generate_tests(metafunc):
         targets = [Target(*text.rsplit("=", 1)) for text in given or DEFAULT_TARGETS]
         metafunc.parametrize("target", targets, ids=str)
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+        first, count = map(metafunc.config.getoption, ("first_seed", "seeds"))
+        metafunc.parametrize("seed", range(first, first + count))
+
+
+def pytest_terminal_summary(terminalreporter):
+    totals = defaultdict(Counter)
+    for report in terminalreporter.stats.get("", ()):
+        for name, value in report.user_properties if report.when == "teardown" else ():
+            if name == "tally":
+                totals[value[0]].update(value[1])
+    for title, counts in sorted(totals.items()):
+        verdicts = ", ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
+        terminalreporter.line(f"{title}: {sum(counts.values())} cases; {verdicts}")
 
 
 def pytest_collection_modifyitems(items):

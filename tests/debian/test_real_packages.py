@@ -10,7 +10,7 @@ from containers import images
 from containers.debian_packages import CHECK, SMALL, roles, with_archives
 from containers.podman import call
 from tests.support.host import Host
-from tests.support.plans import state
+from tests.support.plans import state, step
 
 EXAMPLES = images.ROOT / "docs" / "examples"
 
@@ -62,8 +62,14 @@ def test_missing_bindings_come_with_their_command_and_bootstrap_runs_it():
             assert "`apt-get update && apt-get install -y python3-apt`" in done.err
         assert host.run(host.command([state("tree")], "--bootstrap", "--dry-run")).code == 3
         assert "python3-apt" not in host.installed()
-        assert host.run(host.command([state("tree")], "--bootstrap")).code == 0
-        assert {"python3-apt", "tree"} <= host.installed().keys()
+        states = [state("tree"), state("python3-apt"), step("handler", onchanges=["python3-apt"])]
+        pid = host.hold_lock("/var/lib/dpkg/lock-frontend")
+        done = host.run(host.command(states, "--bootstrap", "--lock-timeout", "1"))
+        assert (done.code, "timed out after 1 s" in done.err) == (3, True)
+        host.sh(f"kill {pid}")
+        outcome = host.apply(states, "--bootstrap")
+        assert set(outcome.statuses.values()) == {"changed"}
+        assert outcome.difference.keys() == {"python3-apt", "tree"}
 
 
 def git_checkout(folder):

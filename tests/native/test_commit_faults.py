@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.plans import new, pin, state
+from tests.support.plans import new, pin, state, step
 
 
 def among_innocents(host, *guilty):
@@ -16,7 +16,7 @@ def among_innocents(host, *guilty):
 def test_a_failing_pre_install_script(host):
     outcome = among_innocents(host, state("bad-pre"), state("needs-bad-pre"))
     for name in ("bad-pre", "needs-bad-pre"):
-        assert outcome.statuses[name] == "failed"
+        assert outcome.reason(name) == "script"
         assert "the pre script says no" in outcome.comment(name)
     assert set(outcome.difference) == {"alpha", "golf", "app", "libx"}
     assert host.sh("cat /tmp/pre-runs") == "ran\n"
@@ -118,3 +118,41 @@ def test_a_hook_that_fails_the_whole_transaction_is_reported(host):
     outcome = host.apply([state("alpha"), state("bravo")])
     assert outcome.statuses == {"alpha": "failed", "bravo": "failed"}
     assert "the hook says no" in outcome.comment("alpha")
+
+
+@pytest.mark.only("apt")
+@pytest.mark.parametrize("guilty", ["boot-file", "boot-caller"])
+def test_a_failing_trigger_fails_the_states_that_fired_it(host, guilty):
+    host.have("boot-builder")
+    outcome = host.apply(
+        [state("alpha"), state(guilty), step("after", require=[guilty])], balanced=False
+    )
+    assert outcome.statuses == {"alpha": "changed", guilty: "failed", "after": "blocked"}
+    assert outcome.reason(guilty) == "script"
+    assert "no space left on /boot" in outcome.comment(guilty)
+
+
+@pytest.mark.only("apt")
+def test_an_upgrades_new_dependency_that_fails_is_left_as_apt_get_leaves_it(host):
+    host.have("growing=1.0-1")
+    outcome = host.apply([state("growing", ensure="latest")], balanced=False)
+    assert outcome.reason("growing") == "script"
+    assert host.sh("dpkg-query -W -f '${Status}' mendable") == "install ok half-configured"
+    host.sh("touch /tmp/mended; dpkg --configure -a")
+    assert host.installed()["growing"] == "2.0-1"
+
+
+@pytest.mark.only("apt")
+def test_a_package_that_disappears_under_an_earlier_state_is_reported(host):
+    outcome = host.apply([state("ant"), state("eater", require=["ant"])], balanced=False)
+    assert "ant" not in host.installed()
+    assert not outcome.report["ok"]
+    assert "ant is gone" in outcome.report["errors"][0]
+
+
+@pytest.mark.only("dnf5")
+def test_rpms_reason_for_a_failed_unpack_is_kept(host):
+    host.sh("mkdir -p /usr/share/occupied/full")
+    assert "/usr/share/occupied" in among_innocents(host, state("blocked-path")).comment(
+        "blocked-path"
+    )

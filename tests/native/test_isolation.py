@@ -5,16 +5,17 @@ import pytest
 from tests.support.plans import new, pin, state
 
 
-def between_innocents(host, guilty):
+def between_innocents(host, guilty, reason):
     outcome = host.apply([state("alpha"), {**guilty, "id": "guilty"}, state("bravo")])
     assert outcome.statuses == {"alpha": "changed", "guilty": "failed", "bravo": "changed"}, outcome
     assert (outcome.difference, outcome.transactions) == ({"alpha": new(), "bravo": new()}, 1)
     assert len(outcome.report["transactions"]) == 1
+    assert outcome.reason("guilty") == reason
     return outcome.comment("guilty")
 
 
 def test_an_unsolvable_dependency(host):
-    assert "nowhere" in between_innocents(host, state("needs-nothing-there"))
+    assert "nowhere" in between_innocents(host, state("needs-nothing-there"), "unsolvable")
 
 
 @pytest.mark.parametrize(("earlier", "later"), [("rival-a", "rival-b"), ("rival-b", "rival-a")])
@@ -24,6 +25,7 @@ def test_of_two_conflicting_states_the_earlier_wins(host, earlier, later):
     )
     assert set(outcome.difference) == {"alpha", "bravo", earlier}
     assert "'early'" in outcome.comment("late")
+    assert outcome.reason("late") == "conflict"
 
 
 @pytest.mark.parametrize(
@@ -31,14 +33,15 @@ def test_of_two_conflicting_states_the_earlier_wins(host, earlier, later):
 )
 def test_an_essential_package_is_never_removed(host, remover):
     host.have("vital")
-    assert "vital" in between_innocents(host, {**remover, "allow_remove": True})
+    assert "vital" in between_innocents(host, {**remover, "allow_remove": True}, "would_remove")
 
 
 @pytest.mark.parametrize("spoil", ["echo nonsense >", "truncate -s -40", "rm"])
 def test_a_corrupt_local_file(host, spoil):
     path = f"/tmp/loose.{'deb' if host.apt else 'rpm'}"
     host.sh(f"cp {host.file('loose')} {path}; {spoil} {path}")
-    assert path in between_innocents(host, state("s", {"file": path}))
+    reason = "not_found" if spoil == "rm" else "error"
+    assert path in between_innocents(host, state("s", {"file": path}), reason)
 
 
 def test_a_package_of_an_untrusted_repository(host):
@@ -47,14 +50,14 @@ def test_a_package_of_an_untrusted_repository(host):
         host.sh(
             "sed -i 's/signed-by=[^]]*/allow-insecure=yes/' /etc/apt/sources.list.d/untrusted.list"
         )
-    comment = between_innocents(host, state("stranger"))
+    comment = between_innocents(host, state("stranger"), "untrusted")
     assert "stranger" in comment
     assert "key" in comment.lower()
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")
 def test_an_unsigned_package(host):
-    assert "not signed" in between_innocents(host, state("unsigned"))
+    assert "not signed" in between_innocents(host, state("unsigned"), "untrusted")
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")

@@ -27,36 +27,12 @@ LOCKS = {
     "yum": ["/var/run/yum.pid", "/var/lib/rpm/.rpm.lock"],
 }
 
-HOLDER = """
-import fcntl, os, sys, time
-path = sys.argv[1]
-os.makedirs(os.path.dirname(path), exist_ok=True)
-with open(path, "w") as lock:
-    if path.endswith(".pid"):
-        print(os.getpid(), end="", file=lock, flush=True)
-    else:
-        fcntl.lockf(lock, fcntl.LOCK_EX)
-    print(os.getpid(), flush=True)
-    time.sleep(120)
-"""
-
 SLOW = [
     state("slow", pin("slow", "2.0")),
     state("alpha"),
     once("later", require=["slow"]),
     state("bravo", require=["later"]),
 ]
-
-
-def wait_until(host, condition):
-    host.sh(f"until {condition}; do sleep 0.05; done", timeout=60)
-
-
-def hold(host, path):
-    host.write("/tmp/holder.py", HOLDER)
-    host.sh(f"rm -f /tmp/pid; /opt/pkgbatch/bin/python /tmp/holder.py {path} > /tmp/pid &")
-    wait_until(host, "[ -s /tmp/pid ]")
-    return int(host.sh("cat /tmp/pid"))
 
 
 class Background:
@@ -67,23 +43,23 @@ class Background:
         command = host.command(states, plan=f"{self.base}.json")
         inner = f"echo $$ > {self.base}.pid; exec {command} > {self.base}.out 2> {self.base}.err"
         host.sh(f"(setsid -w sh -c '{inner}' && echo 0 || echo $?) > {self.base}.code 2>&1 &")
-        wait_until(host, f"[ -s {self.base}.pid ]")
+        host.wait_until(f"[ -s {self.base}.pid ]")
         self.pid = int(host.sh(f"cat {self.base}.pid"))
 
     def worker(self):
         return int(self.host.sh(f"pgrep -o -P {self.pid}"))
 
     def finish(self):
-        wait_until(self.host, f"grep -q '^[0-9]' {self.base}.code")
+        self.host.wait_until(f"grep -q '^[0-9]' {self.base}.code")
         code, out, err = (
             self.host.sh(f"cat {self.base}.{part}") for part in ("code", "out", "err")
         )
         return Done(int(code.split()[-1]), out, err)
 
 
-def in_mid_transaction(host):
-    run = Background(host, SLOW)
-    wait_until(host, "[ -e /tmp/waiting ]")
+def in_mid_transaction(host, states=SLOW):
+    run = Background(host, states)
+    host.wait_until("[ -e /tmp/waiting ]")
     return run
 
 
@@ -101,11 +77,12 @@ def test_the_next_worker_starts_early_unless_a_package_is_being_replaced(host, e
 
 def test_each_lock_is_waited_for_and_its_holder_named(host):
     for path in LOCKS[host.provider]:
-        pid = hold(host, path)
+        pid = host.hold_lock(path)
         done = host.run(host.command([state("alpha", refresh=True)], "--lock-timeout", "0.5"))
         host.sh(f"kill {pid}")
-        comment = json.loads(done.out)["states"][0]["comment"]
-        assert done.code == 1, path
+        result = json.loads(done.out)["states"][0]
+        comment = result["comment"]
+        assert (done.code, result["reason"]) == (1, "locked"), path
         assert "timed out" in comment, path
         assert f"python (pid {pid})" in comment, path
         assert f"pid {pid}" in done.err, path
@@ -113,9 +90,9 @@ def test_each_lock_is_waited_for_and_its_holder_named(host):
 
 
 def test_the_run_goes_on_when_the_lock_is_freed(host):
-    pid = hold(host, LOCKS[host.provider][0])
+    pid = host.hold_lock(LOCKS[host.provider][0])
     run = Background(host, [state("alpha")])
-    wait_until(host, "grep -q waiting /tmp/run.err")
+    host.wait_until("grep -q waiting /tmp/run.err")
     host.sh(f"kill {pid}")
     assert run.finish().code == 0
     assert "alpha" in host.installed()
@@ -123,14 +100,14 @@ def test_the_run_goes_on_when_the_lock_is_freed(host):
 
 def test_a_converged_run_waits_for_no_lock(host):
     host.have("alpha")
-    hold(host, LOCKS[host.provider][0])
+    host.hold_lock(LOCKS[host.provider][0])
     assert host.apply([state("alpha")], "--lock-timeout", "0").report["ok"]
 
 
 def test_a_signal_ends_the_wait_for_a_lock(host):
-    hold(host, LOCKS[host.provider][0])
+    host.hold_lock(LOCKS[host.provider][0])
     run = Background(host, [state("alpha")])
-    wait_until(host, "grep -q waiting /tmp/run.err")
+    host.wait_until("grep -q waiting /tmp/run.err")
     host.sh(f"kill {run.pid}")
     assert "interrupted" in json.loads(run.finish().out)["states"][0]["comment"]
 
@@ -138,7 +115,7 @@ def test_a_signal_ends_the_wait_for_a_lock(host):
 def test_two_runs_at_once_both_converge_and_credit_each_change_once(host):
     first = in_mid_transaction(host)
     second = Background(host, [state("alpha"), state("charlie")], name="second")
-    wait_until(host, "grep -q waiting /tmp/second.err")
+    host.wait_until("grep -q waiting /tmp/second.err")
     host.sh("touch /tmp/go")
     reports = [json.loads(run.finish().out) for run in (first, second)]
     assert [report["ok"] for report in reports] == [True, True]
@@ -150,7 +127,9 @@ def test_two_runs_at_once_both_converge_and_credit_each_change_once(host):
 def test_a_signal_lets_the_transaction_finish_and_starts_nothing(host, signal):
     def interrupted():
         run = in_mid_transaction(host)
-        host.sh(f"kill {signal.format(pid=run.pid)}; sleep 0.3; touch /tmp/go")
+        host.sh(f"kill {signal.format(pid=run.pid)}; sleep 0.3")
+        assert "a running transaction will finish" in host.sh("cat /tmp/run.err")
+        host.sh("touch /tmp/go")
         return run.finish()
 
     outcome = host.observe(interrupted)
@@ -180,7 +159,7 @@ def test_the_transaction_outlives_pkgbatch(host):
     run = in_mid_transaction(host)
     worker = run.worker()
     host.sh(f"kill -KILL {run.pid}; touch /tmp/go")
-    wait_until(host, f"[ ! -e /proc/{worker} ]")
+    host.wait_until(f"[ ! -e /proc/{worker} ]")
     assert converges_afterwards(host).statuses["slow"] == "unchanged"
 
 
@@ -197,8 +176,8 @@ def test_a_dead_worker_is_a_reported_failure(host):
     converges_afterwards(host)
 
 
-def kill_everything(host):
-    run = in_mid_transaction(host)
+def kill_everything(host, states=SLOW):
+    run = in_mid_transaction(host, states)
     worker = run.worker()
     host.sh(f"kill -KILL {run.pid}; pkill -KILL --session {worker}; sleep 0.3; touch /tmp/go")
 
@@ -210,6 +189,40 @@ def test_after_everything_is_killed_the_next_run_converges(host):
     assert [name for name, _ in outcome.credited()] == sorted(
         host.installed().keys() - before.keys()
     )
+
+
+@pytest.mark.only("apt")
+@pytest.mark.parametrize("name", ["needs-slow-unpacker", "likes-slow-unpacker"])
+@pytest.mark.parametrize("journal", [True, False])
+def test_a_dependency_that_was_killed_while_it_unpacked_is_finished(host, name, journal):
+    kill_everything(host, [state(name)])
+    if not journal:  # the operator did what apt-get told them to
+        host.run("dpkg --configure -a")
+    assert host.apply([state(name), state("alpha")], balanced=False).report["ok"]
+    assert host.sh("dpkg --audit") == ""
+    assert "slow-unpacker" in host.manager.automatic(host) & host.installed().keys()
+
+
+@pytest.mark.only("apt")
+def test_a_run_with_no_work_of_its_own_finishes_an_interrupted_one(host):
+    host.have("bravo")
+    kill_everything(host)
+    assert host.apply([state("bravo")], balanced=False).report["ok"]
+    assert host.sh("dpkg --audit") == ""
+
+
+@pytest.mark.only("dnf")
+@pytest.mark.parametrize("berkeley", [True, False])
+def test_a_worker_that_may_have_a_berkeley_database_open_is_not_killed(host, berkeley):
+    host.sh(host.manager.add_repository("main", host.serve("--drop 1 --stall 2 --only alpha")))
+    if berkeley:
+        host.sh("touch /var/lib/rpm/Packages")
+    run = Background(host, [state("alpha")])
+    host.wait_until("grep -q dropped /tmp/mirror.log")
+    host.sh(f"kill {run.pid}")
+    assert json.loads(run.finish().out)["states"][0]["reason"] == "interrupted"
+    spared = berkeley or host.exists("/var/lib/rpm/Packages")
+    assert bool(host.requests("GET .*alpha")) == spared
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")

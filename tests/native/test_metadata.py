@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.support.plans import new, once, state
+from tests.support.plans import new, once, state, step
 
 DEAD = "http://127.0.0.1:9"
+NO_DELAYS = 'Acquire::Retries::Delay "false";'
 
 
 @pytest.fixture
@@ -37,11 +38,18 @@ def test_a_dry_run_without_metadata_predicts_and_leaves_none(mirrored):
 
 
 def test_a_converged_plan_needs_no_metadata(host):
-    host.have("alpha", "sole")
+    host.have("alpha")
     host.sh(host.manager.add_repository("main", host.serve()))
     host.native("forget")
-    host.converge([state("alpha", refresh=True), state("lone-virtual")], transactions=0)
+    host.converge([state("alpha", refresh=True)], transactions=0)
     assert host.refreshes() == 0
+
+
+def test_a_converged_virtual_name_fetches_metadata_only_if_there_is_none(mirrored):
+    mirrored.have(mirrored.file("sole", repo="main"))
+    mirrored.native("forget")
+    counts = [refreshes_during(mirrored, [state("lone-virtual")])[0] for _ in range(2)]
+    assert counts == [1, 0]
 
 
 def test_the_refresh_policy(mirrored):
@@ -95,6 +103,7 @@ def test_a_repository_that_is_busy_for_a_while(host, busy):
 
 
 def test_retries_are_bounded(host):
+    host.write("/etc/apt/apt.conf.d/hasty", NO_DELAYS)
     host.sh(host.manager.add_repository("extra", host.serve("--busy 9999", "--only extra-one")))
     outcome = host.apply([state("extra-one"), state("extra-two")])
     assert outcome.statuses == {"extra-one": "failed", "extra-two": "changed"}
@@ -103,12 +112,73 @@ def test_retries_are_bounded(host):
 
 
 def test_a_dead_repository_fails_only_the_states_that_need_it(host):
+    host.write("/etc/apt/apt.conf.d/hasty", NO_DELAYS)
     host.sh(host.manager.add_repository("extra", DEAD.replace("//", "//deploy:hunter2@")))
     outcome = host.apply([state("extra-one"), state("alpha")])
     assert outcome.statuses == {"extra-one": "failed", "alpha": "changed"}
     assert "could not be read" in outcome.comment("extra-one")
+    assert outcome.reason("extra-one") == "repository"
     assert outcome.report["warnings"]
     assert "hunter2" not in repr(outcome) + outcome.err
+
+
+@pytest.mark.parametrize("stall", [0, 2])
+def test_a_mirror_that_drops_or_stalls_four_requests(host, stall):
+    host.write("/etc/apt/apt.conf.d/hasty", NO_DELAYS + 'Acquire::http::Timeout "1";')
+    mirror = host.serve("--drop 4", f"--stall {stall}", "--only extra-one")
+    host.sh(host.manager.add_repository("extra", mirror))
+    host.sh("echo timeout=1 >> /etc/yum.repos.d/extra.repo")
+    assert host.apply([state("extra-one")]).difference == {"extra-one": new()}
+    assert host.requests("dropped") == 4
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_a_dead_repository_that_must_not_be_skipped_fails_the_states_with_work(host):
+    host.have("bravo")
+    host.sh(host.manager.add_repository("extra", DEAD))
+    host.sh("echo skip_if_unavailable=False >> /etc/yum.repos.d/extra.repo")
+    outcome = host.apply([state("alpha"), state("bravo")])
+    assert (outcome.reason("alpha"), outcome.statuses["bravo"]) == ("repository", "unchanged")
+    assert outcome.difference == {}
+
+
+def test_a_state_that_follows_a_bad_repository_gets_no_other_package_of_its_name(host):
+    add = host.manager.add_repository("untrusted")
+    add += "" if host.apt else "; echo repo_gpgcheck=1 >> /etc/yum.repos.d/untrusted.repo"
+    states = [once("vendor", add, refresh=True), step("then", require=["vendor"])]
+    states += [state("charlie", require=["then"]), state("alpha")]
+    for status in ("changed", "unchanged"):
+        outcome = host.apply(states)
+        assert (outcome.reason("charlie"), outcome.statuses["alpha"]) == ("repository", status)
+        assert "'vendor'" in outcome.comment("charlie")
+
+
+@pytest.mark.only("apt")
+def test_every_run_warns_of_a_repository_whose_key_has_expired(host):
+    host.sh(host.manager.add_repository("expiring").replace("key.asc", "expiring.asc"))
+    host.native("refresh")
+    host.have("perishable")
+    host.sh("sed -i s/expiring.asc/expired.asc/ /etc/apt/sources.list.d/expiring.list")
+    host.sh("touch -d '-2 hours' /var/lib/apt/lists")
+    for _ in range(2):
+        outcome = host.apply([state("perishable", ensure="latest")])
+        assert "expiring" in outcome.report["warnings"][0]
+
+
+def test_a_clock_that_was_set_back_stops_no_refresh(mirrored):
+    mirrored.apply([state("alpha")])
+    mirrored.sh("find /var/lib/apt /var/cache -exec touch -c -h -d '+2 days' {} + || true")
+    assert refreshes_during(mirrored, [state("alpha")], "--refresh", "always")[0] == 1
+
+
+@pytest.mark.only("apt")
+def test_lists_that_the_download_user_plants_are_not_believed(mirrored):
+    plant = """
+        cd /var/tmp/pkgbatch-downloads-*; cp -a /var/lib/apt/lists .
+        sed -i 's/^Package: bravo$/Package: bravo\\nDepends: golf/' lists/*_Packages"""
+    states = [state("alpha"), once("plant", plant, require=["alpha"])]
+    outcome = mirrored.apply([*states, state("bravo", require=["plant"])])
+    assert outcome.difference == {"alpha": new(), "bravo": new()}
 
 
 def test_a_download_that_is_gone(host):
@@ -120,7 +190,7 @@ def test_a_download_that_is_gone(host):
     count, outcome = refreshes_during(host, [state("alpha"), state("app"), state("bravo")])
     assert outcome.statuses == {"alpha": "changed", "app": "failed", "bravo": "changed"}
     assert (count, outcome.transactions) == (1, 1)
-    assert "404" in outcome.comment("app")
+    assert ("404" in outcome.comment("app"), outcome.reason("app")) == (True, "download")
     assert "hunter2" not in repr(outcome) + outcome.err
 
 

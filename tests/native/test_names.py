@@ -62,35 +62,34 @@ def test_architectures(host):
     other = {"name": "biarch", "arch": foreign[1:]}
     outcome = host.converge([state("alien"), state("other", other)])
     assert outcome.difference == {f"alien{foreign}": new(), f"biarch{foreign}": new()}
-    assert host.converge([state("biarch")]).difference == {"biarch": new()}
+    if not host.apt:  # as to dnf itself, any architecture will do
+        assert "only for i686" in host.converge([state("biarch")], transactions=0).comment("biarch")
+    own = "biarch" if host.apt else "biarch.x86_64"
+    assert host.converge([state(own)]).difference == {"biarch": new()}
     native = {"name": "alien", "arch": "amd64" if host.apt else "x86_64"}
     assert host.apply([state("s", native)]).statuses == {"s": "failed"}
     removal = host.converge([state("s", f"biarch{foreign}", ensure="removed")])
     assert removal.difference == {f"biarch{foreign}": gone()}
 
 
-def test_a_name_is_never_an_option_a_pattern_or_syntax(host):
+def test_a_name_is_never_an_option_or_syntax(host):
     host.have("yy")
     literal = [
         "yy-",
         "alpha+",
-        "alph*",
         "alph.",
         "x;id",
         "$(id)",
         "%(id)",
-        "@kit",
         "(alpha)",
         "?name(alpha)",
         "~nalpha",
-        "multi-1.0",
-        "multi=1.0-1",
         "ALPHA",
     ]
     outcome = host.apply([*map(state, literal), state("g++"), state("libfoo1.2")])
     assert [name for name, status in outcome.statuses.items() if status == "failed"] == literal
     assert outcome.difference == {"g++": new(), "libfoo1.2": new()}
-    assert host.apply([state("s", "y*", "y.", ensure="removed")]).difference == {}
+    assert host.apply([state("s", "y.", "y+", ensure="removed")]).difference == {}
     for name in ("-y", "a b"):
         assert "is not a package name" in host.refuse([state("s", name)])
 
@@ -130,7 +129,12 @@ def test_a_group(host):
         assert "upgrade python3-libcomps" in outcome.comment("kit")
         return
     outcome = host.converge(states)
-    assert outcome.changes("kit") == {"alpha": new(), "bravo": new()}
+    members = ["alpha", "bravo", "foxtrot"]  # the last on the condition that the first is there
+    assert outcome.changes("kit") == dict.fromkeys(members, new())
+    host.converge([state("s", "@kit", "@Tool Kit")], transactions=0)
+    # The group takes its members with it only if they are not marked as the user's.
+    removal = host.converge([state("s", "@kit", ensure="removed")])
+    assert removal.difference == dict.fromkeys(members, gone())
     assert "nope" in host.apply([state("s", {"group": "nope"})]).comment("s")
 
 
@@ -139,6 +143,18 @@ def test_apt_says_that_it_has_no_groups(host):
     outcome = host.apply([state("kit", {"group": "kit"}), state("delta")])
     assert outcome.statuses == {"kit": "failed", "delta": "changed"}
     assert "no package groups" in outcome.comment("kit")
+
+
+def test_a_near_match_is_one_slip_away_and_a_replacement_is_named(host):
+    hints = {
+        "htpo": " (did you mean htop?)",
+        "mysql-server": "",
+        "forgotten": " (it is replaced by newcomer)",
+    }
+    outcome = host.apply(list(map(state, hints)))
+    for name, hint in hints.items():
+        assert outcome.comment(name) == f"no package is named {name}{hint}"
+        assert outcome.reason(name) == "not_found"
 
 
 def test_a_typo_fails_its_whole_state_and_no_other(host):

@@ -5,18 +5,8 @@ import pytest
 from tests.support.plans import gone, new, pin, state
 
 
-def lacks_holds(host):
-    """Where the plugin is not packaged, the right result is a failure that says so."""
-    if host.provider in ("apt", "dnf5") or host.run("ls /etc/*/plugin*/versionlock.conf").code == 0:
-        return False
-    outcome = host.apply([state("alpha", hold=True), state("bravo")])
-    assert outcome.statuses == {"alpha": "failed", "bravo": "changed"}
-    assert "versionlock" in outcome.comment("alpha")
-    return True
-
-
 def test_a_hold_covers_the_whole_state_and_no_neighbour(host):
-    if lacks_holds(host):
+    if host.lacks_holds():
         return
     host.have("multi=1.0-1")
     outcome = host.converge([state("s", "multi", "alpha", hold=True), state("bravo")])
@@ -27,7 +17,7 @@ def test_a_hold_covers_the_whole_state_and_no_neighbour(host):
 
 
 def test_holding_and_releasing_are_changes_that_need_no_transaction(host):
-    if lacks_holds(host):
+    if host.lacks_holds():
         return
     host.have("alpha")
     for hold, held in ((True, {"alpha"}), (False, set())):
@@ -38,7 +28,7 @@ def test_holding_and_releasing_are_changes_that_need_no_transaction(host):
 
 
 def test_a_state_that_is_silent_on_holds_cannot_move_a_held_package(host):
-    if lacks_holds(host):
+    if host.lacks_holds():
         return
     host.have("libx=1.0-1")
     host.native("hold", "libx")
@@ -52,12 +42,12 @@ def test_a_state_that_is_silent_on_holds_cannot_move_a_held_package(host):
         outcome = host.apply([mover])
         assert (outcome.statuses, outcome.difference) == ({"s": "failed"}, {})
         assert "libx" in outcome.comment("s")
-        assert "held" in outcome.comment("s") or mover["packages"] == ["needs-new"]
+        assert ("held" in outcome.comment("s"), outcome.reason("s")) == (True, "held")
         assert host.held() == {"libx"}
 
 
 def test_a_state_that_speaks_of_holds_may_move_one(host):
-    if lacks_holds(host):
+    if host.lacks_holds():
         return
     host.have("multi=1.0-1")
     host.native("hold", "multi")

@@ -50,7 +50,15 @@ FIXTURES = [
     Fixture("sole", provides="lone-virtual, delta"),
     *(Fixture(f"provider-{side}", provides="crowded-virtual") for side in "ab"),
     Fixture("wants-any", requires="crowded-virtual"),
-    Fixture("heir", obsoletes="ancestor"),
+    Fixture("heir", provides="ancestor", obsoletes="ancestor"),
+    Fixture("newcomer", only="rpm", obsoletes="forgotten"),
+    Fixture("newcomer", only="apt", fields={"Replaces": "forgotten"}),
+    Fixture("api-new", provides="api = 5"),
+    Fixture("api-old", "9.0-1", provides="api = 1"),
+    Fixture("fetch"),
+    Fixture("fetch-minimal", provides="fetch"),
+    Fixture("font-sans", only="rpm", provides="font(:lang=en), python3dist(web[tls])"),
+    *(Fixture(name) for name in ("htop", "htp", "voms-server", "multi-2.0")),
     Fixture("elder", only="rpm"),
     Fixture("successor", only="rpm", obsoletes="elder < 2"),
     Fixture("alien", arch="foreign"),
@@ -69,9 +77,38 @@ FIXTURES = [
     Fixture("mail-user", requires="mta"),
     Fixture("rival-a"),
     Fixture("rival-b", conflicts="rival-a"),
+    Fixture("likes-rival-a", recommends="rival-a"),
     Fixture("vital", essential=True),
     Fixture("usurper", conflicts="vital"),
+    Fixture("orphan", only="apt"),
+    Fixture("orphan", "2.0-1", only="apt", requires="newdep"),
+    Fixture("newdep", only="apt"),
+    Fixture("libq", "2.0-1", only="apt", fields={"Breaks": "orphan (<< 2)"}),
+    Fixture("core", only="rpm"),
+    Fixture("core", "2.0-1", only="rpm", provides="addon", obsoletes="addon < 2"),
+    Fixture("addon", only="rpm"),
+    Fixture("kmod", only="rpm", requires="kern = 1-1"),
+    *(Fixture("shaky", f"{n}-1", only="rpm") for n in (1, 2)),
+    Fixture("shaky", "3-1", only="rpm", requires="nowhere"),
+    *(
+        Fixture("zd", version, only="rpm", arch=arch)
+        for version in ("1-1", "2-1")
+        for arch in ("native", "foreign")
+    ),
+    Fixture("ant", only="apt", files={"/usr/share/nest": ""}),
+    Fixture(
+        "eater",
+        only="apt",
+        files={"/usr/share/nest": "", "/usr/share/fixtures/ant-1.0-1-all": ""},
+        fields={"Replaces": "ant"},
+    ),
     # Repositories
+    Fixture("browser", "1:1-1"),
+    Fixture("browser", "130-1", repo="extra"),
+    Fixture("runc", only="rpm"),
+    Fixture("containerd.io", repo="extra", only="rpm", obsoletes="runc"),
+    Fixture("extra-release", scripts={"post": "sh /tmp/add-extra"}),
+    Fixture("perishable", repo="expiring"),
     *(Fixture(f"ported{n}") for n in (1, 2)),
     *(Fixture(f"ported{n}", "2.0-1", repo="backports") for n in (1, 2)),
     Fixture("extra-one", repo="extra"),
@@ -93,7 +130,22 @@ FIXTURES = [
     Fixture("noisy", scripts={"post": NOISE}),
     *(Fixture("configured", v, files={"/etc/configured.conf": v}) for v in ("1.0-1", "2.0-1")),
     Fixture("slow"),
-    Fixture("slow", "2.0-1", scripts={"post": WAIT}),
+    Fixture("slow", "2.0-1", scripts={"post": f"{WAIT}; touch /tmp/went"}),
+    Fixture("slow-unpacker", scripts={"pre": WAIT}),
+    Fixture("needs-slow-unpacker", requires="slow-unpacker"),
+    Fixture("likes-slow-unpacker", only="apt", recommends="slow-unpacker"),
+    Fixture("growing"),
+    Fixture("growing", "2.0-1", requires="mendable"),
+    Fixture("mendable", scripts={"post": "test -e /tmp/mended"}),
+    Fixture(
+        "boot-builder",
+        only="apt",
+        triggers="interest-noawait /usr/share/boot\ninterest-noawait rebuild-boot",
+        scripts={"post": '[ "$1" != triggered ] || { echo "no space left on /boot"; exit 1; }'},
+    ),
+    Fixture("boot-file", only="apt", files={"/usr/share/boot/module": ""}),
+    Fixture("boot-caller", only="apt", scripts={"post": "dpkg-trigger --no-await rebuild-boot"}),
+    Fixture("blocked-path", only="rpm", files={"/usr/share/occupied": ""}),
     Fixture("python-mover", scripts={"post": TAKE_PYTHON_AWAY}),
 ]
 
@@ -102,12 +154,14 @@ GROUPS = """<?xml version="1.0" encoding="UTF-8"?>
 <comps>
   <group>
     <id>kit</id>
-    <name>Kit</name>
+    <name>Tool Kit</name>
     <description>A test fixture</description>
     <packagelist>
       <packagereq type="mandatory">alpha</packagereq>
       <packagereq type="default">bravo</packagereq>
       <packagereq type="optional">charlie</packagereq>
+      <packagereq type="conditional" requires="alpha">foxtrot</packagereq>
+      <packagereq type="conditional" requires="charlie">golf</packagereq>
     </packagelist>
   </group>
 </comps>

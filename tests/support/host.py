@@ -10,6 +10,20 @@ from containers.managers import manager_for
 from containers.podman import Container
 from containers.repositories import publish
 from tests.support.catalogue import FIXTURES, GROUPS
+from tests.support.plans import state
+
+HOLDER = """
+import fcntl, os, sys, time
+path = sys.argv[1]
+os.makedirs(os.path.dirname(path), exist_ok=True)
+with open(path, "w") as lock:
+    if path.endswith(".pid"):
+        print(os.getpid(), end="", file=lock, flush=True)
+    else:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+    print(os.getpid(), flush=True)
+    time.sleep(120)
+"""
 
 
 class Target(NamedTuple):
@@ -77,6 +91,9 @@ class Outcome:
     def comment(self, state):
         return self.states[state]["comment"]
 
+    def reason(self, state):
+        return self.states[state]["reason"]
+
     def changes(self, state, kind="changes"):
         return {
             name: (change["old"], change["new"])
@@ -97,7 +114,7 @@ class Outcome:
         return sorted(pairs)
 
     def essentials(self):
-        keys = ("id", "status", "changes", "dependencies", "holds", "transaction")
+        keys = ("id", "status", "reason", "changes", "dependencies", "holds", "transaction")
         return [{key: state.get(key) for key in keys} for state in self.report["states"]]
 
 
@@ -120,6 +137,15 @@ class Host(Container):
     def held(self):
         return self.manager.held(self)
 
+    def lacks_holds(self):
+        """Where the plugin is not packaged, the right result is a failure that says so."""
+        if self.provider in ("apt", "dnf5") or self.exists("/etc/*/plugin*/versionlock.conf"):
+            return False
+        outcome = self.apply([state("alpha", hold=True), state("bravo")])
+        assert outcome.statuses == {"alpha": "failed", "bravo": "changed"}
+        assert "versionlock" in outcome.comment("alpha")
+        return True
+
     def history(self):
         return self.manager.transactions(self)
 
@@ -134,6 +160,13 @@ class Host(Container):
     def present(self, name):
         """A shell test."""
         return f"ls /usr/share/fixtures/{name}-[0-9]* >/dev/null 2>&1"
+
+    def hold_lock(self, path):
+        """Returns the holder's pid."""
+        self.write("/tmp/holder.py", HOLDER)
+        self.sh(f"rm -f /tmp/pid; /opt/pkgbatch/bin/python /tmp/holder.py {path} > /tmp/pid &")
+        self.wait_until("[ -s /tmp/pid ]")
+        return int(self.sh("cat /tmp/pid"))
 
     def serve(self, *options, folder="/fixtures"):
         self.sh(
@@ -165,6 +198,8 @@ class Host(Container):
     def apply(self, states, *flags, prefix="", balanced=True):
         """Unless told otherwise, checks that the credited changes are the database's difference."""
         outcome = self.observe(lambda: self.run(f"{prefix} {self.command(states, *flags)}"))
+        for result in outcome.report["states"]:
+            assert (result["reason"] is not None) == (result["status"] == "failed"), outcome
         assert outcome.code == (0 if outcome.report["ok"] else 1), outcome
         if "--dry-run" in flags:
             assert (outcome.difference, outcome.transactions) == ({}, 0)
@@ -180,10 +215,10 @@ class Host(Container):
         outcome = self.apply(states, *flags, prefix=prefix, balanced=balanced)
         assert outcome.report["ok"], outcome
         assert outcome.transactions == len(outcome.report["transactions"]) == transactions, outcome
-        for predicted, actual, state in zip(
+        for predicted, actual, result in zip(
             rehearsal.essentials(), outcome.essentials(), rehearsal.states.values()
         ):
-            if state["uncertain"] and predicted["transaction"] is None:
+            if result["uncertain"] and predicted["transaction"] is None:
                 assert predicted["status"] == actual["status"], rehearsal
             else:
                 assert predicted == actual, rehearsal

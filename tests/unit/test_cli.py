@@ -161,3 +161,25 @@ def test_the_worker_can_start_before_the_heavy_imports(cli):
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert {"pydantic", "rich", "yaml"}.isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("redirection", "code", "message"),
+    [
+        ("--json >/dev/full", 1, "No space left"),
+        (">/dev/full", 1, "No space"),
+        (">&-", 3, "closed"),
+    ],
+)
+def test_a_report_that_cannot_be_written_is_a_failure(write, cli, redirection, code, message):
+    write("p.json", {"states": [step("a")]})
+    command = f"{sys.executable} -m pkgbatch install --plan p.json {redirection}"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (code, 1)
+    assert message in done.stderr
+
+
+def test_closed_input_and_error_streams_do_no_harm(write, cli):
+    write("p.json", {"states": [step("a", "echo said")]})
+    command = f"{sys.executable} -m pkgbatch install --json --plan p.json <&- 2>&-"
+    assert json.loads(subprocess.check_output(command, shell=True))["states"][0]["output"] == "said"

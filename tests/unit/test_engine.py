@@ -1,6 +1,7 @@
 import json
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -54,6 +55,38 @@ def test_gates_are_evaluated_only_once_requisites_allow(tmp_path):
     )
     assert statuses(report) == ["failed", "blocked", "unchanged"]
     assert not witness.exists()
+
+
+@pytest.mark.parametrize("gate", ["no-such-command", "/dev/null"])
+def test_a_gate_that_could_not_run_warns(gate):
+    report = apply(state("a", onlyif=gate), state("b", onlyif="false"))
+    assert statuses(report) == ["unchanged", "unchanged"]
+    (warning,) = report.warnings
+    assert warning.startswith("the onlyif of 'a' exited with 12")
+    assert gate in warning
+
+
+def test_a_hung_gate_is_named_and_times_out(monkeypatch):
+    monkeypatch.setattr("pkgbatch.engine.commands.SLOW_SECONDS", 0.1)
+    seen = []
+    result = apply(state("a", unless="sleep 60", timeout=0.5), on_event=seen.append).state("a")
+    assert (result.reason, result.comment) == ("error", "unless timed out after 0.5 s")
+    assert seen[0] == events.Notice("waiting: the unless of 'a' is still running")
+
+
+def test_a_stop_ends_the_search_for_bad_states():
+    provider = FakeProvider(unsolvable=[f"p{n}" for n in range(0, 100, 2)])
+    stop = Mock(is_set=lambda: provider.solves >= 3)
+    report = apply(*(state(f"p{n}") for n in range(100)), provider=provider, stop=stop)
+    assert (provider.solves, provider.commits) == (3, [])
+    assert {result.reason for result in report.states} == {"interrupted"}
+
+
+def test_a_dry_run_works_with_a_provider_that_cannot_pretend():
+    provider = FakeProvider()
+    states = [state("a"), state("again", "a", require=["a"]), state("b", require=["again"])]
+    report = apply(*states, provider=provider, dry_run=True)
+    assert (statuses(report), provider.commits) == (["changed", "unchanged", "changed"], [])
 
 
 def test_a_string_goes_to_the_shell_and_a_list_does_not(tmp_path):
@@ -145,7 +178,7 @@ def test_a_dry_run_runs_no_command_and_says_what_is_uncertain(tmp_path):
 def test_a_stored_report_of_format_1_opens_whole():
     text = (Path(__file__).parents[1] / "data" / "report-format-1.json").read_text()
     report = Report.model_validate_json(text)
-    assert report.model_dump(mode="json") == json.loads(text)
+    assert report.model_dump(mode="json", exclude_unset=True) == json.loads(text)
     assert report.state("tools").changes["jq"].new == "1.6-2.1"
 
 

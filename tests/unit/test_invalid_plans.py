@@ -130,6 +130,12 @@ def alias_bomb():
     return "\n".join(["x-0: &l0 [a]", *levels, "packages: *l11"])
 
 
+def shared_list():
+    names = ", ".join(f"p{n}" for n in range(1500))
+    states = "".join(f"- {{id: s{n}, packages: *all}}\n" for n in range(1500))
+    return f"x-all: &all [{names}]\nstates:\n{states}"
+
+
 def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (600 * 2**20,) * 2)
 
@@ -148,13 +154,29 @@ def cap_memory():
             "50 levels",
         ),
         ("p.json", lambda: {"states": [{"id": f"s{n}"} for n in range(200_001)]}, "200,000 states"),
+        ("p.yaml", shared_list, "500,000 packages"),
+        ("p.json", lambda: {"packages": {"a": ",".join(["!=1"] * 3000)}}, "20 comparisons"),
+        (
+            "p.json",
+            lambda: {"states": [state(f"s{n}", pin("a", f">={n}")) for n in range(3000)]},
+            "100 different versions",
+        ),
     ],
-    ids=["aliases", "values", "bytes", "json-depth", "yaml-depth", "alias-depth", "states"],
+    ids=[
+        *("aliases", "values", "bytes", "json-depth", "yaml-depth", "alias-depth", "states"),
+        *("packages", "comparisons", "versions"),
+    ],
 )
 def test_past_a_limit_comes_a_refusal_within_a_memory_cap(write, cli, name, make, limit):
     done = cli("validate", "--plan", write(name, make()), preexec_fn=cap_memory)
     assert done.returncode == 2
     assert f"over the limit of {limit}" in done.stderr
+
+
+def test_a_version_of_endless_spaces_is_refused(write):
+    """A pattern that backtracked would not finish."""
+    (problem,) = problems(write("p.json", {"packages": {"a": " " * 1_000_000 + "!"}}))
+    assert "is not a version" in problem
 
 
 def test_an_endless_file_is_refused():

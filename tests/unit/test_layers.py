@@ -191,3 +191,29 @@ def test_merging_a_layer_twice_changes_nothing(write, layers, data):
     repeated = data.draw(st.integers(0, len(layers) - 1))
     copy = write("copy.json", {"states": layers[repeated]})
     assert load(*paths[: repeated + 1], copy, *paths[repeated + 1 :]).states == load(*paths).states
+
+
+def test_a_later_layer_overrides_and_drops_an_item_however_it_was_typed(write):
+    plan = load(
+        write("a.yaml", "packages: [jq=1.5, [tree, 2.10], {sl: 5.02}, '@kit', bc>=1]"),
+        write("b.yaml", "packages: [{jq: 1.6}, tree=2.2, sl, {group: kit}]"),
+        write("c.yaml", "states: [{id: packages, without: bc}]"),
+    )
+    assert items(plan) == ["jq 1.6", "tree=2.2", "sl 5.02", "@kit"]
+
+
+@pytest.mark.parametrize("ensure", ["installed", "removed"])
+def test_every_spelling_that_loaded_as_a_name_still_loads(write, ensure):
+    names = ["jq=", "jq=latest", "jq=1", "jq=2", "=1", "@", "@kit", "./a.deb", "a*", "(a)", "a>b"]
+    mixed = [
+        {"name": "@kit", "version": "1"},
+        {"name": "./a.deb", "arch": "i386"},
+        pin("jq=1", "2"),
+    ]
+    states = [state(f"s{n}", item, ensure=ensure) for n, item in enumerate(names + mixed)]
+    plan = load(write("p.json", {"states": [*states, state("other", "jq", ensure="purged")]}))
+    assert [s.packages[0].name for s in plan.states[: len(names)]] == names
+    assert (
+        pkgbatch.apply(plan, provider=FakeProvider(), dry_run=True).state("s1").reason
+        == "unsupported"
+    )

@@ -1,14 +1,11 @@
-"""Batching is invisible: a random plan ends the same with it and without it.
-
-The generator stays clear of the inherent exceptions that docs/faults.md lists.
-`--seeds` sets the count.
-"""
+"""Batching is invisible: a random plan ends the same with it and without it."""
 
 import random
 from contextlib import closing
 
 from tests.support.catalogue import PLAIN
 from tests.support.host import Host, image_for
+from tests.support.oracle import Oracle
 from tests.support.plans import pin, state, step
 
 GOOD = [
@@ -78,8 +75,25 @@ def run(target, states):
 
 
 def test_batched_and_unbatched_runs_agree(target, seed):
+    """With failing scripts and steps, and clear of the exceptions that docs/faults.md lists."""
     states = random_states(seed)
     alone = [{**s, "batch": False} if "packages" in s else s for s in states]
     *batched, first = run(target, states)
     *unbatched, second = run(target, alone)
     assert batched == unbatched, (states, first, second)
+
+
+def test_they_differ_only_as_one_native_command_differs_from_several(twin, tally):
+    for before, case in twin.cases(hosts=1, each=5, most=4):
+        runs = []
+        for batch in (True, False):
+            twin.reset(case)
+            runs.append((twin.apply(case.states(batch=batch)), twin.snapshot()))
+        batched, unbatched = (
+            ([state["status"] == "failed" for state in report["states"]], after.installed)
+            for report, after in runs
+        )
+        if batched != unbatched:
+            Oracle(twin, before, case).judge(*runs[0])
+            Oracle(twin, before, case, one_at_a_time=True).judge(*runs[1])
+        tally["same" if batched == unbatched else "as the native command"] += 1

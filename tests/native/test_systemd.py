@@ -1,0 +1,36 @@
+"""Under a real systemd, as when pkgbatch upgrades the agent that runs it."""
+
+from contextlib import closing
+
+import pytest
+
+from containers import images
+from tests.support.host import Host, image_for
+from tests.support.plans import pin, state
+
+INSTALL = """
+apt-get update
+DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends systemd
+"""
+
+
+@pytest.mark.only("apt", "dnf", "dnf5")
+def test_a_transaction_outlives_the_unit_that_started_it(target):
+    base = images.derive(
+        f"{target.system}-systemd", images.system(target.system), INSTALL, network="host"
+    )
+    image = image_for(target._replace(system=base))
+    with closing(Host(image, target.provider, systemd=True)) as host:
+        command = host.command([state("slow", pin("slow", "2.0")), state("alpha")])
+        host.sh(f"systemd-run --unit=agent --property=TimeoutStopSec=1 {command}")
+        host.wait_until("[ -e /tmp/waiting ]")
+        host.sh("systemctl stop agent; touch /tmp/go")
+        host.wait_until("! pgrep -f 'workers/launch[.]py'")
+        assert {"slow", "alpha"} <= host.installed().keys()
+        assert host.exists("/tmp/went")
+        assert host.run(f"pkgbatch doctor --provider {host.provider}").code == 0
+
+
+def test_a_systemd_that_does_not_answer_stops_nothing(host):
+    host.sh("mkdir -p /run/systemd/system; ln -sf /bin/false /usr/bin/systemd-run")
+    assert host.apply([state("alpha")]).report["ok"]
