@@ -11,14 +11,28 @@ from tests.support.plans import state
 STATES = [state(name) for name in ("msmtp-mta", "jq", "lsof", "whois", "rlwrap", *SMALL[1:4])]
 KILLS_A_SEED = 2
 
-# Runs in the container's agent. Signal -1 reaches every other process of that container alone.
+# Runs in the container's agent. Each process is stopped first, so that none sees another die.
 KILL = """
-import os, signal, subprocess, time
+import contextlib, glob, os, signal, subprocess, time
+
+def children(parent):
+    for path in glob.glob("/proc/[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"PPid:\\t{{parent}}\\n" in open(path).read():
+                yield int(path.split("/")[2])
+
 run = subprocess.Popen({command!r}, shell=True, stdin=-3, stdout=-3, stderr=-3)
 while run.poll() is None and open("/var/log/dpkg.log").read().count("\\n") < {lines}:
     time.sleep(0.001)
 time.sleep({delay})
-os.kill(-1, signal.SIGKILL)
+family = [run.pid]
+for pid in family:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+    family.extend(children(pid))
+for pid in reversed(family):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
 result = run.wait()
 """
 
