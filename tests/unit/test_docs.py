@@ -1,6 +1,7 @@
 """The documented examples are valid, and the links lead somewhere."""
 
 import re
+from typing import get_args
 from unittest.mock import Mock
 
 import jsonschema
@@ -9,7 +10,9 @@ import yaml
 
 from containers.images import ROOT
 from pkgbatch import Plan, Report, load
+from pkgbatch.errors import Reason
 from pkgbatch.loading.schema import plan_schema
+from tests.support.oracle import DEPARTURES
 from tests.support.plans import state, step
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,6 +53,16 @@ def test_the_schema_refuses_mistakes(text):
 def test_the_documented_report_is_a_report():
     (text,) = blocks("json")
     assert Report.model_validate_json(text).ok
+
+
+def test_every_departure_that_the_oracle_allows_is_documented():
+    rows = re.findall(r"^\| (.*?) \|", (ROOT / "docs/departures.md").read_text(), re.MULTILINE)
+    assert set(DEPARTURES) <= set(rows)
+
+
+@pytest.mark.parametrize("reason", get_args(Reason))
+def test_every_reason_is_documented(reason):
+    assert f"`{reason}`" in (ROOT / "docs/command-line.md").read_text().split("### Reasons")[1]
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -237,10 +237,10 @@ class Selection(object):
     def _limit_note(self, packages, newest):
         # type: (List[Rpm], Rpm) -> str
         if self._backend.version_locks([newest.name]):
-            return "a version lock limits " + newest.name
+            return "a version lock limits %s" % newest.name
         offered = any(not package.installed for package in packages)
         if not offered and self._catalogue.excludes("%s > %s" % (newest.name, newest.version)):
-            return _EXCLUDED_NOTE % newest.name
+            return _EXCLUDED_NOTE % str(newest.name)
         return ""
 
     def _origin_note(self, want, installed):
