@@ -5,6 +5,7 @@ has rules of its own for the rest: leftovers of an abandoned alternative, a seco
 first fails, a broken host. Those differ by release, so there apt-get is asked, at twice the time.
 """
 
+import re
 from contextlib import suppress
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence
 
@@ -17,6 +18,7 @@ from .selection import Choice, Selection, key, spelt
 from .simulation import simulate
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
+_RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
 
 class _Request(NamedTuple):
@@ -139,8 +141,12 @@ class Solver:
             raise self._with_cause(str(error)) from None
 
     def _with_cause(self, message: str) -> Unsolvable:
-        """apt-get names the package that it cannot have, but not the hold or the pin on it."""
+        """apt-get names the package that it cannot have, but not the rule that forbids it."""
         self._clear()
+        for package in filter(None, map(self._selection.package, _RIVALS.findall(message))):
+            if package.current_ver is not None and (package.essential or package.important):
+                cause = f"it would remove {key(package)}, which is essential or protected"
+                return Unsolvable(f"{cause}: {message}", "would_remove")
         for package in filter(None, map(self._selection.package, words_of(message))):
             if self._database[key(package)].held:
                 return Unsolvable(f"{key(package)} is held: {message}", "held")

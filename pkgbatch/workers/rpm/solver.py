@@ -116,7 +116,8 @@ class Solver(object):
         words = words_of(message)
         for name in sorted(self._backend.version_locks([w.rsplit("-", 2)[0] for w in words])):
             return Unsolvable("%s is held: %s" % (name, message), "held")
-        if "protected" in words:
+        protected = set(self._backend.protected()).intersection(self._database.by_name)
+        if "protected" in words or ("conflicts" in words and protected.intersection(words)):
             return Unsolvable(message, "would_remove")
         return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
 
