@@ -112,7 +112,7 @@ def _judge(
         notes = [solution.notes[key] for key in keys if key in solution.notes]
         met = all(reached(want, key) for key in keys)
         note = "; ".join(notes) or earlier.note
-        return Standing("met" if met else "unmet", keys, version, note=note)
+        return Standing("met" if met else "unmet", keys, version, note=note, unfit=earlier.unfit)
 
     targets = iter(solution.targets)
     for goal in goals:

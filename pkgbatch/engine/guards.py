@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pkgbatch.engine.goal import Goal
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.providers.interface import Provider
-from pkgbatch.providers.records import Entry
+from pkgbatch.providers.records import Entry, Standing, Want
 
 
 class Guard(NamedTuple):
@@ -25,22 +26,32 @@ class Guard(NamedTuple):
 class Guards:
     def __init__(self, goals: Iterable[Goal] = ()) -> None:
         self._by_package: dict[str, list[Guard]] = defaultdict(list)
+        self._by_pattern: list[tuple[str, Guard]] = []
         for goal in goals:
             self.add(goal)
 
     def add(self, goal: Goal) -> None:
         """Guard the wants of the goal that are met."""
         for want, standing in zip(goal.wants, goal.standings):
-            if standing.verdict == "met":
-                exact = (("=", standing.version),) if standing.version else ()
-                guard = Guard(goal.state.id, not want.removes, exact or want.constraint)
-                for key in standing.packages:
-                    self._by_package[key].append(guard)
+            if want.removes and "*" in want.target:  # nothing new may match it either
+                self._by_pattern.append((want.target, Guard(goal.state.id, False, want.constraint)))
+            for key in standing.packages if standing.verdict == "met" else ():
+                guard = Guard(goal.state.id, not want.removes, _acceptable(want, standing, key))
+                self._by_package[key].append(guard)
 
     def broken_by(self, key: str, before: Entry, after: Entry, provider: Provider) -> list[Guard]:
         """A guard that the plan has already overruled, or a step has, protects nothing."""
+        matching = [guard for pattern, guard in self._by_pattern if fnmatchcase(key, pattern)]
         return [
             guard
-            for guard in self._by_package.get(key, ())
+            for guard in (*self._by_package.get(key, ()), *matching)
             if not guard.holds_for(after, provider) and guard.holds_for(before, provider)
         ]
+
+
+def _acceptable(want: Want, standing: Standing, key: str) -> Constraint:
+    if standing.version:
+        return (("=", standing.version),)
+    if standing.unfit is None:
+        return want.constraint
+    return tuple(("!=", version) for provider, version in standing.unfit if provider == key)

@@ -77,6 +77,8 @@ class Standing(NamedTuple):
     """And the result's `reason`, if it is not simply `not_found` or `error`."""
     note: str = ""
     """What the operator should know about it, though it is no failure."""
+    unfit: Sequence[Sequence[str]] | None = None
+    """For a virtual name, the key and version of each build of its providers that lacks it."""
 
 
 class Scope(NamedTuple):

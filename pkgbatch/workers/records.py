@@ -14,7 +14,7 @@ if MYPY:
 Want = namedtuple("Want", "kind target ensure constraint arch from_repo hold")
 Scope = namedtuple("Scope", "recommends from_repo max_age dry_run scratch downloads")
 Entry = namedtuple("Entry", "versions condition held")
-Standing = namedtuple("Standing", "verdict packages version reason code note")
+Standing = namedtuple("Standing", "verdict packages version reason code note unfit")
 Fault = namedtuple("Fault", "kind packages message")
 
 ABSENT = Entry((), "absent", False)
@@ -57,7 +57,7 @@ def words_of(message):
 
 def standing(met, packages, version="", note=""):
     # type: (bool, Iterable[str], str, str) -> Standing
-    return Standing("met" if met else "unmet", sorted(set(packages)), version, "", None, note)
+    return Standing("met" if met else "unmet", sorted(set(packages)), version, "", None, note, None)
 
 
 def combined(parts):
@@ -74,17 +74,17 @@ def combined(parts):
 
 def unsure():
     # type: () -> Standing
-    return Standing("unsure", [], "", "", None, "")
+    return Standing("unsure", [], "", "", None, "", None)
 
 
 def unknown(message):
     # type: (str) -> Standing
-    return Standing("unknown", [], "", message, "not_found", "")
+    return Standing("unknown", [], "", message, "not_found", "", None)
 
 
 def refused(code, message):
     # type: (str, str) -> Standing
-    return Standing("refused", [], "", tail(message), code, "")
+    return Standing("refused", [], "", tail(message), code, "", None)
 
 
 def download_fault(packages, message):

@@ -18,6 +18,22 @@ def test_an_unsolvable_dependency(host):
     assert "nowhere" in between_innocents(host, state("needs-nothing-there"), "unsolvable")
 
 
+@pytest.mark.only("apt")
+def test_packages_that_cannot_be_put_in_order(host):
+    assert "Could not configure" in between_innocents(host, state("hen"), "unsolvable")
+
+
+def test_an_upgrade_may_not_take_away_a_virtual_name_that_a_state_has(host):
+    host.have("retiring=1.0-1")
+    outcome = host.apply([state("service"), state("retiring", ensure="latest")])
+    assert (outcome.reason("retiring"), outcome.difference) == ("conflict", {})
+
+
+def test_a_dependency_may_not_match_a_pattern_that_a_state_removes(host):
+    outcome = host.apply([state("none", "libx*", ensure="removed"), state("app")])
+    assert (outcome.reason("app"), outcome.difference) == ("conflict", {})
+
+
 @pytest.mark.parametrize(("earlier", "later"), [("rival-a", "rival-b"), ("rival-b", "rival-a")])
 def test_of_two_conflicting_states_the_earlier_wins(host, earlier, later):
     outcome = host.apply(

@@ -5,6 +5,7 @@ A difference must be one of `DEPARTURES`, and the native command's own result mu
 
 import re
 import shlex
+from functools import partial
 from typing import NamedTuple
 
 from tests.support.twin import Snapshot
@@ -18,6 +19,8 @@ DEPARTURES = (
     "Negative pins",
     "Satisfied states",
     "Both architectures",
+    "Provided versions",
+    "Equal builds",
 )
 """Rows of docs/departures.md."""
 
@@ -80,6 +83,15 @@ class Oracle:
                 both = [i._replace(name=item.name[:-5]) if i == item else i for i in items]
                 self._judge_success(both, ours, results, report)
                 return "Both architectures"
+        if "Version '5' for 'api' was not found" in native.log:
+            api = next(item for item in items if item.name == "api")
+            key = self._answering(api, ours)[0]
+            named = Item(key, "installed", "=", ours.installed[key])
+            self._judge_success([named if i == api else i for i in items], ours, results, report)
+            return "Provided versions"
+        for cost in (999, 1001) if self._twin.provider == "dnf5" else ():
+            if self._native(items, f"--setopt=vendor.cost={cost}").after == ours:
+                return "Equal builds"
         idle = [item for item, result in results if item in items and self._is_idle(item, result)]
         if idle:
             self._judge_success([item for item in items if item not in idle], ours, results, report)
@@ -103,11 +115,20 @@ class Oracle:
         settings = "\n".join(self._case.settings)
         if reason == "held" and any(name in comment for name in self._twin.held(self._case)):
             return "Holds"
+        if reason == "conflict" and self._loses_a_provider(items, native.after):
+            return "Earlier states"
         if reason == "excluded" and "negative pin" in comment and "Priority: -1" in settings:
             return "Negative pins"
         if reason == "would_remove" and "left behind" in comment:
             return "Both architectures"
         return self._expect(False, f"only pkgbatch refuses {item}", report, native)
+
+    def _loses_a_provider(self, items, after):
+        """A state is credited with all that answers to its name, and none of that may go."""
+        kept = (item for item in items if not item.removes and item.name != "@kit")
+        return any(
+            key not in after.installed for i in kept for key in self._answering(i, self._before)
+        )
 
     def _compare_marks(self, native, ours, report):
         """Ours are the command's, except that whatever a state names is marked as wanted."""
@@ -180,8 +201,9 @@ class Oracle:
             return not self._answering(item, host)
         return bool(self._universe.answering(item, host.installed)) == item.removes
 
-    def _native(self, items):
+    def _native(self, items, *dnf_flags):
         twin, host = self._twin, self._before
+        run = self._apt if self._universe.apt else partial(self._dnf, flags=dnf_flags)
         twin.reset(self._case)
         if self._case.cold and self._universe.apt:
             twin.sh(twin.manager.command("refresh"))
@@ -191,9 +213,7 @@ class Oracle:
             if native.ok and (
                 part := [i for i in part if self._needs_the_command(i, native.after)]
             ):
-                ok, erased, log = (self._apt if self._universe.apt else self._dnf)(
-                    part, native.after
-                )
+                ok, erased, log = run(part, native.after)
                 native = Native(ok, twin.snapshot(), native.erased or erased, native.log + log)
         return native
 
@@ -210,10 +230,10 @@ class Oracle:
         ok, log = self._run(self._twin.manager.command("install", shlex.join(words)))
         return ok, False, log
 
-    def _dnf(self, items, host):
-        ok, log = self._run(self._dnf_command(items, host))
+    def _dnf(self, items, host, flags):
+        ok, log = self._run(self._dnf_command(items, host, *flags))
         if not ok and self._case.options["allow_remove"] and not items[0].removes:
-            ok, more = self._run(self._dnf_command(items, host, "--allowerasing"))
+            ok, more = self._run(self._dnf_command(items, host, *flags, "--allowerasing"))
             return ok, True, log + more
         return ok, items[0].removes, log
 
@@ -240,7 +260,12 @@ class Oracle:
                 word for verb, specs in by_verb.items() for word in (f"--action={verb}", *specs)
             )
             return shlex.join([dnf, "do", *flags, *actions])
-        lines = [[*["repository-packages", repo] * bool(repo), v, *s] for v, s in by_verb.items()]
+        lines = [[verb, *specs] for verb, specs in by_verb.items()]
+        if repo:  # this command takes no files
+            files = [spec for spec in by_verb.get("install", ()) if spec[0] == "/"]
+            named = ([word for word in line if word not in files] for line in lines)
+            lines = [["install", *files]] if files else []
+            lines += [["repository-packages", repo, *line] for line in named if len(line) > 1]
         if len(lines) == 1:
             return shlex.join([dnf, *flags, *lines[0]])
         # `dnf shell` exits with 0 whatever happens.

@@ -52,6 +52,25 @@ class Relations:
                     attracts[cause].append(name)
         return requires, attracts
 
+    def has_pre_depends_loop(self, moved: Dict[str, Any]) -> bool:
+        """Then there may be no order in which dpkg can install them."""
+        futures = {name: self.future(package) for name, package in moved.items()}
+        coming = {name: version for name, version in futures.items() if version is not None}
+        needs: Edges = {}
+        for name, version in coming.items():
+            reached = self._suppliers(version, ["PreDepends"], coming)
+            for other in reached:
+                if other not in needs:
+                    needs[other] = self._suppliers(coming[other], _HARD, coming)
+                reached += set(needs[other]).difference(reached)
+            if name in reached:
+                return True
+        return False
+
+    def _suppliers(self, version: Any, kinds: Iterable[str], among: Dict[str, Any]) -> List[str]:
+        targets = (target for group in _groups(version, kinds) for target in _targets(group))
+        return [key(v.parent_pkg) for v in targets if key(v.parent_pkg) in among]
+
     def _chosen(self, version: Any, kinds: Iterable[str], moved: Dict[str, Any]) -> Iterator[str]:
         for group in _groups(version, kinds):
             suppliers = [key(v.parent_pkg) for v in _targets(group) if self.will_have(v)]

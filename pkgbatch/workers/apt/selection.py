@@ -119,8 +119,12 @@ class Selection:
                 for _, provided, version in virtual.provides_list
             )
             return Choice(no_such_version(want._replace(from_repo=None), others))
-        offered = [v for v in self._offered(packages[0]) if _among(v, providing[key(packages[0])])]
-        return self._choose_version(want._replace(constraint=()), packages[0], offered)
+        provider, fit = packages[0], providing[key(packages[0])]
+        offered = [version for version in self._offered(provider) if _among(version, fit)]
+        choice = self._choose_version(want._replace(constraint=()), provider, offered)
+        lacking = set(map(spelt, provider.version_list)).difference(map(spelt, fit))
+        unfit = [(key(provider), version) for version in sorted(lacking)]
+        return choice._replace(standing=choice.standing._replace(unfit=unfit))
 
     def _offered(self, package: Any) -> List[Any]:
         """The candidate, and then the rest by pin priority. A negative pin forbids a version."""

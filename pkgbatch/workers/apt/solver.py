@@ -2,7 +2,8 @@
 
 In the plain case apt-get only marks the request and calls the library's solver, and so do we. It
 has rules of its own for the rest: leftovers of an abandoned alternative, a second solver when the
-first fails, a broken host. Those differ by release, so there apt-get is asked, at twice the time.
+first fails, a broken host, a loop that cannot be ordered. Those differ by release, so there apt-get
+is asked, at twice the time.
 """
 
 import re
@@ -117,6 +118,7 @@ class Solver:
             or any(
                 depcache.marked_install(p) and depcache.is_garbage(p) for p in self.moved.values()
             )
+            or self._relations.has_pre_depends_loop(self.moved)
             or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
         )
 

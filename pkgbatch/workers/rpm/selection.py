@@ -12,7 +12,7 @@ from .standing import inspect, is_plain_name, named_installed
 
 MYPY = False
 if MYPY:
-    from typing import Iterable, List, Sequence
+    from typing import Iterable, List, Sequence, Tuple
 
     from ..records import Standing, Want
     from .backend import Backend, Catalogue
@@ -77,7 +77,8 @@ class Selection(object):
             return Choice(standing(False, []), [Request("remove group", group.id, packages, None)])
         whole = combined([self._presence(member) for member in members])
         request = Request("install group", group.id, packages, None)
-        return Choice(whole, [] if whole.verdict == "met" else [request])
+        # With a note, a member has been replaced, and only the solver knows if it can come back.
+        return Choice(whole, [] if whole.verdict == "met" and not whole.note else [request])
 
     def _choose_removal(self, want, known):
         # type: (Want, Standing) -> Choice
@@ -112,13 +113,23 @@ class Selection(object):
         if not fitting:
             return Choice(self._without_candidate(want, found), [])
         if not is_pattern(want.target) or self._catalogue.providing(want.target):
-            return self._choose_among(want, fitting)
+            choice = self._choose_among(want, fitting)
+            if fitting[0].name == name:
+                return choice
+            return choice._replace(standing=choice.standing._replace(unfit=self._unfit(fitting)))
         parts = [
             self._choose_among(want._replace(target=name), [p for p in fitting if p.name == name])
             for name in sorted({package.name for package in fitting})
         ]
         requests = [request for part in parts for request in part.requests]
         return Choice(combined([part.standing for part in parts]), requests)
+
+    def _unfit(self, fitting):
+        # type: (List[Rpm]) -> List[Tuple[str, str]]
+        builds = (p for name in {p.name for p in fitting} for p in self._catalogue.named(name))
+        return sorted(
+            {(key(p), p.version) for p in builds} - {(key(p), p.version) for p in fitting}
+        )
 
     def _find(self, target):
         # type: (str) -> List[Rpm]

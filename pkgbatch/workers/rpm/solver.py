@@ -38,7 +38,19 @@ class Solver(object):
         self._catalogue.expect([want.target for want in new])
         self._choices.update((want, self._selection.choose(want)) for want in new)
         self._settle_upgrades(new)
+        for want in new:
+            if self._choices[want].requests and self._choices[want].standing.verdict == "met":
+                self._choices[want] = self._settled_group(self._choices[want])
         return [self._choices[want] for want in wants]
+
+    def _settled_group(self, choice):
+        # type: (Choice) -> Choice
+        try:
+            if self._backend.resolve(Job(choice.requests, [], []), False).incoming:
+                return choice._replace(standing=choice.standing._replace(verdict="unmet", note=""))
+        except Unsolvable:
+            pass  # its heirs stand in for the members
+        return choice._replace(requests=[])
 
     def _settle_upgrades(self, wants):
         # type: (List[Want]) -> None
