@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -11,6 +12,8 @@ from pkgbatch.engine.goal import Goal
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.providers.interface import Provider
 from pkgbatch.providers.records import Entry, Standing, Want
+
+_FOREIGN = re.compile(r"(:\w+|\.(i\d86|ppc|s390))$")
 
 
 class Guard(NamedTuple):
@@ -26,6 +29,7 @@ class Guard(NamedTuple):
 class Guards:
     def __init__(self, goals: Iterable[Goal] = ()) -> None:
         self._by_package: dict[str, list[Guard]] = defaultdict(list)
+        self._by_name: dict[str, list[Guard]] = defaultdict(list)
         self._by_pattern: list[tuple[str, Guard]] = []
         for goal in goals:
             self.add(goal)
@@ -35,6 +39,8 @@ class Guards:
         for want, standing in zip(goal.wants, goal.standings):
             if want.removes and "*" in want.target:  # nothing new may match it either
                 self._by_pattern.append((want.target, Guard(goal.state.id, False, want.constraint)))
+            elif want.removes and not want.arch:  # nor may another architecture take its place
+                self._by_name[want.target].append(Guard(goal.state.id, False, want.constraint))
             for key in standing.packages if standing.verdict == "met" else ():
                 guard = Guard(goal.state.id, not want.removes, _acceptable(want, standing, key))
                 self._by_package[key].append(guard)
@@ -42,6 +48,7 @@ class Guards:
     def broken_by(self, key: str, before: Entry, after: Entry, provider: Provider) -> list[Guard]:
         """A guard that the plan has already overruled, or a step has, protects nothing."""
         matching = [guard for pattern, guard in self._by_pattern if fnmatchcase(key, pattern)]
+        matching += self._by_name.get(_FOREIGN.sub("", key), ()) if _FOREIGN.search(key) else ()
         return [
             guard
             for guard in (*self._by_package.get(key, ()), *matching)

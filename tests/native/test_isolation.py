@@ -29,6 +29,14 @@ def test_an_upgrade_may_not_take_away_a_virtual_name_that_a_state_has(host):
     assert (outcome.reason("retiring"), outcome.difference) == ("conflict", {})
 
 
+@pytest.mark.only("apt")
+def test_a_satisfied_state_is_marked_though_the_default_release_has_no_lists(host):
+    host.have("app")
+    host.native("forget")
+    host.write("/etc/apt/apt.conf.d/zz", 'APT::Default-Release "main";')
+    assert host.apply([state("libx")]).comment("libx").endswith("marked libx as wanted")
+
+
 def test_a_dependency_may_not_match_a_pattern_that_a_state_removes(host):
     outcome = host.apply([state("none", "*ibx", ensure="removed"), state("app")])
     assert (outcome.reason("app"), outcome.difference) == ("conflict", {})

@@ -21,6 +21,7 @@ DEPARTURES = (
     "Both architectures",
     "Provided versions",
     "Equal builds",
+    "Replaced names",
 )
 """Rows of docs/departures.md."""
 
@@ -89,6 +90,12 @@ class Oracle:
             named = Item(key, "installed", "=", ours.installed[key])
             self._judge_success([named if i == api else i for i in items], ours, results, report)
             return "Provided versions"
+        for item, result in results:
+            heir = re.search(r"(\S+) has replaced", result["comment"])
+            if heir and item in items and item.ensure == "latest" and result["changes"]:
+                heirs = [i._replace(name=heir[1]) if i == item else i for i in items]
+                self._judge_success(heirs, ours, results, report)
+                return "Replaced names"
         for cost in (999, 1001) if self._twin.provider == "dnf5" else ():
             if self._native(items, f"--setopt=vendor.cost={cost}").after == ours:
                 return "Equal builds"
@@ -99,12 +106,17 @@ class Oracle:
         return self._expect(False, "another outcome", report, ours, native)
 
     def _is_idle(self, item, result):
-        """Alone, the command does nothing for it either. If that is an error, we give a note."""
+        """Alone, the command leaves its packages too. If that is an error, we give a note."""
         if result["status"] != "unchanged" or not self._needs_the_command(item, self._before):
             return False
         alone = self._native([item])
         noted = re.search("exclude|has replaced|is not from|version lock", result["comment"])
-        return alone.after.installed == self._before.installed and (alone.ok or noted)
+        noted = noted or "is already the newest version" in alone.log
+        before, after = self._before.installed, alone.after.installed
+        if item.name == "@kit":  # `installed` upgrades no member
+            return alone.ok and after.keys() & self._universe.group.keys() <= before.keys()
+        own = {*self._answering(item, self._before), *self._answering(item, alone.after)}
+        return all(before.get(key) == after.get(key) for key in own) and (alone.ok or noted)
 
     def _judge_failure(self, item, result, native, items, report):
         if not native.ok:
@@ -234,7 +246,8 @@ class Oracle:
         ok, log = self._run(self._dnf_command(items, host, *flags))
         if not ok and self._case.options["allow_remove"] and not items[0].removes:
             ok, more = self._run(self._dnf_command(items, host, *flags, "--allowerasing"))
-            return ok, True, log + more
+            erased = host.installed.keys() - self._twin.snapshot().installed.keys()
+            return ok and bool(erased), True, log + more
         return ok, items[0].removes, log
 
     def _dnf_command(self, items, host, *flags):

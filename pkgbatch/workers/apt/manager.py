@@ -1,6 +1,7 @@
 """The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
 
 import os
+import re
 import subprocess
 from typing import Any, Dict, List, Optional, Sequence
 
@@ -12,6 +13,8 @@ from . import database, metadata, private_database, settings, transcript, trigge
 from .archives import Archives
 from .solver import Solver, broken_dependencies
 from .standing import VERSIONS, inspect
+
+_UNORDERED = re.compile(r"(?:n.t configure '?|MaxLoopCount reached .* for )([^\s:]+):(\w+)")
 
 
 class Manager:
@@ -119,6 +122,10 @@ class Manager:
             return {"started": False, "faults": []}
         locks.expect_free(database.admin_path("lock"))
         faults = transcript.record(self._install, self._archives.paths)
+        unordered = _UNORDERED.search(faults[0].message) if faults else None
+        if unordered and not faults[0].packages:  # apt gave up before it ran dpkg
+            culprit = database.key_of(*unordered.groups())
+            return {"started": False, "faults": [faults[0]._replace(packages=[culprit])]}
         return {"started": True, "faults": list(map(self._trace_trigger, faults))}
 
     def _trace_trigger(self, fault: Fault) -> Fault:
@@ -159,7 +166,8 @@ class Manager:
     def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
         for verb, names in (("manual", wanted), ("hold", hold), ("unhold", release)):
             if names:
-                system.output_of(["apt-mark", verb, "--", *names])
+                # Without lists, apt-mark refuses any default release.
+                system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])
 
     def close(self) -> None:
         """The locks go with the process."""

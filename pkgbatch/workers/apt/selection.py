@@ -108,6 +108,14 @@ class Selection:
             return sorted(found, key=lambda p: bool(p.architecture != virtual.architecture))
 
         packages = those_that_provide(lambda package: package.current_ver)[:1]
+        offered = [
+            version
+            for _, _, version in virtual.provides_list
+            if _among(version, providing.get(key(version.parent_pkg), []))
+            and _among(version, self._offered(version.parent_pkg))
+        ]
+        if not packages and offered and [operator for operator, _ in want.constraint] == ["="]:
+            packages, offered = [offered[0].parent_pkg], offered[:1]  # as apt-get: the first
         packages = packages or those_that_provide(self._candidate)
         if len({package.name for package in packages}) > 1:
             names = ", ".join(sorted({package.name for package in packages}))
@@ -120,7 +128,7 @@ class Selection:
             )
             return Choice(no_such_version(want._replace(from_repo=None), others))
         provider, fit = packages[0], providing[key(packages[0])]
-        offered = [version for version in self._offered(provider) if _among(version, fit)]
+        offered = [version for version in self._offered(provider) if _among(version, offered)]
         choice = self._choose_version(want._replace(constraint=()), provider, offered)
         lacking = set(map(spelt, provider.version_list)).difference(map(spelt, fit))
         unfit = [(key(provider), version) for version in sorted(lacking)]

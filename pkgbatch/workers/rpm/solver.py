@@ -114,13 +114,18 @@ class Solver(object):
     def _resolve(self, job):
         # type: (Job) -> None
         # A removal takes what depends on it. The engine decides whether that is allowed.
+        errors = []
         for erasing in [True] if _only_removes(job) else [False, True]:
             try:
-                self.moves, self._erasing = self._backend.resolve(job, erasing), erasing
-                return
+                moves = self._backend.resolve(job, erasing)
             except Unsolvable as error:
-                message = str(error)
-        raise self._with_cause(message)
+                errors.append(str(error))
+                continue
+            # Leave to erase also lifts other rules, such as `allow_downgrade`. That is no way out.
+            if not errors or set(map(key, moves.outgoing)) - set(map(key, moves.incoming)):
+                self.moves, self._erasing = moves, erasing
+                return
+        raise self._with_cause(errors[-1])
 
     def _with_cause(self, message):
         # type: (str) -> Unsolvable
