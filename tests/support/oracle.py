@@ -75,27 +75,12 @@ class Oracle:
             return harm
         if not native.ok and "Held packages were changed" in native.log:
             return "Holds"
-        for item in items:
-            if (
-                item.ensure == "latest"
-                and item.name.endswith(".i686")
-                and item.name[:-5] in self._before.installed.keys() & ours.installed.keys()
-            ):
-                both = [i._replace(name=item.name[:-5]) if i == item else i for i in items]
-                self._judge_success(both, ours, results, report)
-                return "Both architectures"
-        if "Version '5' for 'api' was not found" in native.log:
-            api = next(item for item in items if item.name == "api")
-            key = self._answering(api, ours)[0]
-            named = Item(key, "installed", "=", ours.installed[key])
-            self._judge_success([named if i == api else i for i in items], ours, results, report)
-            return "Provided versions"
         for item, result in results:
-            heir = re.search(r"(\S+) has replaced", result["comment"])
-            if heir and item in items and item.ensure == "latest" and result["changes"]:
-                heirs = [i._replace(name=heir[1]) if i == item else i for i in items]
-                self._judge_success(heirs, ours, results, report)
-                return "Replaced names"
+            if item in items and (reading := self._other_reading(item, result, ours, native)):
+                departure, meant = reading
+                others = [meant if other == item else other for other in items]
+                self._judge_success(others, ours, results, report)
+                return departure
         for cost in (999, 1001) if self._twin.provider == "dnf5" else ():
             if self._native(items, f"--setopt=vendor.cost={cost}").after == ours:
                 return "Equal builds"
@@ -104,6 +89,23 @@ class Oracle:
             self._judge_success([item for item in items if item not in idle], ours, results, report)
             return "Satisfied states"
         return self._expect(False, "another outcome", report, ours, native)
+
+    def _other_reading(self, item, result, ours, native):
+        """A departure, and the item that one would write to get the same from the command."""
+        if item.name == "api" and "Version '5' for 'api' was not found" in native.log:
+            key = self._answering(item, ours)[0]
+            return "Provided versions", Item(key, "installed", "=", ours.installed[key])
+        if item.ensure != "latest":
+            return None
+        name, heir = (
+            item.name.removesuffix(".i686"),
+            re.search(r"(\S+) has replaced", result["comment"]),
+        )
+        if name != item.name and name in self._before.installed.keys() & ours.installed.keys():
+            return "Both architectures", item._replace(name=name)
+        return (
+            ("Replaced names", item._replace(name=heir[1])) if heir and result["changes"] else None
+        )
 
     def _is_idle(self, item, result):
         """Alone, the command leaves its packages too. If that is an error, we give a note."""
