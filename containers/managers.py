@@ -86,7 +86,7 @@ class Apt(Manager):
         return set(re.findall(r"(\S+)\s+hold\n", container.sh("dpkg --get-selections")))
 
     def automatic(self, container: Container) -> set[str]:
-        return set(container.sh("apt-mark showauto").split())
+        return set(container.sh("apt-mark -oAPT::Default-Release= showauto").split())
 
     def transactions(self, container: Container) -> int:
         entries = container.run("cat /var/log/apt/history.log").out.split("Start-Date")

@@ -79,7 +79,9 @@ class _Publisher:
         for fixture in fixtures:
             build_deb(fixture, folder)
         (folder / "Packages").write_text(call("apt-ftparchive", "packages", ".", cwd=folder))
-        header = f"Suite: {folder.name}\n" + "NotAutomatic: yes\n" * (folder.name == NOT_AUTOMATIC)
+        header = f"Suite: {folder.name}\n" + (
+            "NotAutomatic: yes\n" if folder.name == NOT_AUTOMATIC else ""
+        )
         (folder / "Release").write_text(header + call("apt-ftparchive", "release", ".", cwd=folder))
         if folder.name != UNTRUSTED and any(fixture.signed for fixture in fixtures):
             self._gpg(

@@ -9,44 +9,80 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from pkgbatch.engine.apply import apply
-    from pkgbatch.errors import PkgbatchError, PlanError, StartError
+    from pkgbatch.engine.session import Session
+    from pkgbatch.errors import Origin, PkgbatchError, PlanError, Problem, Reason, StartError
     from pkgbatch.loading.loader import load
+    from pkgbatch.loading.schema import plan_schema
+    from pkgbatch.plan.graph import Graph
     from pkgbatch.plan.model import Plan
-    from pkgbatch.plan.states import Package, PackageState, Step
-    from pkgbatch.report import Change, PackageResult, Report, StepResult, Transaction
-    from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld
+    from pkgbatch.plan.states import Package, PackageState, State, Step
+    from pkgbatch.report import (
+        Change,
+        PackageResult,
+        Report,
+        StateResult,
+        Status,
+        StepResult,
+        Transaction,
+    )
+    from pkgbatch.scheduling.preview import PlannedBatch, preview
+    from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
 
 __all__ = [
     "Batch",
     "Change",
     "Check",
+    "Graph",
+    "Origin",
     "Package",
     "PackageResult",
     "PackageState",
     "PkgbatchError",
     "Plan",
     "PlanError",
+    "PlannedBatch",
+    "Problem",
+    "Reason",
     "Report",
     "RunStep",
     "Scheduler",
+    "Session",
     "StartError",
+    "State",
+    "StateResult",
+    "Status",
     "Step",
     "StepResult",
     "Transaction",
     "Withheld",
+    "Work",
     "apply",
     "load",
+    "plan_schema",
+    "preview",
 ]
 
 # Imported on first use, so that the command line can start its worker before pydantic loads.
 _HOMES = {
     "engine.apply": ("apply",),
-    "errors": ("PkgbatchError", "PlanError", "StartError"),
+    "engine.session": ("Session",),
+    "errors": ("Origin", "PkgbatchError", "PlanError", "Problem", "Reason", "StartError"),
     "loading.loader": ("load",),
+    "loading.schema": ("plan_schema",),
+    "plan.graph": ("Graph",),
     "plan.model": ("Plan",),
-    "plan.states": ("Package", "PackageState", "Step"),
-    "report": ("Change", "PackageResult", "Report", "StepResult", "Transaction"),
-    "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld"),
+    "plan.states": ("Package", "PackageState", "State", "Step"),
+    "report": (
+        "Change",
+        "PackageResult",
+        "Report",
+        "StateResult",
+        "Status",
+        "StepResult",
+        "Transaction",
+    ),
+    "scheduling.preview": ("PlannedBatch", "preview"),
+    "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -73,7 +73,8 @@ class Report(_Record):
     warnings: list[str] = []
 
     def state(self, state_id: str) -> StateResult:
-        for result in self.states:
+        """Its last result, if a session tried it more than once."""
+        for result in reversed(self.states):
             if result.id == state_id:
                 return result
         raise KeyError(state_id)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+__all__ = ["counted", "listing", "one_line", "printable", "quote", "scrub", "suggestion"]
+
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -35,10 +37,10 @@ def quote(text: str, limit: int = 80) -> str:
     return "'" + one_line(text if len(text) <= limit else text[:limit] + "...") + "'"
 
 
-def listing(names: Iterable[str], limit: int = 8) -> str:
+def listing(names: Iterable[str], limit: int = 8, separator: str = ", ") -> str:
     names = list(names)
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return separator.join(names[:limit]) + rest
 
 
 def counted(number: int, noun: str) -> str:

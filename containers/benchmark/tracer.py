@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 from pkgbatch.cli.main import main
-from pkgbatch.providers.process import Worker
+from pkgbatch.providers.process import WorkerProcess
 
 _ends: list[str] = []
-_call = Worker.call
+_call = WorkerProcess.call
 
 
-def _noted(worker: Worker, operation: str, *arguments: Any, **options: Any) -> Any:
+def _noted(worker: WorkerProcess, operation: str, *arguments: Any, **options: Any) -> Any:
     try:
         return _call(worker, operation, *arguments, **options)
     finally:
@@ -19,7 +19,7 @@ def _noted(worker: Worker, operation: str, *arguments: Any, **options: Any) -> A
 
 
 if __name__ == "__main__":
-    Worker.call = _noted  # type: ignore[assignment, method-assign]
+    WorkerProcess.call = _noted  # type: ignore[assignment, method-assign]
     code = main(sys.argv[2:])
     with open(sys.argv[1], "w") as calls:
         calls.writelines(_ends)

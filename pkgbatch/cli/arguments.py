@@ -127,10 +127,10 @@ def _add_install_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _provider(name: str) -> str:
-    from pkgbatch.providers import managers, registry
+    from pkgbatch import providers
 
-    if name not in managers.BUILT_IN and name not in (known := registry.names()):
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+    if name not in providers.names():
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(providers.names())}")
     return name
 
 

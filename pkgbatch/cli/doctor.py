@@ -5,27 +5,33 @@ import platform
 from argparse import Namespace
 from contextlib import closing
 
-from pkgbatch import __version__
+from pkgbatch import StartError, __version__
 from pkgbatch.cli.streams import say
-from pkgbatch.engine.context import Context
-from pkgbatch.errors import StartError
-from pkgbatch.providers import registry
-from pkgbatch.providers.interface import ProviderError
-from pkgbatch.providers.native import NativeProvider
+from pkgbatch.providers import CanDiagnose, ProviderError, create
 from pkgbatch.text import counted, scrub
+
+
+class _Silent:
+    stopping = False
+
+    def progress(self, phase: str, package: str, fraction: float) -> None:
+        """The doctor downloads and installs nothing."""
 
 
 def run(arguments: Namespace) -> bool:
     _tell("pkgbatch", f"{__version__}, on Python {platform.python_version()}")
-    with closing(registry.create(arguments.provider)) as provider:
+    with closing(create(arguments.provider)) as provider:
         _tell("provider", provider.name)
-        silent = Context(True, "never", lock_timeout=0, prefetch=False, on_event=None, stop=None)
-        _tell("manager", provider.start(silent))
-        if isinstance(provider, NativeProvider):
-            _tell("bindings", f"{provider.manager.bindings}, under {provider.interpreter}")
+        _tell("manager", provider.start(_Silent()))
+        for subject, fact in (
+            provider.details().items() if isinstance(provider, CanDiagnose) else ()
+        ):
+            _tell(subject, fact)
         try:
             database = provider.installed()
-            trouble = database.trouble or provider.diagnose()
+            trouble = database.trouble
+            if not trouble and isinstance(provider, CanDiagnose):
+                trouble = provider.diagnose()
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
     count = counted(sum(entry.present for entry in database.packages.values()), "package")

@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, Step
-from pkgbatch.scheduling.preview import PlannedBatch
+from pkgbatch import PackageState, Plan, PlannedBatch, State
 from pkgbatch.text import listing, one_line
 
 
@@ -17,15 +15,17 @@ def _label(state: PackageState) -> list[str]:
 
 
 def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:
-    graph = plan._graph
+    graph = plan.graph
     for node, targets in enumerate(graph.before):
         for target in targets:
             link = graph.link(node, target)
             yield target, node, "" if link == "require" else link
 
 
-def _steps(plan: Plan) -> Iterator[tuple[int, Step]]:
-    return ((node, state) for node, state in enumerate(plan.states) if isinstance(state, Step))
+def _steps(plan: Plan) -> Iterator[tuple[int, State]]:
+    return (
+        (node, state) for node, state in enumerate(plan.states) if node not in plan.graph.packages
+    )
 
 
 def _dot_string(*lines: str) -> str:
@@ -41,7 +41,7 @@ def graphviz(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
     for batch in batches:
         yield f'  subgraph cluster_{batch.number} {{ label="batch {batch.number}";'
         for state in batch.states:
-            yield f"    s{plan._graph.position[state.id]} [label={_dot_string(*_label(state))}];"
+            yield f"    s{plan.graph.position[state.id]} [label={_dot_string(*_label(state))}];"
         yield "  }"
     for node, step in _steps(plan):
         yield f'  s{node} [label={_dot_string(step.id)}, shape=ellipse, fillcolor="#fdf0d5"];'
@@ -62,7 +62,7 @@ def mermaid(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
     for batch in batches:
         yield f'  subgraph b{batch.number} ["batch {batch.number}"]'
         for state in batch.states:
-            yield f"    s{plan._graph.position[state.id]}[{_mermaid_string(*_label(state))}]"
+            yield f"    s{plan.graph.position[state.id]}[{_mermaid_string(*_label(state))}]"
         yield "  end"
     for node, step in _steps(plan):
         yield f"  s{node}([{_mermaid_string(step.id)}])"

@@ -12,10 +12,8 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, TextIO
 
 import pkgbatch
-from pkgbatch import collector
+from pkgbatch import StartError, providers
 from pkgbatch.cli.streams import say, stdout_reserved
-from pkgbatch.errors import StartError
-from pkgbatch.providers import registry
 
 if TYPE_CHECKING:
     from pkgbatch.cli.plain import PlainDisplay
@@ -46,11 +44,11 @@ def run(arguments: Namespace) -> bool:
         # First of all, so that the worker's imports overlap with ours.
         provider = arguments.provider
         with suppress(StartError):  # `apply` raises it again, once the plan is known to be valid
-            provider = stack.enter_context(closing(registry.create(provider)))
-        with collector.paused():
-            plan = pkgbatch.load(*arguments.plan, tree=arguments.tree, env=arguments.env)
-            apply = pkgbatch.apply
-            gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
+            provider = stack.enter_context(closing(providers.create(provider)))
+        plan = pkgbatch.load(*arguments.plan, tree=arguments.tree, env=arguments.env)
+        apply = pkgbatch.apply
+        gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
+        gc.enable()
 
         display = _display(sys.stderr if arguments.json else sys.stdout, quiet=arguments.json)
         with closing(display), stdout_reserved() if arguments.json else ExitStack():

@@ -11,9 +11,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Table
 from rich.text import Text
 
-from pkgbatch import events
+from pkgbatch import Report, events
 from pkgbatch.cli.plain import PlainDisplay, change_lines, totals
-from pkgbatch.report import Report
 from pkgbatch.text import listing, one_line
 
 _STYLES = {

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from argparse import Namespace
 from importlib import import_module
 
+from pkgbatch import PlanError, StartError
 from pkgbatch.cli.arguments import parse
 from pkgbatch.cli.streams import expect_open, say, why_output_was_lost
-from pkgbatch.errors import PlanError, StartError
 from pkgbatch.text import scrub
 
 FAILED, INVALID, CANNOT_START = 1, 2, 3
@@ -34,4 +35,5 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(arguments: Namespace) -> bool:
+    gc.disable()  # imports and plans are many objects and no garbage, scanned again and again
     return bool(import_module(f"pkgbatch.cli.{arguments.command}").run(arguments))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from collections import Counter
 
+from pkgbatch import Change, PackageResult, Report, StateResult
 from pkgbatch.cli.streams import say
 from pkgbatch.events import BatchStarted, Event, Notice, StateFinished
-from pkgbatch.report import Change, PackageResult, Report, StateResult
 from pkgbatch.text import counted, listing, one_line
 
 

@@ -7,19 +7,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pkgbatch import collector
+from pkgbatch import PackageState, Plan, PlannedBatch, State, preview
 from pkgbatch.cli import drawing
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.validate import load_plan
-from pkgbatch.plan import spellings
-from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import FAMILIES, PackageState, Step
-from pkgbatch.scheduling.preview import PlannedBatch, preview
-from pkgbatch.scheduling.requisites import CONDITIONAL
 from pkgbatch.text import counted, one_line, quote, suggestion
 
 
-@collector.paused()
 def run(arguments: Namespace) -> bool:
     plan = load_plan(arguments)
     if arguments.why is not None:
@@ -36,20 +30,18 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def _conditions(plan: Plan, state: PackageState | Step) -> list[str]:
-    kinds = plan._graph.requisites[plan._graph.position[state.id]]
-    gates = [key for key in ("onlyif", "unless", "creates") if getattr(state, key, None)]
-    return [*sorted(CONDITIONAL.intersection(kinds)), *gates]
+def _conditions(plan: Plan, state: State) -> list[str]:
+    return plan.graph.conditions(plan.graph.position[state.id])
 
 
 def _as_text(
-    plan: Plan, stages: Sequence[Step | PlannedBatch], batches: list[PlannedBatch]
+    plan: Plan, stages: Sequence[State | PlannedBatch], batches: list[PlannedBatch]
 ) -> Iterator[str]:
-    def caveat(state: PackageState | Step) -> str:
+    def caveat(state: State) -> str:
         return f" (subject to {', '.join(found)})" if (found := _conditions(plan, state)) else ""
 
     for stage in stages:
-        if isinstance(stage, Step):
+        if not isinstance(stage, PlannedBatch):
             yield f"step {stage.id}{caveat(stage)}"
             continue
         yield f"batch {stage.number}" + (f": {stage.reason}" if stage.number > 1 else "")
@@ -61,7 +53,7 @@ def _as_text(
 
 
 def _as_json(
-    plan: Plan, stages: Sequence[Step | PlannedBatch], batches: list[PlannedBatch]
+    plan: Plan, stages: Sequence[State | PlannedBatch], batches: list[PlannedBatch]
 ) -> dict[str, Any]:
     numbers = {state.id: batch.number for batch in batches for state in batch.states}
     return {
@@ -78,7 +70,7 @@ def _as_json(
             for b in batches
         ],
         "sequence": [
-            {"step": s.id} if isinstance(s, Step) else {"batch": s.number} for s in stages
+            {"batch": s.number} if isinstance(s, PlannedBatch) else {"step": s.id} for s in stages
         ],
         "states": [
             {
@@ -102,26 +94,22 @@ def _items(plan: Plan, state: PackageState) -> Iterator[dict[str, Any]]:
 
 
 def _why(plan: Plan, package: str, *, as_json: bool) -> bool:
-    mentions: dict[str | None, list[dict[str, str]]] = {}
-    for state in plan.states:
-        for index, item in enumerate(state.packages if isinstance(state, PackageState) else ()):
-            assert isinstance(state, PackageState)
-            origin = plan.origin(state.id, "packages", index)
+    mentions: dict[str, list[dict[str, str]]] = {}
+    for state in plan.graph.packages.values():
+        for index, item in enumerate(state.packages):
             mention = {
-                "origin": str(origin),
+                "origin": str(state.origin("packages", index)),
                 "state": state.id,
                 "item": str(item),
                 "ensure": state.ensure,
             }
-            names = set(filter(None, map(item.name_on, FAMILIES)))
-            targets = (spellings.read(name).target for name in names)
-            for word in {*names, *targets, item.file, item.group}:
+            for word in item.names:
                 mentions.setdefault(word, []).append(mention)
     found = mentions.get(package, [])
     if as_json:
         say(json.dumps(found, indent=2))
     elif not found:
-        say(f"no state asks for {quote(package)}{suggestion(package, filter(None, mentions))}")
+        say(f"no state asks for {quote(package)}{suggestion(package, mentions)}")
     else:
         for mention in found:
             say(one_line("{origin}: state '{state}' wants {item} {ensure}".format_map(mention)))

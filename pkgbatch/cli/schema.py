@@ -3,8 +3,8 @@
 import json
 from argparse import Namespace
 
+from pkgbatch import plan_schema
 from pkgbatch.cli.streams import say
-from pkgbatch.loading.schema import plan_schema
 
 
 def run(_arguments: Namespace) -> bool:

@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from io import TextIOWrapper
+from typing import TextIO, cast
 
-from pkgbatch.errors import StartError
+from pkgbatch import StartError
 
 _lost: list[str] = []
 
@@ -19,6 +20,7 @@ def expect_open() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     if closed:
         raise StartError("standard output is closed; to discard the output, send it to /dev/null")
 
@@ -27,8 +29,7 @@ def say(text: str, stream: TextIO | None = None) -> None:
     """A full disk, or a reader that has gone away, is no reason to abandon a plan half way."""
     stream = stream or sys.stdout
     try:
-        encoding = stream.encoding or "utf-8"
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.write(text + "\n")
         stream.flush()
     except OSError as error:
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):  # `| head` meant to

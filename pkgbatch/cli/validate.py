@@ -3,12 +3,8 @@
 import sys
 from argparse import Namespace
 
-from pkgbatch import collector
+from pkgbatch import Plan, load
 from pkgbatch.cli.streams import say
-from pkgbatch.engine.custom import CustomSteps
-from pkgbatch.errors import PlanError
-from pkgbatch.loading.loader import load
-from pkgbatch.plan.model import Plan
 from pkgbatch.text import counted, one_line
 
 
@@ -19,10 +15,8 @@ def load_plan(arguments: Namespace) -> Plan:
     return plan
 
 
-@collector.paused()
 def run(arguments: Namespace) -> bool:
     plan = load_plan(arguments)
-    if problems := list(CustomSteps(plan, {}).missing()):
-        raise PlanError(problems)
+    plan.expect_steps()
     say(f"The plan is valid: {counted(len(plan.states), 'state')}.")
     return True

@@ -1,26 +1,17 @@
-"""`apply`: everything that must be true before a plan may touch the host, and then the run."""
+"""`apply`: a whole plan, as a loop over `Scheduler` and `Session`."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
-from typing import get_args
+from contextlib import closing
 
-from pkgbatch.engine.context import Context, Flag, RefreshPolicy
-from pkgbatch.engine.custom import CustomStep, CustomSteps
-from pkgbatch.engine.host import Host
-from pkgbatch.engine.packages import Packages
-from pkgbatch.engine.run import Run
-from pkgbatch.engine.steps import Steps
-from pkgbatch.errors import PlanError, StartError
+from pkgbatch.engine.context import CustomStep, Flag, RefreshPolicy
+from pkgbatch.engine.session import Session
 from pkgbatch.events import Event
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState
-from pkgbatch.providers import registry
-from pkgbatch.providers.bootstrap import install_bindings
-from pkgbatch.providers.interface import Provider, ProviderError
-from pkgbatch.providers.native import NativeProvider, NoBindings
-from pkgbatch.report import Change, Report
+from pkgbatch.providers import Provider
+from pkgbatch.report import Report, StateResult
+from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Work
 
 
 def apply(
@@ -36,70 +27,40 @@ def apply(
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Report:
-    """Carry out the plan, and report on every state.
+    """Carry out the plan, and report on every state. The options are those of `Session`.
 
-    `provider` is a name, or an instance that this call then closes; by default the host's own.
-    `steps` serves `use:` by name, ahead of the plan's own step files. Once `stop` (such as a
-    `threading.Event`) is set, a running transaction finishes and nothing new starts.
-
-    Raises `PlanError` or `StartError`, and then nothing was touched, unless by `bootstrap`.
+    Raises `PlanError` or `StartError` before any state has run.
     """
-    if refresh not in get_args(RefreshPolicy):
-        raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
-    context = Context(dry_run, refresh, lock_timeout, prefetch, on_event, stop)
-    custom = CustomSteps(plan, steps or {})
-    try:
-        if problems := list(custom.missing()):
-            raise PlanError(problems)
-        packages = None
-        if any(isinstance(state, PackageState) for state in plan.states):
-            provider = provider if isinstance(provider, Provider) else registry.create(provider)
-            packages = _prepare(plan, provider, context, bootstrap=bootstrap)
-        for warning in plan.warnings:
-            context.warn(warning)
-        name = provider.name if isinstance(provider, Provider) else provider or "none"
-        return Run(plan, Steps(plan, custom, context), packages, context).report(name)
-    except ProviderError as error:  # once states run, such an error is a state's result
-        raise StartError(str(error)) from None
-    finally:
-        if isinstance(provider, Provider):
-            provider.close()
+    session = Session(
+        provider,
+        dry_run,
+        refresh,
+        lock_timeout,
+        bootstrap=bootstrap,
+        prefetch=prefetch,
+        steps=steps,
+        on_event=on_event,
+        stop=stop,
+    )
+    with closing(session):  # not entered: a plan of steps alone needs no package manager
+        plan.expect_steps(steps or ())
+        scheduler = session.schedule(plan)
+        while not (stop and stop.is_set()) and (work := next(scheduler, None)):
+            for result in _do(work, session, scheduler).values():
+                scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
+        for unfinished in scheduler.abandon("not run: the run was interrupted"):
+            session.withhold(unfinished)
+        return session.report()
 
 
-def _prepare(plan: Plan, provider: Provider, context: Context, *, bootstrap: bool) -> Packages:
-    if context.dry_run:
-        from pkgbatch.engine.rehearsal import Rehearsal
-
-        host = Host(Rehearsal(provider), context)
-    else:
-        host = Host(provider, context)
-    if isinstance(provider, NativeProvider):
-        bootstrapped = _start_native(provider, host, bootstrap=bootstrap)
-    else:
-        provider.start(context)
-        bootstrapped = {}
-    # Only the manager can say whether two ranges exclude each other.
-    overlap = provider.overlap
-    if problems := list(plan._contradictions(provider.family, lambda a, b: not overlap(a, b))):
-        raise PlanError(problems)
-    return Packages(plan, host, bootstrapped)
-
-
-def _start_native(provider: NativeProvider, host: Host, *, bootstrap: bool) -> dict[str, Change]:
-    """Returns what installing the bindings changed."""
-    context, changes = host.context, {}
-    if not context.dry_run and os.geteuid() != 0:
-        raise StartError("changing packages needs root; a dry run does not")
-    try:
-        provider.start(context)
-    except NoBindings as missing:
-        if not bootstrap:
-            raise
-        if context.dry_run:
-            raise StartError(f"{missing} without --dry-run, which installs nothing") from None
-        context.notify(f"installing {provider.manager.bindings}")
-        changes = host.patiently(lambda: install_bindings(provider.manager))
-        provider.start(context)
-    if not context.dry_run:
-        provider.expect_writable()
-    return {key: Change(old=old, new=new) for key, (old, new) in changes.items()}
+def _do(work: Work, session: Session, scheduler: Scheduler) -> Mapping[str, StateResult]:
+    if isinstance(work, Batch):
+        return session.install(work.states)
+    if isinstance(work, Check):
+        stopped = session.gate(work.states)
+        return {**stopped, **session.check(s for s in work.states if s.id not in stopped)}
+    if isinstance(work, RunStep):
+        step, watched = work.state, scheduler.watched_changes(work.state.id)
+        return session.gate([step]) or {step.id: session.run(step, watched)}
+    session.withhold(work)
+    return {}

@@ -1,29 +1,33 @@
-"""What every part of a run shares: its settings, its listener, and its word to stop."""
+"""What every part of a session shares: its settings, its listener, and its word to stop."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Optional, Protocol
 
 from pkgbatch.events import Event, Notice, Progress
 from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
 
 RefreshPolicy = Literal["auto", "always", "never"]
+CustomStep = Callable[[dict[str, Any], bool], Optional[Mapping[str, Any]]]
 
 
 class Flag(Protocol):
     def is_set(self) -> bool: ...
 
 
-@dataclass
+@dataclass(frozen=True)
 class Context:
     dry_run: bool
     refresh: RefreshPolicy
     lock_timeout: float
+    bootstrap: bool
     prefetch: bool
+    steps: dict[str, CustomStep]
+    """The caller's by name, and those that have been read by their file."""
     on_event: Callable[[Event], object] | None
     stop: Flag | None
     transactions: list[Transaction] = field(default_factory=list)
@@ -48,6 +52,11 @@ class Context:
         if scrub(message) not in self.warnings:
             self.warnings.append(scrub(message))
             self.notify(f"warning: {message}")
+
+    def log_transaction(self, states: list[str], seconds: float) -> int:
+        number = len(self.transactions) + 1
+        self.transactions.append(Transaction(number=number, states=states, seconds=seconds))
+        return number
 
     def pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -14,7 +15,6 @@ from pkgbatch.loading.limits import Allowance, refuse
 from pkgbatch.plan.sources import Node, Source
 
 STDIN = "-"
-_CHUNK = 2**20
 
 
 def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
@@ -39,23 +39,20 @@ def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
     return builder.root
 
 
-def _contents(path: str, limit: int) -> bytearray:
-    data = bytearray()
+def _contents(path: str, limit: int) -> bytes:
     file = sys.stdin.fileno() if path == STDIN and sys.stdin else path
     with open(file, "rb", closefd=isinstance(file, str)) as stream:
-        while len(data) <= limit and (chunk := stream.read(_CHUNK)):
-            data += chunk
-    return data
+        return stream.read(limit + 1)
 
 
-def _decode(data: bytearray, name: str) -> str:
-    encoding = json.detect_encoding(data)
-    try:
-        text = data.decode(encoding)
+def _decode(data: bytes, name: str) -> str:
+    try:  # Windows tools write UTF-16, and some add a second byte-order mark
+        return (
+            io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().lstrip("\ufeff")
+        )
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        refuse(Origin(name, line), f"not valid {encoding.upper()}: save the file as UTF-8")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        refuse(Origin(name, line), f"not valid {error.encoding.upper()}: save the file as UTF-8")
 
 
 def _is_json(path: str, text: str) -> bool:

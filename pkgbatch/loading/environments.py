@@ -32,7 +32,7 @@ class Environments:
             and ((real := Path(os.path.realpath(path))) not in own or not path.is_symlink())
         }
 
-    def trespass(self, path: str) -> str | None:
+    def why_forbidden(self, path: str) -> str | None:
         """Why this path may not be read, if it leads into an environment that was not chosen."""
         real = Path(os.path.realpath(path))
         for place in (real, *real.parents):
@@ -54,7 +54,7 @@ class Environments:
         owners: dict[str, list[str]] = {}
         for environment in self._chosen:
             for name, file in step_files(environment).items():
-                if reason := self.trespass(file):
+                if reason := self.why_forbidden(file):
                     problems.append(Problem(Origin(file), reason))
                 files[name] = file
                 owners.setdefault(name, []).append(environment.name)

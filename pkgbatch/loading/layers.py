@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.plan.sources import Node
-from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, name_and_version
+from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
+from pkgbatch.plan.states.packages import name_and_version
 from pkgbatch.text import quote, suggestion
 
 KEYS = ("$schema", "include", "order", "packages", "states")
@@ -84,7 +85,7 @@ class LayerReader:
 
     def _packages(self, node: Node) -> list[Node]:
         if not isinstance(node.value, dict):
-            return list(map(_spelt_out, self._list(node, "packages")))
+            return list(map(_as_mapping, self._list(node, "packages")))
         return [
             version.holding({"name": version.holding(name), "version": version})
             for name, version in node.value.items()
@@ -110,7 +111,7 @@ class LayerReader:
         self._problems.append(Problem(node.origin, message))
 
 
-def _spelt_out(item: Node) -> Node:
+def _as_mapping(item: Node) -> Node:
     if isinstance(item.value, str) or not (pair := name_and_version(plain(item))):
         return item
     name, version = item.value if isinstance(item.value, list) else map(item.holding, pair)

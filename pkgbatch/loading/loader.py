@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from pkgbatch import collector
 from pkgbatch.errors import Origin, PlanError, Problem
-from pkgbatch.loading import documents
+from pkgbatch.loading import documents, garbage_collection
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
 from pkgbatch.loading.limits import MAX_ITEMS, MAX_STATES, Allowance, refuse
 from pkgbatch.loading.merging import merge_state
 from pkgbatch.loading.validation import validate_state
-from pkgbatch.plan.model import MAX_PROBLEMS, Order, Plan
+from pkgbatch.plan.checks import MAX_PROBLEMS, problems_of
+from pkgbatch.plan.model import Order, Plan, unchecked_plan
 from pkgbatch.plan.sources import Node
-from pkgbatch.plan.states import Step
+from pkgbatch.plan.states import State, Step
+from pkgbatch.plan.states.base import place
 from pkgbatch.text import quote
 
 
@@ -35,7 +36,7 @@ def load(
         raise PlanError([Problem(None, "an environment needs a tree")])
     environments = None if tree is None else Environments(os.fspath(tree), chosen or ["base"])
     loader = _Loader(environments)
-    with collector.paused():
+    with garbage_collection.paused():
         for path in [
             *(environments.layers() if environments else ()),
             *(os.fspath(p) for p in paths),
@@ -56,6 +57,7 @@ class _Loader:
         self._environments = environments
         self._allowance = Allowance()
         self._problems: list[Problem] = []
+        self._warnings: list[str] = []
         self._unreadable = False
         self._merged: set[str] = set()
         self._states: dict[str, Node] = {}
@@ -84,7 +86,7 @@ class _Loader:
             if identity in (open_files := [visit.identity for visit in trail]):
                 cycle = [visit.path for visit in trail[open_files.index(identity) :]]
                 refuse(asked_at, f"include cycle: {' -> '.join([*cycle, path])}")
-            if self._environments and (reason := self._environments.trespass(path)):
+            if self._environments and (reason := self._environments.why_forbidden(path)):
                 refuse(asked_at, reason)
             root = documents.read(path, self._allowance, self._problems)
         except (OSError, ValueError) as error:
@@ -112,7 +114,9 @@ class _Loader:
                 refuse(state.origin, f"the plan is over the limit of {MAX_ITEMS:,} packages")
         for state in layer.states:
             name = str(state.value["id"].value)
-            self._states[name] = merge_state(self._states.get(name), state, self._problems)
+            self._states[name] = merge_state(
+                self._states.get(name), state, self._problems, self._warnings
+            )
             if len(self._states) > MAX_STATES:
                 refuse(state.origin, f"the plan is over the limit of {MAX_STATES:,} states")
 
@@ -121,25 +125,27 @@ class _Loader:
         states = []
         for node in self._states.values():
             if len(problems) <= MAX_PROBLEMS and (state := validate_state(node, problems)):
+                place(state, node)
                 states.append(state)
-        plan = Plan.model_construct(states=tuple(states), order=self._order)
-        plan._written = self._states
-        self._find_steps(plan)
+        self._find_step_files(states)
+        plan = unchecked_plan(states, self._order, self._warnings)
         if not self._unreadable:  # or else every requisite on the lost file would be "unknown"
-            problems += plan._problems(self._states)
+            problems += problems_of(plan.graph, self._states)
         if problems:
             raise PlanError(_in_reading_order(problems))
         return plan
 
-    def _find_steps(self, plan: Plan) -> None:
+    def _find_step_files(self, states: Sequence[State]) -> None:
+        custom = [state for state in states if isinstance(state, Step) and state.use]
         if self._environments:
-            warnings: list[str] = []
-            plan._step_files = self._environments.steps(self._problems, warnings)
-            plan._warnings = tuple(warnings)
-            return
-        custom = (state for state in plan.states if isinstance(state, Step) and state.use)
-        for directory in dict.fromkeys(plan._directory(step.id, ("use",)) for step in custom):
-            plan._step_files.update(step_files(Path(directory)))
+            beside, anywhere = {}, self._environments.steps(self._problems, self._warnings)
+        else:
+            directories = dict.fromkeys(step.directory("use") for step in custom)
+            beside = {directory: step_files(Path(directory)) for directory in directories}
+            anywhere = {name: file for files in beside.values() for name, file in files.items()}
+        for step in custom:
+            files = {**anywhere, **beside.get(step.directory("use"), {})}
+            place(step, self._states[step.id], files)
 
 
 def _in_reading_order(problems: list[Problem]) -> list[Problem]:

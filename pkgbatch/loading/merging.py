@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from pkgbatch.errors import Problem
@@ -11,11 +11,15 @@ from pkgbatch.loading.builder import plain
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan import spellings
 from pkgbatch.plan.sources import Node
+from pkgbatch.text import quote, suggestion
 
 
-def merge_state(inherited: Node | None, layer: Node, problems: list[Problem]) -> Node:
+def merge_state(
+    inherited: Node | None, layer: Node, problems: list[Problem], warnings: list[str]
+) -> Node:
     new: dict[str, Node] = dict(layer.value)
-    without = {name.value for name in new.pop("without").value} if "without" in new else set()
+    dropped: list[Node] = new.pop("without").value if "without" in new else []
+    without = {name.value for name in dropped}
     if (mode := new.pop("merge", None)) and mode.value is not None:
         if mode.value == "replace":
             inherited = None
@@ -23,6 +27,7 @@ def merge_state(inherited: Node | None, layer: Node, problems: list[Problem]) ->
             problems.append(Problem(mode.origin, "merge can only be 'replace'"))
 
     fields: dict[str, Node] = dict(inherited.value) if inherited else {}
+    warnings += _not_inherited(dropped, fields["packages"].value if "packages" in fields else [])
     if without and "packages" in fields:
         new.setdefault("packages", fields["packages"].holding([]))
     for key, node in new.items():
@@ -37,6 +42,13 @@ def merge_state(inherited: Node | None, layer: Node, problems: list[Problem]) ->
         else:
             fields[key] = node
     return (inherited or layer).holding(fields)
+
+
+def _not_inherited(dropped: list[Node], items: list[Node]) -> Iterator[str]:
+    known = {name for item in (items if dropped else ()) for name in _names(item)}
+    for name in (name for name in dropped if name.value not in known):
+        hint = suggestion(name.value, known)
+        yield f"{name.origin}: without: the state does not inherit {quote(name.value)}{hint}"
 
 
 def _unite(old: list[Node], new: Iterable[Node]) -> list[Node]:

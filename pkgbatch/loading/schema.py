@@ -6,7 +6,8 @@ from typing import Any
 
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import FAMILIES, Package, PackageState, Step
+from pkgbatch.plan.states import KINDS, Package, State
+from pkgbatch.plan.states.packages import FAMILIES
 
 Schema = dict[str, Any]
 
@@ -22,21 +23,24 @@ def _closed(properties: Schema, **rest: Any) -> Schema:
     return {"type": "object", "properties": properties, "additionalProperties": False, **rest}
 
 
-def _fields(model: type[Package | PackageState | Step], widened: Schema) -> Schema:
+def _fields(model: type[Package | State], widened: Schema) -> Schema:
     return {
         key: {"description": field["description"], **widened[key]} if key in widened else field
         for key, field in model.model_json_schema()["properties"].items()
     }
 
 
-def _state(model: type[PackageState | Step], widened: Schema, **extra: Schema) -> Schema:
+def _state(model: type[State], widened: Schema) -> Schema:
     lists = dict.fromkeys(LIST_KEYS, _list_of(_TEXT))
     merge = {"description": "Discard the state inherited from earlier layers.", "const": "replace"}
     fields = _fields(model, {**lists, "id": _TEXT, **widened})
-    return _closed({**fields, "merge": merge, **extra}, required=["id"])
+    if "packages" in fields:
+        fields["without"] = {"description": "Drop these inherited packages.", **_list_of(_TEXT)}
+    return _closed({**fields, "merge": merge}, required=["id"])
 
 
 def plan_schema() -> Schema:
+    """The JSON Schema of one plan file."""
     packages = {"$ref": "#/definitions/packages"}
     name = {"anyOf": [_TEXT, _closed(dict.fromkeys(FAMILIES, _OPTIONAL_TEXT))]}
     item = _closed(
@@ -52,12 +56,12 @@ def plan_schema() -> Schema:
         "minProperties": 1,
         "maxProperties": 1,
     }
-    without = {"description": "Drop these inherited packages.", **_list_of(_TEXT)}
-    step = {
+    widened = {
+        "packages": packages,
         "run": _list_of(_TEXT),
         "env": {"type": "object", "additionalProperties": _TEXT},
     }
-    states = [_state(PackageState, {"packages": packages}, without=without), _state(Step, step)]
+    states = [_state(kind, widened) for kind in KINDS]
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "pkgbatch plan",

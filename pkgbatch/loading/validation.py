@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.plan.sources import Node
-from pkgbatch.plan.states import Package, PackageState, State, Step, kind_of
+from pkgbatch.plan.states import KINDS, Package, State, kind_of
 from pkgbatch.text import quote, suggestion
 
 if TYPE_CHECKING:
@@ -44,9 +44,10 @@ def validate_state(node: Node, problems: list[Problem]) -> State | None:
 def _describe(error: ErrorDetails, model: type[State]) -> str:
     path = error["loc"]
     if error["type"] == "missing":
-        return "a state needs packages, run or use"
+        *others, last = (key for kind in KINDS for key in kind.keys_of_kind)
+        return f"a state needs {', '.join(others)} or {last}"
     if error["type"] == "extra_forbidden":
-        return _unknown_key(str(path[-1]), Package if len(path) > 1 else model)
+        return _unknown_key(str(path[-1]), None if len(path) > 1 else model)
     cause = _CAUSES.get(error["type"]) or (
         error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     )
@@ -54,12 +55,13 @@ def _describe(error: ErrorDetails, model: type[State]) -> str:
     return f"{place[1:]}: {cause}" if place else cause
 
 
-def _unknown_key(key: str, model: type[BaseModel]) -> str:
-    if model is Package:
+def _unknown_key(key: str, model: type[State] | None) -> str:
+    """Without a model, the key is in an item."""
+    if model is None:
         return f"unknown key {quote(key)} in a package{suggestion(key, keys_of(Package))}"
-    known = [*keys_of(PackageState), *keys_of(Step), "merge", "without"]
+    known = [*(key for kind in KINDS for key in keys_of(kind)), "merge", "without"]
     if key in known:
-        return f"a {'step' if model is Step else 'package state'} does not take {quote(key)}"
+        return f"a {model.noun} does not take {quote(key)}"
     return f"unknown key {quote(key)}{suggestion(key.lower(), known)}"
 
 

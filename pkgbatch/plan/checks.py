@@ -1,65 +1,102 @@
-"""What can be wrong between states: ids, requisites and cycles."""
+"""What can be wrong between states: ids, requisites, cycles and opposite wishes."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple, Union
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
+from pkgbatch.errors import Origin, Problem
+from pkgbatch.plan.constraints import plainly_disjoint
+from pkgbatch.plan.contradictions import MAX_VERSIONS, Disjoint, Mention, contradictions
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import FAMILIES, PackageState
+from pkgbatch.plan.states import PackageState, State, Step
+from pkgbatch.plan.states.packages import FAMILIES
 from pkgbatch.text import quote, suggestion
 
-KeyPath = tuple[Union[str, int], ...]
-
-MAX_VERSIONS = 100
-"""Asked of one package in one plan. Each is compared with every other."""
+MAX_PROBLEMS = 200
 
 _SUGGESTION_BUDGET = 200_000  # comparisons; each suggestion looks at every id
 
 
-class Flaw(NamedTuple):
-    """A problem at a place in a state, before that place is traced to a file."""
-
-    state: str
-    path: KeyPath
-    message: str
-
-
-def structural_flaws(graph: Graph, ids: Collection[str]) -> Iterator[Flaw]:
+def problems_of(graph: Graph, ids: Collection[str]) -> list[Problem]:
     """`ids` may name more states than the graph has: those that were themselves invalid."""
+    problems = list(islice(_structural_problems(graph, ids), MAX_PROBLEMS))
+    for family in FAMILIES:
+        problems += contradiction_problems(graph, family, plainly_disjoint)
+    return list(dict.fromkeys(problems))
+
+
+def contradiction_problems(graph: Graph, family: str, disjoint: Disjoint) -> list[Problem]:
+    problems = []
+    for first, second in islice(contradictions(graph, family, disjoint), MAX_PROBLEMS):
+        (earlier, there), (later, here) = _wish(graph, first), _wish(graph, second)
+        earlier += f" ({there})" if there else ""
+        problems.append(Problem(here, f"{later}, but {earlier}, and no requisite orders the two"))
+    return problems
+
+
+def opposed_states(states: Sequence[PackageState], family: str) -> dict[str, str]:
+    """Of states that are to hold together, those that contradict an earlier one, and how."""
+    graph = Graph(states, requisites=False)
+    return {
+        states[second.node].id: f"{_wish(graph, second)[0]}, but {_wish(graph, first)[0]}"
+        for first, second in contradictions(graph, family, plainly_disjoint)
+    }
+
+
+def missing_steps(states: Sequence[State], functions: Collection[str]) -> Iterator[Problem]:
+    for step in (state for state in states if isinstance(state, Step)):
+        if step.use and step.use not in functions and step.use not in step.step_files:
+            hint = suggestion(step.use, {*functions, *step.step_files})
+            hint = hint or f" (there is no steps/{step.use}.py)"
+            yield _problem(step, f"no custom step is named {quote(step.use)}{hint}", "use")
+
+
+def _problem(state: State, message: str, *path: str | int) -> Problem:
+    return Problem(state.origin(*path), f"state {quote(state.id)}: {message}")
+
+
+def _wish(graph: Graph, mention: Mention) -> tuple[str, Origin | None]:
+    state = graph.packages[mention.node]
+    hold = {True: " and held", False: " and not held", None: ""}[state.hold]
+    wish = f"state {quote(state.id)} wants {state.packages[mention.item]} {state.ensure}{hold}"
+    return wish, state.origin("packages", mention.item)
+
+
+def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem]:
     if len(graph.position) < len(graph.states):
         for node, state in enumerate(graph.states):
             if graph.position[state.id] != node:
-                yield Flaw(state.id, (), "duplicate id")
+                yield _problem(state, "duplicate id")
     budget = _SUGGESTION_BUDGET
     for node, kind, item, target in graph.unknown:
         if target not in ids:
             hint = suggestion(target, ids) if budget > 0 else ""
             budget -= len(ids)
             message = f"{kind} names the unknown state {quote(target)}{hint}"
-            yield Flaw(graph.states[node].id, (kind, item), message)
+            yield _problem(graph.states[node], message, kind, item)
     yield from _too_many_versions(graph)
     for cycle in graph.cycles():
         yield _cycle(graph, cycle)
 
 
-def _too_many_versions(graph: Graph) -> Iterator[Flaw]:
+def _too_many_versions(graph: Graph) -> Iterator[Problem]:
     versions: dict[str, set[str]] = {}
-    for state in graph.states:
-        for index, item in enumerate(state.packages if isinstance(state, PackageState) else ()):
+    for state in graph.packages.values():
+        for index, item in enumerate(state.packages):
             for name in set(map(item.name_on, FAMILIES)) if item.version else ():
                 asked = versions.setdefault(name or "", set())
                 if name and len(asked) == MAX_VERSIONS and item.version not in asked:
                     message = f"{name} is over the limit of {MAX_VERSIONS} different versions"
-                    yield Flaw(state.id, ("packages", index), message)
+                    yield _problem(state, message, "packages", index)
                 asked.add(str(item.version))
 
 
-def _cycle(graph: Graph, cycle: list[int]) -> Flaw:
+def _cycle(graph: Graph, cycle: list[int]) -> Problem:
     names = [graph.states[node].id for node in cycle]
     links = [graph.link(node, target) for node, target in zip(cycle, cycle[1:])]
     shown = names if len(names) <= 40 else [*names[:20], "...", *names[-20:]]
     message = f"requisite cycle: {' -> '.join(shown)}"
     if "declared order" in links:
         message += " (with order: declared, no requisite may point forward across a step)"
-    return Flaw(names[0], (links[0],), message)
+    return _problem(graph.states[cycle[0]], message, links[0])

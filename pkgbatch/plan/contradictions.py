@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pkgbatch.plan import constraints
-from pkgbatch.plan.checks import MAX_VERSIONS
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import Ensure, PackageState
+from pkgbatch.plan.states.packages import Ensure
+
+MAX_VERSIONS = 100
+"""Asked of one package in one plan. Each is compared with every other."""
 
 Disjoint = Callable[[Constraint, Constraint], bool]
 
@@ -58,11 +60,10 @@ def contradictions(graph: Graph, family: str, disjoint: Disjoint) -> Iterator[Co
 def _contested(graph: Graph, family: str) -> dict[int, list[tuple[str, _Claim, int]]]:
     """The mentions of each package of which different things are asked, by state."""
     mentions = defaultdict(list)
-    for node, state in enumerate(graph.states):
-        if isinstance(state, PackageState):
-            for index, item in enumerate(state.packages):
-                if name := item.name_on(family):
-                    mentions[name].append((node, index, state, item))
+    for node, state in graph.packages.items():
+        for index, item in enumerate(state.packages):
+            if name := item.name_on(family):
+                mentions[name].append((node, index, state, item))
     contested = defaultdict(list)
     for name, group in mentions.items():
         if len(group) > 1 and _worth_comparing(

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, State, Step
+from pkgbatch.plan.states import PackageState, State
+from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
+
+_CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"))
 
 
 class Reference(NamedTuple):
@@ -18,15 +21,21 @@ class Reference(NamedTuple):
 
 
 class Graph:
-    def __init__(self, states: Sequence[State], declared_order: bool) -> None:
+    """`before` and `after` have the neighbours of each state, and `position` finds one by id."""
+
+    def __init__(
+        self, states: Sequence[State], declared_order: bool = False, *, requisites: bool = True
+    ) -> None:
         self.states = states
         self.declared_order = declared_order
         self.position = {state.id: node for node, state in enumerate(states)}
+        self.packages = {n: s for n, s in enumerate(states) if isinstance(s, PackageState)}
+        """The states that are batched. Every other kind runs alone."""
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
         """For each state, its targets by kind, with the `_in` forms turned around."""
         self.unknown: list[Reference] = []
         """The requisites that name no state. They order nothing."""
-        for node, state in enumerate(states):
+        for node, state in enumerate(states if requisites else ()):
             self._add_requisites(node, state)
 
         self.before = [
@@ -60,11 +69,11 @@ class Graph:
 
     def _fence_steps(self) -> None:
         fence = 0
-        for node, state in enumerate(self.states):
-            if isinstance(state, Step):
+        for node in range(len(self.states)):
+            if node not in self.packages:
                 self.before[node].extend(range(fence, node))
                 fence = node
-            elif isinstance(self.states[fence], Step):
+            elif fence not in self.packages:
                 self.before[node].append(fence)
 
     def _sort(self) -> list[int]:
@@ -99,6 +108,10 @@ class Graph:
             seen.update(fresh)
             trail.extend(fresh)
         return earlier in seen
+
+    def conditions(self, node: int) -> list[str]:
+        """The requisites and gates that may keep the state from running, though all goes well."""
+        return [*sorted(_CONDITIONAL.intersection(self.requisites[node])), *self.states[node].gates]
 
     def link(self, node: int, target: int) -> str:
         """Why `node` waits for `target`."""

@@ -1,30 +1,23 @@
-"""The plan: valid states in order, and where they came from."""
+"""The plan: valid states in order."""
 
-import os
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal, Optional, cast
 
 from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_validator
 
-from pkgbatch.errors import Origin, PlanError, Problem
-from pkgbatch.plan.checks import Flaw, KeyPath, structural_flaws
-from pkgbatch.plan.constraints import plainly_disjoint
-from pkgbatch.plan.contradictions import Disjoint, Mention, contradictions
+from pkgbatch.errors import Origin, PlanError
+from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.sources import Node
-from pkgbatch.plan.states import FAMILIES, PackageState, State, Step, Strict, kind_of
-from pkgbatch.text import quote
+from pkgbatch.plan.states import KINDS, State, kind_of
+from pkgbatch.plan.states.base import Strict
 
 Order = Literal["graph", "declared"]
 
-MAX_PROBLEMS = 200
-
 
 def _state(value: Any) -> State:
-    if isinstance(value, (PackageState, Step)):
+    if isinstance(value, KINDS):
         return value
-    return (kind_of(value) if isinstance(value, dict) else PackageState).model_validate(value)
+    return kind_of(value if isinstance(value, dict) else {}).model_validate(value)
 
 
 class Plan(Strict):
@@ -33,18 +26,17 @@ class Plan(Strict):
     states: tuple[Annotated[SkipValidation[State], BeforeValidator(_state)], ...] = ()
     order: Order = Field(default="graph", description="declared: no state moves across a step.")
 
-    _written: dict[str, Node] = PrivateAttr(default_factory=dict)
-    _step_files: dict[str, str] = PrivateAttr(default_factory=dict)
     _warnings: tuple[str, ...] = PrivateAttr(default=())
 
     @model_validator(mode="after")
     def _check(self) -> "Plan":
-        if problems := self._problems(self._graph.position):
+        if problems := problems_of(self.graph, self.graph.position):
             raise PlanError(problems)
         return self
 
     @property
-    def _graph(self) -> Graph:
+    def graph(self) -> Graph:
+        """Who waits for whom."""
         # `model_copy` may have changed the fields under the cached one.
         graph, declared = self.__dict__.get("_cached_graph"), self.order == "declared"
         if not graph or graph.states is not self.states or graph.declared_order != declared:
@@ -58,37 +50,17 @@ class Plan(Strict):
 
     def origin(self, state_id: str, *path: Any) -> Optional[Origin]:
         """Where a state, or a value in it such as `"packages", 0`, was written."""
-        node = self._written.get(state_id)
-        return node.at(path).origin if node else None
+        node = self.graph.position.get(state_id)
+        return None if node is None else self.states[node].origin(*path)
 
-    def _directory(self, state_id: str, path: KeyPath) -> str:
-        """What a relative path at this place is relative to."""
-        node = self._written.get(state_id)
-        return node.at(path).source.directory if node else os.getcwd()
+    def expect_steps(self, functions: Collection[str] = ()) -> None:
+        """Raise `PlanError` for each `use` that neither a step file nor these names serve."""
+        if problems := list(missing_steps(self.states, functions)):
+            raise PlanError(problems)
 
-    def _problems(self, ids: Collection[str]) -> list[Problem]:
-        flaws = islice(structural_flaws(self._graph, ids), MAX_PROBLEMS)
-        problems = [self._locate(flaw) for flaw in flaws]
-        for family in FAMILIES:
-            problems += self._contradictions(family, plainly_disjoint)
-        return list(dict.fromkeys(problems))
 
-    def _locate(self, flaw: Flaw) -> Problem:
-        message = f"state {quote(flaw.state)}: {flaw.message}"
-        return Problem(self.origin(flaw.state, *flaw.path), message)
-
-    def _contradictions(self, family: str, disjoint: Disjoint) -> Iterator[Problem]:
-        for first, second in islice(contradictions(self._graph, family, disjoint), MAX_PROBLEMS):
-            (earlier, there), (later, here) = self._describe(first), self._describe(second)
-            yield Problem(
-                here,
-                f"{later}, but {earlier}{f' ({there})' if there else ''}, "
-                "and no requisite orders the two",
-            )
-
-    def _describe(self, mention: Mention) -> tuple[str, Optional[Origin]]:
-        state = self.states[mention.node]
-        assert isinstance(state, PackageState)
-        hold = {True: " and held", False: " and not held", None: ""}[state.hold]
-        wish = f"state {quote(state.id)} wants {state.packages[mention.item]} {state.ensure}{hold}"
-        return wish, self.origin(state.id, "packages", mention.item)
+def unchecked_plan(states: Sequence[State], order: Order, warnings: Sequence[str]) -> Plan:
+    """For the loader, which reports the plan's problems together with its own."""
+    plan = Plan.model_construct(states=tuple(states), order=order)
+    plan._warnings = tuple(warnings)
+    return plan

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Union
 
 from pkgbatch.errors import Origin
-from pkgbatch.plan.checks import KeyPath
+
+KeyPath = tuple[Union[str, int], ...]
 
 
 class Source(NamedTuple):
@@ -37,3 +39,10 @@ class Node(NamedTuple):
             elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
         return node
+
+
+class Placement(NamedTuple):
+    """What a loaded state needs in order to mean the same outside its plan."""
+
+    node: Node
+    step_files: Mapping[str, str]

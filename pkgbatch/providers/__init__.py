@@ -1,7 +1,17 @@
 """The interface between the engine and a package manager. See docs/providers.md."""
 
-from pkgbatch.providers.interface import Locked, Provider, ProviderError, Unsolvable
-from pkgbatch.providers.records import (
+from pkgbatch.plan.constraints import Constraint
+from pkgbatch.providers.interface import (
+    CanDiagnose,
+    CanPretend,
+    Locked,
+    Observer,
+    Provider,
+    ProviderError,
+    Unsolvable,
+)
+from pkgbatch.providers.registry import create, names
+from pkgbatch.workers.protocol import (
     Commit,
     Database,
     Entry,
@@ -14,12 +24,16 @@ from pkgbatch.providers.records import (
 )
 
 __all__ = [
+    "CanDiagnose",
+    "CanPretend",
     "Commit",
+    "Constraint",
     "Database",
     "Entry",
     "Fault",
     "Locked",
     "Metadata",
+    "Observer",
     "Provider",
     "ProviderError",
     "Scope",
@@ -27,4 +41,6 @@ __all__ = [
     "Standing",
     "Unsolvable",
     "Want",
+    "create",
+    "names",
 ]

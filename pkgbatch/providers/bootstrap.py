@@ -7,7 +7,7 @@ import subprocess
 
 from pkgbatch.errors import StartError
 from pkgbatch.providers.interface import Locked
-from pkgbatch.providers.managers import APT, Manager, host_manager
+from pkgbatch.providers.managers import APT, PackageManager, host_manager
 from pkgbatch.providers.process import system_environment
 from pkgbatch.text import scrub
 
@@ -21,24 +21,24 @@ _LISTINGS = {
 }
 
 
-def _installer(manager: Manager) -> Manager:
+def _installer(manager: PackageManager) -> PackageManager:
     try:
         return host_manager()
     except StartError:
         return manager
 
 
-def _commands(manager: Manager) -> list[list[str]]:
+def _commands(manager: PackageManager) -> list[list[str]]:
     installer = _installer(manager)
     install = [installer.command, "install", "-y", manager.bindings]
     return [["apt-get", "update"], install] if installer is APT else [install]
 
 
-def spelt(manager: Manager) -> str:
+def command_line(manager: PackageManager) -> str:
     return " && ".join(" ".join(command) for command in _commands(manager))
 
 
-def install_bindings(manager: Manager) -> dict[str, tuple[str, str]]:
+def install_bindings(manager: PackageManager) -> dict[str, tuple[str, str]]:
     """The old and new version of each package that this changed. Never waits: raises `Locked`."""
     installer = _installer(manager)
     no_waiting = "-oDPkg::Lock::Timeout=0" if installer is APT else "--setopt=exit_on_lock=1"
@@ -50,12 +50,12 @@ def install_bindings(manager: Manager) -> dict[str, tuple[str, str]]:
     # Only the last command counts: one dead repository fails an update that was good enough.
     if done.returncode:
         output = "\n".join(scrub(done.stdout).splitlines()[-10:])
-        raise StartError(f"`{spelt(manager)}` failed:\n{output}")
+        raise StartError(f"`{command_line(manager)}` failed:\n{output}")
     after = _installed(manager).items()
     return {name: (before.get(name, ""), now) for name, now in after if before.get(name) != now}
 
 
-def _installed(manager: Manager) -> dict[str, str]:
+def _installed(manager: PackageManager) -> dict[str, str]:
     rows = (line.split(" ") for line in _run(_LISTINGS[manager.family]).stdout.splitlines())
     return {row[1]: row[2].removeprefix("0:") for row in rows if row[0] == "installed"}
 

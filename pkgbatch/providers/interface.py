@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.providers.records import (
+from pkgbatch.workers.protocol import (
     Commit,
     Database,
     Fault,
@@ -41,6 +41,10 @@ class Unsolvable(ProviderError):
     """The wants cannot all be met; the message is the solver's."""
 
     reason = "unsolvable"
+
+
+class SolverCrash(ProviderError):
+    """The solver gave no verdict. The engine looks for the state that causes it."""
 
 
 class Observer(Protocol):
@@ -82,10 +86,6 @@ class Provider(ABC):
     @abstractmethod
     def installed(self) -> Database:
         """Read the package database afresh."""
-
-    def diagnose(self) -> str:
-        """Optional: trouble that takes too long to look for in `installed`, and its cure."""
-        return ""
 
     @abstractmethod
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
@@ -136,13 +136,6 @@ class Provider(ABC):
     def commit(self) -> Commit:
         """Run the last solution as one native transaction. The database will be the judge."""
 
-    def pretend(self) -> bool:
-        """Optional, in a dry run: from now on answer as if the last solution had been committed.
-
-        Without it, each batch is solved together with the earlier ones, which is less exact.
-        """
-        return False
-
     @abstractmethod
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         """After a failed commit, finish what was not tried, and return what stays broken.
@@ -161,3 +154,34 @@ class Provider(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the run, waiting for a commit that is still under way. May be called twice."""
+
+
+@runtime_checkable
+class CanPretend(Protocol):
+    """Without this, a dry run solves each batch together with the earlier ones: less exact."""
+
+    def pretend(self) -> bool:
+        """In a dry run: answer from now on as if the last solution were committed, if possible."""
+
+
+@runtime_checkable
+class CanDiagnose(Protocol):
+    """For `pkgbatch doctor`."""
+
+    def details(self) -> dict[str, str]:
+        """Facts about the provider, by subject."""
+
+    def diagnose(self) -> str:
+        """Trouble that takes too long to look for in `installed`, and its cure."""
+
+
+class Listener(Observer, Protocol):
+    def notify(self, message: str) -> None: ...
+
+
+@runtime_checkable
+class NeedsSetup(Protocol):
+    def set_up(
+        self, listener: Listener, *, dry_run: bool, bootstrap: bool
+    ) -> dict[str, tuple[str, str]]:
+        """In place of `start`. Returns the old and new version of each package that it changed."""

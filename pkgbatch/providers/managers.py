@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from pkgbatch.providers.process import SYSTEM_PATH, system_environment
 _BERKELEY_DB = "/var/lib/rpm/Packages"
 
 
-class Manager(NamedTuple):
+class PackageManager(NamedTuple):
     name: str
     family: str
     worker: str
@@ -43,28 +44,27 @@ class Manager(NamedTuple):
                 yield f"/usr/bin/{name}"
 
 
-APT = Manager("apt", "apt", "apt", "apt-get", "python3-apt")
-DNF = Manager("dnf", "rpm", "dnf4", "dnf", "python3-dnf")
-DNF5 = Manager("dnf5", "rpm", "dnf5", "dnf5", "python3-libdnf5")
-YUM = Manager("yum", "rpm", "yum3", "yum", "yum")
+APT = PackageManager("apt", "apt", "apt.worker", "apt-get", "python3-apt")
+DNF = PackageManager("dnf", "rpm", "rpm.dnf4.backend", "dnf", "python3-dnf")
+DNF5 = PackageManager("dnf5", "rpm", "rpm.dnf5.backend", "dnf5", "python3-libdnf5")
+YUM = PackageManager("yum", "rpm", "rpm.yum3.backend", "yum", "yum")
 BUILT_IN = {manager.name: manager for manager in (APT, DNF, DNF5, YUM)}
 
 _DEBIAN_LIKE = {"debian", "ubuntu"}
 _FEDORA_LIKE = {"fedora", "rhel", "centos", "amzn", "mariner", "azurelinux", "openeuler"}
 
 
-def which(command: str) -> str | None:
-    paths = (os.path.join(folder, command) for folder in SYSTEM_PATH.split(":"))
-    return next((path for path in paths if os.access(path, os.X_OK)), None)
+def find_command(command: str) -> str | None:
+    return shutil.which(command, path=SYSTEM_PATH)
 
 
-def host_manager(os_release: str = "/etc/os-release") -> Manager:
+def host_manager(os_release: str = "/etc/os-release") -> PackageManager:
     """By the distribution, not by what is installed: Debian with dnf on it is an apt host."""
     kinds = _distribution(os_release)
     if kinds & _DEBIAN_LIKE:
         return APT
     if kinds & _FEDORA_LIKE:
-        return behind(DNF if which("dnf") or which("dnf5") else YUM)
+        return real_manager(DNF if find_command("dnf") or find_command("dnf5") else YUM)
     what = " ".join(sorted(kinds)) or "unknown"
     raise StartError(f"no known package manager for this distribution ({what}); name a provider")
 
@@ -78,13 +78,13 @@ def _distribution(os_release: str) -> set[str]:
     return set()
 
 
-def behind(manager: Manager) -> Manager:
+def real_manager(manager: PackageManager) -> PackageManager:
     """What really answers to the command: `yum` is often dnf, and `dnf` is often dnf5."""
-    path = which(manager.command)
+    path = find_command(manager.command)
     if manager not in (DNF, YUM):
         return manager
     if path is None:
-        return DNF if which("dnf") else DNF5 if which("dnf5") else manager
+        return DNF if find_command("dnf") else DNF5 if find_command("dnf5") else manager
     real = os.path.basename(os.path.realpath(path))
     if real.startswith("dnf"):
         return DNF5 if real == "dnf5" else DNF

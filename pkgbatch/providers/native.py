@@ -5,18 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from pkgbatch.errors import StartError
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.providers import bootstrap, systemd
-from pkgbatch.providers.interface import Observer, Provider, ProviderError, Unsolvable
-from pkgbatch.providers.managers import Manager, which
-from pkgbatch.providers.process import MissingBindings, Worker
-from pkgbatch.providers.records import (
+from pkgbatch.providers import systemd
+from pkgbatch.providers.bootstrap import command_line, install_bindings
+from pkgbatch.providers.interface import (
+    Listener,
+    Observer,
+    Provider,
+    ProviderError,
+    SolverCrash,
+    Unsolvable,
+)
+from pkgbatch.providers.managers import PackageManager, find_command
+from pkgbatch.providers.process import MissingBindings, WorkerProcess
+from pkgbatch.providers.scratch import Scratch
+from pkgbatch.workers.protocol import (
     Commit,
     Database,
-    Entry,
     Fault,
     Metadata,
     Scope,
@@ -24,7 +32,6 @@ from pkgbatch.providers.records import (
     Standing,
     Want,
 )
-from pkgbatch.providers.scratch import Scratch
 
 
 class NoBindings(StartError):
@@ -35,8 +42,8 @@ class NativeProvider(Provider):
     """A worker serves one transaction at most: dnf cannot run a second in one process, and a new
     process sees new settings and new bindings. The next is started early, to hide its imports."""
 
-    def __init__(self, manager: Manager) -> None:
-        if manager.is_own_bindings and not which(manager.command):
+    def __init__(self, manager: PackageManager) -> None:
+        if manager.is_own_bindings and not find_command(manager.command):
             raise StartError("neither yum nor dnf is installed on this host")
         self.name, self.family = manager.name, manager.family
         self.manager = manager
@@ -46,9 +53,9 @@ class NativeProvider(Provider):
         self._worker = self._spawn() if self.interpreter else None
         if self._worker:
             self._worker.warm_up("installed")
-        self._successor: Worker | None = None
+        self._successor: WorkerProcess | None = None
         self._scratch = Scratch()
-        self._session: list[tuple[str, dict[str, Any]]] = []
+        self._since_lock: list[tuple[str, dict[str, Any]]] = []
 
     def start(self, observer: Observer) -> str:
         self._observer = observer
@@ -67,12 +74,32 @@ class NativeProvider(Provider):
                 raise StartError(f"{self.name} cannot start: {error}") from None
         raise NoBindings(
             f"the Python bindings for {self.name} are not installed; "
-            f"run `{bootstrap.spelt(self.manager)}`, or pass --bootstrap"
+            f"run `{command_line(self.manager)}`, or pass --bootstrap"
         )
 
-    def expect_writable(self) -> None:
-        if os.statvfs("/usr").f_flag & os.ST_RDONLY and not self._call("remounts_usr"):
+    def set_up(
+        self, listener: Listener, *, dry_run: bool, bootstrap: bool
+    ) -> dict[str, tuple[str, str]]:
+        if not dry_run and os.geteuid() != 0:
+            raise StartError("changing packages needs root; a dry run does not")
+        changes = {}
+        try:
+            self.start(listener)
+        except NoBindings as missing:
+            if not bootstrap:
+                raise
+            if dry_run:
+                raise StartError(f"{missing} without --dry-run, which installs nothing") from None
+            listener.notify(f"installing {self.manager.bindings}")
+            changes = install_bindings(self.manager)
+            self.start(listener)
+        read_only = os.statvfs("/usr").f_flag & os.ST_RDONLY
+        if read_only and not dry_run and not self._call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
+        return changes
+
+    def details(self) -> dict[str, str]:
+        return {"bindings": f"{self.manager.bindings}, under {self.interpreter}"}
 
     def recommends(self) -> bool:
         return bool(self._call("recommends"))
@@ -84,38 +111,38 @@ class NativeProvider(Provider):
         return bool(self._call("overlap", one=one, other=other))
 
     def installed(self) -> Database:
-        reply = self._call("installed")
-        return Database(_entries(reply["packages"]), reply["trouble"], reply["interrupted"])
+        return cast(Database, self._call("installed"))
 
     def diagnose(self) -> str:
         return str(self._call("diagnose"))
 
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
-        return [Standing(*fields) for fields in self._call("inspect", wants=wants)]
+        return list(self._call("inspect", wants=wants))
 
     def automatic(self, packages: Sequence[str]) -> list[str]:
         return list(self._call("automatic", packages=packages))
 
     def lock(self) -> None:
         self._call("lock")
-        self._session = [("lock", {})]
+        self._since_lock = [("lock", {})]
 
     def repair(self) -> None:
         self._call("repair")
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         try:
-            fields = {**scope._asdict(), **self._scratch.paths()}
+            folders = self._scratch.folders()
         except OSError as error:
             raise ProviderError(f"cannot make a temporary directory: {error}") from None
-        reply = self._call("load", wants=wants, scope=fields)
-        self._session.append(("load", {"wants": wants, "scope": {**fields, "max_age": None}}))
-        return Metadata(**{**reply, "faults": _faults(reply["faults"])})
+        metadata: Metadata = self._call("load", wants=wants, scope=scope, folders=folders)
+        again = {"wants": wants, "scope": scope._replace(max_age=None), "folders": folders}
+        self._since_lock.append(("load", again))
+        return metadata
 
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
         try:
-            return [Standing(*fields) for fields in self._call_solver("survey", wants=wants)]
-        except Unsolvable as crash:
+            return list(self._call_solver("survey", wants=wants))
+        except (Unsolvable, SolverCrash) as crash:
             if len(wants) == 1:
                 return [
                     Standing("refused", reason=f"{wants[0].target}: {crash}", code=crash.reason)
@@ -124,11 +151,10 @@ class NativeProvider(Provider):
             return self.survey(wants[:middle]) + self.survey(wants[middle:])
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
-        reply = self._call_solver("solve", wants=wants, keep=keep)
-        return Solution(**{**reply, "outcome": _entries(reply["outcome"])})
+        return cast(Solution, self._call_solver("solve", wants=wants, keep=keep))
 
     def fetch(self) -> list[Fault]:
-        return _faults(self._call("fetch"))
+        return list(self._call("fetch"))
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # which is how the downloader ends
@@ -140,8 +166,7 @@ class NativeProvider(Provider):
             self._successor = self._successor or self._new_worker()
 
     def commit(self) -> Commit:
-        reply = self._call("commit")
-        return Commit(reply["started"], _faults(reply["faults"]))
+        return cast(Commit, self._call("commit"))
 
     def pretend(self) -> bool:
         try:
@@ -159,7 +184,7 @@ class NativeProvider(Provider):
         self._call("mark", wanted=wanted, hold=hold, release=release)
 
     def release(self) -> None:
-        self._session = []
+        self._since_lock = []
         self._retire()
 
     def close(self) -> None:
@@ -168,14 +193,16 @@ class NativeProvider(Provider):
         self._scratch.remove()
 
     def _call_solver(self, operation: str, **arguments: Any) -> Any:
-        """A crash of the solver is a verdict on what it was asked, and the batch goes on."""
+        """A worker that the solver took down is replaced, so that the batch can go on."""
         if self._worker is None:
-            for earlier, earlier_arguments in self._session:
+            for earlier, earlier_arguments in self._since_lock:
                 self._call(earlier, **earlier_arguments)
         try:
             return self._call(operation, **arguments)
+        except Unsolvable:
+            raise
         except ProviderError as crash:
-            raise Unsolvable(str(crash)).because(crash.reason) from None
+            raise SolverCrash(str(crash)) from None
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
@@ -187,19 +214,21 @@ class NativeProvider(Provider):
                 self._retire()
             raise
 
-    def _running(self) -> Worker:
+    def _running(self) -> WorkerProcess:
         if self._worker is None:
             self._worker, self._successor = self._successor or self._new_worker(), None
         return self._worker
 
-    def _new_worker(self) -> Worker:
+    def _new_worker(self) -> WorkerProcess:
         try:
             return self._spawn()
         except OSError as error:
             raise ProviderError(f"cannot start {self.interpreter}: {error}") from None
 
-    def _spawn(self) -> Worker:
-        return Worker(self.interpreter, self.manager.worker, self._environment, self._wrapper)
+    def _spawn(self) -> WorkerProcess:
+        return WorkerProcess(
+            self.interpreter, self.manager.worker, self._environment, self._wrapper
+        )
 
     def _dismiss_successor(self) -> None:
         successor, self._successor = self._successor, None
@@ -210,11 +239,3 @@ class NativeProvider(Provider):
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
-
-
-def _entries(listed: dict[str, Any]) -> dict[str, Entry]:
-    return {key: Entry(tuple(e[0]), e[1], e[2]) if e else Entry() for key, e in listed.items()}
-
-
-def _faults(listed: list[Any]) -> list[Fault]:
-    return [Fault(*fields) for fields in listed]

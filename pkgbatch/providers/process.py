@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import os
 import select
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, cast
 
 from pkgbatch.providers.interface import Locked, Observer, ProviderError, Unsolvable
+from pkgbatch.workers.protocol import Call, Error, Progress
+from pkgbatch.workers.record import decode, encode
 
 _LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "workers", "launch.py")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -33,14 +35,14 @@ def system_environment(locale: str = "C.UTF-8") -> dict[str, str]:
     return {**kept, "LC_ALL": locale, "PATH": SYSTEM_PATH}
 
 
-class Worker:
+class WorkerProcess:
     def __init__(
         self, interpreter: str, module: str, environment: Mapping[str, str], wrapper: Sequence[str]
     ) -> None:
         """`wrapper` is a command that prepares something and then becomes the worker."""
         python2 = "python2" in interpreter
         # A file, not a pipe: the worker must be able to finish a transaction without us.
-        self._log = _unnamed_file()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [
                 *wrapper,
@@ -52,7 +54,6 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            bufsize=0,
             cwd="/",
             env={**system_environment("C" if python2 else "C.UTF-8"), **environment},
             start_new_session=True,  # Ctrl-C, and a signal to our group, must not reach dpkg or rpm
@@ -87,24 +88,23 @@ class Worker:
 
     def _send(self, operation: str, arguments: dict[str, Any]) -> None:
         self._used = True
-        request = {"operation": operation, "arguments": arguments}
-        unsent = memoryview(json.dumps(request).encode() + b"\n")
-        with suppress(BrokenPipeError):
-            while unsent:
-                unsent = unsent[self._requests.write(unsent) :]
+        with suppress(BrokenPipeError):  # reading will say what became of the worker
+            self._requests.write(encode(Call(operation, arguments)))
+            self._requests.flush()
 
     def _receive(self, observer: Observer, *, abandonable: bool) -> Any:
         while True:
-            message = json.loads(self._read_line(observer, abandonable=abandonable))
-            if "progress" in message:
-                observer.progress(*message["progress"])
-            elif "error" in message:
-                error = _ERRORS.get(message["error"], ProviderError)(message["message"])
-                raise error.because(message.get("reason", "error"))
+            message = decode(self._read_line(observer, abandonable=abandonable))
+            if isinstance(message, Progress):
+                observer.progress(message.phase, message.package, message.fraction)
+            elif isinstance(message, Error):
+                raise _ERRORS.get(message.kind, ProviderError)(message.message).because(
+                    message.reason
+                )
             else:
-                return message["result"]
+                return message.result
 
-    def _read_line(self, observer: Observer, *, abandonable: bool) -> bytearray:
+    def _read_line(self, observer: Observer, *, abandonable: bool) -> bytes:
         poller = select.poll()
         poller.register(self._replies, select.POLLIN)
         while (end := self._buffer.find(b"\n")) < 0:
@@ -114,24 +114,21 @@ class Worker:
             # Its children may keep the pipe open, so silence from a dead worker is an answer too.
             alive = self.alive
             if poller.poll(_POLL_SECONDS * 1000 if alive else 0):
-                chunk = self._replies.read(2**16)
+                chunk = os.read(self._replies.fileno(), 2**16)
                 self._buffer += chunk
                 alive = bool(chunk)
             if not alive and b"\n" not in self._buffer:
-                raise ProviderError(self._obituary())
-        line = self._buffer[:end]
+                raise ProviderError(self._exit_message())
+        line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         return line
 
-    def _obituary(self) -> str:
+    def _exit_message(self) -> str:
         code = self._process.wait()
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
-        size = os.fstat(self._log).st_size
-        lines = (
-            os.pread(self._log, _LOG_TAIL, max(0, size - _LOG_TAIL))
-            .decode(errors="replace")
-            .splitlines()
-        )
+        size = os.fstat(self._log.fileno()).st_size
+        end = os.pread(self._log.fileno(), _LOG_TAIL, max(0, size - _LOG_TAIL))
+        lines = end.decode(errors="replace").splitlines()
         last_words = "\n".join(lines[1:] if size > _LOG_TAIL else lines).strip()
         return f"the package manager's worker {how}" + (f": {last_words}" if last_words else "")
 
@@ -145,17 +142,8 @@ class Worker:
         """The worker finishes what it is doing, and exits at the end of its input."""
         if not self._used:  # it is only importing
             self.kill()
-        self._requests.close()
+        with suppress(BrokenPipeError):
+            self._requests.close()
         self._replies.close()
         self._process.wait()
-        os.close(self._log)
-
-
-def _unnamed_file() -> int:
-    try:
-        return os.memfd_create("pkgbatch-worker-log")  # saves importing tempfile at start-up
-    except (AttributeError, OSError):
-        import tempfile
-
-        with tempfile.TemporaryFile() as file:
-            return os.dup(file.fileno())
+        self._log.close()

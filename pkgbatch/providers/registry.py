@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pkgbatch.errors import StartError
 from pkgbatch.providers.interface import Provider
-from pkgbatch.providers.managers import BUILT_IN, behind, host_manager
+from pkgbatch.providers.managers import BUILT_IN, host_manager, real_manager
 from pkgbatch.providers.native import NativeProvider
 from pkgbatch.text import quote
 
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 GROUP = "pkgbatch.providers"
 
 
-def create(name: str | None) -> Provider:
+def create(name: str | None = None) -> Provider:
+    """By default the host's own. It begins to start at once, and must be closed."""
     if name is None:
         return NativeProvider(host_manager())
     if name in BUILT_IN:
-        return NativeProvider(behind(BUILT_IN[name]))
+        return NativeProvider(real_manager(BUILT_IN[name]))
     if name not in (found := third_party()):
         raise StartError(f"no provider is named {quote(name)}; there are: {', '.join(names())}")
     try:
@@ -33,8 +35,10 @@ def create(name: str | None) -> Provider:
     return provider
 
 
-def names() -> list[str]:
-    return [*BUILT_IN, *sorted(third_party().keys() - BUILT_IN.keys())]
+def names() -> Iterator[str]:
+    """The built-in ones come first, and before the slow search for others."""
+    yield from BUILT_IN
+    yield from sorted(third_party().keys() - BUILT_IN.keys())
 
 
 def third_party() -> dict[str, EntryPoint]:

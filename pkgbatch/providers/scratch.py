@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import fcntl
 import os
+import shutil
 import signal
+import tempfile
 from contextlib import suppress
+
+from pkgbatch.workers.protocol import Folders
 
 
 class Scratch:
@@ -13,10 +17,7 @@ class Scratch:
         self._paths: dict[str, str] = {}
         self.downloader = 0
 
-    def paths(self) -> dict[str, str]:
-        """`downloads` is apart because apt lends it to its unprivileged download user."""
-        import tempfile
-
+    def folders(self) -> Folders:
         # /tmp is often in memory, and archives are large.
         roomy = (
             "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else None
@@ -24,14 +25,12 @@ class Scratch:
         for purpose in ("scratch", "downloads"):
             if purpose not in self._paths:
                 self._paths[purpose] = tempfile.mkdtemp(prefix=f"pkgbatch-{purpose}-", dir=roomy)
-        return self._paths
+        return Folders(**self._paths)
 
     def remove(self) -> None:
         if self.downloader:
             self._end_downloader()
         while self._paths:
-            import shutil
-
             shutil.rmtree(self._paths.popitem()[1], ignore_errors=True)
 
     def _end_downloader(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pkgbatch.providers.managers import which
+from pkgbatch.providers.managers import find_command
 
 
 def own_scope() -> list[str]:
@@ -12,5 +12,7 @@ def own_scope() -> list[str]:
 
     Stopping a unit kills every process in it, and an upgrade may itself restart ours.
     """
-    command = os.geteuid() == 0 and os.path.isdir("/run/systemd/system") and which("systemd-run")
+    command = (
+        os.geteuid() == 0 and os.path.isdir("/run/systemd/system") and find_command("systemd-run")
+    )
     return [command, "--scope", "--quiet", "--description=pkgbatch worker", "--"] if command else []

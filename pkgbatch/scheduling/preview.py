@@ -24,7 +24,8 @@ class _EveryStateRuns(Scheduler):
 
 
 def preview(plan: Plan) -> list[Step | PlannedBatch]:
-    graph = plan._graph
+    """The steps and batches in order, if every state runs and has work to do."""
+    graph = plan.graph
     scheduler = _EveryStateRuns(plan)
     stages: list[Step | PlannedBatch] = []
     previous: Batch | None = None

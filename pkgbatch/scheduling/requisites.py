@@ -8,8 +8,6 @@ from typing import Literal, NamedTuple
 from pkgbatch.plan.graph import Graph
 from pkgbatch.text import listing
 
-CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"))
-
 
 class Outcome(NamedTuple):
     ok: bool

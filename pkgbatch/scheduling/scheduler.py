@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from typing import Literal, Union, cast
+from typing import Literal, Union
 
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, State, Step
 from pkgbatch.scheduling import requisites
 from pkgbatch.scheduling.lookahead import Lookahead
-from pkgbatch.scheduling.options import Options, options_of
+from pkgbatch.scheduling.options import Options, options_for, options_of
 from pkgbatch.scheduling.requisites import Outcome, Veto
 
 
@@ -56,22 +56,22 @@ class Scheduler:
 
     Everything that costs no transaction goes first, so each batch is as large as it can be.
     `host_recommends` lets states that spell out the host's default share a batch with those that
-    are silent. `likely_satisfied` names states that the look-ahead need not plan for.
+    are silent; a function is asked again before each batch, since a state may change it.
+    `likely_satisfied` names states that the look-ahead need not plan for.
     """
 
     def __init__(
         self,
         plan: Plan,
         *,
-        host_recommends: bool | None = None,
+        host_recommends: bool | Callable[[], bool | None] | None = None,
         likely_satisfied: Collection[str] = (),
     ) -> None:
-        self._graph = graph = plan._graph
-        self._options = {
-            node: options_of(state, host_recommends)
-            for node, state in enumerate(graph.states)
-            if isinstance(state, PackageState) and state.batch
-        }
+        self._graph = graph = plan.graph
+        self._ask_host = host_recommends if callable(host_recommends) else None
+        self._host_recommends = None if callable(host_recommends) else host_recommends
+        self._options = self._options_by_node()
+        self._finished: set[int] = set()
         self._idle = {graph.position[name] for name in likely_satisfied}
         self._waits = [len(targets) for targets in graph.before]
         self._outcomes = [Outcome(ok=False, changed=False)] * len(graph.states)
@@ -105,6 +105,25 @@ class Scheduler:
         nodes = dict.fromkeys(requisites.changed(watched, self._outcomes))
         return tuple(self._graph.states[node].id for node in nodes)
 
+    def abandon(self, reason: str) -> list[Withheld]:
+        """End the schedule. Returns, as blocked, every state that has not finished."""
+        self._work = iter(())
+        unfinished = (s for n, s in enumerate(self._graph.states) if n not in self._finished)
+        return [Withheld(state, "blocked", reason) for state in unfinished]
+
+    def _options_by_node(self) -> dict[int, Options | None]:
+        batched = ((n, state) for n, state in self._graph.packages.items() if state.batch)
+        return {node: options_of(state, self._host_recommends) for node, state in batched}
+
+    def _regroup(self, host_recommends: bool | None) -> None:
+        if host_recommends != self._host_recommends:
+            self._host_recommends = host_recommends
+            self._options = self._options_by_node()
+            ready, self._queues = [node for queue in self._queues.values() for node in queue], {}
+            for node in sorted(ready):
+                self._queues.setdefault(self._options[node], []).append(node)
+            self._route.clear()
+
     def _schedule(self) -> Iterator[Work]:
         while True:
             if self._released:
@@ -125,11 +144,11 @@ class Scheduler:
             self._retire(node, Outcome(ok=veto.status == "skipped", changed=False))
             self._drop_from_route(node)
             yield Withheld(state, *veto)
-        elif isinstance(state, Step):
+        elif isinstance(state, PackageState):
+            self._unchecked.append(node)
+        else:
             self._handed_out.add(node)
             yield RunStep(state)
-        else:
-            self._unchecked.append(node)
 
     def _veto(self, node: int) -> Veto | None:
         return requisites.veto(self._graph, node, self._outcomes)
@@ -165,11 +184,12 @@ class Scheduler:
             self._alone_and_awaited.discard(self._alone[0])
             states = self._hand_out([heappop(self._alone)])
             return Batch(states, states[0].recommends, states[0].from_repo)
+        if self._ask_host and sum(map(len, self._queues.values())) > 1:
+            self._regroup(self._ask_host())
         options = self._next_options()
         nodes = sorted(self._queues.pop(options, []) + self._queues.pop(None, []))
         states = self._hand_out(nodes)
-        spelt_out = (state.recommends for state in states if state.recommends is not None)
-        return Batch(states, next(spelt_out, None), options.from_repo if options else None)
+        return Batch(states, *options_for(states))
 
     def _next_options(self) -> Options | None:
         planned = self._route.popleft() if self._route else None
@@ -185,10 +205,11 @@ class Scheduler:
 
     def _hand_out(self, nodes: list[int]) -> tuple[PackageState, ...]:
         self._handed_out.update(nodes)
-        return tuple(cast(PackageState, self._graph.states[node]) for node in nodes)
+        return tuple(self._graph.packages[node] for node in nodes)
 
     def _retire(self, node: int, outcome: Outcome) -> None:
         self._outcomes[node] = outcome
+        self._finished.add(node)
         for follower in self._graph.after[node]:
             self._waits[follower] -= 1
             if not self._waits[follower]:

@@ -1,4 +1,4 @@
-"""Starts a worker: `python -I launch.py MANAGER`, with requests on stdin and replies on stdout."""
+"""Starts a worker: `python -I launch.py MODULE`, with calls on stdin and replies on stdout."""
 
 from __future__ import absolute_import
 
@@ -7,19 +7,18 @@ import os
 import sys
 import types
 
-PACKAGE = "pkgbatch_workers"
-
 
 def main():
     # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
     # Python 2 has no -I, and our `apt` and `rpm` folders must not hide the real bindings.
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(here)]
-    # A package of its own, since the system's Python may be too old to import pkgbatch.
-    package = types.ModuleType(PACKAGE)
-    package.__path__ = [here]
-    sys.modules[PACKAGE] = package
-    importlib.import_module(PACKAGE + ".server").serve("%s.%s.manager" % (PACKAGE, sys.argv[1]))
+    # A stand-in for the package, since the system's Python may be too old to import the real one.
+    package = sys.modules["pkgbatch"] = types.ModuleType("pkgbatch")
+    package.__path__ = [os.path.dirname(here)]
+    if sys.version_info < (3,):  # yum mixes `str` and `unicode`, and so do its errors
+        reload(sys).setdefaultencoding("utf-8")  # noqa: F821
+    importlib.import_module("pkgbatch.workers.runtime.server").serve(sys.argv[1])
 
 
 if __name__ == "__main__":

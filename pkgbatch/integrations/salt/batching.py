@@ -1,23 +1,19 @@
-"""Runs the called state with its companions, and keeps their results until Salt calls for each."""
+"""Runs the called state with those that may join it, and keeps each result until Salt asks."""
 
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import salt.utils.pkg
 
-import pkgbatch
-from pkgbatch.events import Event, StateFinished
-from pkgbatch.integrations.salt.companions import Gathering, Results
+from pkgbatch import Batch, Check, PackageResult, PackageState, Plan, Session
+from pkgbatch.integrations.salt.gathering import Gathering, Results
 from pkgbatch.integrations.salt.lowstate import Chunk, Low, Lowstate, tag_of
 from pkgbatch.integrations.salt.settings import Settings
 from pkgbatch.integrations.salt.translation import NotUnderstood, translate
-from pkgbatch.plan.states import PackageState
-from pkgbatch.report import PackageResult
 
 
 class Call(NamedTuple):
@@ -58,11 +54,11 @@ def _members(
     gathering.gather(leader, state)
     disabled = call.opts.get("grains", {}).get("state_runs_disabled") or ()
     members = {leader: state}
-    for chunk, companion in list(gathering.members.items())[1:]:
+    for chunk, later in list(gathering.members.items())[1:]:
         if chunk.tag in early or any(fnmatchcase(f"pkg.{chunk.low['fun']}", p) for p in disabled):
             continue
         try:
-            members[chunk] = _with_local_files(chunk, companion, call)
+            members[chunk] = _with_local_files(chunk, later, call)
         except NotUnderstood:
             break
     return members
@@ -105,32 +101,28 @@ def _apply(call: Call, settings: Settings, members: dict[Chunk, PackageState]) -
         for chunk, state in members.items()
     ]
     results: dict[str, PackageResult] = {}
-    leader_finished = threading.Event()
-
-    # What is not finished by then can wait for its own turn, when more states may be ready.
-    def collect(event: Event) -> None:
-        if isinstance(event, StateFinished) and isinstance(event.result, PackageResult):
-            if event.result.status != "blocked":
-                results[event.result.id] = event.result
-            if event.result.id == leader.tag:
-                leader_finished.set()
-
-    report = pkgbatch.apply(
-        pkgbatch.Plan(states=tuple(states)),
-        provider=settings.provider,
-        dry_run=test,
-        refresh="never" if all(chunk.low.get("refresh") is False for chunk in members) else "auto",
-        lock_timeout=settings.lock_timeout,
-        on_event=collect,
-        stop=leader_finished,
-    )
+    plan = Plan(states=tuple(states))
+    refresh = any(chunk.low.get("refresh") is not False for chunk in members)
+    with Session(
+        settings.provider, test, "auto" if refresh else "never", settings.lock_timeout
+    ) as session:
+        scheduler = session.schedule(plan)
+        # What is not finished with the leader waits for its turn, when more states may be ready.
+        while leader.tag not in results:
+            work = next(scheduler)
+            assert isinstance(work, (Check, Batch)), "these states have no requisites"
+            done = (session.check if isinstance(work, Check) else session.install)(work.states)
+            for result in done.values():
+                scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
+            results.update(done)
+    report = session.report()
     if not test:
         _tell_stock_salt(call, [s for s in states if s.id in results], results)
 
     returns: dict[str, Any] = {}
     for chunk in (chunk for chunk in members if chunk.tag in results):
         result = results[chunk.tag]
-        # A companion that was refused gets another try in its own place, where it may do better.
+        # A later state that was refused gets another try in its own place, where it may do better.
         postponed = chunk is not leader and not result.ok and result.transaction is None
         returns[chunk.tag] = None if postponed else _as_salt_return(chunk, result, call)
     if report.warnings:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from pkgbatch.integrations.salt.companions import Gathering
+from pkgbatch import Plan, PlannedBatch, preview
+from pkgbatch.integrations.salt.gathering import Gathering
 from pkgbatch.integrations.salt.lowstate import Chunk, Low, Lowstate
 from pkgbatch.integrations.salt.translation import FUNCTIONS, NotUnderstood, translate
-from pkgbatch.plan.model import Plan
-from pkgbatch.scheduling.preview import PlannedBatch, preview
 
 
 def explain(lows: Iterable[Low], order: str, *, failhard: bool) -> dict[str, Any]:
@@ -50,6 +49,6 @@ def _run_with(leader: Chunk, gathering: Gathering) -> list[str]:
 
 
 def _split(leader: Chunk, previous: Gathering) -> str:
-    if split := previous.left.get(leader) or (leader not in previous.members and previous.wall):
+    if split := previous.left.get(leader) or (leader not in previous.members and previous.barrier):
         return f"{split.by.label} {split.reason}"
     return f"{leader.label} has another fromrepo or install_recommends"

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from pkgbatch import PackageState
 from pkgbatch.integrations.salt.lowstate import Chunk
-from pkgbatch.plan.states import PackageState
 
 _HARMLESS_KINDS = {
     "cron",

@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from pkgbatch.plan.states import REQUISITES
+REQUISITES = (
+    *("require", "watch", "onchanges", "onfail"),
+    *("require_any", "watch_any", "onchanges_any", "onfail_any", "onfail_all"),
+)
 
 Low = Mapping[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pkgbatch.integrations.salt.lowstate import Chunk
-from pkgbatch.plan.states import REQUISITES, REVERSE_REQUISITES, PackageState
+from pkgbatch import PackageState
+from pkgbatch.integrations.salt.lowstate import REQUISITES, Chunk
 
 FUNCTIONS = ("installed", "latest", "removed", "purged")
 GATES = ("onlyif", "unless", "creates")
@@ -36,7 +36,7 @@ _HANDLED_BY_SALT = {
     *("__id__", "__sls__", "__env__", "__sls_included_from__", "__agg__"),
     *GATES,
     *REQUISITES,
-    *REVERSE_REQUISITES,
+    *("require_in", "watch_in", "onchanges_in", "onfail_in"),
 }
 # Stock Salt hands anything else to the manager, which may take it for a pattern or a group.
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][\w.+:-]*", re.ASCII)

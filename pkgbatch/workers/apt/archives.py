@@ -1,6 +1,5 @@
 """Getting a solution's archives into apt's cache, verified."""
 
-import hashlib
 import os
 import pwd
 import shutil
@@ -9,9 +8,10 @@ from typing import Any, Dict, List
 
 import apt_pkg
 
-from ..records import Fault, Scope, download_fault
-from .database import key_of
-from .metadata import Downloads, read_sources
+from pkgbatch.workers.answers import download_fault
+from pkgbatch.workers.apt.database import key_of
+from pkgbatch.workers.apt.metadata import Downloads, read_sources
+from pkgbatch.workers.protocol import Fault, Folders
 
 
 def _package_of(item: Any) -> str:
@@ -36,8 +36,8 @@ class Archives:
         self._fetcher = apt_pkg.Acquire(Downloads("download"))
         self.installer.get_archives(self._fetcher, self._sources, self._records)
 
-    def fetch(self, scope: Scope) -> List[Fault]:
-        if [item for item in self._fetcher.items if self._adopt(item, scope)]:
+    def fetch(self, folders: Folders) -> List[Fault]:
+        if [item for item in self._fetcher.items if self._adopt(item, folders)]:
             self._fetcher.shutdown()
             self._queue()
             self.downloaded = True
@@ -57,21 +57,21 @@ class Archives:
             if item.status != item.STAT_DONE or not item.complete
         ]
 
-    def _adopt(self, item: Any, scope: Scope) -> bool:
+    def _adopt(self, item: Any, folders: Folders) -> bool:
         """apt trusts whatever has the right size in its cache, so the hash is checked here."""
         name = os.path.basename(item.destfile)
         if item.complete:
             return False
-        taken = os.path.join(scope.scratch, name)
+        taken = os.path.join(folders.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
         draft = f"{final}.pkgbatch"
         try:
             # The download user can swap a file in its folder, and write to one that it has open.
-            os.rename(os.path.join(scope.downloads, name), taken)
+            os.rename(os.path.join(folders.downloads, name), taken)
             if os.path.isfile(taken) and not os.path.islink(taken):
                 shutil.copyfile(taken, draft)
                 os.unlink(taken)
-                if _sha256(draft) == self._expected(item):
+                if apt_pkg.HashString("SHA256", self._expected(item)).verify_file(draft):
                     os.rename(draft, final)
                     return True
         except (KeyError, OSError):
@@ -110,11 +110,3 @@ def _lend_to_sandbox(directory: str) -> None:
     with suppress(KeyError, PermissionError):
         user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))
         os.chown(directory, user.pw_uid, -1)
-
-
-def _sha256(path: str) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as stream:
-        for block in iter(lambda: stream.read(2**20), b""):
-            digest.update(block)
-    return digest.hexdigest()

@@ -6,12 +6,13 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import apt_pkg
 
-from .. import locks, records, system
-from ..records import ABSENT, Entry
+from pkgbatch.workers import protocol
+from pkgbatch.workers.protocol import Entry
+from pkgbatch.workers.runtime import locks, system
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
 # A package with triggers pending is configured; one that awaits another's is not yet.
-_CONDITIONS = {
+_CONDITIONS: Dict[str, Any] = {
     "installed": "installed",
     "triggers-pending": "installed",
     "config-files": "residue",
@@ -57,7 +58,7 @@ class Database:
                 self._provides.append((key, provides))
 
     def __getitem__(self, key: str) -> Entry:
-        return self.entries.get(key, ABSENT)
+        return self.entries.get(key, Entry())
 
     def providers(self, name: str) -> List[str]:
         return [
@@ -75,7 +76,7 @@ class Database:
     def half_installed(self) -> List[str]:
         return [key for key in self.broken() if self.status[key] == "half-installed"]
 
-    def record(self) -> Dict[str, Any]:
+    def record(self) -> protocol.Database:
         busy = any(locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
         interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
         trouble = ""
@@ -86,7 +87,7 @@ class Database:
                 f"not fully installed: {', '.join(self.broken()[:8])}; "
                 "mend the cause and run `apt-get install --fix-broken`"
             )
-        return records.database(self.entries, trouble, interrupted)
+        return protocol.Database(self.entries, trouble, interrupted)
 
 
 def automatic() -> Set[str]:

@@ -9,9 +9,10 @@ from typing import Any, Dict, List
 
 import apt_pkg
 
-from .. import channel, locks, system
-from ..records import Fault, Scope, WorkerError, download_fault
-from . import settings
+from pkgbatch.workers.answers import WorkerError, download_fault
+from pkgbatch.workers.apt import settings
+from pkgbatch.workers.protocol import Fault, Scope
+from pkgbatch.workers.runtime import channel, locks, system
 
 _OLD = 24 * 3600
 
@@ -53,9 +54,9 @@ def read_sources() -> Any:
 
 
 class Lists:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._private = os.path.join(scope.scratch, "lists")
+    def __init__(self, scope: Scope, scratch: str) -> None:
+        self._scope, self._scratch = scope, scratch
+        self._private = os.path.join(scratch, "lists")
         if scope.dry_run and os.path.isdir(self._private):
             settings.override("Dir::State::lists", self._private)
 
@@ -92,11 +93,11 @@ class Lists:
 
     def _marker(self, missing: List[str]) -> str:
         """Says that this run has tried these sources. Each try at a dead one takes apt seconds."""
-        return os.path.join(self._scope.scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
+        return os.path.join(self._scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
 
     def refresh(self) -> List[Fault]:
         if self._scope.dry_run:
-            os.chmod(self._scope.scratch, 0o711)  # or apt would download as root
+            os.chmod(self._scratch, 0o711)  # or apt would download as root
             settings.override("Dir::State::lists", system.private_copy(self._path, self._private))
             for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
                 apt_pkg.config.clear(f"APT::Update::{hook}")
@@ -138,15 +139,15 @@ def _configure(options: Dict[str, str]) -> None:
         apt_pkg.config[name] = value
 
 
-def open_cache(scope: Scope, local_files: List[str]) -> Any:
+def open_cache(scope: Scope, scratch: str, local_files: List[str]) -> Any:
     config = apt_pkg.config
     if scope.recommends is not None:
         settings.override("APT::Install-Recommends", str(scope.recommends).lower())
     if scope.from_repo:
         settings.override("APT::Default-Release", scope.from_repo)
     if scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
-        _use_private_cache(scope.scratch)
-    for link in system.plain_names(local_files, scope.scratch, ".deb").values():
+        _use_private_cache(scratch)
+    for link in system.plain_names(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link
     try:
         return apt_pkg.Cache(None)

@@ -6,10 +6,10 @@ from typing import Any, Dict
 
 import apt_pkg
 
-from .. import system
-from . import database
-from .settings import PRIVATE_DATABASE
-from .solver import Solver
+from pkgbatch.workers.apt import database
+from pkgbatch.workers.apt.settings import PRIVATE_DATABASE
+from pkgbatch.workers.apt.solver import Solver
+from pkgbatch.workers.runtime import system
 
 _RELEVANT = (
     "Package Source Version Architecture Multi-Arch Essential Protected Important Priority Section "

@@ -2,7 +2,7 @@
 
 from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
 
-from .selection import key
+from pkgbatch.workers.apt.selection import key
 
 Edges = Dict[str, List[str]]
 

@@ -1,15 +1,17 @@
 """Which packages and which versions a want stands for, by apt's policy."""
 
 import os
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, Dict, List, NamedTuple, Optional
 
 import apt_pkg
 
-from ..near import no_such_name, no_such_version
-from ..records import REMOVALS, Standing, Want, combined, is_pattern, refused, standing, unknown
-from .database import Database, key_of, without_zero_epoch
-from .standing import VERSIONS, inspect, name_and_arch
+from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
+from pkgbatch.workers.apt.database import Database, key_of, without_zero_epoch
+from pkgbatch.workers.apt.standing import VERSIONS, inspect, name_and_arch
+from pkgbatch.workers.protocol import Standing, Want
+from pkgbatch.workers.suggestions import no_such_name, no_such_version
 
 
 class Choice(NamedTuple):
@@ -22,7 +24,7 @@ def key(package: Any) -> str:
     return key_of(package.name, package.architecture)
 
 
-def spelt(version: Any) -> str:
+def version_of(version: Any) -> str:
     return without_zero_epoch(version.ver_str)
 
 
@@ -47,7 +49,7 @@ class Selection:
 
     def choose(self, want: Want) -> Choice:
         known = inspect(want, self._database)
-        if known.verdict == "refused" or want.ensure in REMOVALS:
+        if known.verdict == "refused" or want.removes:
             return Choice(known)
         if known.verdict == "met":
             current = self._cache[known.packages[0]].current_ver
@@ -64,12 +66,16 @@ class Selection:
     def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
         # As apt-get does, pass over the names that lead to no one package.
-        parts = [self._choose_name(want, name, arch or "native") for name in sorted(names)]
+        parts = [self._choose_name(want, name, arch or self._home(name)) for name in sorted(names)]
         parts = [part for part in parts if part.standing.verdict in ("met", "unmet")]
         if not parts:
             return Choice(unknown(f"no package matches {want.target}"))
         versions = {name: offered for part in parts for name, offered in part.versions.items()}
         return Choice(combined([part.standing for part in parts]), versions)
+
+    def _home(self, name: str) -> Optional[str]:
+        """A pattern reaches a foreign package only if nothing native even mentions its name."""
+        return "native" if f"{name}:native" in self._cache else None
 
     def _choose_name(self, want: Want, name: str, arch: Optional[str]) -> Choice:
         relatives = self._relatives(name)
@@ -82,13 +88,17 @@ class Selection:
         if real is not None:
             return Choice(self._no_version(want, real, []))
         if relatives:
-            elsewhere = (f"{spelt(p.version_list[0])} for {p.architecture}" for p in relatives)
+            elsewhere = (f"{version_of(p.version_list[0])} for {p.architecture}" for p in relatives)
             return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
         return Choice(self._no_name(want, package))
 
     def _relatives(self, name: str) -> List[Any]:
         """The real packages of this name, the native one first."""
-        packages = (self.package(f"{name}:{arch}") for arch in apt_pkg.get_architectures())
+        packages = [self.package(f"{name}:{arch}") for arch in apt_pkg.get_architectures()]
+        with suppress(KeyError):  # apt 3 also knows architectures that are not configured
+            other = apt_pkg.Group(self._cache, name).find_preferred_package()
+            if other is not None and other.architecture not in apt_pkg.get_architectures():
+                packages.append(other)
         return [
             package
             for package in filter(None, packages)
@@ -101,9 +111,9 @@ class Selection:
             if VERSIONS.admits(want.constraint, provided) if provided else not want.constraint:
                 providing.setdefault(key(version.parent_pkg), []).append(version)
 
-        def those_that_provide(version_of: Any) -> List[Any]:
+        def those_that_provide(current: Any) -> List[Any]:
             packages = map(self._cache.__getitem__, sorted(providing))
-            found = [p for p in packages if _among(version_of(p), providing[key(p)])]
+            found = [p for p in packages if _among(current(p), providing[key(p)])]
             # A multi-arch provider appears once for each architecture.
             return sorted(found, key=lambda p: bool(p.architecture != virtual.architecture))
 
@@ -123,14 +133,14 @@ class Selection:
             return Choice(refused("unsolvable", message))
         if not packages:
             others = (
-                f"{key(version.parent_pkg)} {spelt(version)}, as {provided or 'no version'}"
+                f"{key(version.parent_pkg)} {version_of(version)}, as {provided or 'no version'}"
                 for _, provided, version in virtual.provides_list
             )
             return Choice(no_such_version(want._replace(from_repo=None), others))
         provider, fit = packages[0], providing[key(packages[0])]
         offered = [version for version in self._offered(provider) if _among(version, offered)]
         choice = self._choose_version(want._replace(constraint=()), provider, offered)
-        lacking = set(map(spelt, provider.version_list)).difference(map(spelt, fit))
+        lacking = set(map(version_of, provider.version_list)).difference(map(version_of, fit))
         unfit = [(key(provider), version) for version in sorted(lacking)]
         return choice._replace(standing=choice.standing._replace(unfit=unfit))
 
@@ -146,13 +156,13 @@ class Selection:
         return sorted(allowed, key=lambda v: (not _among(v, [candidate]), -self._priority(v)))
 
     def _choose_version(self, want: Want, package: Any, offered: List[Any]) -> Choice:
-        versions = [v for v in offered if VERSIONS.admits(want.constraint, spelt(v))]
+        versions = [v for v in offered if VERSIONS.admits(want.constraint, version_of(v))]
         if not versions:
             return Choice(self._no_version(want, package, offered))
         name, current, best = key(package), package.current_ver, versions[0]
         if _among(current, versions):
             # Only the candidate may be a step down: that is what a pin of 1000 is for.
-            moves = spelt(best) != spelt(current) and (
+            moves = version_of(best) != version_of(current) and (
                 best > current or _among(best, [self._candidate(package)])
             )
             if want.ensure != "latest" or not moves:
@@ -163,7 +173,7 @@ class Selection:
         if self._database.status.get(name) == "half-installed":
             versions = [v for v in versions + offered if v.downloadable][:1] or versions
         met = _among(current, versions[:1]) and self._database[name].condition == "installed"
-        exact = spelt(versions[0]) if want.ensure == "latest" else ""
+        exact = version_of(versions[0]) if want.ensure == "latest" else ""
         return Choice(
             standing(met, [name], exact, self._origin_note(want, versions[0])),
             {} if met else {name: versions[:1] if exact else versions},
@@ -175,14 +185,18 @@ class Selection:
             return ""
         if not apt_pkg.config.get("APT::Default-Release"):  # its lists are not there to compare
             return ""
-        return f"{key(version.parent_pkg)} {spelt(version)} is not from {want.from_repo}"
+        return f"{key(version.parent_pkg)} {version_of(version)} is not from {want.from_repo}"
 
     def _no_version(self, want: Want, package: Any, offered: List[Any]) -> Standing:
-        fitting = (v for v in package.version_list if VERSIONS.admits(want.constraint, spelt(v)))
+        fitting = (
+            v for v in package.version_list if VERSIONS.admits(want.constraint, version_of(v))
+        )
         forbidden = next((v for v in fitting if v.downloadable and self._priority(v) < 0), None)
         if forbidden is not None:
-            return refused("excluded", f"a negative pin forbids {key(package)} {spelt(forbidden)}")
-        return no_such_version(want._replace(from_repo=None), map(spelt, offered))
+            return refused(
+                "excluded", f"a negative pin forbids {key(package)} {version_of(forbidden)}"
+            )
+        return no_such_version(want._replace(from_repo=None), map(version_of, offered))
 
     def _no_name(self, want: Want, mentioned: Optional[Any]) -> Standing:
         dependants = mentioned.rev_depends_list if mentioned is not None else ()

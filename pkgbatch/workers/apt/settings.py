@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import apt_pkg
 
-from ..records import WorkerError
+from pkgbatch.workers.answers import WorkerError
 
 PRIVATE_DATABASE = "PKGBATCH_DPKG_COPY"
 """Names the folder that stands in for dpkg's database in the later batches of a dry run."""

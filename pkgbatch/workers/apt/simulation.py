@@ -6,10 +6,9 @@ from typing import Dict, Optional, Sequence
 
 import apt_pkg
 
-from ..channel import tail
-from ..records import Unsolvable
-from . import settings
-from .database import key_of
+from pkgbatch.workers.answers import Unsolvable, tail
+from pkgbatch.workers.apt import settings
+from pkgbatch.workers.apt.database import key_of
 
 _MOVE = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
 _CAUSE = re.compile(r"^(?:The following packages have unmet dependencies:|E: )", re.MULTILINE)

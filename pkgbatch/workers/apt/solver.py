@@ -12,11 +12,12 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence
 
 import apt_pkg
 
-from ..records import REMOVALS, Entry, Unsolvable, Want, words_of
-from .database import Database
-from .relations import Relations
-from .selection import Choice, Selection, key, spelt
-from .simulation import simulate
+from pkgbatch.workers.answers import Unsolvable, words_of
+from pkgbatch.workers.apt.database import Database
+from pkgbatch.workers.apt.relations import Relations
+from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
+from pkgbatch.workers.apt.simulation import simulate
+from pkgbatch.workers.protocol import Entry, Solution, Want
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
@@ -49,7 +50,7 @@ class Solver:
                 self._choices[want] = self._selection.choose(want)
         return [self._choices[want] for want in wants]
 
-    def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Dict[str, Any]:
+    def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         choices = self.choose(wants)
         request = self._request(wants, choices)
         for package in filter(None, map(self._selection.package, keep)):
@@ -68,15 +69,18 @@ class Solver:
         acceptable: Dict[str, List[Any]] = {}
         remove: Dict[str, bool] = {}
         always_purge = apt_pkg.config.find_b("APT::Get::Purge")
-        for want, (standing, versions) in zip(wants, choices):
+        files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
+        for want, (standing, versions) in files_last:
             if standing.verdict not in ("met", "unmet"):
                 raise Unsolvable(standing.reason, standing.code)
-            if want.ensure in REMOVALS and standing.verdict == "unmet":
+            if want.removes and standing.verdict == "unmet":
                 for name in standing.packages:
                     remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
             for name, offered in versions.items():
-                shared = set(map(spelt, offered))
-                acceptable[name] = [v for v in acceptable.get(name, offered) if spelt(v) in shared]
+                shared = set(map(version_of, offered))
+                acceptable[name] = [
+                    v for v in acceptable.get(name, offered) if version_of(v) in shared
+                ]
         for name, offered in acceptable.items():
             if not offered or name in remove:
                 raise Unsolvable(f"no version of {name} meets all that is asked of it", "conflict")
@@ -107,7 +111,7 @@ class Solver:
                 depcache.set_candidate_ver(version.parent_pkg, version)
                 resolver.protect(version.parent_pkg)
                 depcache.mark_install(version.parent_pkg, False)
-            for version in sorted(request.install.values(), key=lambda v: int(v.parent_pkg.id)):
+            for version in _in_apt_gets_order(request.install.values()):
                 depcache.mark_install(version.parent_pkg, True)
             resolver.resolve(True)
         self.moved = self._moving()
@@ -208,7 +212,7 @@ class Solver:
         packages = self._cache.packages if self.depcache.broken_count else ()
         return sorted(key(package) for package in packages if self.depcache.is_inst_broken(package))
 
-    def _solution(self, choices: List[Choice]) -> Dict[str, Any]:
+    def _solution(self, choices: List[Choice]) -> Solution:
         for name in self._database.half_installed():
             if name not in self.moved:
                 self.depcache.set_reinstall(self._cache[name], True)
@@ -221,16 +225,23 @@ class Solver:
         outcome = {}
         for name, package in self.moved.items():
             version = self._relations.future(package)
-            outcome[name] = Entry((spelt(version),), "installed", False) if version else None
+            outcome[name] = Entry((version_of(version),), "installed") if version else Entry()
         requires, attracts = self._relations.edges(self.moved)
-        return {
-            "outcome": outcome,
-            "targets": [choice.standing.packages for choice in choices],
-            "requires": requires,
-            "attracts": attracts,
-            "protected": [name for name, p in self.moved.items() if p.essential or p.important],
-            "permitted": sorted(self._database.leaving),
-        }
+        return Solution(
+            outcome=outcome,
+            targets=[choice.standing.packages for choice in choices],
+            requires=requires,
+            attracts=attracts,
+            protected=[name for name, p in self.moved.items() if p.essential or p.important],
+            permitted=sorted(self._database.leaving),
+        )
+
+
+def _in_apt_gets_order(versions: Iterable[Any]) -> Iterable[Any]:
+    """It decides which alternatives are taken. Since apt 2.5.4 it is that of the arguments."""
+    if apt_pkg.version_compare(apt_pkg.VERSION, "2.5.4") < 0:
+        return sorted(versions, key=lambda version: int(version.parent_pkg.id))
+    return versions
 
 
 def broken_dependencies(names: Iterable[str]) -> str:

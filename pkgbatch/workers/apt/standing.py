@@ -7,9 +7,10 @@ from typing import List, Optional, Tuple
 
 import apt_pkg
 
-from ..records import REMOVALS, Standing, Want, WorkerError, is_pattern, refused, standing, unsure
-from ..versions import Versions
-from .database import Database, is_whole, key_of, read_local_file
+from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
+from pkgbatch.workers.apt.database import Database, is_whole, key_of, read_local_file
+from pkgbatch.workers.protocol import Entry, Standing, Want
+from pkgbatch.workers.versions import Versions
 
 # The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.
 VERSIONS = Versions(lambda a, b: apt_pkg.version_compare(f"0:{a}-0", f"0:{b}-0"))
@@ -30,7 +31,7 @@ def inspect(want: Want, database: Database) -> Standing:
         return refused("unsupported", _why_unsupported(want))
     name, arch = name_and_arch(want)
     key = key_of(name, arch)
-    if want.ensure in REMOVALS:
+    if want.removes:
         present = _to_remove(want, name, arch, database)
         return standing(not present, present or [key])
     if database[key].condition == "installed":
@@ -74,7 +75,7 @@ def _inspect_file(path: str, database: Database) -> Standing:
         key, version = read_local_file(path)
     except WorkerError as error:
         return refused("error", f"cannot use {path}: {error}")
-    met = database[key][:2] == ((version,), "installed")
+    met = database[key].same_as(Entry((version,), "installed"))
     if not met and not is_whole(path):
         return refused("error", f"cannot use {path}: the archive is corrupt")
     return standing(met, [key], version)

@@ -9,9 +9,10 @@ import os
 import re
 from typing import IO, Callable, Dict, List, Optional
 
-from .. import channel
-from ..records import Fault
-from .database import key_of
+from pkgbatch.workers.answers import tail
+from pkgbatch.workers.apt.database import key_of
+from pkgbatch.workers.protocol import Fault
+from pkgbatch.workers.runtime import channel
 
 _END = b"\n\0pkgbatch: end of transcript\n"
 _STATUS = re.compile(r"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):")
@@ -39,7 +40,7 @@ class _Transcript:
         for raw in iter(lambda: stream.readline(_LINE_LIMIT), b""):
             if raw == _END[1:]:
                 break
-            line = channel.text_of(raw)
+            line = raw.decode(errors="replace")
             status = _STATUS.match(line)
             if status:
                 package = status.group(1).split(":")[0].replace("dpkg-exec", "")
@@ -51,7 +52,7 @@ class _Transcript:
     def _add(self, line: str) -> None:
         if _HEADING.match(line) or (self._culprit is not None and not line.startswith(" ")):
             self._close()
-        self._passage = channel.tail(self._passage + line)
+        self._passage = tail(self._passage + line)
         error = _ERROR.search(line)
         if error:
             self._culprit = self._package(error.group(1))

@@ -4,7 +4,7 @@ import glob
 import os
 from typing import Iterable, List, Set
 
-from .database import admin_path
+from pkgbatch.workers.apt.database import admin_path
 
 
 def fired_by(owner: str, packages: Iterable[str]) -> List[str]:

@@ -9,10 +9,10 @@ MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Sequence, Set, Tuple
 
-    from ..records import Fault, Scope
-    from ..versions import Versions
-    from .journal import Journal
-    from .package import Rpm
+    from pkgbatch.workers.protocol import Fault, Scope
+    from pkgbatch.workers.rpm.journal import Journal
+    from pkgbatch.workers.rpm.package import Rpm
+    from pkgbatch.workers.versions import Versions
 
     _Abstract = abc.ABC
 else:
@@ -166,8 +166,8 @@ class Backend(_Abstract):
         """Take the manager's lock until `close`, or raise `Locked`."""
 
     @abc.abstractmethod
-    def load(self, scope, files, unlocked, with_paths):
-        # type: (Scope, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
+    def load(self, scope, scratch, files, unlocked, with_paths):
+        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
         """Load metadata, with file lists if asked, and ignore the locks on `unlocked`.
 
         `files` maps each local file to the link to open it by.

@@ -5,16 +5,17 @@ from __future__ import absolute_import
 import fnmatch
 import re
 
-from .. import records
-from ..records import ABSENT, Entry, is_pattern
-from .package import key, label, spellings
+from pkgbatch.workers import protocol
+from pkgbatch.workers.answers import is_pattern
+from pkgbatch.workers.protocol import Entry
+from pkgbatch.workers.rpm.package import key, label, spellings
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterable, List, Set, Tuple
+    from typing import Dict, Iterable, List, Set, Tuple
 
-    from .backend import Backend
-    from .package import Rpm
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.package import Rpm
 
 
 class Database(object):
@@ -51,7 +52,7 @@ class Database(object):
 
     def __getitem__(self, name):
         # type: (str) -> Entry
-        return self.entries.get(name, ABSENT)
+        return self.entries.get(name, Entry())
 
     def is_installonly(self, package):
         # type: (Rpm) -> bool
@@ -84,7 +85,7 @@ class Database(object):
         )
 
     def record(self):
-        # type: () -> Dict[str, Any]
-        return records.database(
+        # type: () -> protocol.Database
+        return protocol.Database(
             self.entries, self.remedy(self.duplicates) if self.duplicates else ""
         )

@@ -4,15 +4,17 @@ from __future__ import absolute_import
 
 import re
 
-from .. import channel
-from ..records import Fault, words_of
-from .package import key, label, spellings
+from pkgbatch.workers.answers import tail, words_of
+from pkgbatch.workers.protocol import Fault
+from pkgbatch.workers.rpm.package import key, label, spellings
+from pkgbatch.workers.runtime import channel
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Tuple
 
-    from .package import Rpm
+    from pkgbatch.workers.protocol import FaultKind
+    from pkgbatch.workers.rpm.package import Rpm
 
 _DISK_FULL = re.compile(r"needs \S+ (more space|more inodes|on the)")
 
@@ -38,20 +40,20 @@ class Journal(object):
         channel.progress("install", name, fraction)
 
     def output(self, package, text):
-        # type: (str, object) -> None
+        # type: (str, str) -> None
         """A script of the package, given by its name or its NEVRA, printed this."""
         name = self._key(package)
         if text:
-            self._output[name] = channel.tail(self._output.get(name, "") + channel.text_of(text))
+            self._output[name] = tail(self._output.get(name, "") + text)
 
     def error(self, package, message):
-        # type: (str, object) -> None
-        self._errors.append((self._key(package), channel.text_of(message)))
+        # type: (str, str) -> None
+        self._errors.append((self._key(package), message))
 
     def refusal(self, message, kind="failed"):
-        # type: (object, str) -> None
+        # type: (str, FaultKind) -> None
         """The manager gave up, with a message that may name packages."""
-        text = channel.text_of(message).strip()
+        text = message.strip()
         lines = [(self._mentioned(line), line.strip()) for line in text.splitlines()]
         faults = [
             Fault("clash" if "conflicts" in line else kind, names, line)
@@ -60,7 +62,7 @@ class Journal(object):
         ]
         # rpm lists every package from the one that fills the disk onwards.
         full = [fault for fault in faults if _DISK_FULL.search(fault.message)]
-        self._refusals += full[:1] or faults[:200] or [Fault(kind, [], channel.tail(text))]
+        self._refusals += full[:1] or faults[:200] or [Fault(kind, [], tail(text))]
 
     def faults(self):
         # type: () -> List[Fault]

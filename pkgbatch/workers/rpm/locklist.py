@@ -6,7 +6,7 @@ import fnmatch
 import os
 import re
 
-from .. import system
+from pkgbatch.workers.runtime import system
 
 MYPY = False
 if MYPY:

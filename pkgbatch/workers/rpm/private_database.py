@@ -9,15 +9,15 @@ import os
 import struct
 import subprocess
 
-from ..records import WorkerError
-from .package import label
+from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers.rpm.package import label
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterator, List, Tuple
 
-    from .backend import Catalogue, Moves
-    from .package import Rpm
+    from pkgbatch.workers.rpm.backend import Catalogue, Moves
+    from pkgbatch.workers.rpm.package import Rpm
 
 _MAGIC = b"\x8e\xad\xe8\x01\0\0\0\0"
 _INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8

@@ -10,10 +10,10 @@ import os
 import re
 import subprocess
 
-from .. import channel, system
-from ..records import WorkerError
-from ..versions import spell
-from .package import Rpm, label
+from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers.rpm.package import Rpm, label
+from pkgbatch.workers.runtime import system
+from pkgbatch.workers.versions import spell
 
 MYPY = False
 if MYPY:
@@ -48,7 +48,7 @@ def with_broken_dependencies():
         "--nosignature",
     ]
     report = subprocess.Popen(command, stdout=subprocess.PIPE).communicate()[0]
-    return re.findall(r"Unsatisfied dependencies for (\S+):", channel.text_of(report))
+    return re.findall(r"Unsatisfied dependencies for (\S+):", report.decode("utf-8", "replace"))
 
 
 def read_local_file(path):

@@ -4,30 +4,25 @@ from __future__ import absolute_import
 
 from collections import namedtuple
 
-from ..near import no_such_name, no_such_version
-from ..records import REMOVALS, combined, is_pattern, refused, standing, unknown
-from .backend import Request
-from .package import has_arch, is_native, key, label, split_arch
-from .standing import inspect, is_plain_name, named_installed
+from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
+from pkgbatch.workers.rpm.backend import Request
+from pkgbatch.workers.rpm.package import has_arch, is_native, key, label, split_arch
+from pkgbatch.workers.rpm.standing import inspect, is_plain_name, named_installed
+from pkgbatch.workers.suggestions import no_such_name, no_such_version
 
 MYPY = False
 if MYPY:
     from typing import Iterable, List, Sequence, Tuple
 
-    from ..records import Standing, Want
-    from .backend import Backend, Catalogue
-    from .database import Database
-    from .package import Rpm
+    from pkgbatch.workers.protocol import Standing, Want
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.database import Database
+    from pkgbatch.workers.rpm.package import Rpm
 
 Choice = namedtuple("Choice", "standing requests")
 
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
 _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
-
-
-def _replaced(name, heir):
-    # type: (str, Rpm) -> Standing
-    return standing(True, [key(heir)], note="%s has replaced %s" % (heir.name, name))
 
 
 class Selection(object):
@@ -42,7 +37,7 @@ class Selection(object):
     def choose(self, want):
         # type: (Want) -> Choice
         known = inspect(want, self._database, self._backend)
-        if known.verdict == "met" and want.kind == "name" and want.ensure not in REMOVALS:
+        if known.verdict == "met" and want.kind == "name" and not want.removes:
             installed = named_installed(want, self._database, self._backend)
             return Choice(known._replace(note=known.note or self._origin_note(want, installed)), [])
         if known.verdict in ("met", "refused"):
@@ -53,7 +48,7 @@ class Selection(object):
             return Choice(
                 known, [Request("install", "", [self._catalogue.local(want.target)], None)]
             )
-        if want.ensure in REMOVALS:
+        if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)
 
@@ -71,7 +66,7 @@ class Selection(object):
         # As the native command does, pass over the members that no repository has.
         members = list(filter(None, map(self._catalogue.named, names)))
         packages = [package for member in members for package in member]
-        if want.ensure in REMOVALS:
+        if want.removes:
             if not group.installed:
                 return Choice(standing(True, ["@" + group.id]), [])
             return Choice(standing(False, []), [Request("remove group", group.id, packages, None)])
@@ -114,7 +109,7 @@ class Selection(object):
             return Choice(self._without_candidate(want, found), [])
         if not is_pattern(want.target) or self._catalogue.providing(want.target):
             choice = self._choose_among(want, fitting)
-            if fitting[0].name == name:
+            if fitting[0].name == name or choice.standing.unfit:
                 return choice
             return choice._replace(standing=choice.standing._replace(unfit=self._unfit(fitting)))
         parts = [
@@ -171,9 +166,10 @@ class Selection(object):
         installed = [package for package in packages if package.installed]
         keys, note = presence.packages, presence.note or self._origin_note(want, installed)
         if want.ensure != "latest":
-            return Choice(standing(True, keys, note=note), [])
+            return Choice(presence._replace(note=note), [])
         if not installed:  # an heir has taken the name's place
-            heir = self.choose(want._replace(target=keys[0]))
+            still_heir = tuple(("!=", version) for _, version in presence.unfit or ())
+            heir = self.choose(want._replace(target=keys[0], constraint=still_heir))
             return heir._replace(standing=heir.standing._replace(note=note))
         newest = self._newest_first(installed)[0]
         newer = [
@@ -186,6 +182,8 @@ class Selection(object):
             request = Request("upgrade", spec, packages + heirs, want.from_repo)
             return Choice(standing(False, keys, note=note), [request])
         note = note or self._limit_note(packages, newest)
+        if want.from_repo and not note and packages == installed:
+            note = "%s is not from %s, which does not offer it" % (newest.name, want.from_repo)
         return Choice(standing(True, keys, newest.version if len(set(keys)) == 1 else "", note), [])
 
     def _spelling(self, want, packages):
@@ -219,8 +217,13 @@ class Selection(object):
         installed = [package for package in packages if package.installed]
         for heir in [] if installed else self._catalogue.obsoleting(packages):
             if heir.installed and all(heir in self._catalogue.obsoleting([p]) for p in packages):
-                return _replaced(packages[0].name, heir)
+                return self._replaced(packages[0].name, heir, self._catalogue.obsoleting(packages))
         return standing(bool(installed), map(key, installed))
+
+    def _replaced(self, name, heir, heirs):
+        # type: (str, Rpm, List[Rpm]) -> Standing
+        met = standing(True, [key(heir)], note="%s has replaced %s" % (heir.name, name))
+        return met._replace(unfit=self._unfit([p for p in heirs if p.name == heir.name]))
 
     def _without_candidate(self, want, found):
         # type: (Want, List[Rpm]) -> Standing
@@ -239,7 +242,7 @@ class Selection(object):
             return no_such_version(want, map(label, self._newest_first(found)))
         heirs = self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
         for heir in (heir for heir in heirs if heir.installed):
-            return _replaced(want.target, heir)
+            return self._replaced(want.target, heir, heirs)
         if is_pattern(want.target):
             return unknown("no package matches " + want.target)
         self._names = self._names or set(self._catalogue.names())

@@ -2,20 +2,21 @@
 
 from __future__ import absolute_import
 
-from ..records import Entry, Unsolvable, words_of
-from .backend import Job, Moves
-from .package import key, label, split_arch
-from .selection import Selection
+from pkgbatch.workers.answers import Unsolvable, words_of
+from pkgbatch.workers.protocol import Entry, Solution
+from pkgbatch.workers.rpm.backend import Job, Moves
+from pkgbatch.workers.rpm.package import key, label, split_arch
+from pkgbatch.workers.rpm.selection import Selection
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
+    from typing import Dict, List, Sequence, Set, Tuple
 
-    from ..records import Want
-    from .backend import Backend, Catalogue, Request
-    from .database import Database
-    from .package import Rpm
-    from .selection import Choice
+    from pkgbatch.workers.protocol import Want
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue, Request
+    from pkgbatch.workers.rpm.database import Database
+    from pkgbatch.workers.rpm.package import Rpm
+    from pkgbatch.workers.rpm.selection import Choice
 
     Edges = Dict[str, List[str]]
 
@@ -91,7 +92,7 @@ class Solver(object):
         return job
 
     def solve(self, wants, keep):
-        # type: (Sequence[Want], Sequence[str]) -> Dict[str, Any]
+        # type: (Sequence[Want], Sequence[str]) -> Solution
         job = self.job(wants, keep)
         self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
         self._resolve(job)
@@ -101,15 +102,15 @@ class Solver(object):
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
         latest = (c for want, c in zip(wants, self.choose(wants)) if want.ensure == "latest")
-        return {
-            "outcome": outcome,
-            "targets": [self._targets(choice) for choice in self.choose(wants)],
-            "requires": requires,
-            "attracts": attracts,
-            "protected": [key(p) for p in self.moves.outgoing if p.name in protected],
-            "permitted": self._permitted(job, outcome),
-            "notes": self._passed_over([r for c in latest for r in c.requests], outcome),
-        }
+        return Solution(
+            outcome=outcome,
+            targets=[self._targets(choice) for choice in self.choose(wants)],
+            requires=requires,
+            attracts=attracts,
+            protected=[key(p) for p in self.moves.outgoing if p.name in protected],
+            permitted=self._permitted(job, outcome),
+            notes=self._passed_over([r for c in latest for r in c.requests], outcome),
+        )
 
     def _resolve(self, job):
         # type: (Job) -> None
@@ -179,7 +180,7 @@ class Solver(object):
         return [p for p in self._catalogue.named(split_arch(name, None)[0]) if key(p) == name]
 
     def _outcome(self):
-        # type: () -> Dict[str, Optional[Entry]]
+        # type: () -> Dict[str, Entry]
         incoming, outgoing = self.moves.incoming, self.moves.outgoing
         versions = {key(p): set(self._database[key(p)].versions) for p in incoming + outgoing}
         for package in outgoing:
@@ -188,7 +189,7 @@ class Solver(object):
             versions[key(package)].add(package.version)
         order = self._backend.versions.sort_key
         return {
-            name: Entry(sorted(left, key=order), "installed", False) if left else None
+            name: Entry(tuple(sorted(left, key=order)), "installed") if left else Entry()
             for name, left in versions.items()
         }
 
@@ -218,7 +219,7 @@ class Solver(object):
         return answer + going
 
     def _permitted(self, job, outcome):
-        # type: (Job, Dict[str, Optional[Entry]]) -> List[str]
+        # type: (Job, Dict[str, Entry]) -> List[str]
         """What the native command removes unasked, and the moves that a range lock has room for."""
         incoming, outgoing = self.moves.incoming, self.moves.outgoing
         if self._erasing:
@@ -229,17 +230,17 @@ class Solver(object):
         return [key(p) for p in incoming if locks.get(p.name) == "range"] + [
             key(p)
             for p in outgoing
-            if not outcome[key(p)] and key(p) not in asked and p.name not in locks
+            if not outcome[key(p)].present and key(p) not in asked and p.name not in locks
         ]
 
     def _passed_over(self, requests, outcome):
-        # type: (List[Request], Dict[str, Optional[Entry]]) -> Dict[str, str]
+        # type: (List[Request], Dict[str, Entry]) -> Dict[str, str]
         notes = {}
         order = self._backend.versions.sort_key
         for request in requests:
             for package in sorted(request.packages, key=lambda p: order(p.version)):
                 entry = outcome.get(key(package), self._database[key(package)])
-                if entry and entry.versions and order(package.version) > order(entry.versions[-1]):
+                if entry.versions and order(package.version) > order(entry.versions[-1]):
                     notes[key(package)] = (
                         "%s is newer, but cannot be installed or has a lower priority"
                         % label(package)

@@ -6,18 +6,18 @@ import fnmatch
 import os
 import re
 
-from ..records import REMOVALS, WorkerError, is_pattern, refused, standing, unsure
-from .package import has_arch, is_native, is_usable, key, split_arch
-from .queries import check_local_file, read_local_file
+from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
+from pkgbatch.workers.rpm.package import has_arch, is_native, is_usable, key, split_arch
+from pkgbatch.workers.rpm.queries import check_local_file, read_local_file
 
 MYPY = False
 if MYPY:
     from typing import List
 
-    from ..records import Standing, Want
-    from .backend import Backend
-    from .database import Database
-    from .package import Rpm
+    from pkgbatch.workers.protocol import Standing, Want
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.database import Database
+    from pkgbatch.workers.rpm.package import Rpm
 
 
 def is_plain_name(target):
@@ -54,7 +54,7 @@ def inspect(want, database, backend):
     own_key = name if not arch or is_native(arch) else "%s.%s" % (name, arch)
     # Only the metadata can tell whether a real package goes by what looks like something else.
     ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
-    if want.ensure in REMOVALS:
+    if want.removes:
         if found or not ambiguous:
             return standing(not found, [key(package) for package in found] or [own_key])
         return unsure()

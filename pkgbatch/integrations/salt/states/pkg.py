@@ -15,7 +15,7 @@ import salt.states.pkg
 import salt.utils.pkg
 from salt.utils.functools import namespaced_function
 
-from pkgbatch.errors import PkgbatchError, StartError
+from pkgbatch import PkgbatchError, StartError
 from pkgbatch.integrations.salt import settings
 
 if TYPE_CHECKING:  # Salt's loader injects them

@@ -141,12 +141,8 @@ def _flags(parameters: dict[str, Any], check_mode: bool) -> list[str]:
     for key in ("tree", "provider", "refresh", "lock_timeout"):
         if parameters[key] is not None:
             flags.append(f"--{key.replace('_', '-')}={parameters[key]}")
-    return [
-        *flags,
-        "--plan=-",
-        *["--bootstrap"] * parameters["bootstrap"],
-        *["--dry-run"] * check_mode,
-    ]
+    switches = {"--bootstrap": parameters["bootstrap"], "--dry-run": check_mode}
+    return [*flags, "--plan=-", *(flag for flag, on in switches.items() if on)]
 
 
 def _unquoted_versions(states: list[dict[str, Any]]) -> list[str]:
@@ -166,7 +162,10 @@ def _diff(state: dict[str, Any]) -> dict[str, str]:
         "".join(f"{name} {c[side]}\n" for name, c in changes if c[side]) for side in ("old", "new")
     )
     for name, held in state["holds"].items():
-        before, after = before + f"{name} held\n" * (not held), after + f"{name} held\n" * held
+        if held:
+            after += f"{name} held\n"
+        else:
+            before += f"{name} held\n"
     return {
         "before_header": state["id"],
         "after_header": state["id"],

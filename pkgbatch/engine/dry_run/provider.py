@@ -1,0 +1,171 @@
+"""The provider of a dry run: it solves for real, and only imagines the commits.
+
+Where the real provider cannot `pretend`, its solver sees the real database, so each batch is solved
+together with what the earlier ones would have done.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pkgbatch.engine.records.changeset import reach
+from pkgbatch.providers import (
+    CanPretend,
+    Commit,
+    Database,
+    Entry,
+    Fault,
+    Metadata,
+    Provider,
+    Scope,
+    Solution,
+    Standing,
+    Want,
+)
+
+
+class DryRunProvider:
+    """Stands in for the calls of a `Provider` that read or change the host's packages."""
+
+    def __init__(self, real: Provider) -> None:
+        self._real = real
+        self._actual = Database({})
+        self._imagined: dict[str, Entry] = {}
+        self._holds: dict[str, bool] = {}
+        self._wanted: set[str] = set()
+        self._files: dict[str, Want] = {}
+        self._carried: list[tuple[str, Want]] | None = None
+        self._solved: tuple[Sequence[Want], Solution] | None = None
+        self._committed = False
+
+    def installed(self) -> Database:
+        self._actual = self._real.installed()
+        changed = {key: self._entry(key) for key in (*self._imagined, *self._holds)}
+        return self._actual._replace(packages={**self._actual.packages, **changed})
+
+    def _entry(self, key: str) -> Entry:
+        actual = self._actual.entry(key)
+        return self._imagined.get(key, actual)._replace(held=self._holds.get(key, actual.held))
+
+    def inspect(self, wants: Sequence[Want]) -> list[Standing]:
+        standings = list(map(self._reconsider, wants, self._real.inspect(wants)))
+        # An imagined package may provide a name that the real database does not know.
+        for place, want in enumerate(wants if self._imagined else ()):
+            if standings[place].verdict == "unmet" and want.kind == "name" and not want.removes:
+                standings[place] = Standing("unsure")
+        return standings
+
+    def survey(self, wants: Sequence[Want]) -> list[Standing]:
+        return list(map(self._reconsider, wants, self._real.survey(wants)))
+
+    def _reconsider(self, want: Want, standing: Standing) -> Standing:
+        keys = standing.packages
+        if standing.verdict == "unknown" and want.target in self._imagined:
+            keys = [want.target]
+        if self._imagined.keys().isdisjoint(keys):
+            return standing
+        if want.ensure == "latest" and want.kind == "name" and not standing.version:
+            return standing  # not known without metadata
+        constraint = (("=", standing.version),) if standing.version else want.constraint
+        conditions = ("installed", "residue") if want.ensure == "purged" else ("installed",)
+        matching = [
+            key
+            for key in keys
+            if (entry := self._entry(key)).condition in conditions
+            and any(self._real.admits(constraint, version) for version in entry.versions)
+        ]
+        if want.removes:
+            return Standing("unmet" if matching else "met", matching or keys)
+        met = len(matching) == len(keys) if want.kind == "group" else bool(matching)
+        return Standing("met" if met else "unmet", matching if met else keys, standing.version)
+
+    def automatic(self, packages: Sequence[str]) -> list[str]:
+        return self._real.automatic([key for key in packages if key not in self._wanted])
+
+    def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
+        self._carried = None
+        released = [Want("name", key, hold=False) for key, held in self._holds.items() if not held]
+        return self._real.load([*wants, *released, *(want for _, want in self._pins())], scope)
+
+    def _pins(self) -> list[tuple[str, Want]]:
+        pins = []
+        for key, entry in self._imagined.items():
+            actual = self._actual.entry(key)
+            if key in self._files:
+                pins.append((key, self._files[key]))
+            elif not entry.present:
+                pins.append((key, Want("name", key, "removed", hold=False)))
+            else:
+                added = (version for version in entry.versions if version not in actual.versions)
+                pins += [
+                    (key, Want("name", key, constraint=(("=", v),), hold=False)) for v in added
+                ]
+        return pins
+
+    def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
+        if self._carried is None:  # one that came from another batch's repository is out of reach
+            pins = self._pins()
+            standings = self._real.survey([want for _, want in pins])
+            self._carried = [pin for pin, s in zip(pins, standings) if s.verdict == "unmet"]
+        standings = self.survey(wants) if self._imagined else [Standing("unmet")] * len(wants)
+        live = [want for want, standing in zip(wants, standings) if standing.verdict != "met"]
+        overruled = {key for s in standings if s.verdict != "met" for key in s.packages}
+        carried = [(key, want) for key, want in self._carried if key not in overruled]
+        # What was imagined and is now to be removed must not come back as a dependency.
+        unwanted = [key for want, s in zip(wants, standings) if want.removes for key in s.packages]
+        gone = (k for k in unwanted if k in self._imagined and not self._actual.entry(k).present)
+        whole = self._real.solve([*live, *(want for _, want in carried)], [*keep, *gone])
+
+        solved = iter(whole.targets)
+        targets = [s.packages if s.verdict == "met" else next(solved) for s in standings]
+        own = {key for keys in targets for key in keys}
+        earlier = {key for key, _ in carried}
+        # The carried packages would bring their weak dependencies under this batch's options.
+        edges = (whole.requires, whole.attracts)
+        foreign = set(reach(earlier, *edges)).difference(reach(own, *edges, known=earlier - own))
+        ends = {**{key: self._actual.entry(key) for key in overruled}, **whole.outcome}
+        outcome = {
+            k: e for k, e in ends.items() if k not in foreign and not e.same_as(self._entry(k))
+        }
+        self._solved = wants, whole._replace(outcome=outcome, targets=targets)
+        return self._solved[1]
+
+    def fetch(self) -> list[Fault]:
+        return []
+
+    def commit(self) -> Commit:
+        assert self._solved, "commit follows solve"
+        wants, solution = self._solved
+        self._imagined.update(solution.outcome)
+        self._committed = True
+        for key in solution.outcome:
+            self._files.pop(key, None)
+        for want, keys in zip(wants, solution.targets):
+            self._files.update((key, want) for key in keys if want.kind == "file")
+        return Commit(started=bool(solution.outcome))
+
+    def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
+        self._wanted.update(wanted)
+        self._holds.update({**dict.fromkeys(hold, True), **dict.fromkeys(release, False)})
+
+    def lock(self) -> None:
+        """A dry run keeps nobody waiting."""
+
+    def repair(self) -> None:
+        """Nor does it repair: the solver already counts on pending work being finished."""
+
+    def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        return []
+
+    def prefetch(self, wants: Sequence[Want]) -> None:
+        """Nor download."""
+
+    def expect_more(self) -> None:
+        if self._committed and isinstance(self._real, CanPretend) and self._real.pretend():
+            self._imagined.clear()
+            self._files.clear()
+        self._real.expect_more()
+
+    def release(self) -> None:
+        self._committed = False
+        self._real.release()

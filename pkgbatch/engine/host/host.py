@@ -1,0 +1,195 @@
+"""The provider as the engine sees it. This module alone knows the order of its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.dry_run.provider import DryRunProvider
+from pkgbatch.engine.host.freshness import Freshness
+from pkgbatch.engine.host.waiting import LockBudget, Retries
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.request import Request, all_wants, by_request
+from pkgbatch.errors import StartError
+from pkgbatch.providers import (
+    Commit,
+    Constraint,
+    Database,
+    Fault,
+    Metadata,
+    Provider,
+    ProviderError,
+    Scope,
+    Standing,
+    Want,
+)
+from pkgbatch.providers.interface import NeedsSetup
+from pkgbatch.report import Change
+from pkgbatch.scheduling.options import Options
+
+_ORPHAN_SECONDS = 10
+
+
+class Host:
+    def __init__(self, provider: Provider, context: Context) -> None:
+        self.context = context
+        self.family = provider.family
+        self.freshness = Freshness(context.refresh)
+        self.metadata = Metadata(refreshed=False)
+        """As last loaded, with the faults of the last refresh."""
+        self.trouble = ""
+        """What was wrong with the package database when it was last read."""
+        self.wait_for_lock = LockBudget(context).wait_for_lock
+        self.admits, self.recommends = provider.admits, provider.recommends
+        self._real = provider
+        self._provider = DryRunProvider(provider) if context.dry_run else provider
+        self._retries = Retries(context)
+        self._database: Database | None = None
+
+    def start(self) -> dict[str, Change]:
+        """Returns what installing the bindings changed."""
+        real, context = self._real, self.context
+        try:
+            if not isinstance(real, NeedsSetup):
+                real.start(context)
+                return {}
+            changes = self.wait_for_lock(
+                lambda: real.set_up(context, dry_run=context.dry_run, bootstrap=context.bootstrap)
+            )
+        except ProviderError as error:
+            raise StartError(str(error)) from None
+        return {key: Change(old=old, new=new) for key, (old, new) in changes.items()}
+
+    def disjoint(self, one: Constraint, other: Constraint) -> bool:
+        """Only the manager can say whether two ranges exclude each other."""
+        return not self._real.overlap(one, other)
+
+    @property
+    def database(self) -> Database:
+        return self.reread() if self._database is None else self._database
+
+    def reread(self) -> Database:
+        self._database = self._provider.installed()
+        self.trouble = self._database.trouble
+        return self._database
+
+    def forget_database(self) -> None:
+        self._database = None
+
+    def inspect(self, requests: Sequence[Request]) -> Outcomes:
+        """Judge by the database alone."""
+        if self._database is None:
+            self.reread()
+        return _outcomes(requests, self._provider.inspect(all_wants(requests)))
+
+    def survey(
+        self, requests: Sequence[Request], options: Options, max_age: int | None
+    ) -> Outcomes | None:
+        """Judge with metadata. None means that a repository was busy: release, and try again."""
+        wants, scope = all_wants(requests), Scope(*options, max_age, self.context.dry_run)
+        metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
+        if max_age is None:
+            self.metadata = self.metadata._replace(missing=metadata.missing)
+        elif self._retries.wait_for(metadata.faults):
+            self.freshness.stale = True
+            return None
+        else:
+            refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
+            if refreshed:
+                self.freshness.refreshed()
+            faults = metadata.faults or (() if refreshed else self.metadata.faults)
+            self.metadata = metadata._replace(faults=faults)
+            for fault in faults:
+                self.context.warn(fault.message)
+        return _outcomes(requests, self._provider.survey(wants))
+
+    def automatic(self, packages: Sequence[str]) -> list[str]:
+        """Marks that cannot be read do not make an installed package a failure."""
+        try:
+            return self._provider.automatic(packages) if packages else []
+        except ProviderError as error:
+            self.context.warn(f"cannot read which packages are marked as wanted: {error}")
+            return []
+
+    def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
+        self.release()
+        with self.transaction():
+            self._provider.mark(wanted, hold, release)
+
+    @contextmanager
+    def reading(self, *, more: bool = False) -> Iterator[None]:
+        """Around whatever loads metadata, since on yum even that takes a lock."""
+        try:
+            yield
+        finally:
+            self.release(more=more)
+
+    @contextmanager
+    def transaction(self, *, more: bool = False) -> Iterator[Transaction]:
+        """Other package managers are kept out. `more`: further states may follow."""
+        with self.reading(more=more):
+            self.wait_for_lock(self._provider.lock)
+            self._database = None
+            yield Transaction(self, self._provider, more=more)
+
+    def release(self, *, more: bool = False) -> None:
+        """Forget what was read of the host."""
+        self._database = None
+        with suppress(ProviderError):  # the next state that needs the provider will say why
+            try:
+                if more:
+                    self._provider.expect_more()
+            finally:
+                self._provider.release()
+
+
+class Transaction:
+    """What may be done only under the lock. `Host.survey` comes before `solve`."""
+
+    def __init__(self, host: Host, provider: Provider | DryRunProvider, *, more: bool) -> None:
+        self.host = host
+        self.repair, self.salvage = provider.repair, provider.salvage
+        self._provider = provider
+        self._more = more
+        self._solved: Changeset | None = None
+
+    def solve(self, requests: Sequence[Request], keep: Sequence[str] = ()) -> Changeset:
+        self._solved = None
+        solution = self._provider.solve(all_wants(requests), list(keep))
+        self._solved = Changeset(solution, by_request(requests, solution.targets), keep)
+        return self._solved
+
+    def fetch(self, changeset: Changeset) -> list[Fault]:
+        self._select(changeset)
+        return self.host.wait_for_lock(self._provider.fetch)
+
+    def commit(self, changeset: Changeset, upcoming: Sequence[Want]) -> Commit:
+        """Meanwhile, get ready for what follows, and download the `upcoming` wants."""
+        self._select(changeset)
+        if upcoming:
+            self._provider.prefetch([*all_wants(changeset.targets), *upcoming])
+        # An upgrade or a removal may be of the package manager itself.
+        entries = map(self.host.database.entry, changeset.solution.outcome)
+        if self._more and not self.host.context.dry_run and not any(e.present for e in entries):
+            self._provider.expect_more()
+        return self._provider.commit()
+
+    def wait_for_orphans(self) -> None:
+        """After a crash, the manager's own children may still be at work."""
+        self.host.release()
+        with suppress(ProviderError):
+            self.host.wait_for_lock(self._provider.lock, _ORPHAN_SECONDS)
+
+    def _select(self, changeset: Changeset) -> None:
+        """A provider acts on its last solution, whichever that was."""
+        if changeset is not self._solved:
+            again = self.solve(list(changeset.targets), changeset.keep)
+            if again.solution.outcome != changeset.solution.outcome:
+                raise ProviderError("the solver gave two answers to one question")
+            self._solved = changeset
+
+
+def _outcomes(requests: Sequence[Request], standings: Sequence[Standing]) -> Outcomes:
+    return {request: Outcome(own) for request, own in by_request(requests, standings).items()}

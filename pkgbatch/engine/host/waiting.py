@@ -1,0 +1,66 @@
+"""Waiting for other package managers and for busy repositories, within bounds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pkgbatch.engine.context import Context
+from pkgbatch.providers import Fault, Locked, ProviderError
+
+Result = TypeVar("Result")
+
+RETRY_DELAYS = (1, 2, 4, 8)
+_RETRY_SECONDS = 15
+_LOCK_POLL_SECONDS = 0.1
+
+
+class Retries:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._delays = iter(RETRY_DELAYS)
+        self._give_up: float | None = None
+
+    def wait_for(self, faults: Sequence[Fault]) -> bool:
+        """Pause and return True, if a fault may pass and retries are left."""
+        passing = next((fault for fault in faults if fault.kind == "transient"), None)
+        if passing is None or (delay := next(self._delays, None)) is None:
+            return False
+        # The managers retry too, and a stalled mirror makes each of their attempts long.
+        self._give_up = self._give_up or time.monotonic() + _RETRY_SECONDS
+        if time.monotonic() > self._give_up:
+            return False
+        self._context.notify(f"retrying in {delay} s: {passing.message}")
+        self._context.pause(delay)
+        return True
+
+
+class LockBudget:
+    """All the waiting of a session draws on one time-out."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._left = context.lock_timeout
+
+    def wait_for_lock(
+        self, operation: Callable[[], Result], at_most: float = float("inf")
+    ) -> Result:
+        """Repeat the operation while it raises `Locked`."""
+        context, announced, give_up = self._context, "", time.monotonic() + at_most
+        while True:
+            started = time.monotonic()
+            try:
+                return operation()
+            except Locked as lock:
+                if context.stopping:
+                    error = ProviderError(f"interrupted while waiting: {lock}")
+                    raise error.because("interrupted") from None
+                if self._left <= 0 or started > give_up:
+                    message = f"timed out after {context.lock_timeout:g} s waiting for a lock"
+                    raise ProviderError(f"{message}: {lock}").because("locked") from None
+                if str(lock) != announced:
+                    announced = str(lock)
+                    context.notify(f"waiting: {lock}")
+            context.pause(min(_LOCK_POLL_SECONDS, self._left))
+            self._left -= time.monotonic() - started

@@ -1,0 +1,1 @@
+"""Takes package states from their first check to their results."""

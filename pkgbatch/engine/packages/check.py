@@ -1,0 +1,84 @@
+"""Finds the states that need no transaction, loading metadata only if the database cannot tell."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, failed
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.recovery import inspect_after_repair
+from pkgbatch.providers import ProviderError
+from pkgbatch.scheduling.options import Options
+from pkgbatch.workers.protocol import ONLY_IF_MISSING
+
+
+def check(host: Host, requests: Sequence[Request]) -> Outcomes:
+    """A request that comes back pending needs a transaction."""
+    try:
+        ledger = Ledger(host.inspect(requests))
+    except ProviderError as error:
+        return failed(requests, Failure.of_error(error))
+    # Where there is work, its batch will do the repairing and the refreshing.
+    if host.database.interrupted and not any(o.having("unmet") for o in ledger.outcomes.values()):
+        with suppress(ProviderError), host.transaction() as transaction:  # the report warns
+            ledger.record(inspect_after_repair(transaction, requests))
+    refusals = {r: r.refusal or o.failure_of("refused") for r, o in ledger.outcomes.items()}
+    ledger.record({request: Outcome(failure=cause) for request, cause in refusals.items() if cause})
+
+    undecided, of_unknown_origin = defaultdict(list), defaultdict(list)
+    for request, outcome in ledger.outcomes.items():
+        if outcome.having("unsure") and not outcome.having("unmet", "refused"):
+            undecided[request.state.from_repo].append(request)
+        elif outcome.met and request.state.from_repo and not request.state.removes:
+            of_unknown_origin[request.state.from_repo].append(request)
+    for group in undecided.values():
+        ledger.record(_decide(host, group))
+    for group in of_unknown_origin.values():
+        with suppress(ProviderError):  # only a note depends on it
+            ledger.record(_survey(host, group, lambda: None))
+    if host.context.refresh == "always" and host.freshness.stale and not ledger.pending:
+        try:
+            _survey(host, [], lambda: 0)
+        except ProviderError as error:
+            host.context.errors.append(f"the metadata was not refreshed: {error}")
+    return ledger.outcomes
+
+
+def _decide(host: Host, requests: Sequence[Request]) -> Outcomes:
+    latest = [request for request in requests if request.state.ensure == "latest"]
+    try:
+        if latest:
+            states = [request.state for request in latest]
+            found = _survey(host, requests, lambda: host.freshness.max_age(states))
+        else:
+            # A state that may be merely `installed` already is no reason to touch the network,
+            # unless a repository is unknown that might have a real package of its name.
+            found = _survey(host, requests, lambda: None)
+            if host.metadata.missing and host.context.refresh != "never":
+                found = _survey(host, requests, lambda: ONLY_IF_MISSING)
+    except ProviderError as error:
+        others = [request for request in requests if latest and request.state.ensure != "latest"]
+        lost = failed(latest or requests, Failure.of_error(error))
+        return {**lost, **_decide(host, others)} if others else lost
+    return {r: o._replace(notes=_caveat(host, r)) if o.met else o for r, o in found.items()}
+
+
+def _caveat(host: Host, request: Request) -> tuple[str, ...]:
+    if host.metadata.faults and request.state.ensure == "latest":
+        return ("a repository could not be read, and may have a newer version",)
+    if host.metadata.missing:
+        return ("a repository could not be read, and may have a better match",)
+    return ()
+
+
+def _survey(host: Host, requests: Sequence[Request], max_age: Callable[[], int | None]) -> Outcomes:
+    """Tries again while a repository is busy. The requests have one `from_repo`."""
+    options, found = Options(from_repo=requests[0].state.from_repo if requests else None), None
+    while found is None and not host.context.stopping:
+        with host.reading():
+            found = host.survey(requests, options, max_age())
+    return found or {}

@@ -1,0 +1,116 @@
+"""Runs one batch: as one transaction if all goes well, and with bounded retries if not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.host.waiting import Retries
+from pkgbatch.engine.packages.marks import Marks, marks_due, set_marks
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, failed
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.blame import Blame
+from pkgbatch.engine.transaction.commit import commit
+from pkgbatch.engine.transaction.isolation import Isolation
+from pkgbatch.engine.transaction.recovery import inspect_after_repair
+from pkgbatch.engine.transaction.survey import survey
+from pkgbatch.providers import Database, ProviderError, Want
+from pkgbatch.scheduling.options import Options
+
+_MAX_FRUITLESS_COMMITS = 2
+
+
+class Job(NamedTuple):
+    outcomes: Outcomes
+    """The batch's requests, as their check left them."""
+    options: Options
+    repository_steps: Mapping[str, str]
+    upcoming: Sequence[Want]
+    """To download meanwhile."""
+    more: bool
+    """Whether further states may follow."""
+
+
+class Installation:
+    """Every attempt settles a state, or spends a refresh, a retry or a fruitless commit."""
+
+    def __init__(self, host: Host, auditor: Auditor, job: Job) -> None:
+        self._host, self._auditor, self._job = host, auditor, job
+        self._ledger = Ledger(job.outcomes)
+        self._retries = Retries(host.context)
+        self._commits = self._fruitless_commits = 0
+
+    def run(self) -> Outcomes:
+        host, ledger = self._host, self._ledger
+        before, marks = None, None
+        failure = Failure("interrupted", "interrupted before its transaction began")
+        try:
+            before = database = host.database
+            while marks is None and not host.context.stopping:
+                # If the commit meets a lock, its holder is changing the database: solve again.
+                marks = host.wait_for_lock(lambda: self._attempt(database))
+        except ProviderError as error:
+            failure = Failure.of_error(error)
+        ledger.record(failed(ledger.pending, failure))
+        ledger.record(set_marks(host, ledger.outcomes, before, marks))
+        return ledger.outcomes
+
+    def _attempt(self, before: Database) -> Marks | None:
+        """Returns the marks to set, once no state is pending."""
+        host, ledger = self._host, self._ledger
+        with host.transaction(more=self._job.more) as transaction:
+            # Another process may have done the work, or been killed at it, before we had the lock.
+            ledger.record(inspect_after_repair(transaction, ledger.pending))
+            if host.database.interrupted and not host.context.dry_run:
+                raise ProviderError(host.database.trouble).because("interrupted")
+            changeset = self._solve(transaction, ledger.pending) if ledger.pending else None
+            if changeset and self._download(transaction, changeset) and not host.context.stopping:
+                self._commit(transaction, changeset)
+            return None if ledger.pending else marks_due(host, ledger.outcomes, before)
+
+    def _solve(self, transaction: Transaction, loaded: Sequence[Request]) -> Changeset | None:
+        """Fails the states that cannot be solved. None: there is nothing to commit this time."""
+        ledger = self._ledger
+
+        def solve(requests: list[Request]) -> Changeset:
+            return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
+
+        def offers_a_failed_file() -> bool:
+            """Until the next load, a failed state's local file is on offer to its neighbours."""
+            return any(r.has_files and ledger.outcomes[r].failure for r in loaded)
+
+        surveyed = survey(self._host, loaded, self._job.options, self._job.repository_steps)
+        ledger.record(surveyed or {})
+        if surveyed is None or offers_a_failed_file():
+            return None
+        changeset, rejected = Isolation(ledger.pending, solve).run()
+        ledger.record(rejected)
+        return None if offers_a_failed_file() else changeset
+
+    def _download(self, transaction: Transaction, changeset: Changeset) -> bool:
+        """Whether all is at hand. If no retry or refresh is left, fails the states that lack it."""
+        faults = transaction.fetch(changeset)
+        gone = any(fault.kind == "gone" for fault in faults)
+        retry = self._retries.wait_for(faults) or (gone and self._host.freshness.request_refresh())
+        if faults and not retry:
+            blame = Blame(changeset, faults)
+            causes = {r: blame.cause(r, weak=True) for r in changeset.targets}
+            blamed = {r: Outcome(failure=cause) for r, cause in causes.items() if cause}
+            self._ledger.record(blamed or failed(causes, Failure.of_fault(faults[0])))
+        return not faults
+
+    def _commit(self, transaction: Transaction, changeset: Changeset) -> None:
+        before, upcoming = self._host.database, () if self._commits else self._job.upcoming
+        self._commits += 1
+        outcomes, cause = commit(transaction, changeset, self._ledger.outcomes, upcoming)
+        self._ledger.record(outcomes)
+        self._auditor.report_losses(changeset, before)
+        if all(outcome.pending for outcome in outcomes.values()):
+            self._fruitless_commits += 1
+            if self._fruitless_commits >= _MAX_FRUITLESS_COMMITS:
+                trouble = self._host.database.trouble or "the transaction did not make the change"
+                self._ledger.record(failed(outcomes, cause or Failure("error", trouble)))

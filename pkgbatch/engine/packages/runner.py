@@ -1,0 +1,114 @@
+"""Checks package states and installs them in batches, and remembers what they achieved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count, islice
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.outlook import Outlook
+from pkgbatch.engine.packages.check import check
+from pkgbatch.engine.packages.install import Installation, Job
+from pkgbatch.engine.packages.marks import set_marks
+from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, result_of
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.guards import Guards
+from pkgbatch.errors import PlanError, StartError
+from pkgbatch.events import BatchStarted
+from pkgbatch.plan.checks import contradiction_problems, opposed_states
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState
+from pkgbatch.providers import Provider, ProviderError, Want
+from pkgbatch.report import PackageResult
+from pkgbatch.scheduling.options import Options, first_batch, options_for, options_of
+from pkgbatch.scheduling.scheduler import Scheduler
+
+_MAX_PREFETCHED_WANTS = 1000
+
+
+class PackageRunner:
+    def __init__(self, provider: Provider, context: Context, outlook: Outlook) -> None:
+        self.host = Host(provider, context)
+        self._bootstrapped = self.host.start()
+        self._context, self._outlook = context, outlook
+        self._achieved = Guards(self.host.admits)
+        self._calls = count(1)
+        self._waiting: dict[str, tuple[Request, Outcome]] = {}
+        """The states that were checked, and need a transaction."""
+
+    def scheduler(self, plan: Plan) -> Scheduler:
+        host, states = self.host, plan.graph.packages.values()
+        try:
+            if problems := contradiction_problems(plan.graph, host.family, host.disjoint):
+                raise PlanError(problems)
+            if len(set(map(options_of, states)) - {None}) < 2:
+                return Scheduler(plan)
+            found = host.inspect([Request.of(state, host.family) for state in states])
+        except ProviderError as error:
+            raise StartError(str(error)) from None
+        satisfied = [request.state.id for request, outcome in found.items() if outcome.met]
+        return Scheduler(plan, host_recommends=self._host_recommends, likely_satisfied=satisfied)
+
+    def check(self, states: Sequence[PackageState]) -> list[PackageResult]:
+        host, call = self.host, next(self._calls)
+        opposed: dict[str, str] = {}
+        if not all(self._outlook.knows(state.id) for state in states):  # no plan vouches for them
+            host.forget_database()
+            opposed = opposed_states(states, host.family)
+        requests = [Request.of(s, host.family, call, opposed.get(s.id)) for s in states]
+        finished = {}
+        for request, outcome in check(host, requests).items():
+            own = [key for key in outcome.packages if key in self._bootstrapped]
+            outcome = outcome.then(Outcome(changes={k: self._bootstrapped.pop(k) for k in own}))
+            self._waiting.pop(request.state.id, None)
+            if outcome.pending:
+                self._waiting[request.state.id] = request, outcome
+            else:
+                finished[request] = outcome
+        ledger = Ledger(finished)
+        ledger.record(set_marks(host, finished))
+        return self._finish(ledger.outcomes)
+
+    def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
+        waiting, outlook = self._waiting, self._outlook
+        if new := [s for s in states if s.id not in waiting or waiting[s.id][0].state != s]:
+            yield from self.check(new)
+        while pending := [state for state in states if state.id in waiting]:
+            batch = first_batch(pending, self._host_recommends)
+            self._context.emit(BatchStarted(tuple(state.id for state in batch)))
+            outcomes, options = dict(waiting.pop(state.id) for state in batch), options_for(batch)
+            upcoming, more = self._upcoming(options, batch), outlook.more_after(batch)
+            job = Job(outcomes, options, outlook.repository_steps, upcoming, more)
+            removed_later = {k for r, o in waiting.values() if r.state.removes for k in o.packages}
+            auditor = Auditor(self.host, self._achieved, outlook.follows, removed_later)
+            yield from self._finish(Installation(self.host, auditor, job).run())
+
+    def host_changed(self, *, stale: bool) -> None:
+        self.host.freshness.host_changed(stale=stale)
+        self.host.release(more=self._outlook.more_after(()))
+
+    def _finish(self, outcomes: Outcomes) -> list[PackageResult]:
+        self._achieved.add(outcomes)
+        return [result_of(r, o, dry_run=self._context.dry_run) for r, o in outcomes.items()]
+
+    def _host_recommends(self) -> bool | None:
+        with suppress(ProviderError):  # the batch will say why
+            return self.host.recommends()
+        return None
+
+    def _upcoming(self, options: Options, batch: Sequence[PackageState]) -> list[Want]:
+        """What later batches with these options will want, if all goes well."""
+        now = {state.id for state in batch}
+        wants = (
+            want
+            for state in (self._outlook.sure_to_run() if self._context.prefetch else ())
+            if state.id not in now and not state.removes
+            if state.from_repo == options.from_repo
+            and state.recommends in (options.recommends, None)
+            for want in Request.of(state, self.host.family).wants
+            if want.kind == "name"
+        )
+        return list(islice(wants, _MAX_PREFETCHED_WANTS))

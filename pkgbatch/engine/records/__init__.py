@@ -1,0 +1,1 @@
+"""The values that the phases of a run pass to each other."""

@@ -1,0 +1,72 @@
+"""A package state in a provider's terms."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from pkgbatch.engine.records.failure import Failure
+from pkgbatch.plan import constraints, spellings
+from pkgbatch.plan.states import PackageState
+from pkgbatch.providers import Want
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    state: PackageState
+    wants: tuple[Want, ...]
+    call: int
+    """Which of the session's calls first brought it."""
+    refusal: Failure | None = None
+
+    @classmethod
+    def of(
+        cls, state: PackageState, family: str, call: int = 0, conflict: str | None = None
+    ) -> Request:
+        if conflict:
+            return cls(state, (), call, Failure("conflict", conflict))
+        try:
+            return cls(state, tuple(_wants(state, family)), call)
+        except ValueError as error:
+            return cls(state, (), call, Failure("unsupported", str(error)))
+
+    @property
+    def has_files(self) -> bool:
+        return any(want.kind == "file" for want in self.wants)
+
+
+def all_wants(requests: Iterable[Request]) -> list[Want]:
+    return [want for request in requests for want in request.wants]
+
+
+def by_request(
+    requests: Iterable[Request], answers: Sequence[Answer]
+) -> dict[Request, list[Answer]]:
+    """A provider answers `all_wants(requests)` in order. Nothing else relies on that."""
+    remaining = iter(answers)
+    return {request: list(islice(remaining, len(request.wants))) for request in requests}
+
+
+def _wants(state: PackageState, family: str) -> Iterator[Want]:
+    """Raises `ValueError`, with the form to write, for an item that has no one meaning."""
+    for index, item in enumerate(state.packages):
+        if spelling := item.spelling_on(family):
+            kind, target, version = spelling
+            if kind == "file" or target.endswith(spellings.PACKAGE_FILES):
+                path = os.path.join(state.directory("packages", index), target)
+                if state.removes and (kind == "file" or os.path.isfile(path)):
+                    raise ValueError(f"{target} is a file; to remove its package, write the name")
+                target = path if kind == "file" else target
+            if "://" in target:
+                raise ValueError(f"{target} is a URL; download it in a step, and write its path")
+            if kind != "name" and (item.version or item.arch):
+                raise ValueError(f"version and arch go with a name, and {item.name} is a {kind}")
+            constraint = constraints.parse(version) + constraints.parse(item.version)
+            yield Want(
+                kind, target, state.ensure, constraint, item.arch, state.from_repo, state.hold
+            )

@@ -1,0 +1,60 @@
+"""Where every finished state goes: to the listener, and into the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.dry_run.uncertainty import Uncertainty
+from pkgbatch.engine.outlook import Outlook
+from pkgbatch.events import StateFinished
+from pkgbatch.plan.states import State
+from pkgbatch.report import Report, StateResult
+from pkgbatch.text import scrub
+
+Result = TypeVar("Result", bound=StateResult)
+
+
+class Results:
+    def __init__(self, context: Context, outlook: Outlook) -> None:
+        self._context = context
+        self._outlook = outlook
+        self._uncertainty = Uncertainty(outlook)
+        self.repositories_changed = self._uncertainty.repositories_changed
+        self._by_id: dict[str, list[StateResult]] = {}
+
+    def expect(self, states: Iterable[State]) -> None:
+        """The report lists states in the order in which they were first given."""
+        for state in states:
+            self._by_id.setdefault(state.id, [])
+
+    def add(self, states: Sequence[State], results: Iterable[Result]) -> dict[str, Result]:
+        """Returns the results as they will be reported, in the order of the states."""
+        self.expect(states)
+        by_id, added = {state.id: state for state in states}, {}
+        for result in results:
+            if self._context.dry_run and not self._context.stopping:
+                result = self._uncertainty.qualify(by_id[result.id], result)
+            # A state may be tried again. An earlier try stays in the report if it did something.
+            earlier = [r for r in self._by_id[result.id] if r.status == "changed" or r.transaction]
+            self._by_id[result.id] = [*earlier, result]
+            added[result.id] = result
+            self._outlook.finished(result.id)
+            self._context.emit(StateFinished(result))
+        return {state.id: added[state.id] for state in states if state.id in added}
+
+    def report(self, provider: str, trouble: str) -> Report:
+        context = self._context
+        errors = (
+            [*context.errors, "the run was interrupted"] if context.stopping else context.errors
+        )
+        return Report(
+            ok=not errors and all(tries[-1].ok for tries in self._by_id.values() if tries),
+            provider=provider,
+            dry_run=context.dry_run,
+            states=[result for tries in self._by_id.values() for result in tries],
+            transactions=context.transactions,
+            errors=errors,
+            warnings=list(filter(None, dict.fromkeys([*context.warnings, scrub(trouble)]))),
+        )

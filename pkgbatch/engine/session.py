@@ -1,0 +1,144 @@
+"""`Session`: one run on one host, for an engine that has its own loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Union, get_args
+
+from pkgbatch.engine.context import Context, CustomStep, Flag, RefreshPolicy
+from pkgbatch.engine.outlook import Outlook
+from pkgbatch.engine.packages.runner import PackageRunner
+from pkgbatch.engine.results import Results
+from pkgbatch.engine.steps import runner
+from pkgbatch.engine.steps.gates import closed_gate
+from pkgbatch.events import Event, StepStarted
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState, State, Step, package_states
+from pkgbatch.providers import Provider, create
+from pkgbatch.report import PackageResult, Report, StateResult
+from pkgbatch.scheduling.scheduler import Scheduler, Withheld
+
+PackageStates = Iterable[Union[PackageState, Mapping[str, Any]]]
+
+
+class Session:
+    """Remembers, across calls, what its states achieved, and holds no lock between calls.
+
+    `provider` is a name, or an instance that the session then closes; by default the host's own.
+    `steps` serves `use:` by name, ahead of step files. Once `stop` (such as a `threading.Event`)
+    is set, a running transaction finishes and nothing new starts.
+
+    The package manager starts on entering, or else when it is first needed. That may raise
+    `StartError`. After it, whatever goes wrong on the host is a state's result.
+    """
+
+    def __init__(
+        self,
+        provider: str | Provider | None = None,
+        dry_run: bool = False,
+        refresh: RefreshPolicy = "auto",
+        lock_timeout: float = 300,
+        *,
+        bootstrap: bool = False,
+        prefetch: bool = True,
+        steps: Mapping[str, CustomStep] | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        stop: Flag | None = None,
+    ) -> None:
+        if refresh not in get_args(RefreshPolicy):
+            raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
+        self._context = Context(
+            dry_run, refresh, lock_timeout, bootstrap, prefetch, dict(steps or {}), on_event, stop
+        )
+        self._provider = provider
+        self._outlook = Outlook()
+        self._results = Results(self._context, self._outlook)
+        self._packages: PackageRunner | None = None
+        self._closed = False
+
+    def __enter__(self) -> Session:
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._started()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def check(self, states: PackageStates) -> dict[str, PackageResult]:
+        """Finish the states that need no transaction, and return only those. Sets their marks."""
+        given = package_states(states)
+        if not given or self._context.stopping:
+            return {}
+        return self._results.add(given, self._started().check(given))
+
+    def install(self, states: PackageStates) -> dict[str, PackageResult]:
+        """Finish all the states, in as few transactions as their options allow."""
+        given = package_states(states)
+        return self._results.add(given, self._started().install(given)) if given else {}
+
+    def host_changed(self, stale: bool = True) -> None:
+        """The caller did something to the host; with `stale`, also to its repositories."""
+        self._started().host_changed(stale=stale)
+        if stale:
+            self._results.repositories_changed("a change to the repositories")
+
+    def schedule(self, plan: Plan) -> Scheduler:
+        """A scheduler that knows this host. Raises `PlanError` if versions here contradict.
+
+        Knowing the plan, the session downloads ahead, and lets only requisites order states.
+        """
+        self._outlook.expect(plan.graph)
+        self._results.expect(plan.states)
+        scheduler = self._started().scheduler(plan) if plan.graph.packages else Scheduler(plan)
+        for warning in plan.warnings:
+            self._context.warn(warning)
+        return scheduler
+
+    def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
+        """Evaluate gates. Finish the states that one stops, and return only those."""
+        results = (closed_gate(state, self._context) for state in states)
+        return self._results.add(states, filter(None, results))
+
+    def run(self, step: Step, watched_changes: Sequence[str] = ()) -> StateResult:
+        """Run one step, whatever its requisites and gates say."""
+        if self._context.stopping:
+            return self.withhold(Withheld(step, "blocked", "not run: the run was interrupted"))
+        self._context.emit(StepStarted(step.id, tuple(watched_changes)))
+        result = runner.run(step, self._context)
+        if self._packages and result.status != "unchanged":
+            self._packages.host_changed(stale=step.refresh)
+        return self._results.add([step], [result])[step.id]
+
+    def withhold(self, work: Withheld) -> StateResult:
+        """Report a state that its requisites did not let run."""
+        result = runner.not_run(work.state, work.status, work.reason)
+        return self._results.add([work.state], [result])[work.state.id]
+
+    def report(self) -> Report:
+        """Of all that has finished so far. Works after closing too."""
+        name = self._provider.name if isinstance(self._provider, Provider) else self._provider
+        return self._results.report(name or "none", self._trouble)
+
+    def close(self) -> None:
+        """Waits for a transaction that is still under way."""
+        self._closed = True
+        if isinstance(self._provider, Provider):
+            self._provider.close()
+        if self._trouble:
+            self._context.warn(self._trouble)
+
+    @property
+    def _trouble(self) -> str:
+        return self._packages.host.trouble if self._packages else ""
+
+    def _started(self) -> PackageRunner:
+        if self._closed:
+            raise RuntimeError("the session is closed")
+        if self._packages is None:
+            if not isinstance(self._provider, Provider):
+                self._provider = create(self._provider)
+            self._packages = PackageRunner(self._provider, self._context, self._outlook)
+        return self._packages

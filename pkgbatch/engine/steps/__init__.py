@@ -1,0 +1,1 @@
+"""States that run one at a time, and the gates of any state."""

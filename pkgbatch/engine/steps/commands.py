@@ -1,0 +1,114 @@
+"""Runs a step's or a gate's command in a process group of its own, with bounded output."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, NamedTuple, cast
+
+from pkgbatch.engine.context import Context
+from pkgbatch.errors import Reason
+from pkgbatch.plan.states import State
+from pkgbatch.text import scrub
+
+OUTPUT_LIMIT = 8000
+SLOW_SECONDS = 3
+_GRACE_SECONDS = 2
+_POLL_SECONDS = 0.02
+_PIPE_CAPACITY = 2**20
+
+
+class Ended(NamedTuple):
+    code: int | None
+    """None if the command did not reach its own end."""
+    summary: str
+    output: str
+    reason: Reason = "error"
+    """If that is a failure."""
+
+
+def run_command(
+    state: State, key: str, command: str | Sequence[str], context: Context, if_slow: str = ""
+) -> Ended:
+    """The command under the state's `key`. `if_slow` is a notice to give after a few seconds."""
+    cwd, env = state.surroundings(key)
+    timeout = state.timeout
+    try:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", "--", command] if isinstance(command, str) else command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            cwd=cwd,
+            env={**os.environ, **env},
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return Ended(None, scrub(f"could not start: {error}"), "")
+
+    with cast(IO[bytes], process.stdout) as pipe:
+        output = _Output(pipe)
+        started = time.monotonic()
+        deadline = started + (timeout or float("inf"))
+        try:
+            while process.poll() is None and time.monotonic() < deadline and not context.stopping:
+                output.read_or_wait(process)
+                if if_slow and time.monotonic() > started + SLOW_SECONDS:
+                    context.notify(if_slow)
+                    if_slow = ""
+        finally:
+            if cut_short := process.poll() is None:
+                _end_group(process, output)
+        output.read(0)  # not to the end: a daemon that the command started may keep the pipe open
+    code = process.returncode
+    if cut_short and context.stopping:
+        return Ended(None, "was interrupted", output.text(), "interrupted")
+    if cut_short:
+        return Ended(None, f"timed out after {timeout:g} s", output.text())
+    return Ended(
+        code, f"exited with {code}" if code >= 0 else f"was killed by signal {-code}", output.text()
+    )
+
+
+def _end_group(process: subprocess.Popen[bytes], output: _Output) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            output.read_or_wait(process)
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+class _Output:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._poller = select.poll()
+        self._poller.register(pipe, select.POLLIN)
+        self._tail = b""
+        self._closed = False
+
+    def read(self, seconds: float) -> None:
+        if self._poller.poll(seconds * 1000):
+            chunk = self._pipe.read(_PIPE_CAPACITY)
+            self._tail = (self._tail + chunk)[-OUTPUT_LIMIT - 1 :]
+            self._closed = not chunk
+
+    def read_or_wait(self, process: subprocess.Popen[bytes]) -> None:
+        if not self._closed:
+            self.read(_POLL_SECONDS)
+            return
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+
+    def text(self) -> str:
+        text = self._tail.decode(errors="replace")
+        if len(self._tail) > OUTPUT_LIMIT:  # the cut word may be the rest of a URL's password
+            text = "... " + "".join(text.split(None, 1)[1:])
+        return scrub(text.strip())

@@ -1,0 +1,66 @@
+"""Custom steps: the caller's functions, and the files of the chosen environments."""
+
+from __future__ import annotations
+
+import copy
+import json
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from pkgbatch.engine.context import Context, CustomStep
+from pkgbatch.plan.states import Step
+from pkgbatch.report import StepResult
+from pkgbatch.text import scrub
+
+
+def run_custom(step: Step, context: Context) -> StepResult:
+    name, dry_run = str(step.use), context.dry_run
+    try:
+        changes = _function(step, context.steps)(copy.deepcopy(step.with_), dry_run)
+        if changes is not None and not isinstance(changes, Mapping):
+            raise TypeError(f"a step returns a dict of changes, not {type(changes).__name__}")
+        storable = _scrubbed(json.loads(json.dumps(dict(changes or {}), default=str)))
+    except (Exception, SystemExit) as error:
+        comment = scrub(f"{name} failed: {type(error).__name__}: {error}")[:4000]
+        return StepResult(id=step.id, status="failed", comment=comment, reason="error")
+    if not storable:
+        return StepResult(id=step.id, status="unchanged", comment=f"{name} had nothing to do")
+    comment = f"{name} {'would make' if dry_run else 'made'} changes"
+    return StepResult(id=step.id, status="changed", comment=comment, changes=storable)
+
+
+def _function(step: Step, known: dict[str, CustomStep]) -> CustomStep:
+    if step.use in known:
+        return known[step.use]
+    if (file := step.step_files.get(str(step.use))) is None:
+        raise LookupError("there is no such custom step")
+    if file not in known:
+        known[file] = _load(file)
+    return known[file]
+
+
+def _load(path: str) -> CustomStep:
+    """A file is run afresh for each session, and leaves no module and no bytecode behind."""
+    with open(path, "rb") as source:
+        code = compile(source.read(), path, "exec", dont_inherit=True)
+    module = ModuleType(f"pkgbatch_step_{id(code):x}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module  # dataclasses look their module up while it runs
+    try:
+        exec(code, vars(module))
+    finally:
+        del sys.modules[module.__name__]
+    if not callable(function := vars(module).get("run")):
+        raise TypeError(f"{path} has no function run(args, dry_run)")
+    step: CustomStep = function
+    return step
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {scrub(key): _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return scrub(value) if isinstance(value, str) else value

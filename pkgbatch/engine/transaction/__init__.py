@@ -1,0 +1,1 @@
+"""The phases of one transaction. Each takes values, and returns what it found out."""

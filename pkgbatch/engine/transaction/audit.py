@@ -1,0 +1,108 @@
+"""Accepts a solver's answer only if it brings no surprises."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.records.outcome import Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.guards import Guards
+from pkgbatch.providers import Database, ProviderError, Unsolvable
+from pkgbatch.text import listing, quote
+
+_MAX_CORRECTIONS = 3
+_MAX_REASONS = 5
+
+
+@dataclass(frozen=True)
+class Auditor:
+    host: Host
+    achieved: Guards
+    follows: Callable[[Request, Request], bool]
+    removed_later: Collection[str]
+    """The packages that a state waiting for another batch is about to remove."""
+
+    def solve(self, transaction: Transaction, outcomes: Outcomes) -> Changeset:
+        """A solution for these requests that breaks no rule, or else `Unsolvable`."""
+        if self.host.context.stopping:  # the search for a bad state can take many solves
+            raise ProviderError("interrupted before its transaction began").because("interrupted")
+        requests, keep = list(outcomes), set[str]()
+        removable = _removable(transaction, requests)
+        changeset = transaction.solve(requests)
+        first = offences = self._offences(changeset, outcomes, removable)
+        # The solver may have another way, if it is told what to leave alone.
+        for _ in range(_MAX_CORRECTIONS):
+            if not offences or offences.keys() & (keep | changeset.askers.keys()):
+                break
+            keep.update(offences)
+            with suppress(Unsolvable):
+                changeset = transaction.solve(requests, sorted(keep))
+                offences = self._offences(changeset, outcomes, removable)
+        if offences:
+            reasons, messages = zip(*first.values())
+            raise Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
+        return changeset
+
+    def report_losses(self, changeset: Changeset, before: Database) -> None:
+        """dpkg drops a package when another takes over its last file, and no solver foresees it."""
+        context = self.host.context
+        for key, entry in before.packages.items():
+            now = self.host.database.entry(key)
+            if entry.present and not now.present and key not in changeset.solution.outcome:
+                message = f"{key} is gone: a package of this transaction took its place"
+                if undone := self.achieved.undone_by(key, entry, now):
+                    state = quote(undone[0].state.id)
+                    context.errors.append(f"{message}, and so undid the state {state}")
+                else:
+                    context.warn(message)
+
+    def _offences(
+        self, changeset: Changeset, outcomes: Outcomes, removable: Collection[str] | None
+    ) -> dict[str, Failure]:
+        solution, already_met = changeset.solution, Guards(self.host.admits)
+        already_met.add(outcomes)
+        offences = {}
+        for key, after in solution.outcome.items():
+            before, askers = self.host.database.entry(key), changeset.askers.get(key, [])
+            removed = before.present and not after.present
+            undone = [
+                earlier.state.id
+                for guards in (self.achieved, already_met)
+                for earlier in guards.undone_by(key, before, after)
+                if not any(self.follows(asker, earlier) for asker in askers)
+            ]
+            moves = removed or before.versions != after.versions
+            may_move = key in solution.permitted or any(r.state.hold is not None for r in askers)
+            declared = askers or key in self.removed_later or key in solution.permitted
+            if removed and key in solution.protected:
+                message = f"it would remove {key}, which is essential or protected"
+                offences[key] = Failure("would_remove", message)
+            elif before.held and moves and not may_move:
+                at = f" at {','.join(before.versions)}" if before.present else ""
+                message = f"{key} is held{at}; only a state that names it and sets hold may move it"
+                offences[key] = Failure("held", message)
+            elif undone:
+                verb = "remove" if removed else "change" if before.present else "install"
+                message = f"it would {verb} {key}, and so undo the state {quote(undone[0])}"
+                offences[key] = Failure("conflict", message)
+            elif removed and not (declared or removable is None or key in removable):
+                message = f"it would remove {key}, which no state declares removed"
+                offences[key] = Failure("would_remove", f"{message} (see allow_remove)")
+        return offences
+
+
+def _removable(transaction: Transaction, requests: list[Request]) -> Collection[str] | None:
+    """What the states with `allow_remove` would remove by themselves. None: anything."""
+    allowed = [request for request in requests if request.state.allow_remove]
+    if len(allowed) == len(requests):
+        return None
+    with suppress(Unsolvable):
+        if allowed:
+            outcome = transaction.solve(allowed).solution.outcome
+            return {key for key, entry in outcome.items() if not entry.present}
+    return ()

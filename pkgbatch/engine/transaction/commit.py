@@ -1,0 +1,116 @@
+"""Commits a changeset, and judges every state by the database afterwards."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+
+from pkgbatch.engine.host.host import Transaction
+from pkgbatch.engine.records.changeset import Changeset, reach
+from pkgbatch.engine.records.failure import Failure, joined
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.blame import Blame
+from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.providers import (
+    Commit,
+    Database,
+    Entry,
+    Fault,
+    Locked,
+    ProviderError,
+    Solution,
+    Standing,
+    Want,
+)
+from pkgbatch.text import scrub
+
+
+def commit(
+    transaction: Transaction, changeset: Changeset, earlier: Outcomes, upcoming: Sequence[Want]
+) -> tuple[Outcomes, Failure | None]:
+    """Requests that stay pending were not reached. The failure is what is known of why."""
+    host, solution = transaction.host, changeset.solution
+    before, started, crash = host.database, time.monotonic(), ""
+    try:
+        done = transaction.commit(changeset, upcoming)
+    except Locked:
+        raise  # nothing has started
+    except ProviderError as error:
+        crash = f"the transaction was cut short: {error}"
+        host.context.errors.append(scrub(crash))
+        done = Commit(started=True, faults=[Fault("failed", [], crash)])
+        transaction.wait_for_orphans()
+
+    blame, after = Blame(changeset, done.faults), host.reread()
+    broken: Collection[str] = ()
+    if done.started and not crash:
+        if not all(_agrees(after.entry(key), entry) for key, entry in solution.outcome.items()):
+            with suppress(ProviderError):
+                broken = transaction.salvage(_removable(solution, before, after), blame.unwanted())
+            after = host.reread()
+        for fault in blame.unowned:
+            host.context.warn(fault.message)
+
+    changes, number = difference(before, after), None
+    if done.started or changes:
+        states = [request.state.id for request in changeset.targets]
+        number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
+        host.freshness.host_changed()
+    outcomes, judge = {}, partial(_judge, solution, after, broken)
+    for request, credited in credit(changeset, changes).items():
+        wants = zip(request.wants, earlier[request].standings or (), changeset.targets[request])
+        outcome = credited._replace(standings=[judge(*want) for want in wants], transaction=number)
+        outcome = outcome.then(_faults_of(request, blame, met=outcome.met, started=done.started))
+        if outcome.pending and crash:
+            message = "; ".join(filter(None, (crash, after.trouble)))
+            outcome = outcome._replace(failure=Failure("interrupted", message))
+        outcomes[request] = outcome
+    return outcomes, joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
+
+
+def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> Outcome:
+    cause = blame.cause(request, weak=met or not started)
+    if not met or any(fault.kind == "trigger" for fault in blame.faults(request, weak=True)):
+        return Outcome(failure=cause)
+    return Outcome(notes=(cause.message,) if cause else ())
+
+
+def _removable(solution: Solution, before: Database, after: Database) -> list[str]:
+    """The new packages, apart from those that an upgraded one now depends on."""
+    old = [key for key in solution.outcome if before.entry(key).present]
+    upgraded = [key for key in old if after.entry(key).versions == solution.outcome[key].versions]
+    needed = {*old, *reach(upgraded, solution.requires)}
+    return [key for key in solution.outcome if key not in needed]
+
+
+def _agrees(actual: Entry, expected: Entry) -> bool:
+    return actual.same_as(expected) if expected.present else not actual.present
+
+
+def _judge(
+    solution: Solution,
+    after: Database,
+    broken: Collection[str],
+    want: Want,
+    earlier: Standing,
+    keys: Sequence[str],
+) -> Standing:
+    def reached(key: str) -> bool:
+        actual, expected = after.entry(key), solution.outcome.get(key)
+        if want.ensure == "purged" and actual.condition == "residue":
+            return False
+        if expected is not None:
+            return _agrees(actual, expected) and key not in broken
+        return want.removes or actual.condition == "installed"
+
+    # Only the solver knows which version is the latest that it can have.
+    newest = after.entry(keys[0]).versions[-1:] if len(keys) == 1 else ()
+    return earlier._replace(
+        verdict="met" if all(map(reached, keys)) else "unmet",
+        packages=keys,
+        version=earlier.version or ("".join(newest) if want.ensure == "latest" else ""),
+        note="; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,
+    )

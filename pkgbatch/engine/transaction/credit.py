@@ -1,0 +1,50 @@
+"""Gives each difference in the package database to exactly one state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pkgbatch.engine.records.changeset import Changeset, reach
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.providers import Database, Entry
+from pkgbatch.report import Change
+
+
+def difference(before: Database, after: Database) -> dict[str, Change]:
+    changes = {}
+    for key in sorted({*before.packages, *after.packages}):
+        old, new = before.entry(key), after.entry(key)
+        if not old.same_as(new) and (change := _change(old, new)):
+            changes[key] = change
+    return changes
+
+
+def _change(old: Entry, new: Entry) -> Change | None:
+    was, now = ",".join(old.versions), ",".join(new.versions) if new.present else ""
+    # Neither a half-installed package nor the files that a removal left count as installed.
+    if not old.present and new.condition in ("broken", "residue"):
+        return None
+    if new.condition == "installed" and (not old.present or was == now):
+        was = ""
+    return Change(old=was, new=now) if was != now else None
+
+
+def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
+    solution, askers, requests = changeset.solution, changeset.askers, list(changeset.targets)
+    needed_by: dict[str, Request] = {}
+    known: set[str] = set()
+    for request in requests:
+        own = (key for key in changeset.packages_of(request) if askers[key][0] is request)
+        reached = reach(own, solution.requires, solution.attracts, known=known)
+        needed_by.update(dict.fromkeys(reached, request))
+    # What no dependency explains, such as the alternative to a removed package, most likely
+    # follows from a state that disturbed something already installed.
+    disturbing = (needed_by[k] for k, change in changes.items() if change.old and k in needed_by)
+    fallback = next(disturbing, requests[0])
+    named: dict[Request, dict[str, Change]] = {request: {} for request in requests}
+    needed: dict[Request, dict[str, Change]] = {request: {} for request in requests}
+    for key, change in changes.items():
+        share = named[askers[key][0]] if key in askers else needed[needed_by.get(key, fallback)]
+        share[key] = change
+    return {r: Outcome(changes=named[r], dependencies=needed[r]) for r in requests}

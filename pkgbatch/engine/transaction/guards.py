@@ -1,0 +1,65 @@
+"""What states have achieved, so that no later one undoes it by accident."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pkgbatch.engine.records.outcome import Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.providers import Constraint, Entry, Standing, Want
+
+_FOREIGN = re.compile(r"(:\w+|\.(i\d86|ppc|s390))$")
+
+
+class _Guard(NamedTuple):
+    request: Request
+    present: bool
+    constraint: Constraint
+
+
+class Guards:
+    def __init__(self, admits: Callable[[Constraint, str], bool]) -> None:
+        self._admits = admits
+        self._by_package: dict[str, list[_Guard]] = defaultdict(list)
+        self._by_name: dict[str, list[_Guard]] = defaultdict(list)
+        self._by_pattern: list[tuple[str, _Guard]] = []
+
+    def add(self, outcomes: Outcomes) -> None:
+        """Guard the wants that are met, unless their state has failed."""
+        for request, outcome in outcomes.items():
+            for want, standing in (
+                () if outcome.failure else zip(request.wants, outcome.standings or ())
+            ):
+                if want.removes and "*" in want.target:  # nothing new may match it either
+                    self._by_pattern.append((want.target, _Guard(request, False, want.constraint)))
+                elif want.removes and not want.arch:  # nor may another architecture take its place
+                    self._by_name[want.target].append(_Guard(request, False, want.constraint))
+                for key in standing.packages if standing.verdict == "met" else ():
+                    guard = _Guard(request, not want.removes, _acceptable(want, standing, key))
+                    self._by_package[key].append(guard)
+
+    def undone_by(self, key: str, before: Entry, after: Entry) -> list[Request]:
+        """A guard that the plan has already overruled, or a step has, protects nothing."""
+        matching = [guard for pattern, guard in self._by_pattern if fnmatchcase(key, pattern)]
+        guards = (
+            *self._by_package.get(key, ()),
+            *matching,
+            *self._by_name.get(_FOREIGN.sub("", key), ()),
+        )
+        return [g.request for g in guards if not self._holds(g, after) and self._holds(g, before)]
+
+    def _holds(self, guard: _Guard, entry: Entry) -> bool:
+        versions = entry.versions if entry.present else ()
+        return guard.present == any(self._admits(guard.constraint, v) for v in versions)
+
+
+def _acceptable(want: Want, standing: Standing, key: str) -> Constraint:
+    if standing.version:
+        return (("=", standing.version),)
+    if standing.unfit is None:
+        return want.constraint
+    return tuple(("!=", version) for provider, version in standing.unfit if provider == key)

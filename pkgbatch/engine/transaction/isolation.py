@@ -1,0 +1,89 @@
+"""Finds the states of a batch that can run together, in few solver runs.
+
+Plain bisection would blame the innocent: a state can fail alone, yet succeed beside a neighbour's
+pin. So an accepted set grows in plan order, and the rejected are then tried against it again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, combinations, islice
+
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.providers.interface import SolverCrash, Unsolvable
+from pkgbatch.text import quote
+
+_MAX_JOINT_TRIALS = 64
+
+
+class Isolation:
+    def __init__(
+        self, requests: Sequence[Request], solve: Callable[[list[Request]], Changeset]
+    ) -> None:
+        self._requests = requests
+        self._solve = solve
+        self._accepted: list[int] = []
+        self._changeset: Changeset | None = None
+        self._rejected: dict[int, Failure] = {}
+        self._failed_trials: dict[tuple[int, ...], Failure] = {}
+
+    def run(self) -> tuple[Changeset | None, Outcomes]:
+        """The solution for the accepted, and the failure of each of the others."""
+        spans = [range(len(self._requests))] if self._requests else []
+        while spans:
+            span = spans.pop()
+            if not self._accept(span) and len(span) > 1:
+                middle = len(span) // 2
+                spans += [span[middle:], span[:middle]]
+        while group := next(filter(self._accept, self._second_chances()), None):
+            for position in group:
+                del self._rejected[position]
+        # The others may only have been misled by a rejected state's local file.
+        guilty = [p for p in self._rejected if self._requests[p].has_files] or self._rejected
+        return self._changeset, {self._requests[p]: Outcome(failure=self._cause(p)) for p in guilty}
+
+    def _second_chances(self) -> Iterator[Sequence[int]]:
+        """Each alone; then together, for those that need one another, as files in step do."""
+        rejected = sorted(self._rejected)
+        yield from combinations(rejected, 1)
+        if len(rejected) > 1:
+            all_but_one = islice(combinations(rejected, len(rejected) - 1), _MAX_JOINT_TRIALS // 2)
+            joint = chain([rejected], all_but_one, combinations(rejected, 2))
+            yield from islice(joint, _MAX_JOINT_TRIALS)
+
+    def _accept(self, group: Sequence[int]) -> bool:
+        together = sorted([*self._accepted, *group])
+        answer = self._try(together)
+        if isinstance(answer, Changeset):
+            self._accepted, self._changeset = together, answer
+        elif len(group) == 1:
+            self._rejected[group[0]] = answer
+        return isinstance(answer, Changeset)
+
+    def _cause(self, position: int) -> Failure:
+        """If it is solvable alone, name the first accepted state that it cannot live with."""
+        failure = self._rejected[position]
+        if failure.reason == "error" or not isinstance(self._try([position]), Changeset):
+            return failure
+        solvable, unsolvable = 0, len(self._accepted)
+        while unsolvable - solvable > 1:
+            middle = (solvable + unsolvable) // 2
+            if isinstance(self._try(sorted([*self._accepted[:middle], position])), Changeset):
+                solvable = middle
+            else:
+                unsolvable = middle
+        rival = quote(self._requests[self._accepted[solvable]].state.id)
+        prefix = "" if rival in failure.message else f"conflicts with the state {rival}: "
+        return Failure("conflict", prefix + failure.message)
+
+    def _try(self, positions: list[int]) -> Changeset | Failure:
+        trial = tuple(positions)
+        if trial not in self._failed_trials:
+            try:
+                return self._solve([self._requests[position] for position in trial])
+            except (Unsolvable, SolverCrash) as error:
+                self._failed_trials[trial] = Failure.of_error(error)
+        return self._failed_trials[trial]

@@ -1,0 +1,27 @@
+"""Finishes a transaction that an earlier run, or another program, was killed in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pkgbatch.engine.host.host import Transaction
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.outcome import Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.providers import Solution
+
+
+def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) -> Outcomes:
+    """What the repair installs is credited to these requests."""
+    host = transaction.host
+    before = host.database
+    if not before.interrupted or host.context.dry_run:
+        return host.inspect(requests)
+    host.context.warn("an earlier transaction was interrupted; it was finished first")
+    transaction.repair()
+    changes = difference(before, host.reread())
+    found = host.inspect(requests)
+    targets = {request: [outcome.packages] for request, outcome in found.items()}
+    credited = credit(Changeset(Solution({}, [], {}, {}), targets), changes)
+    return {request: outcome.then(credited[request]) for request, outcome in found.items()}

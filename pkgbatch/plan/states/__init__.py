@@ -1,0 +1,31 @@
+"""The kinds of state. `State` is the one list of them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, Union, get_args
+
+from pkgbatch.errors import PlanError, Problem
+from pkgbatch.plan.states.packages import Package, PackageState
+from pkgbatch.plan.states.step import Step
+from pkgbatch.text import quote
+
+__all__ = ["KINDS", "Package", "PackageState", "State", "Step", "kind_of", "package_states"]
+
+State = Union[PackageState, Step]
+KINDS: tuple[type[State], ...] = get_args(State)
+
+
+def kind_of(fields: Mapping[str, Any]) -> type[State]:
+    """The model for a state as it was written."""
+    for kind in KINDS:
+        if fields.keys() & kind.keys_of_kind:
+            return kind
+    return KINDS[0]  # which will say what is missing
+
+
+def package_states(given: Iterable[Union[PackageState, Mapping[str, Any]]]) -> list[PackageState]:
+    """Raises pydantic's `ValidationError` for a bad field, and `PlanError` for a repeated id."""
+    states = [s if isinstance(s, PackageState) else PackageState.model_validate(s) for s in given]
+    if repeated := [name for name, count in Counter(s.id for s in states).items() if count > 1]:
+        raise PlanError(Problem(None, f"the id {quote(name)} is used twice") for name in repeated)
+    return states

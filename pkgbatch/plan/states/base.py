@@ -1,0 +1,126 @@
+"""What every kind of state has: an id, requisites, gates, and the place where it was written."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Optional, Union
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from pkgbatch.errors import Origin
+from pkgbatch.plan.sources import Node, Placement
+from pkgbatch.text import quote
+
+REQUISITES = (
+    "require",
+    "watch",
+    "onchanges",
+    "onfail",
+    "require_any",
+    "watch_any",
+    "onchanges_any",
+    "onfail_any",
+    "onfail_all",
+)
+REVERSE_REQUISITES = ("require_in", "watch_in", "onchanges_in", "onfail_in")
+
+
+def check_text(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty")
+    return check_argument(value)
+
+
+def check_argument(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("must not contain a NUL character")
+    return value
+
+
+def matching(pattern: str, what: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"{quote(value)} is not {what}")
+        return value
+
+    return AfterValidator(check)
+
+
+def listed(value: object) -> object:
+    return (value,) if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(check_text)]
+Ids = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class BaseState(Strict):
+    keys_of_kind: ClassVar[tuple[str, ...]]
+    """A written state is of this kind if it has one of them."""
+    noun: ClassVar[str]
+
+    id: Text = Field(description="The state's name, unique in the plan.")
+    require: Ids = Field(default=(), description="Run only if all of these succeeded.")
+    watch: Ids = Field(default=(), description="As require; an embedding engine hears of changes.")
+    onchanges: Ids = Field(
+        default=(), description="Run only if one of these succeeded with changes."
+    )
+    onfail: Ids = Field(default=(), description="Run only if one of these failed.")
+    require_any: Ids = Field(default=(), description="Run only if one of these succeeded.")
+    watch_any: Ids = Field(default=(), description="As require_any; an engine hears of changes.")
+    onchanges_any: Ids = Field(default=(), description="A second onchanges list; both must hold.")
+    onfail_any: Ids = Field(default=(), description="A second onfail list; both must hold.")
+    onfail_all: Ids = Field(default=(), description="Run only if all of these failed.")
+    require_in: Ids = Field(default=(), description="Add this state to the require of these.")
+    watch_in: Ids = Field(default=(), description="Add this state to the watch of these.")
+    onchanges_in: Ids = Field(default=(), description="Add this state to the onchanges of these.")
+    onfail_in: Ids = Field(default=(), description="Add this state to the onfail of these.")
+    onlyif: Optional[Text] = Field(
+        default=None, description="Run only if this shell command succeeds."
+    )
+    unless: Optional[Text] = Field(
+        default=None, description="Run only if this shell command fails."
+    )
+    timeout: Optional[float] = Field(
+        default=None, gt=0, allow_inf_nan=False, description="Seconds for each command and gate."
+    )
+
+    @property
+    def gates(self) -> dict[str, str]:
+        """Those that are set, in the order in which they are evaluated."""
+        values = {key: getattr(self, key, None) for key in ("creates", "onlyif", "unless")}
+        return {key: value for key, value in values.items() if value}
+
+    @property
+    def looks_at_the_host(self) -> bool:
+        """Then a dry run's imagined packages are not there for it."""
+        return bool(self.gates)
+
+    @property
+    def changes_repositories(self) -> bool:
+        return False
+
+    def origin(self, *path: Union[str, int]) -> Optional[Origin]:
+        """Where the state, or a value in it such as `"packages", 0`, was written."""
+        return self._placement.node.at(path).origin if self._placement else None
+
+    def directory(self, *path: Union[str, int]) -> str:
+        """What a relative path at this place in the state is relative to."""
+        return self._placement.node.at(path).source.directory if self._placement else os.getcwd()
+
+    def surroundings(self, key: str) -> tuple[str, dict[str, str]]:
+        """The directory and the extra environment of the command under this key."""
+        return self.directory(key), {}
+
+    @property
+    def _placement(self) -> Optional[Placement]:
+        return self.__dict__.get("_placed")
+
+
+def place(state: BaseState, node: Node, step_files: Optional[Mapping[str, str]] = None) -> None:
+    """For the loader. Like a cached property, this survives a copy, and is not compared."""
+    state.__dict__["_placed"] = Placement(node, step_files or {})

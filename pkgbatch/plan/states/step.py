@@ -1,0 +1,74 @@
+"""A step: a command, or a function."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Optional, Union
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+
+from pkgbatch.plan.states.base import BaseState, Text, check_argument, check_text, matching
+
+StepName = Annotated[str, matching(r"\w[\w-]*", "a step name: letters, digits, _ and -")]
+Variable = Annotated[str, matching(r"[^=\0]+", "the name of an environment variable")]
+
+
+class Step(BaseState):
+    """A command, or a custom step that the caller or the environment supplies."""
+
+    keys_of_kind: ClassVar = ("run", "use")
+    noun: ClassVar = "step"
+    model_config = ConfigDict(populate_by_name=True)
+
+    run: Union[str, tuple[str, ...], None] = Field(
+        default=None, description="A string goes to the shell; a list does not."
+    )
+    use: Optional[StepName] = Field(default=None, description="The name of a custom step.")
+    with_: dict[str, Any] = Field(
+        default_factory=dict, alias="with", description="The custom step's arguments."
+    )
+    creates: Optional[Text] = Field(default=None, description="Do not run if this path exists.")
+    cwd: Optional[Text] = Field(default=None, description="By default, the plan file's directory.")
+    env: dict[Variable, Annotated[str, AfterValidator(check_argument)]] = Field(
+        default_factory=dict, description="Added to the command's environment."
+    )
+    refresh: bool = Field(
+        default=False, description="Package metadata is stale after this step ran."
+    )
+
+    @field_validator("run", mode="before")
+    @classmethod
+    def _check_command(cls, value: object) -> object:
+        words = value if isinstance(value, (list, tuple)) else [value]
+        if value is not None:
+            if not words or not all(isinstance(word, str) for word in words):
+                raise ValueError("must be a shell command, or a list of arguments")
+            check_text("".join(map(str, words)))
+        return value
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> "Step":
+        if (self.run is None) == (self.use is None):
+            raise ValueError("a step needs exactly one of run and use")
+        if self.use is None and self.with_:
+            raise ValueError("with goes with use, not with run")
+        idle_timeout = self.timeout and not (self.onlyif or self.unless)
+        if self.run is None and (idle_timeout or self.cwd or self.env):
+            raise ValueError("timeout, cwd and env go with run, not with use")
+        return self
+
+    @property
+    def step_files(self) -> Mapping[str, str]:
+        """By name, those that loading found for this step. The ones beside its own file win."""
+        return self._placement.step_files if self._placement else {}
+
+    @property
+    def looks_at_the_host(self) -> bool:
+        return bool(self.gates or self.use)
+
+    @property
+    def changes_repositories(self) -> bool:
+        return self.refresh
+
+    def surroundings(self, key: str) -> tuple[str, dict[str, str]]:
+        cwd = os.path.join(self.directory("cwd"), self.cwd) if self.cwd else self.directory(key)
+        return cwd, self.env

@@ -1,0 +1,98 @@
+"""What a worker's answers are made of: its errors, and the usual standings and faults."""
+
+from __future__ import absolute_import
+
+import re
+
+from pkgbatch.workers.protocol import Fault, Standing
+
+MYPY = False
+if MYPY:
+    from typing import Iterable, List, Literal, Optional, Sequence
+
+    from pkgbatch.errors import Reason
+
+OUTPUT_LIMIT = 4000
+
+_TRANSIENT = re.compile(
+    r"(?:^|[\s:])(?:408|429|50[0234])\s+(?:[A-Z]|for |-)|[Tt]imed out|Timeout|Temporary failure"
+    r"|Connection (?:reset|failed)|Empty reply|returned nothing|[Pp]artial file|Error reading from"
+)
+
+
+class WorkerError(Exception):
+    kind = "failed"  # type: Literal["failed", "locked", "unsolvable"]
+    reason = "error"  # type: Reason
+
+
+class Locked(WorkerError):
+    kind = reason = "locked"
+
+
+class Unsolvable(WorkerError):
+    kind = "unsolvable"
+
+    def __init__(self, message, reason=None):
+        # type: (str, Optional[Reason]) -> None
+        WorkerError.__init__(self, message)
+        self.reason = reason or "unsolvable"
+
+
+def is_pattern(target):
+    # type: (str) -> bool
+    return not set("*?[").isdisjoint(target)
+
+
+def words_of(message):
+    # type: (str) -> List[str]
+    """Those of a manager's message that may be packages."""
+    return [word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", message)]
+
+
+def standing(met, packages, version="", note=""):
+    # type: (bool, Iterable[str], str, str) -> Standing
+    return Standing("met" if met else "unmet", sorted(set(packages)), version, note=note)
+
+
+def combined(parts):
+    # type: (Sequence[Standing]) -> Standing
+    """For a want that stands for several packages."""
+    if len(parts) == 1:
+        return parts[0]
+    return standing(
+        all(part.verdict == "met" for part in parts),
+        (key for part in parts for key in part.packages),
+        note="; ".join(part.note for part in parts if part.note),
+    )
+
+
+def unsure():
+    # type: () -> Standing
+    return Standing("unsure")
+
+
+def unknown(message):
+    # type: (str) -> Standing
+    return Standing("unknown", reason=message, code="not_found")
+
+
+def refused(code, message):
+    # type: (Reason, str) -> Standing
+    return Standing("refused", reason=tail(message), code=code)
+
+
+def download_fault(packages, message):
+    # type: (Iterable[str], str) -> Fault
+    """Unless the server is only busy, the metadata may be what is out of date."""
+    return Fault(
+        "transient" if _TRANSIENT.search(message) else "gone", list(packages), tail(message)
+    )
+
+
+def tail(text):
+    # type: (str) -> str
+    """The end of a long output. The cut word goes: it may be the rest of a URL's password."""
+    if len(text) <= OUTPUT_LIMIT:
+        return text
+    words = text[-OUTPUT_LIMIT:].split(None, 1)
+    return "... " + (words[1] if len(words) > 1 else "")

@@ -1,0 +1,213 @@
+"""The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
+
+import os
+import re
+import subprocess
+from typing import Any, Dict, List, Optional, Sequence
+
+import apt_pkg
+
+from pkgbatch.workers import protocol
+from pkgbatch.workers.apt import (
+    database,
+    metadata,
+    private_database,
+    settings,
+    transcript,
+    triggers,
+)
+from pkgbatch.workers.apt.archives import Archives
+from pkgbatch.workers.apt.solver import Solver, broken_dependencies
+from pkgbatch.workers.apt.standing import VERSIONS, inspect
+from pkgbatch.workers.protocol import (
+    Commit,
+    Fault,
+    Folders,
+    Metadata,
+    Scope,
+    Solution,
+    Standing,
+    Want,
+)
+from pkgbatch.workers.runtime import locks, prefetch, system
+
+_UNORDERED = re.compile(r"(?:n.t configure '?|MaxLoopCount reached .* for )([^\s:]+):(\w+)")
+
+
+class AptWorker:
+    _database: database.Database
+    _folders: Folders
+    _cache: Any
+    _solver: Solver
+    _archives: Archives
+
+    def __init__(self) -> None:
+        settings.load()
+
+    def describe(self) -> str:
+        settings.expect_own_root()
+        return f"apt {apt_pkg.VERSION}"
+
+    def remounts_usr(self) -> bool:
+        return settings.remounts_usr()
+
+    def recommends(self) -> bool:
+        return bool(apt_pkg.config.find_b("APT::Install-Recommends", True))
+
+    def overlap(self, one: "protocol.Constraint", other: "protocol.Constraint") -> bool:
+        return VERSIONS.overlap(one, other)
+
+    def admits(self, constraint: "protocol.Constraint", version: str) -> bool:
+        return VERSIONS.admits(constraint, version)
+
+    def installed(self) -> protocol.Database:
+        self._database = database.Database()
+        return self._database.record()
+
+    def inspect(self, wants: Sequence[Want]) -> List[Standing]:
+        return [inspect(want, self._snapshot()) for want in wants]
+
+    def automatic(self, packages: List[str]) -> List[str]:
+        return sorted(database.automatic().intersection(packages))
+
+    def lock(self) -> None:
+        locks.take(database.admin_path("lock-frontend"))
+        locks.expect_free(database.admin_path("lock"))
+        archives = apt_pkg.config.find_dir("Dir::Cache::archives")
+        os.makedirs(os.path.join(archives, "partial"), exist_ok=True)
+        locks.take(os.path.join(archives, "lock"))
+        os.environ["DPKG_FRONTEND_LOCKED"] = "true"
+
+    def repair(self) -> None:
+        _dpkg("--configure", "--pending")
+        left = database.Database()
+        if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
+            options = [
+                "--fix-broken",
+                "--no-remove",
+                "--reinstall",
+                "--yes",
+                "-oDebug::NoLocking=1",
+            ]
+            options += [
+                f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")
+            ]
+            system.succeeds(["apt-get", "install", *options, "--", *left.half_unpacked()])
+
+    def diagnose(self) -> str:
+        unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
+        return broken_dependencies(unsatisfied) if unsatisfied else ""
+
+    def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
+        lists = metadata.Lists(scope, folders.scratch)
+        refreshing = lists.are_stale()
+        faults = lists.refresh() if refreshing else []
+        files = [want for want in wants if want.kind == "file"]
+        usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        self._folders = folders
+        if scope.dry_run and any(
+            w.hold is False and self._snapshot()[w.target].held for w in wants
+        ):
+            # An earlier state may have released it in thought only. The engine guards other holds.
+            settings.override("APT::Ignore-Hold", "true")
+        self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable))
+        self._solver = Solver(self._cache, self._snapshot())
+        return Metadata(refreshing, faults, lists.missing())
+
+    def survey(self, wants: Sequence[Want]) -> List[Standing]:
+        return [choice.standing for choice in self._solver.choose(wants)]
+
+    def solve(self, wants: Sequence[Want], keep: List[str]) -> Solution:
+        return self._solver.solve(wants, keep)
+
+    def fetch(self) -> List[Fault]:
+        prefetch.finish(self._folders.downloads)
+        self._archives = Archives(self._cache, self._solver.depcache)
+        return self._archives.fetch(self._folders)
+
+    def prefetch(self, wants: Sequence[Want]) -> int:
+        def download() -> None:
+            known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
+            self._solver.solve(known, [])
+            self._archives.prefetch(self._folders.downloads)
+
+        # Where the archives were at hand, the later ones will be too.
+        return prefetch.start(self._folders.downloads, download) if self._archives.downloaded else 0
+
+    def commit(self) -> Commit:
+        if not self._solver.moved:
+            return Commit(started=False)
+        locks.expect_free(database.admin_path("lock"))
+        faults = transcript.record(self._install, self._archives.paths)
+        unordered = _UNORDERED.search(faults[0].message) if faults else None
+        if unordered and not faults[0].packages:  # apt gave up before it ran dpkg
+            culprit = database.key_of(*unordered.groups())
+            return Commit(started=False, faults=[faults[0]._replace(packages=[culprit])])
+        return Commit(started=True, faults=list(map(self._trace_trigger, faults)))
+
+    def _trace_trigger(self, fault: Fault) -> Fault:
+        """The script of a package that was not part of the transaction ran as a trigger."""
+        moved = self._solver.moved
+        if fault.kind != "script" or not fault.packages or fault.packages[0] in moved:
+            return fault
+        # A removed package leaves no evidence, so without any the whole transaction is to blame.
+        return Fault(
+            "trigger", triggers.fired_by(fault.packages[0], moved) or list(moved), fault.message
+        )
+
+    def pretend(self) -> Dict[str, str]:
+        folder = os.path.join(self._folders.scratch, f"dpkg-{os.getpid()}")
+        return private_database.write(folder, self._cache, self._solver)
+
+    def _install(self, status_descriptor: int) -> Optional[str]:
+        installer = self._archives.installer
+        # apt still removes its outdated binary cache, but leaves the rebuild to whoever needs it.
+        apt_pkg.config["Dir::Cache::srcpkgcache"] = ""
+        try:
+            completed = installer.do_install(status_descriptor) == installer.RESULT_COMPLETED
+        except apt_pkg.Error as error:
+            return str(error).replace("E:", "")
+        return None if completed else "apt did not complete the transaction"
+
+    def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
+        # A half-configured package had its turn: its script is not run a second time.
+        statuses = database.Database().status
+        waiting = [name for name, status in statuses.items() if status == "unpacked"]
+        _dpkg_each("--configure", [name for name in waiting if name not in unwanted])
+        # Removed, not purged: a purge may delete data that was there before the package.
+        to_remove = set(unwanted).union(database.Database().broken()).intersection(new)
+        _dpkg_each("--remove", sorted(to_remove), "--force-remove-reinstreq")
+        _dpkg("--triggers-only", "--pending")
+        return database.Database().broken()
+
+    def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
+        for verb, names in (("manual", wanted), ("hold", hold), ("unhold", release)):
+            if names:
+                # Without lists, apt-mark refuses any default release.
+                system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])
+
+    def close(self) -> None:
+        """The locks go with the process."""
+
+    def _snapshot(self) -> database.Database:
+        if not hasattr(self, "_database"):
+            self.installed()
+        return self._database
+
+
+def create() -> AptWorker:
+    return AptWorker()
+
+
+def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:
+    # dpkg finds a bare name ambiguous when two architectures of it are there.
+    if names:
+        known, native = database.Database().keys_by_name, apt_pkg.config["APT::Architecture"]
+        exact = [f"{name}:{native}" if len(known.get(name, ())) > 1 else name for name in names]
+        _dpkg(*options, action, "--", *exact)
+
+
+def _dpkg(*arguments: str) -> None:
+    """The database, read afterwards, says how it went."""
+    command = ["dpkg", *apt_pkg.config.value_list("DPkg::Options"), *arguments]
+    subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

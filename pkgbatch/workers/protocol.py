@@ -1,0 +1,204 @@
+"""What the engine, a provider and a worker tell each other. Both sides import this module.
+
+A package is known by its key: its name, with the manager's architecture suffix if it is foreign.
+A version reads `[epoch:]version-release`, without a zero epoch.
+"""
+
+from __future__ import absolute_import
+
+from pkgbatch.workers.record import Record, field, record
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, Literal, Mapping, Optional, Sequence, Tuple
+
+    from pkgbatch.errors import Reason
+
+    Constraint = Tuple[Tuple[str, str], ...]
+    FaultKind = Literal["failed", "clash", "gone", "transient", "untrusted", "script", "trigger"]
+
+ONLY_IF_MISSING = 2**31
+"""A `max_age` that no metadata reaches."""
+
+
+@record
+class Want(Record):
+    """One item of a state."""
+
+    kind = field()  # type: Literal["name", "file", "group"]
+    target = field()  # type: str
+    """The name, the absolute path or the group, as typed: never an option or syntax.
+
+    A provider may give a name its native meaning, such as a pattern's.
+    """
+    ensure = field("installed")  # type: Literal["installed", "latest", "removed", "purged"]
+    constraint = field(())  # type: Constraint
+    arch = field(None)  # type: Optional[str]
+    from_repo = field(None)  # type: Optional[str]
+    hold = field(None)  # type: Optional[bool]
+
+    @property
+    def removes(self):
+        # type: () -> bool
+        return self.ensure in ("removed", "purged")
+
+
+@record
+class Entry(Record):
+    """One package in the database. The default is one that is not there."""
+
+    versions = field(())  # type: Tuple[str, ...]
+    """Oldest first; more than one only for packages such as kernels."""
+    condition = field("absent")  # type: Literal["installed", "broken", "residue", "absent"]
+    """`broken` is partly installed; `residue` is removed but not purged."""
+    held = field(False)  # type: bool
+
+    @property
+    def present(self):
+        # type: () -> bool
+        return self.condition in ("installed", "broken")
+
+    def same_as(self, other):
+        # type: (Entry) -> bool
+        """Holds aside."""
+        return (self.versions, self.condition) == (other.versions, other.condition)
+
+
+@record
+class Database(Record):
+    packages = field()  # type: Mapping[str, Entry]
+    trouble = field("")  # type: str
+    """What is wrong with the database, and what to run."""
+    interrupted = field(False)  # type: bool
+    """Whether `repair` must come before any other change."""
+
+    def entry(self, key):
+        # type: (str) -> Entry
+        return self.packages.get(key) or Entry()
+
+
+@record
+class Standing(Record):
+    """Whether a want is met."""
+
+    verdict = field()  # type: Literal["met", "unmet", "unsure", "unknown", "refused"]
+    """`unsure`: only metadata can tell. `unknown`: newer metadata might help. `refused`: no."""
+    packages = field(())  # type: Sequence[str]
+    """The real packages that the want stands for."""
+    version = field("")  # type: str
+    """For a file or `latest`, the one version that will do."""
+    reason = field("")  # type: str
+    """For `unknown` and `refused`, the message."""
+    code = field(None)  # type: Optional[Reason]
+    """And the result's `reason`, if it is not simply `not_found` or `error`."""
+    note = field("")  # type: str
+    """What the operator should know about it, though it is no failure."""
+    unfit = field(None)  # type: Optional[Sequence[Tuple[str, str]]]
+    """For a virtual name, the key and version of each build of its providers that lacks it."""
+
+
+@record
+class Scope(Record):
+    """What holds for a whole transaction."""
+
+    recommends = field()  # type: Optional[bool]
+    from_repo = field()  # type: Optional[str]
+    max_age = field()  # type: Optional[int]
+    """Refresh metadata that is missing or at least this many seconds old. None: never."""
+    dry_run = field()  # type: bool
+    """Write nothing that outlasts the run, and assume no privileges."""
+
+    @property
+    def refresh(self):
+        # type: () -> Literal["never", "always", "if missing", "if old"]
+        """`max_age` in words."""
+        if self.max_age is None:
+            return "never"
+        if self.max_age == ONLY_IF_MISSING:
+            return "if missing"
+        return "if old" if self.max_age else "always"
+
+
+@record
+class Fault(Record):
+    kind = field()  # type: FaultKind
+    """`clash`: the packages cannot coexist. `gone` earns a refresh, `transient` a retry.
+    `trigger`: the packages are in place, but another's script that they set off failed."""
+    packages = field()  # type: Sequence[str]
+    """Empty if no package is to blame."""
+    message = field()  # type: str
+
+
+@record
+class Metadata(Record):
+    refreshed = field()  # type: bool
+    faults = field(())  # type: Sequence[Fault]
+    """Repositories that could not be read; the others are usable."""
+    missing = field(())  # type: Sequence[str]
+    """The repositories of which there is no metadata at all, not even old."""
+    required = field(())  # type: Sequence[str]
+    """The unreadable ones that the host says must not be skipped."""
+
+
+@record
+class Solution(Record):
+    outcome = field()  # type: Mapping[str, Entry]
+    """Each package that would change, as it would end."""
+    targets = field()  # type: Sequence[Sequence[str]]
+    """For each want, its own packages."""
+    requires = field()  # type: Mapping[str, Sequence[str]]
+    """Among the changing packages, those that each cannot do without."""
+    attracts = field()  # type: Mapping[str, Sequence[str]]
+    """Those that change because of it in any other way: weak dependencies, rivals, dependants."""
+    protected = field(())  # type: Sequence[str]
+    """Changing packages that must never be removed."""
+    permitted = field(())  # type: Sequence[str]
+    """Those that the host's own rules let change: replaced ones, and moves within a range lock."""
+    notes = field({})  # type: Mapping[str, str]
+    """By package, for the states that ask for it."""
+
+
+@record
+class Commit(Record):
+    started = field()  # type: bool
+    """False if the manager gave up before it touched anything."""
+    faults = field(())  # type: Sequence[Fault]
+
+
+# The rest passes only between the built-in provider and its workers.
+
+
+@record
+class Folders(Record):
+    """Private to a session, and removed with it."""
+
+    scratch = field()  # type: str
+    downloads = field()  # type: str
+    """Apart, because apt lends it to its unprivileged download user."""
+
+
+@record
+class Call(Record):
+    """Of a worker's method. Any number of `Progress` follow, and then a `Reply` or an `Error`."""
+
+    operation = field()  # type: str
+    arguments = field()  # type: Dict[str, Any]
+
+
+@record
+class Progress(Record):
+    phase = field()  # type: str
+    package = field()  # type: str
+    fraction = field()  # type: float
+
+
+@record
+class Reply(Record):
+    result = field()  # type: Any
+
+
+@record
+class Error(Record):
+    kind = field()  # type: Literal["failed", "locked", "unsolvable", "bindings"]
+    message = field()  # type: str
+    reason = field("error")  # type: Reason

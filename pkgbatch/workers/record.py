@@ -1,0 +1,87 @@
+"""Named tuples with typed fields, and their form as JSON.
+
+`typing.NamedTuple` would do, but the yum worker shares the protocol and runs on Python 2.7.
+"""
+
+from __future__ import absolute_import
+
+import itertools
+import json
+from collections import namedtuple
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, Iterator, Type, TypeVar
+
+    AnyRecord = TypeVar("AnyRecord", bound="Record")
+
+_Field = namedtuple("_Field", "place default")
+_places = itertools.count()
+_types = {}  # type: Dict[str, Any]
+
+
+class Record(object):
+    """Tells a type checker what `record` makes of a class."""
+
+    if MYPY:
+
+        def __init__(self, *fields, **named):
+            # type: (Any, Any) -> None
+            pass
+
+        def __iter__(self):
+            # type: () -> Iterator[Any]
+            raise NotImplementedError
+
+        def _replace(self, **fields):
+            # type: (AnyRecord, Any) -> AnyRecord
+            raise NotImplementedError
+
+
+def field(*default):
+    # type: (Any) -> Any
+    return _Field(next(_places), default)
+
+
+def record(declared):
+    # type: (Type[AnyRecord]) -> Type[AnyRecord]
+    members, name = dict(vars(declared)), declared.__name__
+    fields = sorted(
+        (members.pop(key), key) for key in list(members) if type(members[key]) is _Field
+    )
+    base = namedtuple(name, [key for _, key in fields])  # type: ignore[misc]
+    base.__new__.__defaults__ = tuple(value for own, _ in fields for value in own.default)
+    _types[name] = type(name, (base,), dict(members, __slots__=()))
+    return _types[name]  # type: ignore[no-any-return]
+
+
+def encode(message):
+    # type: (Record) -> bytes
+    """One line, in which each record has its type's name and each value its field's."""
+    return (json.dumps(_plain(message)) + "\n").encode("ascii")
+
+
+def decode(line):
+    # type: (bytes) -> Any
+    """Every sequence comes back as a tuple, so that records compare and hash."""
+    return _rebuilt(json.loads(line.decode("ascii")))
+
+
+def _plain(value):
+    # type: (Any) -> Any
+    if isinstance(value, dict):
+        return {"dict": {key: _plain(item) for key, item in value.items()}}
+    if hasattr(value, "_fields"):
+        return {type(value).__name__: dict(zip(value._fields, map(_plain, value)))}
+    return list(map(_plain, value)) if isinstance(value, (list, tuple)) else value
+
+
+def _rebuilt(value):
+    # type: (Any) -> Any
+    if isinstance(value, dict):
+        ((name, items),) = value.items()
+        fields = {str(key): _rebuilt(item) for key, item in items.items()}
+        return fields if name == "dict" else _types[name](**fields)
+    if isinstance(value, list):
+        return tuple(map(_rebuilt, value))
+    return str(value) if hasattr(value, "encode") else value  # Python 2 reads JSON as `unicode`

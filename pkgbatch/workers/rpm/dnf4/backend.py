@@ -1,0 +1,215 @@
+"""The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
+
+import os
+from contextlib import ExitStack, suppress
+from typing import Any, Dict, List, Optional, Set, Tuple
+
+import dnf
+import dnf.exceptions
+import dnf.goal
+import dnf.lock
+import dnf.selector
+import dnf.transaction
+import hawkey
+import libdnf.transaction
+import rpm
+
+from pkgbatch.workers.answers import Unsolvable, download_fault
+from pkgbatch.workers.protocol import Fault, Scope
+from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
+from pkgbatch.workers.rpm.dnf4 import configuration, signatures
+from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
+from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
+from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.package import Rpm, key, label
+from pkgbatch.workers.rpm.worker import RpmWorker
+from pkgbatch.workers.versions import Versions
+
+_AUTOMATIC = (
+    libdnf.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_CLEAN,
+)
+
+
+class Dnf4(Backend):
+    versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+
+    def __init__(self) -> None:
+        self._base = configuration.configured_base()
+        self._holds = configuration.lock_list(self._base.conf)
+        self._locks = ExitStack()
+        self._prepared = False
+
+    def describe(self) -> str:
+        return f"dnf {dnf.VERSION}"
+
+    def root(self) -> str:
+        return str(self._base.conf.installroot)
+
+    def recommends(self) -> bool:
+        return bool(self._base.conf.install_weak_deps)
+
+    def installonly(self) -> List[str]:
+        return list(self._base.conf.installonlypkgs)
+
+    def protected(self) -> List[str]:
+        return list(self._base.conf.protected_packages)
+
+    def why_no_holds(self) -> str:
+        return self._holds.why_unusable
+
+    def version_locks(self, names: List[str]) -> Dict[str, str]:
+        return self._holds.kinds(names)
+
+    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
+        entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
+        self._holds.update(release, sorted(entries))
+
+    def automatic(self, packages: List[Rpm]) -> List[Rpm]:
+        path = os.path.join(self._base.conf.persistdir, "history.sqlite")
+        if not os.path.exists(path):  # opening it would create it
+            return []
+        with suppress(RuntimeError):  # unreadable without root, and then only a note is lost
+            history = libdnf.transaction.Swdb(path)
+            reasons = [
+                history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages
+            ]
+            history.closeDatabase()
+            return [package for package, reason in zip(packages, reasons) if reason in _AUTOMATIC]
+        return []
+
+    def mark_wanted(self, packages: List[Rpm]) -> None:
+        base, labels = self._base, set(map(label, packages))
+        with configuration.naming_lock_holder():
+            base.fill_sack(load_available_repos=False)
+        for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
+            if label(package) in labels:
+                base.history.set_reason(
+                    package.handle, libdnf.transaction.TransactionItemReason_USER
+                )
+        last = base.history.last()
+        version = last.end_rpmdb_version if last else ""
+        base.history.beg(version, [], [], "pkgbatch mark")
+        base.history.end(version)
+
+    def lock(self) -> None:
+        with configuration.naming_lock_holder():
+            lock = dnf.lock.build_rpmdb_lock(self._base.conf.persistdir, True)
+            lock.__enter__()
+        self._locks.callback(_release, lock)
+
+    def load(
+        self,
+        scope: Scope,
+        scratch: str,
+        files: Dict[str, str],
+        unlocked: Set[str],
+        with_paths: bool,
+    ) -> Tuple[Catalogue, List[Unreadable]]:
+        base = self._base
+        if not self._prepared:  # a held lock brings us here again, and plugins load only once
+            if with_paths and hasattr(base.conf, "optional_metadata_types"):
+                base.conf.optional_metadata_types += ["filelists"]
+            configuration.prepare(base, scope, scratch, self._holds, unlocked)
+            self._prepared = True
+        with configuration.naming_lock_holder():
+            failed = configuration.load_repositories(base, scope)
+            base.fill_sack()
+        return Catalogue(base, dict(zip(files, base.add_remote_rpms(list(files.values()))))), failed
+
+    def resolve(self, job: Job, may_erase: bool) -> Moves:
+        base = self._base
+        base.reset(goal=True)
+        try:
+            self._ask(job)
+            base.resolve(allow_erasing=may_erase)
+        except dnf.exceptions.Error as error:
+            raise Unsolvable(" ".join(str(error).split())) from None
+        incoming = base.transaction.install_set
+        dependencies = (
+            item.pkg
+            for item in base.transaction
+            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in _AUTOMATIC
+        )
+        return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
+
+    def _ask(self, job: Job) -> None:
+        base, goal = self._base, self._base.goal
+        for verb, spec, packages, repo in job.requests:
+            if verb == "install group":
+                base.group_install(spec, list(base.conf.group_package_types))
+            elif verb == "remove group":
+                base.group_remove(spec)
+            elif verb == "remove":
+                for package in packages:
+                    goal.erase(package.handle)
+            elif spec:
+                getattr(base, verb)(spec, reponame=repo)
+            else:
+                getattr(goal, verb)(select=self._selector(packages))
+        for package in job.keep_installed:
+            goal.install(select=self._selector([package]))
+        for package in job.keep_out:
+            goal.erase(package.handle)
+
+    def _selector(self, packages: List[Rpm]) -> Any:
+        selector = dnf.selector.Selector(self._base.sack)
+        selector.set(pkg=[package.handle for package in packages])
+        return selector
+
+    def cache_path(self, package: Rpm) -> Optional[str]:
+        return None if package.handle._is_local_pkg() else str(package.handle.localPkg())
+
+    def download(self, packages: List[Rpm]) -> List[Fault]:
+        local = [package for package in packages if self.cache_path(package) is None]
+        faults = [
+            download_fault([key(p)], f"{p.handle.localPkg()} is missing or has the wrong checksum")
+            for p in local
+            if not (os.path.exists(p.handle.localPkg()) and p.handle.verifyLocalPkg())
+        ]
+        remote = {p.handle: p for p in packages if self.cache_path(p)}
+        progress = Downloads()
+        try:
+            with configuration.naming_lock_holder():
+                self._base.download_packages(list(remote), progress)
+        except dnf.exceptions.DownloadError as error:
+            # Old releases stop at the first failure, and do not say whose it was.
+            causes = progress.causes or {handle: why[0] for handle, why in error.errmap.items()}
+            for handle, cause in causes.items():
+                blamed = [key(remote[handle])] if handle else []
+                faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
+        return faults or signatures.check(self._base, packages)
+
+    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+        base = self._base
+        # A goal of its own, and no groups: `resolve` and they touch the parent's history database.
+        goal = base._goal = dnf.goal.Goal(base.sack)
+        self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
+        goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps)
+        needed = wrap(goal.list_installs() + goal.list_upgrades())
+        later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
+        base.conf.cachedir = directory  # for a download lock of its own
+        for repo in base.repos.iter_enabled():
+            repo.pkgdir = directory
+        base.download_packages(later)
+
+    def commit(self, journal: Journal) -> None:
+        with configuration.naming_lock_holder():
+            self._base.do_transaction(Installs(journal))
+
+    def close(self) -> None:
+        with suppress(dnf.exceptions.Error):
+            self._base.close()
+        self._locks.close()
+
+
+def _release(lock: Any) -> None:
+    # `do_transaction` takes and releases the same lock, and another process may have it by now.
+    with suppress(OSError), open(lock.target) as holder:
+        if holder.read() == str(os.getpid()):
+            lock.__exit__()
+
+
+def create() -> RpmWorker:
+    return RpmWorker(Dnf4())

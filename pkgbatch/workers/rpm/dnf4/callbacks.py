@@ -1,0 +1,69 @@
+"""dnf's callbacks, turned into progress and journal entries."""
+
+import logging
+from typing import Any, Dict
+
+import dnf.callback
+
+from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.runtime import channel
+
+
+class Downloads(dnf.callback.DownloadProgress):
+    def __init__(self) -> None:
+        self._done: Dict[Any, float] = {}
+        self._total = 1
+        self.causes: Dict[Any, str] = {}
+        """By package, the last mirror's answer. The exception only says that all failed."""
+
+    def start(self, total_files: int, total_size: int, total_drpms: int = 0) -> None:
+        self._done, self._total = {}, total_size or 1
+
+    def progress(self, payload: Any, done: float) -> None:
+        self._done[payload] = done
+        channel.progress("download", str(payload), sum(self._done.values()) / self._total)
+
+    def end(self, payload: Any, status: int, message: str) -> None:
+        if status == dnf.callback.STATUS_MIRROR:
+            self.causes[payload.pkg] = message
+        elif status in (dnf.callback.STATUS_OK, dnf.callback.STATUS_ALREADY_EXISTS):
+            self.causes.pop(payload.pkg, None)
+
+
+class Warnings(logging.Handler):
+    """dnf only logs why a repository failed."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.last = " ".join(record.getMessage().split())
+
+
+class Installs(dnf.callback.TransactionProgress):
+    def __init__(self, journal: Journal) -> None:
+        super().__init__()
+        self._journal = journal
+        self._current = ""
+
+    def progress(
+        self, package: Any, action: int, done: int, size: int, item: int, items: int
+    ) -> None:
+        # Verification counts from zero again, and some steps have no package.
+        if package and action != dnf.callback.PKG_VERIFY:
+            self._current = str(package)
+            self._journal.progress(getattr(package, "name", ""), (item or 0) / (items or 1))
+
+    def scriptout(self, text: Any) -> None:
+        self._journal.output(self._current, (text or b"").decode(errors="replace"))
+
+    def error(self, message: str) -> None:
+        self._journal.error(self._current, message)
+
+
+class TrustConfiguredKeys(dnf.callback.KeyImport):
+    """As `dnf -y` does with the key that a repository's configuration names."""
+
+    def _confirm(self, *_details: Any) -> bool:
+        return True

@@ -1,0 +1,114 @@
+"""Queries on dnf's sack."""
+
+import sys
+from functools import lru_cache
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
+
+import dnf.subject
+import hawkey
+
+from pkgbatch.workers.answers import Unsolvable
+from pkgbatch.workers.rpm import backend
+from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.runtime import system
+from pkgbatch.workers.versions import spell
+
+
+def wrap(packages: Iterable[Any]) -> List[Rpm]:
+    return [
+        Rpm(
+            p.name,
+            p.arch,
+            spell(p.epoch, p.version, p.release),
+            p.reponame == hawkey.SYSTEM_REPO_NAME,
+            p.reponame,
+            p,
+        )
+        for p in packages
+    ]
+
+
+class Catalogue(backend.Catalogue):
+    def __init__(self, base: Any, local: Dict[str, Any]) -> None:
+        self._base = base
+        self._local = local
+        # Applied once, so that each query starts from a finished set.
+        self._all = base.sack.query().filterm(arch__neq=["src", "nosrc"]).apply()
+        self._expected: Set[str] = set()
+
+    def expect(self, names: List[str]) -> None:
+        if names:
+            self._expected = set(names)
+            self._likely = self._all.filter(name=names).apply()
+            self._likely_heirs = self._all.filter(obsoletes=self._likely).apply()
+
+    def matching(self, spec: str) -> List[Rpm]:
+        solution = dnf.subject.Subject(spec).get_best_solution(self._base.sack, with_src=False)
+        return wrap(solution["query"])
+
+    def excludes(self, spec: str) -> bool:
+        sack = self._base.sack
+        everything = sack.query(hawkey.IGNORE_EXCLUDES)
+        return bool(dnf.subject.Subject(spec).get_best_solution(sack, query=everything)["query"])
+
+    def named(self, name: str) -> List[Rpm]:
+        return wrap((self._likely if name in self._expected else self._all).filter(name=name))
+
+    def providing(self, capability: str) -> List[Rpm]:
+        return wrap(self._all.filter(provides=capability))
+
+    def obsoleting(self, packages: List[Rpm]) -> List[Rpm]:
+        if not self._base.conf.obsoletes:
+            return []
+        likely = all(package.name in self._expected for package in packages)
+        among = self._likely_heirs if likely else self._all
+        return wrap(among.filter(obsoletes=[package.handle for package in packages]))
+
+    def obsoleting_name(self, name: str) -> List[Rpm]:
+        return wrap(self._all.filter(obsoletes=name))
+
+    def names(self) -> List[str]:
+        return [package.name for package in self._all]
+
+    def local(self, path: str) -> Rpm:
+        return wrap([self._local[path]])[0]
+
+    def group(self, id_or_name: str) -> Optional[Group]:
+        if _comps_read_stray_memory():
+            message = "dnf cannot read groups with this Python; upgrade python3-libcomps"
+            raise Unsolvable(message, "unsupported")
+        base = self._base
+        group = base.comps.group_by_pattern(id_or_name)
+        identifier = group.id if group else id_or_name
+        installed = bool(base.history.group.get(identifier))
+        if not group:
+            return Group(identifier, {}, True) if installed else None
+        members = {
+            package.name: package.requires or ""
+            for kind in base.conf.group_package_types
+            for package in getattr(group, f"{kind}_packages")
+        }
+        return Group(identifier, members, installed)
+
+    def relations(self, package: Rpm) -> Dict[str, List[str]]:
+        handle = package.handle
+        found = {name: list(map(str, getattr(handle, name))) for name in backend.RELATIONS}
+        return {**found, "files": handle.files, "vendor": [getattr(handle, "vendor", None) or ""]}
+
+    def related(
+        self, relation: str, packages: Sequence[Rpm], among: Sequence[Rpm]
+    ) -> List[List[Rpm]]:
+        wrapped = {package.handle: package for package in among}
+        pool = self._base.sack.query(hawkey.IGNORE_EXCLUDES).filterm(pkg=list(wrapped)).apply()
+        dependencies = (getattr(package.handle, relation) for package in packages)
+        return [[wrapped[p] for p in pool.filter(provides=d)] if d else [] for d in dependencies]
+
+
+@lru_cache(maxsize=None)
+def _comps_read_stray_memory() -> bool:
+    """Python 3.13 asks an iterator for its iterator, and libcomps before 0.1.22 may then crash or
+    find no groups. Distributions patch it, so it is tried, in a process that can afford to die."""
+    trial = "import libcomps; groups = iter(libcomps.Comps().groups); assert iter(groups) is groups"
+    affected = (3, 13, 1) <= sys.version_info < (3, 14)
+    return affected and not system.succeeds([sys.executable, "-I", "-c", trial])

@@ -1,0 +1,137 @@
+"""Sets up a `dnf.Base` as the dnf command does. A bare one has no gpgcheck and no plugins."""
+
+import configparser
+import glob
+import logging
+import os
+from contextlib import contextmanager
+from typing import Any, Iterator, List, Set
+
+import dnf
+import dnf.conf
+import dnf.const
+import dnf.exceptions
+import dnf.lock
+import dnf.persistor
+import dnf.repo
+import dnf.rpm
+
+from pkgbatch.workers.protocol import Scope
+from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, Warnings
+from pkgbatch.workers.rpm.locklist import LockList
+from pkgbatch.workers.runtime import locks, system
+
+# A plugin may do anything at any hook, so a dry run has only those that are known just to read.
+_DRY_RUN_PLUGINS = ("versionlock", "amazon-id")
+
+
+def configured_base() -> Any:
+    base = dnf.Base()
+    conf = base.conf
+    conf.read(priority=dnf.conf.PRIO_MAINCONFIG)
+    conf.substitutions.update_from_etc(conf.installroot, varsdir=conf.varsdir)
+    if not conf.releasever:
+        conf.releasever = dnf.rpm.detect_releasever(conf.installroot) or ""
+    if conf._get_priority("cachedir") < dnf.conf.PRIO_MAINCONFIG:  # or it would be the user's own
+        conf.cachedir = dnf.const.SYSTEM_CACHEDIR
+    conf.exit_on_lock = True  # the engine does the waiting
+    conf.assumeyes = True
+    conf.clean_requirements_on_remove = False
+    base.args = ["pkgbatch", "install"]
+    return base
+
+
+def lock_list(conf: Any) -> LockList:
+    settings = configparser.ConfigParser(interpolation=None, strict=False)
+    settings.read([os.path.join(folder, "versionlock.conf") for folder in conf.pluginconfpath])
+    active = (
+        conf.plugins
+        and settings.getboolean("main", "enabled", fallback=True)
+        and any(
+            os.path.exists(os.path.join(folder, "versionlock.py")) for folder in conf.pluginpath
+        )
+    )
+    path = settings.get("main", "locklist", fallback=None) if active else None
+    return LockList(path, "python3-dnf-plugin-versionlock")
+
+
+@contextmanager
+def naming_lock_holder() -> Iterator[None]:
+    try:
+        yield
+    except dnf.exceptions.ProcessLockError as error:
+        raise locks.held_by(f"dnf's {error.value.split()[0]} lock", error.pid) from None
+
+
+def prepare(base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Set[str]) -> None:
+    conf = base.conf
+    if scope.dry_run:
+        conf.logdir = scratch
+        conf.cachedir = system.private_copy(conf.cachedir, os.path.join(scratch, "cache"))
+        conf.persistdir = system.private_copy(conf.persistdir, os.path.join(scratch, "lib"))
+    elif hasattr(base, "setup_loggers"):
+        base.setup_loggers()
+    if scope.recommends is not None:
+        conf.install_weak_deps = scope.recommends
+    if unlocked:
+        # The plugin reads each directory's settings in turn, so ours can name another list.
+        folder = os.path.join(scratch, f"plugins-{os.getpid()}")
+        os.mkdir(folder)
+        holds.copy_without(unlocked, os.path.join(folder, "versionlock.list"))
+        settings = f"[main]\nlocklist = {folder}/versionlock.list\n"
+        system.replace_file(os.path.join(folder, "versionlock.conf"), settings.encode())
+        conf.pluginconfpath = [*conf.pluginconfpath, folder]
+    base.init_plugins(disabled_glob=_other_plugins(conf) if scope.dry_run else [])
+    base.pre_configure_plugins()
+    base.read_all_repos()
+    if scope.from_repo in base.repos:
+        base.repos[scope.from_repo].enable()
+    base.configure_plugins()
+
+
+def _other_plugins(conf: Any) -> List[str]:
+    paths = (path for folder in conf.pluginpath for path in glob.glob(f"{folder}/*.py"))
+    return [
+        name for name in (os.path.basename(p)[:-3] for p in paths) if name not in _DRY_RUN_PLUGINS
+    ]
+
+
+def load_repositories(base: Any, scope: Scope) -> List[Unreadable]:
+    """One by one, so that a dead repository is named and the others stay usable."""
+    failed = []
+    expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # what `dnf clean expire-cache` writes
+    expired = expiry.get_expired_repos() or set()
+    scope = scope._replace(max_age=None) if base.conf.cacheonly else scope
+    warnings = Warnings()
+    logging.getLogger("dnf").addHandler(warnings)
+    with dnf.lock.build_metadata_lock(base.conf.cachedir, True):
+        for repo in list(base.repos.iter_enabled()):
+            if repo.id in expired:
+                repo._repo.expire()
+            _apply_age(repo, scope)
+            repo._set_key_import(TrustConfiguredKeys())
+            warnings.last = ""
+            try:
+                repo.load()
+            except dnf.exceptions.RepoError as error:
+                own_word = repo._get_priority("skip_if_unavailable") == dnf.conf.PRIO_REPOCONFIG
+                required = own_word and not repo.skip_if_unavailable
+                failed.append(Unreadable(repo.id, warnings.last or str(error), False, required))
+                repo.disable()
+            repo._repo.setSyncStrategy(dnf.repo.SYNC_LAZY)
+        if expired and scope.refresh != "never":
+            expiry.expired_to_add = expired.difference(
+                repo.id for repo in base.repos.iter_enabled()
+            )
+            expiry.save()
+    return failed
+
+
+def _apply_age(repo: Any, scope: Scope) -> None:
+    if scope.refresh == "never":
+        repo._repo.setSyncStrategy(dnf.repo.SYNC_ONLY_CACHE)
+    elif scope.refresh == "always":
+        repo._repo.expire()
+    elif scope.refresh == "if old" and not 0 <= repo.metadata_expire <= scope.max_age:
+        repo.metadata_expire = scope.max_age

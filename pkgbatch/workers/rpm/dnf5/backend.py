@@ -1,0 +1,206 @@
+"""The dnf5 backend."""
+
+import os
+from typing import Any, Dict, List, Optional, Set, Tuple
+
+import libdnf5
+
+from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
+from pkgbatch.workers.protocol import Fault, Scope
+from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
+from pkgbatch.workers.rpm.dnf5 import configuration, holds
+from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
+from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, wrap
+from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.package import Rpm, key, label
+from pkgbatch.workers.rpm.worker import RpmWorker
+from pkgbatch.workers.runtime import locks
+from pkgbatch.workers.versions import Versions
+
+_TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
+_AUTOMATIC = (
+    libdnf5.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf5.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf5.transaction.TransactionItemReason_CLEAN,
+)
+
+
+class Dnf5(Backend):
+    versions = Versions(libdnf5.rpm.rpmvercmp)
+
+    def __init__(self) -> None:
+        self._quiet = configuration.quiet_base()
+        self._config = self._quiet.get_config()
+        self._downloads = Downloads()
+
+    def describe(self) -> str:
+        version = libdnf5.conf.get_library_version()
+        return f"dnf5 {version.major}.{version.minor}"
+
+    def root(self) -> str:
+        return str(self._config.get_installroot_option().get_value())
+
+    def recommends(self) -> bool:
+        return bool(self._config.get_install_weak_deps_option().get_value())
+
+    def installonly(self) -> List[str]:
+        return list(self._config.get_installonlypkgs_option().get_value())
+
+    def protected(self) -> List[str]:
+        return list(self._config.get_protected_packages_option().get_value())
+
+    def why_no_holds(self) -> str:
+        return ""
+
+    def version_locks(self, names: List[str]) -> Dict[str, str]:
+        return holds.kinds(self._quiet, names)
+
+    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
+        holds.update(self._quiet, release, hold)
+
+    def automatic(self, packages: List[Rpm]) -> List[Rpm]:
+        base = configuration.quiet_base()  # a new one: a base never sees later changes
+        return [
+            p._replace(handle=None)
+            for p in _installed(base, packages)
+            if p.handle.get_reason() in _AUTOMATIC
+        ]
+
+    def mark_wanted(self, packages: List[Rpm]) -> None:
+        base = configuration.quiet_base()
+        goal = libdnf5.base.Goal(base)
+        for package in _installed(base, packages):
+            goal.add_rpm_reason_change(
+                label(package), libdnf5.transaction.TransactionItemReason_USER
+            )
+        transaction = goal.resolve()
+        transaction.set_description("pkgbatch mark")
+        problem = _run(transaction)
+        if problem:
+            raise WorkerError(problem)
+
+    def lock(self) -> None:
+        persistent = self._config.get_persistdir_option().get_value()
+        os.makedirs(persistent, exist_ok=True)
+        locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
+        locks.expect_free(_TRANSACTION_LOCK)
+
+    def load(
+        self,
+        scope: Scope,
+        scratch: str,
+        files: Dict[str, str],
+        unlocked: Set[str],
+        with_paths: bool,
+    ) -> Tuple[Catalogue, List[Unreadable]]:
+        self._base = base = configuration.configured_base()
+        base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
+        configuration.prepare(base, scope, scratch, with_paths)
+        failed = configuration.load_repositories(base, scope, self._downloads)
+        if files:
+            base.get_repo_sack().add_cmdline_packages(list(files.values()))
+        holds.lift(base, unlocked)
+        return Catalogue(base), failed
+
+    def resolve(self, job: Job, may_erase: bool) -> Moves:
+        goal = libdnf5.base.Goal(self._base)
+        goal.set_allow_erasing(may_erase)
+        for request in job.requests:
+            self._ask(goal, request)
+        for package in job.keep_installed:
+            goal.add_rpm_install(package.handle)
+        for package in job.keep_out:
+            goal.add_rpm_remove(package.handle)
+        self._transaction = transaction = goal.resolve()
+        # The transaction is filled in even when it is refused.
+        if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
+            raise Unsolvable(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
+        items = list(transaction.get_transaction_packages())
+        actions = libdnf5.transaction
+        incoming = [i for i in items if actions.transaction_item_action_is_inbound(i.get_action())]
+        outgoing = [i for i in items if actions.transaction_item_action_is_outbound(i.get_action())]
+        dependencies = [item for item in incoming if item.get_reason() in _AUTOMATIC]
+        return Moves(
+            *(
+                wrap(item.get_package() for item in kind)
+                for kind in (incoming, outgoing, dependencies)
+            )
+        )
+
+    def _ask(self, goal: Any, request: Request) -> None:
+        verb, _, group = request.verb.partition(" ")
+        settings = libdnf5.base.GoalJobSettings()
+        if group:
+            reason = libdnf5.transaction.TransactionItemReason_USER
+            getattr(goal, f"add_group_{verb}")(request.spec, reason, settings)
+        elif request.spec:
+            settings.set_to_repo_ids([request.repo] if request.repo else [])
+            getattr(goal, f"add_rpm_{verb}")(request.spec, settings)
+        else:
+            getattr(goal, f"add_rpm_{verb}")(package_set(self._base, request.packages))
+
+    def cache_path(self, package: Rpm) -> Optional[str]:
+        local = package.repo == "@commandline" or package.handle.get_repo().is_local()
+        return None if local else str(package.handle.get_package_path())
+
+    def download(self, packages: List[Rpm]) -> List[Fault]:
+        """`run` checks the signatures."""
+        remote = [package for package in packages if package.repo != "@commandline"]
+        self._fetch(remote)
+        causes = {key(p): self._downloads.failures.get(p.handle.get_full_nevra()) for p in remote}
+        return [
+            download_fault(
+                [key(p)], f"cannot download {label(p)}: {causes.get(key(p)) or 'it is missing'}"
+            )
+            for p in packages
+            if causes.get(key(p)) or not os.path.exists(p.handle.get_package_path())
+        ]
+
+    def _fetch(self, packages: List[Rpm], *directory: str) -> None:
+        if packages:
+            self._downloads.phase = "download"
+            downloader = libdnf5.repo.PackageDownloader(self._base)
+            downloader.set_fail_fast(False)
+            if directory:  # or the commit under way would tidy these away with its own
+                downloader.force_keep_packages(True)
+            for package in packages:
+                downloader.add(package.handle, *directory)
+            downloader.download()
+
+    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+        coming = set(map(label, skip))
+        needed = self.resolve(job, True).incoming
+        self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
+
+    def commit(self, journal: Journal) -> None:
+        locks.expect_free(_TRANSACTION_LOCK)
+        callbacks = Installs(self._transaction, journal)
+        self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
+        self._transaction.set_description("pkgbatch install")
+        problem = _run(self._transaction)
+        if problem:
+            unsigned = self._transaction.get_gpg_signature_problems()
+            journal.refusal(problem, "untrusted" if unsigned else "failed")
+
+    def close(self) -> None:
+        """The locks go with the process."""
+
+
+def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:
+    base.get_repo_sack().load_repos(libdnf5.repo.Repo.Type_SYSTEM)
+    query = libdnf5.rpm.PackageQuery(base)
+    query.filter_name([package.name for package in packages])
+    labels = set(map(label, packages))
+    return [package for package in wrap(query) if label(package) in labels]
+
+
+def _run(transaction: Any) -> str:
+    result = transaction.run()
+    if result == transaction.TransactionRunResult_SUCCESS:
+        return ""
+    details = [*transaction.get_gpg_signature_problems(), *transaction.get_transaction_problems()]
+    return "\n".join([transaction.transaction_result_to_string(result), *details])
+
+
+def create() -> RpmWorker:
+    return RpmWorker(Dnf5())

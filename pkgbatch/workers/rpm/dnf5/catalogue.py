@@ -1,0 +1,135 @@
+"""Queries on libdnf5's sack."""
+
+import os
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
+
+import libdnf5
+
+from pkgbatch.workers.answers import Unsolvable
+from pkgbatch.workers.rpm import backend
+from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.versions import spell
+
+_Query = libdnf5.rpm.PackageQuery
+
+
+def wrap(packages: Iterable[Any]) -> List[Rpm]:
+    return [
+        Rpm(
+            p.get_name(),
+            p.get_arch(),
+            spell(p.get_epoch(), p.get_version(), p.get_release()),
+            p.is_installed(),
+            p.get_repo_id(),
+            p,
+        )
+        for p in packages
+    ]
+
+
+def package_set(base: Any, packages: Iterable[Rpm]) -> Any:
+    members = libdnf5.rpm.PackageSet(base)
+    for package in packages:
+        members.add(package.handle)
+    return members
+
+
+def _filtered(packages: Any, attribute: str, value: Any) -> Any:
+    query = _Query(packages)
+    getattr(query, f"filter_{attribute}")(value)
+    return query
+
+
+class Catalogue(backend.Catalogue):
+    def __init__(self, base: Any) -> None:
+        self._base = base
+        self._all = _Query(base)
+        self._all.filter_arch(["src", "nosrc"], libdnf5.common.QueryCmp_NEQ)
+        self._expected: Set[str] = set()
+
+    def expect(self, names: List[str]) -> None:
+        if names:
+            self._expected = set(names)
+            self._likely = _filtered(self._all, "name", names)
+            self._likely_heirs = _filtered(self._all, "obsoletes", self._likely)
+
+    def _where(self, attribute: str, value: Any) -> List[Rpm]:
+        return wrap(_filtered(self._all, attribute, value))
+
+    def matching(self, spec: str) -> List[Rpm]:
+        query = _Query(self._base)
+        query.resolve_pkg_spec(spec, libdnf5.base.ResolveSpecSettings(), False)
+        return wrap(query)
+
+    def excludes(self, spec: str) -> bool:
+        """The bindings cannot query past the exclusions, but a goal says why it finds nothing."""
+        goal = libdnf5.base.Goal(self._base)
+        goal.add_rpm_install(spec)
+        hidden = libdnf5.base.GoalProblem_EXCLUDED | libdnf5.base.GoalProblem_EXCLUDED_VERSIONLOCK
+        return bool(goal.resolve().get_problems() & hidden)
+
+    def named(self, name: str) -> List[Rpm]:
+        among = self._likely if name in self._expected else self._all
+        return wrap(_filtered(among, "name", [name]))
+
+    def providing(self, capability: str) -> List[Rpm]:
+        return self._where("provides", [capability])
+
+    def obsoleting(self, packages: List[Rpm]) -> List[Rpm]:
+        if not self._base.get_config().get_obsoletes_option().get_value():
+            return []
+        likely = all(package.name in self._expected for package in packages)
+        among = self._likely_heirs if likely else self._all
+        return wrap(_filtered(among, "obsoletes", package_set(self._base, packages)))
+
+    def obsoleting_name(self, name: str) -> List[Rpm]:
+        return self._where("obsoletes", [name])
+
+    def names(self) -> List[str]:
+        return [package.get_name() for package in self._all]
+
+    def local(self, path: str) -> Rpm:
+        given = self._where("repo_id", ["@commandline"])
+        found = [p for p in given if os.path.samefile(p.handle.get_package_path(), path)]
+        if not found:
+            raise Unsolvable(f"{path} is excluded by dnf's configuration", "excluded")
+        return found[0]
+
+    def group(self, id_or_name: str) -> Optional[Group]:
+        groups = list(libdnf5.comps.GroupQuery(self._base))
+        found = [group for group in groups if group.get_groupid() == id_or_name] or [
+            group
+            for group in groups
+            if id_or_name.lower() in (group.get_groupid().lower(), group.get_name().lower())
+        ]
+        if not found:
+            return None
+        kinds = self._base.get_config().get_group_package_types_option().get_value()
+        types = [getattr(libdnf5.comps, f"PackageType_{k.upper()}") for k in kinds]
+        members = {
+            package.get_name(): package.get_condition()
+            for group in found
+            for package in group.get_packages()
+            if package.get_type() in types
+        }
+        return Group(found[0].get_groupid(), members, any(group.get_installed() for group in found))
+
+    def relations(self, package: Rpm) -> Dict[str, List[str]]:
+        handle = package.handle
+        found = {
+            name: [dependency.to_string() for dependency in getattr(handle, f"get_{name}")()]
+            for name in backend.RELATIONS
+        }
+        return {**found, "files": list(handle.get_files()), "vendor": [handle.get_vendor()]}
+
+    def related(
+        self, relation: str, packages: Sequence[Rpm], among: Sequence[Rpm]
+    ) -> List[List[Rpm]]:
+        wrapped = {package.handle.get_id().id: package for package in among}
+        members = package_set(self._base, among)
+        found = []
+        for package in packages:
+            query = _filtered(members, "provides", getattr(package.handle, f"get_{relation}")())
+            found.append([wrapped[match.get_id().id] for match in query])
+        return found

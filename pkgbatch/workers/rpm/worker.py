@@ -1,0 +1,250 @@
+"""The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
+
+from __future__ import absolute_import
+
+import os
+import shutil
+import subprocess
+
+from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
+from pkgbatch.workers.protocol import Commit, Metadata
+from pkgbatch.workers.rpm import private_database
+from pkgbatch.workers.rpm.database import Database
+from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.package import key, label, split_arch
+from pkgbatch.workers.rpm.queries import (
+    USUAL_FOLDERS,
+    Listing,
+    has_dependencies,
+    with_broken_dependencies,
+)
+from pkgbatch.workers.rpm.solver import Solver
+from pkgbatch.workers.rpm.standing import inspect
+from pkgbatch.workers.runtime import locks, prefetch, system
+
+MYPY = False
+if MYPY:
+    from typing import Dict, List, Optional, Sequence, Set
+
+    from pkgbatch.workers import protocol
+    from pkgbatch.workers.protocol import (
+        Constraint,
+        Fault,
+        Folders,
+        Scope,
+        Solution,
+        Standing,
+        Want,
+    )
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.package import Rpm
+
+
+class RpmWorker(object):
+    def __init__(self, backend):
+        # type: (Backend) -> None
+        self._backend = backend
+        self._listing = Listing()
+        self._database = None  # type: Optional[Database]
+        self._just_wanted = set()  # type: Set[str]
+
+    def describe(self):
+        # type: () -> str
+        if os.path.realpath(self._backend.root()) != "/":
+            raise WorkerError(
+                "it is set up for another root (installroot is %s), and pkgbatch manages only the "
+                "system that it runs on" % self._backend.root()
+            )
+        return self._backend.describe()
+
+    def remounts_usr(self):
+        # type: () -> bool
+        return False
+
+    def recommends(self):
+        # type: () -> bool
+        return self._backend.recommends()
+
+    def overlap(self, one, other):
+        # type: (Constraint, Constraint) -> bool
+        return self._backend.versions.overlap(one, other)
+
+    def admits(self, constraint, version):
+        # type: (Constraint, str) -> bool
+        return self._backend.versions.admits(constraint, version)
+
+    def installed(self):
+        # type: () -> protocol.Database
+        self._database = None
+        return self._snapshot().record()
+
+    def inspect(self, wants):
+        # type: (Sequence[Want]) -> List[Standing]
+        return [inspect(want, self._snapshot(), self._backend) for want in wants]
+
+    def automatic(self, packages):
+        # type: (List[str]) -> List[str]
+        unknown = self._present([name for name in packages if name not in self._just_wanted])
+        return sorted(set(map(key, self._backend.automatic(unknown)))) if unknown else []
+
+    def lock(self):
+        # type: () -> None
+        self._backend.lock()
+        _expect_idle_rpm()
+
+    def repair(self):
+        # type: () -> None
+        """rpm keeps no journal to replay, so `installed` never says that it was interrupted."""
+        raise NotImplementedError("rpm has nothing that is safe to repair")
+
+    def diagnose(self):
+        # type: () -> str
+        broken = with_broken_dependencies()
+        cure = "the dependencies of %s are broken on this host; `rpm -Va --nofiles` says how"
+        return cure % ", ".join(broken[:8]) if broken else ""
+
+    def load(self, wants, scope, folders):
+        # type: (Sequence[Want], Scope, Folders) -> Metadata
+        files = [want for want in wants if want.kind == "file"]
+        usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
+        links = system.plain_names(usable, folders.scratch, ".rpm")
+        self._scope, self._folders = scope, folders
+        self._catalogue, failed = self._backend.load(
+            scope, folders.scratch, links, self._to_unlock(wants), with_paths
+        )
+        self._solver = Solver(self._backend, self._catalogue, self._snapshot())
+        return Metadata(
+            refreshed=scope.refresh == "always",
+            faults=[download_fault([], "repository %s: %s" % f[:2]) for f in failed],
+            missing=[failure.repo for failure in failed if not failure.usable],
+            required=[failure.repo for failure in failed if failure.required],
+        )
+
+    def _to_unlock(self, wants):
+        # type: (Sequence[Want]) -> Set[str]
+        """A hold hides versions. The engine guards holds itself, and can say why it refuses.
+
+        A range is the operator's rule for what may be installed, so only `hold: false` lifts it.
+        """
+        unlocked = set()
+        for want, known in zip(wants, self.inspect(wants)):
+            names = [split_arch(target, None)[0] for target in known.packages or [want.target]]
+            moves = want.hold and (want.constraint or want.kind == "file")
+            for name, kind in self._backend.version_locks(names).items():
+                held = kind == "exact" and (moves or name in self._snapshot().by_name)
+                if want.hold is False or (held and known.verdict != "met"):
+                    unlocked.add(name)
+        return unlocked
+
+    def survey(self, wants):
+        # type: (Sequence[Want]) -> List[Standing]
+        lack = self._backend.why_no_recommends if self._scope.recommends else ""
+        # A removal joins any batch, so it must not fail for that batch's options.
+        return [
+            refused("unsupported", lack) if lack and not want.removes else choice.standing
+            for want, choice in zip(wants, self._solver.choose(wants))
+        ]
+
+    def solve(self, wants, keep):
+        # type: (Sequence[Want], List[str]) -> Solution
+        return self._solver.solve(wants, keep)
+
+    def fetch(self):
+        # type: () -> List[Fault]
+        prefetch.finish(self._folders.downloads)
+        paths = list(filter(None, map(self._backend.cache_path, self._solver.moves.incoming)))
+        missing = [path for path in paths if not os.path.exists(path)]
+        self._downloaded = bool(missing)
+        for path in missing:
+            early = os.path.join(self._folders.downloads, os.path.basename(path))
+            if os.path.isfile(early):
+                if not os.path.isdir(os.path.dirname(path)):
+                    os.makedirs(os.path.dirname(path))
+                # Not a move: librepo would trust the checksum that it noted in an attribute.
+                shutil.copyfile(early, path)
+                os.unlink(early)
+        return self._backend.download(self._solver.moves.incoming)
+
+    def prefetch(self, wants):
+        # type: (Sequence[Want]) -> int
+        def download():
+            # type: () -> None
+            known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
+            job = self._solver.job(known, [])
+            self._backend.download_ahead(job, self._solver.moves.incoming, self._folders.downloads)
+
+        return prefetch.start(self._folders.downloads, download) if self._downloaded else 0
+
+    def commit(self):
+        # type: () -> Commit
+        incoming, outgoing, dependencies = self._solver.moves
+        if not (incoming or outgoing or self._solver.records_a_group):
+            return Commit(started=False)
+        _expect_idle_rpm()
+        # Reading the marks back would cost dnf5 a second start.
+        self._just_wanted = {key(p) for p in incoming if p not in dependencies}.difference(
+            self._snapshot().by_key
+        )
+        self._listing.forget()
+        journal = Journal(incoming + outgoing)
+        try:
+            self._backend.commit(journal)
+        except Locked:
+            raise
+        except Exception as error:
+            journal.refusal(str(error))
+        return Commit(journal.started, journal.faults())
+
+    def pretend(self):
+        # type: () -> Dict[str, str]
+        folder = os.path.join(self._folders.scratch, "rpm-%d" % os.getpid())
+        return private_database.write(folder, self._solver.moves, self._catalogue)
+
+    def salvage(self, new, unwanted):
+        # type: (List[str], List[str]) -> List[str]
+        """rpm goes on after a failed %pre, and installs packages whose dependency never came."""
+        arrived = [key(package) for package in self._solver.moves.incoming]
+        to_remove = set(unwanted)
+        while True:
+            self._listing.forget()
+            self.installed()
+            stranded = [p for p in self._present(arrived) if not has_dependencies(p)]
+            to_remove = to_remove.union(map(key, stranded)).intersection(new)
+            labels = [label(package) for package in self._present(sorted(to_remove))]
+            # Those that needed these are found, and removed, in the next round.
+            if not labels or subprocess.call(["rpm", "--erase", "--nodeps", "--"] + labels):
+                return sorted(set(map(key, stranded)).union(self._snapshot().duplicates))
+
+    def mark(self, wanted, hold, release):
+        # type: (List[str], List[str], List[str]) -> None
+        self.installed()
+        if hold or release:
+            # A range already holds the package, and is not ours to replace.
+            locks = self._backend.version_locks([p.name for p in self._present(hold)])
+            held = [p for p in self._present(hold) if locks.get(p.name) != "range"]
+            names = {split_arch(name, None)[0] for name in release}.union(p.name for p in held)
+            if names:
+                self._backend.set_holds(names, held)
+        if wanted:
+            self._backend.mark_wanted(self._present(wanted))
+
+    def close(self):
+        # type: () -> None
+        self._backend.close()
+
+    def _present(self, names):
+        # type: (List[str]) -> List[Rpm]
+        return [package for name in names for package in self._snapshot().by_key.get(name, ())]
+
+    def _snapshot(self):
+        # type: () -> Database
+        if self._database is None:
+            self._database = Database(self._listing.read(), self._backend)
+        return self._database
+
+
+def _expect_idle_rpm():
+    # type: () -> None
+    for folder in USUAL_FOLDERS:
+        locks.expect_free(os.path.join(folder, ".rpm.lock"))

@@ -1,0 +1,308 @@
+"""The yum 3 backend."""
+
+from __future__ import absolute_import
+
+import os
+import sys
+
+import rpm
+import yum
+import yum.constants
+import yum.Errors
+import yum.rpmtrans
+import yum.transactioninfo
+
+from pkgbatch.workers.answers import Unsolvable, download_fault
+from pkgbatch.workers.protocol import Fault
+from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
+from pkgbatch.workers.rpm.locklist import LockList
+from pkgbatch.workers.rpm.package import key, label
+from pkgbatch.workers.rpm.worker import RpmWorker
+from pkgbatch.workers.rpm.yum3.catalogue import Catalogue, wrap
+from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.versions import Versions
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, List, Optional, Set, Tuple
+
+    from pkgbatch.workers.protocol import Scope
+    from pkgbatch.workers.rpm.backend import Job, Request
+    from pkgbatch.workers.rpm.journal import Journal
+    from pkgbatch.workers.rpm.package import Rpm
+
+
+class _Display(yum.rpmtrans.RPMBaseCallback):
+    def __init__(self, journal):
+        # type: (Journal) -> None
+        yum.rpmtrans.RPMBaseCallback.__init__(self)
+        self._journal = journal
+
+    def event(self, package, action, done, size, item, items):
+        # type: (Any, int, int, int, int, int) -> None
+        self._journal.progress(getattr(package, "name", package), float(item) / (items or 1))
+
+    def scriptout(self, package, text):
+        # type: (Any, Any) -> None
+        is_member = isinstance(package, yum.transactioninfo.TransactionMember)
+        self._journal.output(
+            str(package.po if is_member else package), (text or b"").decode("utf-8", "replace")
+        )
+
+    def errorlog(self, message):
+        # type: (Any) -> None
+        self._journal.started = True
+        self._journal.error(message.split()[-1], message)
+
+    def filelog(self, package, action):
+        # type: (Any, int) -> None
+        """yum writes its own log."""
+
+
+class _NoEvents(object):
+    def event(self, *_details):
+        # type: (Any) -> None
+        """The display hears all that matters."""
+
+
+class Yum3(Backend):
+    versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+    why_no_recommends = "yum 3 has no weak dependencies, so it cannot do recommends: true"
+
+    def __init__(self):
+        # type: () -> None
+        self._base = base = yum.YumBase()
+        base.preconf.debuglevel = 0
+        base.conf.assumeyes = True
+        base.conf.skip_broken = False
+        base.conf.clean_requirements_on_remove = False
+        base.args = ["pkgbatch", "install"]
+        self._plugin = sys.modules.get("versionlock")  # type: Any
+        path = self._plugin.fileurl if self._plugin else None
+        self._holds = LockList(path and path.replace("file://", ""), "yum-plugin-versionlock")
+
+    def describe(self):
+        # type: () -> str
+        return "yum " + str(yum.__version__)
+
+    def root(self):
+        # type: () -> str
+        return str(self._base.conf.installroot)
+
+    def recommends(self):
+        # type: () -> bool
+        return False
+
+    def installonly(self):
+        # type: () -> List[str]
+        return list(self._base.conf.installonlypkgs)
+
+    def protected(self):
+        # type: () -> List[str]
+        return list(self._base.conf.protected_packages)
+
+    def why_no_holds(self):
+        # type: () -> str
+        return self._holds.why_unusable
+
+    def version_locks(self, names):
+        # type: (List[str]) -> Dict[str, str]
+        return self._holds.kinds(names)
+
+    def set_holds(self, release, hold):
+        # type: (Set[str], List[Rpm]) -> None
+        parts = {(p.name,) + p.version.rpartition(":")[::2] for p in hold}
+        self._holds.update(release, sorted("%s:%s-%s.*" % (e or 0, n, v) for n, e, v in parts))
+
+    def automatic(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        self._base.closeRpmDB()
+        return [p for p in packages if self._record(p).get("reason") == "dep"]
+
+    def mark_wanted(self, packages):
+        # type: (List[Rpm]) -> None
+        for package in packages:
+            self._record(package).reason = "user"
+
+    def _record(self, package):
+        # type: (Rpm) -> Any
+        installed = wrap(self._base.rpmdb.searchNevra(name=package.name))
+        return next(p for p in installed if label(p) == label(package)).handle.yumdb_info
+
+    def lock(self):
+        # type: () -> None
+        try:
+            self._base.doLock()
+        except yum.Errors.LockError as error:
+            raise locks.held_by("yum's lock", error.pid)
+
+    def load(self, scope, scratch, files, unlocked, with_paths):
+        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
+        base = self._base
+        if scope.dry_run:
+            base.conf.cache = 0
+            copy = system.private_copy(base.conf.cachedir, os.path.join(scratch, "cache"))
+            base.conf.cachedir = copy
+            base.repos.setCacheDir(copy)
+            base.repos.setCache(0)
+        else:
+            self.lock()  # yum's one lock covers its metadata too
+        if unlocked:
+            self._plugin.fileurl = os.path.join(scratch, "versionlock.list")
+            self._holds.copy_without(unlocked, self._plugin.fileurl)
+        if scope.from_repo in base.repos.repos:
+            base.repos.enableRepo(scope.from_repo)
+        self._set_up_repositories(scope)
+        failed = [self._open(repo, scope.max_age) for repo in base.repos.listEnabled()]
+        return Catalogue(base, files), list(filter(None, failed))
+
+    def _set_up_repositories(self, scope):
+        # type: (Scope) -> None
+        """Before any metadata is read: plugins authenticate here, and keys get their callbacks."""
+        repos = self._base.repos
+        repos.confirm_func = lambda _key: True  # as `yum -y` does with a configured key
+        repos.gpg_import_func = self._base.getKeyForRepo
+        repos.gpgca_import_func = self._base.getCAKeyForRepo
+        for repo in repos.listEnabled():
+            repo._async = False  # or the set-up would fetch, and hide why a repository failed
+            if scope.max_age is None:
+                repo.metadata_expire = -1
+            elif not 0 <= repo.metadata_expire <= scope.max_age:
+                repo.metadata_expire = scope.max_age
+            repo.metadata_expire_filter = "never"
+        repos.doSetup()
+
+    def _open(self, repo, max_age):
+        # type: (Any, Optional[int]) -> Optional[Unreadable]
+        try:
+            if max_age is None and not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
+                raise yum.Errors.RepoError("its metadata is not in the cache")
+            repo.repoXML  # noqa: B018 - reading it fetches the metadata
+        except yum.Errors.RepoError as error:
+            self._base.repos.disableRepo(repo.id)
+            own_word = repo.cfg and repo.cfg.has_option(repo.id, "skip_if_unavailable")
+            required = bool(own_word and not repo.skip_if_unavailable)
+            return Unreadable(repo.id, str(error), False, required)
+        return None
+
+    def resolve(self, job, may_erase):
+        # type: (Job, bool) -> Moves
+        """yum never erases a rival, and cannot be told to keep a package; the engine checks."""
+        base = self._base
+        del base.tsInfo
+        try:
+            for request in sorted(job.requests, key=lambda r: not r.verb.startswith("remove")):
+                self._ask(request)
+            code, messages = base.buildTransaction()
+        except yum.Errors.YumBaseError as error:
+            code, messages = 1, [error]
+        if code == 1:
+            raise Unsolvable(" ".join(" ".join(map(str, messages)).split()))
+        members = base.tsInfo.getMembers()
+        incoming = [m for m in members if m.output_state in yum.constants.TS_INSTALL_STATES]
+        outgoing = [m for m in members if m.output_state in yum.constants.TS_REMOVE_STATES]
+        if not may_erase and any(
+            m.isDep and m.output_state == yum.constants.TS_ERASE for m in outgoing
+        ):
+            raise Unsolvable("it would remove other packages")
+        return Moves(
+            wrap(member.po for member in incoming),
+            wrap(member.po for member in outgoing),
+            wrap(member.po for member in incoming if member.reason != "user"),
+        )
+
+    def _ask(self, request):
+        # type: (Request) -> None
+        base = self._base
+        handles = [package.handle for package in request.packages if not package.installed]
+        if request.verb == "install group":
+            base.selectGroup(request.spec)
+        elif request.verb == "remove group":
+            base.groupRemove(request.spec)
+        elif request.verb == "remove":
+            for package in request.packages:
+                base.remove(po=package.handle)
+        elif request.verb == "upgrade" and request.spec and not request.repo:
+            base.update(pattern=request.spec)
+        # `yum install` passes over an older version, and knows no repository.
+        elif request.spec and not request.repo and not self._has_relatives(handles):
+            base.install(pattern=request.spec)
+        else:
+            self._install(base.bestPackagesFromList(handles, single_name=True)[0])
+
+    def _has_relatives(self, packages):
+        # type: (List[Any]) -> bool
+        return any(self._base.rpmdb.contains(name=package.name) for package in packages)
+
+    def _install(self, package):
+        # type: (Any) -> None
+        base = self._base
+        newer = [
+            p
+            for p in base.rpmdb.searchNevra(name=package.name, arch=package.arch)
+            if p.verGT(package)
+        ]
+        if newer:
+            base.tsInfo.probFilterFlags.append(rpm.RPMPROB_FILTER_OLDPACKAGE)
+        if newer and not base.allowedMultipleInstalls(package):
+            base.tsInfo.addDowngrade(package, newer[0])
+        else:
+            for member in base.install(po=package):
+                member.reason = "user"
+                # As an upgrade, it would replace the package of another architecture.
+                if member.po == package and not (member.updates or member.obsoletes):
+                    member.ts_state = "i"
+
+    def cache_path(self, package):
+        # type: (Rpm) -> Optional[str]
+        """None for all, which turns prefetching off: yum's downloader shares state on disk."""
+        return None
+
+    def download(self, packages):
+        # type: (List[Rpm]) -> List[Fault]
+        causes = {}  # type: Dict[str, str]
+
+        def remember(failure):
+            # type: (Any) -> None
+            """The mirror's own answer; yum only says that it has none left to try."""
+            causes[os.path.basename(failure.url)] = str(failure.exception)
+            raise failure.exception
+
+        self._base.repos.setFailureCallback((remember, (), {}))
+        problems = self._base.downloadPkgs([package.handle for package in packages])
+        faults = []
+        for package in (package for package in packages if package.handle in problems):
+            file = os.path.basename(package.handle.relativepath)
+            cause = causes.get(file) or problems[package.handle][0]
+            faults.append(download_fault([key(package)], "cannot download %s: %s" % (file, cause)))
+        return faults or list(filter(None, map(self._check_signature, packages)))
+
+    def _check_signature(self, package):
+        # type: (Rpm) -> Optional[Fault]
+        result, message = self._base.sigCheckPkg(package.handle)
+        try:
+            if result == 1:  # the repository's configured key may not be imported yet
+                self._base.getKeyForPackage(package.handle, lambda *_: True)
+                result, message = self._base.sigCheckPkg(package.handle)
+        except yum.Errors.YumBaseError as error:
+            message = error
+        return Fault("untrusted", [key(package)], str(message)) if result else None
+
+    def download_ahead(self, job, skip, directory):
+        # type: (Job, List[Rpm], str) -> None
+        raise NotImplementedError("yum does not prefetch")
+
+    def commit(self, journal):
+        # type: (Journal) -> None
+        self._base._doTestTransaction(_NoEvents())
+        self._base._doTransaction(_NoEvents(), display=_Display(journal))
+
+    def close(self):
+        # type: () -> None
+        self._base.close()
+        self._base.doUnlock()
+
+
+def create():
+    # type: () -> RpmWorker
+    return RpmWorker(Yum3())

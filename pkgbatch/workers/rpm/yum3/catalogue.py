@@ -1,0 +1,131 @@
+"""Queries on yum's sacks."""
+
+from __future__ import absolute_import
+
+import yum.Errors
+import yum.misc
+import yum.packages
+
+from pkgbatch.workers.rpm import backend
+from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.versions import spell
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, Iterable, List, Optional, Sequence
+
+
+def wrap(packages):
+    # type: (Iterable[Any]) -> List[Rpm]
+    return [
+        Rpm(
+            p.name,
+            p.arch,
+            spell(p.epoch, p.version, p.release),
+            p.repoid == "installed",
+            p.repoid,
+            p,
+        )
+        for p in packages
+    ]
+
+
+class Catalogue(backend.Catalogue):
+    def __init__(self, base, links):
+        # type: (Any, Dict[str, str]) -> None
+        self._links = links
+        self._base = base
+        self._sacks = (base.rpmdb, base.pkgSack)
+
+    def matching(self, spec):
+        # type: (str) -> List[Rpm]
+        found = [p for sack in self._sacks for p in sack.returnPackages(patterns=[spec])]
+        try:
+            base = self._base
+            return wrap(
+                found or base.returnInstalledPackagesByDep(spec) + base.returnPackagesByDep(spec)
+            )
+        except yum.Errors.YumBaseError:  # it is not even the form of a dependency
+            return []
+
+    def excludes(self, spec):
+        # type: (str) -> bool
+        """yum drops them as it reads a repository, so the names in its databases are counted."""
+        name, sack = spec.split()[0], self._base.pkgSack
+        query = "SELECT pkgKey FROM packages WHERE name = ? AND arch IN (%s)" % ",".join(
+            "'%s'" % arch for arch in self._base.arch.archlist
+        )
+        databases = (db for part in sack.sacks.values() for db in part.primarydb.values())
+        listed = sum(len(db.cursor().execute(query, (name,)).fetchall()) for db in databases)
+        return listed > len(sack.searchNevra(name=name))
+
+    def named(self, name):
+        # type: (str) -> List[Rpm]
+        found = (p for sack in self._sacks for p in sack.searchNevra(name=name))
+        return wrap(package for package in found if package.name == name)
+
+    def providing(self, capability):
+        # type: (str) -> List[Rpm]
+        return wrap(p for sack in self._sacks for p in sack.getProvides(capability))
+
+    def obsoleting(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        heirs = []  # type: List[Any]
+        for package in packages if self._base.conf.obsoletes else ():
+            heirs += package.handle.obsoletedBy(
+                [p.handle for p in self.obsoleting_name(package.name)]
+            )
+        return wrap(heirs)
+
+    def obsoleting_name(self, name):
+        # type: (str) -> List[Rpm]
+        found = [p for sack in self._sacks for p in sack.searchObsoletes(name)]
+        return wrap(package for package in found if name in package.obsoletes_names)
+
+    def names(self):
+        # type: () -> List[str]
+        return [fields[0] for fields in self._base.pkgSack.simplePkgList()]
+
+    def local(self, path):
+        # type: (str) -> Rpm
+        package = yum.packages.YumLocalPackage(self._base.rpmdb.readOnlyTS(), self._links[path])
+        return wrap([package])[0]
+
+    def group(self, id_or_name):
+        # type: (str) -> Optional[Group]
+        base = self._base
+        groups = base.comps.groups if base.repos.listGroupsEnabled() else ()
+        for group in groups:
+            if id_or_name.lower() in (group.groupid.lower(), group.name.lower()):
+                kinds = base.conf.group_package_types
+                members = {str(n): "" for kind in kinds for n in getattr(group, kind + "_packages")}
+                members.update(group.conditional_packages)
+                if base.conf.group_command == "objects":
+                    installed = group.groupid in base.igroups.groups
+                else:  # there is no record of a group, only its packages
+                    installed = any(base.rpmdb.contains(name=name) for name in group.packages)
+                return Group(str(group.groupid), members, installed)
+        return None
+
+    def relations(self, package):
+        # type: (Rpm) -> Dict[str, List[str]]
+        handle = package.handle
+        found = {
+            name: list(map(yum.misc.prco_tuple_to_string, getattr(handle, name, ())))
+            for name in backend.RELATIONS
+        }
+        return dict(found, files=[], vendor=[handle.vendor or ""])
+
+    def related(self, relation, packages, among):
+        # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]
+        if relation in ("recommends", "supplements"):  # yum does not follow them
+            return [[] for _ in packages]
+        return [
+            [
+                other
+                for other in among
+                if any(other.handle.provides_for(d) for d in getattr(package.handle, relation))
+            ]
+            for package in packages
+        ]

@@ -1,0 +1,67 @@
+"""Answers each `Call` on the worker's standard input."""
+
+from __future__ import absolute_import
+
+import gc
+import importlib
+import os
+import signal
+import sys
+
+from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers.protocol import Error, Reply
+from pkgbatch.workers.record import decode
+from pkgbatch.workers.runtime import channel
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+_BUGS = (AssertionError, AttributeError, LookupError, NameError, StopIteration, TypeError)
+
+
+def serve(module):
+    # type: (str) -> None
+    calls = channel.take_over_streams()
+    # A handler, not SIG_IGN, which package scripts would inherit. The client says when to stop.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
+        signal.signal(number, lambda *_: None)
+        signal.siginterrupt(number, False)
+    os.umask(0o022)
+    try:
+        create = _import_for_good("pkgbatch.workers." + module).create
+    except ImportError as error:
+        channel.send(Error("bindings", str(error)))
+        return
+    channel.send(Reply(sys.executable))
+    # A worker may be started ahead of need, so the host's settings are read only now.
+    worker = None
+    for call in (decode(line) for line in iter(calls.readline, b"")):
+        try:
+            worker = worker or create()
+            channel.send(Reply(getattr(worker, call.operation)(**call.arguments)))
+        except Exception as error:
+            channel.send(_describe(error))
+    if worker:
+        worker.close()  # and a normal exit, or rpm leaves stale locks in a Berkeley database
+
+
+def _import_for_good(module):
+    # type: (str) -> Any
+    """The bindings make many objects and no garbage: scanning them slows the start and the exit."""
+    gc.disable()
+    imported = importlib.import_module(module)
+    if hasattr(gc, "freeze"):  # since Python 3.7
+        gc.freeze()
+    gc.enable()
+    return imported
+
+
+def _describe(error):
+    # type: (Exception) -> Error
+    if isinstance(error, WorkerError):
+        return Error(error.kind, str(error), error.reason)
+    sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14
+    if isinstance(error, _BUGS):
+        return Error("failed", "internal error in the worker: %r" % error)
+    return Error("failed", str(error) or type(error).__name__)

@@ -1,0 +1,84 @@
+"""Child processes and files, for every worker."""
+
+from __future__ import absolute_import
+
+import os
+import shutil
+import signal
+import subprocess
+
+from pkgbatch.workers.answers import WorkerError, tail
+from pkgbatch.workers.runtime import channel
+
+MYPY = False
+if MYPY:
+    from typing import IO, Callable, Dict, Iterable, Optional, Sequence
+
+
+def output_of(command, stdin=None):
+    # type: (Sequence[str], Optional[IO[bytes]]) -> str
+    child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    out, err = child.communicate()
+    if child.returncode:
+        cause = (err or out).decode("utf-8", "replace").strip()
+        raise WorkerError(tail(cause) or "{} failed".format(command[0]))
+    return out.decode("utf-8", "replace")
+
+
+def succeeds(command):
+    # type: (Sequence[str]) -> bool
+    with open(os.devnull, "wb") as nowhere:
+        return subprocess.call(command, stdout=nowhere, stderr=nowhere) == 0
+
+
+def replace_file(path, text):
+    # type: (str, bytes) -> None
+    """A crash leaves the old contents or the new, never half of them."""
+    path = os.path.realpath(path)
+    draft = "{}.pkgbatch-{}".format(path, os.getpid())
+    with open(draft, "wb") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    if os.path.exists(path):
+        shutil.copymode(path, draft)
+    os.rename(draft, path)
+
+
+def plain_names(paths, folder, ending):
+    # type: (Iterable[str], str, str) -> Dict[str, str]
+    """A link to each file. The managers go by a file's ending, and expand its name."""
+    links = {}
+    for number, path in enumerate(sorted(paths)):
+        links[path] = os.path.join(folder, "%d-%d%s" % (os.getpid(), number, ending))
+        if not os.path.lexists(links[path]):
+            os.symlink(path, links[path])
+    return links
+
+
+def private_copy(source, destination):
+    # type: (str, str) -> str
+    """What can be read of a metadata directory, for a dry run to change. Copied once a run."""
+    if not os.path.isdir(destination):
+        unwanted = shutil.ignore_patterns("packages", "partial", "lock", "*.pid", "*.lock")
+        try:
+            shutil.copytree(source, destination, ignore=unwanted)
+        except (EnvironmentError, shutil.Error):
+            if not os.path.isdir(destination):
+                os.makedirs(destination)
+    return destination
+
+
+def in_background(job):
+    # type: (Callable[[], object]) -> int
+    """Run a job whose failure is harmless in a process group of its own, and return its id."""
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        os.setpgid(0, 0)
+        channel.detach()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        job()
+    finally:
+        os._exit(0)
