@@ -36,7 +36,10 @@ def pytest_generate_tests(metafunc):
         given = (
             metafunc.config.getoption("target") or os.environ.get("PKGBATCH_TARGETS", "").split()
         )
-        targets = [Target(*text.rsplit("=", 1)) for text in given or DEFAULT_TARGETS]
+        usual = DEFAULT_TARGETS
+        if metafunc.definition.path.parent.name == "differential":
+            usual = [*usual, "sid=apt"]  # apt 3 has another solver
+        targets = [Target(*text.rsplit("=", 1)) for text in given or usual]
         metafunc.parametrize("target", targets, ids=str)
     if "seed" in metafunc.fixturenames:
         first, count = map(metafunc.config.getoption, ("first_seed", "seeds"))

@@ -1,55 +1,51 @@
-"""A small state engine with files and packages, which leaves order and batching to pkgbatch.
+"""A small state engine with a kind of state of its own, files. pkgbatch batches its packages.
 
-Run it as root, or with --dry-run.
+Run it as root: state_engine.py STATES.json [PROVIDER]
 """
 
-from __future__ import annotations
-
+import json
 import sys
 from pathlib import Path
-from typing import Any
 
-import pkgbatch
-from pkgbatch.events import Event, StateFinished
+from pkgbatch import Batch, Check, Plan, RunStep, Session
 
 
-def file(args: dict[str, Any], dry_run: bool) -> dict[str, Any]:
-    """The engine's own kind of state: return the changes, and raise to fail."""
-    path = Path(args["path"])
-    if path.exists() and path.read_text() == args["text"]:
-        return {}
-    if not dry_run:
-        path.write_text(args["text"])
-    return {"written": str(path)}
+def ensure_file(path, text):
+    """Returns the status."""
+    file = Path(path)
+    try:
+        if file.exists() and file.read_text() == text:
+            return "unchanged"
+        file.write_text(text)
+    except OSError:
+        return "failed"
+    return "changed"
 
 
-class Engine:
-    def __init__(self) -> None:
-        self.states: list[dict[str, Any]] = []
-
-    def package(self, name: str, **requisites: list[str]) -> None:
-        self.states.append({"id": name, "packages": [name], **requisites})
-
-    def file(self, path: str, text: str, **requisites: list[str]) -> None:
-        self.states.append(
-            {"id": path, "use": "file", "with": {"path": path, "text": text}, **requisites}
-        )
-
-    def converge(self, *, dry_run: bool) -> pkgbatch.Report:
-        plan = pkgbatch.Plan.model_validate({"states": self.states})
-        return pkgbatch.apply(plan, dry_run=dry_run, steps={"file": file}, on_event=show)
-
-
-def show(event: Event) -> None:
-    if isinstance(event, StateFinished):
-        print(event.result.id, event.result.status)
+def converge(states, provider=None):
+    """Yields the id and the status of each state."""
+    files = {state["id"]: state.pop("file") for state in states if "file" in state}
+    # To the scheduler, a file is a step: something that runs alone, in its place.
+    plan = Plan(states=[{**s, "use": "file"} if s["id"] in files else s for s in states])
+    with Session(provider) as session:
+        scheduler = session.schedule(plan)
+        for work in scheduler:
+            if isinstance(work, RunStep):
+                done = {work.state.id: ensure_file(**files[work.state.id])}
+                if done[work.state.id] == "changed":
+                    session.host_changed(stale=False)
+            elif isinstance(work, (Check, Batch)):
+                run = session.check if isinstance(work, Check) else session.install
+                done = {name: result.status for name, result in run(work.states).items()}
+            else:  # its requisites do not let it run
+                yield work.state.id, work.status
+                continue
+            for name, status in done.items():
+                scheduler.finish(name, ok=status != "failed", changed=status == "changed")
+                yield name, status
 
 
 if __name__ == "__main__":
-    engine = Engine()
-    engine.package("jq")
-    engine.file("/tmp/greeting.conf", "hello\n")
-    engine.package("hello", require=["/tmp/greeting.conf"])
-    report = engine.converge(dry_run="--dry-run" in sys.argv)
-    print("transactions:", len(report.transactions))
-    sys.exit(not report.ok)
+    statuses = dict(converge(json.loads(Path(sys.argv[1]).read_text()), *sys.argv[2:]))
+    print(json.dumps(statuses, indent=2))
+    sys.exit("failed" in statuses.values())

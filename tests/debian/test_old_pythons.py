@@ -17,16 +17,21 @@ def test_every_worker_has_the_syntax_of_python_3_6():
 
 def test_the_yum_worker_compiles_on_python_2_7_and_its_shared_modules_import():
     program = """
-import glob, importlib, sys
+import glob, importlib, sys, types
 sys.dont_write_bytecode = True
-sys.path.insert(0, "/source")
-shared = glob.glob("/source/workers/*.py") + glob.glob("/source/workers/rpm/*.py")
-for path in shared + glob.glob("/source/workers/yum3/*.py"):
+sys.modules["pkgbatch"] = types.ModuleType("pkgbatch")
+sys.modules["pkgbatch"].__path__ = ["/pkgbatch"]
+folders = ["/pkgbatch/workers" + folder for folder in ("", "/runtime", "/rpm")]
+shared = [path for folder in folders for path in glob.glob(folder + "/*.py")]
+for path in shared + glob.glob("/pkgbatch/workers/rpm/yum3/*.py"):
     compile(open(path).read(), path, "exec")
 for path in shared:
-    importlib.import_module(path[len("/source/"):-3].replace("/", "."))
+    importlib.import_module(path[1:-3].replace("/", "."))
+from pkgbatch.workers import protocol, record
+call = protocol.Call("solve", {"wants": (protocol.Want("name", "jq", hold=True),)})
+assert record.decode(record.encode(call)) == call
 print(sys.version_info[:2])
 """
-    image, volume = images.bootstrap("bullseye", "python2.7"), f"{WORKERS}:/source/workers:ro"
+    image, volume = images.bootstrap("bullseye", "python2.7"), f"{WORKERS}:/pkgbatch/workers:ro"
     run = [*PODMAN, "run", "--rm", "--network=none", *LIMITS, f"--volume={volume}", image]
     assert call(*run, "python2.7", "-c", program) == "(2, 7)\n"

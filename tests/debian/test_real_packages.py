@@ -39,19 +39,6 @@ def test_six_roles_are_two_transactions(debian):
     ]
 
 
-def test_the_example_state_engine(debian):
-    debian.write("/tmp/engine.py", (EXAMPLES / "state_engine.py").read_text())
-    before = debian.history()
-    assert debian.sh("/opt/pkgbatch/bin/python /tmp/engine.py").splitlines() == [
-        "/tmp/greeting.conf changed",
-        "jq changed",
-        "hello changed",
-        "transactions: 1",
-    ]
-    assert debian.history() - before == 1
-    assert {"jq", "hello"} <= debian.installed().keys()
-
-
 def test_missing_bindings_come_with_their_command_and_bootstrap_runs_it():
     image = images.with_pkgbatch("bookworm-archives", bare_image())
     with closing(Host(image, "apt", network="host")) as host:

@@ -1,5 +1,7 @@
 """Situations in which a choice of our own would differ from the manager's."""
 
+import re
+
 import pytest
 
 from tests.support.plans import gone, new, pin, state
@@ -34,6 +36,13 @@ def test_latest_is_apts_candidate_even_if_that_is_older(host):
     assert host.converge([state("browser", ensure="latest")]).difference == {
         "browser": ("1:1-1", "130-1")
     }
+
+
+@pytest.mark.only("apt")
+@pytest.mark.parametrize("names", [["likes-either", "likes-b"], ["likes-b", "likes-either"]])
+def test_the_order_of_states_decides_an_alternative_as_that_of_arguments_does(host, names):
+    chosen = re.findall(r"^Inst (\S+)", host.native("install", "-s", *names), re.MULTILINE)
+    assert host.apply(list(map(state, names))).difference.keys() == set(chosen)
 
 
 def test_a_version_of_a_virtual_name_is_the_provided_one(host):

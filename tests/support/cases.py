@@ -1,5 +1,6 @@
 """Random settings and requests, on a host in a `Universe`."""
 
+import re
 import shlex
 from typing import NamedTuple
 
@@ -73,6 +74,12 @@ class Case(NamedTuple):
     items: list
     options: dict
     """For every state."""
+
+    @property
+    def needs_metadata(self):
+        """Whether dnf has to download some."""
+        moved = re.search("cachedir=|metadata_expire=", "".join(self.settings))
+        return self.cold or "from_repo" in self.options or bool(moved)
 
     def states(self, **extra):
         return [

@@ -59,6 +59,8 @@ FIXTURES = [
     Fixture("api-old", "9.0-1", provides="api = 1"),
     Fixture("retiring", provides="service"),
     Fixture("retiring", "2.0-1"),
+    Fixture("likes-either", only="apt", requires="provider-a | provider-b"),
+    Fixture("likes-b", only="apt", requires="provider-b"),
     Fixture("fetch"),
     Fixture("fetch-minimal", provides="fetch"),
     Fixture("font-sans", only="rpm", provides="font(:lang=en), python3dist(web[tls])"),

@@ -5,11 +5,11 @@ A difference must be one of `DEPARTURES`, and the native command's own result mu
 
 import re
 import shlex
-from functools import partial
+from itertools import permutations
 from typing import NamedTuple
 
 from tests.support.twin import Snapshot
-from tests.support.universe import Item
+from tests.support.universe import REPOSITORIES, Item
 
 DEPARTURES = (
     "Undeclared removals",
@@ -20,7 +20,7 @@ DEPARTURES = (
     "Satisfied states",
     "Both architectures",
     "Provided versions",
-    "Equal builds",
+    "Load order",
     "Replaced names",
 )
 """Rows of docs/departures.md."""
@@ -81,13 +81,14 @@ class Oracle:
                 others = [meant if other == item else other for other in items]
                 self._judge_success(others, ours, results, report)
                 return departure
-        for cost in (999, 1001) if self._twin.provider == "dnf5" else ():
-            if self._native(items, f"--setopt=vendor.cost={cost}").after == ours:
-                return "Equal builds"
         idle = [item for item, result in results if item in items and self._is_idle(item, result)]
         if idle:
             self._judge_success([item for item in items if item not in idle], ours, results, report)
             return "Satisfied states"
+        if self._twin.provider == "dnf5" and self._case.needs_metadata:
+            for order in permutations(sorted(REPOSITORIES)):
+                if self._native(items, order).after.installed == ours.installed:
+                    return "Load order"
         return self._expect(False, "another outcome", report, ours, native)
 
     def _other_reading(self, item, result, ours, native):
@@ -125,6 +126,11 @@ class Oracle:
             return "both refuse"
         if harm := self._harm(items, native.after, native.erased):
             return harm
+        passed_over = f"No match for argument: {item.name}" in native.log
+        if passed_over or (
+            item.operator and not self._universe.answering(item, native.after.installed)
+        ):
+            return "Success means installed"
         reason, comment = result["reason"], result["comment"]
         settings = "\n".join(self._case.settings)
         if reason == "held" and any(name in comment for name in self._twin.held(self._case)):
@@ -215,12 +221,13 @@ class Oracle:
             return not self._answering(item, host)
         return bool(self._universe.answering(item, host.installed)) == item.removes
 
-    def _native(self, items, *dnf_flags):
+    def _native(self, items, load_order=()):
         twin, host = self._twin, self._before
-        run = self._apt if self._universe.apt else partial(self._dnf, flags=dnf_flags)
+        run = self._apt if self._universe.apt else self._dnf
         twin.reset(self._case)
         if self._case.cold and self._universe.apt:
             twin.sh(twin.manager.command("refresh"))
+        self._repository_ids = twin.load_in_order(load_order) if load_order else {}
         todo = [item for item in items if self._needs_the_command(item, host)]
         native = Native(True, host, False, "")
         for part in [[item] for item in todo] if self._one_at_a_time else [todo]:
@@ -244,10 +251,10 @@ class Oracle:
         ok, log = self._run(self._twin.manager.command("install", shlex.join(words)))
         return ok, False, log
 
-    def _dnf(self, items, host, flags):
-        ok, log = self._run(self._dnf_command(items, host, *flags))
+    def _dnf(self, items, host):
+        ok, log = self._run(self._dnf_command(items, host))
         if not ok and self._case.options["allow_remove"] and not items[0].removes:
-            ok, more = self._run(self._dnf_command(items, host, *flags, "--allowerasing"))
+            ok, more = self._run(self._dnf_command(items, host, "--allowerasing"))
             erased = host.installed.keys() - self._twin.snapshot().installed.keys()
             return ok and bool(erased), True, log + more
         return ok, items[0].removes, log
@@ -257,7 +264,7 @@ class Oracle:
         flags = ["-y", "--setopt=clean_requirements_on_remove=0", *flags]
         if "recommends" in options:
             flags.append(f"--setopt=install_weak_deps={options['recommends']}")
-        if repo := options.get("from_repo"):
+        if repo := self._repository_ids.get(options.get("from_repo"), options.get("from_repo")):
             flags.append(f"--setopt={repo}.enabled=1")
         by_verb = {}
         for item in sorted(

@@ -25,3 +25,16 @@ def new(version="1.0-1"):
 
 def gone(version="1.0-1"):
     return (version, "")
+
+
+def statuses(report):
+    return [result.status for result in report.states]
+
+
+def reasons(report):
+    return {result.id: result.reason for result in report.states if result.reason}
+
+
+def action(name, **fields):
+    """A custom step that the function of this name serves."""
+    return {"id": name, "use": name, **fields}

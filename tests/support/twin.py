@@ -90,6 +90,14 @@ class Twin(Container):
     def reset(self, case):
         self._restore("host", *case.settings, *[self.manager.command("forget")] * case.cold)
 
+    def load_in_order(self, repositories):
+        """dnf5 loads cached repositories by id, so they get new ids, which are returned."""
+        ids = {repo: f"{place}{repo}" for place, repo in enumerate(repositories)}
+        for repo, new in ids.items():
+            self.sh(f"sed -i '1s/.*/[{new}]\\nmetadata_expire=never/' /etc/yum.repos.d/{repo}.repo")
+        self.sh("dnf5 makecache --setopt='*.enabled=1'")
+        return ids
+
     def _save(self, name):
         folders = " ".join(_STATE + _SETTINGS)
         self.sh(f"tar -P --format=posix --ignore-failed-read -cf /var/tmp/{name}.tar {folders}")

@@ -143,14 +143,14 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
     write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
     write(
         "site/acme-1.dist-info/entry_points.txt",
-        "[pkgbatch.providers]\nacme = tests.support.fake:FakeProvider\n",
+        "[pkgbatch.providers]\nacme = tests.released.plugin:Shelf\n",
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
     report = json.loads(
         cli("install", "--json", "--provider", "acme", "--plan", "-", stdin="packages: a").stdout
     )
     assert (report["provider"], report["states"][0]["changes"]) == (
-        "fake",
+        "shelf",
         {"a": {"old": "", "new": "1"}},
     )
 

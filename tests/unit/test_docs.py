@@ -2,18 +2,18 @@
 
 import re
 from typing import get_args
-from unittest.mock import Mock
 
 import jsonschema
 import pytest
 import yaml
 
 from containers.images import ROOT
-from pkgbatch import Plan, Report, load
+from pkgbatch import Plan, Report, Session, load
 from pkgbatch.errors import Reason
 from pkgbatch.loading.schema import plan_schema
+from tests.support.memory import Build, Machine, MemoryProvider
 from tests.support.oracle import DEPARTURES
-from tests.support.plans import state, step
+from tests.support.plans import state, statuses, step
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -78,14 +78,13 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 )
 
 
-def test_the_documented_loop_drives_a_scheduler():
+def test_the_documented_loop_drives_a_session():
     (source,) = [block for block in blocks("python") if "def drive" in block]
     page = {}
     exec(source, page)
-    engine = Mock(is_satisfied=lambda state: state.id == "there")
-    engine.run.return_value = (False, False)
-    engine.install.side_effect = lambda states, *_: [(state, True, True) for state in states]
+    machine = Machine([Build("there"), Build("a"), Build("b")]).have("there")
     states = [state("there"), step("s"), state("a", require="there"), state("b", require="s")]
-    page["drive"](Plan(states=states), engine)
-    assert [s.id for s in engine.install.call_args.args[0]] == ["a"]
-    assert engine.record.call_args.args[1] == "blocked"
+    with Session(MemoryProvider(machine)) as session:
+        page["drive"](Plan(states=states), session, lambda step: (False, False))
+    assert statuses(session.report()) == ["unchanged", "changed", "blocked"]
+    assert machine.commits == [["a"]]

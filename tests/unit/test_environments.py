@@ -99,3 +99,18 @@ def test_an_environment_is_a_directory_of_the_tree(tree, name):
 
 def test_a_plain_plan_finds_steps_beside_it(tree):
     assert pkgbatch.apply(load("tree/qa/20-step.yaml")).state("s").changes == {"environment": "qa"}
+
+
+def test_each_of_two_plain_plans_runs_its_own_step_of_one_name(write):
+    for name in "ab":
+        write(f"{name}/steps/conf.py", f"def run(args, dry_run): return {{'from': '{name}'}}")
+    plan = load(*(write(f"{n}/p.json", {"states": [{"id": n, "use": "conf"}]}) for n in "ab"))
+    assert [r.changes for r in pkgbatch.apply(plan).states] == [{"from": "a"}, {"from": "b"}]
+
+
+def test_a_loaded_state_means_the_same_outside_its_plan(tree, write):
+    write("sub/p.yaml", "states: [{id: where, run: pwd}]")
+    states = [*load("sub/p.yaml").states, *load(tree=tree, env="qa").states]
+    report = pkgbatch.apply(pkgbatch.Plan(states=[s for s in states if s.id in ("where", "s")]))
+    assert report.state("where").output == os.path.abspath("sub")
+    assert report.state("s").changes == {"environment": "qa"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import pkgbatch
 from pkgbatch import load
-from tests.support.fake import FakeProvider
+from tests.support.memory import Build, Machine, MemoryProvider
 from tests.support.plans import pin, state
 
 
@@ -21,10 +21,10 @@ def test_a_role_adds_to_its_base_in_one_transaction(write):
         write("base.json", {"packages": base}),
         write("role.yaml", "packages:\n  web:\n  base3:\n  cache:\n  proxy:"),
     )
-    provider = FakeProvider()
+    provider = MemoryProvider(Machine([Build(name) for name in base + role]))
     pkgbatch.apply(plan, provider=provider)
     assert items(plan) == base + role
-    assert provider.commits == [sorted(base + role)]
+    assert provider.machine.commits == [sorted(base + role)]
 
 
 def test_install_and_remove_merge_apart(write):
@@ -214,6 +214,13 @@ def test_every_spelling_that_loaded_as_a_name_still_loads(write, ensure):
     plan = load(write("p.json", {"states": [*states, state("other", "jq", ensure="purged")]}))
     assert [s.packages[0].name for s in plan.states[: len(names)]] == names
     assert (
-        pkgbatch.apply(plan, provider=FakeProvider(), dry_run=True).state("s1").reason
+        pkgbatch.apply(plan, provider=MemoryProvider(), dry_run=True).state("s1").reason
         == "unsupported"
     )
+
+
+def test_a_typo_in_without_warns(write):
+    write("base.yaml", "packages: [nano, jq]")
+    plan = load("base.yaml", write("web.yaml", "states:\n- {id: packages, without: [nanoo, jq]}"))
+    warning = "web.yaml:2: without: the state does not inherit 'nanoo' (did you mean 'nano'?)"
+    assert plan.warnings == (warning,)

@@ -1,11 +1,14 @@
+import subprocess
+import sys
 from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from containers.images import ROOT
 from pkgbatch import Batch, Check, Plan, RunStep, Scheduler, Withheld
-from pkgbatch.plan.states import REQUISITES
+from pkgbatch.plan.states.base import REQUISITES
 from tests.support.optimum import batches_of, by_options, fewest, random_plan
 from tests.support.plans import state, step
 
@@ -93,8 +96,15 @@ def test_a_removal_joins_any_batch():
     assert batches_of(Plan(states=states)) == [["old", "new"]]
 
 
-def test_the_schedule_is_deterministic():
-    assert batches_of(random_plan(1, 200, 4)) == batches_of(random_plan(1, 200, 4))
+def test_the_schedule_does_not_depend_on_hash_order():
+    program = "from tests.support.optimum import *; print(batches_of(random_plan(1, 200, 4)))"
+    schedules = {
+        subprocess.check_output(
+            [sys.executable, "-c", program], cwd=ROOT, env={"PYTHONHASHSEED": seed}
+        )
+        for seed in "1234"
+    }
+    assert len(schedules) == 1
 
 
 def test_a_chain_ten_thousand_deep():

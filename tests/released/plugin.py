@@ -1,4 +1,4 @@
-"""A package manager in memory, for the scheduler's and the engine's own logic."""
+"""A provider as a plugin's author wrote it against 0ce4363."""
 
 from pkgbatch.providers import (
     Commit,
@@ -14,10 +14,10 @@ from pkgbatch.providers import (
 INSTALLED = Entry(("1",), "installed")
 
 
-class FakeProvider(Provider):
+class Shelf(Provider):
     """Every name exists. Those in `unsolvable` never solve, and `rivals` never solve together."""
 
-    name, family = "fake", "apt"
+    name, family = "shelf", "apt"
 
     def __init__(self, installed=(), unsolvable=(), rivals=()):
         self.packages = dict.fromkeys(installed, INSTALLED)
@@ -25,7 +25,7 @@ class FakeProvider(Provider):
         self.solves, self.commits, self.closed = 0, [], False
 
     def start(self, observer):
-        return "fake 1"
+        return "shelf 1"
 
     def recommends(self):
         return True
@@ -41,7 +41,10 @@ class FakeProvider(Provider):
 
     def inspect(self, wants):
         return [
-            Standing("met" if w.target in self.packages else "unmet", [w.target]) for w in wants
+            Standing(
+                "met" if (target in self.packages) != (ensure == "removed") else "unmet", [target]
+            )
+            for _kind, target, ensure, _constraint, _arch, _from_repo, _hold in wants
         ]
 
     survey = inspect
@@ -50,6 +53,7 @@ class FakeProvider(Provider):
         return []
 
     def load(self, wants, scope):
+        _recommends, _from_repo, _max_age, _dry_run = scope
         return Metadata(refreshed=False)
 
     def solve(self, wants, keep):

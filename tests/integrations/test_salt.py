@@ -136,6 +136,8 @@ def test_an_option_that_we_do_not_know_goes_to_stock_salt(minion):
     results, transactions = minion.highstate({"s": states})
     assert results["alpha"]["comment"] == "installed alpha"
     assert "The following packages were installed/updated: charlie" in results["charlie"]["comment"]
+    assert results["bravo"]["result"] is True
+    assert results["bravo"]["comment"] != "already installed: bravo"
     assert transactions == 2
 
 

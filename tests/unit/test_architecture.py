@@ -1,0 +1,103 @@
+"""The rules of docs/contributing.md."""
+
+import ast
+import importlib
+import re
+
+import pytest
+
+import pkgbatch
+from containers.images import ROOT
+from pkgbatch.workers import protocol
+from pkgbatch.workers.record import decode, encode
+
+PUBLIC = ["pkgbatch", "pkgbatch.events", "pkgbatch.providers", "pkgbatch.text"]
+LAYERS = [
+    *(
+        "text",
+        "errors",
+        "report",
+        "events",
+        "workers",
+        "plan",
+        "loading",
+        "scheduling",
+        "providers",
+    ),
+    *("engine.context", "engine.records", "engine.outlook", "engine.dry_run", "engine.host"),
+    *("engine.transaction", "engine.packages", "engine.steps", "engine.results"),
+    *("engine.session", "engine.apply", "cli", "integrations", "__main__"),
+]
+
+
+def imports(folder=""):
+    """The importing module, the imported one, and the name."""
+    for path in (ROOT / "pkgbatch" / folder).rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "pkgbatch":
+                yield from ((module, node.module, alias.name) for alias in node.names)
+
+
+def layer(module):
+    return next((n for n, name in enumerate(LAYERS) if module.startswith(f"pkgbatch.{name}")), None)
+
+
+def test_imports_point_one_way():
+    inner = [
+        pair for *pair, _ in imports() if pair[0] != "pkgbatch.__init__" and pair[1] != "pkgbatch"
+    ]
+    assert [pair for pair in inner if layer(pair[1]) > layer(pair[0])] == []
+
+
+@pytest.mark.parametrize("folder", ["cli", "integrations"])
+def test_front_ends_use_public_names_only(folder):
+    def is_public(module, name):
+        exported = module in PUBLIC and name in importlib.import_module(module).__all__
+        return exported or f"{module}.{name}" in (*PUBLIC, "pkgbatch.__version__")
+
+    used = [(m, name) for _, m, name in imports(folder) if not m.startswith(f"pkgbatch.{folder}")]
+    assert used
+    assert [pair for pair in used if not is_public(*pair)] == []
+
+
+def test_only_the_host_calls_a_provider():
+    files = (ROOT / "pkgbatch/engine").rglob("*.py")
+    calls = re.compile(r"(?:provider|real)\.(?:lock|load|solve|commit|release)\b")
+    assert sorted(f.name for f in files if calls.search(f.read_text())) == [
+        "host.py",
+        "provider.py",
+    ]
+
+
+def test_everything_exported_can_be_imported():
+    for module in map(importlib.import_module, PUBLIC):
+        assert [name for name in module.__all__ if not hasattr(module, name)] == []
+    assert not hasattr(pkgbatch, "Nothing")
+
+
+WANT = protocol.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i386", "main", True)
+ENTRY = protocol.Entry(("1", "2"), "installed", True)
+FAULT = protocol.Fault("script", ("jq",), "two\nlines")
+RECORDS = [
+    *(WANT, ENTRY, FAULT, protocol.Scope(None, "main", 0, True), protocol.Folders("/a", "/b")),
+    protocol.Database({"dict": ENTRY, "Entry": protocol.Entry()}, "trouble", True),
+    protocol.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
+    protocol.Metadata(True, (FAULT,), ("main",), ("main",)),
+    protocol.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
+    protocol.Commit(True, (FAULT,)),
+    protocol.Call("solve", {"wants": (WANT,), "keep": ()}),
+    *(protocol.Progress("install", "jq", 0.5), protocol.Reply(None), protocol.Error("locked", "x")),
+]
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: type(record).__name__)
+def test_a_record_crosses_the_wire_whole_and_by_name(record):
+    line = encode(record)
+    assert (repr(decode(line)), line.count(b"\n")) == (repr(record), 1)
+    assert all(f'"{name}":'.encode() in line for name in record._fields)
+
+
+def test_every_record_is_tried():
+    defined = {value for value in vars(protocol).values() if hasattr(value, "_fields")}
+    assert defined == set(map(type, RECORDS))
