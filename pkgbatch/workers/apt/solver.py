@@ -3,7 +3,7 @@
 In the plain case apt-get only marks the request and calls the library's solver, and so do we. It
 has rules of its own for the rest: leftovers of an abandoned alternative, a second solver when the
 first fails, a broken host, a loop that cannot be ordered. Those differ by release, so there apt-get
-is asked, at twice the time.
+is asked. That is slower: seconds more for a server, and half a minute for a whole desktop.
 """
 
 import re
