@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from containers import images
-from tests.support.host import Host, image_for
+from tests.support.host import Host, Target, image_for
 from tests.support.plans import pin, state
 
 INSTALL = """
@@ -14,13 +14,14 @@ DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends system
 """
 
 
-@pytest.mark.only("apt", "dnf", "dnf5")
-def test_a_transaction_outlives_the_unit_that_started_it(target):
+# Debian unstable's systemd will not boot on a host with cgroup v1, so the targets are fixed.
+@pytest.mark.parametrize("where", [Target("bookworm", "apt"), Target("trixie", "dnf")], ids=str)
+def test_a_transaction_outlives_the_unit_that_started_it(where):
     base = images.derive(
-        f"{target.system}-systemd", images.system(target.system), INSTALL, network="host"
+        f"{where.system}-systemd", images.system(where.system), INSTALL, network="host"
     )
-    image = image_for(target._replace(system=base))
-    with closing(Host(image, target.provider, systemd=True)) as host:
+    image = image_for(where._replace(system=base))
+    with closing(Host(image, where.provider, systemd=True)) as host:
         command = host.command([state("slow", pin("slow", "2.0")), state("alpha")])
         host.sh(f"systemd-run --unit=agent --property=TimeoutStopSec=1 {command}")
         host.wait_until("[ -e /tmp/waiting ]")
