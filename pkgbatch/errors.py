@@ -52,7 +52,7 @@ class PkgbatchError(Exception):
 
 
 class PlanError(PkgbatchError):
-    """The plan is invalid. Nothing was touched."""
+    """The plan is invalid. No state has run."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)
@@ -63,4 +63,4 @@ class PlanError(PkgbatchError):
 
 
 class StartError(PkgbatchError):
-    """There is no package manager, no bindings or no privilege. Nothing was touched."""
+    """There is no package manager, no bindings or no privilege. No state has run."""

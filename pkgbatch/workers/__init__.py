@@ -1,5 +1,5 @@
 """Programs that run under the system's Python, where the native bindings are.
 
-They use only the standard library and the bindings, and nothing of the rest of pkgbatch. All must
+They use only the standard library and the bindings, and import nothing from outside. All must
 run on Python 3.6; those that the yum worker imports must run on 2.7, and have type comments.
 """

@@ -132,10 +132,11 @@ class Solver(object):
         # type: (str) -> Unsolvable
         """To the solver, a version lock is one more exclusion."""
         words = words_of(message)
-        for name in sorted(self._backend.version_locks([w.rsplit("-", 2)[0] for w in words])):
+        names = [word.rsplit("-", 2)[0] for word in words]
+        for name in sorted(self._backend.version_locks(names)):
             return Unsolvable("%s is held: %s" % (name, message), "held")
         protected = set(self._backend.protected()).intersection(self._database.by_name)
-        if "protected" in words or ("conflicts" in words and protected.intersection(words)):
+        if "protected" in words or ("conflicts" in words and protected.intersection(words + names)):
             return Unsolvable(message, "would_remove")
         return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
 

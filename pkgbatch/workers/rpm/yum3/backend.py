@@ -165,9 +165,9 @@ class Yum3(Backend):
         repos.gpgca_import_func = self._base.getCAKeyForRepo
         for repo in repos.listEnabled():
             repo._async = False  # or the set-up would fetch, and hide why a repository failed
-            if scope.max_age is None:
-                repo.metadata_expire = -1
-            elif not 0 <= repo.metadata_expire <= scope.max_age:
+            if scope.refresh in ("never", "always"):  # whatever the clock and the cookie say
+                repo._metadataCurrent = scope.refresh == "never"
+            elif scope.refresh == "if old" and not 0 <= repo.metadata_expire <= scope.max_age:
                 repo.metadata_expire = scope.max_age
             repo.metadata_expire_filter = "never"
         repos.doSetup()
@@ -214,7 +214,8 @@ class Yum3(Backend):
     def _ask(self, request):
         # type: (Request) -> None
         base = self._base
-        handles = [package.handle for package in request.packages if not package.installed]
+        there = {label(package) for package in request.packages if package.installed}
+        handles = [package.handle for package in request.packages if label(package) not in there]
         if request.verb == "install group":
             base.selectGroup(request.spec)
         elif request.verb == "remove group":
@@ -222,12 +223,17 @@ class Yum3(Backend):
         elif request.verb == "remove":
             for package in request.packages:
                 base.remove(po=package.handle)
-        elif request.verb == "upgrade" and request.spec and not request.repo:
+        elif (
+            request.verb == "upgrade"
+            and request.spec
+            and " " not in request.spec
+            and not request.repo
+        ):
             base.update(pattern=request.spec)
         # `yum install` passes over an older version, and knows no repository.
         elif request.spec and not request.repo and not self._has_relatives(handles):
             base.install(pattern=request.spec)
-        else:
+        elif handles:
             self._install(base.bestPackagesFromList(handles, single_name=True)[0])
 
     def _has_relatives(self, packages):

@@ -62,7 +62,10 @@ class Catalogue(backend.Catalogue):
 
     def named(self, name):
         # type: (str) -> List[Rpm]
-        found = (p for sack in self._sacks for p in sack.searchNevra(name=name))
+        found = [p for sack in self._sacks for p in sack.searchNevra(name=name)]
+        # A sack remembers even a miss as a name, and would then never read it as name and version.
+        for sack in () if found else self._base.pkgSack.sacks.values():
+            sack._pkgnames_loaded.discard(name)
         return wrap(package for package in found if package.name == name)
 
     def providing(self, capability):
@@ -112,10 +115,10 @@ class Catalogue(backend.Catalogue):
         # type: (Rpm) -> Dict[str, List[str]]
         handle = package.handle
         found = {
-            name: list(map(yum.misc.prco_tuple_to_string, getattr(handle, name, ())))
-            for name in backend.RELATIONS
+            name: list(map(yum.misc.prco_tuple_to_string, getattr(handle, name)))
+            for name in ("provides", "requires", "conflicts", "obsoletes")
         }
-        return dict(found, files=[], vendor=[handle.vendor or ""])
+        return dict(found, recommends=[], supplements=[], files=[], vendor=[handle.vendor or ""])
 
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]
