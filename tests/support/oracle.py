@@ -146,9 +146,7 @@ class Oracle:
     def _loses_a_provider(self, items, after):
         """A state is credited with all that answers to its name, and none of that may go."""
         kept = (item for item in items if not item.removes and item.name != "@kit")
-        return any(
-            key not in after.installed for i in kept for key in self._answering(i, self._before)
-        )
+        return any({*self._answering(i, self._before)} - {*self._answering(i, after)} for i in kept)
 
     def _compare_marks(self, native, ours, report):
         """Ours are the command's, except that whatever a state names is marked as wanted."""

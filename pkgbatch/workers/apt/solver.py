@@ -31,7 +31,8 @@ class _Request(NamedTuple):
 
 
 class Solver:
-    def __init__(self, cache: Any, database: Database) -> None:
+    def __init__(self, cache: Any, database: Database, always_simulate: bool = False) -> None:
+        self._always_simulate = always_simulate
         self.depcache = apt_pkg.DepCache(cache)
         self.moved: Dict[str, Any] = {}
         self._cache = cache
@@ -60,7 +61,7 @@ class Solver:
                 request.install.setdefault(key(package), package.current_ver)
         self._clear()
         arguments = self._arguments(request)
-        if not self._mark(request):
+        if not self._mark(request) or self._always_simulate:
             self._follow(self._ask_apt_get(arguments), request)
         self._verify(request)
         return self._solution(choices)

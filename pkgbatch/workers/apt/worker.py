@@ -31,7 +31,7 @@ from pkgbatch.workers.protocol import (
 )
 from pkgbatch.workers.runtime import locks, prefetch, system
 
-_UNORDERED = re.compile(r"(?:n.t configure '?|MaxLoopCount reached .* for )([^\s:]+):(\w+)")
+_UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 
 class AptWorker:
@@ -111,7 +111,7 @@ class AptWorker:
             # An earlier state may have released it in thought only. The engine guards other holds.
             settings.override("APT::Ignore-Hold", "true")
         self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable))
-        self._solver = Solver(self._cache, self._snapshot())
+        self._solver = Solver(self._cache, self._snapshot(), os.path.exists(self._unordered_marker))
         return Metadata(refreshing, faults, lists.missing())
 
     def survey(self, wants: Sequence[Want]) -> List[Standing]:
@@ -139,11 +139,15 @@ class AptWorker:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
         faults = transcript.record(self._install, self._archives.paths)
-        unordered = _UNORDERED.search(faults[0].message) if faults else None
-        if unordered and not faults[0].packages:  # apt gave up before it ran dpkg
-            culprit = database.key_of(*unordered.groups())
-            return Commit(started=False, faults=[faults[0]._replace(packages=[culprit])])
+        if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
+            open(self._unordered_marker, "w").close()
+            return Commit(started=False, faults=faults)
         return Commit(started=True, faults=list(map(self._trace_trigger, faults)))
+
+    @property
+    def _unordered_marker(self) -> str:
+        """Says that apt found no order for a solution. Only a simulation shows whom to blame."""
+        return os.path.join(self._folders.scratch, "unordered")
 
     def _trace_trigger(self, fault: Fault) -> Fault:
         """The script of a package that was not part of the transaction ran as a trigger."""
