@@ -190,6 +190,8 @@ class Selection(object):
         # type: (Want, List[Rpm]) -> str
         """How one would name just these packages on the command line, if there is a way."""
         name, version = want.target, packages[0].version
+        if name == packages[0].name and not ("." in name or want.arch or want.constraint):
+            return name  # without a dot, every manager reads a real name as a name first
         spellings = [name]
         if want.arch:
             spellings.append("%s.%s" % (name, want.arch))
