@@ -194,6 +194,11 @@ def test_a_download_that_is_gone(host):
     assert "hunter2" not in repr(outcome) + outcome.err
 
 
+def may_prefetch(host):
+    """The downloader is ended by a kill, which a Berkeley DB may not survive."""
+    return host.apt or not host.exists("/var/lib/rpm/Packages")
+
+
 @pytest.mark.only("apt", "dnf", "dnf5")
 @pytest.mark.parametrize("flags", [(), ("--no-prefetch",)], ids=["on", "off"])
 def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags):
@@ -202,7 +207,7 @@ def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags)
     between = once("between", f"{seen}; ! {mirrored.present('bravo')}", require=["alpha"])
     outcome = mirrored.apply([state("alpha"), between, state("bravo", require=["between"])], *flags)
     assert outcome.report["ok"], outcome
-    assert ("bravo" in mirrored.sh("cat /tmp/early")) == (not flags)
+    assert ("bravo" in mirrored.sh("cat /tmp/early")) == (not flags and may_prefetch(mirrored))
     assert mirrored.requests("GET .*bravo") == 1
     assert mirrored.sh("ls /var/tmp") == ""
 
@@ -221,8 +226,12 @@ def test_a_prefetched_archive_is_private_and_verified(mirrored):
         once("spoil", spoil, require=["alpha"]),
         state("bravo", require=["spoil"]),
     ]
-    assert mirrored.apply(states).difference == {"alpha": new(), "bravo": new()}
-    assert mirrored.requests("GET .*bravo") > 1
+    outcome = mirrored.apply(states)
+    if may_prefetch(mirrored):
+        assert outcome.difference == {"alpha": new(), "bravo": new()}
+        assert mirrored.requests("GET .*bravo") > 1
+    else:
+        assert (outcome.statuses["spoil"], mirrored.requests("GET .*bravo")) == ("failed", 0)
 
 
 @pytest.mark.only("apt")
