@@ -191,7 +191,9 @@ class Cases:
         chance = self._chance
         kind = chance.choice(["option", "option", "option", "pin", "pin", "hold"])
         if kind == "hold":
-            return f"echo {held} hold | dpkg --set-selections"
+            # With both architectures installed, dpkg finds the bare name ambiguous.
+            names = (held, f"{held}:amd64")
+            return " || ".join(f"echo {name} hold | dpkg --set-selections" for name in names)
         if kind == "option":
             name, value = chance.choice(
                 APT_SETTINGS + APT_3_SETTINGS * self._twin.has_solver_3
