@@ -137,15 +137,16 @@ class _Loader:
 
     def _find_step_files(self, states: Sequence[State]) -> None:
         custom = [state for state in states if isinstance(state, Step) and state.use]
+        directories = dict.fromkeys(step.directory("use") for step in custom)
         if self._environments:
-            beside, anywhere = {}, self._environments.steps(self._problems, self._warnings)
+            chosen = self._environments.steps(self._problems, self._warnings)
+            files = dict.fromkeys(directories, chosen)
         else:
-            directories = dict.fromkeys(step.directory("use") for step in custom)
             beside = {directory: step_files(Path(directory)) for directory in directories}
-            anywhere = {name: file for files in beside.values() for name, file in files.items()}
+            anywhere = {name: file for own in beside.values() for name, file in own.items()}
+            files = {directory: {**anywhere, **own} for directory, own in beside.items()}
         for step in custom:
-            files = {**anywhere, **beside.get(step.directory("use"), {})}
-            place(step, self._states[step.id], files)
+            place(step, self._states[step.id], files[step.directory("use")])
 
 
 def _in_reading_order(problems: list[Problem]) -> list[Problem]:

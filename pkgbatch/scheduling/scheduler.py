@@ -183,7 +183,7 @@ class Scheduler:
         ):
             self._alone_and_awaited.discard(self._alone[0])
             states = self._hand_out([heappop(self._alone)])
-            return Batch(states, states[0].recommends, states[0].from_repo)
+            return Batch(states, *options_for(states))
         if self._ask_host and sum(map(len, self._queues.values())) > 1:
             self._regroup(self._ask_host())
         options = self._next_options()
