@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pkgbatch.engine.records.changeset import reach
 from pkgbatch.providers import (
     CanPretend,
     Commit,
@@ -22,6 +21,7 @@ from pkgbatch.providers import (
     Standing,
     Want,
 )
+from pkgbatch.workers.edges import reach
 
 
 class DryRunProvider:
@@ -122,7 +122,7 @@ class DryRunProvider:
         earlier = {key for key, _ in carried}
         # The carried packages would bring their weak dependencies under this batch's options.
         edges = (whole.requires, whole.attracts)
-        foreign = set(reach(earlier, *edges)).difference(reach(own, *edges, known=earlier - own))
+        foreign = set(reach(earlier, edges)).difference(reach(own, edges, known=earlier - own))
         ends = {**{key: self._actual.entry(key) for key in overruled}, **whole.outcome}
         outcome = {
             k: e for k, e in ends.items() if k not in foreign and not e.same_as(self._entry(k))

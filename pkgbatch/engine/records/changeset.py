@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,18 +29,3 @@ class Changeset:
             for key in self.packages_of(request):
                 askers.setdefault(key, []).append(request)
         return askers
-
-
-def reach(
-    keys: Iterable[str], *edges: Mapping[str, Sequence[str]], known: set[str] | None = None
-) -> list[str]:
-    """The keys and all that follows from them, apart from what is `known`, which grows."""
-    known = set() if known is None else known
-    found = [key for key in dict.fromkeys(keys) if key not in known]
-    known.update(found)
-    for key in found:
-        for target in (target for edge in edges for target in edge.get(key, ())):
-            if target not in known:
-                known.add(target)
-                found.append(target)
-    return found

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pkgbatch.engine.records.changeset import Changeset, reach
+from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.request import Request
 from pkgbatch.providers import Fault
 from pkgbatch.text import quote
+from pkgbatch.workers.edges import reach
 
 _MAX_MESSAGES = 3
 
@@ -43,7 +44,7 @@ class Blame:
 
     def _reach(self, request: Request, *, weak: bool) -> list[str]:
         attracts = self._solution.attracts if weak else {}
-        return reach(self._changeset.packages_of(request), self._solution.requires, attracts)
+        return reach(self._changeset.packages_of(request), (self._solution.requires, attracts))
 
     def faults(self, request: Request, *, weak: bool) -> list[Fault]:
         """Of the request's packages, their needs and, if `weak`, all that they move."""
@@ -60,4 +61,4 @@ class Blame:
         for key, needs in self._solution.requires.items():
             for need in needs:
                 needed_by.setdefault(need, []).append(key)
-        return reach(sorted(self._losers), needed_by)
+        return reach(sorted(self._losers), [needed_by])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from pkgbatch.engine.host.host import Transaction
-from pkgbatch.engine.records.changeset import Changeset, reach
+from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
@@ -26,6 +26,7 @@ from pkgbatch.providers import (
     Want,
 )
 from pkgbatch.text import scrub
+from pkgbatch.workers.edges import reach
 
 
 def commit(
@@ -82,7 +83,7 @@ def _removable(solution: Solution, before: Database, after: Database) -> list[st
     """The new packages, apart from those that an upgraded one now depends on."""
     old = [key for key in solution.outcome if before.entry(key).present]
     upgraded = [key for key in old if after.entry(key).versions == solution.outcome[key].versions]
-    needed = {*old, *reach(upgraded, solution.requires)}
+    needed = {*old, *reach(upgraded, [solution.requires])}
     return [key for key in solution.outcome if key not in needed]
 
 

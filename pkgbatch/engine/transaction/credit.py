@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pkgbatch.engine.records.changeset import Changeset, reach
+from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.providers import Database, Entry
 from pkgbatch.report import Change
+from pkgbatch.workers.edges import reach
 
 
 def difference(before: Database, after: Database) -> dict[str, Change]:
@@ -36,7 +37,7 @@ def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
     known: set[str] = set()
     for request in requests:
         own = (key for key in changeset.packages_of(request) if askers[key][0] is request)
-        reached = reach(own, solution.requires, solution.attracts, known=known)
+        reached = reach(own, (solution.requires, solution.attracts), known=known)
         needed_by.update(dict.fromkeys(reached, request))
     # What no dependency explains, such as the alternative to a removed package, most likely
     # follows from a state that disturbed something already installed.

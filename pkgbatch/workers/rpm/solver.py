@@ -3,6 +3,7 @@
 from __future__ import absolute_import
 
 from pkgbatch.workers.answers import Unsolvable, words_of
+from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.backend import Job, Moves
 from pkgbatch.workers.rpm.package import key, label, split_arch
@@ -10,7 +11,7 @@ from pkgbatch.workers.rpm.selection import Selection
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Sequence, Set, Tuple
+    from typing import Dict, List, Sequence, Tuple
 
     from pkgbatch.workers.protocol import Want
     from pkgbatch.workers.rpm.backend import Backend, Catalogue, Request
@@ -146,7 +147,7 @@ class Solver(object):
         installs = [request for request in job.requests if not request.verb.startswith("remove")]
         while len(installs) < len(job.requests):
             asked = {key(package) for request in installs for package in request.packages}
-            explained = _reach(asked.intersection(map(key, self.moves.incoming)), *self._edges())
+            explained = set(reach(asked.intersection(map(key, self.moves.incoming)), self._edges()))
             substitutes = [p for p in self.moves.incoming if key(p) not in explained]
             if not substitutes:
                 return None
@@ -275,14 +276,6 @@ class Solver(object):
 def _only_removes(job):
     # type: (Job) -> bool
     return all(request.verb.startswith("remove") for request in job.requests)
-
-
-def _reach(keys, *edges):
-    # type: (Set[str], Edges) -> Set[str]
-    found = list(keys)
-    for name in found:
-        found += {target for edge in edges for target in edge.get(name, ())}.difference(found)
-    return set(found)
 
 
 def _narrow(requests):
