@@ -79,6 +79,18 @@ class Session:
         given = package_states(states)
         return self._results.add(given, self._started().install(given)) if given else {}
 
+    def install_in_order(
+        self, states: PackageStates, later: PackageStates = ()
+    ) -> dict[str, PackageResult]:
+        """Finish the leading states that one transaction can serve exactly as one native command
+        each would, and return only those. Meanwhile, download for the `later` states."""
+        given = package_states(states)
+        if not given:
+            return {}
+        results = self._started().install_in_order(given, package_states(later))
+        finished = {result.id for result in results}
+        return self._results.add([state for state in given if state.id in finished], results)
+
     def host_changed(self, stale: bool = True) -> None:
         """The caller did something to the host; with `stale`, also to its repositories."""
         self._started().host_changed(stale=stale)

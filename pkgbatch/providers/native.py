@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
@@ -42,14 +42,14 @@ class NativeProvider(Provider):
     """A worker serves one transaction at most: dnf cannot run a second in one process, and a new
     process sees new settings and new bindings. The next is started early, to hide its imports."""
 
-    def __init__(self, manager: PackageManager) -> None:
+    def __init__(self, manager: PackageManager, environment: Mapping[str, str]) -> None:
         if manager.is_own_bindings and not find_command(manager.command):
             raise StartError("neither yum nor dnf is installed on this host")
         self.name, self.family = manager.name, manager.family
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
         self._wrapper = systemd.own_scope()
-        self._environment: dict[str, str] = {}
+        self._environment = dict(environment)
         self._worker = self._spawn() if self.interpreter else None
         if self._worker:
             self._worker.warm_up("installed")
@@ -158,7 +158,7 @@ class NativeProvider(Provider):
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # which is how the downloader ends
-            started = self._call("prefetch", wants=wants)
+            started = self._call("prefetch", wants=wants, first=not self._scratch.downloader)
             self._scratch.downloader = started or self._scratch.downloader
 
     def expect_more(self) -> None:
@@ -170,7 +170,7 @@ class NativeProvider(Provider):
 
     def pretend(self) -> bool:
         try:
-            self._environment = self._call("pretend")
+            self._environment.update(self._call("pretend"))
         except ProviderError:  # rpm before 4.14 cannot import a database
             return False
         self._dismiss_successor()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pkgbatch.errors import StartError
@@ -18,12 +18,16 @@ if TYPE_CHECKING:
 GROUP = "pkgbatch.providers"
 
 
-def create(name: str | None = None) -> Provider:
-    """By default the host's own. It begins to start at once, and must be closed."""
-    if name is None:
-        return NativeProvider(host_manager())
-    if name in BUILT_IN:
-        return NativeProvider(real_manager(BUILT_IN[name]))
+def create(name: str | None = None, environment: Mapping[str, str] | None = None) -> Provider:
+    """By default the host's own. It begins to start at once, and must be closed.
+
+    `environment` is added for a built-in manager, its downloads and its package scripts.
+    """
+    if name is None or name in BUILT_IN:
+        manager = real_manager(BUILT_IN[name]) if name else host_manager()
+        return NativeProvider(manager, environment or {})
+    if environment:
+        raise StartError(f"the provider {quote(name)} is not built in, and takes no environment")
     if name not in (found := third_party()):
         raise StartError(f"no provider is named {quote(name)}; there are: {', '.join(names())}")
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pkgbatch.engine.context import Context
@@ -22,6 +22,7 @@ from pkgbatch.providers import (
     Provider,
     ProviderError,
     Scope,
+    Solution,
     Standing,
     Want,
 )
@@ -153,13 +154,21 @@ class Transaction:
         self.repair, self.salvage = provider.repair, provider.salvage
         self._provider = provider
         self._more = more
-        self._solved: Changeset | None = None
+        self._solved: Solution | None = None
 
-    def solve(self, requests: Sequence[Request], keep: Sequence[str] = ()) -> Changeset:
+    def solve(
+        self,
+        requests: Sequence[Request],
+        keep: Sequence[str] = (),
+        implied: Collection[Want] = (),
+    ) -> Changeset:
         self._solved = None
-        solution = self._provider.solve(all_wants(requests), list(keep))
-        self._solved = Changeset(solution, by_request(requests, solution.targets), keep)
-        return self._solved
+        wants = all_wants(requests)
+        solution = self._provider.solve([w for w in wants if w not in implied], list(keep))
+        answers = iter(solution.targets)
+        targets = [() if want in implied else next(answers) for want in wants]
+        self._solved = solution
+        return Changeset(solution, by_request(requests, targets), keep, implied)
 
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)
@@ -184,11 +193,11 @@ class Transaction:
 
     def _select(self, changeset: Changeset) -> None:
         """A provider acts on its last solution, whichever that was."""
-        if changeset is not self._solved:
-            again = self.solve(list(changeset.targets), changeset.keep)
+        if changeset.solution is not self._solved:
+            again = self.solve(list(changeset.targets), changeset.keep, changeset.implied)
             if again.solution.outcome != changeset.solution.outcome:
                 raise ProviderError("the solver gave two answers to one question")
-            self._solved = changeset
+            self._solved = changeset.solution
 
 
 def _outcomes(requests: Sequence[Request], standings: Sequence[Standing]) -> Outcomes:

@@ -56,7 +56,8 @@ class Installation:
         except ProviderError as error:
             failure = Failure.of_error(error)
         ledger.record(failed(ledger.pending, failure))
-        ledger.record(set_marks(host, ledger.outcomes, before, marks))
+        due = self._marks_due if marks is None else lambda _: marks
+        ledger.record(set_marks(host, ledger.outcomes, due, before))
         return ledger.outcomes
 
     def _attempt(self, before: Database) -> Marks | None:
@@ -70,26 +71,35 @@ class Installation:
             changeset = self._solve(transaction, ledger.pending) if ledger.pending else None
             if changeset and self._download(transaction, changeset) and not host.context.stopping:
                 self._commit(transaction, changeset)
-            return None if ledger.pending else marks_due(host, ledger.outcomes, before)
+            return None if ledger.pending else self._marks_due(before)
+
+    def _marks_due(self, before: Database) -> Marks:
+        return marks_due(self._host, self._ledger.outcomes, before)
 
     def _solve(self, transaction: Transaction, loaded: Sequence[Request]) -> Changeset | None:
         """Fails the states that cannot be solved. None: there is nothing to commit this time."""
         ledger = self._ledger
 
-        def solve(requests: list[Request]) -> Changeset:
-            return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
-
         def offers_a_failed_file() -> bool:
             """Until the next load, a failed state's local file is on offer to its neighbours."""
-            return any(r.has_files and ledger.outcomes[r].failure for r in loaded)
+            return any(o.failure for r, o in ledger.outcomes.items() if r.has_files and r in loaded)
 
         surveyed = survey(self._host, loaded, self._job.options, self._job.repository_steps)
         ledger.record(surveyed or {})
         if surveyed is None or offers_a_failed_file():
             return None
+        changeset = self._choose(transaction)
+        return None if offers_a_failed_file() else changeset
+
+    def _choose(self, transaction: Transaction) -> Changeset | None:
+        ledger = self._ledger
+
+        def solve(requests: list[Request]) -> Changeset:
+            return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
+
         changeset, rejected = Isolation(ledger.pending, solve).run()
         ledger.record(rejected)
-        return None if offers_a_failed_file() else changeset
+        return changeset
 
     def _download(self, transaction: Transaction, changeset: Changeset) -> bool:
         """Whether all is at hand. If no retry or refresh is left, fails the states that lack it."""

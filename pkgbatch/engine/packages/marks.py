@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host
@@ -21,26 +22,35 @@ class Marks(NamedTuple):
 
 def marks_due(host: Host, outcomes: Outcomes, before: Database) -> Marks:
     """`before` is the database before these requests changed anything."""
-    holds: dict[str, Request] = {}
     declared: dict[str, Request] = {}
     for request, outcome in outcomes.items():
-        state = request.state
-        for key in outcome.packages if state.hold is not None else ():
-            was, now = before.entry(key), host.database.entry(key)
-            # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
-            due = (was.held and not was.same_as(now)) or (outcome.met and now.held != state.hold)
-            if due and (now.present or not state.hold):
-                holds.setdefault(key, request)
         for want, standing in zip(request.wants, outcome.standings or ()) if outcome.met else ():
             # A group's members are marked as the group's, so that they go with it.
             for key in () if want.removes or want.kind == "group" else standing.packages:
                 if host.database.entry(key).present:
                     declared.setdefault(key, request)
-    return Marks(holds, {key: declared[key] for key in host.automatic(list(declared))})
+    wanted = {key: declared[key] for key in host.automatic(list(declared))}
+    return Marks(holds_due(host, outcomes, before), wanted)
+
+
+def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Request]:
+    holds: dict[str, Request] = {}
+    for request, outcome in outcomes.items():
+        hold = request.state.hold
+        for key in outcome.packages if hold is not None else ():
+            was, now = before.entry(key), host.database.entry(key)
+            # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
+            due = (was.held and not was.same_as(now)) or (outcome.met and now.held != hold)
+            if due and (now.present or not hold):
+                holds.setdefault(key, request)
+    return holds
 
 
 def set_marks(
-    host: Host, outcomes: Outcomes, before: Database | None = None, due: Marks | None = None
+    host: Host,
+    outcomes: Outcomes,
+    due: Callable[[Database], Marks],
+    before: Database | None = None,
 ) -> Outcomes:
     """The database, read afterwards, says whether they were set."""
     problem = Failure("error", "the package manager did not record it")
@@ -48,7 +58,7 @@ def set_marks(
         return {}
     try:
         before = before or host.database
-        holds, wanted = due or marks_due(host, outcomes, before)
+        holds, wanted = due(before)
         if not holds and not wanted:
             return {}
         try:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count, islice
+from functools import partial
+from itertools import count, islice, takewhile
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
 from pkgbatch.engine.packages.check import check
+from pkgbatch.engine.packages.in_order import InOrderInstallation
 from pkgbatch.engine.packages.install import Installation, Job
-from pkgbatch.engine.packages.marks import set_marks
+from pkgbatch.engine.packages.marks import marks_due, set_marks
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, result_of
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.audit import Auditor
@@ -69,7 +71,7 @@ class PackageRunner:
             else:
                 finished[request] = outcome
         ledger = Ledger(finished)
-        ledger.record(set_marks(host, finished))
+        ledger.record(set_marks(host, finished, partial(marks_due, host, finished)))
         return self._finish(ledger.outcomes)
 
     def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
@@ -80,11 +82,27 @@ class PackageRunner:
             batch = first_batch(pending, self._host_recommends)
             self._context.emit(BatchStarted(tuple(state.id for state in batch)))
             outcomes, options = dict(waiting.pop(state.id) for state in batch), options_for(batch)
-            upcoming, more = self._upcoming(options, batch), outlook.more_after(batch)
+            now = {state.id for state in batch}
+            later = (state for state in outlook.sure_to_run() if state.id not in now)
+            upcoming, more = self._upcoming(options, later), outlook.more_after(batch)
             job = Job(outcomes, options, outlook.repository_steps, upcoming, more)
             removed_later = {k for r, o in waiting.values() if r.state.removes for k in o.packages}
             auditor = Auditor(self.host, self._achieved, outlook.follows, removed_later)
             yield from self._finish(Installation(self.host, auditor, job).run())
+
+    def install_in_order(
+        self, states: Sequence[PackageState], later: Sequence[PackageState]
+    ) -> list[PackageResult]:
+        host, call = self.host, next(self._calls)
+        compatible = {state.id for state in first_batch(states, self._host_recommends)}
+        batch = list(takewhile(lambda state: state.id in compatible, states))
+        self._context.emit(BatchStarted(tuple(state.id for state in batch)))
+        requests = (Request.of(state, host.family, call) for state in batch)
+        outcomes = {request: Outcome(failure=request.refusal) for request in requests}
+        options, rest = options_for(batch), [*states[len(batch) :], *later]
+        job = Job(outcomes, options, {}, self._upcoming(options, rest), more=bool(rest))
+        auditor = Auditor(host, self._achieved, self._outlook.follows, (), corrections=0)
+        return self._finish(InOrderInstallation(host, auditor, job).run())
 
     def host_changed(self, *, stale: bool) -> None:
         self.host.freshness.host_changed(stale=stale)
@@ -99,13 +117,12 @@ class PackageRunner:
             return self.host.recommends()
         return None
 
-    def _upcoming(self, options: Options, batch: Sequence[PackageState]) -> list[Want]:
+    def _upcoming(self, options: Options, later: Iterable[PackageState]) -> list[Want]:
         """What later batches with these options will want, if all goes well."""
-        now = {state.id for state in batch}
         wants = (
             want
-            for state in (self._outlook.sure_to_run() if self._context.prefetch else ())
-            if state.id not in now and not state.removes
+            for state in (later if self._context.prefetch else ())
+            if not state.removes
             if state.from_repo == options.from_repo
             and state.recommends in (options.recommends, None)
             for want in Request.of(state, self.host.family).wants

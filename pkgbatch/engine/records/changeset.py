@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pkgbatch.engine.records.request import Request
-from pkgbatch.providers import Solution
+from pkgbatch.providers import Solution, Want
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,10 @@ class Changeset:
     """For each request, in order, the packages of each of its wants."""
     keep: Sequence[str] = ()
     """What the solver was told to leave alone."""
+    implied: Collection[Want] = ()
+    """What the solver was not told, because earlier requests bring it about."""
+    earliest: Mapping[str, int] = field(default_factory=dict)
+    """For some packages, the place of a request before which none makes them move."""
 
     def packages_of(self, request: Request) -> list[str]:
         return [key for keys in self.targets[request] for key in keys]
@@ -25,7 +29,8 @@ class Changeset:
     def askers(self) -> dict[str, list[Request]]:
         """For each package, the requests that name it."""
         askers: dict[str, list[Request]] = {}
-        for request in self.targets:
-            for key in self.packages_of(request):
-                askers.setdefault(key, []).append(request)
+        for request, targets in self.targets.items():
+            for want, keys in zip(request.wants, targets):
+                for key in () if want in self.implied else keys:
+                    askers.setdefault(key, []).append(request)
         return askers

@@ -15,7 +15,6 @@ from pkgbatch.engine.transaction.guards import Guards
 from pkgbatch.providers import Database, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 
-_MAX_CORRECTIONS = 3
 _MAX_REASONS = 5
 
 
@@ -26,6 +25,8 @@ class Auditor:
     follows: Callable[[Request, Request], bool]
     removed_later: Collection[str]
     """The packages that a state waiting for another batch is about to remove."""
+    corrections: int = 3
+    """How often the solver is asked for another way."""
 
     def solve(self, transaction: Transaction, outcomes: Outcomes) -> Changeset:
         """A solution for these requests that breaks no rule, or else `Unsolvable`."""
@@ -36,7 +37,7 @@ class Auditor:
         changeset = transaction.solve(requests)
         first = offences = self._offences(changeset, outcomes, removable)
         # The solver may have another way, if it is told what to leave alone.
-        for _ in range(_MAX_CORRECTIONS):
+        for _ in range(self.corrections):
             if not offences or offences.keys() & (keep | changeset.askers.keys()):
                 break
             keep.update(offences)

@@ -35,9 +35,14 @@ def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
     solution, askers, requests = changeset.solution, changeset.askers, list(changeset.targets)
     needed_by: dict[str, Request] = {}
     known: set[str] = set()
-    for request in requests:
-        own = (key for key in changeset.packages_of(request) if askers[key][0] is request)
+    for place, request in enumerate(requests):
+        own = (
+            key for key in changeset.packages_of(request) if askers.get(key, [])[:1] == [request]
+        )
+        too_early = {key for key, earliest in changeset.earliest.items() if place < earliest}
+        known |= too_early
         reached = reach(own, (solution.requires, solution.attracts), known=known)
+        known -= too_early
         needed_by.update(dict.fromkeys(reached, request))
     # What no dependency explains, such as the alternative to a removed package, most likely
     # follows from a state that disturbed something already installed.

@@ -22,6 +22,6 @@ def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) 
     transaction.repair()
     changes = difference(before, host.reread())
     found = host.inspect(requests)
-    targets = {request: [outcome.packages] for request, outcome in found.items()}
+    targets = {r: [standing.packages for standing in o.standings or ()] for r, o in found.items()}
     credited = credit(Changeset(Solution({}, [], {}, {}), targets), changes)
     return {request: outcome.then(credited[request]) for request, outcome in found.items()}

@@ -12,12 +12,21 @@ from pkgbatch.workers.answers import download_fault
 from pkgbatch.workers.apt.database import key_of
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
 from pkgbatch.workers.protocol import Fault, Folders
+from pkgbatch.workers.runtime import prefetch
+
+
+def _file_of(item: Any) -> str:
+    return str(os.path.basename(item.destfile))
 
 
 def _package_of(item: Any) -> str:
     """Until it has run, an item's file is called NAME_VERSION_ARCH.deb."""
-    parts = os.path.splitext(os.path.basename(item.destfile))[0].split("_")
+    parts = os.path.splitext(_file_of(item))[0].split("_")
     return key_of(parts[0], parts[-1])
+
+
+def _is_to_download(item: Any) -> bool:
+    return not item.complete and not item.desc_uri.startswith("file:")
 
 
 class Archives:
@@ -37,7 +46,9 @@ class Archives:
         self.installer.get_archives(self._fetcher, self._sources, self._records)
 
     def fetch(self, folders: Folders) -> List[Fault]:
-        if [item for item in self._fetcher.items if self._adopt(item, folders)]:
+        missing = [item for item in self._fetcher.items if _is_to_download(item)]
+        prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
+        if [item for item in missing if self._adopt(item, folders)]:
             self._fetcher.shutdown()
             self._queue()
             self.downloaded = True
@@ -59,9 +70,7 @@ class Archives:
 
     def _adopt(self, item: Any, folders: Folders) -> bool:
         """apt trusts whatever has the right size in its cache, so the hash is checked here."""
-        name = os.path.basename(item.destfile)
-        if item.complete:
-            return False
+        name = _file_of(item)
         taken = os.path.join(folders.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
         draft = f"{final}.pkgbatch"
@@ -84,9 +93,10 @@ class Archives:
         """For a child process: download what the marks now need and apt's cache lacks."""
         self._queue()
         missing = [
-            (item.desc_uri, os.path.basename(item.destfile), item.filesize, self._expected(item))
+            (item.desc_uri, _file_of(item), item.filesize, self._expected(item))
             for item in self._fetcher.items
-            if item.is_trusted and not item.complete and not item.desc_uri.startswith("file:")
+            if item.is_trusted and _is_to_download(item)
+            if not prefetch.is_whole(directory, _file_of(item), item.filesize)
         ]
         _lend_to_sandbox(directory)
         fetcher = apt_pkg.Acquire()

@@ -121,18 +121,18 @@ class AptWorker:
         return self._solver.solve(wants, keep)
 
     def fetch(self) -> List[Fault]:
-        prefetch.finish(self._folders.downloads)
         self._archives = Archives(self._cache, self._solver.depcache)
         return self._archives.fetch(self._folders)
 
-    def prefetch(self, wants: Sequence[Want]) -> int:
-        def download() -> None:
-            known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
+    def prefetch(self, wants: Sequence[Want], first: bool) -> int:
+        def download(some: Sequence[Want]) -> None:
+            known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
             self._solver.solve(known, [])
             self._archives.prefetch(self._folders.downloads)
 
-        # Where the archives were at hand, the later ones will be too.
-        return prefetch.start(self._folders.downloads, download) if self._archives.downloaded else 0
+        # After one look ahead, where the archives were at hand the later ones will be too.
+        worthwhile = first or self._archives.downloaded
+        return prefetch.start(self._folders.downloads, wants, download) if worthwhile else 0
 
     def commit(self) -> Commit:
         if not self._solver.moved:

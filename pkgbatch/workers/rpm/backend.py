@@ -189,6 +189,11 @@ class Backend(_Abstract):
         """Where `download` looks first, and verifies what it finds; None for a local package."""
 
     @abc.abstractmethod
+    def size(self, package):
+        # type: (Rpm) -> int
+        """Of its file, in bytes."""
+
+    @abc.abstractmethod
     def download_ahead(self, job, skip, directory):
         # type: (Job, List[Rpm], str) -> None
         """In a child process: download what the job needs, apart from `skip`, to the directory."""

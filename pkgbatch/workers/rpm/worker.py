@@ -152,9 +152,10 @@ class RpmWorker(object):
 
     def fetch(self):
         # type: () -> List[Fault]
-        prefetch.finish(self._folders.downloads)
-        paths = list(filter(None, map(self._backend.cache_path, self._solver.moves.incoming)))
-        missing = [path for path in paths if not os.path.exists(path)]
+        paths = {self._backend.cache_path(p): p for p in self._solver.moves.incoming}
+        missing = {path: p for path, p in paths.items() if path and not os.path.exists(path)}
+        sizes = {os.path.basename(path): self._backend.size(p) for path, p in missing.items()}
+        prefetch.wait_for(self._folders.downloads, sizes)
         self._downloaded = bool(missing)
         for path in missing:
             early = os.path.join(self._folders.downloads, os.path.basename(path))
@@ -166,15 +167,18 @@ class RpmWorker(object):
                 os.unlink(early)
         return self._backend.download(self._solver.moves.incoming)
 
-    def prefetch(self, wants):
-        # type: (Sequence[Want]) -> int
-        def download():
-            # type: () -> None
-            known = [w for w, s in zip(wants, self.survey(wants)) if s.verdict == "unmet"]
+    def prefetch(self, wants, first):
+        # type: (Sequence[Want], bool) -> int
+        def download(some):
+            # type: (Sequence[Want]) -> None
+            known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
             job = self._solver.job(known, [])
-            self._backend.download_ahead(job, self._solver.moves.incoming, self._folders.downloads)
+            self._backend.download_ahead(job, coming, self._folders.downloads)
 
-        return prefetch.start(self._folders.downloads, download) if self._downloaded else 0
+        coming = self._solver.moves.incoming
+        # After one look ahead, where the packages were at hand the later ones will be too.
+        worthwhile = first or self._downloaded
+        return prefetch.start(self._folders.downloads, wants, download) if worthwhile else 0
 
     def commit(self):
         # type: () -> Commit

@@ -6,37 +6,70 @@ import fcntl
 import os
 import time
 
+from pkgbatch.workers.answers import Unsolvable
 from pkgbatch.workers.runtime import channel, system
 
 MYPY = False
 if MYPY:
-    from typing import Callable
+    from typing import Callable, Mapping, Sequence
+
+    from pkgbatch.workers.protocol import Want
+
+    Download = Callable[[Sequence[Want]], object]
 
 _STALL_SECONDS = 15
+_WANTS_AT_A_TIME = 20
 
 
-def start(directory, download):
-    # type: (str, Callable[[], object]) -> int
+def start(directory, wants, download):
+    # type: (str, Sequence[Want], Download) -> int
     """Returns the downloader's pid, or 0 if one is still at work. It locks the directory."""
+
+    def in_order_of_need():
+        # type: () -> None
+        for first in range(0, len(wants), _WANTS_AT_A_TIME):
+            _download_solvable(wants[first : first + _WANTS_AT_A_TIME], download)
+
     descriptor = os.open(directory, os.O_RDONLY)
     try:
-        return system.in_background(download) if _try_lock(descriptor) else 0
+        return system.in_background(in_order_of_need) if _try_lock(descriptor) else 0
     finally:
         os.close(descriptor)
 
 
-def finish(directory):
-    # type: (str) -> None
-    """Wait for an earlier downloader, as long as it makes headway."""
+def _download_solvable(wants, download):
+    # type: (Sequence[Want], Download) -> None
+    """States of different batches may well exclude each other."""
+    try:
+        download(wants)
+    except Unsolvable:
+        if len(wants) > 1:
+            _download_solvable(wants[: len(wants) // 2], download)
+            _download_solvable(wants[len(wants) // 2 :], download)
+
+
+def wait_for(directory, sizes):
+    # type: (str, Mapping[str, int]) -> None
+    """Until these files are whole, as long as an earlier downloader makes headway."""
     descriptor = os.open(directory, os.O_RDONLY)
     size, changed_at = -1, time.time()
     while not _try_lock(descriptor) and time.time() - changed_at < _STALL_SECONDS:
+        if all(is_whole(directory, name, sizes[name]) for name in sizes):
+            break
         channel.progress("download", "", 0)
         time.sleep(0.02)
         previous, size = size, _size(directory)
         if size != previous:
             changed_at = time.time()
     os.close(descriptor)
+
+
+def is_whole(directory, name, size):
+    # type: (str, str, int) -> bool
+    try:
+        return os.lstat(os.path.join(directory, name)).st_size == size
+    except OSError:
+        return False
 
 
 def _try_lock(descriptor):

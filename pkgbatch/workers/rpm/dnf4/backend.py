@@ -161,6 +161,9 @@ class Dnf4(Backend):
     def cache_path(self, package: Rpm) -> Optional[str]:
         return None if package.handle._is_local_pkg() else str(package.handle.localPkg())
 
+    def size(self, package: Rpm) -> int:
+        return int(package.handle.downloadsize)
+
     def download(self, packages: List[Rpm]) -> List[Fault]:
         local = [package for package in packages if self.cache_path(package) is None]
         faults = [
@@ -186,7 +189,8 @@ class Dnf4(Backend):
         # A goal of its own, and no groups: `resolve` and they touch the parent's history database.
         goal = base._goal = dnf.goal.Goal(base.sack)
         self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
-        goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps)
+        if not goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps):
+            raise Unsolvable("the later states cannot all be met")
         needed = wrap(goal.list_installs() + goal.list_upgrades())
         later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
         base.conf.cachedir = directory  # for a download lock of its own

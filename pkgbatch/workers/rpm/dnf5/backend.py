@@ -143,6 +143,9 @@ class Dnf5(Backend):
         local = package.repo == "@commandline" or package.handle.get_repo().is_local()
         return None if local else str(package.handle.get_package_path())
 
+    def size(self, package: Rpm) -> int:
+        return int(package.handle.get_download_size())
+
     def download(self, packages: List[Rpm]) -> List[Fault]:
         """`run` checks the signatures."""
         remote = [package for package in packages if package.repo != "@commandline"]

@@ -264,6 +264,10 @@ class Yum3(Backend):
         """None for all, which turns prefetching off: yum's downloader shares state on disk."""
         return None
 
+    def size(self, package):
+        # type: (Rpm) -> int
+        return int(package.handle.size)
+
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]
         causes = {}  # type: Dict[str, str]

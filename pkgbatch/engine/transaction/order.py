@@ -1,0 +1,66 @@
+"""Holds a joint solution to what one native command for each request, in order, would do.
+
+Requests can differ from that only where they meet at a package. There the solver is asked what the
+earlier ones would have done by themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pkgbatch.engine.host.host import Transaction
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.request import Request, all_wants
+from pkgbatch.providers import Database, Unsolvable, Want
+from pkgbatch.workers.edges import reach
+
+
+class OutOfOrder(Exception):
+    """This request would change what the ones before it do."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+
+def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
+    """The same outcome, with the credit and the marks of separate commands."""
+    requests, outcome = list(joint.targets), joint.solution.outcome
+    implied: dict[Want, Request] = {}
+    earliest: dict[str, int] = {}
+    for place, shared in _meetings(joint, transaction.host.database):
+        request = requests[place]
+        try:
+            earlier = transaction.solve(requests[:place]).solution.outcome
+        except Unsolvable:
+            raise OutOfOrder(request) from None
+        if any(outcome.get(key) != entry for key, entry in earlier.items()):
+            raise OutOfOrder(request)
+        earliest.update(dict.fromkeys(shared.difference(earlier), place))
+        for want, keys in zip(request.wants, joint.targets[request]):
+            if keys and earlier.keys() >= set(keys) and want not in all_wants(requests[:place]):
+                implied[want] = request
+    if not implied:
+        return replace(joint, earliest=earliest) if earliest else joint
+    # Not asked for, these packages are marked as the dependencies that they are.
+    with suppress(Unsolvable):
+        exact = transaction.solve(requests, implied=implied.keys())
+        if exact.solution.outcome == outcome:
+            return replace(exact, targets=joint.targets, earliest=earliest)
+    raise OutOfOrder(next(iter(implied.values())))
+
+
+def _meetings(joint: Changeset, before: Database) -> Iterator[tuple[int, set[str]]]:
+    """Each request that names, or needs another version of, what an earlier one may move."""
+    solution = joint.solution
+    moved: set[str] = set()
+    asked: set[Want] = set()
+    for place, (request, targets) in enumerate(joint.targets.items()):
+        fresh = (keys for want, keys in zip(request.wants, targets) if want not in asked)
+        own = [key for keys in fresh for key in keys]
+        reached = solution.outcome.keys() & reach(own, (solution.requires, solution.attracts))
+        if shared := {key for key in moved & reached if key in own or before.entry(key).present}:
+            yield place, shared
+        moved |= reached
+        asked.update(request.wants)

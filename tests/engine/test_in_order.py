@@ -1,0 +1,79 @@
+"""`Session.install_in_order`: one transaction, with the results of one command for each state."""
+
+import pytest
+
+from pkgbatch import Session
+from tests.support.memory import Build
+from tests.support.plans import pin, state
+
+
+@pytest.fixture
+def install(provider):
+    """For each finished state, what it was credited with, or why it failed."""
+    with Session(provider) as session:
+        yield lambda *states, **more: {
+            name: result.reason or sorted({**result.changes, **result.dependencies})
+            for name, result in session.install_in_order(states, **more).items()
+        }
+
+
+def test_a_package_goes_to_the_first_state_that_needs_it_and_stays_automatic(install, machine):
+    results = install(state("app"), state("both", "lib", "alpha"), state("lib"))
+    assert results == {"app": ["app", "lib"], "both": ["alpha"], "lib": []}
+    assert (len(machine.commits), machine.automatic) == (1, {"lib"})
+
+
+def test_a_package_that_is_named_first_is_wanted(install, machine):
+    assert install(state("lib"), state("app"), state("again", "lib")) == {
+        "lib": ["lib"],
+        "app": ["app"],
+        "again": [],
+    }
+    assert machine.automatic == set()
+
+
+@pytest.mark.parametrize("upgrade", [state("lib", ensure="latest"), state("needs-new")])
+def test_an_upgrade_goes_to_the_state_that_causes_it(install, machine, upgrade):
+    machine.have("lib=1", automatic=True)
+    results = install(state("app"), upgrade)
+    assert (results["app"], "lib" in results[upgrade["id"]]) == (["app"], True)
+    assert (len(machine.commits), machine.automatic) == (1, {"lib"})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "installed"),
+    [
+        (state("app"), state("old", pin("lib", "1")), {"app": "1", "lib": "3"}),
+        (state("either"), state("right"), {"either": "1", "left": "1"}),
+        (state("exim"), state("needs-postfix"), {"exim": "1"}),
+    ],
+)
+def test_it_stops_before_a_state_that_would_change_an_earlier_ones_choice(
+    install, machine, first, second, installed
+):
+    machine.metadata.append(Build("needs-postfix", requires="postfix"))
+    results = install(first, second, state("alpha"))
+    assert (machine.versions, "alpha" in results) == (installed, False)
+
+
+def test_it_stops_where_the_options_change(install):
+    assert list(install(state("alpha"), state("bravo", recommends=False), state("charlie"))) == [
+        "alpha"
+    ]
+
+
+def test_it_goes_on_past_a_state_that_the_native_command_would_fail_too(install, machine):
+    results = install(state("typo"), state("hopeless"), state("alpha"))
+    assert results == {"typo": "not_found", "hopeless": "unsolvable", "alpha": ["alpha"]}
+
+
+def test_it_takes_no_second_choice_to_spare_an_earlier_state(install, machine):
+    machine.have("friend")
+    install(state("gone", "friend", ensure="removed"))
+    assert install(state("sociable"), state("alpha")) == {"sociable": "conflict"}
+    assert machine.versions == {}
+
+
+def test_later_states_are_downloaded_and_not_installed(install, machine, provider):
+    install(state("alpha"), later=[state("bravo")])
+    assert (machine.versions, provider.prefetched) == ({"alpha": "1"}, [["alpha", "bravo"]])
