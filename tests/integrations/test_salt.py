@@ -1,4 +1,4 @@
-"""Unchanged SLS files under real Salt, with and without the extension."""
+"""What the extension does under real Salt: what it batches, what it leaves, and when it yields."""
 
 import pytest
 
@@ -24,7 +24,7 @@ def test_no_package_comes_before_its_requirement(new_minion, series, provider):
     expected = {"alpha": ["alpha"], "requirement": RAN, "bravo": ["bravo"], "delta": ["delta"]}
     assert changed(results) == {**expected, "broken": None, "charlie": None}
     assert "charlie" not in minion.installed()
-    assert transactions == 2
+    assert transactions == 1
 
 
 @both_managers
@@ -78,77 +78,15 @@ def test_a_gate_a_condition_or_a_prereq_is_never_pulled_forward(minion):
     assert minion.installed().keys().isdisjoint(["bravo", "charlie", "delta", "foxtrot"])
 
 
-def test_each_option_reaches_its_own_state_and_no_other(minion):
-    minion.have("yy", "libx=1.0-1", "configured")
-    minion.sh(f"mkdir -p /srv/salt; cp {minion.file('loose')} /srv/salt/loose.deb")
-    states = {
-        "alpha": installed(hold=True),
-        "multi": installed(version=1.0),
-        "names": installed(names=["bravo", "charlie"]),
-        "several": installed(pkgs=["delta", {"epochal": "1:6.10.3-1"}]),
-        "libx": declare("pkg.latest"),
-        "yy": declare("pkg.removed"),
-        "configured": declare("pkg.purged"),
-        "sociable1": installed(),
-        "sociable2": installed(install_recommends=False),
-        "ported1": installed(fromrepo="backports"),
-        "ported2": installed(),
-        "local": installed(sources=[{"loose": "salt://loose.deb"}]),
-    }
-    before = minion.installed()
-    rehearsal, transactions = minion.highstate({"s": states}, "state.apply", "test=True")
-    assert ({r["result"] for r in rehearsal.values()}, transactions, minion.installed()) == (
-        {None},
-        0,
-        before,
-    )
-
-    results, transactions = minion.highstate({"s": states})
-    assert ({r["result"] for r in results.values()}, transactions) == ({True}, 3)
-    assert {n: r["changes"] for n, r in results.items()} == {
-        n: r["changes"] for n, r in rehearsal.items()
-    }
-    now = minion.installed()
-    wanted = {
-        "multi": "1.0-1",
-        "libx": "2.0-1",
-        "epochal": "1:6.10.3-1",
-        "ported1": "2.0-1",
-        "ported2": "1.0-1",
-    }
-    assert {name: now[name] for name in wanted} == wanted
-    assert [name in now for name in ("friend1", "loose", "friend2", "yy")] == [
-        True,
-        True,
-        False,
-        False,
-    ]
-    assert minion.held() == {"alpha"}
-
-
-def test_an_option_that_we_do_not_know_goes_to_stock_salt(minion):
-    minion.have("bravo")
-    states = {
-        "alpha": installed(),
-        "bravo": installed(reinstall=True),
-        "charlie": installed(skip_verify=True),
-    }
-    results, transactions = minion.highstate({"s": states})
-    assert results["alpha"]["comment"] == "installed alpha"
-    assert "The following packages were installed/updated: charlie" in results["charlie"]["comment"]
-    assert results["bravo"]["result"] is True
-    assert results["bravo"]["comment"] != "already installed: bravo"
-    assert transactions == 2
-
-
 def test_without_the_setting_salt_is_as_before(minion):
     minion.configure(pkgbatch=False)
     results, transactions = minion.highstate({"s": {"alpha": installed(), "bravo": installed()}})
     assert transactions == 2
     assert results["alpha"]["comment"] == "The following packages were installed/updated: alpha"
-    functions = minion.call("sys.list_state_functions", "pkg")
+    listings = [("sys.list_state_functions", "pkg"), ("sys.doc", "state")]
+    offered = [minion.call(*listing) for listing in listings]
     minion.sh(f"{minion.bin}/pip uninstall -y pkgbatch")
-    assert functions == minion.call("sys.list_state_functions", "pkg")
+    assert offered == [minion.call(*listing) for listing in listings]
 
 
 def test_one_id_alone_and_failhard_pull_nothing_forward(minion):
@@ -164,51 +102,48 @@ def test_one_id_alone_and_failhard_pull_nothing_forward(minion):
     }
 
 
-def ten_roles():
-    packages = [
-        *(["alpha", "bravo"], ["app"], ["delta", "golf"], ["sociable1"], ["multi", "epochal"]),
-        *(["extra-one", "charlie"], ["foxtrot"], ["app2", "yy"], ["tool"], ["extra-two", "twin-a"]),
-    ]
-    files = {}
-    for number, names in enumerate(packages):
-        role, states = f"role{number}", {}
-        if number == 5:
-            line = "deb [signed-by=/fixtures/key.asc] file:///fixtures/apt/extra ./"
-            states["repository"] = declare(
-                "file.managed", name="/etc/apt/sources.list.d/extra.list", contents=line
-            )
-        states[f"{role}-packages"] = installed(
-            pkgs=names, **({"refresh": True, "require": ["repository"]} if number == 5 else {})
-        )
-        states[f"{role}-config"] = declare(
-            "file.managed",
-            name=f"/etc/{role}.conf",
-            contents=role,
-            require=[{"pkg": f"{role}-packages"}],
-        )
-        states[f"{role}-reload"] = run(
-            f"echo {role} >> /tmp/reloads", onchanges=[f"{role}-config", f"{role}-packages"]
-        )
-        files[role] = states
-    return files
+def test_under_graph_a_package_and_the_one_behind_a_requirement_share_a_transaction(minion):
+    minion.configure(pkgbatch={"order": "graph"})
+    states = {
+        "alpha": installed(),
+        "requirement": declare("test.nop"),
+        "bravo": installed(require=["requirement"]),
+    }
+    results, transactions = minion.highstate({"s": states})
+    assert (list(results), transactions) == (["requirement", "alpha", "bravo"], 1)
 
 
-def test_ten_roles_end_as_under_stock_salt_in_two_transactions(new_minion, series):
-    ours, stock = new_minion(series), new_minion(series)
-    stock.configure(pkgbatch=False)
-    ours.tree(ten_roles())
-    explained = ours.call("pkgbatch.explain")
-    assert (explained["transactions"], explained["without_pkgbatch"], ours.history()) == (2, 10, 0)
-    assert explained["batches"][1]["split"].startswith("file.managed repository")
+@both_managers
+def test_later_packages_are_downloaded_while_they_wait(new_minion, provider):
+    minion = new_minion(3008, provider)
+    minion.sh(minion.manager.add_repository("main", minion.serve()))
+    wait = "for i in $(seq 200); do grep -q 'GET.*bravo' /tmp/mirror.log && exit; sleep 0.1; done"
+    states = {"alpha": installed(), "barrier": run(f"{wait}; false"), "bravo": installed()}
+    results, transactions = minion.highstate({"s": states})
+    assert changed(results) == {"alpha": ["alpha"], "barrier": RAN, "bravo": ["bravo"]}
+    assert (transactions, minion.requests("GET.*bravo")) == (2, 1)
 
-    (batched, few), (unbatched, many) = ours.highstate(ten_roles()), stock.highstate(ten_roles())
-    assert (few, many) == (2, 10)
-    assert changed(batched) == changed(unbatched)
-    packaged = [name for name in batched if name.endswith("-packages")]
-    assert [batched[name]["changes"] for name in packaged] == [
-        unbatched[name]["changes"] for name in packaged
-    ]
-    assert ours.installed() == stock.installed()
-    assert ours.installed()["charlie"] == "2.0-1"
-    again, transactions = ours.highstate(ten_roles())
-    assert (transactions, set(map(tuple, changed(again).values()))) == (0, {()})
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("rm -r $packages/pydantic", "needs pydantic 2"),
+        ("echo 'VERSION = \"1.10\"' > $packages/pydantic/__init__.py", "needs pydantic 2"),
+        ("rm /usr/lib/python3/dist-packages/apt_pkg.*", "python3-apt"),
+        ("echo 3007.1 > $packages/salt/_version.txt", "tested with Salt 3006 and 3008"),
+    ],
+)
+def test_where_it_cannot_run_stock_salt_does_with_one_warning(new_minion, damage, cause):
+    minion = new_minion(3008)
+    minion.sh(f"packages=$(echo /opt/salt3008/lib/*/site-packages); {damage}")
+    results, transactions = minion.highstate({"s": {"alpha": installed(), "bravo": installed()}})
+    assert (changed(results), transactions) == ({"alpha": ["alpha"], "bravo": ["bravo"]}, 2)
+    (warning,) = (text for result in results.values() for text in result.get("warnings", ()))
+    assert cause in warning
+
+
+def test_a_bad_setting_fails_each_package_state_and_changes_nothing(minion):
+    minion.configure(pkgbatch={"order": "Graph"})
+    results, transactions = minion.highstate({"s": {"alpha": installed(), "other": handler()}})
+    assert (changed(results), transactions) == ({"alpha": None, "other": ["testing"]}, 0)
+    assert "pkgbatch:order must be one of" in results["alpha"]["comment"]

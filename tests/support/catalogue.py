@@ -153,6 +153,12 @@ FIXTURES = [
     Fixture("boot-caller", only="apt", scripts={"post": "dpkg-trigger --no-await rebuild-boot"}),
     Fixture("blocked-path", only="rpm", files={"/usr/share/occupied": ""}),
     Fixture("python-mover", scripts={"post": TAKE_PYTHON_AWAY}),
+    # Salt
+    Fixture("daemon", scripts={"post": "cat /etc/service.conf > /tmp/started-with || true"}),
+    Fixture("picky", scripts={"pre": "test -e /tmp/mended"}),
+    Fixture("licensed", scripts={"pre": 'test "$LICENCE" = accepted'}),
+    # Salt looks for the plugin in the rpm database.
+    Fixture("python3-dnf-plugin-versionlock", only="rpm"),
 ]
 
 GROUPS = """<?xml version="1.0" encoding="UTF-8"?>

@@ -22,3 +22,15 @@ def changed(results):
     return {
         name: None if r["result"] is False else sorted(r["changes"]) for name, r in results.items()
     }
+
+
+def comparable(results):
+    """All that two runs can have in common: the order, and each state's return."""
+    return [
+        {
+            "id": name,
+            **{key: result.get(key) for key in ("name", "result", "comment", "warnings")},
+            "changes": {key: value for key, value in result["changes"].items() if key != "pid"},
+        }
+        for name, result in results.items()
+    ]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import salt.state
+import salt.utils.state
 from salt.exceptions import CommandExecutionError
 
 from pkgbatch.integrations.salt import settings
 
 if TYPE_CHECKING:  # Salt's loader injects them
     __opts__: dict[str, Any]
-    __grains__: dict[str, Any]
     __salt__: dict[str, Any]
 
 __virtualname__ = "pkgbatch"
@@ -20,13 +22,18 @@ def __virtual__() -> str:
     return __virtualname__
 
 
-def explain(mods: str | None = None, order: str | None = None, **kwargs: Any) -> dict[str, Any]:
+def explain(
+    mods: str | None = None, order: str | None = None, harmless: object = None, **kwargs: Any
+) -> dict[str, Any]:
     """
-    Show the transactions that the highstate, or some SLS files, would need on a bare host, and
-    the state that splits each batch from the one before. Changes nothing.
+    Show the transactions that the highstate, or some SLS files, would need on a bare host, the
+    states that split them, and what to add to the ``harmless`` setting. Changes nothing.
 
     order
         Try ``auto``, ``declared`` or ``graph`` in place of the minion's setting.
+
+    harmless
+        Try this list in place of the minion's setting.
 
     Other arguments, such as ``saltenv`` and ``pillar``, are those of ``state.show_low_sls``.
 
@@ -38,16 +45,24 @@ def explain(mods: str | None = None, order: str | None = None, **kwargs: Any) ->
         salt-call pkgbatch.explain web,db order=graph
     """
     from pkgbatch.integrations.salt import explanation
+    from pkgbatch.integrations.salt.running.foresight import is_skipped
+    from pkgbatch.integrations.salt.running.stock import PkgModule
 
+    tried = {"order": order, "harmless": harmless}
     try:
-        chosen = settings.read({"pkgbatch": {"order": order}} if order else __opts__, __grains__)
+        chosen = settings.read(__opts__, **{k: v for k, v in tried.items() if v is not None})
     except ValueError as error:
         raise CommandExecutionError(str(error)) from None
+    if not (family := PkgModule.of(__salt__).family):
+        raise CommandExecutionError("pkgbatch batches only Salt's own aptpkg and yumpkg modules")
     if mods:
         lows = __salt__["state.show_low_sls"](mods, **kwargs)
     else:
         lows = __salt__["state.show_lowstate"](**kwargs)
     if not isinstance(lows, list) or not all(isinstance(low, dict) for low in lows):
         raise CommandExecutionError("the states do not compile", info={"errors": lows})
-    explained = explanation.explain(lows, chosen.order, failhard=bool(__opts__.get("failhard")))
-    return {"enabled": settings.is_enabled(__opts__), **explained}
+    # Its options are those of a run: the master has a say in `failhard`.
+    with salt.state.HighState(salt.utils.state.get_sls_opts(__opts__, **kwargs)) as run:
+        failhard = bool(run.state.opts.get("failhard"))
+        minion = explanation.Minion(chosen, family, failhard, partial(is_skipped, run.state))
+        return {"enabled": settings.is_enabled(__opts__), **explanation.explain(lows, minion)}

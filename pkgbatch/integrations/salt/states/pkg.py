@@ -1,51 +1,40 @@
 """Stands in for Salt's `pkg` state module. Only a file of this very name can.
 
-Every stock function is carried over. With the minion setting `pkgbatch`, four of them batch.
+Its functions are the stock ones. With the minion setting `pkgbatch`, four of them batch.
 """
 
 from __future__ import annotations
 
 import functools
-import logging
 from collections.abc import Callable
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import salt.states.pkg
 import salt.utils.pkg
-from salt.utils.functools import namespaced_function
 
-from pkgbatch import PkgbatchError, StartError
-from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt import settings, shadowing
+from pkgbatch.integrations.salt.ordering import options
 
 if TYPE_CHECKING:  # Salt's loader injects them
     __opts__: dict[str, Any]
     __grains__: dict[str, Any]
-    __salt__: dict[str, Any]
     __context__: dict[str, Any]
 
 _StateFunction = Callable[..., dict[str, Any]]
 
-_log = logging.getLogger(__name__)
-_stock = {
-    name: namespaced_function(function, globals())
-    for name, function in vars(salt.states.pkg).items()
-    if isinstance(function, FunctionType) and function.__module__ == salt.states.pkg.__name__
-}
-globals().update(_stock)
+_stock = shadowing.functions_of(salt.states.pkg, globals())
+globals().update({name: function for name, function in _stock.items() if name != "__virtual__"})
+__doc__ = salt.states.pkg.__doc__
 
 
 def __virtual__() -> Any:
-    if not settings.is_enabled(__opts__):
-        return _stock["__virtual__"]()
-    # Absent, not empty: if it exists, a leftover `state_aggregate` makes 3008 merge requisites.
-    globals().pop("mod_aggregate", None)
-    globals().update(
-        {name: _batching(name) for name in ("installed", "latest", "removed", "purged")}
-    )
-    if __grains__.get("os_family") in ("Debian", "RedHat"):
-        globals()["mod_init"] = _mod_init
-    return True
+    if settings.is_enabled(__opts__):
+        # Absent, not empty: if it exists, a leftover `state_aggregate` makes 3008 merge requisites.
+        globals().pop("mod_aggregate", None)
+        globals().update({name: _batching(name) for name in (*options.FUNCTIONS, "mod_watch")})
+        if __grains__.get("os_family") in ("Debian", "RedHat"):
+            globals()["mod_init"] = _mod_init
+    return _stock["__virtual__"]()
 
 
 def _mod_init(low: dict[str, Any]) -> bool:
@@ -62,39 +51,41 @@ def _batching(function: str) -> _StateFunction:
     @functools.wraps(stock)
     def state(name: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         low = globals().get("__low__") or {}
-        # Other states, and `mod_watch`, call these functions with arguments of their own.
+        # Other states call these functions with arguments of their own.
         if (low.get("state"), low.get("fun"), low.get("name")) != ("pkg", function, name):
             return stock(name, *args, **kwargs)
-        return _batch_or_else(name, lambda: stock(name, *args, **kwargs))
+        try:
+            settings.read(__opts__)
+        except ValueError as error:
+            return {"name": name, "result": False, "changes": {}, "comment": str(error)}
+        return _runner_for(function, low)(name, *args, **kwargs)
 
     return state
 
 
-def _batch_or_else(name: str, stock: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    from pkgbatch.integrations.salt import batching
-    from pkgbatch.integrations.salt.translation import NotUnderstood
+def _runner_for(function: str, low: dict[str, Any]) -> _StateFunction:
+    from pkgbatch.integrations.salt.ordering.lowstate import tag_of
+    from pkgbatch.integrations.salt.running import compiler
+    from pkgbatch.integrations.salt.running.stock import Stock
+    from pkgbatch.integrations.salt.running.turn import Turn
 
-    try:
-        chosen = settings.read(__opts__, __grains__)
-    except ValueError as error:
-        return {"name": name, "result": False, "changes": {}, "comment": str(error)}
-    if chosen.provider is None:
-        return stock()
-    call = batching.Call(
-        low=globals()["__low__"],
-        lowstate=globals()["__lowstate__"],
-        running=globals()["__running__"],
-        opts=__opts__,
-        context=__context__,
-        instance_id=globals()["__instance_id__"],
-        cache_file=lambda source, environment: __salt__["cp.cache_file"](source, environment),
-    )
-    try:
-        return batching.run(call, chosen)
-    except StartError as error:
-        returned = stock()
-        returned.setdefault("warnings", []).append(f"pkgbatch is not batching: {error}")
+    run = compiler.runs.get(globals()["__instance_id__"])
+    if run is None:
+        cause = compiler.why_untested() or "this run was not started by its `state` module"
+        return _with_warning(_stock[function], f"pkgbatch is not batching: {cause}")
+    stock = Stock(globals())
+    chunk = run.lowstate.chunks.get(tag_of({**low, "fun": low.get("sfun", function)}))
+    if not (chunk and stock.module.family) or options.why_stock(chunk, stock.module.family):
+        return stock.namespace["_stock"][function]  # type: ignore[no-any-return]
+    return functools.partial(Turn(run, chunk, stock, globals()["__running__"]).take, function)
+
+
+def _with_warning(function: _StateFunction, warning: str) -> _StateFunction:
+    def warning_once(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        returned = function(*args, **kwargs)
+        if __context__.get("pkgbatch.warned") != globals()["__instance_id__"]:
+            __context__["pkgbatch.warned"] = globals()["__instance_id__"]
+            returned.setdefault("warnings", []).append(warning)
         return returned
-    except (NotUnderstood, PkgbatchError) as why:
-        _log.info("pkgbatch leaves %s to stock Salt: %s", name, why)
-        return stock()
+
+    return warning_once

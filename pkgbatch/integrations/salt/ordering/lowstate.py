@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 REQUISITES = (
@@ -37,9 +38,24 @@ class Chunk:
         return str(self.low["state"])
 
     @property
+    def function(self) -> str:
+        return f"{self.kind}.{self.low['fun']}"
+
+    @property
     def label(self) -> str:
         name = "" if self.low["name"] == self.low["__id__"] else f" ({self.low['name']})"
-        return f"{self.kind}.{self.low['fun']} {self.low['__id__']}{name}"
+        return f"{self.function} {self.low['__id__']}{name}"
+
+    @cached_property
+    def follows_a_package(self) -> bool:
+        seen, trail = {self}, [self]
+        while trail:
+            targets = [target for target in trail.pop().targets if target not in seen]
+            if any(target.kind == "pkg" for target in targets):
+                return True
+            seen.update(targets)
+            trail += targets
+        return False
 
     @property
     def targets(self) -> list[Chunk]:

@@ -1,0 +1,75 @@
+"""The order of a run under `graph`: package states side by side, as soon as requisites allow."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pkgbatch.integrations.salt.ordering import hazards, options
+from pkgbatch.integrations.salt.ordering.gathering import why_not_movable
+from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
+
+
+def in_waves(lowstate: Lowstate, family: str) -> list[Chunk]:
+    """Any other state moves only if a package state requires it."""
+    return [chunk for stretch in _stretches(lowstate) for chunk in _reorder(stretch, family)]
+
+
+def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
+    """Nothing crosses an explicit `order`, or a state that may stop the run."""
+    stretch: list[Chunk] = []
+    for chunk in lowstate.still_to_run(()):
+        if stretch and (
+            chunk.explicit_order != stretch[-1].explicit_order
+            or any(map(hazards.stops_the_run, (chunk, stretch[-1])))
+        ):
+            yield stretch
+            stretch = []
+        stretch.append(chunk)
+    yield stretch
+
+
+def _reorder(chunks: Sequence[Chunk], family: str) -> list[Chunk]:
+    before = _predecessors(chunks)
+    movable = {chunk for chunk in chunks if not why_not_movable(chunk, family)}
+    number: dict[Chunk, int] = {}
+    waves: dict[int, list[Chunk]] = defaultdict(list)
+    for chunk in chunks:
+        number[chunk] = max((number[p] + (p in movable) for p in before[chunk]), default=0)
+        if chunk in movable:
+            waves[number[chunk]].append(chunk)
+
+    placed: dict[Chunk, None] = {}
+    for chunk in chunks:
+        for due in sorted(n for n in waves if chunk in movable and n <= number[chunk]):
+            wave = waves.pop(due)
+            needed = set(wave)
+            for later in reversed(chunks):
+                needed.update(before[later] if later in needed else ())
+            placed.update(dict.fromkeys(c for c in chunks if c in needed and c not in movable))
+            placed.update(dict.fromkeys(_by_transaction(wave, family)))
+        placed[chunk] = None
+    return list(placed)
+
+
+def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
+    """Requisites, and the earlier states that want something else of the same package."""
+    before: dict[Chunk, list[Chunk]] = {}
+    wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
+    for chunk in chunks:
+        before[chunk] = [target for target in chunk.targets if target in before]
+        for name, version in options.packages(chunk).items() if chunk.kind == "pkg" else ():
+            wish = (chunk.low["fun"], version, chunk.low.get("hold"), chunk.low.get("fromrepo"))
+            before[chunk] += [earlier for earlier, other in wishes[name] if other != wish]
+            wishes[name].append((chunk, wish))
+    return before
+
+
+def _by_transaction(wave: Sequence[Chunk], family: str) -> Iterator[Chunk]:
+    """Those with equal options together, and a refresh first, so that it serves them all."""
+    groups: dict[str, list[Chunk]] = defaultdict(list)
+    for chunk in wave:
+        own = options.of_the_transaction(chunk, family)
+        groups[str([item for item in own.items() if item[1] is not None])].append(chunk)
+    for group in groups.values():
+        yield from sorted(group, key=lambda chunk: chunk.low.get("refresh") is not True)

@@ -1,0 +1,77 @@
+"""Subclasses of Salt's state compiler, which tell pkgbatch where a run begins and ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import salt.state
+import salt.version
+
+from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt.ordering.lowstate import Low, tag_of
+from pkgbatch.integrations.salt.running.run import Run
+from pkgbatch.integrations.salt.shadowing import Substitute
+
+TESTED_SERIES = (3006, 3008)
+_RELOADS = ("reload_modules", "reload_grains", "reload_pillar", "force_reload_modules")
+
+runs: dict[str, Run] = {}
+"""Those under way, by their compiler's `instance_id`. A state may start a run of its own."""
+
+
+def why_untested() -> str | None:
+    if salt.version.__saltstack_version__.major in TESTED_SERIES:
+        return None
+    tested = " and ".join(map(str, TESTED_SERIES))
+    return f"it is tested with Salt {tested}, and this is Salt {salt.version.__saltstack_version__}"
+
+
+def salt_package() -> object:
+    """What `salt` means to the functions of the `state` module."""
+    if why_untested():
+        return salt
+    return Substitute(salt, state=Substitute(salt.state, State=State, HighState=HighState))
+
+
+class State(salt.state.State):  # type: ignore[misc]
+    def call_chunks(self, chunks: list[Low], *args: Any, **kwargs: Any) -> Any:
+        with self._running(chunks) as run:
+            if run and run.settings.order == "graph" and not self.opts.get("test"):
+                chunks[:] = run.sort_into_waves()
+            return super().call_chunks(chunks, *args, **kwargs)
+
+    def call(self, low: Low, *args: Any, **kwargs: Any) -> Any:
+        """`state.single` and `state.sls_id` call a state by itself, so nothing may join it."""
+        with self._running([low]):
+            return super().call(low, *args, **kwargs)
+
+    def check_refresh(self, data: Low, ret: dict[str, Any]) -> None:
+        """Modules are reloaded after a transaction, and not again for each state in it."""
+        run = runs.get(self.instance_id)
+        collected = run and data.get("state") == "pkg" and tag_of(data) in run.collected
+        if not collected or any(map(data.get, _RELOADS)):
+            super().check_refresh(data, ret)
+
+    @contextmanager
+    def _running(self, lows: Sequence[Low]) -> Iterator[Run | None]:
+        """Yields None if no new run begins."""
+        try:
+            chosen = None if self.instance_id in runs else settings.read(self.opts)
+        except ValueError:  # each package state will say so
+            chosen = None
+        if chosen is None:
+            yield None
+            return
+        with closing(Run(self, lows, chosen)) as runs[self.instance_id]:
+            try:
+                yield runs[self.instance_id]
+            finally:
+                del runs[self.instance_id]
+
+
+class HighState(salt.state.HighState):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.state.__class__ = State  # Salt names its own class there, and ours adds no fields

@@ -1,0 +1,79 @@
+"""The one `Session` of a Salt run. It starts when the first state has work to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import pkgbatch
+from pkgbatch.integrations.salt.running.stock import PkgModule
+from pkgbatch.integrations.salt.settings import Settings
+
+if TYPE_CHECKING:
+    from pkgbatch import PackageResult, PackageState, Session
+
+States = Iterable[Mapping[str, Any]]
+
+
+class Manager:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._session: Session | None = None
+        self._obstacle = ""
+        self._told: set[str] = set()
+
+    def start(self, module: PkgModule) -> bool:
+        """Whether it runs. If it does not, `news` says why."""
+        if self._session is None and not self._obstacle:
+            try:
+                self._session = self._new_session(module)
+            except pkgbatch.StartError as error:
+                self._obstacle = f"pkgbatch is not batching: {error}"
+        return self._session is not None
+
+    def _new_session(self, module: PkgModule) -> Session:
+        from pkgbatch import providers
+
+        on_apt = module.family == "apt"
+        name = self._settings.provider or ("apt" if on_apt else "yum")
+        provider = providers.create(name, module.environment)  # it starts while pydantic loads
+        try:
+            from pkgbatch import Session
+        except Exception as error:  # an old pydantic fails in many ways
+            provider.close()
+            raise pkgbatch.StartError(f"it needs pydantic 2 in Salt's Python ({error})") from None
+        # Salt refreshes when it sees fit. Unlike apt-get, dnf also fetches what it lacks.
+        refresh: Any = "never" if on_apt else "auto"
+        return Session(provider, False, refresh, self._settings.lock_timeout).__enter__()
+
+    def install(self, states: States, later: States) -> dict[str, PackageResult]:
+        """Stops before a state that the session does not accept."""
+        assert self._session
+        accepted = []
+        with suppress(ValueError):
+            for state in states:
+                accepted.append(pkgbatch.PackageState.model_validate(state))
+        return self._session.install_in_order(accepted, _valid(later))
+
+    def mark_wanted(self, tag: str, names: Sequence[str]) -> None:
+        if self._session and names:
+            self._session.check([{"id": f"marks of {tag}", "packages": names}])
+
+    def news(self) -> list[str]:
+        """The warnings that no state has carried yet."""
+        report = self._session and self._session.report()
+        known = [*report.warnings, *report.errors] if report else [self._obstacle]
+        news = [message for message in known if message and message not in self._told]
+        self._told.update(news)
+        return news
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+
+def _valid(states: States) -> Iterator[PackageState]:
+    for state in states:
+        with suppress(ValueError):
+            yield pkgbatch.PackageState.model_validate(state)

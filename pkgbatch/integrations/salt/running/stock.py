@@ -1,0 +1,76 @@
+"""Calls stock Salt's `pkg` state functions, with some of their execution functions replaced."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import salt.modules
+import salt.utils.environment
+
+Functions = Mapping[str, Callable[..., Any]]
+
+_FAMILIES = {"aptpkg.py": "apt", "yumpkg.py": "rpm"}
+
+
+class PkgModule(NamedTuple):
+    """Salt's `pkg` execution module for this host."""
+
+    namespace: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, functions: Functions) -> PkgModule:
+        return cls(functions["pkg.install"].__globals__ if "pkg.install" in functions else {})
+
+    @property
+    def family(self) -> str | None:
+        """None for another manager's module, and for the operator's own."""
+        folder, name = os.path.split(self.namespace.get("__file__", ""))
+        return _FAMILIES.get(name) if folder == os.path.dirname(salt.modules.__file__) else None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What the `system-environment` setting or pillar gives the manager."""
+        given = salt.utils.environment.get_module_environment(self.namespace)
+        return {str(name): str(value) for name, value in given.items()}
+
+
+class Stock:
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        """`namespace` is the state module's, with all that Salt has injected for this call."""
+        self.namespace = namespace
+        self.functions: Functions = namespace["__salt__"]
+        self.module = PkgModule.of(self.functions)
+
+    def function(
+        self, name: str, replace: Callable[[str], Any], **injected: object
+    ) -> Callable[..., dict[str, Any]]:
+        """`replace` gives the stand-in for an execution function, or None for the real one."""
+        namespace = {**self.namespace, **injected, "__salt__": _Replaced(self, replace)}
+        for key, stock in self.namespace["_stock"].items():
+            namespace[key] = FunctionType(stock.__code__, namespace, key, stock.__defaults__)
+        function: Callable[..., dict[str, Any]] = namespace[name]
+        return function
+
+
+class _Replaced(Mapping[str, Any]):
+    def __init__(self, stock: Stock, replace: Callable[[str], Any]) -> None:
+        self._stock, self._replace = stock, replace
+
+    def __getitem__(self, key: str) -> Any:
+        return self._replace(key) or self._stock.functions[key]
+
+    def __contains__(self, key: object) -> bool:
+        # Before it admits that a function is missing, Salt's loader loads every module.
+        module, _, name = str(key).partition(".")
+        if module == "pkg":
+            return name in self._stock.module.namespace
+        return key in self._stock.functions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stock.functions)
+
+    def __len__(self) -> int:
+        return len(self._stock.functions)

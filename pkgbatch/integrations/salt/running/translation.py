@@ -1,0 +1,60 @@
+"""A call of Salt's `pkg.install`, `pkg.remove` or `pkg.purge`, as a state for a `Session`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering.gathering import MustWait, Work
+from pkgbatch.integrations.salt.ordering.lowstate import Chunk
+from pkgbatch.integrations.salt.running.stock import Stock
+
+CHANGING = ("pkg.install", "pkg.remove", "pkg.purge")
+
+
+def names_in(name: str | None, arguments: Mapping[str, Any]) -> list[str]:
+    items = arguments.get("pkgs") or arguments.get("sources") or [name]
+    return [str(key) for item in items for key in (item if isinstance(item, Mapping) else [item])]
+
+
+def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[str, Any]) -> Work:
+    """Fetches the `sources`. Raises `MustWait` if only stock Salt can make this call."""
+    if arguments.get("reinstall"):
+        raise MustWait("reinstalls a package")
+    try:
+        targets, kind = stock.functions["pkg_resource.parse_targets"](
+            name,
+            arguments.get("pkgs"),
+            arguments.get("sources"),
+            saltenv=arguments["saltenv"],
+            normalize=options.removes(chunk),
+        )
+    except Exception as error:  # each of Salt's file clients has errors of its own
+        raise MustWait(f"has a source or a list that cannot be read: {error}") from None
+    if not targets:
+        raise MustWait("has no package to act on")
+    if kind == "file":
+        packages = [{"file": path} for path in targets]
+    elif options.removes(chunk):  # to Salt, a bare name is never another architecture's package
+        packages = [{"name": key, "arch": None if ":" in key else "native"} for key in targets]
+    else:
+        packages = [{"name": key, "version": version} for key, version in targets.items()]
+    state = _state(chunk, str(stock.module.family), packages, chunk.low["fun"])
+    return Work(names_in(name, arguments), bool(arguments.get("refresh")), state)
+
+
+def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
+    """From the state's own words, for a state whose turn is still far off."""
+    versions = options.packages(chunk)
+    ensure = "latest" if "latest" in versions.values() else chunk.low["fun"]
+    packages = [
+        {"name": name, "version": None if version == "latest" else version}
+        for name, version in versions.items()
+    ]
+    return _state(chunk, family, packages, ensure)
+
+
+def _state(chunk: Chunk, family: str, packages: object, ensure: str) -> dict[str, Any]:
+    shared = options.of_the_transaction(chunk, family)
+    return {"id": chunk.tag, "packages": packages, "ensure": ensure, **shared}

@@ -1,0 +1,83 @@
+"""A Salt minion in a container without a network, and all that a run of it leaves behind."""
+
+import json
+import re
+import shlex
+from functools import cache
+
+import yaml
+
+from containers import images
+from tests.support.host import Host, install_command, mounts, with_fixtures
+
+# Salt chooses its `pkg` module by these.
+_FEDORA = {
+    "os": "Fedora",
+    "os_family": "RedHat",
+    "osarch": "x86_64",
+    "osrelease": "40",
+    "osmajorrelease": 40,
+}
+
+
+@cache
+def engines_image(provider, base=None):
+    name = f"engines-{provider}" + ("-derived" if base else "")
+    image = with_fixtures(name, base or images.engines(), provider)
+    if provider != "apt":
+        script = install_command(provider, ["python3-dnf-plugin-versionlock"])
+        image = images.derive(f"{name}-locking", image, script, mounts=mounts())
+    return images.with_pkgbatch(name, image)
+
+
+class Minion(Host):
+    """Masterless, unless a master listens on its loopback."""
+
+    def __init__(self, series, provider="apt", base=None, **options):
+        super().__init__(engines_image(provider, base), provider, **options)
+        self.bin = f"/opt/salt{series}/bin"
+        self.configure()
+
+    def configure(self, **settings):
+        defaults = {
+            "id": "minion",
+            "master": "127.0.0.1",
+            "enable_fqdns_grains": False,
+            "grains": {} if self.apt else _FEDORA,
+            "pkgbatch": True,
+        }
+        self.write("/etc/salt/minion", json.dumps({**defaults, **settings}))
+
+    def try_to_have(self, packages, held=()):
+        commands = [install_command(self.provider, [package]) for package in packages]
+        self.run("\n".join([*commands, *(self.manager.command("hold", name) for name in held)]))
+
+    def tree(self, files):
+        for name, states in files.items():
+            self.write(f"/srv/salt/{name}.sls", yaml.safe_dump(states, sort_keys=False))
+        self.write("/srv/salt/top.sls", json.dumps({"base": {"*": list(files)}}))
+
+    def call(self, *arguments):
+        done = self.run(f"{self.bin}/salt-call --local --out=json {shlex.join(arguments)}")
+        assert not re.search(r'File ".*/pkgbatch/', done.out + done.err), done
+        return json.loads(done.out)["local"]
+
+    def highstate(self, files, *arguments):
+        """The results in the order of the run, and the number of native transactions."""
+        self.tree(files)
+        before = self.history()
+        returned = self.call(*arguments or ["state.apply"])
+        assert isinstance(returned, dict), returned
+        ordered = sorted(returned.items(), key=lambda item: item[1]["__run_num__"])
+        by_id = {tag.split("_|-")[2 if "names" in tag else 1]: result for tag, result in ordered}
+        return by_id, self.history() - before
+
+    def final_state(self):
+        """What runs under stock Salt and under the extension must agree on."""
+        installed = self.installed()
+        return {
+            "installed": installed,
+            "automatic": self.manager.automatic(self) & installed.keys(),
+            "held": self.held(),
+            "files": self.run("tail /etc/configured.conf /tmp/started-with").out,
+        }
