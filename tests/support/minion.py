@@ -24,10 +24,12 @@ _FEDORA = {
 def engines_image(provider, base=None):
     name = f"engines-{provider}" + ("-derived" if base else "")
     image = with_fixtures(name, base or images.engines(), provider)
-    if provider != "apt":
-        script = install_command(provider, ["python3-dnf-plugin-versionlock"])
-        image = images.derive(f"{name}-locking", image, script, mounts=mounts())
-    return images.with_pkgbatch(name, image)
+    script = install_command(provider, ["python3-dnf-plugin-versionlock"])
+    if provider == "apt":
+        # apt trusts its cache if dpkg's status keeps its size and second, as over a hold and a
+        # release. Stock Salt then fails by chance.
+        script = """echo 'Dir::Cache::pkgcache "";' > /etc/apt/apt.conf.d/uncached"""
+    return images.with_pkgbatch(name, images.derive(f"{name}-salt", image, script, mounts=mounts()))
 
 
 class Minion(Host):
@@ -58,7 +60,9 @@ class Minion(Host):
         self.write("/srv/salt/top.sls", json.dumps({"base": {"*": list(files)}}))
 
     def call(self, *arguments):
-        done = self.run(f"{self.bin}/salt-call --local --out=json {shlex.join(arguments)}")
+        # Some of Salt's comments list the members of a set.
+        command = f"PYTHONHASHSEED=0 {self.bin}/salt-call --local --out=json"
+        done = self.run(f"{command} {shlex.join(arguments)}")
         assert not re.search(r'File ".*/pkgbatch/', done.out + done.err), done
         return json.loads(done.out)["local"]
 

@@ -1,5 +1,7 @@
 """Short ways to write Salt states, and to read their results."""
 
+import re
+
 
 def declare(function, **arguments):
     return {function: [{key: value} for key, value in arguments.items()]}
@@ -29,7 +31,8 @@ def comparable(results):
     return [
         {
             "id": name,
-            **{key: result.get(key) for key in ("name", "result", "comment", "warnings")},
+            **{key: result.get(key) for key in ("name", "result", "warnings")},
+            "comment": re.sub(r"Last metadata expiration check: .*\s*", "", result["comment"]),
             "changes": {key: value for key, value in result["changes"].items() if key != "pid"},
         }
         for name, result in results.items()

@@ -83,12 +83,8 @@ def _describe(place: int, previous: _Batch | None, batch: _Batch) -> dict[str, A
     if batch.stock:
         described["stock"] = batch.stock
     elif previous and previous.barrier:
-        described["split"] = _words(previous.barrier)
+        described["split"] = str(previous.barrier)
     return described
-
-
-def _words(barrier: Barrier) -> str:
-    return f"{barrier.chunk.label} {barrier.reason}"
 
 
 def _barriers(
@@ -114,7 +110,7 @@ def _barriers(
             for barrier in found:
                 by_kind[barrier.chunk.function].append(barrier)
         elif barrier_left := played[place].barrier:
-            fixed[barrier_left.reason].append(_words(barrier_left))
+            fixed[barrier_left.reason].append(str(barrier_left))
 
     for function, found in by_kind.items():
         entries = [{"kind": function}]
@@ -136,4 +132,4 @@ def _by_id(barriers: Iterable[Barrier]) -> list[dict[str, str]]:
 
 
 def _entry(costs: int, found: Iterable[Barrier], add: object) -> dict[str, Any]:
-    return {"costs": costs, "states": list(map(_words, found)), "add": add}
+    return {"costs": costs, "states": list(map(str, found)), "add": add}

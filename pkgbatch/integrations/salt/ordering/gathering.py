@@ -39,6 +39,9 @@ class Barrier(NamedTuple):
     vouchable: bool = False
     """Whether naming it in the `harmless` setting would let packages pass."""
 
+    def __str__(self) -> str:
+        return f"{self.chunk.label} {self.reason}"
+
 
 class Member(NamedTuple):
     work: Work

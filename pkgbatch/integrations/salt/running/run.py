@@ -9,7 +9,7 @@ from typing import Any
 
 from pkgbatch.integrations.salt.ordering import options
 from pkgbatch.integrations.salt.ordering.gathering import Gathering, Member, Results, Work
-from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate
+from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate, tag_of
 from pkgbatch.integrations.salt.ordering.waves import in_waves
 from pkgbatch.integrations.salt.running.early import Early, Packages
 from pkgbatch.integrations.salt.running.foresight import Rehearsal, is_skipped
@@ -38,6 +38,9 @@ class Run:
         family = PkgModule.of(self._compiler.functions).family
         if not family or self._compiler.opts.get("failhard"):
             return list(self._lows)
+        # 3008 lists the target of a prereq twice, and the second time is its real turn.
+        latest_first = {tag_of(low): low for low in reversed(self._lows)}
+        self.lowstate = Lowstate(reversed(latest_first.values()))
         chunks = in_waves(self.lowstate, family)
         self.lowstate.chunks = {chunk.tag: chunk for chunk in chunks}
         return [chunk.low for chunk in chunks]
@@ -52,7 +55,9 @@ class Run:
         ]
         rehearsal = Rehearsal(self._compiler, stock, self._idle)
         gathering = Gathering(self.settings, family, finished, rehearsal)
-        gathering.gather(leader, work, () if self._compiler.opts.get("failhard") else later)
+        candidates = () if self._compiler.opts.get("failhard") else later
+        barrier = gathering.gather(leader, work, candidates) or "no more may join"
+        _log.info("pkgbatch gathered %d states; then %s", len(gathering.members), barrier)
         rest = [chunk for chunk in later if chunk not in gathering.members]
 
         before = Packages.read(stock.functions)
