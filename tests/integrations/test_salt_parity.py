@@ -69,8 +69,9 @@ def test_a_state_that_fails_early_is_tried_again_in_its_own_place(pair):
 
 def test_a_package_that_its_rival_removed_is_put_back(pair):
     pair.have("mail-a")
-    found, _ = pair.apply({name: installed() for name in ("alpha", "mail-b", "mail-a")})
-    assert found["mail-a"] == found["mail-b"] == ["mail-a", "mail-b"]
+    states = {name: installed() for name in ("alpha", "mail-b", "mail-a")}
+    found, _ = pair.apply({**states, "again": declare("pkg.latest", name="mail-b")})
+    assert found["mail-a"] == found["mail-b"] == found["again"] == ["mail-a", "mail-b"]
 
 
 @both_managers
@@ -82,15 +83,16 @@ def test_a_dependency_is_credited_to_the_first_that_needs_it_and_stays_automatic
 
 @both_managers
 def test_held_packages(pair):
-    pair.have("multi=1.0-1", "libx=1.0-1", "bravo", held=["multi", "libx", "bravo"])
+    pair.have("multi=1.0-1", "libx=1.0-1", "bravo", held=["multi", "libx", "bravo", "golf"])
     states = {
         "alpha": installed(hold=True),
         "multi": installed(version="1.2-1"),
         "libx": declare("pkg.latest", update_holds=True),
         "bravo": installed(hold=False),
+        "golf": installed(),
     }
     pair.apply(states)
-    assert pair.ours.held() == {"alpha", "multi", "libx"}
+    assert pair.ours.held() == {"alpha", "multi", "libx", "golf"}
 
 
 def test_a_purge_of_a_dependency_comes_after_the_install(pair):

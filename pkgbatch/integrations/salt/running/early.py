@@ -66,12 +66,9 @@ class Early:
                     listing.update({name: old} if old else {})
         return packages
 
-    def versions_for(self, tag: str, packages: Packages) -> dict[str, str] | None:
-        """What was installed for this state. None unless it succeeded, and all is still so."""
-        own = {name: change for name, change in self._changes.items() if change.tag == tag}
-        if not self.succeeded.get(tag) or any(packages.entry(n) != own[n].new for n in own):
-            return None
-        return {name: packages.installed[name][-1] for name in own if name in packages.installed}
+    def hidden_versions(self, packages: Packages) -> dict[str, str]:
+        hidden = (n for n, change in self._changes.items() if packages.entry(n) == change.new)
+        return {name: packages.installed[name][-1] for name in hidden if name in packages.installed}
 
     def reveal(self, tag: str, names: Collection[str] = ()) -> list[str]:
         """Stop hiding the state's changes. It takes those of other states to these names too."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import salt.modules
 import salt.utils.environment
+from salt.exceptions import SaltInvocationError
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -43,6 +46,14 @@ class Stock:
         self.namespace = namespace
         self.functions: Functions = namespace["__salt__"]
         self.module = PkgModule.of(self.functions)
+
+    @cached_property
+    def locked(self) -> Collection[str]:
+        """On rpm, Salt refuses a name that has a version lock, whichever version that allows."""
+        with suppress(SaltInvocationError):  # there is no versionlock plugin
+            if self.module.family == "rpm":
+                return set(self.functions["pkg.list_holds"](full=False))
+        return ()
 
     def function(
         self, name: str, replace: Callable[[str], Any], **injected: object

@@ -34,6 +34,8 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
         raise MustWait(f"has a source or a list that cannot be read: {error}") from None
     if not targets:
         raise MustWait("has no package to act on")
+    if any(key in stock.locked for key in targets):
+        raise MustWait("names a package that has a version lock")
     if kind == "file":
         packages = [{"file": path} for path in targets]
     elif options.removes(chunk):  # to Salt, a bare name is never another architecture's package

@@ -50,13 +50,17 @@ class Turn:
         return self._visible().removed if arguments.get("removed") else self._visible().installed
 
     def _latest_version(self, *names: str, **arguments: Any) -> Any:
-        tag, functions = self._chunk.tag, self._stock.functions
-        moved = tag in self._early.succeeded
-        newest = self._early.versions_for(tag, Packages.read(functions)) if moved else None
-        if newest is None:
+        """The real one offers nothing for a package that is hidden only from Salt."""
+        functions = self._stock.functions
+        hidden = self._early.hidden_versions(Packages.read(functions))
+        answers = dict.fromkeys(names, "")
+        if not (self._early.succeeded.get(self._chunk.tag) and hidden.keys() >= set(names)):
             self._refreshed |= bool(arguments.get("refresh"))
-            return functions["pkg.latest_version"](*names, **arguments)
-        answers = {name: newest.get(name, "") for name in names}
+            real = functions["pkg.latest_version"](*names, **arguments)
+            if not hidden.keys() & set(names):
+                return real
+            answers = {names[0]: real} if len(names) == 1 else real
+        answers = {name: version or hidden.get(name, "") for name, version in answers.items()}
         return answers[names[0]] if len(names) == 1 else answers
 
     def _change(self, key: str, name: str | None = None, **arguments: Any) -> dict[str, Any]:
