@@ -40,7 +40,7 @@ def pkgbatch(states: States, provider: str) -> Invocation:
     return Invocation(command, {"/tmp/plan.json": json.dumps({"states": states})})
 
 
-def salt(states: States, _provider: str, **settings: bool) -> Invocation:
+def salt(states: States, _provider: str, **settings: object) -> Invocation:
     def declaration(state: Mapping[str, Any]) -> dict[str, Any]:
         require = [{"require": state["require"]}] if "require" in state else []
         if "run" in state:
@@ -106,6 +106,7 @@ Tool = Callable[[States, str], Invocation]
 OURS: dict[str, Tool] = {"floor": floor, "pkgbatch": pkgbatch}
 PEERS: dict[str, Tool] = {
     "Salt with pkgbatch": partial(salt, pkgbatch=True),
+    "Salt with pkgbatch, graph": partial(salt, pkgbatch={"order": "graph"}),
     "Salt with aggregation": partial(salt, state_aggregate=True),
     "Salt": salt,
     "Ansible": ansible,

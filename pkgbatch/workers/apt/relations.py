@@ -2,6 +2,8 @@
 
 from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
 
+import apt_pkg
+
 from pkgbatch.workers.apt.selection import key
 
 Edges = Dict[str, List[str]]
@@ -41,11 +43,12 @@ class Relations:
         """What each moved package cannot do without, and what else moves because of it."""
         requires: Edges = {name: [] for name in moved}
         attracts: Edges = {name: [] for name in moved}
+        weak = _WEAK if apt_pkg.config.find_b("APT::Install-Recommends", True) else ()
         for name, package in moved.items():
             future = self.future(package)
             if future is not None:
                 requires[name] += self._chosen(future, _HARD, moved)
-                attracts[name] += self._chosen(future, _WEAK, moved)
+                attracts[name] += self._chosen(future, weak, moved)
                 attracts[name] += self._displaced(future, moved)
             if package.current_ver is not None:
                 for cause in self._unsettled_by(package.current_ver, moved):
