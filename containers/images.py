@@ -138,6 +138,14 @@ def derive(
     return _once(name, (base, script, mounts), build)
 
 
+def with_systemd(name: str, base: str) -> str:
+    script = """
+        apt-get update
+        DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends systemd
+    """
+    return derive(f"{name}-systemd", base, script, network="host")
+
+
 @cache
 def wheel() -> Path:
     """Of the source as it is now."""

@@ -4,7 +4,8 @@ import json
 
 import yaml
 
-from tests.support.sls import changed, installed
+from containers import images
+from tests.support.sls import changed, installed, run
 
 NAMES = ["one", "two", "three"]
 
@@ -51,6 +52,25 @@ def test_a_salt_master_with_three_minions(new_minion):
     }
     assert failures == {"one": 0, "two": 1, "three": 0}
     assert_converged(minions)
+
+
+def test_a_minion_that_is_restarted_in_mid_transaction_leaves_a_sound_host(new_minion, series):
+    base = images.with_systemd("engines", images.engines())
+    minion = new_minion(series, base=base, systemd=True)
+    minion.configure(master_type="disable", file_client="local", startup_states="highstate")
+    states = {"alpha": installed(), "slow": installed(), "bravo": installed()}
+    minion.tree({"s": {**states, "last": run("touch /tmp/finished", require=list(states))}})
+    service = "systemd-run --unit=salt-minion --property=TimeoutStopSec=1"
+    minion.sh(f"{service} {minion.bin}/salt-minion")
+    minion.wait_until("[ -e /tmp/waiting ]")
+    minion.sh("systemctl restart salt-minion; touch /tmp/go")
+    minion.wait_until("[ -e /tmp/finished ]")
+    assert states.keys() <= minion.installed().keys()
+    assert (minion.exists("/tmp/went"), minion.history(), minion.sh("dpkg --audit")) == (
+        True,
+        1,
+        "",
+    )
 
 
 def playbook(control, task, *flags):

@@ -142,6 +142,11 @@ def test_where_it_cannot_run_stock_salt_does_with_one_warning(new_minion, damage
     assert cause in warning
 
 
+def test_salt_may_be_imported_through_a_link(minion):
+    minion.sh(f"cd {minion.bin}/../lib/*/site-packages; mv salt /opt/moved; ln -s /opt/moved salt")
+    assert minion.highstate({"s": {"alpha": installed(), "bravo": installed()}})[1] == 1
+
+
 def test_a_bad_setting_fails_each_package_state_and_changes_nothing(minion):
     minion.configure(pkgbatch={"order": "Graph"})
     results, transactions = minion.highstate({"s": {"alpha": installed(), "other": handler()}})

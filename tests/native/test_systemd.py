@@ -8,18 +8,11 @@ from containers import images
 from tests.support.host import Host, Target, image_for
 from tests.support.plans import pin, state
 
-INSTALL = """
-apt-get update
-DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends systemd
-"""
-
 
 # Debian unstable's systemd will not boot on a host with cgroup v1, so the targets are fixed.
 @pytest.mark.parametrize("where", [Target("bookworm", "apt"), Target("trixie", "dnf")], ids=str)
 def test_a_transaction_outlives_the_unit_that_started_it(where):
-    base = images.derive(
-        f"{where.system}-systemd", images.system(where.system), INSTALL, network="host"
-    )
+    base = images.with_systemd(where.system, images.system(where.system))
     image = image_for(where._replace(system=base))
     with closing(Host(image, where.provider, systemd=True)) as host:
         command = host.command([state("slow", pin("slow", "2.0")), state("alpha")])

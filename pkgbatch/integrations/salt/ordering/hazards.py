@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from pkgbatch.integrations.salt.ordering import options
-from pkgbatch.integrations.salt.ordering.lowstate import Chunk
+from pkgbatch.integrations.salt.ordering.lowstate import Chunk, remembered
 
 _HARMLESS_KINDS = re.compile(
     r"cron|logrotate|service|ssh_auth|supervisord|sysctl|test|timezone|alternatives"
@@ -62,6 +62,7 @@ def affects_the_manager(chunk: Chunk) -> str | None:
     return touched and f"touches {touched}"
 
 
+@remembered
 def may_prepare(chunk: Chunk) -> str | None:
     """Why a later package may count on this state having run, or be noticed by it."""
     if reason := affects_the_manager(chunk):
@@ -76,6 +77,7 @@ def may_prepare(chunk: Chunk) -> str | None:
     return None
 
 
+@remembered
 def is_about(chunk: Chunk, package: Chunk) -> str | None:
     """As /etc/nginx/nginx.conf is about nginx-light, whichever package it requires."""
     paths = [path for path in _paths(chunk) if path.startswith(("/etc/", "/var/", "/srv/"))]

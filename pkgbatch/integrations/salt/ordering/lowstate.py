@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 REQUISITES = (
@@ -18,6 +18,9 @@ Low = Mapping[str, Any]
 
 _FIRST_AUTOMATIC_ORDER = 10_000
 _ORDER_OF_LAST = 1_000_000
+
+remembered = lru_cache(maxsize=2**13)
+"""For a judgement of a chunk: `explain` plays a run through many times."""
 
 
 def tag_of(low: Low) -> str:
@@ -43,8 +46,9 @@ class Chunk:
 
     @property
     def label(self) -> str:
-        name = "" if self.low["name"] == self.low["__id__"] else f" ({self.low['name']})"
-        return f"{self.function} {self.low['__id__']}{name}"
+        name = str(self.low["name"]).partition("\n")[0]  # a command may be a whole script
+        detail = "" if name == str(self.low["__id__"]) else f" ({name})"
+        return f"{self.function} {self.low['__id__']}{detail}"
 
     @cached_property
     def follows_a_package(self) -> bool:

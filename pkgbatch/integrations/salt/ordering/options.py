@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from pkgbatch.integrations.salt.ordering.lowstate import REQUISITES, Chunk
+from pkgbatch.integrations.salt.ordering.lowstate import REQUISITES, Chunk, remembered
 
 FUNCTIONS = ("installed", "latest", "removed", "purged")
 GATES = ("onlyif", "unless", "creates")
@@ -46,7 +46,8 @@ def removes(chunk: Chunk) -> bool:
     return chunk.low["fun"] in ("removed", "purged")
 
 
-def packages(chunk: Chunk) -> dict[str, str | None]:
+@remembered
+def packages(chunk: Chunk) -> Mapping[str, str | None]:
     """Each name with its version; with `sources`, with its source."""
     low = chunk.low
     items = low.get("pkgs") or low.get("sources") or [{low["name"]: low.get("version")}]
@@ -65,6 +66,7 @@ def of_the_transaction(chunk: Chunk, family: str) -> dict[str, object]:
     return {"recommends": recommends, "from_repo": from_repo}
 
 
+@remembered
 def why_stock(chunk: Chunk, family: str) -> str | None:
     """None for a state that pkgbatch can run."""
     low = chunk.low

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import salt.state
@@ -64,11 +64,11 @@ class State(salt.state.State):  # type: ignore[misc]
         if chosen is None:
             yield None
             return
-        with closing(Run(self, lows, chosen)) as runs[self.instance_id]:
-            try:
-                yield runs[self.instance_id]
-            finally:
-                del runs[self.instance_id]
+        run = runs[self.instance_id] = Run(self, lows, chosen)
+        try:
+            yield run
+        finally:
+            runs.pop(self.instance_id).close()
 
 
 class HighState(salt.state.HighState):  # type: ignore[misc]

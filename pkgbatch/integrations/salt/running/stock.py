@@ -16,6 +16,8 @@ from salt.exceptions import SaltInvocationError
 Functions = Mapping[str, Callable[..., Any]]
 
 _FAMILIES = {"aptpkg.py": "apt", "yumpkg.py": "rpm"}
+# Salt's loader resolves links, such as a virtual environment's lib64.
+_SALTS_MODULES = {*salt.modules.__path__, *map(os.path.realpath, salt.modules.__path__)}
 
 
 class PkgModule(NamedTuple):
@@ -31,7 +33,7 @@ class PkgModule(NamedTuple):
     def family(self) -> str | None:
         """None for another manager's module, and for the operator's own."""
         folder, name = os.path.split(self.namespace.get("__file__", ""))
-        return _FAMILIES.get(name) if folder == os.path.dirname(salt.modules.__file__) else None
+        return _FAMILIES.get(name) if folder in _SALTS_MODULES else None
 
     @property
     def environment(self) -> dict[str, str]:
