@@ -151,6 +151,16 @@ def test_each_option_reaches_its_own_state_and_no_other(pair):
     assert pair.apply(states)[1] == 0
 
 
+@pytest.mark.parametrize("series", [3008])
+def test_the_listed_cases_in_which_only_stock_salt_fails(pair):
+    # As after a kill: a package is unpacked, and dpkg's journal is not empty.
+    pair.sh(f"dpkg --unpack {pair.ours.file('bravo', repo='main')}; : > /var/lib/dpkg/updates/0001")
+    for states in ({"alpha": installed()}, {"epochal": installed(version="6.10.3-1")}):
+        ours, stock = (minion.highstate({"s": states})[0] for minion in (pair.ours, pair.stock))
+        assert [r["result"] for r in (*ours.values(), *stock.values())] == [True, False]
+        pair.sh("dpkg --configure --pending")
+
+
 def test_ten_roles_take_two_transactions(pair):
     packages = [
         *(["alpha", "bravo"], ["app"], ["delta", "golf"], ["sociable1"], ["multi", "epochal"]),

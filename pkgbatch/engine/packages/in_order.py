@@ -8,11 +8,10 @@ from pkgbatch.engine.host.host import Transaction
 from pkgbatch.engine.packages.install import Installation
 from pkgbatch.engine.packages.marks import Marks, holds_due
 from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
 from pkgbatch.providers import Database
-
-_NATIVE_FAILS_TOO = ("not_found", "unsolvable")
 
 
 class InOrderInstallation(Installation):
@@ -31,7 +30,7 @@ class InOrderInstallation(Installation):
     def _stop_after_refusal(self) -> bool:
         """The caller may get its way by other means, and what follows must then come after that."""
         for request, outcome in self._ledger.outcomes.items():
-            if outcome.failure and outcome.failure.reason not in _NATIVE_FAILS_TOO:
+            if outcome.failure and not _native_fails_too(request, outcome.failure):
                 following = self._from(request)[1:]
                 self._leave(following)
                 return bool(following)
@@ -53,3 +52,9 @@ class InOrderInstallation(Installation):
     def _leave(self, requests: Collection[Request]) -> None:
         ledger = self._ledger
         ledger.outcomes = {r: o for r, o in ledger.outcomes.items() if r not in requests}
+
+
+def _native_fails_too(request: Request, failure: Failure) -> bool:
+    if failure.reason == "excluded":  # to apt-get, a version overrides a negative pin
+        return not any(want.constraint for want in request.wants)
+    return failure.reason in ("not_found", "unsolvable")
