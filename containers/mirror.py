@@ -57,7 +57,9 @@ def main() -> None:
         ("127.0.0.1", settings.port), partial(Handler, directory=settings.folder)
     )
     if not os.fork():  # the caller goes on once the port is open
+        os.dup2(2, 1)
         server.serve_forever()
+    print(server.server_port)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from random import Random
 from containers.podman import call
 
 _DEB_ARCHES = {"all": "all", "native": "amd64", "foreign": "i386"}
-_RPM_ARCHES = {"all": "noarch", "native": "x86_64", "foreign": "i686"}
+RPM_ARCHES = {"all": "noarch", "native": "x86_64", "foreign": "i686"}
 _DEB_SCRIPTS = {"pre": "preinst", "post": "postinst", "preun": "prerm"}
 
 
@@ -131,7 +131,7 @@ def build_rpm(fixture: Fixture, folder: Path) -> Path:
         call(
             "rpmbuild",
             "-bb",
-            f"--target={_RPM_ARCHES[fixture.arch]}",
+            f"--target={RPM_ARCHES[fixture.arch]}",
             f"--define=_topdir {scratch}",
             spec,
         )

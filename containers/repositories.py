@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from containers.images import CACHE, digest, exclusively
-from containers.packages import Fixture, build_deb, build_rpm
+from containers.packages import RPM_ARCHES, Fixture, build_deb, build_rpm
 from containers.podman import HERE, call
 
 UNTRUSTED = "untrusted"
@@ -19,6 +19,8 @@ EXPIRING = "expiring"
 """The repository whose key is there twice: as expiring.asc, and out of date as expired.asc."""
 NOT_AUTOMATIC = "backports"
 """The repository that apt uses only when asked."""
+SECURITY = "stable-security"
+"""A security archive to apt. To rpm, the repository whose packages each have an advisory."""
 
 _SIGNERS = {UNTRUSTED: "stranger", EXPIRING: "expiring"}
 _LONG_AGO = "--faked-system-time=20200101T000000"
@@ -50,12 +52,18 @@ class _Publisher:
         for key in ("trusted", "stranger"):
             self._gpg(*generate, f"<{key}@localhost>", "rsa2048", "sign", "never")
         self._gpg("--armor", f"--output={self._root}/key.asc", "--export", "<trusted@localhost>")
+        self._gpg(f"--output={self._root}/key.gpg", "--export", "<trusted@localhost>")
+        self._gpg(f"--output={self._root}/both.gpg", "--export")
         name = "<expiring@localhost>"
         self._gpg(_LONG_AGO, *generate, name, "rsa2048", "sign", "1d")
         self._gpg("--armor", f"--output={self._root}/expired.asc", "--export", name)
         listed = call("gpg", "--homedir", self._keyring, "--with-colons", "--list-keys", name)
         self._gpg("--quick-set-expire", re.findall(r"fpr:+(\w+)", listed)[0], "never")
         self._gpg("--armor", f"--output={self._root}/expiring.asc", "--export", name)
+        listed = call(
+            "gpg", "--homedir", self._keyring, "--with-colons", "-k", "<trusted@localhost>"
+        )
+        (self._root / "fingerprint").write_text(re.findall(r"fpr:+(\w+)", listed)[0])
 
     def _gpg(self, *arguments: str | Path) -> None:
         call("gpg", "--batch", "--homedir", self._keyring, *arguments)
@@ -107,3 +115,24 @@ class _Publisher:
             (folder / "comps.xml").write_text(groups)
             options.append("--groupfile=comps.xml")
         call("createrepo_c", *options, folder)
+        if folder.name == SECURITY:
+            (folder / "updateinfo.xml").write_text(_advisories(fixtures))
+            call("modifyrepo_c", folder / "updateinfo.xml", folder / "repodata")
+
+
+def _advisories(fixtures: Sequence[Fixture]) -> str:
+    updates = []
+    for number, fixture in enumerate(fixtures):
+        epoch, _, build = fixture.version.rpartition(":")
+        version, release = build.split("-")
+        package = (
+            f'<package name="{fixture.name}" epoch="{epoch or 0}" version="{version}" '
+            f'release="{release}" arch="{RPM_ARCHES[fixture.arch]}">'
+            "<filename>f</filename></package>"
+        )
+        updates.append(
+            f'<update type="security" status="final" from="tests" version="1"><id>FIX-{number}</id>'
+            '<title>a fix</title><issued date="2020-01-01 00:00:00"/>'
+            f"<pkglist><collection><name>all</name>{package}</collection></pkglist></update>"
+        )
+    return f"<updates>{''.join(updates)}</updates>"

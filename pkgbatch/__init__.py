@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pkgbatch.loading.schema import plan_schema
     from pkgbatch.plan.graph import Graph
     from pkgbatch.plan.model import Plan
-    from pkgbatch.plan.states import Package, PackageState, State, Step
+    from pkgbatch.plan.states import Package, PackageState, RepositoryState, State, Step
     from pkgbatch.report import (
         Change,
         PackageResult,
@@ -44,6 +44,7 @@ __all__ = [
     "Problem",
     "Reason",
     "Report",
+    "RepositoryState",
     "RunStep",
     "Scheduler",
     "Session",
@@ -71,7 +72,7 @@ _HOMES = {
     "loading.schema": ("plan_schema",),
     "plan.graph": ("Graph",),
     "plan.model": ("Plan",),
-    "plan.states": ("Package", "PackageState", "State", "Step"),
+    "plan.states": ("Package", "PackageState", "RepositoryState", "State", "Step"),
     "report": (
         "Change",
         "PackageResult",

@@ -42,12 +42,14 @@ class PackageResult(_Result):
     changes: dict[str, Change] = {}
     holds: dict[str, bool] = {}
     """The packages that this state held (true) or released (false)."""
+    reconfigured: list[str] = []
+    """The packages that were configured again, for a changed debconf answer."""
 
 
 class StepResult(_Result):
     kind: Literal["step"] = "step"
     changes: dict[str, Any] = {}
-    """What a custom step returned."""
+    """What a custom step returned, or what became of each file of a repository."""
     output: str = ""
     """The end of what a command printed."""
 
@@ -71,6 +73,12 @@ class Report(_Record):
     errors: list[str] = []
     """What went wrong with the run as a whole, such as an interruption. Any makes `ok` false."""
     warnings: list[str] = []
+    # None in reports from before there were these.
+    changed: Optional[bool] = None
+    reboot_required: Optional[bool] = None
+    host: Optional[str] = None
+    started: Optional[str] = None
+    """In UTC, as 2026-01-31T08:00:00Z."""
 
     def state(self, state_id: str) -> StateResult:
         """Its last result, if a session tried it more than once."""

@@ -11,7 +11,7 @@ from pkgbatch.text import listing, one_line
 
 def _label(state: PackageState) -> list[str]:
     ensure = "" if state.ensure == "installed" else f"{state.ensure}: "
-    return [state.id, ensure + listing(map(str, state.packages), 4)]
+    return [state.id, ensure + (listing(map(str, state.packages), 4) or state.summary)]
 
 
 def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:

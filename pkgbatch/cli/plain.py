@@ -28,7 +28,9 @@ def change_lines(result: StateResult) -> list[str]:
 def _only_hoped_for(result: StateResult) -> bool:
     if not isinstance(result, PackageResult) or result.status != "changed":
         return False
-    return result.uncertain and not (result.changes or result.dependencies or result.holds)
+    return result.uncertain and not (
+        result.changes or result.dependencies or result.holds or result.reconfigured
+    )
 
 
 def totals(report: Report) -> str:
@@ -38,6 +40,7 @@ def totals(report: Report) -> str:
     )
     states = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
     summary = f"{states or 'no states'}; {counted(len(report.transactions), 'transaction')}"
+    summary += "; a reboot is due" if report.reboot_required else ""
     return f"Dry run, nothing was changed: {summary}" if report.dry_run else summary
 
 

@@ -42,12 +42,12 @@ def _as_text(
 
     for stage in stages:
         if not isinstance(stage, PlannedBatch):
-            yield f"step {stage.id}{caveat(stage)}"
+            yield f"{stage.noun} {stage.id}{caveat(stage)}"
             continue
         yield f"batch {stage.number}" + (f": {stage.reason}" if stage.number > 1 else "")
         for state in stage.states:
             ensure = "" if state.ensure == "installed" else f" [{state.ensure}]"
-            yield f"  {state.id}: {', '.join(map(str, state.packages))}{ensure}{caveat(state)}"
+            yield f"  {state.id}: {state.summary}{ensure}{caveat(state)}"
     separately = sum(len(batch.states) for batch in batches)
     yield f"{counted(len(batches), 'transaction')} at most, against {separately} at one per state"
 

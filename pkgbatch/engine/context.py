@@ -33,6 +33,7 @@ class Context:
     transactions: list[Transaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
 
     @property
     def stopping(self) -> bool:
@@ -45,12 +46,18 @@ class Context:
     def progress(self, phase: str, package: str, fraction: float) -> None:
         self.emit(Progress(phase, scrub(package), fraction))
 
+    def redact(self, text: str) -> str:
+        """A package's script may print the password that it was given."""
+        for secret in sorted(filter(str.strip, self.secrets), key=len, reverse=True):
+            text = text.replace(secret.strip(), "***")
+        return scrub(text)
+
     def notify(self, message: str) -> None:
-        self.emit(Notice(scrub(message)))
+        self.emit(Notice(self.redact(message)))
 
     def warn(self, message: str) -> None:
-        if scrub(message) not in self.warnings:
-            self.warnings.append(scrub(message))
+        if self.redact(message) not in self.warnings:
+            self.warnings.append(self.redact(message))
             self.notify(f"warning: {message}")
 
     def log_transaction(self, states: list[str], seconds: float) -> int:

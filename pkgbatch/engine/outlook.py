@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pkgbatch.engine.records.request import Request
 from pkgbatch.plan.graph import Graph
@@ -21,6 +21,10 @@ class Outlook:
 
     def finished(self, state_id: str) -> None:
         self._unfinished.pop(state_id, None)
+
+    @property
+    def package_states(self) -> Iterable[PackageState]:
+        return self._graph.packages.values()
 
     def knows(self, state_id: str) -> bool:
         return state_id in self._graph.position

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import time
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.dry_run.uncertainty import Uncertainty
@@ -22,6 +24,7 @@ class Results:
         self._outlook = outlook
         self._uncertainty = Uncertainty(outlook)
         self.repositories_changed = self._uncertainty.repositories_changed
+        self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self._by_id: dict[str, list[StateResult]] = {}
 
     def expect(self, states: Iterable[State]) -> None:
@@ -36,6 +39,9 @@ class Results:
         for result in results:
             if self._context.dry_run and not self._context.stopping:
                 result = self._uncertainty.qualify(by_id[result.id], result)
+            if self._context.secrets:
+                redacted = {"comment": self._context.redact(result.comment)}
+                result = cast(Result, result.model_copy(update=redacted))
             # A state may be tried again. An earlier try stays in the report if it did something.
             earlier = [r for r in self._by_id[result.id] if r.status == "changed" or r.transaction]
             self._by_id[result.id] = [*earlier, result]
@@ -44,17 +50,22 @@ class Results:
             self._context.emit(StateFinished(result))
         return {state.id: added[state.id] for state in states if state.id in added}
 
-    def report(self, provider: str, trouble: str) -> Report:
+    def report(self, provider: str, trouble: str, *, reboot_required: bool) -> Report:
         context = self._context
         errors = (
             [*context.errors, "the run was interrupted"] if context.stopping else context.errors
         )
+        states = [result for tries in self._by_id.values() for result in tries]
         return Report(
+            changed=any(r.status == "changed" or r.dependencies or r.changes for r in states),
+            reboot_required=reboot_required,
+            host=os.uname().nodename,
+            started=self._started,
             ok=not errors and all(tries[-1].ok for tries in self._by_id.values() if tries),
             provider=provider,
             dry_run=context.dry_run,
-            states=[result for tries in self._by_id.values() for result in tries],
+            states=states,
             transactions=context.transactions,
-            errors=errors,
+            errors=list(map(context.redact, errors)),
             warnings=list(filter(None, dict.fromkeys([*context.warnings, scrub(trouble)]))),
         )

@@ -9,12 +9,13 @@ from typing import Any, Union, get_args
 from pkgbatch.engine.context import Context, CustomStep, Flag, RefreshPolicy
 from pkgbatch.engine.outlook import Outlook
 from pkgbatch.engine.packages.runner import PackageRunner
+from pkgbatch.engine.repositories.runner import ensure_repository
 from pkgbatch.engine.results import Results
 from pkgbatch.engine.steps import runner
 from pkgbatch.engine.steps.gates import closed_gate
 from pkgbatch.events import Event, StepStarted
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, State, Step, package_states
+from pkgbatch.plan.states import PackageState, RepositoryState, State, Step, package_states
 from pkgbatch.providers import Provider, create
 from pkgbatch.report import PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
@@ -104,7 +105,8 @@ class Session:
         """
         self._outlook.expect(plan.graph)
         self._results.expect(plan.states)
-        scheduler = self._started().scheduler(plan) if plan.graph.packages else Scheduler(plan)
+        only_steps = all(isinstance(state, Step) for state in plan.states)
+        scheduler = Scheduler(plan) if only_steps else self._started().scheduler(plan)
         for warning in plan.warnings:
             self._context.warn(warning)
         return scheduler
@@ -114,14 +116,19 @@ class Session:
         results = (closed_gate(state, self._context) for state in states)
         return self._results.add(states, filter(None, results))
 
-    def run(self, step: Step, watched_changes: Sequence[str] = ()) -> StateResult:
-        """Run one step, whatever its requisites and gates say."""
+    def run(self, step: Step | RepositoryState, watched_changes: Sequence[str] = ()) -> StateResult:
+        """Run one step or repository state, whatever its requisites and gates say."""
         if self._context.stopping:
             return self.withhold(Withheld(step, "blocked", "not run: the run was interrupted"))
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
-        result = runner.run(step, self._context)
+        result: StateResult
+        if isinstance(step, RepositoryState):
+            result = ensure_repository(step, self._started().host)
+            stale = result.status == "changed"
+        else:
+            result, stale = runner.run(step, self._context), step.refresh
         if self._packages and result.status != "unchanged":
-            self._packages.host_changed(stale=step.refresh)
+            self._packages.host_changed(stale=stale)
         return self._results.add([step], [result])[step.id]
 
     def withhold(self, work: Withheld) -> StateResult:
@@ -132,7 +139,8 @@ class Session:
     def report(self) -> Report:
         """Of all that has finished so far. Works after closing too."""
         name = self._provider.name if isinstance(self._provider, Provider) else self._provider
-        return self._results.report(name or "none", self._trouble)
+        reboot = bool(self._packages and self._packages.host.reboot_required)
+        return self._results.report(name or "none", self._trouble, reboot_required=reboot)
 
     def close(self) -> None:
         """Waits for a transaction that is still under way."""

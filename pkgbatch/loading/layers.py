@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.plan.sources import Node
 from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
-from pkgbatch.plan.states.packages import name_and_version
+from pkgbatch.plan.states.items import name_and_version
+from pkgbatch.plan.states.packages import DEFAULTS
 from pkgbatch.text import quote, suggestion
 
-KEYS = ("$schema", "include", "order", "packages", "states")
-LIST_KEYS = frozenset((*REQUISITES, *REVERSE_REQUISITES, "packages", "without"))
+KEYS = ("$schema", "defaults", "include", "order", "packages", "states")
+LIST_KEYS = frozenset((*REQUISITES, *REVERSE_REQUISITES, "packages", "without", "exclude"))
 _SHORTHAND = {"install": "packages", "remove": "packages-removed"}
 
 
@@ -22,6 +23,7 @@ class Layer(NamedTuple):
     order: Node | None
     states: list[Node]
     """Each is a dict with an `id`, and has a list under every key that takes one."""
+    defaults: Mapping[str, Node] = {}
 
 
 class LayerReader:
@@ -44,7 +46,19 @@ class LayerReader:
             elif key not in KEYS and not key.startswith("x-"):
                 self._complain(node, f"unknown key {quote(key)}{suggestion(key, KEYS)}")
         includes = self._texts(top["include"], "include") if "include" in top else []
-        return Layer(includes, top.get("order"), list(self._identified(states)))
+        defaults = dict(self._defaults(top["defaults"])) if "defaults" in top else {}
+        return Layer(includes, top.get("order"), list(self._identified(states)), defaults)
+
+    def _defaults(self, node: Node) -> Iterator[tuple[str, Node]]:
+        if not isinstance(node.value, dict) and node.value is not None:
+            self._complain(node, "defaults must be a mapping")
+            return
+        for key, value in (node.value or {}).items():
+            if key in DEFAULTS:
+                yield key, value
+            else:
+                hint = suggestion(key, DEFAULTS) or f" (it has {', '.join(DEFAULTS)})"
+                self._complain(value, f"defaults has no key {quote(key)}{hint}")
 
     def _shorthand(self, node: Node) -> Iterator[Node]:
         parts = node.value if isinstance(node.value, dict) else {}

@@ -19,6 +19,7 @@ from pkgbatch.plan.model import Order, Plan, unchecked_plan
 from pkgbatch.plan.sources import Node
 from pkgbatch.plan.states import State, Step
 from pkgbatch.plan.states.base import place
+from pkgbatch.plan.states.packages import with_defaults
 from pkgbatch.text import quote
 
 
@@ -62,6 +63,7 @@ class _Loader:
         self._merged: set[str] = set()
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
+        self._defaults: dict[str, Node] = {}
         self._items = 0
 
     def add(self, path: str) -> None:
@@ -108,6 +110,7 @@ class _Loader:
             self._order = "declared" if layer.order.value == "declared" else "graph"
         elif layer.order:
             self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
+        self._defaults.update(layer.defaults)
         for state in layer.states:  # counted first: an alias makes many items of few bytes
             self._items += len(state.value["packages"].value) if "packages" in state.value else 0
             if self._items > MAX_ITEMS:
@@ -123,7 +126,8 @@ class _Loader:
     def plan(self) -> Plan:
         problems = self._problems
         states = []
-        for node in self._states.values():
+        for own in self._states.values():
+            node = own.holding(with_defaults(own.value, self._defaults)) if self._defaults else own
             if len(problems) <= MAX_PROBLEMS and (state := validate_state(node, problems)):
                 place(state, node)
                 states.append(state)

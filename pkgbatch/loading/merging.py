@@ -13,6 +13,9 @@ from pkgbatch.plan import spellings
 from pkgbatch.plan.sources import Node
 from pkgbatch.text import quote, suggestion
 
+_MAPPING_DEPTHS = {"debconf": 1, "repository": 2}
+"""Below these, a later layer's value replaces the earlier one: a new address is not a second."""
+
 
 def merge_state(
     inherited: Node | None, layer: Node, problems: list[Problem], warnings: list[str]
@@ -39,6 +42,8 @@ def merge_state(
             fields[key] = (old or node).holding(_unite(old.value if old else [], node.value))
         elif key in ("env", "with") and old:
             fields[key] = _merge_deeply(old, node)
+        elif key in _MAPPING_DEPTHS and old:
+            fields[key] = _merge_mappings(old, node, _MAPPING_DEPTHS[key])
         else:
             fields[key] = node
     return (inherited or layer).holding(fields)
@@ -78,6 +83,16 @@ def _merge_deeply(old: Node, new: Node) -> Node:
     return new
 
 
+def _merge_mappings(old: Node, new: Node, depth: int) -> Node:
+    if not (depth and isinstance(old.value, dict) and isinstance(new.value, dict)):
+        return new
+    later = {
+        key: _merge_mappings(old.value[key], node, depth - 1) if key in old.value else node
+        for key, node in new.value.items()
+    }
+    return old.holding({**old.value, **later})
+
+
 def _merge_packages(old: list[Node], new: list[Node], without: set[str]) -> list[Node]:
     merged, incoming = _by_package(old), _by_package(new)
     for package, items in list(merged.items()):
@@ -97,7 +112,7 @@ def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
     packages: dict[Hashable, dict[Hashable, Node]] = {}
     for item in items:
         fields = _fields(item)
-        version = fields.pop("version", None)
+        version = fields.pop("version", None) or fields.pop("sha256", None)
         if isinstance(file := fields.get("file"), str):
             fields["file"] = os.path.normpath(os.path.join(item.source.directory, file))
         packages.setdefault(frozenset(fields.items()), {}).setdefault(version, item)
@@ -121,14 +136,16 @@ def _fields(item: Node) -> dict[str, Hashable]:
 
 
 def _has_version(item: Node) -> bool:
-    return "version" in _fields(item)
+    return not _fields(item).keys().isdisjoint(("version", "sha256"))
 
 
 def _names(item: Node) -> set[str]:
     """The words by which `without` can drop an item."""
     data: Any = plain(item)
     words = (
-        [data.get(key) for key in ("name", "file", "group")] if isinstance(data, dict) else [data]
+        [data.get(key) for key in ("name", "file", "group", "url")]
+        if isinstance(data, dict)
+        else [data]
     )
     if isinstance(words[0], dict):
         words = list(words[0].values())

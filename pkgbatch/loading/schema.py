@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from pydantic import BaseModel
+
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import KINDS, Package, State
-from pkgbatch.plan.states.packages import FAMILIES
+from pkgbatch.plan.states.items import FAMILIES
+from pkgbatch.plan.states.packages import DEFAULTS, Answer
+from pkgbatch.plan.states.repository import AptSource, RpmSource, Source
 
 Schema = dict[str, Any]
 
@@ -23,7 +27,7 @@ def _closed(properties: Schema, **rest: Any) -> Schema:
     return {"type": "object", "properties": properties, "additionalProperties": False, **rest}
 
 
-def _fields(model: type[Package | State], widened: Schema) -> Schema:
+def _fields(model: type[BaseModel], widened: Schema) -> Schema:
     return {
         key: {"description": field["description"], **widened[key]} if key in widened else field
         for key, field in model.model_json_schema()["properties"].items()
@@ -39,13 +43,25 @@ def _state(model: type[State], widened: Schema) -> Schema:
     return _closed({**fields, "merge": merge}, required=["id"])
 
 
+def _answer() -> Schema:
+    value = {"type": ["string", "number", "boolean", "array"]}
+    return {"anyOf": [value, _closed(_fields(Answer, {"value": value}), required=["value"])]}
+
+
+def _source() -> Schema:
+    keys = ("uris", "suites", "components", "architectures", "baseurl", "fingerprint")
+    lists = dict.fromkeys(keys, _list_of(_TEXT))
+    apt, rpm = (_closed(_fields(model, lists)) for model in (AptSource, RpmSource))
+    return _closed(_fields(Source, {**lists, "apt": apt, "rpm": rpm}), type=["object", "null"])
+
+
 def plan_schema() -> Schema:
     """The JSON Schema of one plan file."""
     packages = {"$ref": "#/definitions/packages"}
     name = {"anyOf": [_TEXT, _closed(dict.fromkeys(FAMILIES, _OPTIONAL_TEXT))]}
     item = _closed(
-        _fields(Package, {"name": name, "version": _OPTIONAL_TEXT}),
-        oneOf=[{"required": [key]} for key in ("name", "file", "group")],
+        _fields(Package, {"name": name, "version": _OPTIONAL_TEXT, "sha256": _TEXT}),
+        oneOf=[{"required": [key]} for key in ("name", "file", "group", "url")],
     )
     versions = {"type": "object", "additionalProperties": _OPTIONAL_TEXT}
     pair = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
@@ -60,6 +76,8 @@ def plan_schema() -> Schema:
         "packages": packages,
         "run": _list_of(_TEXT),
         "env": {"type": "object", "additionalProperties": _TEXT},
+        "debconf": {"type": "object", "additionalProperties": _answer()},
+        "repository": _source(),
     }
     states = [_state(kind, widened) for kind in KINDS]
     return {
@@ -68,6 +86,10 @@ def plan_schema() -> Schema:
         "type": ["object", "null"],
         "properties": {
             "$schema": {"type": "string"},
+            "defaults": _closed(
+                {key: states[0]["properties"][key] for key in DEFAULTS},
+                description="For every package state that is silent.",
+            ),
             "include": {"description": "Layers to merge before this one.", **_list_of(_TEXT)},
             "order": Plan.model_json_schema()["properties"]["order"],
             "packages": {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
@@ -10,6 +11,8 @@ from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.plan.sources import Node
 from pkgbatch.plan.states import KINDS, Package, State, kind_of
+from pkgbatch.plan.states.packages import Answer
+from pkgbatch.plan.states.repository import AptSource, RpmSource, Source
 from pkgbatch.text import quote, suggestion
 
 if TYPE_CHECKING:
@@ -21,9 +24,20 @@ _CAUSES = {
     "bool_type": "must be true or false",
     "bool_parsing": "must be true or false",
     "dict_type": "must be a mapping",
-    "model_type": "must be a name, or a mapping with name, file or group",
+    "missing": "is required",
+    "too_short": "must not be empty",
+    "tuple_type": "must be a list",
+    "int_type": "must be a whole number",
+    "int_parsing": "must be a whole number",
     "float_type": "must be a number",
     "float_parsing": "must be a number",
+}
+_PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
+    "packages": ("a package", Package),
+    "debconf": ("an answer", Answer),
+    "repository": ("repository", Source),
+    "apt": ("repository.apt", AptSource),
+    "rpm": ("repository.rpm", RpmSource),
 }
 
 
@@ -43,11 +57,12 @@ def validate_state(node: Node, problems: list[Problem]) -> State | None:
 
 def _describe(error: ErrorDetails, model: type[State]) -> str:
     path = error["loc"]
-    if error["type"] == "missing":
-        *others, last = (key for kind in KINDS for key in kind.keys_of_kind)
-        return f"a state needs {', '.join(others)} or {last}"
     if error["type"] == "extra_forbidden":
-        return _unknown_key(str(path[-1]), None if len(path) > 1 else model)
+        return _unknown_key(path, model)
+    if error["type"] == "model_type" and path[0] == "packages":
+        error["msg"] = "must be a name, or a mapping with name, file, group or url"
+    elif error["type"] == "model_type":
+        error["msg"] = "must be a mapping"
     cause = _CAUSES.get(error["type"]) or (
         error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     )
@@ -55,10 +70,11 @@ def _describe(error: ErrorDetails, model: type[State]) -> str:
     return f"{place[1:]}: {cause}" if place else cause
 
 
-def _unknown_key(key: str, model: type[State] | None) -> str:
-    """Without a model, the key is in an item."""
-    if model is None:
-        return f"unknown key {quote(key)} in a package{suggestion(key, keys_of(Package))}"
+def _unknown_key(path: Sequence[str | int], model: type[State]) -> str:
+    key = str(path[-1])
+    if len(path) > 1:
+        place, part = _PARTS[path[-2] if path[0] == "repository" else path[0]]
+        return f"unknown key {quote(key)} in {place}{suggestion(key, keys_of(part))}"
     known = [*(key for kind in KINDS for key in keys_of(kind)), "merge", "without"]
     if key in known:
         return f"a {model.noun} does not take {quote(key)}"

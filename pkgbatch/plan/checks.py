@@ -10,7 +10,7 @@ from pkgbatch.plan.constraints import plainly_disjoint
 from pkgbatch.plan.contradictions import MAX_VERSIONS, Disjoint, Mention, contradictions
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import PackageState, State, Step
-from pkgbatch.plan.states.packages import FAMILIES
+from pkgbatch.plan.states.items import FAMILIES
 from pkgbatch.text import quote, suggestion
 
 MAX_PROBLEMS = 200
@@ -76,6 +76,7 @@ def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem
             message = f"{kind} names the unknown state {quote(target)}{hint}"
             yield _problem(graph.states[node], message, kind, item)
     yield from _too_many_versions(graph)
+    yield from _opposed_answers(graph)
     for cycle in graph.cycles():
         yield _cycle(graph, cycle)
 
@@ -90,6 +91,17 @@ def _too_many_versions(graph: Graph) -> Iterator[Problem]:
                     message = f"{name} is over the limit of {MAX_VERSIONS} different versions"
                     yield _problem(state, message, "packages", index)
                 asked.add(str(item.version))
+
+
+def _opposed_answers(graph: Graph) -> Iterator[Problem]:
+    """debconf keeps one answer to a question, so two would reconfigure the package in every run."""
+    first: dict[str, PackageState] = {}
+    for state in graph.packages.values():
+        for question, answer in state.debconf.items():
+            other = first.setdefault(question, state)
+            if other.debconf[question].value != answer.value and not (state.gates or other.gates):
+                message = f"the state {quote(other.id)} has another answer to {question}"
+                yield _problem(state, message, "debconf", question)
 
 
 def _cycle(graph: Graph, cycle: list[int]) -> Problem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pkgbatch.plan.states import PackageState, State
+from pkgbatch.plan.states import PackageState, RepositoryState, State
 from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
 
 _CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"))
@@ -48,6 +48,9 @@ class Graph:
             targets[:] = dict.fromkeys(targets)
             for target in targets:
                 self.after[target].append(node)
+        for node, state in self.packages.items() if requisites else ():
+            if state.autoremove:
+                self._put_last(node)
         self.order = self._sort()
         """Every state after its requisites. Those on or behind a cycle are missing."""
 
@@ -59,6 +62,20 @@ class Graph:
             if names := getattr(state, kind):
                 for target in self._find(node, kind, names):
                     self.requisites[target].setdefault(kind[:-3], []).append(node)
+        source = self.position.get(getattr(state, "from_repo", None) or "")
+        if source is not None and isinstance(self.states[source], RepositoryState):
+            self.requisites[node].setdefault("require", []).append(source)
+
+    def _put_last(self, node: int) -> None:
+        """Behind every package state that does not itself wait for it."""
+        waiting, trail = {node}, [node]
+        while trail:
+            fresh = set(self.after[trail.pop()]) - waiting
+            waiting |= fresh
+            trail += fresh
+        for other in sorted(self.packages.keys() - waiting - set(self.before[node])):
+            self.before[node].append(other)
+            self.after[other].append(node)
 
     def _find(self, node: int, kind: str, names: Sequence[str]) -> Iterator[int]:
         for item, name in enumerate(names):
@@ -116,4 +133,5 @@ class Graph:
     def link(self, node: int, target: int) -> str:
         """Why `node` waits for `target`."""
         kinds = (kind for kind, targets in self.requisites[node].items() if target in targets)
-        return next(kinds, "declared order")
+        last = target in self.packages and getattr(self.states[node], "autoremove", False)
+        return next(kinds, "autoremove comes last" if last else "declared order")

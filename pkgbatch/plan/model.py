@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_
 from pkgbatch.errors import Origin, PlanError
 from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import KINDS, State, kind_of
+from pkgbatch.plan.states import KINDS, PackageState, State, kind_of
 from pkgbatch.plan.states.base import Strict
+from pkgbatch.plan.states.packages import DEFAULTS, with_defaults
 
 Order = Literal["graph", "declared"]
 
@@ -27,6 +28,24 @@ class Plan(Strict):
     order: Order = Field(default="graph", description="declared: no state moves across a step.")
 
     _warnings: tuple[str, ...] = PrivateAttr(default=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or "defaults" not in value:
+            return value
+        fields = dict(value)
+        defaults = fields.pop("defaults") or {}
+        for key in defaults.keys() - set(DEFAULTS):
+            raise ValueError(f"defaults has no key {key!r}; it has {', '.join(DEFAULTS)}")
+        states = (
+            s.model_dump(exclude_unset=True) if isinstance(s, PackageState) else s
+            for s in fields.get("states", ())
+        )
+        fields["states"] = [
+            with_defaults(s, defaults) if isinstance(s, dict) else s for s in states
+        ]
+        return fields
 
     @model_validator(mode="after")
     def _check(self) -> "Plan":

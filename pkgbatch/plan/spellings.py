@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-Kind = Literal["name", "file", "group"]
+Kind = Literal["name", "file", "group", "url"]
 
 # An operator inside brackets is part of a capability's name, as in font(:lang=en).
 _VERSIONED = re.compile(

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.workers.protocol import (
+    Answer,
     Commit,
     Database,
     Fault,
+    Layout,
     Metadata,
     Scope,
+    Scripts,
     Solution,
     Standing,
     Want,
@@ -173,6 +176,45 @@ class CanDiagnose(Protocol):
 
     def diagnose(self) -> str:
         """Trouble that takes too long to look for in `installed`, and its cure."""
+
+
+@runtime_checkable
+class CanMaintain(Protocol):
+    """It also takes a `MaintenanceWant`."""
+
+    def reboot_required(self) -> bool:
+        """By the database as last read."""
+
+    def mark_automatic(self, packages: Sequence[str]) -> None:
+        """As `mark`."""
+
+
+@runtime_checkable
+class CanConfigure(Protocol):
+    def prepare_scripts(self, scripts: Scripts) -> None:
+        """For all that runs package scripts from now until `release`."""
+
+    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
+        """The questions whose stored answer is another, each with the packages that ask it."""
+
+    def answer(self, reconfigure: Sequence[str]) -> None:
+        """Under the lock: reconfigure these with the prepared answers, and store those."""
+
+
+@runtime_checkable
+class CanAddSources(Protocol):
+    """It also takes a `SourcesScope`."""
+
+    def layout(self) -> Layout: ...
+
+    def new_folder(self) -> str:
+        """Gone after `close`. The manager's unprivileged download user can reach into it."""
+
+    def download(self, url: str) -> str:
+        """With the manager's own proxy and TLS settings. Returns the path."""
+
+    def prove(self, name: str, trial: Layout, key: str) -> list[str]:
+        """Read a repository of the trial, or raise. On apt, returns the pins that select it."""
 
 
 class Listener(Observer, Protocol):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
@@ -23,11 +24,14 @@ from pkgbatch.providers.managers import PackageManager, find_command
 from pkgbatch.providers.process import MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 from pkgbatch.workers.protocol import (
+    Answer,
     Commit,
     Database,
     Fault,
+    Layout,
     Metadata,
     Scope,
+    Scripts,
     Solution,
     Standing,
     Want,
@@ -130,10 +134,7 @@ class NativeProvider(Provider):
         self._call("repair")
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
-        try:
-            folders = self._scratch.folders()
-        except OSError as error:
-            raise ProviderError(f"cannot make a temporary directory: {error}") from None
+        folders = self._scratch.folders()
         metadata: Metadata = self._call("load", wants=wants, scope=scope, folders=folders)
         again = {"wants": wants, "scope": scope._replace(max_age=None), "folders": folders}
         self._since_lock.append(("load", again))
@@ -183,6 +184,40 @@ class NativeProvider(Provider):
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._call("mark", wanted=wanted, hold=hold, release=release)
 
+    def reboot_required(self) -> bool:
+        return bool(self._call("reboot_required"))
+
+    def mark_automatic(self, packages: Sequence[str]) -> None:
+        self._call("mark_automatic", packages=packages)
+
+    def prepare_scripts(self, scripts: Scripts) -> None:
+        self._call("prepare_scripts", scripts=scripts, folders=self._scratch.folders())
+
+    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
+        return dict(self._call("unanswered", answers=answers))
+
+    def answer(self, reconfigure: Sequence[str]) -> None:
+        self._call("answer", reconfigure=reconfigure)
+
+    def layout(self) -> Layout:
+        return cast(Layout, self._call("layout"))
+
+    def new_folder(self) -> str:
+        return self._scratch.new_folder()
+
+    def download(self, url: str) -> str:
+        # Copied, since the download user could still write to its own file after a check.
+        fetched = self._call("download", url=url, folder=self.new_folder())
+        try:
+            path = str(shutil.copyfile(fetched, os.path.join(self.new_folder(), "download")))
+            os.unlink(fetched)
+        except OSError as error:
+            raise ProviderError(f"cannot keep {url}: {error}").because("download") from None
+        return path
+
+    def prove(self, name: str, trial: Layout, key: str) -> list[str]:
+        return list(self._call("prove", name=name, trial=trial, key=key, folder=self.new_folder()))
+
     def release(self) -> None:
         self._since_lock = []
         self._retire()
@@ -206,7 +241,9 @@ class NativeProvider(Provider):
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
-        abandonable = operation in ("load", "fetch") and self.manager.survives_a_kill
+        abandonable = (
+            operation in ("load", "fetch", "download", "prove") and self.manager.survives_a_kill
+        )
         try:
             return worker.call(operation, arguments, self._observer, abandonable=abandonable)
         except ProviderError:

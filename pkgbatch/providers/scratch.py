@@ -9,6 +9,7 @@ import signal
 import tempfile
 from contextlib import suppress
 
+from pkgbatch.providers.interface import ProviderError
 from pkgbatch.workers.protocol import Folders
 
 
@@ -22,10 +23,20 @@ class Scratch:
         roomy = (
             "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else None
         )
-        for purpose in ("scratch", "downloads"):
-            if purpose not in self._paths:
+        try:
+            for purpose in {"scratch", "downloads"} - self._paths.keys():
                 self._paths[purpose] = tempfile.mkdtemp(prefix=f"pkgbatch-{purpose}-", dir=roomy)
+        except OSError as error:
+            raise ProviderError(f"cannot make a temporary directory: {error}") from None
         return Folders(**self._paths)
+
+    def new_folder(self) -> str:
+        """Others may pass through it, but only to a name that they are told."""
+        scratch = self.folders().scratch
+        folder = tempfile.mkdtemp(dir=scratch)
+        for path in (scratch, folder):
+            os.chmod(path, 0o711)
+        return folder
 
     def remove(self) -> None:
         if self.downloader:

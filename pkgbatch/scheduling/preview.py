@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, Step
+from pkgbatch.plan.states import PackageState, RepositoryState, Step
+from pkgbatch.scheduling.options import Options, options_for
 from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler
 
 
@@ -23,11 +24,11 @@ class _EveryStateRuns(Scheduler):
         return None
 
 
-def preview(plan: Plan) -> list[Step | PlannedBatch]:
+def preview(plan: Plan) -> list[Step | RepositoryState | PlannedBatch]:
     """The steps and batches in order, if every state runs and has work to do."""
     graph = plan.graph
     scheduler = _EveryStateRuns(plan)
-    stages: list[Step | PlannedBatch] = []
+    stages: list[Step | RepositoryState | PlannedBatch] = []
     previous: Batch | None = None
     number = 0
     # The previous batch and the steps since that descend from it, each with its way back.
@@ -81,15 +82,18 @@ def _difference(batch: Batch, previous: Batch | None) -> str:
     for state in (batch.states[0], previous.states[0]):
         if not state.batch:
             return f"{state.id} has batch: false"
+    both = zip(Options._fields, options_for(batch.states), options_for(previous.states))
+    # The values of `env` may be secrets.
     return "; ".join(
-        f"{option} is {_spell(getattr(batch, option))} here "
-        f"and {_spell(getattr(previous, option))} before"
-        for option in ("recommends", "from_repo")
-        if getattr(batch, option) != getattr(previous, option)
+        "env differs"
+        if option == "env"
+        else f"{option} is {_spell(own)} here and {_spell(other)} before"
+        for option, own, other in both
+        if own != other
     )
 
 
-def _spell(value: str | bool | None) -> str:
+def _spell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return value or "the host's default"
+    return str(value or "the host's default")

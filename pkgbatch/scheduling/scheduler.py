@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 from typing import Literal, Union
 
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, State, Step
+from pkgbatch.plan.states import PackageState, RepositoryState, State, Step
 from pkgbatch.scheduling import requisites
 from pkgbatch.scheduling.lookahead import Lookahead
 from pkgbatch.scheduling.options import Options, options_for, options_of
@@ -27,9 +27,9 @@ class Withheld:
 
 @dataclass(frozen=True)
 class RunStep:
-    """Run the step, and `finish` it."""
+    """Run the step or the repository state, and `finish` it."""
 
-    state: Step
+    state: Step | RepositoryState
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Batch:
 
 
 Work = Union[Withheld, RunStep, Check, Batch]
+
+
+def _batch_of(states: tuple[PackageState, ...]) -> Batch:
+    options = options_for(states)
+    return Batch(states, options.recommends, options.from_repo)
 
 
 class Scheduler:
@@ -182,14 +187,12 @@ class Scheduler:
             self._alone and all(self._alone[0] < queue[0] for queue in self._queues.values())
         ):
             self._alone_and_awaited.discard(self._alone[0])
-            states = self._hand_out([heappop(self._alone)])
-            return Batch(states, *options_for(states))
+            return _batch_of(self._hand_out([heappop(self._alone)]))
         if self._ask_host and sum(map(len, self._queues.values())) > 1:
             self._regroup(self._ask_host())
         options = self._next_options()
-        nodes = sorted(self._queues.pop(options, []) + self._queues.pop(None, []))
-        states = self._hand_out(nodes)
-        return Batch(states, *options_for(states))
+        riders = self._queues.pop(None, []) if options is None or options.take_removals else []
+        return _batch_of(self._hand_out(sorted(self._queues.pop(options, []) + riders)))
 
     def _next_options(self) -> Options | None:
         planned = self._route.popleft() if self._route else None

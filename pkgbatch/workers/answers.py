@@ -24,18 +24,18 @@ class WorkerError(Exception):
     kind = "failed"  # type: Literal["failed", "locked", "unsolvable"]
     reason = "error"  # type: Reason
 
+    def __init__(self, message, reason=None):
+        # type: (str, Optional[Reason]) -> None
+        Exception.__init__(self, message)
+        self.reason = reason or self.reason
+
 
 class Locked(WorkerError):
     kind = reason = "locked"
 
 
 class Unsolvable(WorkerError):
-    kind = "unsolvable"
-
-    def __init__(self, message, reason=None):
-        # type: (str, Optional[Reason]) -> None
-        WorkerError.__init__(self, message)
-        self.reason = reason or "unsolvable"
+    kind = reason = "unsolvable"
 
 
 def is_pattern(target):

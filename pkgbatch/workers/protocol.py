@@ -25,7 +25,8 @@ ONLY_IF_MISSING = 2**31
 class Want(Record):
     """One item of a state."""
 
-    kind = field()  # type: Literal["name", "file", "group"]
+    kind = field()  # type: Literal["name", "file", "group", "url", "upgrade", "autoremove"]
+    """A provider never sees `url`, and the last two only in a `MaintenanceWant`."""
     target = field()  # type: str
     """The name, the absolute path or the group, as typed: never an option or syntax.
 
@@ -37,10 +38,26 @@ class Want(Record):
     from_repo = field(None)  # type: Optional[str]
     hold = field(None)  # type: Optional[bool]
 
+    # Released providers unpack a record by position, so later fields go in a subclass.
+    keeps_mark = may_remove = False
+    spared = ()  # type: Tuple[Tuple[str, str], ...]
+
     @property
     def removes(self):
         # type: () -> bool
         return self.ensure in ("removed", "purged")
+
+
+@record
+class MaintenanceWant(Want):
+    """Only for a provider that is a `CanMaintain`."""
+
+    keeps_mark = field(False)  # type: bool
+    """A package that is marked as a dependency stays so, though it moves."""
+    may_remove = field(False)  # type: bool
+    """Whether an upgrade may remove packages."""
+    spared = field(())  # type: Tuple[Tuple[str, str], ...]
+    """Patterns that an upgrade or an autoremove leaves alone, each with the reason."""
 
 
 @record
@@ -98,6 +115,15 @@ class Standing(Record):
 
 
 @record
+class Layout(Record):
+    """The folders of a manager's repository files. rpm has none for pins."""
+
+    sources = field()  # type: str
+    pins = field()  # type: str
+    keys = field()  # type: str
+
+
+@record
 class Scope(Record):
     """What holds for a whole transaction."""
 
@@ -108,6 +134,9 @@ class Scope(Record):
     dry_run = field()  # type: bool
     """Write nothing that outlasts the run, and assume no privileges."""
 
+    allow_excluded = False
+    sources = None  # type: Optional[Layout]
+
     @property
     def refresh(self):
         # type: () -> Literal["never", "always", "if missing", "if old"]
@@ -117,6 +146,33 @@ class Scope(Record):
         if self.max_age == ONLY_IF_MISSING:
             return "if missing"
         return "if old" if self.max_age else "always"
+
+
+@record
+class SourcesScope(Scope):
+    """Only for a provider that is a `CanAddSources`."""
+
+    allow_excluded = field(False)  # type: bool
+    sources = field(None)  # type: Optional[Layout]
+    """In a dry run, what stands in for the host's repository files."""
+
+
+@record
+class Answer(Record):
+    """To a debconf question."""
+
+    question = field()  # type: str
+    type = field()  # type: Optional[str]
+    value = field()  # type: str
+
+
+@record
+class Scripts(Record):
+    """What package scripts run under."""
+
+    env = field(())  # type: Sequence[Tuple[str, str]]
+    start_services = field(True)  # type: bool
+    answers = field(())  # type: Sequence[Answer]
 
 
 @record

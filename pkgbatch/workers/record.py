@@ -17,6 +17,7 @@ if MYPY:
 
 _Field = namedtuple("_Field", "place default")
 _places = itertools.count()
+_declared = {}  # type: Dict[str, Dict[str, Any]]
 _types = {}  # type: Dict[str, Any]
 
 
@@ -45,7 +46,11 @@ def field(*default):
 
 def record(declared):
     # type: (Type[AnyRecord]) -> Type[AnyRecord]
-    members, name = dict(vars(declared)), declared.__name__
+    """A subclass gets its parent's fields, and then its own."""
+    name = declared.__name__
+    members = dict(_declared.get(declared.__bases__[0].__name__, {}), **vars(declared))
+    members.pop("__dict__", None)
+    _declared[name] = dict(members)
     fields = sorted(
         (members.pop(key), key) for key in list(members) if type(members[key]) is _Field
     )

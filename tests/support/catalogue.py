@@ -1,12 +1,19 @@
 """The packages that every native test works with, as .deb and as .rpm."""
 
 from containers.packages import Fixture
+from containers.repositories import SECURITY
 
 PLAIN = ["alpha", "bravo", "charlie", "delta", "foxtrot", "golf"]
 
 
 def failing(hook):
     return {hook: f"echo ran >> /tmp/{hook}-runs; echo 'the {hook} script says no'; exit 1"}
+
+
+def witness(number):
+    """Notes the variable WORD, and whether a service might start."""
+    policy = "/usr/sbin/policy-rc.d"
+    return f'[ ! -x {policy} ] || {policy} x start; echo "$WORD $?" > /tmp/witness{number}'
 
 
 # Says that it has begun, and goes on when the test lets it.
@@ -18,6 +25,13 @@ printf '\377\376\000\033[2J'; head -c 3000000 /dev/urandom; echo
 # dnf5 itself waits for a daemon that keeps the script's output open.
 command -v dnf5 || sleep 500 &
 exit 0
+"""
+
+ASK = """
+. /usr/share/debconf/confmodule
+db_get curious/colour; colour=$RET; db_get curious/word
+echo "$colour $RET" | tee /tmp/told
+[ "$colour" != none ]
 """
 
 TAKE_PYTHON_AWAY = (
@@ -119,6 +133,7 @@ FIXTURES = [
     *(Fixture(f"ported{n}", "2.0-1", repo="backports") for n in (1, 2)),
     Fixture("extra-one", repo="extra"),
     Fixture("extra-two", repo="extra"),
+    Fixture("acme-agent", repo="extra", only="apt"),
     Fixture("charlie", "2.0-1", repo="extra"),
     Fixture("stranger", repo="untrusted"),
     Fixture("unsigned", only="rpm", signed=False),
@@ -153,6 +168,15 @@ FIXTURES = [
     Fixture("boot-caller", only="apt", scripts={"post": "dpkg-trigger --no-await rebuild-boot"}),
     Fixture("blocked-path", only="rpm", files={"/usr/share/occupied": ""}),
     Fixture("python-mover", scripts={"post": TAKE_PYTHON_AWAY}),
+    # Patch day
+    *(Fixture(name) for name in ("leaky", "leaky-held", "leaky-bad", "glibc")),
+    *(Fixture(name, "1.1-1", repo=SECURITY) for name in ("leaky", "leaky-held")),
+    Fixture("leaky-bad", "1.1-1", repo=SECURITY, scripts=failing("pre")),
+    Fixture("glibc", "1.1-1", repo=SECURITY, scripts={"post": "touch /run/reboot-required"}),
+    Fixture("follower"),
+    Fixture("follower", "2.0-1", requires="libx >= 2"),
+    *(Fixture(f"witness{n}", scripts={"post": witness(n), "preun": witness(n)}) for n in (1, 2, 3)),
+    Fixture("curious", only="apt", scripts={"post": ASK}),
     # Salt
     Fixture("daemon", scripts={"post": "cat /etc/service.conf > /tmp/started-with || true"}),
     Fixture("picky", scripts={"pre": "test -e /tmp/mended"}),

@@ -169,11 +169,8 @@ class Host(Container):
         return int(self.sh("cat /tmp/pid"))
 
     def serve(self, *options, folder="/fixtures"):
-        self.sh(
-            f"/opt/pkgbatch/bin/python /harness/mirror.py {folder} {' '.join(options)} "
-            ">/dev/null 2>>/tmp/mirror.log"
-        )
-        return "http://127.0.0.1:8080"
+        command = f"/opt/pkgbatch/bin/python /harness/mirror.py {folder} {' '.join(options)}"
+        return f"http://127.0.0.1:{int(self.sh(f'{command} 2>>/tmp/mirror.log'))}"
 
     def requests(self, pattern):
         return int(self.run(f"grep -c -E {shlex.quote(pattern)} /tmp/mirror.log").out)

@@ -25,7 +25,13 @@ LAYERS = [
         "providers",
     ),
     *("engine.context", "engine.records", "engine.outlook", "engine.dry_run", "engine.host"),
-    *("engine.transaction", "engine.packages", "engine.steps", "engine.results"),
+    *(
+        "engine.transaction",
+        "engine.packages",
+        "engine.repositories",
+        "engine.steps",
+        "engine.results",
+    ),
     *("engine.session", "engine.apply", "cli", "integrations", "__main__"),
 ]
 
@@ -85,6 +91,11 @@ RECORDS = [
     protocol.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
     protocol.Metadata(True, (FAULT,), ("main",), ("main",)),
     protocol.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
+    protocol.MaintenanceWant(*WANT, True, True, (("kern*", "excluded"),)),
+    protocol.SourcesScope(None, None, 0, True, True, protocol.Layout("/a", "", "/b")),
+    protocol.Layout("/sources", "/pins", "/keys"),
+    protocol.Answer("a/b", None, "c"),
+    protocol.Scripts((("A", "b"),), False, (protocol.Answer("a/b", "string", "c"),)),
     protocol.Commit(True, (FAULT,)),
     protocol.Call("solve", {"wants": (WANT,), "keep": ()}),
     *(protocol.Progress("install", "jq", 0.5), protocol.Reply(None), protocol.Error("locked", "x")),

@@ -38,7 +38,6 @@ states:
 """
     assert problems(write("p.yaml", plan)) == [
         "p.yaml:1: unknown key 'oder' (did you mean 'order'?)",
-        "p.yaml:3: state 'tools': a state needs packages, run or use",
         "p.yaml:4: state 'tools': unknown key 'pakages' (did you mean 'packages'?)",
         "p.yaml:6: state 'web': unknown key 'verison' in a package (did you mean 'version'?)",
         "p.yaml:7: state 'web': hold: must be true or false",

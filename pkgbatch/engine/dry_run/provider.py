@@ -33,6 +33,7 @@ class DryRunProvider:
         self._imagined: dict[str, Entry] = {}
         self._holds: dict[str, bool] = {}
         self._wanted: set[str] = set()
+        self._automatic: set[str] = set()
         self._files: dict[str, Want] = {}
         self._carried: list[tuple[str, Want]] | None = None
         self._solved: tuple[Sequence[Want], Solution] | None = None
@@ -62,7 +63,7 @@ class DryRunProvider:
         keys = standing.packages
         if standing.verdict == "unknown" and want.target in self._imagined:
             keys = [want.target]
-        if self._imagined.keys().isdisjoint(keys):
+        if self._imagined.keys().isdisjoint(keys) or want.kind in ("upgrade", "autoremove"):
             return standing
         if want.ensure == "latest" and want.kind == "name" and not standing.version:
             return standing  # not known without metadata
@@ -80,7 +81,8 @@ class DryRunProvider:
         return Standing("met" if met else "unmet", matching if met else keys, standing.version)
 
     def automatic(self, packages: Sequence[str]) -> list[str]:
-        return self._real.automatic([key for key in packages if key not in self._wanted])
+        real = self._real.automatic([key for key in packages if key not in self._wanted])
+        return [*real, *self._automatic.intersection(packages)]
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         self._carried = None
@@ -146,7 +148,11 @@ class DryRunProvider:
 
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._wanted.update(wanted)
+        self._automatic.difference_update(wanted)
         self._holds.update({**dict.fromkeys(hold, True), **dict.fromkeys(release, False)})
+
+    def mark_automatic(self, packages: Sequence[str]) -> None:
+        self._automatic.update(packages)
 
     def lock(self) -> None:
         """A dry run keeps nobody waiting."""

@@ -26,7 +26,7 @@ class Uncertainty:
     def qualify(self, state: State, result: Result) -> Result:
         step, packages = (self._inherit(state.id, c) for c in (self._unrun, self._uninstalled))
         is_packages = result.kind == "packages"
-        if result.status == "changed":
+        if result.status == "changed" and not state.is_simulated:
             (self._uninstalled if is_packages else self._unrun)[state.id] = quote(state.id)
             if state.changes_repositories:
                 self.repositories_changed(quote(state.id))

@@ -22,7 +22,7 @@ class Freshness:
             return None
         if self.stale or (not self._fresh and any(state.refresh for state in states)):
             return 0
-        latest = not self._fresh and any(state.ensure == "latest" for state in states)
+        latest = not self._fresh and any(state.wants_newest for state in states)
         return LATEST_MAX_AGE if latest else ONLY_IF_MISSING
 
     def refreshed(self) -> None:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import cast
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.dry_run.provider import DryRunProvider
 from pkgbatch.engine.host.freshness import Freshness
+from pkgbatch.engine.host.sources import Sources
 from pkgbatch.engine.host.waiting import LockBudget, Retries
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
-from pkgbatch.engine.records.request import Request, all_wants, by_request
+from pkgbatch.engine.records.request import Request, all_wants, by_request, scripts_of
 from pkgbatch.errors import StartError
+from pkgbatch.plan.states import PackageState
 from pkgbatch.providers import (
     Commit,
     Constraint,
@@ -26,11 +29,17 @@ from pkgbatch.providers import (
     Standing,
     Want,
 )
-from pkgbatch.providers.interface import NeedsSetup
+from pkgbatch.providers.interface import CanAddSources, CanConfigure, CanMaintain, NeedsSetup
 from pkgbatch.report import Change
 from pkgbatch.scheduling.options import Options
+from pkgbatch.workers.protocol import Answer, Scripts, SourcesScope
 
 _ORPHAN_SECONDS = 10
+_KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {
+    CanMaintain: ("upgrade", "autoremove", "mark"),
+    CanConfigure: ("debconf", "env", "start_services"),
+    CanAddSources: ("allow_excluded",),
+}
 
 
 class Host:
@@ -42,9 +51,12 @@ class Host:
         """As last loaded, with the faults of the last refresh."""
         self.trouble = ""
         """What was wrong with the package database when it was last read."""
+        self.reboot_required = False
+        self.sources = Sources(provider)
         self.wait_for_lock = LockBudget(context).wait_for_lock
         self.admits, self.recommends = provider.admits, provider.recommends
         self._real = provider
+        self._abilities = [a for a in _KEYS_BY_ABILITY if isinstance(provider, a)]
         self._provider = DryRunProvider(provider) if context.dry_run else provider
         self._retries = Retries(context)
         self._database: Database | None = None
@@ -74,6 +86,8 @@ class Host:
     def reread(self) -> Database:
         self._database = self._provider.installed()
         self.trouble = self._database.trouble
+        if CanMaintain in self._abilities:
+            self.reboot_required = cast(CanMaintain, self._real).reboot_required()
         return self._database
 
     def forget_database(self) -> None:
@@ -85,11 +99,25 @@ class Host:
             self.reread()
         return _outcomes(requests, self._provider.inspect(all_wants(requests)))
 
+    def inspect_want(self, want: Want) -> Standing:
+        return self._provider.inspect([want])[0]
+
+    def why_unsupported(self, state: PackageState) -> str | None:
+        """A provider that does not know a key would quietly pass over it."""
+        lacking = (
+            k for a, keys in _KEYS_BY_ABILITY.items() if a not in self._abilities for k in keys
+        )
+        used = next((key for key in lacking if state.sets(key)), None)
+        return used and f"the provider {self._real.name} does not support {used}"
+
     def survey(
         self, requests: Sequence[Request], options: Options, max_age: int | None
     ) -> Outcomes | None:
         """Judge with metadata. None means that a repository was busy: release, and try again."""
-        wants, scope = all_wants(requests), Scope(*options, max_age, self.context.dry_run)
+        wants, dry_run = all_wants(requests), self.context.dry_run
+        scope = Scope(options.recommends, options.from_repo, max_age, dry_run)
+        if options.allow_excluded or self.sources.imagined:
+            scope = SourcesScope(*scope, options.allow_excluded, self.sources.imagined)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
         if max_age is None:
             self.metadata = self.metadata._replace(missing=metadata.missing)
@@ -118,6 +146,25 @@ class Host:
         self.release()
         with self.transaction():
             self._provider.mark(wanted, hold, release)
+
+    def mark_automatic(self, packages: Sequence[str]) -> None:
+        self.release()
+        with self.transaction():
+            cast(CanMaintain, self._provider).mark_automatic(packages)
+
+    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
+        """rpm has no such questions."""
+        return cast(CanConfigure, self._real).unanswered(answers) if self.family == "apt" else {}
+
+    def answer(self, scripts: Scripts, reconfigure: Sequence[str]) -> None:
+        if self.family == "apt" and not self.context.dry_run:
+            with self.transaction():
+                self.prepare_scripts(scripts)
+                cast(CanConfigure, self._real).answer(reconfigure)
+
+    def prepare_scripts(self, scripts: Scripts) -> None:
+        if scripts != Scripts() and not self.context.dry_run:
+            cast(CanConfigure, self._real).prepare_scripts(scripts)
 
     @contextmanager
     def reading(self, *, more: bool = False) -> Iterator[None]:
@@ -183,6 +230,7 @@ class Transaction:
         entries = map(self.host.database.entry, changeset.solution.outcome)
         if self._more and not self.host.context.dry_run and not any(e.present for e in entries):
             self._provider.expect_more()
+        self.host.prepare_scripts(scripts_of(list(changeset.targets)))
         return self._provider.commit()
 
     def wait_for_orphans(self) -> None:

@@ -32,9 +32,9 @@ def check(host: Host, requests: Sequence[Request]) -> Outcomes:
     undecided, of_unknown_origin = defaultdict(list), defaultdict(list)
     for request, outcome in ledger.outcomes.items():
         if outcome.having("unsure") and not outcome.having("unmet", "refused"):
-            undecided[request.state.from_repo].append(request)
+            undecided[_scope_of(request)].append(request)
         elif outcome.met and request.state.from_repo and not request.state.removes:
-            of_unknown_origin[request.state.from_repo].append(request)
+            of_unknown_origin[_scope_of(request)].append(request)
     for group in undecided.values():
         ledger.record(_decide(host, group))
     for group in of_unknown_origin.values():
@@ -48,8 +48,12 @@ def check(host: Host, requests: Sequence[Request]) -> Outcomes:
     return ledger.outcomes
 
 
+def _scope_of(request: Request) -> Options:
+    return Options(from_repo=request.state.from_repo, allow_excluded=request.state.allow_excluded)
+
+
 def _decide(host: Host, requests: Sequence[Request]) -> Outcomes:
-    latest = [request for request in requests if request.state.ensure == "latest"]
+    latest = [request for request in requests if request.state.wants_newest]
     try:
         if latest:
             states = [request.state for request in latest]
@@ -58,26 +62,30 @@ def _decide(host: Host, requests: Sequence[Request]) -> Outcomes:
             # A state that may be merely `installed` already is no reason to touch the network,
             # unless a repository is unknown that might have a real package of its name.
             found = _survey(host, requests, lambda: None)
-            if host.metadata.missing and host.context.refresh != "never":
+            if (
+                host.metadata.missing
+                and host.context.refresh != "never"
+                and any(r.state.packages for r in requests)
+            ):
                 found = _survey(host, requests, lambda: ONLY_IF_MISSING)
     except ProviderError as error:
-        others = [request for request in requests if latest and request.state.ensure != "latest"]
+        others = [request for request in requests if latest and not request.state.wants_newest]
         lost = failed(latest or requests, Failure.of_error(error))
         return {**lost, **_decide(host, others)} if others else lost
     return {r: o._replace(notes=_caveat(host, r)) if o.met else o for r, o in found.items()}
 
 
 def _caveat(host: Host, request: Request) -> tuple[str, ...]:
-    if host.metadata.faults and request.state.ensure == "latest":
+    if host.metadata.faults and request.state.wants_newest:
         return ("a repository could not be read, and may have a newer version",)
-    if host.metadata.missing:
+    if host.metadata.missing and not request.state.autoremove:
         return ("a repository could not be read, and may have a better match",)
     return ()
 
 
 def _survey(host: Host, requests: Sequence[Request], max_age: Callable[[], int | None]) -> Outcomes:
-    """Tries again while a repository is busy. The requests have one `from_repo`."""
-    options, found = Options(from_repo=requests[0].state.from_repo if requests else None), None
+    """Tries again while a repository is busy. The requests have one scope."""
+    options, found = _scope_of(requests[0]) if requests else Options(), None
     while found is None and not host.context.stopping:
         with host.reading():
             found = host.survey(requests, options, max_age())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host
@@ -18,19 +18,24 @@ class Marks(NamedTuple):
 
     holds: dict[str, Request]
     wanted: dict[str, Request]
+    automatic: Mapping[str, Request] = {}
 
 
 def marks_due(host: Host, outcomes: Outcomes, before: Database) -> Marks:
     """`before` is the database before these requests changed anything."""
-    declared: dict[str, Request] = {}
+    by_mark: dict[str, dict[str, Request]] = {"manual": {}, "keep": {}, "auto": {}}
     for request, outcome in outcomes.items():
-        for want, standing in zip(request.wants, outcome.standings or ()) if outcome.met else ():
+        declared, names = by_mark[request.state.mark], outcome.met and request.state.packages
+        for want, standing in zip(request.wants, outcome.standings or ()) if names else ():
             # A group's members are marked as the group's, so that they go with it.
             for key in () if want.removes or want.kind == "group" else standing.packages:
                 if host.database.entry(key).present:
                     declared.setdefault(key, request)
-    wanted = {key: declared[key] for key in host.automatic(list(declared))}
-    return Marks(holds_due(host, outcomes, before), wanted)
+    manual, auto = by_mark["manual"], by_mark["auto"]
+    now = set(host.automatic([*manual, *auto]))
+    wanted = {key: request for key, request in manual.items() if key in now}
+    automatic = {key: r for key, r in auto.items() if key not in now and key not in manual}
+    return Marks(holds_due(host, outcomes, before), wanted, automatic)
 
 
 def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Request]:
@@ -58,15 +63,19 @@ def set_marks(
         return {}
     try:
         before = before or host.database
-        holds, wanted = due(before)
-        if not holds and not wanted:
+        holds, wanted, automatic = marks = due(before)
+        if not any(marks):
             return {}
         try:
             hold = [key for key, request in holds.items() if request.state.hold]
-            host.mark(list(wanted), hold, [key for key in holds if key not in hold])
+            if holds or wanted:
+                host.mark(list(wanted), hold, [key for key in holds if key not in hold])
+            if automatic:
+                host.mark_automatic(list(automatic))
         except ProviderError as error:
             problem = Failure.of_error(error)
-        after, unmarked = host.database, set(host.automatic(list(wanted)))
+        after, now = host.database, set(host.automatic([*wanted, *automatic]))
+        unmarked = (wanted.keys() & now) | (automatic.keys() - now)
     except ProviderError as error:  # the database cannot be read
         return failed((r for r in outcomes if r.state.hold is not None), Failure.of_error(error))
 
@@ -74,10 +83,13 @@ def set_marks(
     for request, outcome in outcomes.items():
         own = [key for key in outcome.packages if holds.get(key) is request]
         found[request] = _holds_set(request, own, before, after, problem)
-        if own := [key for key in outcome.packages if wanted.get(key) is request]:
-            note = f"{'would mark' if host.context.dry_run else 'marked'} {listing(own)} as wanted"
+        mark, askers = (
+            ("automatic", automatic) if request.state.mark == "auto" else ("wanted", wanted)
+        )
+        if own := [key for key in outcome.packages if askers.get(key) is request]:
+            note = f"{'would mark' if host.context.dry_run else 'marked'} {listing(own)} as {mark}"
             if unmarked.intersection(own):
-                note = f"could not mark {listing(own)} as wanted: {problem.message}"
+                note = f"could not mark {listing(own)} as {mark}: {problem.message}"
             found[request] = found[request]._replace(notes=(note,))
     return found
 

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count, islice, takewhile
+from itertools import chain, count, islice, takewhile
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
+from pkgbatch.engine.packages.answers import give_answers
 from pkgbatch.engine.packages.check import check
+from pkgbatch.engine.packages.downloads import with_downloads
 from pkgbatch.engine.packages.in_order import InOrderInstallation
 from pkgbatch.engine.packages.install import Installation, Job
 from pkgbatch.engine.packages.marks import marks_due, set_marks
+from pkgbatch.engine.packages.sparing import Claim, claim_of, sparing, with_spared
+from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, result_of
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.audit import Auditor
@@ -38,6 +42,7 @@ class PackageRunner:
         self._context, self._outlook = context, outlook
         self._achieved = Guards(self.host.admits)
         self._calls = count(1)
+        self._claims: dict[str, Claim] = {}
         self._waiting: dict[str, tuple[Request, Outcome]] = {}
         """The states that were checked, and need a transaction."""
 
@@ -48,7 +53,8 @@ class PackageRunner:
                 raise PlanError(problems)
             if len(set(map(options_of, states)) - {None}) < 2:
                 return Scheduler(plan)
-            found = host.inspect([Request.of(state, host.family) for state in states])
+            named = (s for s in states if s.packages and not any(item.url for item in s.packages))
+            found = host.inspect([Request.of(state, host.family) for state in named])
         except ProviderError as error:
             raise StartError(str(error)) from None
         satisfied = [request.state.id for request, outcome in found.items() if outcome.met]
@@ -60,9 +66,17 @@ class PackageRunner:
         if not all(self._outlook.knows(state.id) for state in states):  # no plan vouches for them
             host.forget_database()
             opposed = opposed_states(states, host.family)
-        requests = [Request.of(s, host.family, call, opposed.get(s.id)) for s in states]
+        self._claims.update({s.id: (s, ()) for s in states})
+        requests = [self._request(state, call, opposed.get(state.id)) for state in states]
+        outcomes = dict(check(host, [r for r in requests if not r.state.autoremove]))
+        # What is unused is known only once the others have run.
+        tidying = [request for request in requests if request.state.autoremove]
+        if any(outcome.pending for outcome in outcomes.values()):
+            outcomes.update({request: Outcome(failure=request.refusal) for request in tidying})
+        elif tidying:
+            outcomes.update(check(host, tidying))
         finished = {}
-        for request, outcome in check(host, requests).items():
+        for request, outcome in outcomes.items():
             own = [key for key in outcome.packages if key in self._bootstrapped]
             outcome = outcome.then(Outcome(changes={k: self._bootstrapped.pop(k) for k in own}))
             self._waiting.pop(request.state.id, None)
@@ -73,6 +87,15 @@ class PackageRunner:
         ledger = Ledger(finished)
         ledger.record(set_marks(host, finished, partial(marks_due, host, finished)))
         return self._finish(ledger.outcomes)
+
+    def _request(self, state: PackageState, call: int, conflict: str | None = None) -> Request:
+        host = self.host
+        if unsupported := host.why_unsupported(state):
+            return Request(state, (), call, Failure("unsupported", unsupported))
+        self._context.secrets.update(state.secrets)
+        planned = ((other, ()) for other in self._outlook.package_states)
+        request = with_downloads(Request.of(state, host.family, call, conflict), host)
+        return sparing(request, chain(planned, self._claims.values()), host.family)
 
     def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
         waiting, outlook = self._waiting, self._outlook
@@ -88,7 +111,22 @@ class PackageRunner:
             job = Job(outcomes, options, outlook.repository_steps, upcoming, more)
             removed_later = {k for r, o in waiting.values() if r.state.removes for k in o.packages}
             auditor = Auditor(self.host, self._achieved, outlook.follows, removed_later)
-            yield from self._finish(Installation(self.host, auditor, job).run())
+            done = Installation(self.host, auditor, job).run()
+            yield from self._finish(
+                {r: self._upgrade_the_rest(r, o, auditor, job) for r, o in done.items()}
+            )
+
+    def _upgrade_the_rest(
+        self, request: Request, outcome: Outcome, auditor: Auditor, job: Job
+    ) -> Outcome:
+        """One bad package fails an upgrade, but must not leave the others unpatched."""
+        spared: set[str] = set()
+        while request.state.upgrade and not spared.issuperset(outcome.culprits):
+            spared.update(outcome.culprits)
+            rest = with_spared(request, [(key, "it failed") for key in sorted(spared)])
+            again = Installation(self.host, auditor, job._replace(outcomes={rest: Outcome()}))
+            outcome = outcome.then(again.run()[rest])
+        return outcome
 
     def install_in_order(
         self, states: Sequence[PackageState], later: Sequence[PackageState]
@@ -97,7 +135,7 @@ class PackageRunner:
         compatible = {state.id for state in first_batch(states, self._host_recommends)}
         batch = list(takewhile(lambda state: state.id in compatible, states))
         self._context.emit(BatchStarted(tuple(state.id for state in batch)))
-        requests = (Request.of(state, host.family, call) for state in batch)
+        requests = (self._request(state, call) for state in batch)
         outcomes = {request: Outcome(failure=request.refusal) for request in requests}
         options, rest = options_for(batch), [*states[len(batch) :], *later]
         job = Job(outcomes, options, {}, self._upcoming(options, rest), more=bool(rest))
@@ -109,8 +147,11 @@ class PackageRunner:
         self.host.release(more=self._outlook.more_after(()))
 
     def _finish(self, outcomes: Outcomes) -> list[PackageResult]:
-        self._achieved.add(outcomes)
-        return [result_of(r, o, dry_run=self._context.dry_run) for r, o in outcomes.items()]
+        ledger = Ledger(outcomes)
+        ledger.record(give_answers(self.host, outcomes))
+        self._achieved.add(ledger.outcomes)
+        self._claims.update({r.state.id: claim_of(r, o) for r, o in outcomes.items()})
+        return [result_of(r, o, dry_run=self._context.dry_run) for r, o in ledger.outcomes.items()]
 
     def _host_recommends(self) -> bool | None:
         with suppress(ProviderError):  # the batch will say why

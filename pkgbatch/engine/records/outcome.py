@@ -21,6 +21,9 @@ class Outcome(NamedTuple):
     dependencies: Mapping[str, Change] = {}
     holds: Mapping[str, bool] = {}
     notes: tuple[str, ...] = ()
+    reconfigured: tuple[str, ...] = ()
+    culprits: tuple[str, ...] = ()
+    """The packages whose fault made it fail."""
 
     def then(self, later: Outcome) -> Outcome:
         return Outcome(
@@ -31,6 +34,8 @@ class Outcome(NamedTuple):
             _chained(self.dependencies, later.dependencies),
             {**self.holds, **later.holds},
             self.notes + later.notes,
+            self.reconfigured + later.reconfigured,
+            self.culprits + later.culprits,
         )
 
     @property
@@ -75,7 +80,7 @@ def failed(requests: Iterable[Request], failure: Failure) -> Outcomes:
 
 
 def result_of(request: Request, outcome: Outcome, *, dry_run: bool) -> PackageResult:
-    changed = bool(outcome.changes or outcome.dependencies or outcome.holds)
+    changed = bool(outcome.changes or outcome.dependencies or outcome.holds or outcome.reconfigured)
     status: Status = "failed" if outcome.failure else "changed" if changed else "unchanged"
     reason, summary = outcome.failure or (None, _summary(request, outcome, dry_run=dry_run))
     notes = filter(None, [*(s.note for s in outcome.standings or ()), *outcome.notes])
@@ -88,6 +93,7 @@ def result_of(request: Request, outcome: Outcome, *, dry_run: bool) -> PackageRe
         changes=dict(outcome.changes),
         dependencies=dict(outcome.dependencies),
         holds=dict(outcome.holds),
+        reconfigured=list(outcome.reconfigured),
     )
 
 
@@ -99,6 +105,7 @@ def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
         ("removed", "remove"): [key for key, change in changes if not change.new],
         ("held", "hold"): [key for key, held in holds if held],
         ("released", "release"): [key for key, held in holds if not held],
+        ("reconfigured", "reconfigure"): list(outcome.reconfigured),
     }
     parts = [
         f"{f'would {verb}' if dry_run else done} {listing(keys)}"
@@ -109,6 +116,8 @@ def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
         return "; ".join(parts)
     if not request.wants:
         return "nothing to do on this host"
+    if not request.state.packages:
+        return "nothing to remove" if request.state.autoremove else "nothing to upgrade"
     ensure = "up to date" if request.state.ensure == "latest" else request.state.ensure
     if outcome.transaction:
         return f"{ensure} by an earlier state in the same transaction"

@@ -12,8 +12,10 @@ from pkgbatch.engine.records.failure import Failure
 from pkgbatch.plan import constraints, spellings
 from pkgbatch.plan.states import PackageState
 from pkgbatch.providers import Want
+from pkgbatch.scheduling.options import options_for
+from pkgbatch.workers.protocol import Answer, MaintenanceWant, Scripts
 
-Answer = TypeVar("Answer")
+Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,29 +46,43 @@ def all_wants(requests: Iterable[Request]) -> list[Want]:
     return [want for request in requests for want in request.wants]
 
 
-def by_request(
-    requests: Iterable[Request], answers: Sequence[Answer]
-) -> dict[Request, list[Answer]]:
+def by_request(requests: Iterable[Request], answers: Sequence[Reply]) -> dict[Request, list[Reply]]:
     """A provider answers `all_wants(requests)` in order. Nothing else relies on that."""
     remaining = iter(answers)
     return {request: list(islice(remaining, len(request.wants))) for request in requests}
 
 
+def scripts_of(requests: Sequence[Request]) -> Scripts:
+    """For requests that may share a transaction."""
+    options = options_for([request.state for request in requests])
+    answers = {q: Answer(q, a.type, a.value) for r in requests for q, a in r.state.debconf.items()}
+    return Scripts(options.env, options.start_services, tuple(answers.values()))
+
+
 def _wants(state: PackageState, family: str) -> Iterator[Want]:
     """Raises `ValueError`, with the form to write, for an item that has no one meaning."""
+    spared = tuple((pattern, "excluded") for pattern in state.exclude)
+    if state.upgrade:
+        upgrade = MaintenanceWant(
+            "upgrade", state.upgrade, "latest", keeps_mark=True, spared=spared
+        )
+        yield upgrade._replace(may_remove=state.allow_remove)
+    if state.autoremove:
+        yield MaintenanceWant("autoremove", "", "removed", spared=spared)
     for index, item in enumerate(state.packages):
         if spelling := item.spelling_on(family):
             kind, target, version = spelling
-            if kind == "file" or target.endswith(spellings.PACKAGE_FILES):
+            if kind == "file" or (kind != "url" and target.endswith(spellings.PACKAGE_FILES)):
                 path = os.path.join(state.directory("packages", index), target)
                 if state.removes and (kind == "file" or os.path.isfile(path)):
                     raise ValueError(f"{target} is a file; to remove its package, write the name")
                 target = path if kind == "file" else target
-            if "://" in target:
-                raise ValueError(f"{target} is a URL; download it in a step, and write its path")
+            if "://" in target and kind != "url":
+                raise ValueError(f"{target} is a URL; write it as {{url: URL, sha256: CHECKSUM}}")
             if kind != "name" and (item.version or item.arch):
                 raise ValueError(f"version and arch go with a name, and {item.name} is a {kind}")
             constraint = constraints.parse(version) + constraints.parse(item.version)
-            yield Want(
+            want = Want(
                 kind, target, state.ensure, constraint, item.arch, state.from_repo, state.hold
             )
+            yield MaintenanceWant(*want, keeps_mark=True) if state.mark != "manual" else want

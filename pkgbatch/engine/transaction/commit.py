@@ -75,7 +75,8 @@ def commit(
 def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> Outcome:
     cause = blame.cause(request, weak=met or not started)
     if not met or any(fault.kind == "trigger" for fault in blame.faults(request, weak=True)):
-        return Outcome(failure=cause)
+        faults = blame.faults(request, weak=True)
+        return Outcome(failure=cause, culprits=tuple(k for f in faults for k in f.packages))
     return Outcome(notes=(cause.message,) if cause else ())
 
 
@@ -113,5 +114,7 @@ def _judge(
         verdict="met" if all(map(reached, keys)) else "unmet",
         packages=keys,
         version=earlier.version or ("".join(newest) if want.ensure == "latest" else ""),
-        note="; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,
+        note=earlier.note
+        if want.kind == "upgrade"
+        else "; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,
     )

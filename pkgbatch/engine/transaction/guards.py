@@ -32,7 +32,9 @@ class Guards:
         """Guard the wants that are met, unless their state has failed."""
         for request, outcome in outcomes.items():
             for want, standing in (
-                () if outcome.failure else zip(request.wants, outcome.standings or ())
+                ()
+                if outcome.failure or not request.state.packages
+                else zip(request.wants, outcome.standings or ())
             ):
                 if want.removes and "*" in want.target:  # nothing new may match it either
                     self._by_pattern.append((want.target, _Guard(request, False, want.constraint)))

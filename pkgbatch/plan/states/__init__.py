@@ -5,13 +5,24 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Union, get_args
 
 from pkgbatch.errors import PlanError, Problem
-from pkgbatch.plan.states.packages import Package, PackageState
+from pkgbatch.plan.states.items import Package
+from pkgbatch.plan.states.packages import PackageState
+from pkgbatch.plan.states.repository import RepositoryState
 from pkgbatch.plan.states.step import Step
 from pkgbatch.text import quote
 
-__all__ = ["KINDS", "Package", "PackageState", "State", "Step", "kind_of", "package_states"]
+__all__ = [
+    "KINDS",
+    "Package",
+    "PackageState",
+    "RepositoryState",
+    "State",
+    "Step",
+    "kind_of",
+    "package_states",
+]
 
-State = Union[PackageState, Step]
+State = Union[PackageState, RepositoryState, Step]
 KINDS: tuple[type[State], ...] = get_args(State)
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from pkgbatch.errors import Origin
 from pkgbatch.plan.sources import Node, Placement
-from pkgbatch.text import quote
+from pkgbatch.text import quote, scrub
 
 REQUISITES = (
     "require",
@@ -37,6 +37,12 @@ def check_argument(value: str) -> str:
     return value
 
 
+def check_url(value: str) -> str:
+    if not re.fullmatch(r"(?:https?|ftp|file)://[!-~]+", value):
+        raise ValueError(f"{quote(scrub(value))} is not an http, https, ftp or file URL")
+    return value
+
+
 def matching(pattern: str, what: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
@@ -51,6 +57,11 @@ def listed(value: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(check_text)]
+Url = Annotated[str, AfterValidator(check_url)]
+Environment = dict[
+    Annotated[str, matching(r"[^=\0]+", "the name of an environment variable")],
+    Annotated[str, AfterValidator(check_argument)],
+]
 Ids = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -102,6 +113,11 @@ class BaseState(Strict):
 
     @property
     def changes_repositories(self) -> bool:
+        return False
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether what follows it in a dry run sees what it would have done."""
         return False
 
     def origin(self, *path: Union[str, int]) -> Optional[Origin]:

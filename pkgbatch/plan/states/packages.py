@@ -1,125 +1,65 @@
-"""A package state, and its items."""
+"""A state that takes part in a transaction: some packages, an upgrade, or an autoremove."""
 
 import re
-from typing import Annotated, ClassVar, Literal, Optional, Union
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Optional, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from pkgbatch.plan import constraints, spellings
-from pkgbatch.plan.spellings import Spelling
-from pkgbatch.plan.states.base import BaseState, Strict, Text, listed, matching
-from pkgbatch.text import quote
+from pkgbatch.plan.states.base import BaseState, Environment, Strict, listed, matching
+from pkgbatch.plan.states.items import Package
 
-FAMILIES = ("apt", "rpm")
+Value = TypeVar("Value")
 
 Ensure = Literal["installed", "latest", "removed", "purged"]
-Architecture = Annotated[str, matching(r"\w[\w-]*", "an architecture")]
 Repository = Annotated[str, matching(r"\w[\w.:+/~-]*", "a release or repository id")]
+Pattern = Annotated[str, matching(r"[\w*?\[][\w*?\[\].:+~-]*", "a package name or a pattern")]
+Question = Annotated[str, matching(r"\w[\w.+-]*(?:/[\w.+-]+)+", "a question like postfix/mailname")]
+
+_OF_ANY_TRANSACTION = ("recommends", "allow_remove", "refresh", "batch", "env", "start_services")
+_KEYS_OF_KIND = {
+    "packages": ("ensure", "hold", "from_repo", "debconf", "mark", "allow_excluded"),
+    "upgrade": ("exclude",),
+    "autoremove": ("exclude",),
+}
+DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
+"""The keys that a plan's `defaults` may have."""
 
 
-def _name(value: str) -> str:
-    word = 0 < len(value) <= 512 and value[0] != "-" and value.isprintable()
-    if not word or (" " in value and spellings.read(value) == ("name", value, None)):
-        raise ValueError(
-            f"{quote(value)} is not a package name: "
-            "a name is one printable word that does not start with '-'"
-        )
-    return value
+class Answer(Strict):
+    """To a debconf question."""
 
-
-def name_and_version(item: object) -> Optional[tuple[str, Optional[str]]]:
-    """For an item written `[jq, "1.6"]` or `{jq: "1.6"}`."""
-    if isinstance(item, dict) and len(item) == 1:
-        ((name, version),) = item.items()
-        # `{nmae: jq}` is a misspelt key, and should be called one.
-        versioned = version is None or (isinstance(version, str) and re.search(r"[0-9*]", version))
-        if versioned and name not in (*Package.model_fields, *FAMILIES):
-            return name, version
-    elif isinstance(item, (list, tuple)) and len(item) == 2:
-        return item[0], item[1]
-    return None
-
-
-class Package(Strict):
-    """One item of `packages`: a name, a local file or a group."""
-
-    name: Union[str, dict[str, Optional[str]], None] = Field(
-        default=None,
-        description="A name, a pattern, NAME=VERSION, ./FILE or @GROUP; or one for each family.",
+    value: str = Field(repr=False, description="One line; a list is joined by commas.")
+    type: Optional[Literal["string", "boolean", "select", "multiselect", "password"]] = Field(
+        default=None, description="By default the question's own."
     )
-    version: Optional[str] = Field(
-        default=None, description="Exact, 1.2*, or a range like >=1.2,<2."
-    )
-    arch: Optional[Architecture] = Field(
-        default=None, description="As the package manager spells it."
-    )
-    file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
-    group: Optional[Text] = Field(default=None, description="An rpm group's id or name.")
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, value: object) -> object:
-        if value is None:
-            raise ValueError("is empty; if a package is really called null, quote it")
-        if pair := name_and_version(value):
-            return {"name": pair[0], "version": pair[1]}
-        return {"name": value} if isinstance(value, str) else value
+    def _from_value(cls, value: object) -> object:
+        return value if isinstance(value, (dict, cls)) else {"value": value}
 
-    @field_validator("name", mode="before")
+    @field_validator("value", mode="before")
     @classmethod
-    def _check_name(cls, value: object) -> object:
-        if isinstance(value, dict) and not (value and set(value) <= set(FAMILIES)):
-            raise ValueError("a name for each family has the keys apt and rpm, and no other")
-        for name in value.values() if isinstance(value, dict) else [value]:
-            if isinstance(name, str):
-                _name(name)
-            elif name is not None:
-                raise ValueError("must be a name, or a mapping of apt and rpm to names")
+    def _as_text(cls, value: object) -> object:
+        if isinstance(value, (list, tuple)) and all(isinstance(part, str) for part in value):
+            value = ", ".join(value)
+        elif isinstance(value, (bool, int)):
+            value = str(value).lower()
+        if isinstance(value, str) and not value.isprintable():
+            raise ValueError("must be one line of printable text")
+        if isinstance(value, str) and value.rstrip().endswith("\\"):
+            raise ValueError("must not end in a backslash, with which debconf joins two lines")
         return value
-
-    @field_validator("version")
-    @classmethod
-    def _check_version(cls, value: Optional[str]) -> Optional[str]:
-        constraints.parse(value)
-        return value
-
-    @model_validator(mode="after")
-    def _check_kind(self) -> "Package":
-        if (self.name, self.file, self.group).count(None) != 2:
-            raise ValueError("needs exactly one of name, file and group")
-        if self.name is None and (self.version or self.arch):
-            raise ValueError("version and arch go with a name, not with a file or a group")
-        return self
-
-    def name_on(self, family: str) -> Optional[str]:
-        return self.name.get(family) if isinstance(self.name, dict) else self.name
-
-    def spelling_on(self, family: str) -> Optional[Spelling]:
-        if self.file or self.group:
-            return Spelling("file", self.file) if self.file else Spelling("group", str(self.group))
-        name = self.name_on(family)
-        return spellings.read(name) if name else None
-
-    @property
-    def names(self) -> set[str]:
-        """All that it may be called by: as it was typed, and without a version."""
-        typed = filter(None, map(self.name_on, FAMILIES))
-        return {*typed, *(s.target for s in map(self.spelling_on, FAMILIES) if s)}
-
-    def __str__(self) -> str:
-        name = self.name
-        if isinstance(name, dict):
-            name = "/".join(dict.fromkeys(filter(None, name.values())))
-        return " ".join(filter(None, (name, self.file, self.group, self.arch, self.version)))
 
 
 class PackageState(BaseState):
     """Packages that must be installed, up to date, or gone."""
 
-    keys_of_kind: ClassVar = ("packages",)
+    keys_of_kind: ClassVar = tuple(_KEYS_OF_KIND)
     noun: ClassVar = "package state"
 
-    packages: tuple[Package, ...] = Field(description="The packages of this state.")
+    packages: tuple[Package, ...] = Field(default=(), description="The packages of this state.")
     ensure: Ensure = Field(default="installed", description="What must be true of them.")
     hold: Optional[bool] = Field(
         default=None, description="true holds the packages, false releases them."
@@ -135,6 +75,26 @@ class PackageState(BaseState):
     )
     refresh: bool = Field(default=False, description="Refresh metadata first, if there is work.")
     batch: bool = Field(default=True, description="false gives this state a transaction alone.")
+    debconf: dict[Question, Answer] = Field(
+        default_factory=dict, description="Answers for the packages' questions. Nothing on rpm."
+    )
+    env: Environment = Field(default_factory=dict, description="For this state's package scripts.")
+    start_services: bool = Field(
+        default=True, description="false keeps apt's packages from starting or stopping services."
+    )
+    mark: Literal["manual", "keep", "auto"] = Field(
+        default="manual", description="Mark the packages as wanted, as they were, or as automatic."
+    )
+    allow_excluded: bool = Field(default=False, description="Lift the host's rpm excludes.")
+    upgrade: Optional[Literal["all", "security"]] = Field(
+        default=None, description="In place of packages: upgrade what is installed."
+    )
+    autoremove: bool = Field(
+        default=False, description="In place of packages: remove unused dependencies."
+    )
+    exclude: Annotated[tuple[Pattern, ...], BeforeValidator(listed)] = Field(
+        default=(), description="What an upgrade or an autoremove leaves alone."
+    )
 
     @field_validator("packages", mode="before")
     @classmethod
@@ -143,16 +103,79 @@ class PackageState(BaseState):
             return [{"name": name, "version": version} for name, version in value.items()]
         return listed(value)
 
+    @field_validator("env")
+    @classmethod
+    def _check_root(cls, value: dict[str, str]) -> dict[str, str]:
+        for name in value.keys() & {"DPKG_ROOT", "DPKG_ADMINDIR"}:
+            raise ValueError(f"{name} would send the packages to another system")
+        return value
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> "PackageState":
+        kinds = [kind for kind in _KEYS_OF_KIND if getattr(self, kind)]
+        if len(kinds) > 1:
+            raise ValueError(f"{' and '.join(kinds)} need a state each")
+        if self.model_fields_set.isdisjoint(_KEYS_OF_KIND):
+            raise ValueError("a state needs packages, upgrade, autoremove, repository, run or use")
+        own = _KEYS_OF_KIND[kinds[0] if kinds else "packages"]
+        for kind, keys in _KEYS_OF_KIND.items():
+            for key in self.model_fields_set.intersection(keys).difference(own):
+                if self.sets(key):
+                    raise ValueError(f"{key} goes with {kind}")
+        return self
+
     @model_validator(mode="after")
     def _check_removal(self) -> "PackageState":
         if self.removes and self.hold:
             raise ValueError(f"a package that is {self.ensure} cannot be held")
-        if self.removes and any(item.file for item in self.packages):
+        if self.removes and any(item.file or item.url for item in self.packages):
             raise ValueError(f"packages are {self.ensure} by name, not by file")
+        if self.removes and self.debconf:
+            raise ValueError(f"a package that is {self.ensure} takes no debconf answers")
         if self.timeout and not (self.onlyif or self.unless):
             raise ValueError("timeout limits onlyif and unless, and this state has neither")
         return self
 
     @property
     def removes(self) -> bool:
-        return self.ensure in ("removed", "purged")
+        return self.autoremove or self.ensure in ("removed", "purged")
+
+    @property
+    def wants_newest(self) -> bool:
+        return self.ensure == "latest" or self.upgrade is not None
+
+    @property
+    def secrets(self) -> list[str]:
+        """Until its package is unpacked, only its name may say that a question is a password."""
+        return [
+            answer.value
+            for question, answer in self.debconf.items()
+            if answer.type == "password"
+            or (answer.type is None and re.search("(?i)pass|secret|pw", question))
+        ]
+
+    @property
+    def summary(self) -> str:
+        """What it asks for, in a few words."""
+        but = f" but {', '.join(self.exclude)}" if self.exclude else ""
+        if self.upgrade or self.autoremove:
+            return (f"upgrade {self.upgrade}" if self.upgrade else "autoremove") + but
+        return ", ".join(map(str, self.packages))
+
+    def sets(self, key: str) -> bool:
+        """Whether it gives the key another value than the usual one."""
+        usual = PackageState.model_fields[key].get_default(call_default_factory=True)
+        return key in self.model_fields_set and bool(getattr(self, key) != usual)
+
+
+def with_defaults(fields: Mapping[str, Value], defaults: Mapping[str, Value]) -> dict[str, Value]:
+    """For a state as it was written. It takes only the defaults that go with its kind."""
+    if fields.keys().isdisjoint(_KEYS_OF_KIND):
+        return dict(fields)
+    ensure: Any = fields.get("ensure")
+    installs = "packages" in fields and getattr(ensure, "value", ensure) not in (
+        "removed",
+        "purged",
+    )
+    taken = {key for key in defaults if installs or key in _OF_ANY_TRANSACTION}
+    return {**{key: defaults[key] for key in taken}, **fields}

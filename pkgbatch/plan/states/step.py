@@ -4,12 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Optional, Union
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from pkgbatch.plan.states.base import BaseState, Text, check_argument, check_text, matching
+from pkgbatch.plan.states.base import BaseState, Environment, Text, check_text, matching
 
 StepName = Annotated[str, matching(r"\w[\w-]*", "a step name: letters, digits, _ and -")]
-Variable = Annotated[str, matching(r"[^=\0]+", "the name of an environment variable")]
 
 
 class Step(BaseState):
@@ -28,7 +27,7 @@ class Step(BaseState):
     )
     creates: Optional[Text] = Field(default=None, description="Do not run if this path exists.")
     cwd: Optional[Text] = Field(default=None, description="By default, the plan file's directory.")
-    env: dict[Variable, Annotated[str, AfterValidator(check_argument)]] = Field(
+    env: Environment = Field(
         default_factory=dict, description="Added to the command's environment."
     )
     refresh: bool = Field(

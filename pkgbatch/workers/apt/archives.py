@@ -98,7 +98,7 @@ class Archives:
             if item.is_trusted and _is_to_download(item)
             if not prefetch.is_whole(directory, _file_of(item), item.filesize)
         ]
-        _lend_to_sandbox(directory)
+        lend_to_sandbox(directory)
         fetcher = apt_pkg.Acquire()
         # The list keeps the items alive until they have run.
         self._prefetching = [
@@ -115,7 +115,7 @@ class Archives:
         return str(self._records.hashes.find("SHA256").hashvalue)
 
 
-def _lend_to_sandbox(directory: str) -> None:
+def lend_to_sandbox(directory: str) -> None:
     """apt downloads as an unprivileged user only into a directory that this user can reach."""
     with suppress(KeyError, PermissionError):
         user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))

@@ -7,6 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 import apt_pkg
 
 from pkgbatch.workers import protocol
+from pkgbatch.workers.apt import services
 from pkgbatch.workers.protocol import Entry
 from pkgbatch.workers.runtime import locks, system
 
@@ -79,6 +80,7 @@ class Database:
     def record(self) -> protocol.Database:
         busy = any(locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
         interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
+        interrupted |= not busy and services.are_held_back()
         trouble = ""
         if interrupted:
             trouble = "dpkg was interrupted; run `dpkg --configure -a`"
@@ -88,6 +90,15 @@ class Database:
                 "mend the cause and run `apt-get install --fix-broken`"
             )
         return protocol.Database(self.entries, trouble, interrupted)
+
+    def reboot_is_due(self) -> bool:
+        """Scripts say so in a file. Debian's kernels do only if unattended-upgrades is there."""
+        kernels = [key for key in self.entries if re.match(r"linux-image-\d", key)]
+        lists = [admin_path(f"info/{key}.list") for key in kernels if self[key].present]
+        installed = (os.stat(path).st_mtime for path in filter(os.path.exists, lists))
+        return (
+            os.path.exists("/run/reboot-required") or max(installed, default=0) > system.boot_time()
+        )
 
 
 def automatic() -> Set[str]:

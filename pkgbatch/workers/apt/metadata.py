@@ -1,6 +1,7 @@
 """apt's package lists: refreshing them, and opening the cache for one batch."""
 
 import os
+import re
 import shutil
 import time
 import zlib
@@ -15,6 +16,7 @@ from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.runtime import channel, locks, system
 
 _OLD = 24 * 3600
+_RELEASE_CHANGE = re.compile(r"E:(Repository '[^']*' changed its .*?)(?=, [EWN]:|$)")
 
 
 class Downloads:
@@ -53,6 +55,28 @@ def read_sources() -> Any:
     return sources
 
 
+def prefix_of(source: Any) -> str:
+    """Of the names of its files among the lists."""
+    folder = source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
+    return str(apt_pkg.uri_to_filename(source.uri + folder))
+
+
+def update(*, hooks: bool) -> List[str]:
+    """As `apt-get update`. Returns what went wrong."""
+    for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
+        apt_pkg.config.clear(f"APT::Update::{hook}")
+    downloads, said = Downloads("refresh"), ""
+    try:
+        installed_only().update(downloads, read_sources())
+    except apt_pkg.Error as error:
+        said = str(error)
+    failures = [f"{what}: {why}" for what, why in downloads.failures.items() if why]
+    changes = _RELEASE_CHANGE.findall(said)
+    cure = "if that is expected, run `apt-get update --allow-releaseinfo-change`"
+    failures += [f"{', '.join(changes)}; {cure}"] if changes else []
+    return failures or ([f"apt: {said}"] if said else [])
+
+
 class Lists:
     def __init__(self, scope: Scope, scratch: str) -> None:
         self._scope, self._scratch = scope, scratch
@@ -70,10 +94,7 @@ class Lists:
         missing = []
         for source in read_sources().list:
             indexes = [i for i in source.index_files if i.label == "Debian Package Index"]
-            folder = (
-                source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
-            )
-            prefix = apt_pkg.uri_to_filename(source.uri + folder)
+            prefix = prefix_of(source)
             if indexes and not (
                 any(index.exists for index in indexes)
                 or {f"{prefix}InRelease", f"{prefix}Release"}.intersection(names)
@@ -99,22 +120,17 @@ class Lists:
         if self._scope.dry_run:
             os.chmod(self._scratch, 0o711)  # or apt would download as root
             settings.override("Dir::State::lists", system.private_copy(self._path, self._private))
-            for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
-                apt_pkg.config.clear(f"APT::Update::{hook}")
         os.makedirs(self._path, exist_ok=True)
         lock = os.path.join(self._path, "lock")
         locks.take(lock)
-        downloads = Downloads("refresh")
         try:
-            installed_only().update(downloads, read_sources())
-        except apt_pkg.Error as error:
-            downloads.failures = downloads.failures or {"apt": str(error)}
+            failures = update(hooks=not self._scope.dry_run)
         finally:
             locks.drop(lock)
         # Lists that are partly old count as old, so that the next run tries, and warns, again.
-        os.utime(self._path, (time.time() - _OLD,) * 2 if downloads.failures else None)
+        os.utime(self._path, (time.time() - _OLD,) * 2 if failures else None)
         open(self._marker(self.missing()), "w").close()
-        return [download_fault([], f"{what}: {why}") for what, why in downloads.failures.items()]
+        return [download_fault([], failure) for failure in failures]
 
 
 def installed_only() -> Any:

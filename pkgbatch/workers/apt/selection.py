@@ -181,9 +181,9 @@ class Selection:
 
     def _origin_note(self, want: Want, version: Any) -> str:
         releases = {n for f, _ in version.file_list for n in (f.archive, f.codename, f.version)}
-        if not want.from_repo or want.kind == "file" or want.from_repo in releases:
-            return ""
-        if not apt_pkg.config.get("APT::Default-Release"):  # its lists are not there to compare
+        # Without one, the lists are not there to compare. It may end a list like o=Acme,n=stable.
+        release = apt_pkg.config.get("APT::Default-Release").rpartition("=")[2]
+        if not want.from_repo or want.kind == "file" or not release or release in releases:
             return ""
         return f"{key(version.parent_pkg)} {version_of(version)} is not from {want.from_repo}"
 

@@ -23,12 +23,14 @@ _PLAIN_MODE = [
 ]
 
 
-def simulate(arguments: Sequence[str]) -> Dict[str, Optional[str]]:
+def simulate(
+    arguments: Sequence[str], verb: Sequence[str] = ("install",)
+) -> Dict[str, Optional[str]]:
     """The version that each moving package would have, or None. Raises `Unsolvable`."""
     files = [f"--with-source={path}" for path in apt_pkg.config.value_list("APT::Sources::With")]
     options = ["--simulate", "--config-file=/dev/stdin", *settings.overrides(), *files]
     done = subprocess.run(
-        ["apt-get", "install", *options, *arguments],
+        ["apt-get", *verb, *options, *arguments],
         input="\n".join([*_PLAIN_MODE, ""]),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -14,6 +14,7 @@ import apt_pkg
 
 from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.apt.database import Database
+from pkgbatch.workers.apt.maintenance import Maintenance
 from pkgbatch.workers.apt.relations import Relations
 from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
 from pkgbatch.workers.apt.simulation import simulate
@@ -28,11 +29,15 @@ class _Request(NamedTuple):
     """The version of each package."""
     remove: Dict[str, bool]
     """Whether each is purged."""
+    automatic: List[str]
+    """Those to install that must stay marked as dependencies."""
 
 
 class Solver:
-    def __init__(self, cache: Any, database: Database, always_simulate: bool = False) -> None:
-        self._always_simulate = always_simulate
+    def __init__(
+        self, cache: Any, database: Database, scratch: str = "", always_simulate: bool = False
+    ) -> None:
+        self._scratch, self._always_simulate = scratch, always_simulate
         self.depcache = apt_pkg.DepCache(cache)
         self.moved: Dict[str, Any] = {}
         self._cache = cache
@@ -48,18 +53,25 @@ class Solver:
         for want in wants:
             if want not in self._choices:
                 self._clear()  # a choice reads the candidates, which a solve changes
-                self._choices[want] = self._selection.choose(want)
+                self._choices[want] = self._choose(want)
         return [self._choices[want] for want in wants]
+
+    def _choose(self, want: Want) -> Choice:
+        if want.kind not in ("upgrade", "autoremove"):
+            return self._selection.choose(want)
+        maintenance = Maintenance(self._cache, self.depcache, self._database, self._scratch)
+        self._marked = want.kind == "autoremove"
+        return maintenance.autoremove(want) if self._marked else maintenance.upgrade(want)
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         choices = self.choose(wants)
+        self._clear()
         request = self._request(wants, choices)
         for package in filter(None, map(self._selection.package, keep)):
             if package.current_ver is None:
                 request.remove.setdefault(key(package), False)
             else:
                 request.install.setdefault(key(package), package.current_ver)
-        self._clear()
         arguments = self._arguments(request)
         if not self._mark(request) or self._always_simulate:
             self._follow(self._ask_apt_get(arguments), request)
@@ -91,7 +103,10 @@ class Solver:
             version = None if name in remove else self._selection.to_unpack_again(self._cache[name])
             if version is not None:
                 install.setdefault(name, version)
-        return _Request(install, remove)
+        keeping = (n for want, c in zip(wants, choices) if want.keeps_mark for n in c.versions)
+        present = (name for name in keeping if self._database[name].present)
+        automatic = [name for name in present if self.depcache.is_auto_installed(self._cache[name])]
+        return _Request(install, remove, automatic)
 
     def _clear(self) -> None:
         if self._marked:
@@ -114,6 +129,8 @@ class Solver:
                 depcache.mark_install(version.parent_pkg, False)
             for version in _in_apt_gets_order(request.install.values()):
                 depcache.mark_install(version.parent_pkg, True)
+            for name in request.automatic:
+                depcache.mark_auto(self._cache[name], True)
             resolver.resolve(True)
         self.moved = self._moving()
         return not (

@@ -25,6 +25,8 @@ def name_and_arch(want: Want) -> Tuple[str, Optional[str]]:
 
 
 def inspect(want: Want, database: Database) -> Standing:
+    if want.kind in ("upgrade", "autoremove"):
+        return unsure()
     if want.kind == "file":
         return _inspect_file(want.target, database)
     if _why_unsupported(want):

@@ -3,16 +3,20 @@
 import os
 import re
 import subprocess
-from typing import Any, Dict, List, Optional, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Dict, Iterator, List, Optional, Sequence
 
 import apt_pkg
 
 from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import (
     database,
+    debconf,
     metadata,
     private_database,
+    services,
     settings,
+    sources,
     transcript,
     triggers,
 )
@@ -20,11 +24,14 @@ from pkgbatch.workers.apt.archives import Archives
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.standing import VERSIONS, inspect
 from pkgbatch.workers.protocol import (
+    Answer,
     Commit,
     Fault,
     Folders,
+    Layout,
     Metadata,
     Scope,
+    Scripts,
     Solution,
     Standing,
     Want,
@@ -43,6 +50,7 @@ class AptWorker:
 
     def __init__(self) -> None:
         settings.load()
+        self._scripts = Scripts()
 
     def describe(self) -> str:
         settings.expect_own_root()
@@ -64,6 +72,9 @@ class AptWorker:
         self._database = database.Database()
         return self._database.record()
 
+    def reboot_required(self) -> bool:
+        return self._snapshot().reboot_is_due()
+
     def inspect(self, wants: Sequence[Want]) -> List[Standing]:
         return [inspect(want, self._snapshot()) for want in wants]
 
@@ -79,6 +90,12 @@ class AptWorker:
         os.environ["DPKG_FRONTEND_LOCKED"] = "true"
 
     def repair(self) -> None:
+        self._scripts = Scripts(start_services=not services.are_held_back())
+        with self._running_scripts():
+            self._repair()
+        self._scripts = Scripts()
+
+    def _repair(self) -> None:
         _dpkg("--configure", "--pending")
         left = database.Database()
         if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
@@ -99,6 +116,9 @@ class AptWorker:
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
+        if scope.sources:
+            sources.use(scope.sources)
+        scope = scope._replace(from_repo=sources.release_named(scope.from_repo))
         lists = metadata.Lists(scope, folders.scratch)
         refreshing = lists.are_stale()
         faults = lists.refresh() if refreshing else []
@@ -111,7 +131,9 @@ class AptWorker:
             # An earlier state may have released it in thought only. The engine guards other holds.
             settings.override("APT::Ignore-Hold", "true")
         self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable))
-        self._solver = Solver(self._cache, self._snapshot(), os.path.exists(self._unordered_marker))
+        self._solver = Solver(
+            self._cache, self._snapshot(), folders.scratch, os.path.exists(self._unordered_marker)
+        )
         return Metadata(refreshing, faults, lists.missing())
 
     def survey(self, wants: Sequence[Want]) -> List[Standing]:
@@ -138,7 +160,8 @@ class AptWorker:
         if not self._solver.moved:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
-        faults = transcript.record(self._install, self._archives.paths)
+        with self._running_scripts():
+            faults = transcript.record(self._install, self._archives.paths)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
@@ -174,6 +197,10 @@ class AptWorker:
         return None if completed else "apt did not complete the transaction"
 
     def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
+        with self._running_scripts():
+            return self._salvage(new, unwanted)
+
+    def _salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
         # A half-configured package had its turn: its script is not run a second time.
         statuses = database.Database().status
         waiting = [name for name, status in statuses.items() if status == "unpacked"]
@@ -186,9 +213,41 @@ class AptWorker:
 
     def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
         for verb, names in (("manual", wanted), ("hold", hold), ("unhold", release)):
-            if names:
-                # Without lists, apt-mark refuses any default release.
-                system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])
+            _apt_mark(verb, names)
+
+    def mark_automatic(self, packages: List[str]) -> None:
+        _apt_mark("auto", packages)
+
+    def prepare_scripts(self, scripts: Scripts, folders: Folders) -> None:
+        self._scripts, self._folders = scripts, folders
+
+    @contextmanager
+    def _running_scripts(self) -> Iterator[None]:
+        env, start_services, answers = self._scripts
+        overriding = debconf.overriding(answers, self._folders.scratch) if answers else {}
+        with ExitStack() as stack:
+            stack.enter_context(system.environment({**dict(env), **overriding}))
+            if not start_services:
+                stack.enter_context(services.held_back())
+            yield
+
+    def unanswered(self, answers: Sequence[Answer]) -> Dict[str, List[str]]:
+        return debconf.unanswered(answers)
+
+    def answer(self, reconfigure: List[str]) -> None:
+        # Stored last, so that after a failure the next run tries again.
+        with self._running_scripts():
+            debconf.reconfigure(reconfigure)
+        debconf.store(self._scripts.answers)
+
+    def layout(self) -> Layout:
+        return sources.layout()
+
+    def download(self, url: str, folder: str) -> str:
+        return sources.download(url, folder)
+
+    def prove(self, name: str, trial: Layout, key: str, folder: str) -> List[str]:
+        return sources.prove(name, trial, folder)
 
     def close(self) -> None:
         """The locks go with the process."""
@@ -201,6 +260,11 @@ class AptWorker:
 
 def create() -> AptWorker:
     return AptWorker()
+
+
+def _apt_mark(verb: str, names: Sequence[str]) -> None:
+    if names:  # without lists, apt-mark refuses any default release
+        system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])
 
 
 def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:

@@ -85,6 +85,26 @@ class Catalogue(_Abstract):
         """Of every package."""
 
     @abc.abstractmethod
+    def offered_by(self, repo):
+        # type: (str) -> List[Rpm]
+        """By the repository's id."""
+
+    @abc.abstractmethod
+    def upgradable(self):
+        # type: () -> List[str]
+        """The installed names that have a newer version, or an heir."""
+
+    @abc.abstractmethod
+    def vulnerable(self):
+        # type: () -> List[str]
+        """The installed names for which a security advisory has a newer version."""
+
+    @abc.abstractmethod
+    def unneeded(self):
+        # type: () -> List[Rpm]
+        """What the native autoremove would take."""
+
+    @abc.abstractmethod
     def local(self, path):
         # type: (str) -> Rpm
         """A file that `load` was given."""
@@ -156,9 +176,24 @@ class Backend(_Abstract):
         """Those that autoremove may take."""
 
     @abc.abstractmethod
-    def mark_wanted(self, packages):
-        # type: (List[Rpm]) -> None
-        """Record that a user asked for them."""
+    def set_reason(self, packages, wanted):
+        # type: (List[Rpm], bool) -> None
+        """Record that a user asked for them, or that they are dependencies."""
+
+    @abc.abstractmethod
+    def sources_folder(self):
+        # type: () -> str
+        """Where a new .repo file goes."""
+
+    @abc.abstractmethod
+    def fetch(self, url, folder):
+        # type: (str, str) -> str
+        """Download with the host's proxy and TLS settings, and return the path."""
+
+    @abc.abstractmethod
+    def location(self, package):
+        # type: (Rpm) -> str
+        """A URL of its file."""
 
     @abc.abstractmethod
     def lock(self):

@@ -21,6 +21,11 @@ if MYPY:
 
 USUAL_FOLDERS = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
 
+# Those of `needs-restarting --reboothint`, which many hosts lack.
+_NEED_A_REBOOT = re.compile(
+    r"(kernel(-core|-rt)?|glibc|linux-firmware|microcode_ctl|systemd|dbus(-broker|-daemon)?) "
+)
+
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
 _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
 
@@ -70,7 +75,7 @@ def _with_file(command, path):
     except WorkerError:
         raise WorkerError("it is corrupt, or not an rpm package")
     except EnvironmentError as error:
-        raise WorkerError(error.strerror)
+        raise WorkerError(str(error.strerror))
 
 
 class Listing(object):
@@ -78,6 +83,7 @@ class Listing(object):
 
     def __init__(self):
         # type: () -> None
+        self.reboot_is_due = False
         self._folder = ""
         self._stamp = None  # type: object
         self._listed = []  # type: List[Tuple[Rpm, str]]
@@ -87,10 +93,14 @@ class Listing(object):
         """Asks rpm again, unless its database is in a usual place and untouched."""
         stamps = {folder: _stamp_of(folder) for folder in USUAL_FOLDERS}
         if not self._stamp or self._stamp != stamps[self._folder]:
-            fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\n"
+            fields = _IDENTITY + "\\t[%{PROVIDENAME} ][%{OBSOLETENAME} ]\\t%{INSTALLTIME}\\n"
             lines = system.output_of(_QUERY + [fields, "--all", "--eval=%{_dbpath}"]).splitlines()
-            rows = (line.split("\t") for line in lines[1:])
-            self._listed = [(_parse(identity), aliases) for identity, aliases in rows]
+            rows = [line.split("\t") for line in lines[1:]]
+            self._listed = [(_parse(identity), aliases) for identity, aliases, _ in rows]
+            times = [time for identity, _, time in rows if _NEED_A_REBOOT.match(identity)]
+            self.reboot_is_due = any(
+                t.isdigit() and int(t) >= int(system.boot_time()) for t in times
+            )
             self._folder, self._stamp = lines[0], stamps.get(lines[0])
         return self._listed
 

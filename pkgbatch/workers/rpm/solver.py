@@ -6,6 +6,7 @@ from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.backend import Job, Moves
+from pkgbatch.workers.rpm.maintenance import Maintenance
 from pkgbatch.workers.rpm.package import key, label, split_arch
 from pkgbatch.workers.rpm.selection import Selection
 
@@ -36,6 +37,12 @@ class Solver(object):
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
+        maintenance = Maintenance(self._backend, self._catalogue, self._database)
+        for want in (want for want in wants if want not in self._choices):
+            if want.kind == "upgrade":
+                self._choices[want] = maintenance.upgrade(want, self.choose)
+            elif want.kind == "autoremove":
+                self._choices[want] = maintenance.autoremove(want)
         new = [want for want in wants if want not in self._choices]
         self._catalogue.expect([want.target for want in new])
         self._choices.update((want, self._selection.choose(want)) for want in new)
@@ -102,7 +109,11 @@ class Solver(object):
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
-        latest = (c for want, c in zip(wants, self.choose(wants)) if want.ensure == "latest")
+        latest = (
+            c
+            for want, c in zip(wants, self.choose(wants))
+            if want.ensure == "latest" and want.kind != "upgrade"
+        )
         return Solution(
             outcome=outcome,
             targets=[self._targets(choice) for choice in self.choose(wants)],

@@ -45,7 +45,7 @@ def inspect(want, database, backend):
     # type: (Want, Database, Backend) -> Standing
     if _why_unsupported(want, backend):
         return refused("unsupported", _why_unsupported(want, backend))
-    if want.kind == "group":
+    if want.kind in ("group", "upgrade", "autoremove"):
         return unsure()
     if want.kind == "file":
         return _inspect_file(want.target, database)

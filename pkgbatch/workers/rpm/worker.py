@@ -7,8 +7,8 @@ import shutil
 import subprocess
 
 from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
-from pkgbatch.workers.protocol import Commit, Metadata
-from pkgbatch.workers.rpm import private_database
+from pkgbatch.workers.protocol import Commit, Layout, Metadata
+from pkgbatch.workers.rpm import private_database, sources
 from pkgbatch.workers.rpm.database import Database
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import key, label, split_arch
@@ -47,6 +47,7 @@ class RpmWorker(object):
         self._listing = Listing()
         self._database = None  # type: Optional[Database]
         self._just_wanted = set()  # type: Set[str]
+        self._environment = {}  # type: Dict[str, str]
 
     def describe(self):
         # type: () -> str
@@ -77,6 +78,10 @@ class RpmWorker(object):
         # type: () -> protocol.Database
         self._database = None
         return self._snapshot().record()
+
+    def reboot_required(self):
+        # type: () -> bool
+        return self._listing.reboot_is_due
 
     def inspect(self, wants):
         # type: (Sequence[Want]) -> List[Standing]
@@ -193,7 +198,8 @@ class RpmWorker(object):
         self._listing.forget()
         journal = Journal(incoming + outgoing)
         try:
-            self._backend.commit(journal)
+            with system.environment(self._environment):
+                self._backend.commit(journal)
         except Locked:
             raise
         except Exception as error:
@@ -231,7 +237,30 @@ class RpmWorker(object):
             if names:
                 self._backend.set_holds(names, held)
         if wanted:
-            self._backend.mark_wanted(self._present(wanted))
+            self._backend.set_reason(self._present(wanted), True)
+
+    def mark_automatic(self, packages):
+        # type: (List[str]) -> None
+        self.installed()
+        self._backend.set_reason(self._present(packages), False)
+
+    def prepare_scripts(self, scripts, folders):
+        # type: (protocol.Scripts, Folders) -> None
+        """rpm's scripts ask no questions, and by convention start no services."""
+        self._environment = dict(scripts.env)
+
+    def layout(self):
+        # type: () -> Layout
+        return Layout(self._backend.sources_folder(), "", "/etc/pki/rpm-gpg")
+
+    def download(self, url, folder):
+        # type: (str, str) -> str
+        return self._backend.fetch(url, folder)
+
+    def prove(self, name, trial, key, folder):
+        # type: (str, Layout, str, str) -> List[str]
+        sources.prove(self._backend, name, trial, key, folder)
+        return []
 
     def close(self):
         # type: () -> None

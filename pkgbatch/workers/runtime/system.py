@@ -6,13 +6,15 @@ import os
 import shutil
 import signal
 import subprocess
+import time
+from contextlib import contextmanager
 
 from pkgbatch.workers.answers import WorkerError, tail
 from pkgbatch.workers.runtime import channel
 
 MYPY = False
 if MYPY:
-    from typing import IO, Callable, Dict, Iterable, Optional, Sequence
+    from typing import IO, Callable, Dict, Iterable, Iterator, Mapping, Optional, Sequence
 
 
 def output_of(command, stdin=None):
@@ -31,18 +33,47 @@ def succeeds(command):
         return subprocess.call(command, stdout=nowhere, stderr=nowhere) == 0
 
 
-def replace_file(path, text):
-    # type: (str, bytes) -> None
-    """A crash leaves the old contents or the new, never half of them."""
-    path = os.path.realpath(path)
-    draft = "{}.pkgbatch-{}".format(path, os.getpid())
-    with open(draft, "wb") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    if os.path.exists(path):
-        shutil.copymode(path, draft)
-    os.rename(draft, path)
+def replace_file(path, text, mode=None):
+    # type: (str, bytes, Optional[int]) -> None
+    """A crash leaves the old contents or the new, never half of them.
+
+    Without a mode, a link is followed and the file keeps its own.
+    """
+    if mode is None:
+        path = os.path.realpath(path)
+        mode = os.stat(path).st_mode & 0o7777 if os.path.exists(path) else 0o644
+    draft = "{}.pkgbatch-{}~".format(path, os.getpid())  # apt passes over a ~ without a word
+    try:
+        with os.fdopen(
+            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb"
+        ) as stream:
+            stream.write(text)
+            stream.flush()
+            os.fchmod(stream.fileno(), mode)
+            os.fsync(stream.fileno())
+        os.rename(draft, path)
+    finally:
+        if os.path.lexists(draft):
+            os.unlink(draft)
+
+
+@contextmanager
+def environment(variables):
+    # type: (Mapping[str, str]) -> Iterator[None]
+    saved = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(saved)
+
+
+def boot_time():
+    # type: () -> float
+    """As `dnf needs-restarting` takes it, which in a container is when that started."""
+    return os.stat("/proc/1").st_mtime if os.path.exists("/proc/1") else time.time()
 
 
 def plain_names(paths, folder, ending):

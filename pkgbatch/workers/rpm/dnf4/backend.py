@@ -1,6 +1,7 @@
 """The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
 
 import os
+import shutil
 from contextlib import ExitStack, suppress
 from typing import Any, Dict, List, Optional, Set, Tuple
 
@@ -14,7 +15,7 @@ import hawkey
 import libdnf.transaction
 import rpm
 
-from pkgbatch.workers.answers import Unsolvable, download_fault
+from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
 from pkgbatch.workers.rpm.dnf4 import configuration, signatures
@@ -25,6 +26,7 @@ from pkgbatch.workers.rpm.package import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.versions import Versions
 
+_WANTED = libdnf.transaction.TransactionItemReason_USER
 _AUTOMATIC = (
     libdnf.transaction.TransactionItemReason_DEPENDENCY,
     libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
@@ -79,19 +81,33 @@ class Dnf4(Backend):
             return [package for package, reason in zip(packages, reasons) if reason in _AUTOMATIC]
         return []
 
-    def mark_wanted(self, packages: List[Rpm]) -> None:
+    def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
         base, labels = self._base, set(map(label, packages))
         with configuration.naming_lock_holder():
             base.fill_sack(load_available_repos=False)
         for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
             if label(package) in labels:
-                base.history.set_reason(
-                    package.handle, libdnf.transaction.TransactionItemReason_USER
-                )
+                base.history.set_reason(package.handle, _WANTED if wanted else _AUTOMATIC[0])
         last = base.history.last()
         version = last.end_rpmdb_version if last else ""
         base.history.beg(version, [], [], "pkgbatch mark")
         base.history.end(version)
+
+    def sources_folder(self) -> str:
+        folders = list(self._base.conf.reposdir)
+        return str(next(filter(os.path.isdir, folders), folders[0]))
+
+    def fetch(self, url: str, folder: str) -> str:
+        path = os.path.join(folder, "download")
+        try:
+            with self._base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
+                shutil.copyfileobj(source, copy)
+        except OSError as error:
+            raise WorkerError(f"cannot download {url}: {error}", "download") from None
+        return path
+
+    def location(self, package: Rpm) -> str:
+        return str(package.handle.remote_location())
 
     def lock(self) -> None:
         with configuration.naming_lock_holder():

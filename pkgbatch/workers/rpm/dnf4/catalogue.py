@@ -71,6 +71,32 @@ class Catalogue(backend.Catalogue):
     def names(self) -> List[str]:
         return [package.name for package in self._all]
 
+    def offered_by(self, repo: str) -> List[Rpm]:
+        return wrap(self._all.filter(reponame=repo))
+
+    def upgradable(self) -> List[str]:
+        installed = self._all.installed().apply()
+        names = [package.name for package in self._all.upgrades()]
+        heirs = (
+            self._all.available().filter(obsoletes=installed) if self._base.conf.obsoletes else ()
+        )
+        obsoleted = {str(entry).split()[0] for heir in heirs for entry in heir.obsoletes}
+        return names + [
+            p.name for p in wrap(installed) if p.name in obsoleted and self._has_heir(p)
+        ]
+
+    def _has_heir(self, package: Rpm) -> bool:
+        return any(not heir.installed for heir in self.obsoleting([package]))
+
+    def vulnerable(self) -> List[str]:
+        sack = self._base.sack
+        newest = sack.query(hawkey.IGNORE_EXCLUDES).installed().latest()
+        fixes = newest.get_advisory_pkgs(hawkey.GT)
+        return [f.name for f in fixes if f.get_advisory(sack).type == hawkey.ADVISORY_SECURITY]
+
+    def unneeded(self) -> List[Rpm]:
+        return wrap(self._base.sack.query()._unneeded(self._base.history.swdb))
+
     def local(self, path: str) -> Rpm:
         return wrap([self._local[path]])[0]
 

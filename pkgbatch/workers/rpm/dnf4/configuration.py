@@ -5,7 +5,7 @@ import glob
 import logging
 import os
 from contextlib import contextmanager
-from typing import Any, Iterator, List, Set
+from typing import Any, Iterator, List, Sequence, Set
 
 import dnf
 import dnf.conf
@@ -74,6 +74,10 @@ def prepare(base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Se
         base.setup_loggers()
     if scope.recommends is not None:
         conf.install_weak_deps = scope.recommends
+    if scope.allow_excluded:
+        conf.disable_excludes = ["all"]
+    if scope.sources:
+        conf.reposdir = [scope.sources.sources, *_beside_the_first(conf.reposdir)]
     if unlocked:
         # The plugin reads each directory's settings in turn, so ours can name another list.
         folder = os.path.join(scratch, f"plugins-{os.getpid()}")
@@ -88,6 +92,10 @@ def prepare(base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Se
     if scope.from_repo in base.repos:
         base.repos[scope.from_repo].enable()
     base.configure_plugins()
+
+
+def _beside_the_first(folders: Sequence[str]) -> List[str]:
+    return list(filter(os.path.isdir, folders))[1:]
 
 
 def _other_plugins(conf: Any) -> List[str]:

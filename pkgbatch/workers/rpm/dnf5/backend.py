@@ -18,6 +18,7 @@ from pkgbatch.workers.runtime import locks
 from pkgbatch.workers.versions import Versions
 
 _TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
+_WANTED = libdnf5.transaction.TransactionItemReason_USER
 _AUTOMATIC = (
     libdnf5.transaction.TransactionItemReason_DEPENDENCY,
     libdnf5.transaction.TransactionItemReason_WEAK_DEPENDENCY,
@@ -66,18 +67,34 @@ class Dnf5(Backend):
             if p.handle.get_reason() in _AUTOMATIC
         ]
 
-    def mark_wanted(self, packages: List[Rpm]) -> None:
+    def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
         base = configuration.quiet_base()
         goal = libdnf5.base.Goal(base)
         for package in _installed(base, packages):
-            goal.add_rpm_reason_change(
-                label(package), libdnf5.transaction.TransactionItemReason_USER
-            )
+            goal.add_rpm_reason_change(label(package), _WANTED if wanted else _AUTOMATIC[0])
         transaction = goal.resolve()
         transaction.set_description("pkgbatch mark")
         problem = _run(transaction)
         if problem:
             raise WorkerError(problem)
+
+    def sources_folder(self) -> str:
+        folders = list(self._config.get_reposdir_option().get_value())
+        return str(next(filter(os.path.isdir, folders), folders[0]))
+
+    def fetch(self, url: str, folder: str) -> str:
+        path = os.path.join(folder, "download")
+        downloader = libdnf5.repo.FileDownloader(self._quiet)
+        downloader.set_resume(False)
+        downloader.add(url, path)
+        try:
+            downloader.download()
+        except Exception as error:  # its type differs by release
+            raise WorkerError(f"cannot download {url}: {error}", "download") from None
+        return path
+
+    def location(self, package: Rpm) -> str:
+        return str(package.handle.get_remote_locations()[0])
 
     def lock(self) -> None:
         persistent = self._config.get_persistdir_option().get_value()
@@ -131,8 +148,7 @@ class Dnf5(Backend):
         verb, _, group = request.verb.partition(" ")
         settings = libdnf5.base.GoalJobSettings()
         if group:
-            reason = libdnf5.transaction.TransactionItemReason_USER
-            getattr(goal, f"add_group_{verb}")(request.spec, reason, settings)
+            getattr(goal, f"add_group_{verb}")(request.spec, _WANTED, settings)
         elif request.spec:
             settings.set_to_repo_ids([request.repo] if request.repo else [])
             getattr(goal, f"add_rpm_{verb}")(request.spec, settings)

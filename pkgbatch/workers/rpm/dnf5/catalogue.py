@@ -89,6 +89,36 @@ class Catalogue(backend.Catalogue):
     def names(self) -> List[str]:
         return [package.get_name() for package in self._all]
 
+    def offered_by(self, repo: str) -> List[Rpm]:
+        return self._where("repo_id", [repo])
+
+    def upgradable(self) -> List[str]:
+        installed, upgrades, heirs = _Query(self._all), _Query(self._all), _Query(self._all)
+        installed.filter_installed()
+        upgrades.filter_upgrades()
+        heirs.filter_available()
+        heirs.filter_obsoletes(installed)
+        obsoleted = {entry.get_name() for heir in heirs for entry in heir.get_obsoletes()}
+        replaced = [p.name for p in wrap(installed) if p.name in obsoleted and self._has_heir(p)]
+        return [package.get_name() for package in upgrades] + replaced
+
+    def _has_heir(self, package: Rpm) -> bool:
+        return any(not heir.installed for heir in self.obsoleting([package]))
+
+    def vulnerable(self) -> List[str]:
+        newest = _Query(self._base, _Query.ExcludeFlags_IGNORE_EXCLUDES)
+        newest.filter_installed()
+        newest.filter_latest_evr()
+        advisories = libdnf5.advisory.AdvisoryQuery(self._base)
+        advisories.filter_type("security")
+        fixes = advisories.get_advisory_packages_sorted(newest, libdnf5.common.QueryCmp_GT)
+        return [fix.get_name() for fix in fixes]
+
+    def unneeded(self) -> List[Rpm]:
+        query = _Query(self._base)
+        query.filter_unneeded()
+        return wrap(query)
+
     def local(self, path: str) -> Rpm:
         given = self._where("repo_id", ["@commandline"])
         found = [p for p in given if os.path.samefile(p.handle.get_package_path(), path)]

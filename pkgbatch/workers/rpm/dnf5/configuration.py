@@ -43,6 +43,11 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
         base.get_logger().add_logger(libdnf5.logger.create_file_logger(base, "dnf5.log"))
     if scope.recommends is not None:
         config.get_install_weak_deps_option().set(scope.recommends)
+    if scope.allow_excluded:
+        config.get_disable_excludes_option().set("*")
+    if scope.sources:
+        folders = config.get_reposdir_option()
+        folders.set([scope.sources.sources, *list(filter(os.path.isdir, folders.get_value()))[1:]])
     if scope.refresh == "never":
         config.get_cacheonly_option().set("metadata")
     kinds = config.get_optional_metadata_types_option()

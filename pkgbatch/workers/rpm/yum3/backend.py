@@ -6,13 +6,15 @@ import os
 import sys
 
 import rpm
+import urlgrabber.grabber
 import yum
 import yum.constants
 import yum.Errors
 import yum.rpmtrans
 import yum.transactioninfo
+import yum.yumRepo
 
-from pkgbatch.workers.answers import Unsolvable, download_fault
+from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
 from pkgbatch.workers.rpm.locklist import LockList
@@ -119,10 +121,31 @@ class Yum3(Backend):
         self._base.closeRpmDB()
         return [p for p in packages if self._record(p).get("reason") == "dep"]
 
-    def mark_wanted(self, packages):
-        # type: (List[Rpm]) -> None
+    def set_reason(self, packages, wanted):
+        # type: (List[Rpm], bool) -> None
         for package in packages:
-            self._record(package).reason = "user"
+            self._record(package).reason = "user" if wanted else "dep"
+
+    def sources_folder(self):
+        # type: () -> str
+        folders = self._base.conf.reposdir
+        return str((list(filter(os.path.isdir, folders)) or folders)[0])
+
+    def fetch(self, url, folder):
+        # type: (str, str) -> str
+        # As for `yum install URL`: a repository with no settings of its own has the host's.
+        repo = yum.yumRepo.YumRepository("pkgbatch")
+        repo.populate(self._base.conf.cfg, None, self._base.conf)
+        path = os.path.join(folder, "download")
+        try:
+            urlgrabber.urlgrab(url, path, copy_local=True, **repo._default_grabopts())
+        except urlgrabber.grabber.URLGrabError as error:
+            raise WorkerError("cannot download %s: %s" % (url, error), "download")
+        return path
+
+    def location(self, package):
+        # type: (Rpm) -> str
+        return str(package.handle.remote_url)
 
     def _record(self, package):
         # type: (Rpm) -> Any
@@ -139,6 +162,11 @@ class Yum3(Backend):
     def load(self, scope, scratch, files, unlocked, with_paths):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
         base = self._base
+        if scope.allow_excluded:
+            base.conf.disable_excludes = ["all"]
+        if scope.sources:
+            others = list(filter(os.path.isdir, base.conf.reposdir))[1:]
+            base.conf.reposdir = [scope.sources.sources] + others
         if scope.dry_run:
             base.conf.cache = 0
             copy = system.private_copy(base.conf.cachedir, os.path.join(scratch, "cache"))

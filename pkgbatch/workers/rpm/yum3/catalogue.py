@@ -90,6 +90,39 @@ class Catalogue(backend.Catalogue):
         # type: () -> List[str]
         return [fields[0] for fields in self._base.pkgSack.simplePkgList()]
 
+    def offered_by(self, repo):
+        # type: (str) -> List[Rpm]
+        return wrap(self._base.pkgSack.returnPackages(repoid=repo))
+
+    def upgradable(self):
+        # type: () -> List[str]
+        updates = self._base.up
+        pairs = updates.getUpdatesTuples() + updates.getObsoletesTuples()
+        return [old[0] for _new, old in pairs]
+
+    def vulnerable(self):
+        # type: () -> List[str]
+        return [
+            package.name
+            for package in self._base.rpmdb.returnNewestByNameArch()
+            for _, notice in self._base.upinfo.get_applicable_notices(package.pkgtup)
+            if notice["type"] == "security"
+        ]
+
+    def unneeded(self):
+        # type: () -> List[Rpm]
+        base = self._base
+        dependencies = [p for p in base.rpmdb if p.yumdb_info.get("reason") == "dep"]
+        users = {
+            p: p.requiring_packages() for p in dependencies if not base.allowedMultipleInstalls(p)
+        }
+        while True:
+            needed = [p for p in users if any(user not in users for user in users[p])]
+            if not needed:
+                return wrap(users)
+            for package in needed:
+                del users[package]
+
     def local(self, path):
         # type: (str) -> Rpm
         package = yum.packages.YumLocalPackage(self._base.rpmdb.readOnlyTS(), self._links[path])

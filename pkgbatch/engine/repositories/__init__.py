@@ -1,0 +1,1 @@
+"""Repository states: their files, their keys, and the proof that comes before any change."""

@@ -1,0 +1,83 @@
+"""OpenPGP public keys: enough to tell their fingerprints. Many hosts have no gpg to ask."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+_ARMOUR = re.compile(rb"-----BEGIN PGP [A-Z ]+-----(.*?)-----END", re.DOTALL)
+_BASE64_LINE = re.compile(rb"^[ \t]*([A-Za-z0-9+/]+=*|=+)\s*$", re.MULTILINE)
+_SECRET_KEY, _PUBLIC_KEY, _SECRET_SUBKEY, _TRUST = 5, 6, 7, 12
+
+
+def read(data: bytes) -> dict[str, bytes]:
+    """Each primary key's packets, by fingerprint. Raises `ValueError`."""
+    blocks = [b"".join(_BASE64_LINE.findall(block)) for block in _ARMOUR.findall(data)]
+    keys: list[tuple[str, list[bytes]]] = []
+    try:
+        for tag, packet, body in _packets(b"".join(map(base64.b64decode, blocks)) or data):
+            if tag in (_SECRET_KEY, _SECRET_SUBKEY):
+                raise PermissionError
+            if tag == _PUBLIC_KEY:
+                keys.append((_fingerprint(body), []))
+            if tag != _TRUST:
+                keys[-1][1].append(packet)
+    except PermissionError:
+        raise ValueError("it holds a secret key; export the public one") from None
+    except (IndexError, ValueError):
+        keys = []
+    if not keys:
+        raise ValueError("it is not an OpenPGP public key, as `gpg --export` writes")
+    return {fingerprint: b"".join(packets) for fingerprint, packets in keys}
+
+
+def armoured(keys: Sequence[bytes], comment: str) -> str:
+    """A block for each key, since rpm reads only the first key of one."""
+    return "".join(
+        f"-----BEGIN PGP PUBLIC KEY BLOCK-----\nComment: {comment}\n\n"
+        f"{base64.encodebytes(key).decode()}={base64.b64encode(_crc24(key)).decode()}\n"
+        "-----END PGP PUBLIC KEY BLOCK-----\n"
+        for key in keys
+    )
+
+
+def _packets(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """Each one's tag, whole bytes and body, by RFC 9580, section 4.2."""
+    start = 0
+    while start < len(data):
+        first, second = data[start], data[start + 1]
+        if first < 0x80:
+            raise ValueError
+        if first < 0xC0:
+            tag, head = first >> 2 & 0x0F, 1 + (1, 2, 4)[first & 3]
+            size = int.from_bytes(data[start + 1 : start + head], "big")
+        elif second < 192:
+            tag, head, size = first & 0x3F, 2, second
+        elif second < 224:
+            tag, head, size = first & 0x3F, 3, (second - 192 << 8) + data[start + 2] + 192
+        else:
+            tag, head, size = first & 0x3F, 6, int.from_bytes(data[start + 2 : start + 6], "big")
+        end = start + head + size
+        if end > len(data):
+            raise ValueError
+        yield tag, data[start:end], data[start + head : end]
+        start = end
+
+
+def _fingerprint(body: bytes) -> str:
+    if body[0] == 6:
+        return hashlib.sha256(b"\x9b" + len(body).to_bytes(4, "big") + body).hexdigest().upper()
+    if body[0] != 4 or len(body) > 0xFFFF:
+        raise ValueError
+    return hashlib.sha1(b"\x99" + len(body).to_bytes(2, "big") + body).hexdigest().upper()
+
+
+def _crc24(data: bytes) -> bytes:
+    crc = 0xB704CE
+    for byte in data:
+        crc ^= byte << 16
+        for _ in range(8):
+            crc = crc << 1 ^ (0x1864CFB if crc & 0x800000 else 0)
+    return crc.to_bytes(3, "big")

@@ -1,0 +1,140 @@
+"""A repository, with its key."""
+
+import re
+from typing import Annotated, ClassVar, Literal, Optional
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from pkgbatch.plan.states.base import BaseState, Strict, Text, Url, check_url, matching
+from pkgbatch.text import quote
+
+
+def _words(value: object) -> object:
+    return value.split() if isinstance(value, str) else value
+
+
+def _fingerprint(value: str) -> str:
+    digits = "".join(value.upper().removeprefix("0X").split())
+    if not re.fullmatch(r"[0-9A-F]{40}|[0-9A-F]{64}", digits):
+        raise ValueError(f"{quote(value)} is not a whole fingerprint: 40 or 64 hexadecimal digits")
+    return digits
+
+
+# None of these can hold white space or a comment, so none can add a field or a line to a file.
+Word = Annotated[str, matching(r"[\w$./][\w${}./+~:-]*", "one word of letters, digits and ./+~:-")]
+Words = Annotated[tuple[Word, ...], BeforeValidator(_words)]
+Urls = Annotated[tuple[Url, ...], BeforeValidator(_words)]
+Fingerprints = Annotated[
+    tuple[Annotated[str, AfterValidator(_fingerprint)], ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
+]
+
+
+class AptSource(Strict):
+    uris: Urls = Field(min_length=1, description="Where it is.")
+    suites: Words = Field(min_length=1, description="Such as $codename; ./ for a flat repository.")
+    components: Words = Field(default=(), description="Such as main; none for a flat repository.")
+    architectures: Words = Field(default=(), description="By default, all of the host's.")
+    priority: Optional[int] = Field(
+        default=None, ge=-32767, le=32767, description="A pin. apt's default is 500; higher wins."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> "AptSource":
+        for suite in self.suites:
+            if suite.endswith("/") == bool(self.components):
+                raise ValueError(
+                    f"the suite {quote(suite)} ends in /, and so takes no components"
+                    if self.components
+                    else f"the suite {quote(suite)} needs components, or a / at its end"
+                )
+        if self.priority == 0:
+            raise ValueError("apt has no priority 0")
+        return self
+
+
+class RpmSource(Strict):
+    baseurl: Urls = Field(
+        default=(), description="Where it is; may have $releasever and $basearch."
+    )
+    metalink: Optional[Url] = Field(default=None, description="In place of baseurl.")
+    mirrorlist: Optional[Url] = Field(default=None, description="In place of baseurl.")
+    priority: Optional[int] = Field(
+        default=None, ge=1, description="dnf's default is 99; lower wins."
+    )
+    enabled: bool = Field(default=True, description="false: only for states with from_repo.")
+
+    @model_validator(mode="after")
+    def _check(self) -> "RpmSource":
+        if not (self.baseurl or self.metalink or self.mirrorlist):
+            raise ValueError("needs baseurl, metalink or mirrorlist")
+        return self
+
+
+class Source(Strict):
+    apt: Optional[AptSource] = Field(default=None, description="Without it, nothing on apt.")
+    rpm: Optional[RpmSource] = Field(default=None, description="Without it, nothing on rpm.")
+    key: Optional[Text] = Field(default=None, description="A path or a URL; armoured or binary.")
+    fingerprint: Fingerprints = Field(
+        default=(), description="Of the key. Required if that comes over plain http."
+    )
+    trusted: bool = Field(default=False, description="In place of a key: check no signatures.")
+
+    @field_validator("key")
+    @classmethod
+    def _check_key(cls, value: Optional[str]) -> Optional[str]:
+        return check_url(value) if value and "://" in value else value
+
+    @model_validator(mode="after")
+    def _check(self) -> "Source":
+        if self.key and self.trusted:
+            raise ValueError("trusted: true would turn off the check of the key; give one of them")
+        if self.fingerprint and not self.key:
+            raise ValueError("fingerprint goes with key")
+        if self.key and self.key.startswith(("http://", "ftp://")) and not self.fingerprint:
+            raise ValueError("a key that does not come over https needs a fingerprint")
+        return self
+
+
+class RepositoryState(BaseState):
+    """A repository that must be there, or gone. The id names its files."""
+
+    keys_of_kind: ClassVar = ("repository",)
+    noun: ClassVar = "repository"
+
+    repository: Source = Field(description="Its address for each family, and its key.")
+    ensure: Literal["installed", "removed"] = Field(
+        default="installed", description="removed takes its files away."
+    )
+
+    @field_validator("id")
+    @classmethod
+    def _check_id(cls, value: str) -> str:
+        # apt skips a file with any other character in its name, and dnf the section [main].
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", value, re.ASCII) or value == "main":
+            raise ValueError(
+                "a repository's id names its files: up to 100 letters, digits and _.-, and not main"
+            )
+        return value
+
+    @field_validator("repository", mode="before")
+    @classmethod
+    def _from_nothing(cls, value: object) -> object:
+        return {} if value is None else value
+
+    @model_validator(mode="after")
+    def _check(self) -> "RepositoryState":
+        source = self.repository
+        if self.ensure == "installed" and not (source.apt or source.rpm):
+            raise ValueError("a repository needs apt, rpm or both")
+        if self.ensure == "installed" and not (source.key or source.trusted):
+            raise ValueError("a repository needs a key, or trusted: true")
+        return self
+
+    @property
+    def changes_repositories(self) -> bool:
+        return True
+
+    @property
+    def is_simulated(self) -> bool:
+        return True

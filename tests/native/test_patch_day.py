@@ -1,0 +1,108 @@
+"""Upgrades, autoremove and marks."""
+
+import pytest
+
+from containers.repositories import SECURITY
+from tests.support.plans import gone, new, pin, state
+
+FIXED = ("1.0-1", "1.1-1")
+
+
+def upgrade(scope="all", **options):
+    return {"id": "patch", "upgrade": scope, **options}
+
+
+def tidy(**options):
+    return {"id": "tidy", "autoremove": True, **options}
+
+
+@pytest.fixture
+def old_host(host):
+    host.have("libx=1.0-1", "app", "multi=1.0-1", "follower=1.0-1", "leaky", "leaky-held")
+    host.sh(host.manager.add_repository(SECURITY))
+    host.native("refresh")
+    return host
+
+
+def automatic(host):
+    return host.manager.automatic(host) & host.installed().keys()
+
+
+def test_an_upgrade_shares_a_transaction_and_leaves_pins_and_marks(old_host):
+    old_host.converge([state("libx", mark="auto")], transactions=0)
+    old_host.have("golf")
+    marks = automatic(old_host)
+    states = [
+        *(upgrade(), state("alpha"), state("golf", ensure="removed")),
+        state("multi", pin("multi", "1.0")),
+    ]
+    outcome = old_host.converge(states)
+    assert outcome.changes("patch") == {
+        **dict.fromkeys(("libx", "follower"), ("1.0-1", "2.0-1")),
+        **dict.fromkeys(("leaky", "leaky-held"), FIXED),
+    }
+    assert "skipped multi (pinned by the state 'multi')" in outcome.comment("patch")
+    assert ("libx" in marks, automatic(old_host)) == (True, marks)
+
+
+def test_a_security_upgrade_moves_only_what_has_a_fix(old_host):
+    outcome = old_host.converge([upgrade("security")])
+    assert outcome.difference == dict.fromkeys(("leaky", "leaky-held"), FIXED)
+    assert outcome.report["reboot_required"] is False
+
+
+def test_an_excluded_package_keeps_back_what_needs_it_newer(old_host):
+    outcome = old_host.converge([upgrade(exclude=["lib*"])])
+    assert outcome.difference.keys() == {"multi", "leaky", "leaky-held"}
+    assert "skipped libx (excluded)" in outcome.comment("patch")
+    assert "skipped follower (kept back" in outcome.comment("patch")
+
+
+def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_host):
+    host = old_host
+    if host.lacks_holds():
+        return
+    kernel = [] if host.apt else ["kern=1-1"]
+    host.have("leaky-bad=1.0-1", "glibc=1.0-1", *kernel)
+    host.native("hold", "leaky-held")
+    marks = automatic(host)
+    outcome = host.apply([upgrade(exclude=["kern", "multi"]), state("alpha")])
+    assert outcome.difference.keys() == {"alpha", "libx", "follower", "leaky", "glibc"}
+    assert (outcome.reason("patch"), outcome.statuses["alpha"]) == ("script", "changed")
+    for told in ("the pre script says no", "leaky-held (held)", "multi (excluded)"):
+        assert told in outcome.comment("patch")
+    assert (automatic(host), host.held()) == (marks, {"leaky-held"})
+    assert (outcome.report["reboot_required"], outcome.report["changed"]) == (True, True)
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_the_hosts_excludes_hold_unless_a_state_lifts_them_for_itself(old_host):
+    main = "/etc/yum.conf" if old_host.provider == "yum" else "/etc/dnf/dnf.conf"
+    old_host.sh(f"[ -s {main} ] || echo [main] > {main}; echo exclude=multi,alpha,bravo >> {main}")
+    outcome = old_host.apply([upgrade(), state("alpha", allow_excluded=True), state("bravo")])
+    assert "skipped multi (excluded by the host)" in outcome.comment("patch")
+    assert (outcome.changes("alpha"), outcome.reason("bravo")) == ({"alpha": new()}, "excluded")
+
+
+def test_autoremove_comes_last_and_spares_what_the_plan_wants(host):
+    host.have("app", "sociable1")
+    host.converge([state("app", ensure="removed"), state("sociable1", mark="auto")])
+    outcome = host.converge([tidy(), state("libx", mark="keep"), state("alpha")], transactions=2)
+    assert outcome.changes("tidy") == {"sociable1": gone(), "friend1": gone()}
+    assert outcome.states["tidy"]["transaction"] == 2
+    assert host.apply([tidy(exclude="lib*")]).difference == {}
+
+
+def test_autoremove_takes_what_a_removal_in_the_same_run_left(host):
+    host.have("app")
+    outcome = host.converge([tidy(), state("app", ensure="removed")], transactions=2)
+    assert outcome.changes("tidy") == {"libx": gone("2.0-1")}
+
+
+def test_marks(host):
+    host.have("libx=1.0-1")
+    host.converge([state("libx", mark="auto")], transactions=0)
+    kept = state("libx", mark="keep", ensure="latest")
+    host.converge([kept, state("alpha", mark="auto"), state("bravo", mark="keep")])
+    assert host.installed()["libx"] == "2.0-1"
+    assert automatic(host) & {"libx", "alpha", "bravo"} == {"libx", "alpha"}
