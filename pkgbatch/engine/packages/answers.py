@@ -1,4 +1,4 @@
-"""debconf answers. A transaction only borrows them; here they are stored, and take effect."""
+"""The debconf answers that no transaction has given: changed ones, and ones a script replaced."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pkgbatch.providers import ProviderError
 
 
 def give_answers(host: Host, outcomes: Outcomes) -> Outcomes:
-    """For the requests that are met. A package that has just moved has had its answers."""
+    """For the requests that are met. A package that has just moved is not reported again."""
     moved = {key for o in outcomes.values() for key in (*o.changes, *o.dependencies)}
     found = {}
     for request, outcome in outcomes.items():
@@ -32,7 +32,6 @@ def _answer(host: Host, request: Request, outcome: Outcome, moved: Collection[st
         likely = (owners, question.split("/")[:1], outcome.packages)
         present = ([key for key in keys if host.database.entry(key).present] for keys in likely)
         packages.update(dict.fromkeys(next(filter(None, present), ())))
-    reconfigured = tuple(key for key in packages if key not in moved)
-    if unanswered or outcome.changes:
-        host.answer(scripts, reconfigured)
-    return Outcome(reconfigured=reconfigured)
+    if unanswered:
+        host.answer(scripts, list(packages))
+    return Outcome(reconfigured=tuple(key for key in packages if key not in moved))

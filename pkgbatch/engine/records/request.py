@@ -55,7 +55,11 @@ def by_request(requests: Iterable[Request], answers: Sequence[Reply]) -> dict[Re
 def scripts_of(requests: Sequence[Request]) -> Scripts:
     """For requests that may share a transaction."""
     options = options_for([request.state for request in requests])
-    answers = {q: Answer(q, a.type, a.value) for r in requests for q, a in r.state.debconf.items()}
+    answers = {
+        question: Answer(question, "password" if a.value in r.state.secrets else a.type, a.value)
+        for r in requests
+        for question, a in r.state.debconf.items()
+    }
     return Scripts(options.env, options.start_services, tuple(answers.values()))
 
 

@@ -152,6 +152,7 @@ class PackageState(BaseState):
             for question, answer in self.debconf.items()
             if answer.type == "password"
             or (answer.type is None and re.search("(?i)pass|secret|pw", question))
+            if answer.value not in ("true", "false")
         ]
 
     @property

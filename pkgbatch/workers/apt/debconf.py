@@ -1,9 +1,10 @@
 """Answers to the questions of package scripts."""
 
 import os
+import re
 import shutil
 import subprocess
-from typing import Dict, List, NamedTuple, Sequence
+from typing import Collection, Dict, List, NamedTuple, Sequence
 
 from pkgbatch.workers.answers import WorkerError, tail
 from pkgbatch.workers.protocol import Answer
@@ -19,6 +20,20 @@ for my $question (grep { defined } map { Debconf::Question->get($_) } @ARGV) {
 }
 """
 _OWNER = "pkgbatch"
+_CONFIG = re.compile(r"(?im)^Config:\s*(\S+)")
+# As DEBCONF_DB_OVERRIDE, except that a script's attempt to change an answer is no error.
+_STACK = """
+
+Name: pkgbatch_answers
+Driver: File
+Readonly: {readonly}
+Filename: {answers}
+
+Name: pkgbatch
+Driver: Stack
+Required: false
+Stack: pkgbatch_answers, {own}
+"""
 
 
 class _Stored(NamedTuple):
@@ -47,26 +62,43 @@ def unanswered(answers: Sequence[Answer]) -> Dict[str, List[str]]:
     return stale
 
 
-def overriding(answers: Sequence[Answer], folder: str) -> Dict[str, str]:
-    """An environment in which these answers hold, whatever a script makes of the host's files.
+def preseed(answers: Sequence[Answer], coming: Collection[str]) -> None:
+    """Store the answers of the packages that are about to be configured, and of no others."""
+    stale = unanswered(answers) if answers else {}
+    due = {question for question, owners in stale.items() if set(owners) <= set(coming)}
+    store([answer for answer in answers if answer.question in due])
 
-    Stored answers would not do: tzdata, for one, replaces them with what /etc/localtime says.
+
+def reconfigure(packages: Sequence[str], answers: Sequence[Answer], folder: str) -> None:
+    """The answers are only lent to the scripts, so that after a failure the next run tries again.
+
+    A script may replace one with what the host's files say, as tzdata does. Then it runs again,
+    and cannot. That is not the first try, since postfix notes its changes in a question's flags.
     """
+    for readonly in (False, True) if packages else ():
+        with system.environment(_overriding(answers, folder, readonly)):
+            for package in packages:
+                _run(["dpkg-reconfigure", "--frontend=noninteractive", "--", package])
+            if not unanswered(answers):
+                return
+
+
+def _overriding(answers: Sequence[Answer], folder: str, readonly: bool) -> Dict[str, str]:
     path = os.path.join(folder, f"answers-{os.getpid()}")
     entry = "Name: {0}\nTemplate: {0}\nValue: {1}\nOwners: {2}\nFlags: seen\n\n"
     text = "".join(entry.format(a.question, a.value.strip(), _OWNER) for a in answers)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stream:
-        stream.write(text.encode())
-    return {"DEBCONF_DB_OVERRIDE": f"File{{filename:{path} readonly:true}}"}
-
-
-def reconfigure(packages: Sequence[str]) -> None:
-    for package in packages:
-        _run(["dpkg-reconfigure", "--frontend=noninteractive", "--", package])
+    system.replace_file(path, text.encode(), 0o600)
+    with open("/etc/debconf.conf", errors="replace") as stream:
+        settings = stream.read().rstrip()
+    own = _CONFIG.findall(settings)[0]
+    stack = _STACK.format(answers=path, own=own, readonly=str(readonly).lower())
+    settings = _CONFIG.sub("Config: pkgbatch", settings, count=1) + stack
+    system.replace_file(f"{path}.conf", settings.encode(), 0o600)
+    return {"DEBCONF_SYSTEMRC": f"{path}.conf"}
 
 
 def store(answers: Sequence[Answer]) -> None:
-    if not shutil.which("debconf-set-selections"):
+    if not (answers and shutil.which("debconf-set-selections")):
         return
     stored = _read(answers)
     lines = []

@@ -160,6 +160,7 @@ class AptWorker:
         if not self._solver.moved:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
+        debconf.preseed(self._scripts.answers, self._solver.moved)
         with self._running_scripts():
             faults = transcript.record(self._install, self._archives.paths)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
@@ -223,11 +224,9 @@ class AptWorker:
 
     @contextmanager
     def _running_scripts(self) -> Iterator[None]:
-        env, start_services, answers = self._scripts
-        overriding = debconf.overriding(answers, self._folders.scratch) if answers else {}
         with ExitStack() as stack:
-            stack.enter_context(system.environment({**dict(env), **overriding}))
-            if not start_services:
+            stack.enter_context(system.environment(dict(self._scripts.env)))
+            if not self._scripts.start_services:
                 stack.enter_context(services.held_back())
             yield
 
@@ -235,9 +234,8 @@ class AptWorker:
         return debconf.unanswered(answers)
 
     def answer(self, reconfigure: List[str]) -> None:
-        # Stored last, so that after a failure the next run tries again.
         with self._running_scripts():
-            debconf.reconfigure(reconfigure)
+            debconf.reconfigure(reconfigure, self._scripts.answers, self._folders.scratch)
         debconf.store(self._scripts.answers)
 
     def layout(self) -> Layout:
