@@ -135,6 +135,9 @@ class Rpm(Manager):
         if self.name == "dnf5":
             text = container.run("cat /usr/lib/sysimage/libdnf5/packages.toml").out
             marked = re.findall(r'"(.+?)" *= *\{ *reason *= *"(?:Weak )?Dependency"', text)
+        elif self.name == "yum":  # a folder for each package, called HASH-NAME-VERSION-RELEASE-ARCH
+            text = container.run("grep -lx dep /var/lib/yum/yumdb/*/*/reason").out
+            marked = re.findall(r"/\w+-([^/]+)-[^-/]+-[^-/]+-[^-/]+/reason", text)
         else:
             # Actions 3, 5, 7 and 10 are the old halves of replacements; reasons 1, 3 and 4 are
             # dependency, clean and weak dependency.

@@ -54,6 +54,7 @@ def test_from_repo_names_a_repository_and_so_requires_it(host):
     assert "not from" not in outcome.comment("ported1")
 
 
+@pytest.mark.only("apt", "dnf", "dnf5")
 def test_a_priority_lets_an_older_version_win(host):
     acme = repository(repo="files", priority=600)
     acme["repository"]["rpm"]["priority"] = 10

@@ -60,21 +60,21 @@ class Twin(Container):
             ]
         return "\n".join([*script, self.manager.command("refresh")])
 
-    def cases(self, hosts, each, **shape):
+    def cases(self, hosts, each, having=5, **shape):
         """Each is yielded with the host as it was before, and ready for `reset`."""
         for _ in range(hosts):
-            self._live_a_little()
+            self._live_a_little(having)
             before = self.snapshot()
             cases = Cases(self._chance, self, before.installed)
             for _ in range(each):
                 yield before, cases.case(**shape)
 
-    def _live_a_little(self):
+    def _live_a_little(self, having):
         """Old versions, dependencies that are automatic, and some that nothing needs any more."""
         chance, universe = self._chance, self.universe
         self._restore("empty")
         install = self.manager.command("install", "-t base" if universe.apt else "--repo=base")
-        names = ["filler-base", *chance.sample(universe.names, 5)]
+        names = ["filler-base", *chance.sample(universe.names, having)]
         if universe.apt:
             self.run("\n".join(f"{install} {name}" for name in names))
         else:

@@ -22,8 +22,9 @@ else:
 Request = namedtuple("Request", "verb spec packages repo")
 """One argument of a native command.
 
-`verb` is install, upgrade, remove, "install group" or "remove group". `packages` are all that may
-answer it. The manager gets `spec`, to choose by its own rules, or if that is empty, the packages.
+`verb` is install, upgrade, remove, "install group", "remove group" or "upgrade host", whose `spec`
+is all or security. `packages` are all that may answer it. The manager gets `spec`, to choose by its
+own rules, or if that is empty, the packages.
 """
 
 Job = namedtuple("Job", "requests keep_installed keep_out")
@@ -95,9 +96,9 @@ class Catalogue(_Abstract):
         """The installed names that have a newer version, or an heir."""
 
     @abc.abstractmethod
-    def vulnerable(self):
-        # type: () -> List[str]
-        """The installed names for which a security advisory has a newer version."""
+    def security_fixes(self):
+        # type: () -> List[Tuple[str, str]]
+        """The name and version of each package in an advisory. It may leave out installed ones."""
 
     @abc.abstractmethod
     def unneeded(self):

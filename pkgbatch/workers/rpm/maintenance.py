@@ -7,7 +7,7 @@ import os
 from pkgbatch.workers.answers import Unsolvable, standing
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Want
-from pkgbatch.workers.rpm.backend import Job, Request
+from pkgbatch.workers.rpm.backend import Job, Moves, Request
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Choice
 from pkgbatch.workers.sparing import skipped_note, why_spared
@@ -44,36 +44,47 @@ class Maintenance(object):
                 spared[name] = "held" if name in locks else "excluded by the host"
                 due.add(name)
         if want.target == "security":
-            due.intersection_update(catalogue.vulnerable())
+            compare = self._backend.versions.compare
+            due = {
+                name
+                for name, fixed in catalogue.security_fixes()
+                if name in due and compare(fixed, installed[name][-1].version) > 0
+            }
 
-        names = sorted(due.difference(spared))
-        choices = choose([Want("name", name, "latest") for name in names])
-        requests = self._feasible([], [r for choice in choices for r in choice.requests], spared)
-        moving = self._moving(requests, spared) or set()
-        left = (name for name in due if name not in moving)
-        skipped = {name: spared.get(name, "kept back by the solver") for name in left}
-        keys = [key(package) for name in due & moving for package in installed[name]]
-        requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
+        whole = Request("upgrade host", want.target, [], None)
+        moves = self._moves([whole], spared)
+        if moves is None:  # the native command would fail, or move what must stay
+            names = sorted(due.difference(spared))
+            choices = choose([Want("name", name, "latest") for name in names])
+            requests = self._feasible([], [r for c in choices for r in c.requests], spared)
+            moves = self._moves(requests, spared) or Moves([], [], [])
+            moving = _names(moves).intersection(installed)
+            requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
+        else:
+            moving = _names(moves).intersection(installed)
+            packages = [p for p in moves.incoming + moves.outgoing if p.name in moving]
+            requests = [whole._replace(packages=packages)] if moving else []
+        skipped = {name: spared.get(name, "kept back by the solver") for name in due - moving}
+        keys = [key(package) for name in moving for package in installed[name]]
         return Choice(standing(not keys, keys, note=skipped_note(skipped)), requests)
 
     def _feasible(self, accepted, requests, spared):
         # type: (List[Request], List[Request], Dict[str, str]) -> List[Request]
         """The accepted, and as many of the others as can move while the spared ones stay."""
-        if self._moving(accepted + requests, spared) is not None:
+        if self._moves(accepted + requests, spared) is not None:
             return accepted + requests
         middle = len(requests) // 2
         for half in (requests[:middle], requests[middle:]) if middle else ():
             accepted = self._feasible(accepted, half, spared)
         return accepted
 
-    def _moving(self, requests, spared):
-        # type: (List[Request], Dict[str, str]) -> Optional[Set[str]]
+    def _moves(self, requests, spared):
+        # type: (List[Request], Dict[str, str]) -> Optional[Moves]
         try:
             moves = self._backend.resolve(Job(requests, [], []), False)
         except Unsolvable:
             return None
-        names = {package.name for package in moves.incoming + moves.outgoing}
-        return names if names.isdisjoint(spared) else None
+        return moves if _names(moves).isdisjoint(spared) else None
 
     def autoremove(self, want):
         # type: (Want) -> Choice
@@ -100,3 +111,8 @@ class Maintenance(object):
             or package.name in self._backend.protected()
             or (running and package.name.startswith("kernel"))
         )
+
+
+def _names(moves):
+    # type: (Moves) -> Set[str]
+    return {package.name for package in moves.incoming + moves.outgoing}

@@ -157,6 +157,8 @@ class Dnf4(Backend):
                 base.group_install(spec, list(base.conf.group_package_types))
             elif verb == "remove group":
                 base.group_remove(spec)
+            elif verb == "upgrade host":
+                self._upgrade_host(security=spec == "security")
             elif verb == "remove":
                 for package in packages:
                     goal.erase(package.handle)
@@ -168,6 +170,19 @@ class Dnf4(Backend):
             goal.install(select=self._selector([package]))
         for package in job.keep_out:
             goal.erase(package.handle)
+
+    def _upgrade_host(self, *, security: bool) -> None:
+        base = self._base
+        if not security:
+            base.upgrade_all()
+        elif hasattr(base, "add_security_filters"):
+            base.add_security_filters("gte", ["security"])
+            try:
+                base.upgrade_all()
+            finally:
+                base.reset_security_filters()
+        else:
+            raise Unsolvable("this dnf upgrades for an advisory only by name")
 
     def _selector(self, packages: List[Rpm]) -> Any:
         selector = dnf.selector.Selector(self._base.sack)

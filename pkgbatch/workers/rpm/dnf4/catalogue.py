@@ -2,7 +2,7 @@
 
 import sys
 from functools import lru_cache
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
 
 import dnf.subject
 import hawkey
@@ -88,11 +88,10 @@ class Catalogue(backend.Catalogue):
     def _has_heir(self, package: Rpm) -> bool:
         return any(not heir.installed for heir in self.obsoleting([package]))
 
-    def vulnerable(self) -> List[str]:
-        sack = self._base.sack
-        newest = sack.query(hawkey.IGNORE_EXCLUDES).installed().latest()
-        fixes = newest.get_advisory_pkgs(hawkey.GT)
-        return [f.name for f in fixes if f.get_advisory(sack).type == hawkey.ADVISORY_SECURITY]
+    def security_fixes(self) -> List[Tuple[str, str]]:
+        sack, security = self._base.sack, hawkey.ADVISORY_SECURITY
+        fixes = sack.query(hawkey.IGNORE_EXCLUDES).installed().get_advisory_pkgs(hawkey.GT)
+        return [(fix.name, fix.evr) for fix in fixes if fix.get_advisory(sack).type == security]
 
     def unneeded(self) -> List[Rpm]:
         return wrap(self._base.sack.query()._unneeded(self._base.history.swdb))

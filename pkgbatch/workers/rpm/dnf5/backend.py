@@ -10,7 +10,7 @@ from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
 from pkgbatch.workers.rpm.dnf5 import configuration, holds
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
-from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, wrap
+from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
@@ -145,9 +145,13 @@ class Dnf5(Backend):
         )
 
     def _ask(self, goal: Any, request: Request) -> None:
-        verb, _, group = request.verb.partition(" ")
+        verb, _, subject = request.verb.partition(" ")
         settings = libdnf5.base.GoalJobSettings()
-        if group:
+        if subject == "host":
+            if request.spec == "security":
+                settings.set_advisory_filter(security_advisories(self._base))
+            goal.add_rpm_upgrade(settings)
+        elif subject == "group":
             getattr(goal, f"add_group_{verb}")(request.spec, _WANTED, settings)
         elif request.spec:
             settings.set_to_repo_ids([request.repo] if request.repo else [])

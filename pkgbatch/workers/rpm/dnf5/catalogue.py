@@ -1,7 +1,7 @@
 """Queries on libdnf5's sack."""
 
 import os
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Set
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
 
 import libdnf5
 
@@ -33,6 +33,12 @@ def package_set(base: Any, packages: Iterable[Rpm]) -> Any:
     for package in packages:
         members.add(package.handle)
     return members
+
+
+def security_advisories(base: Any) -> Any:
+    advisories = libdnf5.advisory.AdvisoryQuery(base)
+    advisories.filter_type("security")
+    return advisories
 
 
 def _filtered(packages: Any, attribute: str, value: Any) -> Any:
@@ -105,14 +111,9 @@ class Catalogue(backend.Catalogue):
     def _has_heir(self, package: Rpm) -> bool:
         return any(not heir.installed for heir in self.obsoleting([package]))
 
-    def vulnerable(self) -> List[str]:
-        newest = _Query(self._base, _Query.ExcludeFlags_IGNORE_EXCLUDES)
-        newest.filter_installed()
-        newest.filter_latest_evr()
-        advisories = libdnf5.advisory.AdvisoryQuery(self._base)
-        advisories.filter_type("security")
-        fixes = advisories.get_advisory_packages_sorted(newest, libdnf5.common.QueryCmp_GT)
-        return [fix.get_name() for fix in fixes]
+    def security_fixes(self) -> List[Tuple[str, str]]:
+        fixes = security_advisories(self._base).get_advisory_packages_sorted_by_name_arch_evr()
+        return [(fix.get_name(), fix.get_evr()) for fix in fixes]
 
     def unneeded(self) -> List[Rpm]:
         query = _Query(self._base)

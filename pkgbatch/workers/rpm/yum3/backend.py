@@ -248,6 +248,10 @@ class Yum3(Backend):
             base.selectGroup(request.spec)
         elif request.verb == "remove group":
             base.groupRemove(request.spec)
+        elif request.verb == "upgrade host":
+            if request.spec == "security":  # yum's own filter would hide packages from other states
+                raise Unsolvable("yum upgrades for an advisory only by name")
+            base.update()
         elif request.verb == "remove":
             for package in request.packages:
                 base.remove(po=package.handle)

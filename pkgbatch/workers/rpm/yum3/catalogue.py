@@ -13,7 +13,7 @@ from pkgbatch.workers.versions import spell
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterable, List, Optional, Sequence
+    from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
 
 def wrap(packages):
@@ -100,12 +100,12 @@ class Catalogue(backend.Catalogue):
         pairs = updates.getUpdatesTuples() + updates.getObsoletesTuples()
         return [old[0] for _new, old in pairs]
 
-    def vulnerable(self):
-        # type: () -> List[str]
+    def security_fixes(self):
+        # type: () -> List[Tuple[str, str]]
         return [
-            package.name
-            for package in self._base.rpmdb.returnNewestByNameArch()
-            for _, notice in self._base.upinfo.get_applicable_notices(package.pkgtup)
+            (fix[0], spell(*fix[2:]))
+            for package in self._base.rpmdb
+            for fix, notice in self._base.upinfo.get_applicable_notices(package.pkgtup)
             if notice["type"] == "security"
         ]
 
