@@ -17,6 +17,17 @@ def in_the_order_of(results, files):
     return files
 
 
+def without_a_passing_recommendation(results):
+    """The difference in docs/salt.md: stock Salt installs it, and removes it for its rival."""
+    results = deepcopy(results)
+    changes = [result["changes"] for result in results.values()]
+    came = [c for c in changes if "likes-rival-a" in c and c.get("rival-a", {}).get("new")]
+    went = [c for c in changes if "rival-b" in c and c.get("rival-a", {}).get("old")]
+    for change in came + went if came and went else ():
+        del change["rival-a"]
+    return results
+
+
 @pytest.mark.parametrize("provider", ["apt", "dnf"])
 def test_a_random_tree_ends_as_under_stock_salt(
     new_minion, series, provider, seed, record_property
@@ -32,8 +43,10 @@ def test_a_random_tree_ends_as_under_stock_salt(
     results, few = ours.highstate(tree.files)
     files = in_the_order_of(results, tree.files) if tree.order == "graph" else tree.files
     expected, many = stock.highstate(files)
-    assert comparable(results) == comparable(expected)
+    listed = comparable(results) != comparable(expected)
+    if listed:
+        assert comparable(results) == comparable(without_a_passing_recommendation(expected))
     assert ours.final_state() == stock.final_state()
     assert few <= many
-    verdict = "fewer transactions" if few < many else "as many"
+    verdict = "a listed difference" if listed else "fewer transactions" if few < many else "as many"
     record_property("tally", (f"random trees on {provider}, Salt {series}", {verdict: 1}))
