@@ -74,3 +74,9 @@ def test_ranges_that_only_the_manager_can_compare_are_refused_before_anything_ru
     with pytest.raises(PlanError, match="no requisite orders the two"):
         apply(state("alpha"), state("a", pin("lib", ">=3")), state("b", pin("lib", "<2")))
     assert machine.commits == []
+
+
+@pytest.mark.parametrize("key", [{"env": {"A": "b"}}, {"mark": "auto"}, {"allow_excluded": True}])
+def test_a_provider_is_not_sent_a_key_that_it_would_pass_over(apply, key):
+    report = apply(state("alpha", **key), state("bravo"), {"id": "patch", "upgrade": "all"})
+    assert reasons(report) == {"alpha": "unsupported", "patch": "unsupported"}

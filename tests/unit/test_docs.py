@@ -72,7 +72,10 @@ def test_every_link_leads_to_a_file_and_a_heading():
             assert linked.exists(), (page.name, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+                    for heading in headings
+                ], (
                     page.name,
                     anchor,
                 )

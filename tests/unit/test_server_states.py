@@ -1,0 +1,93 @@
+"""Repository, upgrade and script keys in plans, before any host is involved."""
+
+import re
+import subprocess
+
+import pytest
+
+from pkgbatch import PlanError, load, preview
+from pkgbatch.engine.repositories import keys
+
+
+def repository(apt="uris: 'https://a.example', suites: ./", rest="trusted: true", name="r"):
+    return f"{{id: '{name}', repository: {{apt: {{{apt}}}, {rest}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"),
+    [
+        (repository(name="../r"), "a repository's id names its files"),
+        (repository(rest=""), "needs a key, or trusted: true"),
+        (repository(rest="key: 'http://a.example/k'"), "needs a fingerprint"),
+        (repository(rest="key: k, fingerprint: ABCD1234"), "not a whole fingerprint"),
+        (repository(rest="key: k, trusted: true"), "give one of them"),
+        (repository('uris: ["https://a\\nTrusted: yes"], suites: ./'), "is not an http"),
+        (repository("uris: 'https://a', suites: ['x # y'], components: c"), "is not one word"),
+        (repository("uris: 'https://a', suites: stable"), "needs components"),
+        ("{id: s, packages: [{url: 'http://a.example/a.deb'}]}", "needs a sha256"),
+        ("{id: s, packages: [a], upgrade: all}", "need a state each"),
+        ("{id: s, packages: [a], exclude: [b]}", "exclude goes with upgrade"),
+        ("{id: s, upgrade: all, hold: true}", "hold goes with packages"),
+        ('{id: s, packages: [a], debconf: {a/b: "x\\nb b/c string y"}}', "must be one line"),
+        ("{id: s, packages: [a], env: {DPKG_ROOT: /mnt}}", "another system"),
+        (
+            "{id: s, packages: [a], debconf: {a/b: x}}, {id: t, packages: [b], debconf: {a/b: y}}",
+            "a/b",
+        ),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(write, states, expected):
+    with pytest.raises(PlanError) as refusal:
+        load(write("p.yaml", f"\nstates: [{states}]"))
+    assert str(refusal.value).startswith("p.yaml:2: ")
+    assert expected in str(refusal.value)
+
+
+def test_defaults_reach_the_states_of_every_layer_that_do_not_set_the_key(write):
+    base = write("base.yaml", "packages: [a]\ndefaults: {hold: true}")
+    states = "[{id: own, packages: [b], recommends: true}, {id: patch, upgrade: all}]"
+    plan = load(base, write("web.yaml", f"defaults: {{recommends: false}}\nstates: {states}"))
+    assert [(s.recommends, s.hold) for s in plan.states] == [
+        (False, True),
+        (True, True),
+        (False, None),
+    ]
+
+
+def test_a_later_layer_changes_one_field_of_a_repository(write):
+    later = write("b.yaml", "states: [{id: r, repository: {apt: {priority: 600}}}]")
+    (merged,) = load(write("a.yaml", f"states: [{repository()}]"), later).states
+    assert (merged.repository.apt.priority, merged.repository.apt.suites) == (600, ("./",))
+
+
+def test_batches_split_only_where_an_option_differs_and_say_so(write):
+    text = """states:
+      - {id: tidy, autoremove: true}
+      - {id: a, packages: [a]}
+      - {id: b, packages: [b], env: {X: y}}
+      - {id: patch, upgrade: security}
+      - {id: c, packages: [c], env: {X: y}, debconf: {c/d: e}}
+    """
+    batches = preview(load(write("p.yaml", text)))
+    assert [[state.id for state in batch.states] for batch in batches] == [
+        ["a", "patch"],
+        ["b", "c"],
+        ["tidy"],
+    ]
+    assert "env" in batches[1].reason
+
+
+def test_gpg_agrees_on_the_keys_of_a_real_keyring(tmp_path):
+    def fingerprints(data):
+        command = ["gpg", "--homedir", tmp_path, "--with-colons", "--show-keys"]
+        listed = subprocess.run(command, input=data, capture_output=True, check=True).stdout
+        return sorted(re.findall(r"^pub:.*?^fpr:+(\w+)", listed.decode(), re.MULTILINE | re.DOTALL))
+
+    with open("/usr/share/keyrings/debian-archive-keyring.gpg", "rb") as keyring:
+        binary = keyring.read()
+    found = keys.read(binary)
+    text = keys.armoured(list(found.values()), "a comment").encode()
+    assert sorted(found) == fingerprints(binary) == fingerprints(text)
+    assert keys.read(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")) == found
+    with pytest.raises(ValueError, match="not an OpenPGP public key"):
+        keys.read(binary[:-10])
