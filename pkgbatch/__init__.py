@@ -8,9 +8,20 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from pkgbatch.engine.apply import apply
+    from pkgbatch.engine.apply import apply, check
+    from pkgbatch.engine.operations.exporting import export
+    from pkgbatch.engine.operations.locking import lock
+    from pkgbatch.engine.operations.undoing import undo
     from pkgbatch.engine.session import Session
-    from pkgbatch.errors import Origin, PkgbatchError, PlanError, Problem, Reason, StartError
+    from pkgbatch.errors import (
+        LockError,
+        Origin,
+        PkgbatchError,
+        PlanError,
+        Problem,
+        Reason,
+        StartError,
+    )
     from pkgbatch.loading.loader import load
     from pkgbatch.loading.schema import plan_schema
     from pkgbatch.plan.graph import Graph
@@ -27,12 +38,16 @@ if TYPE_CHECKING:
     )
     from pkgbatch.scheduling.preview import PlannedBatch, preview
     from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
+    from pkgbatch.stored.lockfile import Lock
+    from pkgbatch.stored.runs import Run, find_run, history
 
 __all__ = [
     "Batch",
     "Change",
     "Check",
     "Graph",
+    "Lock",
+    "LockError",
     "Origin",
     "Package",
     "PackageResult",
@@ -45,6 +60,7 @@ __all__ = [
     "Reason",
     "Report",
     "RepositoryState",
+    "Run",
     "RunStep",
     "Scheduler",
     "Session",
@@ -58,16 +74,33 @@ __all__ = [
     "Withheld",
     "Work",
     "apply",
+    "check",
+    "export",
+    "find_run",
+    "history",
     "load",
+    "lock",
     "plan_schema",
     "preview",
+    "undo",
 ]
 
 # Imported on first use, so that the command line can start its worker before pydantic loads.
 _HOMES = {
-    "engine.apply": ("apply",),
+    "engine.apply": ("apply", "check"),
+    "engine.operations.exporting": ("export",),
+    "engine.operations.locking": ("lock",),
+    "engine.operations.undoing": ("undo",),
     "engine.session": ("Session",),
-    "errors": ("Origin", "PkgbatchError", "PlanError", "Problem", "Reason", "StartError"),
+    "errors": (
+        "LockError",
+        "Origin",
+        "PkgbatchError",
+        "PlanError",
+        "Problem",
+        "Reason",
+        "StartError",
+    ),
     "loading.loader": ("load",),
     "loading.schema": ("plan_schema",),
     "plan.graph": ("Graph",),
@@ -84,6 +117,8 @@ _HOMES = {
     ),
     "scheduling.preview": ("PlannedBatch", "preview"),
     "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
+    "stored.lockfile": ("Lock",),
+    "stored.runs": ("Run", "find_run", "history"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pkgbatch.text import one_line
+
+if TYPE_CHECKING:
+    from pkgbatch import Report
 
 Reason = Literal[
     "not_found",
@@ -64,3 +67,15 @@ class PlanError(PkgbatchError):
 
 class StartError(PkgbatchError):
     """There is no package manager, no bindings or no privilege. No state has run."""
+
+
+class LockError(PkgbatchError):
+    """The plan cannot be locked, because it cannot be solved. `report` has the failed states."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        super().__init__(report)
+
+    def __str__(self) -> str:
+        failures = (f"{one_line(r.id)}: {r.comment}" for r in self.report.states if not r.ok)
+        return "\n".join([*failures, *self.report.errors])

@@ -42,6 +42,8 @@ class PackageResult(_Result):
     changes: dict[str, Change] = {}
     holds: dict[str, bool] = {}
     """The packages that this state held (true) or released (false)."""
+    downgraded: list[str] = []
+    """Those of `changes` and `dependencies` that went to an older version."""
     reconfigured: list[str] = []
     """The packages that were configured again, for a changed debconf answer."""
 
@@ -79,6 +81,8 @@ class Report(_Record):
     host: Optional[str] = None
     started: Optional[str] = None
     """In UTC, as 2026-01-31T08:00:00Z."""
+    run: Optional[int] = None
+    """Its number in the history, if it is recorded there."""
 
     def state(self, state_id: str) -> StateResult:
         """Its last result, if a session tried it more than once."""

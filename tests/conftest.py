@@ -65,6 +65,12 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(applies, items)
 
 
+@pytest.fixture(autouse=True)
+def _own_history(tmp_path_factory, monkeypatch):
+    """Runs in this process must not be recorded on the machine that runs the tests."""
+    monkeypatch.setenv("PKGBATCH_HISTORY", str(tmp_path_factory.mktemp("history")))
+
+
 @pytest.fixture
 def new_host(target):
     hosts = []

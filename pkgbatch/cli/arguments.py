@@ -1,70 +1,45 @@
-"""The command line's grammar."""
+"""The command line's grammar. The manual page and the shell completions are made from it."""
 
 from __future__ import annotations
 
 import argparse
+import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from pkgbatch import __version__
 from pkgbatch.text import printable
 
-_EXIT_CODES = (
-    "exit codes: 0 nothing failed, 1 a state failed or was blocked, "
-    "2 invalid plan or usage, 3 could not start"
-)
+_EXIT_CODES = """\
+exit codes:
+  0  nothing failed          2  invalid plan or usage   4  check: would change
+  1  a state failed          3  could not start"""
+
+Parser = argparse.ArgumentParser
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))
+        self.exit(2, f"{self.prog}: error: {printable(message)}\nSee `{self.prog} --help`.\n")
 
 
-def parse(argv: list[str] | None) -> argparse.Namespace:
-    parser = _Parser(
-        prog="pkgbatch",
-        description="Run package states in the fewest native transactions.",
-        epilog=_EXIT_CODES,
-        allow_abbrev=False,
+def _sources(parser: Parser) -> None:
+    parser.add_argument(
+        "items", nargs="*", metavar="PACKAGE", help="such as jq, jq=1.6-2 or ./acme.deb"
     )
-    parser.add_argument("--version", action="version", version=f"pkgbatch {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-
-    install = command("install", "carry out a plan")
-    _add_sources(install)
-    _add_provider(install)
-    _add_install_options(install)
-
-    plan = command("plan", "show the batches, and why they are apart; needs no manager and no root")
-    _add_sources(plan)
-    shape = plan.add_mutually_exclusive_group()
-    shape.add_argument("--format", choices=("text", "json", "dot", "mermaid"), default="text")
-    shape.add_argument(
-        "--json", dest="format", action="store_const", const="json", help="--format json"
-    )
-    plan.add_argument(
-        "--why", metavar="PACKAGE", help="show which files and lines ask for a package"
-    )
-
-    _add_sources(command("validate", "check a plan"))
-    command("schema", "print the JSON Schema of plan files")
-    _add_provider(command("doctor", "check that this host can run plans"))
-
-    arguments = parser.parse_args(argv)
-    if "plan" in arguments:
-        _check_sources(arguments, commands.choices[arguments.command])
-    return arguments
-
-
-def _add_sources(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plan",
         action="append",
         default=[],
         metavar="FILE",
         help="a JSON or YAML plan, or - for standard input; repeat it to merge layers",
+    )
+    parser.add_argument(
+        "--packages-from",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a list of names, or the output of dpkg --get-selections",
     )
     parser.add_argument("--tree", metavar="DIR", help="a directory of environments")
     parser.add_argument(
@@ -77,31 +52,32 @@ def _add_sources(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _check_sources(arguments: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
-    if not arguments.plan and arguments.tree is None:
-        parser.error("give --plan FILE or --tree DIR")
-    if arguments.env and arguments.tree is None:
-        parser.error("--env needs --tree")
-    if arguments.tree == "" or "" in arguments.plan:
-        parser.error("a path must not be empty")
-    if getattr(arguments, "why", None) and arguments.format in ("dot", "mermaid"):
-        parser.error("--why answers in text or json")
-
-
-def _add_provider(parser: argparse.ArgumentParser) -> None:
+def _provider(parser: Parser) -> None:
     parser.add_argument(
         "--provider",
-        type=_provider,
+        type=_provider_name,
         metavar="NAME",
         help="apt, dnf, dnf5, yum or an installed plugin (default: the distribution's own)",
     )
 
 
-def _add_install_options(parser: argparse.ArgumentParser) -> None:
+def _refresh(parser: Parser) -> None:
     parser.add_argument(
-        "--json", action="store_true", help="print the report, and only that, as JSON"
+        "--refresh",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="when to refresh repository metadata (default: auto)",
     )
-    parser.add_argument("--dry-run", action="store_true", help="change nothing; needs no root")
+
+
+def _reporting(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print only the report, as JSON")
+    parser.add_argument("--report", metavar="FILE", help="also write the JSON report to this file")
+    detail = parser.add_mutually_exclusive_group()
+    detail.add_argument("-q", "--quiet", action="store_true", help="show only changes and failures")
+    detail.add_argument(
+        "-v", "--verbose", action="store_true", help="show every dependency, and steps' output"
+    )
     parser.add_argument(
         "--lock-timeout",
         type=_seconds,
@@ -109,29 +85,163 @@ def _add_install_options(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to wait for other package managers, in all (default: 300)",
     )
-    parser.add_argument(
-        "--refresh",
-        choices=("auto", "always", "never"),
-        default="auto",
-        help="when to refresh repository metadata (default: auto)",
+
+
+def _dry_run(parser: Parser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="predict, and change nothing")
+
+
+def _locked(parser: Parser) -> None:
+    parser.add_argument("--locked", metavar="FILE", help="allow only the builds of this lock")
+
+
+def _install(parser: Parser) -> None:
+    switches = {
+        "--strict": "fail on an unreadable repository, or an unknown name in a dry run",
+        "--clean": "leave no downloaded archives or lists, for image builds",
+        "--bootstrap": "install the manager's bindings if missing",
+        "--no-prefetch": "do not download for later batches while one installs",
+        "--no-history": "do not record this run",
+    }
+    for flag, meaning in switches.items():
+        parser.add_argument(flag, action="store_true", help=meaning)
+
+
+def _plan(parser: Parser) -> None:
+    shape = parser.add_mutually_exclusive_group()
+    shape.add_argument("--format", choices=("text", "json", "dot", "mermaid"), default="text")
+    shape.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="--format json"
     )
+    parser.add_argument("--why", metavar="PACKAGE", help="show which lines ask for a package")
+
+
+def _lock(parser: Parser) -> None:
+    parser.add_argument("--output", required=True, metavar="FILE", help="the lock to write")
     parser.add_argument(
-        "--bootstrap", action="store_true", help="install the manager's bindings if missing"
-    )
-    parser.add_argument(
-        "--no-prefetch",
-        dest="prefetch",
-        action="store_false",
-        help="do not download for later batches while one installs",
+        "--upgrade", action="store_true", help="take the newest versions, whatever FILE has"
     )
 
 
-def _provider(name: str) -> str:
+def _run(parser: Parser) -> None:
+    parser.add_argument("run", nargs="?", type=_run_name, metavar="RUN", help="a number, or last")
+
+
+def _history(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the records as JSON")
+
+
+def _export(parser: Parser) -> None:
+    parser.add_argument("--output", metavar="FILE", help="in place of standard output")
+
+
+_RUNNING = (_provider, _refresh, _reporting)
+_COMMANDS: dict[str, tuple[str, tuple[Callable[[Parser], None], ...], tuple[str, ...]]] = {
+    "install": (
+        "install packages, or carry out a plan",
+        (_sources, _dry_run, _locked, *_RUNNING, _install),
+        ("jq tree=2.1.0-1", "--plan server.yaml --dry-run", "--packages-from names.txt --clean"),
+    ),
+    "check": (
+        "say whether a plan would change anything; needs no root",
+        (_sources, _locked, *_RUNNING),
+        ("--plan server.yaml --quiet",),
+    ),
+    "plan": (
+        "show the batches, and why they are apart",
+        (_sources, _plan),
+        ("--plan server.yaml", "--plan base.yaml --plan web.yaml --why nginx"),
+    ),
+    "validate": ("check a plan's files", (_sources,), ("--tree states --env qa",)),
+    "lock": (
+        "record the exact builds that a plan stands for",
+        (_sources, _lock, _provider, _refresh),
+        ("--plan server.yaml --output server.lock",),
+    ),
+    "history": ("list the runs that changed packages or failed", (_run, _history), ("", "last")),
+    "undo": ("take back a run's package changes", (_run, _dry_run, *_RUNNING), ("--dry-run", "12")),
+    "export": (
+        "print this host's wanted packages and holds as a plan",
+        (_export, _provider),
+        ("--output host.json",),
+    ),
+    "schema": ("print the JSON Schema of plan files", (), ("> plan.schema.json",)),
+    "doctor": ("check that this host can run plans", (_provider,), ("",)),
+}
+
+
+def build_parser(only: str | None = None) -> Parser:
+    """With the options of `only` one command, which is quicker, or of all."""
+    first = [f"{name} {_COMMANDS[name][2][0]}" for name in ("install", "check", "undo")]
+    parser = _Parser(
+        prog="pkgbatch",
+        description="Run package states in the fewest native transactions.",
+        epilog=f"{_examples(first)}\n\n{_EXIT_CODES}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pkgbatch {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        summary, option_groups, examples = _COMMANDS[str(name)]
+        command = commands.add_parser(
+            str(name),
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=_examples([f"{name} {example}" for example in examples]),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.set_defaults(refuse=command.error)
+        for add_options in option_groups:
+            add_options(command)
+    return parser
+
+
+def _examples(commands: list[str]) -> str:
+    return "\n".join(["examples:", *(f"  pkgbatch {command}".rstrip() for command in commands)])
+
+
+def parse(argv: list[str] | None) -> argparse.Namespace:
+    words = sys.argv[1:] if argv is None else argv
+    arguments, rest = build_parser(words[0] if words else None).parse_known_args(words)
+    if rest and ("items" not in arguments or any(word.startswith("-") for word in rest)):
+        arguments.refuse(f"unrecognized arguments: {' '.join(rest)}")
+    if "items" in arguments:
+        arguments.items += rest  # argparse takes only the names that stand together
+        if mistake := _mistake_in_sources(arguments):
+            arguments.refuse(mistake)
+    return arguments
+
+
+def _mistake_in_sources(arguments: argparse.Namespace) -> str | None:
+    if (
+        not (arguments.items or arguments.plan or arguments.packages_from)
+        and arguments.tree is None
+    ):
+        return "name some packages, or give --plan FILE, --packages-from FILE or --tree DIR"
+    if arguments.env and arguments.tree is None:
+        return "--env needs --tree"
+    files = (getattr(arguments, key, None) for key in ("tree", "locked", "report", "output"))
+    if "" in (*arguments.plan, *arguments.packages_from, *files):
+        return "a path must not be empty"
+    if getattr(arguments, "why", None) and arguments.format in ("dot", "mermaid"):
+        return "--why answers in text or json"
+    return None
+
+
+def _provider_name(name: str) -> str:
     from pkgbatch import providers
 
     if name not in providers.names():
         raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(providers.names())}")
     return name
+
+
+def _run_name(text: str) -> str:
+    if text != "last" and not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a run's number nor last")
+    return text
 
 
 def _seconds(text: str) -> float:

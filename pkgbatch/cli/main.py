@@ -9,19 +9,18 @@ from importlib import import_module
 
 from pkgbatch import PlanError, StartError
 from pkgbatch.cli.arguments import parse
+from pkgbatch.cli.commands import CANNOT_START, FAILED, INVALID
 from pkgbatch.cli.streams import expect_open, say, why_output_was_lost
 from pkgbatch.text import scrub
-
-FAILED, INVALID, CANNOT_START = 1, 2, 3
 
 
 def main(argv: list[str] | None = None) -> int:
     try:
         expect_open()
-        succeeded = _dispatch(parse(argv))
+        code = _dispatch(parse(argv))
         if cause := why_output_was_lost():
             say(f"error: cannot write to standard output: {cause}", sys.stderr)
-        return 0 if succeeded and not cause else FAILED
+        return FAILED if cause else code
     except PlanError as error:
         for problem in error.problems:
             say(f"error: {problem}", sys.stderr)
@@ -34,6 +33,6 @@ def main(argv: list[str] | None = None) -> int:
         return FAILED
 
 
-def _dispatch(arguments: Namespace) -> bool:
+def _dispatch(arguments: Namespace) -> int:
     gc.disable()  # imports and plans are many objects and no garbage, scanned again and again
-    return bool(import_module(f"pkgbatch.cli.{arguments.command}").run(arguments))
+    return int(import_module(f"pkgbatch.cli.commands.{arguments.command}").run(arguments))

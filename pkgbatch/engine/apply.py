@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from typing import Any
 
 from pkgbatch.engine.context import CustomStep, Flag, RefreshPolicy
 from pkgbatch.engine.session import Session
@@ -12,6 +13,7 @@ from pkgbatch.plan.model import Plan
 from pkgbatch.providers import Provider
 from pkgbatch.report import Report, StateResult
 from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Work
+from pkgbatch.stored.lockfile import Lock
 
 
 def apply(
@@ -26,6 +28,11 @@ def apply(
     steps: Mapping[str, CustomStep] | None = None,
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
+    on_output: Callable[[str, str], object] | None = None,
+    strict: bool = False,
+    locked: Lock | None = None,
+    history: bool = True,
+    clean: bool = False,
 ) -> Report:
     """Carry out the plan, and report on every state. The options are those of `Session`.
 
@@ -41,6 +48,10 @@ def apply(
         steps=steps,
         on_event=on_event,
         stop=stop,
+        on_output=on_output,
+        strict=strict,
+        locked=locked,
+        history=history,
     )
     with closing(session):  # not entered: a plan of steps alone needs no package manager
         plan.expect_steps(steps or ())
@@ -50,7 +61,14 @@ def apply(
                 scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
         for unfinished in scheduler.abandon("not run: the run was interrupted"):
             session.withhold(unfinished)
-        return session.report()
+        if clean and plan.graph.packages:
+            session.clean()
+    return session.report()
+
+
+def check(plan: Plan, **options: Any) -> Report:
+    """A strict dry run, with the options of `apply`. Converged is `ok` and not `changed`."""
+    return apply(plan, dry_run=True, strict=True, **options)
 
 
 def _do(work: Work, session: Session, scheduler: Scheduler) -> Mapping[str, StateResult]:

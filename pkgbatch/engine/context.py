@@ -9,6 +9,7 @@ from typing import Any, Literal, Optional, Protocol
 
 from pkgbatch.events import Event, Notice, Progress
 from pkgbatch.report import Transaction
+from pkgbatch.stored.lockfile import Lock
 from pkgbatch.text import scrub
 
 RefreshPolicy = Literal["auto", "always", "never"]
@@ -30,6 +31,9 @@ class Context:
     """The caller's by name, and those that have been read by their file."""
     on_event: Callable[[Event], object] | None
     stop: Flag | None
+    on_output: Callable[[str, str], object] | None = None
+    strict: bool = False
+    locked: Lock | None = None
     transactions: list[Transaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -55,8 +59,11 @@ class Context:
     def notify(self, message: str) -> None:
         self.emit(Notice(self.redact(message)))
 
-    def warn(self, message: str) -> None:
-        if self.redact(message) not in self.warnings:
+    def warn(self, message: str, *, harmless: bool = False) -> None:
+        """In a strict run it is an error, unless it has no bearing on the host's packages."""
+        if self.strict and not harmless:
+            self.errors.extend({message}.difference(self.errors))
+        elif self.redact(message) not in self.warnings:
             self.warnings.append(self.redact(message))
             self.notify(f"warning: {message}")
 

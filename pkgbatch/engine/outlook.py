@@ -12,6 +12,8 @@ from pkgbatch.plan.states import PackageState
 class Outlook:
     def __init__(self) -> None:
         self.expect(Graph(()))
+        self.open_ended = False
+        """Whether the host will be looked at again after the plan's last state."""
 
     def expect(self, graph: Graph) -> None:
         self._graph = graph
@@ -32,7 +34,7 @@ class Outlook:
     def more_after(self, states: Sequence[PackageState]) -> bool:
         """Whether another package state may yet come."""
         planned = self._graph.states and all(state.id in self._unfinished for state in states)
-        return not planned or len(self._unfinished) > len(states)
+        return self.open_ended or not planned or len(self._unfinished) > len(states)
 
     def requisites(self, state_id: str) -> list[str]:
         nodes = self._graph.before[self._graph.position[state_id]] if self.knows(state_id) else []

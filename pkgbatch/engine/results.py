@@ -22,7 +22,7 @@ class Results:
     def __init__(self, context: Context, outlook: Outlook) -> None:
         self._context = context
         self._outlook = outlook
-        self._uncertainty = Uncertainty(outlook)
+        self._uncertainty = Uncertainty(outlook, strict=context.strict)
         self.repositories_changed = self._uncertainty.repositories_changed
         self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self._by_id: dict[str, list[StateResult]] = {}
@@ -31,6 +31,7 @@ class Results:
         """The report lists states in the order in which they were first given."""
         for state in states:
             self._by_id.setdefault(state.id, [])
+            self._context.secrets.update(state.secrets)
 
     def add(self, states: Sequence[State], results: Iterable[Result]) -> dict[str, Result]:
         """Returns the results as they will be reported, in the order of the states."""
@@ -39,6 +40,9 @@ class Results:
         for result in results:
             if self._context.dry_run and not self._context.stopping:
                 result = self._uncertainty.qualify(by_id[result.id], result)
+            if self._context.locked and result.reason == "not_found":
+                drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
+                result = cast(Result, result.model_copy(update=drift))
             if self._context.secrets:
                 redacted = {"comment": self._context.redact(result.comment)}
                 result = cast(Result, result.model_copy(update=redacted))
@@ -50,17 +54,22 @@ class Results:
             self._context.emit(StateFinished(result))
         return {state.id: added[state.id] for state in states if state.id in added}
 
-    def report(self, provider: str, trouble: str, *, reboot_required: bool) -> Report:
+    def report(
+        self, provider: str, trouble: str, run: int | None, *, reboot_required: bool
+    ) -> Report:
         context = self._context
         errors = (
             [*context.errors, "the run was interrupted"] if context.stopping else context.errors
         )
+        if context.strict and trouble:
+            errors, trouble = list(dict.fromkeys([*errors, trouble])), ""
         states = [result for tries in self._by_id.values() for result in tries]
         return Report(
             changed=any(r.status == "changed" or r.dependencies or r.changes for r in states),
             reboot_required=reboot_required,
             host=os.uname().nodename,
             started=self._started,
+            run=run,
             ok=not errors and all(tries[-1].ok for tries in self._by_id.values() if tries),
             provider=provider,
             dry_run=context.dry_run,

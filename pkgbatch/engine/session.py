@@ -4,23 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Union, get_args
+from typing import Any, TypeVar, Union, get_args
 
 from pkgbatch.engine.context import Context, CustomStep, Flag, RefreshPolicy
+from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
+from pkgbatch.engine.packages.locking import Enforcement
 from pkgbatch.engine.packages.runner import PackageRunner
+from pkgbatch.engine.recorder import Recorder
 from pkgbatch.engine.repositories.runner import ensure_repository
 from pkgbatch.engine.results import Results
 from pkgbatch.engine.steps import runner
 from pkgbatch.engine.steps.gates import closed_gate
+from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.events import Event, StepStarted
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, RepositoryState, State, Step, package_states
-from pkgbatch.providers import Provider, create
+from pkgbatch.providers import Provider, ProviderError, create
 from pkgbatch.report import PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
+from pkgbatch.stored.lockfile import Lock
 
 PackageStates = Iterable[Union[PackageState, Mapping[str, Any]]]
+AnySession = TypeVar("AnySession", bound="Session")
 
 
 class Session:
@@ -28,7 +34,8 @@ class Session:
 
     `provider` is a name, or an instance that the session then closes; by default the host's own.
     `steps` serves `use:` by name, ahead of step files. Once `stop` (such as a `threading.Event`)
-    is set, a running transaction finishes and nothing new starts.
+    is set, a running transaction finishes and nothing new starts. `strict` makes warnings
+    about the host failures, `locked` allows only a lock's builds, and `history` records the run.
 
     The package manager starts on entering, or else when it is first needed. That may raise
     `StartError`. After it, whatever goes wrong on the host is a state's result.
@@ -46,19 +53,25 @@ class Session:
         steps: Mapping[str, CustomStep] | None = None,
         on_event: Callable[[Event], object] | None = None,
         stop: Flag | None = None,
+        on_output: Callable[[str, str], object] | None = None,
+        strict: bool = False,
+        locked: Lock | None = None,
+        history: bool = True,
     ) -> None:
         if refresh not in get_args(RefreshPolicy):
             raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
         self._context = Context(
-            dry_run, refresh, lock_timeout, bootstrap, prefetch, dict(steps or {}), on_event, stop
+            *(dry_run, refresh, lock_timeout, bootstrap, prefetch, dict(steps or {})),
+            *(on_event, stop, on_output, strict, locked),
         )
         self._provider = provider
         self._outlook = Outlook()
         self._results = Results(self._context, self._outlook)
+        self._recorder = Recorder(self._context, self.report, wanted=history)
         self._packages: PackageRunner | None = None
         self._closed = False
 
-    def __enter__(self) -> Session:
+    def __enter__(self: AnySession) -> AnySession:
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             self._started()
@@ -105,10 +118,12 @@ class Session:
         """
         self._outlook.expect(plan.graph)
         self._results.expect(plan.states)
+        if locked := self._context.locked:
+            locked.expect_plan(plan, self._started().host.family)
         only_steps = all(isinstance(state, Step) for state in plan.states)
         scheduler = Scheduler(plan) if only_steps else self._started().scheduler(plan)
         for warning in plan.warnings:
-            self._context.warn(warning)
+            self._context.warn(warning, harmless=True)
         return scheduler
 
     def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
@@ -136,19 +151,28 @@ class Session:
         result = runner.not_run(work.state, work.status, work.reason)
         return self._results.add([work.state], [result])[work.state.id]
 
+    def clean(self) -> None:
+        """Delete the manager's downloaded packages and metadata, as an image build should."""
+        try:
+            self._started().host.clean()
+        except ProviderError as error:
+            self._context.errors.append(f"the downloads were not cleaned: {error}")
+
     def report(self) -> Report:
         """Of all that has finished so far. Works after closing too."""
         name = self._provider.name if isinstance(self._provider, Provider) else self._provider
         reboot = bool(self._packages and self._packages.host.reboot_required)
-        return self._results.report(name or "none", self._trouble, reboot_required=reboot)
+        run = self._recorder.number
+        return self._results.report(name or "none", self._trouble, run, reboot_required=reboot)
 
     def close(self) -> None:
-        """Waits for a transaction that is still under way."""
+        """Waits for a transaction that is still under way, and completes the run's record."""
         self._closed = True
         if isinstance(self._provider, Provider):
             self._provider.close()
         if self._trouble:
             self._context.warn(self._trouble)
+        self._recorder.save(finished=True)
 
     @property
     def _trouble(self) -> str:
@@ -160,5 +184,12 @@ class Session:
         if self._packages is None:
             if not isinstance(self._provider, Provider):
                 self._provider = create(self._provider)
-            self._packages = PackageRunner(self._provider, self._context, self._outlook)
+            host = Host(self._provider, self._context, self._recorder)
+            self._packages = PackageRunner(host, self._outlook, self._rules(host))
         return self._packages
+
+    def _rules(self, host: Host) -> Rules:
+        if not (locked := self._context.locked):
+            return Rules()
+        locked.expect_system(host.family)
+        return Enforcement(host, locked)

@@ -19,14 +19,7 @@ STDIN = "-"
 
 def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
     """Raises `OSError` if the file cannot be read, and `PlanError` if it cannot be parsed."""
-    if path == STDIN:
-        source = Source("<stdin>", os.getcwd())
-    else:
-        source = Source(path, os.path.dirname(os.path.abspath(path)))
-    data = _contents(path, allowance.bytes)
-    allowance.spend_file(len(data), Origin(source.name))
-    text = _decode(data, source.name)
-
+    source, text = read_text(path, allowance)
     builder = Builder(source, problems)
     if not text.strip():
         return builder.root
@@ -37,6 +30,16 @@ def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
 
         yaml_syntax.parse(text, builder, allowance)
     return builder.root
+
+
+def read_text(path: str, allowance: Allowance) -> tuple[Source, str]:
+    if path == STDIN:
+        source = Source("<stdin>", os.getcwd())
+    else:
+        source = Source(path, os.path.dirname(os.path.abspath(path)))
+    data = _contents(path, allowance.bytes)
+    allowance.spend_file(len(data), Origin(source.name))
+    return source, _decode(data, source.name)
 
 
 def _contents(path: str, limit: int) -> bytes:

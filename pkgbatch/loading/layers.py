@@ -16,6 +16,14 @@ from pkgbatch.text import quote, suggestion
 KEYS = ("$schema", "defaults", "include", "order", "packages", "states")
 LIST_KEYS = frozenset((*REQUISITES, *REVERSE_REQUISITES, "packages", "without", "exclude"))
 _SHORTHAND = {"install": "packages", "remove": "packages-removed"}
+_FORM = "a plan looks like `packages: [jq, tree]`"
+_FROM_CLOUD_INIT = {
+    "package_update": "leave it out, since metadata is refreshed when need be",
+    "package_upgrade": "write the state `{id: patch, upgrade: all}`",
+    "package_reboot_if_required": "read reboot_required in the report",
+    "runcmd": "write a state like `{id: start, run: COMMAND}`",
+    **dict.fromkeys(("apt", "yum_repos"), "write a state with `repository`"),
+}
 
 
 class Layer(NamedTuple):
@@ -35,7 +43,8 @@ class LayerReader:
         top = root.value
         if not isinstance(top, dict):
             if top is not None:
-                self._complain(root, "a plan is a mapping with keys such as states and packages")
+                form = "a plan is a mapping with keys such as states and packages"
+                self._complain(root, f"{form}; for a list of names, use --packages-from")
             return Layer([], None, [])
         states: list[Node] = []
         for key, node in top.items():
@@ -44,7 +53,7 @@ class LayerReader:
             elif key == "states":
                 states += self._list(node, "states")
             elif key not in KEYS and not key.startswith("x-"):
-                self._complain(node, f"unknown key {quote(key)}{suggestion(key, KEYS)}")
+                self._complain(node, f"unknown key {quote(key)}{_hint(key, top)}")
         includes = self._texts(top["include"], "include") if "include" in top else []
         defaults = dict(self._defaults(top["defaults"])) if "defaults" in top else {}
         return Layer(includes, top.get("order"), list(self._identified(states)), defaults)
@@ -63,6 +72,12 @@ class LayerReader:
     def _shorthand(self, node: Node) -> Iterator[Node]:
         parts = node.value if isinstance(node.value, dict) else {}
         if not parts.keys() & _SHORTHAND.keys():
+            if nested := [
+                key for key, part in parts.items() if isinstance(part.value, (dict, list))
+            ]:
+                form = "write `packages: {install: [jq], remove: [telnet]}`"
+                self._complain(parts[nested[0]], f"packages has no part {quote(nested[0])}; {form}")
+                return
             parts = {"install": node}
         for key, part in parts.items():
             if key not in _SHORTHAND:
@@ -123,6 +138,12 @@ class LayerReader:
 
     def _complain(self, node: Node, message: str) -> None:
         self._problems.append(Problem(node.origin, message))
+
+
+def _hint(key: str, top: Mapping[str, Node]) -> str:
+    if key in _FROM_CLOUD_INIT:
+        return f", which is cloud-init's; {_FROM_CLOUD_INIT[key]}"
+    return suggestion(key, KEYS) or (f"; {_FORM}" if top.keys().isdisjoint(KEYS) else "")
 
 
 def _as_mapping(item: Node) -> Node:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from pkgbatch.errors import Origin, PlanError, Problem
-from pkgbatch.loading import documents, garbage_collection
+from pkgbatch.loading import documents, garbage_collection, lists
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
 from pkgbatch.loading.limits import MAX_ITEMS, MAX_STATES, Allowance, refuse
@@ -27,9 +27,12 @@ def load(
     *paths: str | os.PathLike[str],
     tree: str | os.PathLike[str] | None = None,
     env: str | Sequence[str] = (),
+    packages_from: Sequence[str | os.PathLike[str]] = (),
+    packages: Sequence[str] = (),
 ) -> Plan:
     """Merge a tree's environments (`base` by default) and then the plan files, in order.
 
+    Each item in the `packages_from` files and in `packages` then adds a state of its own.
     The path `-` is standard input. Raises `PlanError` with every problem found.
     """
     chosen = [env] if isinstance(env, str) else env
@@ -43,6 +46,7 @@ def load(
             *(os.fspath(p) for p in paths),
         ]:
             loader.add(path)
+        loader.add_items([os.fspath(path) for path in packages_from], packages)
         return loader.plan()
 
 
@@ -79,6 +83,15 @@ class _Loader:
                 visit = trail.pop()
                 self._merged.add(visit.identity)
                 self._merge(visit.layer)
+
+    def add_items(self, paths: Sequence[str], items: Sequence[str]) -> None:
+        for path in paths:
+            try:
+                root = lists.from_file(path, self._allowance)
+            except OSError as error:
+                refuse(Origin(path), f"cannot read it: {error.strerror}")
+            self._merge(LayerReader(self._problems).read(root))
+        self._merge(LayerReader(self._problems).read(lists.from_items(items)))
 
     def _enter(self, path: str, asked_at: Origin, trail: list[_Visit]) -> None:
         try:

@@ -10,6 +10,7 @@ from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.workers.protocol import (
     Answer,
+    Build,
     Commit,
     Database,
     Fault,
@@ -19,6 +20,7 @@ from pkgbatch.workers.protocol import (
     Scripts,
     Solution,
     Standing,
+    Transcript,
     Want,
 )
 
@@ -215,6 +217,35 @@ class CanAddSources(Protocol):
 
     def prove(self, name: str, trial: Layout, key: str) -> list[str]:
         """Read a repository of the trial, or raise. On apt, returns the pins that select it."""
+
+
+@runtime_checkable
+class CanLock(Protocol):
+    """It also obeys the `pins` of a `SourcesScope`."""
+
+    def incoming(self) -> list[Build]:
+        """What the last solution would unpack, without its needs."""
+
+    def archives(self) -> Mapping[str, Sequence[str]]:
+        """After `fetch`: by package, the very files that `commit` would read."""
+
+    def closure(self, packages: Sequence[str]) -> list[Build]:
+        """After `load`: these installed packages, and all the installed ones that they need."""
+
+    def cached(self, package: str, version: str) -> str:
+        """Its file in the manager's own cache, or nothing."""
+
+
+@runtime_checkable
+class CanTranscribe(Protocol):
+    def transcript(self) -> Transcript:
+        """After `commit`."""
+
+
+@runtime_checkable
+class CanClean(Protocol):
+    def clean(self) -> None:
+        """Delete the manager's downloaded packages and metadata. Called without the lock."""
 
 
 class Listener(Observer, Protocol):

@@ -25,6 +25,7 @@ from pkgbatch.providers.process import MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 from pkgbatch.workers.protocol import (
     Answer,
+    Build,
     Commit,
     Database,
     Fault,
@@ -34,6 +35,7 @@ from pkgbatch.workers.protocol import (
     Scripts,
     Solution,
     Standing,
+    Transcript,
     Want,
 )
 
@@ -103,7 +105,11 @@ class NativeProvider(Provider):
         return changes
 
     def details(self) -> dict[str, str]:
-        return {"bindings": f"{self.manager.bindings}, under {self.interpreter}"}
+        self.installed()
+        return {
+            "bindings": f"{self.manager.bindings}, under {self.interpreter}",
+            "reboot": "due" if self.reboot_required() else "not due",
+        }
 
     def recommends(self) -> bool:
         return bool(self._call("recommends"))
@@ -153,6 +159,21 @@ class NativeProvider(Provider):
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         return cast(Solution, self._call_solver("solve", wants=wants, keep=keep))
+
+    def incoming(self) -> list[Build]:
+        return list(self._call("incoming"))
+
+    def archives(self) -> Mapping[str, Sequence[str]]:
+        return dict(self._call("archives"))
+
+    def closure(self, packages: Sequence[str]) -> list[Build]:
+        return list(self._call("closure", packages=packages))
+
+    def cached(self, package: str, version: str) -> str:
+        return str(self._call("cached", package=package, version=version))
+
+    def transcript(self) -> Transcript:
+        return cast(Transcript, self._call("transcript"))
 
     def fetch(self) -> list[Fault]:
         return list(self._call("fetch"))
@@ -217,6 +238,10 @@ class NativeProvider(Provider):
 
     def prove(self, name: str, trial: Layout, key: str) -> list[str]:
         return list(self._call("prove", name=name, trial=trial, key=key, folder=self.new_folder()))
+
+    def clean(self) -> None:
+        self._scratch.remove()  # and with it a download that is still under way
+        self._call("clean", command=self.manager.command)
 
     def release(self) -> None:
         self._since_lock = []

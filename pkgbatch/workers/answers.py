@@ -13,6 +13,7 @@ if MYPY:
     from pkgbatch.errors import Reason
 
 OUTPUT_LIMIT = 4000
+TRANSCRIPT_LIMIT = 2**18
 
 _TRANSIENT = re.compile(
     r"(?:^|[\s:])(?:408|429|50[0234])\s+(?:[A-Z]|for |-)|[Tt]imed out|Timeout|Temporary failure"
@@ -89,10 +90,10 @@ def download_fault(packages, message):
     )
 
 
-def tail(text):
-    # type: (str) -> str
+def tail(text, limit=OUTPUT_LIMIT):
+    # type: (str, int) -> str
     """The end of a long output. The cut word goes: it may be the rest of a URL's password."""
-    if len(text) <= OUTPUT_LIMIT:
+    if len(text) <= limit:
         return text
-    words = text[-OUTPUT_LIMIT:].split(None, 1)
+    words = text[-limit:].split(None, 1)
     return "... " + (words[1] if len(words) > 1 else "")

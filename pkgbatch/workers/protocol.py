@@ -15,7 +15,9 @@ if MYPY:
     from pkgbatch.errors import Reason
 
     Constraint = Tuple[Tuple[str, str], ...]
-    FaultKind = Literal["failed", "clash", "gone", "transient", "untrusted", "script", "trigger"]
+    FaultKind = Literal[
+        "failed", "clash", "gone", "transient", "untrusted", "script", "trigger", "drift"
+    ]
 
 ONLY_IF_MISSING = 2**31
 """A `max_age` that no metadata reaches."""
@@ -136,6 +138,7 @@ class Scope(Record):
 
     allow_excluded = False
     sources = None  # type: Optional[Layout]
+    pins = ()  # type: Tuple[Tuple[str, str], ...]
 
     @property
     def refresh(self):
@@ -155,6 +158,8 @@ class SourcesScope(Scope):
     allow_excluded = field(False)  # type: bool
     sources = field(None)  # type: Optional[Layout]
     """In a dry run, what stands in for the host's repository files."""
+    pins = field(())  # type: Tuple[Tuple[str, str], ...]
+    """Keys and versions that the solver is to prefer to all others, if they can be had."""
 
 
 @record
@@ -219,6 +224,30 @@ class Commit(Record):
     started = field()  # type: bool
     """False if the manager gave up before it touched anything."""
     faults = field(())  # type: Sequence[Fault]
+
+
+@record
+class Build(Record):
+    """One version of a package, as a repository or a file offers it."""
+
+    key = field()  # type: str
+    version = field()  # type: str
+    architecture = field()  # type: str
+    repository = field("")  # type: str
+    checksum = field("")  # type: str
+    """As `sha256:...`. Empty, like the repository, if none offers this version."""
+    needs = field(())  # type: Sequence[str]
+    """The keys that it depends on or recommends."""
+
+
+@record
+class Transcript(Record):
+    """Of a commit."""
+
+    output = field("")  # type: str
+    """The end of what the package scripts printed."""
+    set_aside = field({})  # type: Mapping[str, Sequence[str]]
+    """By package, the new configuration files that were put beside edited ones."""
 
 
 # The rest passes only between the built-in provider and its workers.

@@ -126,3 +126,13 @@ def test_the_hosts_exclusions_apply(host):
         "alpha": "failed",
         "bravo": "changed",
     }
+
+
+def test_clean_leaves_no_archives_and_no_lists(host):
+    host.sh(host.manager.add_repository("extra", host.serve()))
+    assert host.apply([state("extra-one")], "--clean").report["ok"]
+    kinds = (
+        "-name '*.deb' -o -name '*.rpm' -o -name '*Release' -o -name '*Packages*' -o -name '*.xml*'"
+    )
+    own = "/var/lib/apt/lists /var/cache/apt" if host.apt else "/var/cache/*dnf* /var/cache/yum"
+    assert host.run(f"find {own} {kinds}").out == ""

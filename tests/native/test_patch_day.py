@@ -24,14 +24,10 @@ def old_host(host):
     return host
 
 
-def automatic(host):
-    return host.manager.automatic(host) & host.installed().keys()
-
-
 def test_an_upgrade_shares_a_transaction_and_leaves_pins_and_marks(old_host):
     old_host.converge([state("libx", mark="auto")], transactions=0)
     old_host.have("golf")
-    marks = automatic(old_host)
+    marks = old_host.automatic()
     states = [
         *(upgrade(), state("alpha"), state("golf", ensure="removed")),
         state("multi", pin("multi", "1.0")),
@@ -42,7 +38,7 @@ def test_an_upgrade_shares_a_transaction_and_leaves_pins_and_marks(old_host):
         **dict.fromkeys(("leaky", "leaky-held"), FIXED),
     }
     assert "skipped multi (pinned by the state 'multi')" in outcome.comment("patch")
-    assert ("libx" in marks, automatic(old_host)) == (True, marks)
+    assert ("libx" in marks, old_host.automatic()) == (True, marks)
 
 
 def test_a_security_upgrade_moves_only_what_has_a_fix(old_host):
@@ -65,13 +61,13 @@ def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_hos
     kernel = [] if host.apt else ["kern=1-1"]
     host.have("leaky-bad=1.0-1", "glibc=1.0-1", *kernel)
     host.native("hold", "leaky-held")
-    marks = automatic(host)
+    marks = host.automatic()
     outcome = host.apply([upgrade(exclude=["kern", "multi"]), state("alpha")])
     assert outcome.difference.keys() == {"alpha", "libx", "follower", "leaky", "glibc"}
     assert (outcome.reason("patch"), outcome.statuses["alpha"]) == ("script", "changed")
     for told in ("the pre script says no", "leaky-held (held)", "multi (excluded)"):
         assert told in outcome.comment("patch")
-    assert (automatic(host), host.held()) == (marks, {"leaky-held"})
+    assert (host.automatic(), host.held()) == (marks, {"leaky-held"})
     assert (outcome.report["reboot_required"], outcome.report["changed"]) == (True, True)
 
 
@@ -105,4 +101,4 @@ def test_marks(host):
     kept = state("libx", mark="keep", ensure="latest")
     host.converge([kept, state("alpha", mark="auto"), state("bravo", mark="keep")])
     assert host.installed()["libx"] == "2.0-1"
-    assert automatic(host) & {"libx", "alpha", "bravo"} == {"libx", "alpha"}
+    assert host.automatic() & {"libx", "alpha", "bravo"} == {"libx", "alpha"}

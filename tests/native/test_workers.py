@@ -19,8 +19,11 @@ def test_yum_hands_over_to_the_dnf_that_it_really_is(host):
 
 def test_doctor(host):
     shown = host.sh(f"pkgbatch doctor --provider {host.provider}")
-    assert f"manager:    {host.provider} " in shown
+    assert f"manager:      {host.provider} " in shown
     assert "no trouble found" in shown
+    assert "all can be read" in shown
+    host.sh(host.manager.add_repository("dead"))
+    assert "dead" in host.pkgbatch("doctor").out.partition("repositories:")[2]
 
 
 def add_plugin(host, source):

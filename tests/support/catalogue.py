@@ -177,6 +177,15 @@ FIXTURES = [
     Fixture("follower", "2.0-1", requires="libx >= 2"),
     *(Fixture(f"witness{n}", scripts={"post": witness(n), "preun": witness(n)}) for n in (1, 2, 3)),
     Fixture("curious", only="apt", scripts={"post": ASK}),
+    # Locks and history
+    Fixture("chatty", scripts={"post": 'echo "chatty says $API_TOKEN"'}),
+    *(Fixture(name, repo="monday") for name in ("mon-lib", "mon-swapped", "mon-dropped")),
+    Fixture("mon-app", repo="monday", requires="mon-lib"),
+    Fixture("mon-lib", "2.0-1", repo="friday"),
+    Fixture("mon-app", "2.0-1", repo="friday", requires="mon-lib, mon-new"),
+    Fixture("mon-new", repo="friday"),
+    Fixture("mon-swapped", repo="friday", files={"/usr/share/swapped": "in"}),
+    Fixture("mon-dropped", "2.0-1", repo="friday"),
     # Salt
     Fixture("daemon", scripts={"post": "cat /etc/service.conf > /tmp/started-with || true"}),
     Fixture("picky", scripts={"pre": "test -e /tmp/mended"}),

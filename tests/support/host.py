@@ -224,6 +224,21 @@ class Host(Container):
         assert (again.transactions, again.report["transactions"]) == (0, [])
         return outcome
 
+    def pkgbatch(self, command, *words):
+        provider = [] if command == "history" else ["--provider", self.provider]
+        done = self.run(shlex.join(["pkgbatch", command, *provider, *words]))
+        assert "Traceback" not in done.err, done.err
+        return done
+
+    def undo(self, *words):
+        return self.observe(lambda: self.pkgbatch("undo", "--json", *words))
+
+    def automatic(self):
+        return self.manager.automatic(self) & self.installed().keys()
+
+    def snapshot(self):
+        return self.installed(), self.held(), self.automatic()
+
     def refuse(self, states, *flags):
         """An invalid plan: exit 2, nothing on standard output, nothing changed."""
         before = self.installed()

@@ -12,28 +12,12 @@ from pkgbatch.workers import protocol
 from pkgbatch.workers.record import decode, encode
 
 PUBLIC = ["pkgbatch", "pkgbatch.events", "pkgbatch.providers", "pkgbatch.text"]
-LAYERS = [
-    *(
-        "text",
-        "errors",
-        "report",
-        "events",
-        "workers",
-        "plan",
-        "loading",
-        "scheduling",
-        "providers",
-    ),
-    *("engine.context", "engine.records", "engine.outlook", "engine.dry_run", "engine.host"),
-    *(
-        "engine.transaction",
-        "engine.packages",
-        "engine.repositories",
-        "engine.steps",
-        "engine.results",
-    ),
-    *("engine.session", "engine.apply", "cli", "integrations", "__main__"),
-]
+LAYERS = """
+    text errors report events workers plan loading stored scheduling providers
+    engine.checksums engine.context engine.recorder engine.records engine.outlook engine.dry_run
+    engine.host engine.transaction engine.packages engine.repositories engine.steps engine.results
+    engine.session engine.apply engine.operations cli integrations __main__
+""".split()  # noqa: SIM905
 
 
 def imports(folder=""):
@@ -96,6 +80,8 @@ RECORDS = [
     protocol.Layout("/sources", "/pins", "/keys"),
     protocol.Answer("a/b", None, "c"),
     protocol.Scripts((("A", "b"),), False, (protocol.Answer("a/b", "string", "c"),)),
+    protocol.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
+    protocol.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
     protocol.Commit(True, (FAULT,)),
     protocol.Call("solve", {"wants": (WANT,), "keep": ()}),
     *(protocol.Progress("install", "jq", 0.5), protocol.Reply(None), protocol.Error("locked", "x")),

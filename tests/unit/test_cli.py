@@ -156,7 +156,7 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
 
 
 def test_the_worker_can_start_before_the_heavy_imports(cli):
-    program = "import sys, pkgbatch.cli.main, pkgbatch.cli.install; print(*sys.modules)"
+    program = "import sys, pkgbatch.cli.main, pkgbatch.cli.commands.install; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
@@ -183,3 +183,24 @@ def test_closed_input_and_error_streams_do_no_harm(write, cli):
     write("p.json", {"states": [step("a", "echo said")]})
     command = f"{sys.executable} -m pkgbatch install --json --plan p.json <&- 2>&-"
     assert json.loads(subprocess.check_output(command, shell=True))["states"][0]["output"] == "said"
+
+
+def test_quiet_verbose_and_a_report_beside_the_display(write, cli):
+    write("p.json", {"states": [step("a", "echo said", unless="test -e done")]})
+    assert "said" not in cli("install", "--plan", "p.json").stdout
+    assert "said" in cli("install", "--plan", "p.json", "--verbose", "--report", "done").stdout
+    with open("done") as report:
+        assert json.load(report)["states"][0]["output"] == "said"
+    assert cli("install", "--plan", "p.json", "--quiet").stdout == ""
+
+
+def test_a_report_that_has_no_place_stops_the_run_before_it_starts(write, cli):
+    write("p.json", {"states": [step("a", "touch ran")]})
+    done = cli("install", "--plan", "p.json", "--report", "nowhere/r.json")
+    assert (done.returncode, os.path.exists("ran")) == (2, False)
+
+
+def test_a_terminal_shows_a_steps_output_as_it_runs_and_failures_last(write, cli):
+    write("p.json", {"states": [step("bad", "false"), step("slow", "echo working; sleep 0.5")]})
+    shown = on_a_terminal(NO_COLOR="1")
+    assert shown.index("running slow: working") < shown.index("ran") < shown.index("exited with 1")

@@ -13,8 +13,8 @@ Result = TypeVar("Result", bound=StateResult)
 
 
 class Uncertainty:
-    def __init__(self, outlook: Outlook) -> None:
-        self._outlook = outlook
+    def __init__(self, outlook: Outlook, *, strict: bool) -> None:
+        self._outlook, self._strict = outlook, strict
         self._unrun: dict[str, str] = {}
         """For a step that would run, and all that follows from it, that step."""
         self._uninstalled: dict[str, str] = {}
@@ -36,7 +36,8 @@ class Uncertainty:
             step = step or self._new_repository
         if is_packages and result.status == "failed":
             # A step or a package may add the repository, and a step may build the file.
-            cause = (step or packages) if result.reason == "not_found" else None
+            hopeful = result.reason == "not_found" and not self._strict
+            cause = (step or packages) if hopeful else None
             update = {"status": "changed", "reason": None}
         else:
             # The solver allows for imagined packages, but a gate looks at the host as it is.

@@ -8,9 +8,11 @@ from typing import cast
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.dry_run.provider import DryRunProvider
+from pkgbatch.engine.host.builds import Builds
 from pkgbatch.engine.host.freshness import Freshness
 from pkgbatch.engine.host.sources import Sources
 from pkgbatch.engine.host.waiting import LockBudget, Retries
+from pkgbatch.engine.recorder import Recorder
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request, all_wants, by_request, scripts_of
@@ -29,10 +31,17 @@ from pkgbatch.providers import (
     Standing,
     Want,
 )
-from pkgbatch.providers.interface import CanAddSources, CanConfigure, CanMaintain, NeedsSetup
+from pkgbatch.providers.interface import (
+    CanAddSources,
+    CanClean,
+    CanConfigure,
+    CanMaintain,
+    CanTranscribe,
+    NeedsSetup,
+)
 from pkgbatch.report import Change
 from pkgbatch.scheduling.options import Options
-from pkgbatch.workers.protocol import Answer, Scripts, SourcesScope
+from pkgbatch.workers.protocol import Answer, Build, Scripts, SourcesScope, Transcript
 
 _ORPHAN_SECONDS = 10
 _KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {
@@ -43,8 +52,8 @@ _KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {
 
 
 class Host:
-    def __init__(self, provider: Provider, context: Context) -> None:
-        self.context = context
+    def __init__(self, provider: Provider, context: Context, recorder: Recorder) -> None:
+        self.context, self.recorder = context, recorder
         self.family = provider.family
         self.freshness = Freshness(context.refresh)
         self.metadata = Metadata(refreshed=False)
@@ -52,7 +61,7 @@ class Host:
         self.trouble = ""
         """What was wrong with the package database when it was last read."""
         self.reboot_required = False
-        self.sources = Sources(provider)
+        self.sources, self.builds = Sources(provider), Builds(provider)
         self.wait_for_lock = LockBudget(context).wait_for_lock
         self.admits, self.recommends = provider.admits, provider.recommends
         self._real = provider
@@ -116,8 +125,8 @@ class Host:
         """Judge with metadata. None means that a repository was busy: release, and try again."""
         wants, dry_run = all_wants(requests), self.context.dry_run
         scope = Scope(options.recommends, options.from_repo, max_age, dry_run)
-        if options.allow_excluded or self.sources.imagined:
-            scope = SourcesScope(*scope, options.allow_excluded, self.sources.imagined)
+        if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
+            scope = SourcesScope(*scope, *more)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
         if max_age is None:
             self.metadata = self.metadata._replace(missing=metadata.missing)
@@ -130,6 +139,9 @@ class Host:
                 self.freshness.refreshed()
             faults = metadata.faults or (() if refreshed else self.metadata.faults)
             self.metadata = metadata._replace(faults=faults)
+            if faults and self.context.strict:
+                message = f"a repository cannot be read: {faults[0].message}"
+                raise ProviderError(message).because("repository")
             for fault in faults:
                 self.context.warn(fault.message)
         return _outcomes(requests, self._provider.survey(wants))
@@ -145,12 +157,30 @@ class Host:
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self.release()
         with self.transaction():
+            before = self.database
+            held = {**dict.fromkeys(hold, True), **dict.fromkeys(release, False)}
+            self.recorder.moves(before, {k: before.entry(k)._replace(held=held[k]) for k in held})
+            self.recorder.marks(before, wanted, was=wanted, now=())
             self._provider.mark(wanted, hold, release)
 
     def mark_automatic(self, packages: Sequence[str]) -> None:
         self.release()
         with self.transaction():
+            self.recorder.marks(self.database, packages, was=(), now=packages)
             cast(CanMaintain, self._provider).mark_automatic(packages)
+
+    def clean(self) -> None:
+        if not isinstance(self._real, CanClean):
+            raise ProviderError(f"the provider {self._real.name} cannot clean")
+        if not self.context.dry_run:
+            with self.reading():
+                self.release()
+                self.wait_for_lock(self._real.clean)
+
+    def transcript(self) -> Transcript:
+        real = self._real
+        able = isinstance(real, CanTranscribe) and not self.context.dry_run
+        return cast(CanTranscribe, real).transcript() if able else Transcript()
 
     def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
         """rpm has no such questions."""
@@ -216,6 +246,10 @@ class Transaction:
         targets = [() if want in implied else next(answers) for want in wants]
         self._solved = solution
         return Changeset(solution, by_request(requests, targets), keep, implied)
+
+    def incoming(self, changeset: Changeset) -> list[Build]:
+        self._select(changeset)
+        return self.host.builds.incoming()
 
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)

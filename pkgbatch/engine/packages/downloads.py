@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pkgbatch.engine.checksums import checksum_of
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.request import Request
@@ -18,12 +18,12 @@ _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 
 
 def with_downloads(request: Request, host: Host) -> Request:
-    checksums = {item.url: item.sha256 for item in request.state.packages if item.url}
-    if not checksums or request.refusal:
+    expected = {item.url: item.sha256 for item in request.state.packages if item.url}
+    if not expected or request.refusal:
         return request
     try:
         wants = [
-            _local(want, checksums[want.target], host) if want.kind == "url" else want
+            _local(want, expected[want.target], host) if want.kind == "url" else want
             for want in request.wants
         ]
     except ProviderError as error:
@@ -40,7 +40,7 @@ def _local(want: Want, checksum: str | None, host: Host) -> Want:
             return want._replace(kind="name", target=key, constraint=(("=", version),))
 
     path = host.sources.download(want.target)
-    if checksum and (actual := _sha256(path)) != checksum.lower():
+    if checksum and (actual := checksum_of(path).partition(":")[2]) != checksum.lower():
         raise ProviderError(
             f"{want.target} has the sha256 {actual}, not {checksum}; "
             "change the plan only if the vendor confirms a new file"
@@ -55,11 +55,3 @@ def _local(want: Want, checksum: str | None, host: Host) -> Want:
             record.parent.mkdir(parents=True, exist_ok=True)
             replace_file(str(record), f"{standing.packages[0]} {standing.version}\n".encode())
     return local
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()

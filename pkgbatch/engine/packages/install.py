@@ -98,12 +98,16 @@ class Installation:
             return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
 
         changeset, rejected = Isolation(ledger.pending, solve).run()
+        drift = any(o.failure and o.failure.reason == "drift" for o in rejected.values())
+        if drift and self._host.freshness.request_refresh():  # the lock may be the newer one
+            return None
         ledger.record(rejected)
         return changeset
 
     def _download(self, transaction: Transaction, changeset: Changeset) -> bool:
         """Whether all is at hand. If no retry or refresh is left, fails the states that lack it."""
         faults = transaction.fetch(changeset)
+        faults = faults or ([] if self._host.context.dry_run else self._auditor.rules.faults())
         gone = any(fault.kind == "gone" for fault in faults)
         retry = self._retries.wait_for(faults) or (gone and self._host.freshness.request_refresh())
         if faults and not retry:

@@ -28,7 +28,8 @@ def marks_due(host: Host, outcomes: Outcomes, before: Database) -> Marks:
         declared, names = by_mark[request.state.mark], outcome.met and request.state.packages
         for want, standing in zip(request.wants, outcome.standings or ()) if names else ():
             # A group's members are marked as the group's, so that they go with it.
-            for key in () if want.removes or want.kind == "group" else standing.packages:
+            unmarked = want.removes or want.kind == "group" or want in request.unnamed
+            for key in () if unmarked else standing.packages:
                 if host.database.entry(key).present:
                     declared.setdefault(key, request)
     manual, auto = by_mark["manual"], by_mark["auto"]
@@ -42,7 +43,7 @@ def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Req
     holds: dict[str, Request] = {}
     for request, outcome in outcomes.items():
         hold = request.state.hold
-        for key in outcome.packages if hold is not None else ():
+        for key in outcome.named_by(request) if hold is not None else ():
             was, now = before.entry(key), host.database.entry(key)
             # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
             due = (was.held and not was.same_as(now)) or (outcome.met and now.held != hold)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, count, islice, takewhile
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
 from pkgbatch.engine.packages.answers import give_answers
@@ -20,14 +19,14 @@ from pkgbatch.engine.packages.sparing import Claim, claim_of, sparing, with_spar
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, result_of
 from pkgbatch.engine.records.request import Request
-from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.audit import Auditor, Rules
 from pkgbatch.engine.transaction.guards import Guards
 from pkgbatch.errors import PlanError, StartError
 from pkgbatch.events import BatchStarted
 from pkgbatch.plan.checks import contradiction_problems, opposed_states
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
-from pkgbatch.providers import Provider, ProviderError, Want
+from pkgbatch.providers import ProviderError, Want
 from pkgbatch.report import PackageResult
 from pkgbatch.scheduling.options import Options, first_batch, options_for, options_of
 from pkgbatch.scheduling.scheduler import Scheduler
@@ -36,10 +35,10 @@ _MAX_PREFETCHED_WANTS = 1000
 
 
 class PackageRunner:
-    def __init__(self, provider: Provider, context: Context, outlook: Outlook) -> None:
-        self.host = Host(provider, context)
-        self._bootstrapped = self.host.start()
-        self._context, self._outlook = context, outlook
+    def __init__(self, host: Host, outlook: Outlook, rules: Rules) -> None:
+        self.host, self._rules = host, rules
+        self._bootstrapped = host.start()
+        self._context, self._outlook = host.context, outlook
         self._achieved = Guards(self.host.admits)
         self._calls = count(1)
         self._claims: dict[str, Claim] = {}
@@ -95,7 +94,8 @@ class PackageRunner:
         self._context.secrets.update(state.secrets)
         planned = ((other, ()) for other in self._outlook.package_states)
         request = with_downloads(Request.of(state, host.family, call, conflict), host)
-        return sparing(request, chain(planned, self._claims.values()), host.family)
+        request = sparing(request, chain(planned, self._claims.values()), host.family)
+        return self._rules.constrain(request)
 
     def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
         waiting, outlook = self._waiting, self._outlook
@@ -110,7 +110,9 @@ class PackageRunner:
             upcoming, more = self._upcoming(options, later), outlook.more_after(batch)
             job = Job(outcomes, options, outlook.repository_steps, upcoming, more)
             removed_later = {k for r, o in waiting.values() if r.state.removes for k in o.packages}
-            auditor = Auditor(self.host, self._achieved, outlook.follows, removed_later)
+            auditor = Auditor(
+                self.host, self._achieved, outlook.follows, removed_later, self._rules
+            )
             done = Installation(self.host, auditor, job).run()
             yield from self._finish(
                 {r: self._upgrade_the_rest(r, o, auditor, job) for r, o in done.items()}
@@ -139,7 +141,9 @@ class PackageRunner:
         outcomes = {request: Outcome(failure=request.refusal) for request in requests}
         options, rest = options_for(batch), [*states[len(batch) :], *later]
         job = Job(outcomes, options, {}, self._upcoming(options, rest), more=bool(rest))
-        auditor = Auditor(host, self._achieved, self._outlook.follows, (), corrections=0)
+        auditor = Auditor(
+            host, self._achieved, self._outlook.follows, (), self._rules, may_steer=False
+        )
         return self._finish(InOrderInstallation(host, auditor, job).run())
 
     def host_changed(self, *, stale: bool) -> None:
@@ -150,6 +154,7 @@ class PackageRunner:
         ledger = Ledger(outcomes)
         ledger.record(give_answers(self.host, outcomes))
         self._achieved.add(ledger.outcomes)
+        self._rules.finished(ledger.outcomes)
         self._claims.update({r.state.id: claim_of(r, o) for r, o in outcomes.items()})
         return [result_of(r, o, dry_run=self._context.dry_run) for r, o in ledger.outcomes.items()]
 

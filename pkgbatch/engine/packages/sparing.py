@@ -27,7 +27,8 @@ def sparing(request: Request, claims: Iterable[Claim], family: str) -> Request:
 
 def with_spared(request: Request, spared: Iterable[tuple[str, str]]) -> Request:
     more = tuple(dict.fromkeys(spared))
-    wants = (want._replace(spared=want.spared + more) for want in request.wants)
+    names = {name for name, _ in more}  # under a lock, an upgrade is a want for each package
+    wants = (w._replace(spared=w.spared + more) for w in request.wants if w.target not in names)
     return replace(request, wants=tuple(wants))
 
 

@@ -31,6 +31,6 @@ class Changeset:
         askers: dict[str, list[Request]] = {}
         for request, targets in self.targets.items():
             for want, keys in zip(request.wants, targets):
-                for key in () if want in self.implied else keys:
+                for key in () if want in self.implied or want in request.unnamed else keys:
                     askers.setdefault(key, []).append(request)
         return askers

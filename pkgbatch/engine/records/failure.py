@@ -15,6 +15,7 @@ _FAULT_REASONS: dict[str, Reason] = {
     "untrusted": "untrusted",
     "script": "script",
     "trigger": "script",
+    "drift": "drift",
 }
 
 

@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     reconfigured: tuple[str, ...] = ()
     culprits: tuple[str, ...] = ()
     """The packages whose fault made it fail."""
+    downgraded: tuple[str, ...] = ()
 
     def then(self, later: Outcome) -> Outcome:
         return Outcome(
@@ -36,6 +37,7 @@ class Outcome(NamedTuple):
             self.notes + later.notes,
             self.reconfigured + later.reconfigured,
             self.culprits + later.culprits,
+            self.downgraded + later.downgraded,
         )
 
     @property
@@ -49,6 +51,11 @@ class Outcome(NamedTuple):
     @property
     def packages(self) -> list[str]:
         return list(dict.fromkeys(key for s in self.standings or () for key in s.packages))
+
+    def named_by(self, request: Request) -> list[str]:
+        """`packages`, without the dependencies that a lock moved."""
+        own = len(request.wants) - len(request.unnamed)
+        return self._replace(standings=(self.standings or ())[:own]).packages
 
     def having(self, *verdicts: str) -> list[Standing]:
         return [standing for standing in self.standings or () if standing.verdict in verdicts]
@@ -79,10 +86,14 @@ def failed(requests: Iterable[Request], failure: Failure) -> Outcomes:
     return dict.fromkeys(requests, Outcome(failure=failure))
 
 
-def result_of(request: Request, outcome: Outcome, *, dry_run: bool) -> PackageResult:
+def result_of(
+    request: Request, outcome: Outcome, *, dry_run: bool, idle: str = ""
+) -> PackageResult:
+    """`idle` replaces the usual comment of a state that changed nothing."""
     changed = bool(outcome.changes or outcome.dependencies or outcome.holds or outcome.reconfigured)
     status: Status = "failed" if outcome.failure else "changed" if changed else "unchanged"
-    reason, summary = outcome.failure or (None, _summary(request, outcome, dry_run=dry_run))
+    summary = idle if idle and not changed else _summary(request, outcome, dry_run=dry_run)
+    reason, summary = outcome.failure or (None, summary)
     notes = filter(None, [*(s.note for s in outcome.standings or ()), *outcome.notes])
     return PackageResult(
         id=request.state.id,
@@ -93,15 +104,19 @@ def result_of(request: Request, outcome: Outcome, *, dry_run: bool) -> PackageRe
         changes=dict(outcome.changes),
         dependencies=dict(outcome.dependencies),
         holds=dict(outcome.holds),
+        downgraded=list(outcome.downgraded),
         reconfigured=list(outcome.reconfigured),
     )
 
 
 def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
     changes, holds = outcome.changes.items(), outcome.holds.items()
+    replaced = dict.fromkeys(key for key, change in changes if replaces(change))
     groups = {
         ("installed", "install"): [key for key, change in changes if not change.old],
-        ("changed", "change"): [key for key, change in changes if change.old and change.new],
+        ("upgraded", "upgrade"): [k for k in replaced if k not in outcome.downgraded],
+        ("downgraded", "downgrade"): [k for k in replaced if k in outcome.downgraded],
+        ("changed", "change"): [k for k, c in changes if c.old and c.new and k not in replaced],
         ("removed", "remove"): [key for key, change in changes if not change.new],
         ("held", "hold"): [key for key, held in holds if held],
         ("released", "release"): [key for key, held in holds if not held],
@@ -114,14 +129,21 @@ def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
     ]
     if parts:
         return "; ".join(parts)
+    if request.state.upgrade or request.state.autoremove:
+        return "nothing to remove" if request.state.autoremove else "nothing to upgrade"
     if not request.wants:
         return "nothing to do on this host"
-    if not request.state.packages:
-        return "nothing to remove" if request.state.autoremove else "nothing to upgrade"
+    if request.unnamed and outcome.dependencies:
+        return f"{'would move' if dry_run else 'moved'} dependencies to their locked versions"
     ensure = "up to date" if request.state.ensure == "latest" else request.state.ensure
     if outcome.transaction:
         return f"{ensure} by an earlier state in the same transaction"
-    return f"already {ensure}: {listing(outcome.packages)}"
+    return f"already {ensure}: {listing(outcome.named_by(request))}"
+
+
+def replaces(change: Change) -> bool:
+    """One version by another, and not one beside another."""
+    return bool(change.old and change.new) and "," not in change.old + change.new
 
 
 def _chained(earlier: Mapping[str, Change], later: Mapping[str, Change]) -> Mapping[str, Change]:

@@ -25,6 +25,8 @@ class Request:
     call: int
     """Which of the session's calls first brought it."""
     refusal: Failure | None = None
+    unnamed: frozenset[Want] = frozenset()
+    """Wants that a lock added for dependencies. They come last, and get no marks and no holds."""
 
     @classmethod
     def of(

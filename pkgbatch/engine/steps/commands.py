@@ -59,6 +59,8 @@ def run_command(
         try:
             while process.poll() is None and time.monotonic() < deadline and not context.stopping:
                 output.read_or_wait(process)
+                if key == "run" and context.on_output and (line := output.news()):
+                    context.on_output(state.id, context.redact(line))
                 if if_slow and time.monotonic() > started + SLOW_SECONDS:
                     context.notify(if_slow)
                     if_slow = ""
@@ -91,7 +93,7 @@ class _Output:
         self._pipe = pipe
         self._poller = select.poll()
         self._poller.register(pipe, select.POLLIN)
-        self._tail = b""
+        self._tail = self._told = b""
         self._closed = False
 
     def read(self, seconds: float) -> None:
@@ -106,6 +108,15 @@ class _Output:
             return
         with suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
+
+    def news(self) -> str:
+        """The last whole line, once. A progress bar ends its lines with a carriage return."""
+        whole = self._tail.replace(b"\r", b"\n").rpartition(b"\n")[0].rstrip()
+        before, _, line = whole.rpartition(b"\n")
+        if line == self._told or (not before and len(self._tail) > OUTPUT_LIMIT):
+            return ""
+        self._told = line
+        return line.decode(errors="replace")
 
     def text(self) -> str:
         text = self._tail.decode(errors="replace")

@@ -12,10 +12,31 @@ from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.guards import Guards
-from pkgbatch.providers import Database, ProviderError, Unsolvable
+from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 
 _MAX_REASONS = 5
+
+
+class Rules:
+    """What a session may demand beyond the usual, as a lock does. By itself, nothing."""
+
+    corrections = 3
+    """How often the solver is asked for another way."""
+
+    def constrain(self, request: Request) -> Request:
+        return request
+
+    def offences(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+        """By package."""
+        return {}
+
+    def faults(self) -> list[Fault]:
+        """Of the archives, once they are fetched."""
+        return []
+
+    def finished(self, outcomes: Outcomes) -> None:
+        """These requests will not be tried again."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +46,8 @@ class Auditor:
     follows: Callable[[Request, Request], bool]
     removed_later: Collection[str]
     """The packages that a state waiting for another batch is about to remove."""
-    corrections: int = 3
-    """How often the solver is asked for another way."""
+    rules: Rules
+    may_steer: bool = True
 
     def solve(self, transaction: Transaction, outcomes: Outcomes) -> Changeset:
         """A solution for these requests that breaks no rule, or else `Unsolvable`."""
@@ -35,15 +56,15 @@ class Auditor:
         requests, keep = list(outcomes), set[str]()
         removable = _removable(transaction, requests)
         changeset = transaction.solve(requests)
-        first = offences = self._offences(changeset, outcomes, removable)
+        first = offences = self._offences(transaction, changeset, outcomes, removable)
         # The solver may have another way, if it is told what to leave alone.
-        for _ in range(self.corrections):
+        for _ in range(self.rules.corrections if self.may_steer else 0):
             if not offences or offences.keys() & (keep | changeset.askers.keys()):
                 break
             keep.update(offences)
             with suppress(Unsolvable):
                 changeset = transaction.solve(requests, sorted(keep))
-                offences = self._offences(changeset, outcomes, removable)
+                offences = self._offences(transaction, changeset, outcomes, removable)
         if offences:
             reasons, messages = zip(*first.values())
             raise Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
@@ -63,11 +84,15 @@ class Auditor:
                     context.warn(message)
 
     def _offences(
-        self, changeset: Changeset, outcomes: Outcomes, removable: Collection[str] | None
+        self,
+        transaction: Transaction,
+        changeset: Changeset,
+        outcomes: Outcomes,
+        removable: Collection[str] | None,
     ) -> dict[str, Failure]:
         solution, already_met = changeset.solution, Guards(self.host.admits)
         already_met.add(outcomes)
-        offences = {}
+        offences = self.rules.offences(transaction, changeset)
         for key, after in solution.outcome.items():
             before, askers = self.host.database.entry(key), changeset.askers.get(key, [])
             removed = before.present and not after.present

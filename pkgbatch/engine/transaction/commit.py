@@ -7,13 +7,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
-from pkgbatch.engine.host.host import Transaction
+from pkgbatch.engine.host.host import Host, Transaction
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
-from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.outcome import Outcome, Outcomes, replaces
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.engine.transaction.recording import Recording
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -35,8 +36,10 @@ def commit(
     """Requests that stay pending were not reached. The failure is what is known of why."""
     host, solution = transaction.host, changeset.solution
     before, started, crash = host.database, time.monotonic(), ""
+    recording = Recording(host, changeset)
     try:
         done = transaction.commit(changeset, upcoming)
+        recording.committed()
     except Locked:
         raise  # nothing has started
     except ProviderError as error:
@@ -60,16 +63,24 @@ def commit(
         states = [request.state.id for request in changeset.targets]
         number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
         host.freshness.host_changed()
+    recording.finish(after, number)
     outcomes, judge = {}, partial(_judge, solution, after, broken)
     for request, credited in credit(changeset, changes).items():
         wants = zip(request.wants, earlier[request].standings or (), changeset.targets[request])
         outcome = credited._replace(standings=[judge(*want) for want in wants], transaction=number)
+        outcome = outcome._replace(downgraded=() if crash else _downgraded(host, credited))
         outcome = outcome.then(_faults_of(request, blame, met=outcome.met, started=done.started))
         if outcome.pending and crash:
             message = "; ".join(filter(None, (crash, after.trouble)))
             outcome = outcome._replace(failure=Failure("interrupted", message))
         outcomes[request] = outcome
-    return outcomes, joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
+    cause = joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
+    return recording.notes(outcomes), cause
+
+
+def _downgraded(host: Host, outcome: Outcome) -> tuple[str, ...]:
+    changes = {**outcome.changes, **outcome.dependencies}.items()
+    return tuple(k for k, c in changes if replaces(c) and host.admits((("<", c.old),), c.new))
 
 
 def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> Outcome:

@@ -36,9 +36,9 @@ def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
     needed_by: dict[str, Request] = {}
     known: set[str] = set()
     for place, request in enumerate(requests):
-        own = (
-            key for key in changeset.packages_of(request) if askers.get(key, [])[:1] == [request]
-        )
+        unasked = [request] if request.unnamed else []
+        keys = changeset.packages_of(request)
+        own = (key for key in keys if askers.get(key, unasked)[:1] == [request])
         too_early = {key for key, earliest in changeset.earliest.items() if place < earliest}
         known |= too_early
         reached = reach(own, (solution.requires, solution.attracts), known=known)

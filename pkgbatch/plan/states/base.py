@@ -23,6 +23,7 @@ REQUISITES = (
     "onfail_all",
 )
 REVERSE_REQUISITES = ("require_in", "watch_in", "onchanges_in", "onfail_in")
+_SECRET = re.compile(r"(?i)passw|passphrase|secret|token|(?:^|_)(?:key|pass)$")
 
 
 def check_text(value: str) -> str:
@@ -110,6 +111,12 @@ class BaseState(Strict):
     def looks_at_the_host(self) -> bool:
         """Then a dry run's imagined packages are not there for it."""
         return bool(self.gates)
+
+    @property
+    def secrets(self) -> list[str]:
+        """Values to keep out of reports and the history. Only a variable's name can tell."""
+        variables: Mapping[str, str] = getattr(self, "env", {})
+        return [v for name, v in variables.items() if _SECRET.search(name) and len(v) > 5]
 
     @property
     def changes_repositories(self) -> bool:

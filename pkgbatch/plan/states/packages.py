@@ -147,7 +147,7 @@ class PackageState(BaseState):
     @property
     def secrets(self) -> list[str]:
         """Until its package is unpacked, only its name may say that a question is a password."""
-        return [
+        return super().secrets + [
             answer.value
             for question, answer in self.debconf.items()
             if answer.type == "password"

@@ -9,7 +9,7 @@ from typing import Any, Dict, List
 import apt_pkg
 
 from pkgbatch.workers.answers import download_fault
-from pkgbatch.workers.apt.database import key_of
+from pkgbatch.workers.apt.database import key_of, read_local_file
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
 from pkgbatch.workers.protocol import Fault, Folders
 from pkgbatch.workers.runtime import prefetch
@@ -20,7 +20,9 @@ def _file_of(item: Any) -> str:
 
 
 def _package_of(item: Any) -> str:
-    """Until it has run, an item's file is called NAME_VERSION_ARCH.deb."""
+    """Until it has run, a repository's item is called NAME_VERSION_ARCH.deb."""
+    if not item.destfile.startswith(apt_pkg.config.find_dir("Dir::Cache::archives")):
+        return read_local_file(item.destfile).key
     parts = os.path.splitext(_file_of(item))[0].split("_")
     return key_of(parts[0], parts[-1])
 

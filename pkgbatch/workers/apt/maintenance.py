@@ -1,19 +1,17 @@
 """What an upgrade or an autoremove stands for on this host. apt itself is asked."""
 
 import os
-from contextlib import suppress
 from typing import Any, Dict, List
 
 import apt_pkg
 
 from pkgbatch.workers.answers import Unsolvable, refused, standing
+from pkgbatch.workers.apt.builds import preferences
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.selection import Choice
 from pkgbatch.workers.apt.simulation import simulate
 from pkgbatch.workers.protocol import Want
 from pkgbatch.workers.sparing import skipped_note, why_spared
-
-_HIGHEST_PRIORITY = 32767
 
 
 class Maintenance:
@@ -36,15 +34,8 @@ class Maintenance:
 
     def _simulate(self, want: Want, spared: List[str]) -> Dict[str, Any]:
         """Pinned where they are, the spared packages keep back whatever needs them newer."""
-        path = os.path.join(self._scratch, f"preferences-{os.getpid()}")
-        with open(path, "wb") as pins:
-            for package in map(self._installed.__getitem__, spared):
-                pin = f"Package: {package.get_fullname(False)}\n"
-                pin += f"Pin: version {package.current_ver.ver_str}\n"
-                pins.write(f"{pin}Pin-Priority: {_HIGHEST_PRIORITY}\n\n".encode())
-            own = apt_pkg.config.find_file("Dir::Etc::preferences")
-            with suppress(FileNotFoundError), open(own, "rb") as hosts:
-                pins.write(hosts.read())
+        pins = ((key, self._database[key].versions[0]) for key in spared)
+        path = preferences(pins, self._scratch, "spared")
         verb = ["dist-upgrade"] if want.may_remove else ["upgrade", "--with-new-pkgs"]
         return simulate([f"-oDir::Etc::preferences={path}"], verb)
 

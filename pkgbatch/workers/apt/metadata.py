@@ -133,6 +133,15 @@ class Lists:
         return [download_fault([], failure) for failure in failures]
 
 
+def remove_lists() -> None:
+    folder = apt_pkg.config.find_dir("Dir::State::lists")
+    if os.path.isdir(folder):
+        locks.take(os.path.join(folder, "lock"))
+        for entry in os.scandir(folder):
+            if entry.name != "lock" and not entry.is_dir():
+                os.unlink(entry.path)
+
+
 def installed_only() -> Any:
     """A cache without the repositories, which take a second to add."""
     blank = {

@@ -24,6 +24,12 @@ def _targets(group: List[Any]) -> List[Any]:
     return [version for dependency in group for version in dependency.all_targets()]
 
 
+def installed_suppliers(version: Any) -> Iterator[str]:
+    """For each dependency and recommendation, the first installed package that meets it."""
+    for group in _groups(version, _HARD + _WEAK):
+        yield from list(_installed(_targets(group)))[:1]
+
+
 class Relations:
     def __init__(self, depcache: Any) -> None:
         self._depcache = depcache

@@ -8,7 +8,7 @@ is asked. That is slower: seconds more for a server, and half a minute for a who
 
 import re
 from contextlib import suppress
-from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
 
 import apt_pkg
 
@@ -29,7 +29,7 @@ class _Request(NamedTuple):
     """The version of each package."""
     remove: Dict[str, bool]
     """Whether each is purged."""
-    automatic: List[str]
+    automatic: Set[str]
     """Those to install that must stay marked as dependencies."""
 
 
@@ -46,8 +46,20 @@ class Solver:
         self._relations = Relations(self.depcache)
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
+        self._own_policy: Any = None
         self.unsatisfied = self._broken()
         """The packages whose dependencies are broken already."""
+
+    def obey_negative_pins(self, preferences: str) -> None:
+        """A lock's pins come before the host's own, which must still be able to forbid."""
+        self._own_policy = apt_pkg.Policy(self._cache)
+        self._own_policy.read_pinfile(preferences)
+        self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
+
+    def incoming(self) -> List[Any]:
+        """The versions that the last solution would unpack."""
+        moving = (p for p in self.moved.values() if not self.depcache.marked_keep(p))
+        return list(filter(None, map(self._relations.future, moving)))
 
     def choose(self, wants: Sequence[Want]) -> List[Choice]:
         for want in wants:
@@ -105,7 +117,7 @@ class Solver:
                 install.setdefault(name, version)
         keeping = (n for want, c in zip(wants, choices) if want.keeps_mark for n in c.versions)
         present = (name for name in keeping if self._database[name].present)
-        automatic = [name for name in present if self.depcache.is_auto_installed(self._cache[name])]
+        automatic = {name for name in present if self.depcache.is_auto_installed(self._cache[name])}
         return _Request(install, remove, automatic)
 
     def _clear(self) -> None:
@@ -129,8 +141,10 @@ class Solver:
                 depcache.mark_install(version.parent_pkg, False)
             for version in _in_apt_gets_order(request.install.values()):
                 depcache.mark_install(version.parent_pkg, True)
-            for name in request.automatic:
-                depcache.mark_auto(self._cache[name], True)
+            # The library would leave a downgrade's mark as it is, and apt-get does not.
+            for name in request.install:
+                if not depcache.marked_keep(self._cache[name]):
+                    depcache.mark_auto(self._cache[name], name in request.automatic)
             resolver.resolve(True)
         self.moved = self._moving()
         return not (
@@ -209,6 +223,10 @@ class Solver:
             raise Unsolvable(f"it would break the dependencies of {', '.join(self._broken())}")
         if self._unmet(request):
             raise Unsolvable(f"apt will not change {', '.join(self._unmet(request))}")
+        for version in self.incoming() if self._own_policy else ():
+            if self._own_policy.get_priority(version) < 0:
+                name = f"{key(version.parent_pkg)} {version_of(version)}"
+                raise Unsolvable(f"a negative pin forbids {name}", "excluded")
         for name in self.unsatisfied:
             if self.depcache.marked_delete(self._cache[name]) and name not in request.remove:
                 raise Unsolvable(broken_dependencies(self.unsatisfied))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from contextlib import ExitStack, contextmanager
 from typing import Any, Dict, Iterator, List, Optional, Sequence
 
@@ -10,10 +9,12 @@ import apt_pkg
 
 from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import (
+    builds,
     database,
     debconf,
     metadata,
     private_database,
+    recovery,
     services,
     settings,
     sources,
@@ -23,8 +24,10 @@ from pkgbatch.workers.apt import (
 from pkgbatch.workers.apt.archives import Archives
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.standing import VERSIONS, inspect
+from pkgbatch.workers.apt.terminal_log import TerminalLog
 from pkgbatch.workers.protocol import (
     Answer,
+    Build,
     Commit,
     Fault,
     Folders,
@@ -34,6 +37,7 @@ from pkgbatch.workers.protocol import (
     Scripts,
     Solution,
     Standing,
+    Transcript,
     Want,
 )
 from pkgbatch.workers.runtime import locks, prefetch, system
@@ -51,6 +55,7 @@ class AptWorker:
     def __init__(self) -> None:
         settings.load()
         self._scripts = Scripts()
+        self._transcript = Transcript()
 
     def describe(self) -> str:
         settings.expect_own_root()
@@ -92,24 +97,8 @@ class AptWorker:
     def repair(self) -> None:
         self._scripts = Scripts(start_services=not services.are_held_back())
         with self._running_scripts():
-            self._repair()
+            recovery.repair()
         self._scripts = Scripts()
-
-    def _repair(self) -> None:
-        _dpkg("--configure", "--pending")
-        left = database.Database()
-        if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
-            options = [
-                "--fix-broken",
-                "--no-remove",
-                "--reinstall",
-                "--yes",
-                "-oDebug::NoLocking=1",
-            ]
-            options += [
-                f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")
-            ]
-            system.succeeds(["apt-get", "install", *options, "--", *left.half_unpacked()])
 
     def diagnose(self) -> str:
         unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
@@ -130,10 +119,16 @@ class AptWorker:
         ):
             # An earlier state may have released it in thought only. The engine guards other holds.
             settings.override("APT::Ignore-Hold", "true")
+        own_pins = apt_pkg.config.find_file("Dir::Etc::preferences")
+        if scope.pins:
+            pinned = builds.preferences(scope.pins, folders.scratch, "locked")
+            settings.override("Dir::Etc::preferences", pinned)
         self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable))
         self._solver = Solver(
             self._cache, self._snapshot(), folders.scratch, os.path.exists(self._unordered_marker)
         )
+        if scope.pins:
+            self._solver.obey_negative_pins(own_pins)
         return Metadata(refreshing, faults, lists.missing())
 
     def survey(self, wants: Sequence[Want]) -> List[Standing]:
@@ -141,6 +136,21 @@ class AptWorker:
 
     def solve(self, wants: Sequence[Want], keep: List[str]) -> Solution:
         return self._solver.solve(wants, keep)
+
+    def incoming(self) -> List[Build]:
+        return builds.describe(self._cache, self._solver.incoming())
+
+    def closure(self, packages: List[str]) -> List[Build]:
+        return builds.closure(self._cache, packages)
+
+    def cached(self, package: str, version: str) -> str:
+        return builds.cached(package, version)
+
+    def archives(self) -> Dict[str, List[str]]:
+        return {name: [path] for path, name in self._archives.paths.items()}
+
+    def transcript(self) -> Transcript:
+        return self._transcript
 
     def fetch(self) -> List[Fault]:
         self._archives = Archives(self._cache, self._solver.depcache)
@@ -161,8 +171,10 @@ class AptWorker:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
         debconf.preseed(self._scripts.answers, self._solver.moved)
+        secrets = [answer.value for answer in self._scripts.answers if answer.type == "password"]
+        log = TerminalLog(secrets)
         with self._running_scripts():
-            faults = transcript.record(self._install, self._archives.paths)
+            faults, self._transcript = transcript.record(self._install, self._archives.paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
@@ -199,18 +211,7 @@ class AptWorker:
 
     def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
         with self._running_scripts():
-            return self._salvage(new, unwanted)
-
-    def _salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
-        # A half-configured package had its turn: its script is not run a second time.
-        statuses = database.Database().status
-        waiting = [name for name, status in statuses.items() if status == "unpacked"]
-        _dpkg_each("--configure", [name for name in waiting if name not in unwanted])
-        # Removed, not purged: a purge may delete data that was there before the package.
-        to_remove = set(unwanted).union(database.Database().broken()).intersection(new)
-        _dpkg_each("--remove", sorted(to_remove), "--force-remove-reinstreq")
-        _dpkg("--triggers-only", "--pending")
-        return database.Database().broken()
+            return recovery.salvage(new, unwanted)
 
     def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
         for verb, names in (("manual", wanted), ("hold", hold), ("unhold", release)):
@@ -247,6 +248,11 @@ class AptWorker:
     def prove(self, name: str, trial: Layout, key: str, folder: str) -> List[str]:
         return sources.prove(name, trial, folder)
 
+    def clean(self, command: str) -> None:
+        locks.expect_free(os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock"))
+        system.output_of([command, "clean"])
+        metadata.remove_lists()
+
     def close(self) -> None:
         """The locks go with the process."""
 
@@ -263,17 +269,3 @@ def create() -> AptWorker:
 def _apt_mark(verb: str, names: Sequence[str]) -> None:
     if names:  # without lists, apt-mark refuses any default release
         system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])
-
-
-def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:
-    # dpkg finds a bare name ambiguous when two architectures of it are there.
-    if names:
-        known, native = database.Database().keys_by_name, apt_pkg.config["APT::Architecture"]
-        exact = [f"{name}:{native}" if len(known.get(name, ())) > 1 else name for name in names]
-        _dpkg(*options, action, "--", *exact)
-
-
-def _dpkg(*arguments: str) -> None:
-    """The database, read afterwards, says how it went."""
-    command = ["dpkg", *apt_pkg.config.value_list("DPkg::Options"), *arguments]
-    subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

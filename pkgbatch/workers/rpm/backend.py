@@ -5,6 +5,8 @@ from __future__ import absolute_import
 import abc
 from collections import namedtuple
 
+from pkgbatch.workers.rpm.package import key, split_arch
+
 MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Sequence, Set, Tuple
@@ -49,6 +51,20 @@ class Catalogue(_Abstract):
     def expect(self, names):
         # type: (List[str]) -> None
         """A hint that these are about to be looked up, for sacks that scan at every query."""
+
+    def with_key(self, name):
+        # type: (str) -> List[Rpm]
+        return [p for p in self.named(split_arch(name, None)[0]) if key(p) == name]
+
+    @abc.abstractmethod
+    def installed(self):
+        # type: () -> List[Rpm]
+        """Every one."""
+
+    @abc.abstractmethod
+    def hide(self, packages):
+        # type: (List[Rpm]) -> None
+        """As if the host excluded them."""
 
     @abc.abstractmethod
     def matching(self, spec):
@@ -179,7 +195,10 @@ class Backend(_Abstract):
     @abc.abstractmethod
     def set_reason(self, packages, wanted):
         # type: (List[Rpm], bool) -> None
-        """Record that a user asked for them, or that they are dependencies."""
+        """Record that a user asked for them, or that they are dependencies.
+
+        If possible without an entry in the history, which `history undo last` would then undo.
+        """
 
     @abc.abstractmethod
     def sources_folder(self):
@@ -223,6 +242,21 @@ class Backend(_Abstract):
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
         """Where `download` looks first, and verifies what it finds; None for a local package."""
+
+    @abc.abstractmethod
+    def cache_folder(self):
+        # type: () -> str
+        """Under which the manager keeps what it has downloaded."""
+
+    @abc.abstractmethod
+    def path(self, package):
+        # type: (Rpm) -> str
+        """Of the file that the commit will read, after `download`."""
+
+    @abc.abstractmethod
+    def checksum(self, package):
+        # type: (Rpm) -> str
+        """As `sha256:...`, by its repository's metadata. Empty for a local file."""
 
     @abc.abstractmethod
     def size(self, package):

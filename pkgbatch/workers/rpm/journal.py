@@ -4,7 +4,7 @@ from __future__ import absolute_import
 
 import re
 
-from pkgbatch.workers.answers import tail, words_of
+from pkgbatch.workers.answers import TRANSCRIPT_LIMIT, tail, words_of
 from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm.package import key, label, spellings
 from pkgbatch.workers.runtime import channel
@@ -31,6 +31,7 @@ class Journal(object):
         }
         self._names = {package.name: key(package) for package in packages}
         self._output = {}  # type: Dict[Optional[str], str]
+        self.printed = ""
         self._errors = []  # type: List[Tuple[Optional[str], str]]
         self._refusals = []  # type: List[Fault]
 
@@ -44,6 +45,8 @@ class Journal(object):
         """A script of the package, given by its name or its NEVRA, printed this."""
         name = self._key(package)
         if text:
+            heading = "" if name in self._output or not name else "%s:\n" % name
+            self.printed = tail(self.printed + heading + text, TRANSCRIPT_LIMIT)
             self._output[name] = tail(self._output.get(name, "") + text)
 
     def error(self, package, message):

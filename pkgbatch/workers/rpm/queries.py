@@ -56,6 +56,11 @@ def with_broken_dependencies():
     return re.findall(r"Unsatisfied dependencies for (\S+):", report.decode("utf-8", "replace"))
 
 
+def owner_of(path):
+    # type: (str) -> Rpm
+    return _parse(system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path]).splitlines()[0])
+
+
 def read_local_file(path):
     # type: (str) -> Rpm
     return _parse(_with_file(_QUERY + [_IDENTITY, "--nomanifest", "--package"], path).strip())

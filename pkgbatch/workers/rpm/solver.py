@@ -7,7 +7,7 @@ from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.backend import Job, Moves
 from pkgbatch.workers.rpm.maintenance import Maintenance
-from pkgbatch.workers.rpm.package import key, label, split_arch
+from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Selection
 
 MYPY = False
@@ -93,7 +93,7 @@ class Solver(object):
                 raise Unsolvable(standing.reason, standing.code)
         job = Job(_narrow([request for choice in choices for request in choice.requests]), [], [])
         for name in keep:
-            packages = self._with_key(name)
+            packages = self._catalogue.with_key(name)
             installed = [package for package in packages if package.installed]
             job.keep_installed.extend(installed)
             job.keep_out.extend([] if installed else packages)
@@ -164,7 +164,10 @@ class Solver(object):
                 return None
             kept = len(job.keep_out)
             job.keep_out.extend(
-                p for other in substitutes for p in self._with_key(key(other)) if not p.installed
+                p
+                for other in substitutes
+                for p in self._catalogue.with_key(key(other))
+                if not p.installed
             )
             try:
                 self._resolve(job)
@@ -187,10 +190,6 @@ class Solver(object):
                 ):
                     message = "%s would be left behind by %s, and rpm may erase it: move both"
                     raise Unsolvable(message % (label(other), label(package)), "would_remove")
-
-    def _with_key(self, name):
-        # type: (str) -> List[Rpm]
-        return [p for p in self._catalogue.named(split_arch(name, None)[0]) if key(p) == name]
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]

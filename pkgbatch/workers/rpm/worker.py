@@ -3,12 +3,13 @@
 from __future__ import absolute_import
 
 import os
+import re
 import shutil
 import subprocess
 
 from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
-from pkgbatch.workers.protocol import Commit, Layout, Metadata
-from pkgbatch.workers.rpm import private_database, sources
+from pkgbatch.workers.protocol import Commit, Layout, Metadata, Transcript
+from pkgbatch.workers.rpm import builds, private_database, sources
 from pkgbatch.workers.rpm.database import Database
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import key, label, split_arch
@@ -16,6 +17,7 @@ from pkgbatch.workers.rpm.queries import (
     USUAL_FOLDERS,
     Listing,
     has_dependencies,
+    owner_of,
     with_broken_dependencies,
 )
 from pkgbatch.workers.rpm.solver import Solver
@@ -28,6 +30,7 @@ if MYPY:
 
     from pkgbatch.workers import protocol
     from pkgbatch.workers.protocol import (
+        Build,
         Constraint,
         Fault,
         Folders,
@@ -48,6 +51,7 @@ class RpmWorker(object):
         self._database = None  # type: Optional[Database]
         self._just_wanted = set()  # type: Set[str]
         self._environment = {}  # type: Dict[str, str]
+        self._journal = Journal([])
 
     def describe(self):
         # type: () -> str
@@ -118,6 +122,8 @@ class RpmWorker(object):
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), with_paths
         )
+        if scope.pins:
+            builds.prefer(self._catalogue, scope.pins)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
         return Metadata(
             refreshed=scope.refresh == "always",
@@ -154,6 +160,32 @@ class RpmWorker(object):
     def solve(self, wants, keep):
         # type: (Sequence[Want], List[str]) -> Solution
         return self._solver.solve(wants, keep)
+
+    def incoming(self):
+        # type: () -> List[Build]
+        return [builds.describe(self._backend, package) for package in self._solver.moves.incoming]
+
+    def closure(self, packages):
+        # type: (List[str]) -> List[Build]
+        return builds.closure(self._backend, self._catalogue, packages)
+
+    def cached(self, package, version):
+        # type: (str, str) -> str
+        return builds.cached(self._backend, package, version)
+
+    def archives(self):
+        # type: () -> Dict[str, List[str]]
+        paths = {}  # type: Dict[str, List[str]]
+        for package in self._solver.moves.incoming:
+            paths.setdefault(key(package), []).append(self._backend.path(package))
+        return paths
+
+    def transcript(self):
+        # type: () -> Transcript
+        set_aside = {}  # type: Dict[str, List[str]]
+        for path in re.findall(r"warning: (/.*) created as \1\.rpmnew", self._journal.printed):
+            set_aside.setdefault(key(owner_of(path)), []).append(path + ".rpmnew")
+        return Transcript(self._journal.printed, set_aside)
 
     def fetch(self):
         # type: () -> List[Fault]
@@ -196,7 +228,7 @@ class RpmWorker(object):
             self._snapshot().by_key
         )
         self._listing.forget()
-        journal = Journal(incoming + outgoing)
+        self._journal = journal = Journal(incoming + outgoing)
         try:
             with system.environment(self._environment):
                 self._backend.commit(journal)
@@ -261,6 +293,10 @@ class RpmWorker(object):
         # type: (str, Layout, str, str) -> List[str]
         sources.prove(self._backend, name, trial, key, folder)
         return []
+
+    def clean(self, command):
+        # type: (str) -> None
+        system.output_of([command, "clean", "all"])
 
     def close(self):
         # type: () -> None

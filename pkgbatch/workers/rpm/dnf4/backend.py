@@ -12,26 +12,18 @@ import dnf.lock
 import dnf.selector
 import dnf.transaction
 import hawkey
-import libdnf.transaction
 import rpm
 
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
-from pkgbatch.workers.rpm.dnf4 import configuration, signatures
+from pkgbatch.workers.rpm.dnf4 import configuration, marks, signatures
 from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.versions import Versions
-
-_WANTED = libdnf.transaction.TransactionItemReason_USER
-_AUTOMATIC = (
-    libdnf.transaction.TransactionItemReason_DEPENDENCY,
-    libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
-    libdnf.transaction.TransactionItemReason_CLEAN,
-)
 
 
 class Dnf4(Backend):
@@ -42,6 +34,7 @@ class Dnf4(Backend):
         self._holds = configuration.lock_list(self._base.conf)
         self._locks = ExitStack()
         self._prepared = False
+        self._cache_folder = str(self._base.conf.cachedir)  # a dry run goes on to use a copy
 
     def describe(self) -> str:
         return f"dnf {dnf.VERSION}"
@@ -69,25 +62,20 @@ class Dnf4(Backend):
         self._holds.update(release, sorted(entries))
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
-        path = os.path.join(self._base.conf.persistdir, "history.sqlite")
-        if not os.path.exists(path):  # opening it would create it
-            return []
-        with suppress(RuntimeError):  # unreadable without root, and then only a note is lost
-            history = libdnf.transaction.Swdb(path)
-            reasons = [
-                history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages
-            ]
-            history.closeDatabase()
-            return [package for package, reason in zip(packages, reasons) if reason in _AUTOMATIC]
-        return []
+        return marks.automatic(self._base.conf.persistdir, packages)
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
-        base, labels = self._base, set(map(label, packages))
+        base = self._base
+        labels = set(map(label, marks.amend(base.conf.persistdir, packages, wanted)))
+        if not labels:
+            return
         with configuration.naming_lock_holder():
             base.fill_sack(load_available_repos=False)
         for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
             if label(package) in labels:
-                base.history.set_reason(package.handle, _WANTED if wanted else _AUTOMATIC[0])
+                base.history.set_reason(
+                    package.handle, marks.WANTED if wanted else marks.AUTOMATIC[0]
+                )
         last = base.history.last()
         version = last.end_rpmdb_version if last else ""
         base.history.beg(version, [], [], "pkgbatch mark")
@@ -146,7 +134,7 @@ class Dnf4(Backend):
         dependencies = (
             item.pkg
             for item in base.transaction
-            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in _AUTOMATIC
+            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in marks.AUTOMATIC
         )
         return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
 
@@ -191,6 +179,17 @@ class Dnf4(Backend):
 
     def cache_path(self, package: Rpm) -> Optional[str]:
         return None if package.handle._is_local_pkg() else str(package.handle.localPkg())
+
+    def cache_folder(self) -> str:
+        return self._cache_folder
+
+    def path(self, package: Rpm) -> str:
+        return str(package.handle.localPkg())
+
+    def checksum(self, package: Rpm) -> str:
+        if package.repo == hawkey.CMDLINE_REPO_NAME:
+            return ""
+        return "{}:{}".format(*package.handle.returnIdSum())
 
     def size(self, package: Rpm) -> int:
         return int(package.handle.downloadsize)

@@ -43,6 +43,15 @@ class Catalogue(backend.Catalogue):
             self._likely = self._all.filter(name=names).apply()
             self._likely_heirs = self._all.filter(obsoletes=self._likely).apply()
 
+    def installed(self) -> List[Rpm]:
+        return wrap(self._base.sack.query(hawkey.IGNORE_EXCLUDES).installed())
+
+    def hide(self, packages: List[Rpm]) -> None:
+        if packages:
+            hidden = self._all.filter(pkg=[package.handle for package in packages]).apply()
+            self._base.sack.add_excludes(hidden)
+            self._all, self._expected = self._all.difference(hidden), set()
+
     def matching(self, spec: str) -> List[Rpm]:
         solution = dnf.subject.Subject(spec).get_best_solution(self._base.sack, with_src=False)
         return wrap(solution["query"])

@@ -1,6 +1,7 @@
 """The dnf5 backend."""
 
 import os
+import re
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 import libdnf5
@@ -8,7 +9,7 @@ import libdnf5
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
-from pkgbatch.workers.rpm.dnf5 import configuration, holds
+from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
 from pkgbatch.workers.rpm.journal import Journal
@@ -68,6 +69,10 @@ class Dnf5(Backend):
         ]
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
+        folder = self._config.get_system_state_dir_option().get_value()
+        packages = marks.amend(folder, packages, wanted)
+        if not packages:
+            return
         base = configuration.quiet_base()
         goal = libdnf5.base.Goal(base)
         for package in _installed(base, packages):
@@ -163,6 +168,18 @@ class Dnf5(Backend):
         local = package.repo == "@commandline" or package.handle.get_repo().is_local()
         return None if local else str(package.handle.get_package_path())
 
+    def cache_folder(self) -> str:
+        return str(self._config.get_cachedir_option().get_value())
+
+    def path(self, package: Rpm) -> str:
+        return str(package.handle.get_package_path())
+
+    def checksum(self, package: Rpm) -> str:
+        if package.repo == "@commandline":
+            return ""
+        checksum = package.handle.get_checksum()
+        return f"{checksum.get_type_str()}:{checksum.get_checksum()}"
+
     def size(self, package: Rpm) -> int:
         return int(package.handle.get_download_size())
 
@@ -200,7 +217,13 @@ class Dnf5(Backend):
         callbacks = Installs(self._transaction, journal)
         self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
         self._transaction.set_description("pkgbatch install")
-        problem = _run(self._transaction)
+        # Only the log gets rpm's warnings, such as that of a new .rpmnew file.
+        with open(
+            os.path.join(self._config.get_logdir_option().get_value(), configuration.LOG), "ab+"
+        ) as log:
+            problem = _run(self._transaction)
+            for warning in re.findall(r"WARNING \[rpm\] (.*)", log.read().decode(errors="replace")):
+                journal.output("", f"warning: {warning}\n")
         if problem:
             unsigned = self._transaction.get_gpg_signature_problems()
             journal.refusal(problem, "untrusted" if unsigned else "failed")

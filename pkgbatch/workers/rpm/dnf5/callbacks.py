@@ -66,12 +66,11 @@ class Installs(libdnf5.rpm.TransactionCallbacks):
 
     @_safe
     def script_stop(self, _item: Any, nevra: Any, kind: int, code: int) -> None:
+        build = f"{nevra.get_version()}-{nevra.get_release()}.{nevra.get_arch()}"
+        package = f"{nevra.get_name()}-{build}"
+        self._journal.output(package, self._transaction.get_last_script_output())
         if code:
-            package = (
-                f"{nevra.get_name()}-{nevra.get_version()}-{nevra.get_release()}.{nevra.get_arch()}"
-            )
             script = self.script_type_to_string(kind)
-            self._journal.output(package, self._transaction.get_last_script_output())
             self._journal.error(package, f"the {script} script of {package} failed")
 
     @_safe

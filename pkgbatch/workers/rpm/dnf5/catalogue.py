@@ -63,6 +63,17 @@ class Catalogue(backend.Catalogue):
     def _where(self, attribute: str, value: Any) -> List[Rpm]:
         return wrap(_filtered(self._all, attribute, value))
 
+    def installed(self) -> List[Rpm]:
+        query = _Query(self._all)
+        query.filter_installed()
+        return wrap(query)
+
+    def hide(self, packages: List[Rpm]) -> None:
+        hidden = package_set(self._base, packages)
+        self._base.get_rpm_package_sack().add_user_excludes(hidden)
+        self._all.difference(hidden)
+        self._expected = set()
+
     def matching(self, spec: str) -> List[Rpm]:
         query = _Query(self._base)
         query.resolve_pkg_spec(spec, libdnf5.base.ResolveSpecSettings(), False)

@@ -10,6 +10,7 @@ import urlgrabber.grabber
 import yum
 import yum.constants
 import yum.Errors
+import yum.packages
 import yum.rpmtrans
 import yum.transactioninfo
 import yum.yumRepo
@@ -79,6 +80,7 @@ class Yum3(Backend):
         base.conf.skip_broken = False
         base.conf.clean_requirements_on_remove = False
         base.args = ["pkgbatch", "install"]
+        self._cache_folder = str(base.conf.cachedir)  # a dry run goes on to use a copy
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
         self._holds = LockList(path and path.replace("file://", ""), "yum-plugin-versionlock")
@@ -118,7 +120,6 @@ class Yum3(Backend):
 
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
-        self._base.closeRpmDB()
         return [p for p in packages if self._record(p).get("reason") == "dep"]
 
     def set_reason(self, packages, wanted):
@@ -296,6 +297,21 @@ class Yum3(Backend):
         """None for all, which turns prefetching off: yum's downloader shares state on disk."""
         return None
 
+    def cache_folder(self):
+        # type: () -> str
+        return self._cache_folder
+
+    def path(self, package):
+        # type: (Rpm) -> str
+        return str(package.handle.localPkg())
+
+    def checksum(self, package):
+        # type: (Rpm) -> str
+        if isinstance(package.handle, yum.packages.YumLocalPackage):
+            return ""
+        kind, digest = package.handle.returnIdSum()
+        return "%s:%s" % ("sha1" if kind == "sha" else kind, digest)
+
     def size(self, package):
         # type: (Rpm) -> int
         return int(package.handle.size)
@@ -337,7 +353,10 @@ class Yum3(Backend):
     def commit(self, journal):
         # type: (Journal) -> None
         self._base._doTestTransaction(_NoEvents())
-        self._base._doTransaction(_NoEvents(), display=_Display(journal))
+        try:
+            self._base._doTransaction(_NoEvents(), display=_Display(journal))
+        finally:
+            self._base.closeRpmDB()
 
     def close(self):
         # type: () -> None

@@ -38,6 +38,15 @@ class Catalogue(backend.Catalogue):
         self._base = base
         self._sacks = (base.rpmdb, base.pkgSack)
 
+    def installed(self):
+        # type: () -> List[Rpm]
+        return wrap(self._base.rpmdb)
+
+    def hide(self, packages):
+        # type: (List[Rpm]) -> None
+        for package in packages:
+            package.handle.repo.sack.delPackage(package.handle)
+
     def matching(self, spec):
         # type: (str) -> List[Rpm]
         found = [p for sack in self._sacks for p in sack.returnPackages(patterns=[spec])]

@@ -5,14 +5,15 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TextIO
 
-from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from pkgbatch import Report, events
-from pkgbatch.cli.plain import PlainDisplay, change_lines, totals
+from pkgbatch import Report, StateResult, events
+from pkgbatch.cli.display.plain import PlainDisplay
+from pkgbatch.cli.display.wording import Detail, details, has_news, is_shown, next_step, totals
 from pkgbatch.text import listing, one_line
 
 _STYLES = {
@@ -26,14 +27,17 @@ _PHASES = {"refresh": "refreshing", "download": "downloading", "install": "insta
 
 
 class LiveDisplay(PlainDisplay):
-    def __init__(self, stream: TextIO) -> None:
-        super().__init__(quiet=True)
+    def __init__(self, stream: TextIO, detail: Detail | None) -> None:
+        super().__init__(detail)
         self._console = Console(file=stream, markup=False, highlight=False, emoji=False)
         self._progress = Progress(
             SpinnerColumn("line" if self._console.options.ascii_only else "dots"),
-            BarColumn(bar_width=24),
+            BarColumn(bar_width=16),
             TaskProgressColumn(),
-            TextColumn("{task.description}", markup=False),
+            TextColumn(
+                "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+            ),
+            expand=True,
             console=self._console,
             transient=True,
         )
@@ -52,6 +56,10 @@ class LiveDisplay(PlainDisplay):
                     f"{_PHASES.get(event.phase, event.phase)} {event.package}", event.fraction
                 )
 
+    def show_output(self, step: str, line: str) -> None:
+        with suppress(OSError):
+            self._show(f"running {step}: {line[:200]}", 0)
+
     def _show(self, activity: str, fraction: float) -> None:
         self._progress.update(
             self._task, description=one_line(activity), total=1.001, completed=fraction
@@ -64,19 +72,42 @@ class LiveDisplay(PlainDisplay):
                 self._progress.stop()
 
     def summarise(self, report: Report) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for heading in ("State", "Status", "Transaction", "Result"):
-            table.add_column(heading, overflow="fold")
-        for result in report.states:
-            details = Text(result.comment)
-            for line in change_lines(result):
-                details.append(f"\n{line}", "dim")
-            status = Text(result.status, _STYLES[result.status])
-            table.add_row(
-                Text(one_line(result.id), "bold"), status, str(result.transaction or ""), details
-            )
+        """Failures come last and at full width, where they are read first."""
+        detail = self._detail
+        if not (detail and has_news(report, detail)):
+            return
+        shown = [result for result in report.states if is_shown(result, detail)]
         with suppress(OSError, UnicodeError):
-            self._console.print(table)
+            if others := [result for result in shown if result.status != "failed"]:
+                self._console.print(_table(others, detail))
+            for result in (result for result in shown if result.status == "failed"):
+                self._print_failure(result, detail)
             for error in report.errors:
                 self._console.print(Text(f"error: {error}", "bold red"))
             self._console.print(Text(f"\n{totals(report)}", "bold" if report.ok else "bold red"))
+
+    def _print_failure(self, result: StateResult, detail: Detail) -> None:
+        heading = Text.assemble(
+            "\n", ("failed", _STYLES["failed"]), "  ", (one_line(result.id), "bold")
+        )
+        body = _description(result, detail)
+        if step := next_step(result):
+            body.append(f"\nNext: {step}", "yellow")
+        self._console.print(heading)
+        self._console.print(Padding(body, (0, 0, 0, 2), expand=False))
+
+
+def _table(results: list[StateResult], detail: Detail) -> Table:
+    columns = Column(no_wrap=True), Column(overflow="fold", max_width=24), Column(overflow="fold")
+    table = Table.grid(*columns, padding=(0, 2))
+    for result in results:
+        status = Text(result.status, _STYLES[result.status])
+        table.add_row(status, Text(one_line(result.id), "bold"), _description(result, detail))
+    return table
+
+
+def _description(result: StateResult, detail: Detail) -> Text:
+    text = Text(result.comment)
+    for line in details(result, detail):
+        text.append(f"\n{line}", "dim")
+    return text

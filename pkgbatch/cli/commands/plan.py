@@ -8,16 +8,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pkgbatch import PackageState, Plan, PlannedBatch, State, preview
-from pkgbatch.cli import drawing
+from pkgbatch.cli.commands import FAILED, OK
+from pkgbatch.cli.display import drawing
+from pkgbatch.cli.files import load_plan
 from pkgbatch.cli.streams import say
-from pkgbatch.cli.validate import load_plan
 from pkgbatch.text import counted, one_line, quote, suggestion
 
 
-def run(arguments: Namespace) -> bool:
+def run(arguments: Namespace) -> int:
     plan = load_plan(arguments)
     if arguments.why is not None:
-        return _why(plan, arguments.why, as_json=arguments.format == "json")
+        return OK if _why(plan, arguments.why, as_json=arguments.format == "json") else FAILED
     stages = preview(plan)
     batches = [stage for stage in stages if isinstance(stage, PlannedBatch)]
     if arguments.format == "json":
@@ -27,7 +28,7 @@ def run(arguments: Namespace) -> bool:
     else:
         draw = drawing.graphviz if arguments.format == "dot" else drawing.mermaid
         say("\n".join(draw(plan, batches)))
-    return True
+    return OK
 
 
 def _conditions(plan: Plan, state: State) -> list[str]:

@@ -1,0 +1,58 @@
+"""`pkgbatch doctor`: what an install would find, without changing anything."""
+
+import os
+import platform
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+
+from pkgbatch import StartError, __version__
+from pkgbatch.cli.commands import FAILED, OK
+from pkgbatch.cli.streams import say
+from pkgbatch.providers import CanDiagnose, Provider, ProviderError, Scope, create
+from pkgbatch.text import counted, listing, scrub
+
+
+class _Silent:
+    stopping = False
+
+    def progress(self, phase: str, package: str, fraction: float) -> None:
+        """The findings are all that the doctor prints."""
+
+
+def run(arguments: Namespace) -> int:
+    _tell("pkgbatch", f"{__version__}, on Python {platform.python_version()}")
+    with closing(create(arguments.provider)) as provider:
+        _tell("provider", provider.name)
+        _tell("manager", provider.start(_Silent()))
+        try:
+            database = provider.installed()
+            trouble, details = database.trouble, {}
+            if isinstance(provider, CanDiagnose):
+                trouble, details = trouble or provider.diagnose(), provider.details()
+        except ProviderError as error:
+            raise StartError(f"cannot read the package database: {error}") from None
+        for subject, fact in details.items():
+            _tell(subject, fact)
+        count = counted(sum(entry.present for entry in database.packages.values()), "package")
+        _tell("database", f"{count}; {trouble or 'no trouble found'}")
+        _tell("holds", listing(k for k, e in database.packages.items() if e.held) or "none")
+        _tell("privileges", "root" if os.geteuid() == 0 else "not root, so nothing can be changed")
+        for finding in _repositories(provider):
+            _tell("repositories", finding)
+    return FAILED if trouble else OK
+
+
+def _repositories(provider: Provider) -> Iterator[str]:
+    """They are refreshed as in a dry run, into a private copy."""
+    try:
+        faults = provider.load([], Scope(None, None, 0, True)).faults
+        yield from [fault.message for fault in faults] or ["all can be read"]
+    except ProviderError as error:
+        yield str(error)
+    finally:
+        provider.release()
+
+
+def _tell(subject: str, finding: str) -> None:
+    say(f"{subject + ':':<14}{scrub(finding)}")

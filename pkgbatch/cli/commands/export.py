@@ -1,0 +1,30 @@
+"""`pkgbatch export`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from pkgbatch import PackageState, export
+from pkgbatch.cli.commands import OK
+from pkgbatch.cli.files import writing
+from pkgbatch.cli.streams import say
+
+
+def run(arguments: Namespace) -> int:
+    states = export(provider=arguments.provider).graph.packages.values()
+    lines = ",\n".join(f"  {json.dumps(_as_typed(state))}" for state in states)
+    text = f'{{"states": [\n{lines}\n]}}'
+    if arguments.output:
+        with writing(arguments.output):
+            Path(arguments.output).write_text(f"{text}\n")
+    else:
+        say(text)
+    return OK
+
+
+def _as_typed(state: PackageState) -> dict[str, Any]:
+    items = [
+        f"{item.name}={item.version}" if item.version else item.name for item in state.packages
+    ]
+    return {**state.model_dump(exclude_unset=True), "packages": items}

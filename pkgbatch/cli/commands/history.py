@@ -1,0 +1,67 @@
+"""`pkgbatch history`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+
+from pkgbatch import Change, Run, find_run, history
+from pkgbatch.cli.commands import OK
+from pkgbatch.cli.display.wording import describe_change, lines_of, totals
+from pkgbatch.cli.streams import say
+from pkgbatch.text import listing, one_line, printable
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.run is None:
+        runs = history(lambda message: say(f"warning: {message}", sys.stderr))
+        stored = [record.model_dump(mode="json", exclude={"output"}) for record in runs]
+        lines = [f"{'RUN':>5}  {'STARTED (UTC)':<18}{'RESULT':<12}PACKAGES", *map(_row, runs)]
+        text = "\n".join(lines) if runs else "No run has been recorded."
+        say(json.dumps(stored, indent=2) if arguments.json else text)
+        return OK
+    record = find_run(None if arguments.run == "last" else int(arguments.run))
+    if arguments.json:
+        say(json.dumps(record.model_dump(mode="json"), indent=2))
+    else:
+        say(printable("\n".join(_in_full(record))))
+    return OK
+
+
+def _result(record: Run) -> str:
+    return "unfinished" if not record.finished else "ok" if record.report.ok else "failed"
+
+
+def _started(record: Run) -> str:
+    return (record.report.started or "")[:16].replace("T", " ")
+
+
+def _row(record: Run) -> str:
+    moves = [(move.before.versions, move.after.versions) for move in record.packages.values()]
+    counts = Counter(
+        "+" if not old else "-" if not new else "~" for old, new in moves if old != new
+    )
+    numbers = " ".join(f"{sign}{counts[sign]}" for sign in "+~-" if counts[sign])
+    states = [state.id for state in record.report.states if state.status in ("changed", "failed")]
+    what = "  ".join(filter(None, (numbers, listing(states or record.packages, 3))))
+    return one_line(f"{record.id:>5}  {_started(record):<18}{_result(record):<12}{what}")
+
+
+def _in_full(record: Run) -> Iterator[str]:
+    report = record.report
+    yield f"Run {record.id}, by {record.program}, started {_started(record)} UTC: {_result(record)}"
+    for result in report.states:
+        yield from lines_of(result, "verbose")
+    if not record.finished:
+        yield "It is still running, or was killed. It had begun these changes:"
+        for key, move in record.packages.items():
+            change = Change(old=",".join(move.before.versions), new=",".join(move.after.versions))
+            yield f"  {describe_change(key, change)}"
+    yield from (f"warning: {warning}" for warning in report.warnings)
+    yield from (f"error: {error}" for error in report.errors)
+    yield totals(report)
+    for number, output in record.output.items():
+        yield f"\nTransaction {number} printed:\n{output.rstrip()}"

@@ -1,0 +1,38 @@
+"""`pkgbatch install`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+
+import pkgbatch
+from pkgbatch import StartError, providers
+from pkgbatch.cli.commands import FAILED, OK
+from pkgbatch.cli.files import load_plan
+from pkgbatch.cli.running import show_run
+
+
+def run(arguments: Namespace) -> int:
+    report = run_plan(
+        arguments,
+        dry_run=arguments.dry_run,
+        strict=arguments.strict,
+        clean=arguments.clean,
+        bootstrap=arguments.bootstrap,
+        prefetch=not arguments.no_prefetch,
+        history=not arguments.no_history,
+    )
+    return OK if report.ok else FAILED
+
+
+def run_plan(arguments: Namespace, **switches: bool) -> pkgbatch.Report:
+    with ExitStack() as stack:
+        # First of all, so that the worker's imports overlap with ours.
+        provider = arguments.provider
+        with suppress(StartError):  # `apply` raises it again, once the plan is known to be valid
+            provider = stack.enter_context(closing(providers.create(provider)))
+        plan = load_plan(arguments, warn=False)
+        locked = pkgbatch.Lock.read(arguments.locked) if arguments.locked else None
+        options = {"provider": provider, "locked": locked, **switches}
+        return show_run(arguments, partial(pkgbatch.apply, plan, **options))

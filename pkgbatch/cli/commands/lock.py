@@ -1,0 +1,58 @@
+"""`pkgbatch lock`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+
+from pkgbatch import Lock, LockError, lock
+from pkgbatch.cli.commands import FAILED, OK
+from pkgbatch.cli.files import expect_writable, load_plan, writing
+from pkgbatch.cli.running import Interruption, display_for
+from pkgbatch.cli.streams import say
+from pkgbatch.text import counted, listing, one_line
+
+
+def run(arguments: Namespace) -> int:
+    plan, path = load_plan(arguments, warn=False), arguments.output
+    # It is read even for an upgrade, so that nothing but a lock is ever replaced.
+    previous = Lock.read(path) if os.path.exists(path) and os.path.getsize(path) else None
+    expect_writable(path)
+    gc.enable()
+    try:
+        with closing(display_for(sys.stderr, None)) as display:
+            locked = lock(
+                plan,
+                previous,
+                upgrade=arguments.upgrade,
+                provider=arguments.provider,
+                refresh=arguments.refresh,
+                on_event=display.handle,
+                stop=Interruption(),
+            )
+    except LockError as error:
+        say(f"error: the plan cannot be locked, and {one_line(path)} is as it was", sys.stderr)
+        say(str(error), sys.stderr)
+        return FAILED
+    with writing(path):
+        locked.write(path)
+    if gone := [package.name for package in locked.packages if not package.checksum]:
+        cure = "another host cannot get them; use --upgrade"
+        say(f"warning: no repository has the versions of {listing(gone)}, so {cure}", sys.stderr)
+    for line in _differences(previous, locked) if previous else ():
+        say(line)
+    say(f"Locked {counted(len(locked.packages), 'package')} in {one_line(path)}.")
+    return OK
+
+
+def _differences(old: Lock, new: Lock) -> Iterator[str]:
+    before, after = ({(p.name, p.version): p.checksum for p in x.packages} for x in (old, new))
+    for name, version in sorted(before.keys() | after.keys()):
+        if (name, version) not in after or (name, version) not in before:
+            yield f"{'+' if (name, version) in after else '-'} {name} {version}"
+        elif before[name, version] != after[name, version]:
+            yield f"! {name} {version} has another checksum"

@@ -1,0 +1,99 @@
+"""Results in words, for every display."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal
+
+from pkgbatch import Change, PackageResult, Reason, Report, StateResult
+from pkgbatch.text import counted, one_line
+
+Detail = Literal["quiet", "usual", "verbose"]
+
+_NEXT: dict[Reason, str] = {
+    "not_found": "check the name and the version, or add the repository that has it",
+    "excluded": "lift the host's exclude or pin; on rpm, allow_excluded: true does",
+    "unsolvable": "add the repository that has what it needs, or ask for another version",
+    "conflict": "change or drop one of the two",
+    "would_remove": "declare that package removed, or set allow_remove: true",
+    "held": "name the held package, with hold: true to keep the hold or hold: false",
+    "untrusted": "confirm the key or the checksum with the vendor",
+    "download": "check the network and the mirror, and run again",
+    "repository": "`pkgbatch doctor` shows which repositories can be read",
+    "script": "mend the cause, and run again; `pkgbatch history last` has the whole output",
+    "locked": "run again when that process has ended, or raise --lock-timeout",
+    "interrupted": "run again",
+}
+
+
+def next_step(result: StateResult) -> str | None:
+    if result.reason == "drift" and "lock" in result.comment:
+        return "if the change is expected, run `pkgbatch lock` again"
+    return _NEXT.get(result.reason) if result.reason else None
+
+
+def describe_change(key: str, change: Change, *, downgrade: bool = False) -> str:
+    if change.old and change.new:
+        return f"{key} {change.old} -> {change.new}{' (downgrade)' if downgrade else ''}"
+    return f"+ {key} {change.new}" if change.new else f"- {key} {change.old}"
+
+
+def details(result: StateResult, detail: Detail) -> list[str]:
+    """What goes beneath a state's comment."""
+    if not isinstance(result, PackageResult):
+        shows_output = detail == "verbose" and result.ok  # a failure has it in its comment
+        changes = [one_line(f"{key}: {value}") for key, value in result.changes.items()]
+        return changes + (result.output.splitlines() if shows_output else [])
+
+    def describe(key: str, change: Change) -> str:
+        return one_line(describe_change(key, change, downgrade=key in result.downgraded))
+
+    # A removal or a downgrade is never folded away.
+    folded = {
+        key
+        for key, change in result.dependencies.items()
+        if detail != "verbose" and change.new and key not in result.downgraded
+    }
+    lines = [describe(*item) for item in result.changes.items()]
+    lines += [
+        f"{describe(k, c)} (dependency)" for k, c in result.dependencies.items() if k not in folded
+    ]
+    count = f"with {len(folded)} {'dependency' if len(folded) == 1 else 'dependencies'}"
+    if folded and len(lines) == 1:
+        return [f"{lines[0]}, {count}"]
+    return [*lines, count] if folded else lines
+
+
+def is_shown(result: StateResult, detail: Detail) -> bool:
+    return detail != "quiet" or result.status not in ("unchanged", "skipped")
+
+
+def lines_of(result: StateResult, detail: Detail) -> list[str]:
+    first, *rest = result.comment.splitlines() or [""]
+    advice = [f"next: {step}"] if (step := next_step(result)) else []
+    beneath = (f"{'':<12}{line}" for line in (*rest, *details(result, detail), *advice))
+    return [f"{result.status:<10}{one_line(result.id)}: {first}", *beneath]
+
+
+def _only_hoped_for(result: StateResult) -> bool:
+    if not isinstance(result, PackageResult) or result.status != "changed":
+        return False
+    return result.uncertain and not (
+        result.changes or result.dependencies or result.holds or result.reconfigured
+    )
+
+
+def totals(report: Report) -> str:
+    # A name that a dry run could not find may or may not be there in the real one.
+    counts = Counter(
+        "uncertain" if _only_hoped_for(result) else result.status for result in report.states
+    )
+    states = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+    summary = f"{states or 'no states'}; {counted(len(report.transactions), 'transaction')}"
+    summary += "; a reboot is due" if report.reboot_required else ""
+    return f"Dry run, nothing was changed: {summary}" if report.dry_run else summary
+
+
+def has_news(report: Report, detail: Detail) -> bool:
+    """A quiet run with nothing to do prints nothing, so that cron sends no mail."""
+    return detail != "quiet" or bool(report.changed) or not report.ok

@@ -1,0 +1,92 @@
+"""What the commands that run states share: signals, the display and the report."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, TextIO
+
+from pkgbatch.cli.files import expect_writable
+from pkgbatch.cli.streams import say, stdout_reserved
+from pkgbatch.text import one_line
+
+if TYPE_CHECKING:
+    from pkgbatch import Report
+    from pkgbatch.cli.display.plain import PlainDisplay
+    from pkgbatch.cli.display.wording import Detail
+
+
+class Interruption:
+    """Set by a signal. Not a `threading.Event`, whose lock a handler could deadlock on."""
+
+    def __init__(self) -> None:
+        self._received = False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
+                signal.signal(number, self._receive)
+
+    def _receive(self, *_details: object) -> None:
+        self._received = True
+        with suppress(OSError):  # not through `sys.stderr`, which may be in the middle of a write
+            os.write(
+                2, b"\nstopping: a running transaction will finish first, and nothing new starts\n"
+            )
+
+    def is_set(self) -> bool:
+        return self._received
+
+
+def show_run(arguments: Namespace, run: Callable[..., Report], *, steps: bool = True) -> Report:
+    """`run` takes the keywords that `apply` and `undo` have in common."""
+    if arguments.report:
+        expect_writable(arguments.report)
+    gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
+    gc.enable()
+    detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"
+    display = display_for(sys.stderr, None) if arguments.json else display_for(sys.stdout, detail)
+    with closing(display), stdout_reserved() if arguments.json else ExitStack():
+        report = run(
+            refresh=arguments.refresh,
+            lock_timeout=arguments.lock_timeout,
+            on_event=display.handle,
+            stop=Interruption(),
+            **({"on_output": display.show_output} if steps else {}),
+        )
+    if arguments.report:
+        report = _write(report, arguments.report)
+    if arguments.json:
+        say(_as_json(report))
+    else:
+        display.summarise(report)
+    return report
+
+
+def _as_json(report: Report) -> str:
+    return json.dumps(report.model_dump(mode="json"), indent=2)
+
+
+def _write(report: Report, path: str) -> Report:
+    try:
+        with open(path, "w") as stream:
+            print(_as_json(report), file=stream)
+    except OSError as error:
+        errors = [*report.errors, f"cannot write {one_line(path)}: {error.strerror}"]
+        return report.model_copy(update={"ok": False, "errors": errors})
+    return report
+
+
+def display_for(stream: TextIO, detail: Detail | None) -> PlainDisplay:
+    """Without `detail`, it shows only notices and progress."""
+    if stream.isatty() and os.environ.get("TERM") != "dumb":
+        from pkgbatch.cli.display.live import LiveDisplay
+
+        return LiveDisplay(stream, detail)
+    from pkgbatch.cli.display.plain import PlainDisplay
+
+    return PlainDisplay(detail)

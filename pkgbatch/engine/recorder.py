@@ -1,0 +1,111 @@
+"""Keeps a session's record in the history up to date. A failure to do so is only a warning."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from pkgbatch.engine.context import Context
+from pkgbatch.errors import StartError
+from pkgbatch.providers import Database, Entry
+from pkgbatch.report import Report
+from pkgbatch.stored import runs
+
+_MAX_OUTPUT = 2**20
+
+
+class Recorder:
+    """It writes a `Run` from plain values, since building that model would slow every run."""
+
+    def __init__(self, context: Context, report: Callable[[], Report], *, wanted: bool) -> None:
+        self._context, self._report = context, report
+        may_write = os.geteuid() == 0 or runs.VARIABLE in os.environ
+        self.active = wanted and may_write and not context.dry_run
+        self.number: int | None = None
+        self._before: dict[str, dict[str, Any]] = {}
+        self._after: dict[str, dict[str, Any]] = {}
+        self._purged: set[str] = set()
+        self._output: dict[int, str] = {}
+
+    def moves(self, before: Database, after: Mapping[str, Entry]) -> None:
+        """What is about to happen to these packages, or what has."""
+        for key, entry in after.items():
+            self._note(key, _snapshot(before.entry(key)), _snapshot(entry))
+
+    def marks(
+        self, database: Database, keys: Iterable[str], was: Collection[str], now: Collection[str]
+    ) -> None:
+        """`was` and `now` are the automatic packages."""
+        for key in keys:
+            snapshot = _snapshot(database.entry(key))
+            self._before.setdefault(key, snapshot)
+            self._after.setdefault(key, dict(snapshot))
+            self._note(key, {"automatic": key in was}, {"automatic": key in now})
+
+    def purges(self, keys: Iterable[str]) -> None:
+        self._purged.update(keys)
+
+    def printed(self, transaction: int, output: str) -> None:
+        self._output[transaction] = output
+        while sum(map(len, self._output.values())) > _MAX_OUTPUT:
+            del self._output[min(self._output)]
+
+    def save(self, *, finished: bool = False) -> None:
+        if not self.active:
+            return
+        report, changed = self._report(), [k for k in self._after if self._has_changed(k)]
+        if changed or not report.ok or report.transactions or self.number:
+            try:
+                self.number = runs.save(
+                    lambda number: self._text(number, report, changed, finished), self.number
+                )
+            except (OSError, StartError) as error:
+                cause = getattr(error, "strerror", None) or error
+                message = f"this run cannot be recorded in {runs.folder()}: {cause}"
+                self._context.warn(message, harmless=True)
+        self.active = not finished
+
+    def _note(self, key: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+        self._before[key] = {**before, **self._before.get(key, {})}
+        self._after[key] = {**self._after.get(key, {}), **after}
+
+    def _has_changed(self, key: str) -> bool:
+        return self._before[key] != self._after[key] or key in self._purged
+
+    def _text(self, number: int, report: Report, keys: list[str], finished: bool) -> str:
+        packages = {
+            key: {
+                "before": self._before[key],
+                "after": self._after[key],
+                "purged": key in self._purged,
+            }
+            for key in sorted(keys)
+        }
+        stored = {**report.model_dump(mode="json"), "run": number}
+        for state in stored["states"]:
+            for key in ("changes", "output") if state["kind"] == "step" else ():
+                state[key] = self._redacted(state[key])
+        run = {
+            "format": 1,
+            "id": number,
+            "program": os.path.basename(sys.argv[0]),  # its arguments may hold secrets
+            "finished": finished,
+            "packages": packages,
+            "output": self._redacted(self._output),
+            "report": stored,
+        }
+        return json.dumps(run) + "\n"
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._redacted, value))
+        return self._context.redact(value) if isinstance(value, str) else value
+
+
+def _snapshot(entry: Entry) -> dict[str, Any]:
+    return {"versions": list(entry.versions if entry.present else ()), "held": entry.held}

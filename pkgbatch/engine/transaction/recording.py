@@ -1,0 +1,68 @@
+"""Tells the history what a commit is about to do, and then what it did."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.providers import Database, ProviderError
+from pkgbatch.text import listing
+from pkgbatch.workers.protocol import Transcript
+
+
+class Recording:
+    """Made before the commit, so that even a killed one can be undone."""
+
+    def __init__(self, host: Host, changeset: Changeset) -> None:
+        self._host, self._changeset, self._before = host, changeset, host.database
+        self._transcript, recorder = Transcript(), host.recorder
+        if not recorder.active:
+            return
+        outcome, before = changeset.solution.outcome, self._before
+        # When a metapackage goes, apt marks packages that do not move.
+        candidates = before.packages if host.family == "apt" else outcome
+        self._watched = [key for key in candidates if before.entry(key).present]
+        self._automatic = set(host.automatic(self._watched))
+        recorder.moves(before, outcome)
+        recorder.marks(before, outcome.keys() & self._watched, self._automatic, self._automatic)
+        recorder.save()
+
+    def committed(self) -> None:
+        with suppress(ProviderError):
+            self._transcript = self._host.transcript()
+
+    def finish(self, after: Database, number: int | None) -> None:
+        recorder, before, changeset = self._host.recorder, self._before, self._changeset
+        if not recorder.active:
+            return
+        keys = {*before.packages, *after.packages}
+        moved = {k for k in keys if before.entry(k) != after.entry(k)}.union(
+            changeset.solution.outcome
+        )
+        recorder.moves(before, {key: after.entry(key) for key in moved})
+        now = (
+            set(self._host.automatic(self._watched))
+            if self._host.family == "apt"
+            else self._automatic
+        )
+        marked = moved.union(now ^ self._automatic).intersection(self._watched)
+        recorder.marks(before, marked, self._automatic, now)
+        for request in (r for r in changeset.targets if r.state.ensure == "purged"):
+            gone = (
+                k for k in changeset.packages_of(request) if after.entry(k).condition == "absent"
+            )
+            recorder.purges(moved.intersection(gone) if self._host.family == "apt" else ())
+        if number and self._transcript.output:
+            recorder.printed(number, self._transcript.output)
+
+    def notes(self, outcomes: Outcomes) -> Outcomes:
+        """Each state hears of its own packages' new configuration files."""
+        found = {}
+        for request, outcome in outcomes.items():
+            keys = (*outcome.changes, *outcome.dependencies)
+            paths = [path for key in keys for path in self._transcript.set_aside.get(key, ())]
+            note = f"kept your edited configuration; the new one is in {listing(paths)}"
+            found[request] = outcome.then(Outcome(notes=(note,))) if paths else outcome
+        return found

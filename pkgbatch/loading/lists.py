@@ -1,0 +1,77 @@
+"""Items without a plan: from the command line, or from a file of names. Each becomes a state."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from pkgbatch.errors import Origin
+from pkgbatch.loading import documents
+from pkgbatch.loading.limits import Allowance, refuse
+from pkgbatch.plan.sources import Node, Source
+from pkgbatch.plan.spellings import PACKAGE_FILES
+from pkgbatch.text import quote
+
+_SELECTION = re.compile(r"(\S+)\s+(install|hold|deinstall|purge)")
+_OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
+# A comma before an operator belongs to a range, as in jq>=1.6,<2.
+_WORD = re.compile(r""""([^"]+)"|'([^']+)'|((?:[^\s,]|,(?=[<>=!]))+)""")
+_KEY = re.compile(r"\{|[\w-]+:(\s|$)")
+_FLAGS = {".json": "--plan", ".yaml": "--plan", ".yml": "--plan", ".txt": "--packages-from"}
+
+
+def from_items(items: Iterable[str]) -> Node:
+    source = Source("the command line", os.getcwd())
+    words = [item.strip().rstrip(",") for item in items]
+    for word in words:
+        # A file must be there, since there are packages such as python3-ruamel.yaml.
+        flag = _FLAGS.get(os.path.splitext(word)[1].lower())
+        if flag and (os.path.isfile(word) or word.startswith(("./", "../"))):
+            refuse(Origin(source.name), f"{quote(word)} is a file; write `{flag} {word}`")
+    return _layer(source, ((word, 0, False) for word in words))
+
+
+def from_file(path: str, allowance: Allowance) -> Node:
+    """Raises `OSError` if the file cannot be read."""
+    source, text = documents.read_text(path, allowance)
+    allowance.spend_values(sum(map(text.count, " \t\n,")), Origin(source.name))
+    uncommented = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n"))
+    lines = [(number, line) for number, line in enumerate(uncommented, 1) if line]
+    selections = [(number, _SELECTION.fullmatch(line)) for number, line in lines]
+    if all(found for _, found in selections):
+        listed = ((number, found[1], found[2]) for number, found in selections if found)
+        items = ((name, n, how == "hold") for n, name, how in listed if how in ("install", "hold"))
+        return _layer(source, items)
+    words = ((word, n, False) for n, line in lines for word in _words(line, Origin(source.name, n)))
+    return _layer(source, words)
+
+
+def _words(line: str, origin: Origin) -> Iterator[str]:
+    if _KEY.match(line):
+        refuse(origin, "this looks like a plan, and not a list of names; pass it with --plan")
+    if re.search(r"\s\[", line):
+        form = "{name: {apt: libffi-dev, rpm: libffi-devel}}"
+        refuse(origin, f"a list has no [selectors], as bindep.txt has; in a plan, write {form}")
+    # A list may be pasted from YAML, or from a Dockerfile.
+    bare = re.sub(r"^[-*]\s+|\s*\\$", "", line)
+    return map("".join, _WORD.findall(_OPERATOR.sub(r"\1", bare)))
+
+
+def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
+    """From each item with its line, and whether it is held."""
+    states: dict[str, Node] = {}
+    for item, line, held in items:
+        node = Node(item, source, line)
+        is_file = item.endswith(PACKAGE_FILES) and os.path.isfile(
+            os.path.join(source.directory, item)
+        )
+        fields = {
+            "id": node,
+            "packages": node.holding(os.path.join(".", item)) if is_file else node,
+        }
+        states.setdefault(
+            item, node.holding({**fields, "hold": node.holding(True)} if held else fields)
+        )
+    root = Node(None, source, 0)
+    return root.holding({"states": root.holding(list(states.values()))})

@@ -1,0 +1,48 @@
+"""Reading a stored file, which may be damaged or from a later release."""
+
+from __future__ import annotations
+
+import json
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pkgbatch.errors import Origin, PlanError, Problem
+
+_MAX_BYTES = 64 * 2**20
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+Model = TypeVar("Model", bound=Stored)
+
+
+def read(model: type[Model], path: str, noun: str) -> Model:
+    """Raises `PlanError`."""
+    line, known = 0, model.model_fields["format"].default
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise ValueError(f"it is over the limit of {_MAX_BYTES >> 20} MiB")
+        fields = json.loads(data)
+        found = fields.get("format") if isinstance(fields, dict) else None
+        if not isinstance(found, int):
+            raise ValueError(f"it has no format number, so it is not a {noun}")
+        if found > known:
+            raise ValueError(f"it has format {found}, and this release reads {known}; upgrade")
+        return model.model_validate(fields)
+    except OSError as error:
+        cause = str(error.strerror)
+    except json.JSONDecodeError as error:
+        conflict = error.doc.startswith("<<<<<<<", error.pos)
+        line, cause = error.lineno, "it has a merge conflict" if conflict else "it is not JSON"
+    except ValidationError as error:
+        first = error.errors()[0]
+        place, message = ".".join(map(str, first["loc"])), first["msg"]
+        cause = ": ".join(filter(None, (place, message.removeprefix("Value error, "))))
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise PlanError([Problem(Origin(path, line), f"cannot read the {noun}: {cause}")])

@@ -1,0 +1,123 @@
+"""`Lock`: the exact builds that a plan stands for on one kind of system. See docs/locks.md."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal, Optional, Union
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states.base import matching
+from pkgbatch.stored import formats
+from pkgbatch.stored.formats import Stored
+from pkgbatch.text import listing, quote, scrub
+from pkgbatch.workers.runtime.system import replace_file
+
+# These reach the managers' settings, so none may be a pattern or hold a line break.
+Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]
+Version = Annotated[str, matching(r"(?:\d+:)?\w[\w.+:~^-]*", "a version")]
+Checksum = Annotated[
+    str, matching(r"(?:md5|sha1|sha224|sha256|sha384|sha512):[0-9a-f]+", "a checksum")
+]
+
+
+class LockedPackage(Stored):
+    name: Key
+    version: Version
+    architecture: str
+    repository: Optional[str] = None
+    checksum: Optional[Checksum] = None
+    """None if the version was installed, and no repository offered it."""
+    needs: tuple[Key, ...] = ()
+
+
+class Lock(Stored):
+    format: Literal[1] = 1
+    system: str
+    requests: dict[str, tuple[Key, ...]] = Field(default_factory=dict)
+    """For each item of the plan, the packages that it stands for."""
+    packages: tuple[LockedPackage, ...] = ()
+
+    _path: Optional[str] = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _check(self) -> "Lock":
+        names = {package.name for package in self.packages}
+        for key in (key for keys in self.requests.values() for key in keys if key not in names):
+            raise ValueError(f"requests names {key}, which is not among the packages")
+        return self
+
+    @classmethod
+    def read(cls, path: Union[str, "os.PathLike[str]"]) -> "Lock":
+        """Raises `PlanError`."""
+        lock = formats.read(cls, os.fspath(path), "lock")
+        lock._path = os.fspath(path)
+        return lock
+
+    def write(self, path: Union[str, "os.PathLike[str]"]) -> None:
+        """Whole or not at all, with a line for each request and each package."""
+        requests = [json.dumps({text: keys})[1:-1] for text, keys in sorted(self.requests.items())]
+        packages = [json.dumps(package.model_dump()) for package in self.packages]
+        parts = [
+            f'"format": {self.format}',
+            f'"system": {json.dumps(self.system)}',
+            f'"requests": {{{_lines(requests)}}}',
+            f'"packages": [{_lines(packages)}]',
+        ]
+        replace_file(os.fspath(path), ("{\n  " + ",\n  ".join(parts) + "\n}\n").encode())
+
+    def expect_system(self, family: str) -> None:
+        """Raise `PlanError` if it was made on another kind of host."""
+        if self.system != (own := this_system(family)):
+            self._refuse(f"the lock is for {quote(self.system)}, and this host is {quote(own)}")
+
+    def expect_plan(self, plan: Plan, family: str) -> None:
+        """Raise `PlanError` if it was made for other packages."""
+        asked = {text for s in plan.graph.packages.values() for text in requests_of(s, family)}
+        differences = [
+            f"{where} has {listing(map(quote, sorted(extra)))}"
+            for where, extra in (
+                ("only the plan", asked - self.requests.keys()),
+                ("only the lock", self.requests.keys() - asked),
+            )
+            if extra
+        ]
+        if differences:
+            self._refuse(f"the lock is for other packages: {'; '.join(differences)}; lock again")
+
+    def _refuse(self, message: str) -> None:
+        raise PlanError([Problem(Origin(self._path) if self._path else None, message)])
+
+
+def requests_of(state: PackageState, family: str) -> Iterator[str]:
+    """What the state installs, as a lock knows it: one text for each of its wants."""
+    if state.upgrade:
+        yield f"upgrade: {state.upgrade}"
+    for item in () if state.removes else state.packages:
+        if spelling := item.spelling_on(family):
+            target = {"group": "@{}", "file": "file {}"}.get(spelling.kind, "{}")
+            versions = (v.replace(" ", "") for v in (spelling.version, item.version) if v)
+            words = [target.format(scrub(spelling.target)), *(v.lstrip("=") for v in versions)]
+            words += [f"for {item.arch}"] if item.arch else []
+            yield " ".join([*words, *([f"from {state.from_repo}"] if state.from_repo else [])])
+
+
+def this_system(family: str) -> str:
+    """Such as `debian 12 x86_64 apt`. A minor release is the same system."""
+    release: dict[str, str] = {}
+    with suppress(OSError, ValueError):
+        words = shlex.split(Path("/etc/os-release").read_text(), comments=True)
+        release = dict(word.partition("=")[::2] for word in words)
+    name, version = release.get("ID", "linux"), release.get("VERSION_ID", "")
+    major = version if name == "ubuntu" else version.partition(".")[0]
+    return " ".join(filter(None, (name, major, os.uname().machine, family)))
+
+
+def _lines(entries: list[str]) -> str:
+    return "\n    " + ",\n    ".join(entries) + "\n  " if entries else ""

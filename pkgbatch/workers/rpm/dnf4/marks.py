@@ -1,0 +1,49 @@
+"""Why each package is installed. dnf keeps that in its history: the package's last entry says."""
+
+import os
+from contextlib import closing, suppress
+from typing import List
+
+import libdnf.transaction
+
+from pkgbatch.workers.rpm.package import Rpm
+
+WANTED = libdnf.transaction.TransactionItemReason_USER
+AUTOMATIC = (
+    libdnf.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_CLEAN,
+)
+# The last entry that installed the package or changed its reason, in a transaction that completed.
+_AMEND = """
+UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
+    SELECT item.id FROM trans_item item
+    JOIN trans ON trans.id = item.trans_id JOIN rpm USING (item_id)
+    WHERE trans.state = 1 AND item.action NOT IN (3, 5, 7, 10) AND rpm.name = ? AND rpm.arch = ?
+    ORDER BY item.trans_id DESC LIMIT 1
+)
+"""
+
+
+def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
+    path = os.path.join(persistdir, "history.sqlite")
+    if not os.path.exists(path):  # opening it would create it
+        return []
+    with suppress(RuntimeError):  # unreadable without root, and then only a note is lost
+        history = libdnf.transaction.Swdb(path)
+        reasons = [history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages]
+        history.closeDatabase()
+        return [package for package, reason in zip(packages, reasons) if reason in AUTOMATIC]
+    return []
+
+
+def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
+    """Change the reason in each package's last entry. Returns those that still need a new one."""
+    import sqlite3
+
+    path, reason = os.path.join(persistdir, "history.sqlite"), WANTED if wanted else AUTOMATIC[0]
+    if os.path.exists(path):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as history, history:
+            history.executemany(_AMEND, [(reason, p.name, p.arch) for p in packages])
+    marked = automatic(persistdir, packages)
+    return [package for package in packages if (package in marked) == wanted]

@@ -1,0 +1,67 @@
+"""Names without a plan, and files of other tools."""
+
+import pytest
+
+from pkgbatch import PlanError, load
+
+CLEAN = ["jq", "tree>=2,<3", "g++"]
+
+
+def ids(**sources):
+    return [state.id for state in load(**sources).states]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"jq\ntree>=2,<3\ng++",
+        "jq\r\ntree>=2,<3\r\ng++\r\n".encode("utf-16"),
+        "\ufeff# tools\r\njq,\xa0tree >= 2, < 3 ,\r\n\r\n\tg++  # C++\r\njq".encode(),
+        b"- jq\n- 'tree>=2,<3'\n- \"g++\"\n",
+        b"jq \\\n  tree>=2,<3 \\\n  g++\n",
+        b"jq\rtree>=2,<3\rg++",
+    ],
+    ids=range(6),
+)
+def test_a_loosely_typed_list_equals_a_clean_one(write, text):
+    assert ids(packages_from=[write("names", text)]) == ids(packages=CLEAN) == CLEAN
+
+
+def test_dpkgs_selections_give_what_is_installed_and_held(write):
+    text = "jq\t\t\tinstall\nlibc6:amd64\t\thold\nnano\t\tdeinstall\n"
+    states = load(packages_from=[write("names", text)]).states
+    assert [(state.id, state.hold) for state in states] == [("jq", None), ("libc6:amd64", True)]
+
+
+def test_a_package_file_needs_no_folder(write):
+    (state,) = load(packages=[write("acme.deb", "")]).states
+    assert state.packages[0].name == "./acme.deb"
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "text", "expected"),
+    [
+        ("--", "p.yaml", "packages: [jq]", "write `--plan p.yaml`"),
+        ("--", "names.txt", "jq", "write `--packages-from names.txt`"),
+        ("--packages-from", "p", "packages:\n- jq", "p:1: this looks like a plan"),
+        ("--packages-from", "b", "jq\ngcc [platform:rpm]", "b:2: a list has no [selectors]"),
+        ("--packages-from", "n", "jq\n--force", "n:2: state '--force'"),
+        ("--plan", "bindep.txt", "jq\ngcc [compile]", "use --packages-from"),
+        ("--plan", "c.yaml", "#cloud-config\npackage_upgrade: true", "upgrade: all"),
+        ("--plan", "p.sls", "packages: {pkgs: {wanted: [jq]}}", "write `packages: {install:"),
+        ("--plan", "s.sls", "jq: pkg.installed", "a plan looks like `packages: [jq, tree]`"),
+    ],
+)
+def test_a_file_in_the_wrong_place_gets_the_form_to_write(write, cli, flag, name, text, expected):
+    done = cli("validate", flag, write(name, text))
+    assert (done.returncode, expected in done.stderr) == (2, True), done.stderr
+
+
+def test_a_name_that_only_looks_like_a_file_is_a_name(write):
+    assert ids(packages=["python3-ruamel.yaml"]) == ["python3-ruamel.yaml"]
+    with pytest.raises(PlanError, match="cannot read it"):
+        load(packages_from=["missing"])
+
+
+def test_names_may_stand_among_the_options(cli):
+    assert "  tree: tree" in cli("plan", "jq", "--format", "text", "tree").stdout
