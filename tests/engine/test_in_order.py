@@ -77,3 +77,10 @@ def test_it_takes_no_second_choice_to_spare_an_earlier_state(install, machine):
 def test_later_states_are_downloaded_and_not_installed(install, machine, provider):
     install(state("alpha"), later=[state("bravo")])
     assert (machine.versions, provider.prefetched) == ({"alpha": "1"}, [["alpha", "bravo"]])
+
+
+def test_a_substitute_for_a_removed_package_is_not_credited_to_an_earlier_state(machine, provider):
+    machine.have("left")
+    with Session(provider) as session:
+        results = session.install_in_order([state("either"), state("left", ensure="removed")])
+    assert [list(result.dependencies) for result in results.values()] == [[], ["right"]]

@@ -56,3 +56,18 @@ def test_the_native_command_can_run_between_calls(host):
     calls = [state("alpha")], native("install", "bravo"), [state("bravo", ensure="latest")]
     calls += native("remove", "alpha"), [state("again", "alpha")]
     assert in_one_session(host, *calls) == ["changed", "unchanged", "changed"]
+
+
+def test_in_order_a_downgrade_is_marked_as_the_native_command_marks_it(new_host):
+    ours, native = new_host(), new_host()
+    for host in (ours, native):
+        host.have("app")
+    native.native(
+        *(["install", "--allow-downgrades", "libx=1.0-1"] if ours.apt else ["downgrade", "libx"])
+    )
+    states = [{"id": "libx", "packages": ["libx=1.0-1"]}]
+    ours.evaluate(
+        f"import pkgbatch\nwith pkgbatch.Session({ours.provider!r}) as session:\n"
+        f"    result = session.install_in_order({states})['libx'].ok"
+    )
+    assert ours.snapshot() == native.snapshot()

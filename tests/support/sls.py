@@ -26,13 +26,20 @@ def changed(results):
     }
 
 
+# In a failure's comment, dnf tells the time, its speed, and what a later state has had installed.
+_CHATTER = re.compile(
+    r"(Last metadata expiration check: .*|\S+ +[\d.]+ +\w?B/s .*"
+    r"|Package \S+ is already installed\.)\s*"
+)
+
+
 def comparable(results):
     """All that two runs can have in common: the order, and each state's return."""
     return [
         {
             "id": name,
             **{key: result.get(key) for key in ("name", "result", "warnings")},
-            "comment": re.sub(r"Last metadata expiration check: .*\s*", "", result["comment"]),
+            "comment": _CHATTER.sub("", result["comment"]),
             "changes": {key: value for key, value in result["changes"].items() if key != "pid"},
         }
         for name, result in results.items()

@@ -52,7 +52,10 @@ def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
 
 
 def _meetings(joint: Changeset, before: Database) -> Iterator[tuple[int, set[str]]]:
-    """Each request that names, or needs another version of, what an earlier one may move."""
+    """Each request that names, or needs another version of, what an earlier one may move.
+
+    Or that removes a package, for which the earlier ones may have taken a substitute.
+    """
     solution = joint.solution
     moved: set[str] = set()
     asked: set[Want] = set()
@@ -60,7 +63,10 @@ def _meetings(joint: Changeset, before: Database) -> Iterator[tuple[int, set[str
         fresh = (keys for want, keys in zip(request.wants, targets) if want not in asked)
         own = [key for keys in fresh for key in keys]
         reached = solution.outcome.keys() & reach(own, (solution.requires, solution.attracts))
-        if shared := {key for key in moved & reached if key in own or before.entry(key).present}:
+        shared = {key for key in moved & reached if key in own or before.entry(key).present}
+        if any(not solution.outcome[key].present for key in reached):
+            shared |= {key for key in moved if solution.outcome[key].present}
+        if shared:
             yield place, shared
         moved |= reached
         asked.update(request.wants)

@@ -125,6 +125,8 @@ class Gathering:
     def _why_apart(self, chunk: Chunk, work: Work) -> Barrier | None:
         passed = [earlier for earlier in self._passed if earlier.kind != "pkg"]
         if options.removes(chunk):
+            for member in (member for member in self.members if "hold" in member.low):
+                return Barrier(member, "sets a hold, which bears on a later removal")
             return Barrier(chunk, "removes what an earlier state may use") if passed else None
         if work.refresh and not self._refreshed:
             return Barrier(chunk, "refreshes the metadata")

@@ -37,8 +37,8 @@ class Turn:
     def _stand_in(self, key: str) -> Callable[..., Any] | None:
         if key in CHANGING:
             return partial(self._change, key)
-        if key == "pkg.list_pkgs" and self._early.unreported:
-            return self._list_pkgs
+        if key in ("pkg.list_pkgs", "pkg.version") and self._early.unreported:
+            return self._version if key == "pkg.version" else self._list_pkgs
         return self._latest_version if key == "pkg.latest_version" else None
 
     def _visible(self) -> Packages:
@@ -49,18 +49,27 @@ class Turn:
             return self._stock.functions["pkg.list_pkgs"](**arguments)
         return self._visible().removed if arguments.get("removed") else self._visible().installed
 
+    def _version(self, *names: str, **arguments: Any) -> Any:
+        real, seen = self._stock.functions["pkg.version"](*names, **arguments), self._visible()
+        early = {
+            n: ",".join(seen.installed.get(n, ())) for n in self._early.unreported if n in names
+        }
+        return {**real, **early} if isinstance(real, dict) else early.get(names[0], real)
+
     def _latest_version(self, *names: str, **arguments: Any) -> Any:
-        """The real one offers nothing for a package that is hidden only from Salt."""
+        """The real one answers for the host as it is, and not as Salt still sees it."""
         functions = self._stock.functions
         hidden = self._early.hidden_versions(Packages.read(functions))
         answers = dict.fromkeys(names, "")
         if not (self._early.succeeded.get(self._chunk.tag) and hidden.keys() >= set(names)):
             self._refreshed |= bool(arguments.get("refresh"))
             real = functions["pkg.latest_version"](*names, **arguments)
-            if not hidden.keys() & set(names):
+            if set(names).isdisjoint(self._early.unreported):
                 return real
             answers = {names[0]: real} if len(names) == 1 else real
-        answers = {name: version or hidden.get(name, "") for name, version in answers.items()}
+        offers = {name: version or hidden.get(name, "") for name, version in answers.items()}
+        seen = self._visible().installed
+        answers = {name: "" if v in seen.get(name, ()) else v for name, v in offers.items()}
         return answers[names[0]] if len(names) == 1 else answers
 
     def _change(self, key: str, name: str | None = None, **arguments: Any) -> dict[str, Any]:
