@@ -5,6 +5,7 @@ import pwd
 import shutil
 from contextlib import suppress
 from typing import Any, Dict, List
+from urllib.parse import unquote
 
 import apt_pkg
 
@@ -21,8 +22,9 @@ def _file_of(item: Any) -> str:
 
 def _package_of(item: Any) -> str:
     """Until it has run, a repository's item is called NAME_VERSION_ARCH.deb."""
-    if not item.destfile.startswith(apt_pkg.config.find_dir("Dir::Cache::archives")):
-        return read_local_file(item.destfile).key
+    for link in apt_pkg.config.value_list("APT::Sources::With"):
+        if unquote(item.desc_uri).endswith((link, os.path.realpath(link))):
+            return read_local_file(link).key
     parts = os.path.splitext(_file_of(item))[0].split("_")
     return key_of(parts[0], parts[-1])
 
