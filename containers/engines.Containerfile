@@ -6,7 +6,7 @@ ARG PIP_INDEX_URL
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      gcc libc6-dev python3-dev openssh-client openssh-server \
+      gcc libc6-dev python3-dev openssh-client openssh-server sudo \
  && apt-get clean
 
 RUN for series in 3006 3008; do \

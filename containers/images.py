@@ -28,6 +28,8 @@ DEBIAN = {
     "sid": "dnf5 python3-libdnf5",
 }
 RECIPES = {
+    "ubuntu": ("debian", {"BASE": "docker.io/library/ubuntu:24.04"}),
+    "amazon": ("rhel", {"BASE": "docker.io/library/amazonlinux:2023"}),
     "fedora": ("fedora", {}),
     "rhel8": ("rhel", {"BASE": "almalinux:8", "PYTHON": "python3.11"}),
     "rhel9": ("rhel", {"BASE": "almalinux:9"}),
@@ -61,7 +63,7 @@ def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
     return image
 
 
-def _host_certificates() -> dict[str, Path]:
+def host_certificates() -> dict[str, Path]:
     """pip inside a container must trust what pip outside does."""
     path = os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
     return {"/run/ca.pem": Path(path)} if path else {}
@@ -85,7 +87,7 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
 
     def build(image: str) -> None:
         options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
-        for inside, outside in _host_certificates().items():
+        for inside, outside in host_certificates().items():
             options += [
                 f"--volume={outside}:{inside}:ro",
                 f"--build-arg=PIP_CERT={inside}",
@@ -111,6 +113,13 @@ def system(name: str) -> str:
 
 
 @cache
+def bare(suite: str, *packages: str) -> str:
+    """Debian with these packages and no more: no pip, and nothing of the harness."""
+    arguments = {"BASE": bootstrap(suite), "PACKAGES": " ".join(packages)}
+    return from_containerfile(f"bare-{suite}", "bare", arguments)
+
+
+@cache
 def engines() -> str:
     return from_containerfile("engines", "engines", {"BASE": system("bookworm")})
 
@@ -126,7 +135,7 @@ def derive(
     """The image that results from a script. The name of a mounted folder must tell its contents."""
 
     def build(image: str) -> None:
-        trusted = _host_certificates() if network == "host" else {}
+        trusted = host_certificates() if network == "host" else {}
         options = [f"--env=PIP_CERT={path}" for path in trusted]
         volumes = {**trusted, **(mounts or {})}
         with closing(

@@ -1,4 +1,4 @@
-# RHEL 8, 9 and 10, as AlmaLinux or UBI. RHEL 8 needs PYTHON=python3.11: its own 3.6 only runs the worker.
+# RHEL 8, 9 and 10, as AlmaLinux or UBI, and Amazon Linux 2023. RHEL 8 needs PYTHON=python3.11: its own 3.6 only runs the worker.
 ARG BASE=almalinux:9
 FROM ${BASE}
 ARG PYTHON=python3

@@ -24,11 +24,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--seeds", type=int, default=1, help="how many seeds each differential test tries"
     )
+    parser.addoption("--long", action="store_true", help="also run the tests marked long")
     parser.addoption("--first-seed", type=int, default=0)
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(*providers): for notions that the other managers lack")
+    config.addinivalue_line("markers", "long: a repeat on another release, for --long")
 
 
 def pytest_generate_tests(metafunc):
@@ -57,8 +59,10 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{title}: {sum(counts.values())} cases; {verdicts}")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     def applies(item):
+        if item.get_closest_marker("long") and not config.getoption("long"):
+            return False
         only = item.get_closest_marker("only")
         return not only or item.callspec.params["target"].provider in only.args
 

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: sudo apt-get update && sudo apt-get install -y graphviz
+      - run: sudo apt-get update && sudo apt-get install -y graphviz debian-archive-keyring
       - run: pip install tox && tox run -e py
 
   containers:
@@ -34,6 +34,8 @@ jobs:
           - bookworm
           - trixie
           - sid
+          - ubuntu
+          - amazon
           - fedora
           - rhel8
           - rhel9

@@ -1,18 +1,21 @@
 """Workers run under whatever Python the system has."""
 
 import ast
+import re
 
 from containers import images
 from containers.podman import LIMITS, PODMAN, call
 
 WORKERS = images.ROOT / "pkgbatch" / "workers"
+PLUGINS = images.ROOT / "pkgbatch" / "integrations" / "ansible" / "plugins"
 
 
-def test_every_worker_has_the_syntax_of_python_3_6():
-    for path in WORKERS.rglob("*.py"):
+def test_every_worker_and_the_ansible_module_have_the_syntax_of_python_3_6():
+    for path in [*WORKERS.rglob("*.py"), *PLUGINS.glob("module*/*.py")]:
         source = path.read_text()
         assert ast.parse(source, path, feature_version=(3, 6)).body
         assert "import annotations" not in source
+        assert not re.search(r"^[^#\n]*\b(list|dict|set|tuple)\[", source, re.MULTILINE), path
 
 
 def test_the_yum_worker_compiles_on_python_2_7_and_its_shared_modules_import():

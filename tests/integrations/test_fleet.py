@@ -1,20 +1,23 @@
 """One command converges three hosts on loopback, and one host's failure stays its own."""
 
 import json
+from contextlib import ExitStack, closing
 
 import yaml
 
 from containers import images
+from containers.packaging import artefacts
+from tests.support.host import Host, with_fixtures
 from tests.support.sls import changed, installed, run
 
 NAMES = ["one", "two", "three"]
+NO_BRAVO = "Package: bravo\nPin: version *\nPin-Priority: -1\n"
+ANSIBLE = "LC_ALL=C.UTF-8 /opt/ansible/bin/ansible"
 
 
 def three_hosts(new_minion, series, control):
     hosts = {name: new_minion(series, network=f"container:{control.name}") for name in NAMES}
-    hosts["two"].write(
-        "/etc/apt/preferences.d/no", "Package: bravo\nPin: version *\nPin-Priority: -1\n"
-    )
+    hosts["two"].write("/etc/apt/preferences.d/no", NO_BRAVO)
     return hosts
 
 
@@ -76,9 +79,10 @@ def test_a_minion_that_is_restarted_in_mid_transaction_leaves_a_sound_host(new_m
 def playbook(control, task, *flags):
     tasks = [{"pkgbatch.core.install": task}]
     control.write(
-        "/tmp/play.yaml", yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": tasks}])
+        "/tmp/play.yaml",
+        yaml.safe_dump([{"hosts": "all", "gather_facts": False, "become": True, "tasks": tasks}]),
     )
-    command = "LC_ALL=C.UTF-8 /opt/ansible/bin/ansible-playbook -i /tmp/inventory /tmp/play.yaml"
+    command = f"{ANSIBLE}-playbook -i /tmp/inventory /tmp/play.yaml"
     return control.run(f"{command} {' '.join(flags)} 2>&1 | cat").out
 
 
@@ -87,44 +91,58 @@ def recap(output):
     return {row[0]: (row[3], row[5]) for row in rows}
 
 
-def test_an_ansible_playbook_over_three_hosts(new_minion):
-    control = new_minion(3008)
-    key = control.sh(
-        "ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519; cat /root/.ssh/id_ed25519.pub"
-    )
-    hosts, inventory = three_hosts(new_minion, 3008, control), []
-    for port, (name, host) in enumerate(hosts.items(), start=2201):
-        host.write("/root/.ssh/authorized_keys", key)
+def ssh_hosts(control, stack):
+    """They have never seen pkgbatch, and are entered by a user who may use sudo."""
+    key = control.sh("ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519; cat ~/.ssh/*.pub")
+    image, hosts, inventory = with_fixtures("engines-apt", images.engines(), "apt"), {}, []
+    for port, name in enumerate(NAMES, start=2201):
+        host = Host(image, "apt", network=f"container:{control.name}")
+        hosts[name] = stack.enter_context(closing(host))
+        host.sh("useradd -m -p '*' deploy; echo 'deploy ALL=NOPASSWD: ALL' >> /etc/sudoers")
+        host.write("/home/deploy/.ssh/authorized_keys", key)
         host.sh(
-            f"mkdir -p /run/sshd; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port} -o UsePAM=no"
+            f"mkdir /run/sshd || :; /usr/sbin/sshd -o ListenAddress=127.0.0.1:{port} -o UsePAM=no"
         )
         control.sh(f"ssh-keyscan -p {port} 127.0.0.1 >> /root/.ssh/known_hosts")
         inventory.append(
-            f"{name} ansible_host=127.0.0.1 ansible_port={port} "
+            f"{name} ansible_host=127.0.0.1 ansible_port={port} ansible_user=deploy "
             "ansible_python_interpreter=/usr/bin/python3"
         )
     control.write("/tmp/inventory", "\n".join(inventory))
+    hosts["two"].write("/etc/apt/preferences.d/no", NO_BRAVO)
+    return hosts
+
+
+def test_an_ansible_playbook_over_three_hosts(new_minion, request):
+    control = new_minion(3008, options=[f"--volume={artefacts.build()}:/dist:ro"])
+    stack = ExitStack()
+    request.addfinalizer(stack.close)
+    hosts = ssh_hosts(control, stack)
     task = {"states": [{"id": name, "packages": [name]} for name in ("alpha", "bravo", "app")]}
+    # The wheel's collection has no single file, and the released one has.
+    assert "pkgbatch is not installed on this host" in playbook(control, task, "--limit three")
+    control.sh(f"{ANSIBLE}-galaxy collection install --force /dist/*.tar.gz 2>&1 | cat")
 
     checked = playbook(control, task, "--check", "--diff", "--limit one")
     assert "+libx 2.0-1" in checked
     assert (recap(checked), hosts["one"].history()) == ({"one": ("changed=1", "failed=0")}, 0)
-    output = playbook(control, task)
-    assert {name: row[1] for name, row in recap(output).items()} == {
-        "one": "failed=0",
-        "two": "failed=1",
-        "three": "failed=0",
-    }
+    output = playbook(control, task, "-v")
+    assert [row[1] for _, row in sorted(recap(output).items())] == [
+        "failed=0",
+        "failed=0",
+        "failed=1",
+    ]
+    assert output.count('"uploaded": ["common.zip", "python3.11-x86_64.zip"]') == 2
     assert_converged(hosts)
+    assert hosts["one"].sh("ls /var/lib/pkgbatch/history") == "000001.json\n"
 
-    hosts["one"].write("/etc/plan.yaml", "packages: [alpha, app]")
-    assert recap(playbook(control, {"plan": "/etc/plan.yaml"}, "--limit one")) == {
-        "one": ("changed=0", "failed=0")
-    }
+    hosts["one"].write("/etc/plan.yaml", "packages: [alpha]")
+    control.write("/tmp/files/web.yaml", "include: [more/app.yaml]")
+    control.write("/tmp/files/more/app.yaml", "packages: [app]")
+    files = {"plan": "/etc/plan.yaml", "src": "web.yaml", "files": ["more"]}
+    again = playbook(control, files, "-v", "--limit one")
+    assert recap(again) == {"one": ("changed=0", "failed=0")}
+    assert ('"uploaded": []' in again, "already installed: alpha, app" in again) == (True, True)
     unquoted = {"states": [{"id": "s", "packages": {"multi": 1.10}}]}
     assert "quote the version" in playbook(control, unquoted, "--limit one")
-    hosts["three"].sh("/opt/pkgbatch/bin/pip uninstall -y pkgbatch")
-    assert "pkgbatch is not installed on this host" in playbook(control, task, "--limit three")
-    assert "fewest" in control.sh(
-        "LC_ALL=C.UTF-8 /opt/ansible/bin/ansible-doc pkgbatch.core.install | cat"
-    )
+    assert "fewest" in control.sh(f"{ANSIBLE}-doc pkgbatch.core.install | cat")

@@ -1,11 +1,13 @@
-"""Runs the target's `pkgbatch` command, so Ansible's interpreter there needs nothing of ours."""
-
-from __future__ import annotations
+"""Runs pkgbatch as a command, so Ansible's interpreter on the target may be as old as 3.6."""
 
 import json
-from typing import Any
+import os
+import shutil
+import zipfile
+from typing import Any, Dict, List, Tuple
 
 from ansible.module_utils.basic import AnsibleModule
+from ansible_collections.pkgbatch.core.plugins.module_utils import bundle
 
 DOCUMENTATION = r"""
 module: install
@@ -16,11 +18,12 @@ description:
   - The task fails if any state failed or was blocked; the results are returned all the same.
 author: The pkgbatch developers
 requirements:
-  - pkgbatch, on the target
+  - Python 3.9 to 3.14 on the target, whichever Python Ansible uses there
+  - The Python bindings of the target's package manager; see O(bootstrap)
 options:
   states:
     description:
-      - Package states and steps, as in a pkgbatch plan. They merge over O(plan) and O(tree).
+      - Package states and steps, as in a pkgbatch plan. They merge over all files.
       - Quote versions, since YAML reads C(1.10) as the number 1.1.
     type: list
     elements: dict
@@ -28,6 +31,23 @@ options:
     description: Plan files on the target, merged in order.
     type: list
     elements: path
+  src:
+    description: Plan files on the control node, merged in order over O(plan).
+    type: list
+    elements: str
+  files:
+    description:
+      - Other files and folders on the control node that O(src) refers to, such as keys or steps.
+      - They are put beside the plan files, under their last names.
+    type: list
+    elements: str
+  locked:
+    description: A lock on the control node. Only its builds are installed.
+    type: str
+  strict:
+    description: Fail on an unreadable repository, or on an unknown name in check mode.
+    type: bool
+    default: false
   tree:
     description: A directory of environments on the target.
     type: path
@@ -56,9 +76,15 @@ options:
     type: bool
     default: false
   executable:
-    description: The pkgbatch command, if it is not on the target's path.
+    description:
+      - A pkgbatch command on the target.
+      - By default, the one on the target's path. If there is none, O(bundle) is brought there.
     type: path
-    default: pkgbatch
+  bundle:
+    description:
+      - The single file of pkgbatch, on the control node.
+      - By default the collection's own copy, or else the one on the control node's path.
+    type: path
 attributes:
   check_mode:
     description: Predicts with the native solver, and changes nothing.
@@ -86,10 +112,12 @@ EXAMPLES = r"""
     msg: The web server changed
   when: packages.by_id.web.status == "changed"
 
-- name: Run layered plan files
+- name: Run layered plan files of the control node, with a lock
   become: true
   pkgbatch.core.install:
-    plan: [/etc/pkgbatch/base.yaml, /etc/pkgbatch/web.yaml]
+    src: [base.yaml, web.yaml]
+    files: [keys]
+    locked: web.lock
 """
 
 RETURN = r"""
@@ -118,6 +146,15 @@ provider:
   description: The package manager that was used.
   returned: with RV(states)
   type: str
+reboot_required:
+  description: Whether the target needs a reboot.
+  returned: with RV(states)
+  type: bool
+uploaded:
+  description: The parts of pkgbatch that were sent to the target. Empty once they are cached there.
+  returned: if the control node has the single file
+  type: list
+  elements: str
 """
 
 _ARGUMENTS = {
@@ -130,22 +167,74 @@ _ARGUMENTS = {
     "refresh": {"type": "str", "choices": ["auto", "always", "never"], "default": "auto"},
     "lock_timeout": {"type": "float", "default": 300},
     "bootstrap": {"type": "bool", "default": False},
-    "executable": {"type": "path", "default": "pkgbatch"},
+    "executable": {"type": "path"},
+    "src": {"type": "list", "elements": "str"},
+    "files": {"type": "list", "elements": "str"},
+    "locked": {"type": "str"},
+    "strict": {"type": "bool", "default": False},
+    # From the action plugin.
+    "_digest": {"type": "str"},
+    "_probe": {"type": "bool"},
+    "_bundle": {"type": "path"},
+    "_files": {"type": "path"},
 }
 # sudo's path often lacks these.
 _USUAL_PLACES = ["/usr/local/bin", "/opt/pkgbatch/bin", "/root/.local/bin"]
 
 
-def _flags(parameters: dict[str, Any], check_mode: bool) -> list[str]:
+def _python() -> Tuple[str, str]:
+    """The path and version of the system's own Python if that will do, or else of the newest."""
+    default = os.path.realpath("/usr/bin/python3")
+    found = [(shutil.which(f"python{version}"), version) for version in bundle.PYTHONS]
+    usable = [(path, version) for path, version in found if path]
+    if not usable:
+        newest, oldest = bundle.PYTHONS[0], bundle.PYTHONS[-1]
+        raise bundle.BundleError(f"pkgbatch needs Python {oldest} to {newest}; install python3.11")
+    return min(usable, key=lambda pair: os.path.realpath(pair[0]) != default)
+
+
+def _command(module: Any) -> List[str]:
+    """For a probe, it answers which parts the target lacks, and exits."""
+    parameters = module.params
+    name, digest = parameters["executable"] or "pkgbatch", parameters["_digest"]
+    own = module.get_bin_path(name, opt_dirs=_USUAL_PLACES)
+    if not (own or digest):
+        module.fail_json(
+            msg=f"pkgbatch is not installed on this host (no {name}): install it there, "
+            "or set `bundle` to its single file on the control node"
+        )
+    python, version = ("", "") if own else _python()
+    folder = own or bundle.unpacked(digest, version)
+    if parameters["_probe"]:
+        module.exit_json(missing_parts=[] if folder else bundle.parts_for(version))
+    if own:
+        return [own]
+    return [python, "-I", folder or bundle.unpack(parameters["_bundle"], digest, version)]
+
+
+def _unpack_files(module: Any) -> str:
+    folder = os.path.join(module.tmpdir, "files", "")
+    if module.params["_files"]:
+        with zipfile.ZipFile(module.params["_files"]) as archive:
+            for entry in archive.infolist():
+                os.chmod(archive.extract(entry, folder), entry.external_attr >> 16 & 0o755)
+    return folder
+
+
+def _flags(parameters: Dict[str, Any], check_mode: bool, files: str) -> List[str]:
     flags = [f"--{key}={value}" for key in ("plan", "env") for value in parameters[key] or ()]
+    flags += [f"--plan={files}{os.path.basename(name)}" for name in parameters["src"] or ()]
+    if parameters["locked"]:
+        flags.append(f"--locked={files}{os.path.basename(parameters['locked'])}")
     for key in ("tree", "provider", "refresh", "lock_timeout"):
         if parameters[key] is not None:
             flags.append(f"--{key.replace('_', '-')}={parameters[key]}")
-    switches = {"--bootstrap": parameters["bootstrap"], "--dry-run": check_mode}
+    switches = {f"--{key}": parameters[key] for key in ("bootstrap", "strict")}
+    switches["--dry-run"] = check_mode
     return [*flags, "--plan=-", *(flag for flag, on in switches.items() if on)]
 
 
-def _unquoted_versions(states: list[dict[str, Any]]) -> list[str]:
+def _unquoted_versions(states: List[Dict[str, Any]]) -> List[str]:
     found = []
     for state in states:
         packages = state.get("packages")
@@ -156,7 +245,7 @@ def _unquoted_versions(states: list[dict[str, Any]]) -> list[str]:
     return found
 
 
-def _diff(state: dict[str, Any]) -> dict[str, str]:
+def _diff(state: Dict[str, Any]) -> Dict[str, str]:
     changes = sorted({**state["changes"], **state["dependencies"]}.items())
     before, after = (
         "".join(f"{name} {c[side]}\n" for name, c in changes if c[side]) for side in ("old", "new")
@@ -174,12 +263,13 @@ def _diff(state: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _results(report: dict[str, Any], with_diff: bool) -> dict[str, Any]:
+def _results(report: Dict[str, Any], with_diff: bool) -> Dict[str, Any]:
     states = report["states"]
     # A failed state may have changed something too.
     changed = [s for s in states if s["status"] == "changed" or s["changes"] or s["dependencies"]]
     results = {key: report[key] for key in ("states", "transactions", "provider")}
     results.update(changed=bool(changed), by_id={state["id"]: state for state in states})
+    results["reboot_required"] = report.get("reboot_required")
     if with_diff:
         results["diff"] = [_diff(state) for state in changed if state["kind"] == "packages"]
     return results
@@ -188,17 +278,15 @@ def _results(report: dict[str, Any], with_diff: bool) -> dict[str, Any]:
 def main() -> None:
     module = AnsibleModule(
         _ARGUMENTS,
-        required_one_of=[("states", "plan", "tree")],
+        required_one_of=[("states", "plan", "src", "tree")],
         required_by={"env": "tree"},
         supports_check_mode=True,
     )
     parameters = module.params
-    executable = module.get_bin_path(parameters["executable"], opt_dirs=_USUAL_PLACES)
-    if not executable:
-        module.fail_json(
-            msg=f"pkgbatch is not installed on this host (no {parameters['executable']}): "
-            "install it there, for example with pipx, or set the option `executable`"
-        )
+    try:
+        command = _command(module)
+    except bundle.BundleError as error:
+        module.fail_json(msg=str(error))
     unquoted = _unquoted_versions(parameters["states"] or [])
     if unquoted:
         module.fail_json(
@@ -206,12 +294,15 @@ def main() -> None:
         )
 
     layer = {key: parameters[key] for key in ("states", "order") if parameters[key] is not None}
-    command = [executable, "install", "--json", *_flags(parameters, module.check_mode)]
+    files = _unpack_files(module)
+    command += ["install", "--json", *_flags(parameters, module.check_mode, files)]
     code, out, err = module.run_command(
         command, data=json.dumps(layer, indent=1), expand_user_and_vars=False
     )
     if code not in (0, 1) or not out:
-        module.fail_json(msg=err.strip() or f"pkgbatch exited with {code}", rc=code)
+        module.fail_json(
+            msg=err.replace(files, "").strip() or f"pkgbatch exited with {code}", rc=code
+        )
 
     report = json.loads(out)
     for warning in report["warnings"]:

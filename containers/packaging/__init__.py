@@ -1,0 +1,1 @@
+"""Builds what users install: see docs/installing.md."""

@@ -1,0 +1,23 @@
+"""The `__main__` of the single file. It runs the unpacked copy, and makes that if need be."""
+
+import sys
+
+import bundle
+
+_DIGEST = "@DIGEST@"
+
+
+def _start() -> int:
+    python = "{}.{}".format(*sys.version_info)
+    try:
+        folder = bundle.unpacked(_DIGEST, python) or bundle.unpack(sys.path[0], _DIGEST, python)
+    except bundle.BundleError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 3
+    sys.path[0] = folder
+    from pkgbatch.cli.main import main
+
+    return main()
+
+
+sys.exit(_start())
