@@ -24,6 +24,10 @@ SMALL = (
         "less",
     ),
 )
+SERVER = (
+    *("nginx", "postgresql", "redis-server", "git", "build-essential", "python3-dev"),
+    *("vim", "rsync", "curl", "tmux", "htop", "jq"),
+)
 # A package's documentation folder comes and goes with it.
 CHECK = (
     "for p in {present}; do test -e /usr/share/doc/$p || exit 1; done; "

@@ -17,6 +17,10 @@ RPM_ARCHES = {"all": "noarch", "native": "x86_64", "foreign": "i686"}
 _DEB_SCRIPTS = {"pre": "preinst", "post": "postinst", "preun": "prerm"}
 
 
+class Compressible(int):
+    """A number of bytes that compress to a quarter."""
+
+
 @dataclass(frozen=True)
 class Fixture:
     """Relations are written as rpm does (`name >= 1`), and separated by commas."""
@@ -50,9 +54,11 @@ def _lay_out(fixture: Fixture, root: Path) -> list[str]:
     for name, contents in files.items():
         path = root / name.lstrip("/")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(
-            contents.encode() if isinstance(contents, str) else Random(name).randbytes(contents)
-        )
+        if isinstance(contents, str):
+            path.write_bytes(contents.encode())
+        else:
+            repeats = 4 if isinstance(contents, Compressible) else 1
+            path.write_bytes(Random(name).randbytes(contents // repeats) * repeats)
     return list(files)
 
 

@@ -3,62 +3,77 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from containers.benchmark import chart, hosts, phases, scale, tools
+from containers.benchmark import chart, hosts, isolation, phases, scale, tools
+from containers.benchmark.tools import States
 from containers.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
-from containers.debian_packages import CHECK, SMALL, roles
-from containers.podman import Container
+from containers.debian_packages import CHECK, SERVER, SMALL, roles
 
 _NOTE_ORDER = f"( {CHECK} ) || touch {ORDER_BROKEN}; true"
-_MIRROR = "/opt/pkgbatch/bin/python /harness/mirror.py /srv/mirror {} >/dev/null 2>&1"
+_RATE = 6_000_000
+_WITH_PEERS = ("server-apt", "flat-apt", "roles-apt")
+
+
+def _flat(names: Sequence[str]) -> States:
+    return [{"id": name, "packages": [name]} for name in names]
+
+
+def _hosts() -> dict[str, Case]:
+    return {
+        "apt": Case("apt", [], hosts.debian),
+        "dnf": Case("dnf", [], partial(hosts.rpm, "trixie", "dnf"), hosts.rpm_mounts),
+        "dnf5": Case("dnf5", [], partial(hosts.rpm, "sid", "dnf5"), hosts.rpm_mounts),
+    }
+
+
+def _with_stand_ins(states: States) -> Case:
+    return Case("apt", states, hosts.debian_with_stand_ins, hosts.stand_in_mounts)
 
 
 def _cases() -> dict[str, Case]:
-    systems = [
-        (SMALL, Case("apt", [], hosts.debian)),
-        (hosts.GENERATED, Case("dnf", [], partial(hosts.rpm, "trixie", "dnf"), hosts.rpm_mounts)),
-        (hosts.GENERATED, Case("dnf5", [], partial(hosts.rpm, "sid", "dnf5"), hosts.rpm_mounts)),
-    ]
     cases = {}
-    for names, system in systems:
-        flat = [{"id": name, "packages": [name]} for name in names]
-        cases[f"flat-{system.provider}"] = system._replace(states=flat)
-        cases[f"roles-{system.provider}"] = system._replace(states=roles(names, _NOTE_ORDER))
-    cases["network-apt"] = Case("apt", roles(hosts.LARGE, _NOTE_ORDER), hosts.debian_with_mirror)
+    for provider, host in _hosts().items():
+        large, small = (SERVER, SMALL) if provider == "apt" else (hosts.LARGE, hosts.GENERATED)
+        cases[f"server-{provider}"] = host._replace(states=_flat(large))
+        cases[f"flat-{provider}"] = host._replace(states=_flat(small))
+        cases[f"roles-{provider}"] = host._replace(states=roles(small, _NOTE_ORDER))
+    limited = hosts.MIRROR.replace(" >", f" --rate {_RATE} >", 1)
+    cases["mirror-apt"] = Case("apt", _flat(SERVER), hosts.debian_with_mirror, set_up=limited)
+    links = zip(_flat(hosts.CHAIN[1:]), hosts.CHAIN)
+    chain = [*_flat(hosts.CHAIN[:1]), *({**link, "require": [before]} for link, before in links)]
+    cases["chain-apt"] = _with_stand_ins(chain)
     return cases
 
 
-def _throttled(case: Case) -> Case:
-    """So that downloading takes as long as the floor takes when bandwidth is free."""
-    seconds = min(
-        trial(case._replace(set_up=_MIRROR.format("")), tools.floor).cold for _ in range(2)
-    )
-    container = Container(case.image())
-    size = int(container.sh("cat /srv/mirror/*.deb | wc -c"))
-    container.close()
-    print(f"(the mirror serves {size / 1e6:.0f} MB at {size / seconds / 1e6:.1f} MB/s)")
-    return case._replace(set_up=_MIRROR.format(f"--rate {size / seconds}"))
-
-
 def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
-    with_peers = peers and name in ("flat-apt", "roles-apt")
-    case = _throttled(case) if name == "network-apt" else case
+    """Prints a row for each tool, and returns its cold time over the floor's."""
+    with_peers = peers and name in _WITH_PEERS
     trials = compare(case, {**tools.OURS, **(tools.PEERS if with_peers else {})}, runs)
-    floor_cold, floor_converged = medians(trials["floor"])
+    ratios = {}
     for tool, results in trials.items():
-        cold, converged = medians(results)
-        spread = f"{min(r.cold for r in results):.2f} to {max(r.cold for r in results):.2f}"
+        pairs = list(zip(results, trials["floor"]))
+        cold = sorted(own.cold / floor.cold for own, floor in pairs)
+        converged = median(own.converged / floor.converged for own, floor in pairs)
         order = "" if all(result.in_order for result in results) else ", order broken"
+        seconds, ratios[tool] = medians(results), median(cold)
+        spread = f" ({cold[0]:.2f} to {cold[-1]:.2f})" if cold[0] != cold[-1] else ""
         print(
             f"| {name} | {tool} | {len(results)} | {results[0].transactions}{order} "
-            f"| {cold:.2f} ({spread}) "
-            f"| {cold / floor_cold:.2f} | {converged:.2f} | {converged / floor_converged:.2f} |",
+            f"| {seconds[0]:.2f} | {ratios[tool]:.2f}{spread} "
+            f"| {seconds[1]:.2f} | {converged:.2f} |",
             flush=True,
         )
-    return {tool: medians(results)[0] / floor_cold for tool, results in trials.items()}
+    return ratios
+
+
+def _print_isolation(runs: int) -> None:
+    for provider, case in {**_hosts(), "apt": _with_stand_ins([])}.items():
+        clean, broken = isolation.measure(case, min(runs, 3))
+        print(f"{hosts.MANY} states, {provider}: {clean:.1f} s clean, {broken:.1f} s", flush=True)
 
 
 def _print_phases(cases: dict[str, Case], runs: int) -> None:
@@ -68,10 +83,10 @@ def _print_phases(cases: dict[str, Case], runs: int) -> None:
         print(f"| {name} | {' | '.join(f'{s:.2f}' for s in seconds)} |", flush=True)
 
 
-def _print_memory(cases: dict[str, Case]) -> None:
+def _print_memory(cases: dict[str, Case], runs: int) -> None:
     for name, case in cases.items():
         for tool, invoke in tools.OURS.items():
-            peak = median(trial(case, invoke, "memory").cold for _ in range(5))
+            peak = median(trial(case, invoke, "memory").cold for _ in range(min(runs, 5)))
             print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
 
 
@@ -83,10 +98,10 @@ def _print_scale(runs: int) -> None:
 
 def main() -> None:
     cases = _cases()
-    everything = [*cases, "phases", "memory", "scale"]
+    everything = [*cases, "isolation", "phases", "memory", "scale"]
     parser = argparse.ArgumentParser(prog="python -m containers.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
-    parser.add_argument("--runs", type=int, default=15, help="of pkgbatch and of the floor")
+    parser.add_argument("--runs", type=int, default=7, help="of pkgbatch and of the floor")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--chart", type=Path, help="write an SVG chart of the apt cases here")
     arguments = parser.parse_args()
@@ -101,12 +116,16 @@ def main() -> None:
     }
     if arguments.chart:
         arguments.chart.write_text(
-            chart.draw({n: r for n, r in ratios.items() if n in ("flat-apt", "roles-apt")})
+            chart.draw({n: r for n, r in ratios.items() if n in _WITH_PEERS})
         )
+    if "isolation" in arguments.only:
+        _print_isolation(arguments.runs)
     if "phases" in arguments.only:
-        _print_phases({n: case for n, case in cases.items() if n != "network-apt"}, arguments.runs)
+        _print_phases(
+            {n: case for n, case in cases.items() if n.startswith("flat")}, arguments.runs
+        )
     if "memory" in arguments.only:
-        _print_memory({n: case for n, case in cases.items() if n.startswith("flat")})
+        _print_memory({"server-apt": cases["server-apt"]}, arguments.runs)
     if "scale" in arguments.only:
         _print_scale(3 * arguments.runs)
 

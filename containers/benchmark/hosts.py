@@ -4,77 +4,99 @@ from __future__ import annotations
 
 import gzip
 import hashlib
+import shutil
 from functools import cache
 from pathlib import Path
 from random import Random
 
 from containers import images
-from containers.debian_packages import with_archives
+from containers.debian_packages import SERVER, SMALL
 from containers.managers import manager_for
-from containers.packages import Fixture
+from containers.packages import Compressible, Fixture
 from containers.repositories import publish
 
-LARGE = (
-    *(
-        "fonts-dejavu-core",
-        "fonts-liberation2",
-        "fonts-freefont-ttf",
-        "fonts-lato",
-        "fonts-open-sans",
-    ),
-    *(
-        "fonts-roboto-unhinted",
-        "fonts-firacode",
-        "fonts-hack-ttf",
-        "fonts-cantarell",
-        "fonts-lmodern",
-    ),
-    *(
-        "fonts-crosextra-carlito",
-        "fonts-droid-fallback",
-        "fonts-linuxlibertine",
-        "fonts-ebgaramond",
-    ),
-    *("fonts-junicode", "fonts-sil-charis", "fonts-symbola", "fonts-noto-mono", "fonts-vlgothic"),
-    *("wamerican-insane", "wbritish-insane", "iso-codes", "geoip-database", "ieee-data"),
-    *("unicode-data", "poppler-data", "miscfiles", "git-man", "perl-doc", "vim-runtime"),
-)
 GENERATED = tuple(f"tool{number:02}" for number in range(30))
+LARGE = tuple(f"large{number:02}" for number in range(12))
+CHAIN = tuple(f"link{number:03}" for number in range(100))
+MANY, BROKEN_EVERY = 3000, 100
+MIRROR = "/opt/pkgbatch/bin/python /harness/mirror.py /srv/mirror >/dev/null 2>&1"
 INSTALLED_RPMS = 600
 AVAILABLE_RPMS = 60_000
 
 
-@cache
-def debian() -> str:
+def _with_peers(name: str, base: str) -> str:
+    """Their environments come from the engines image, whose compilers a server must not have."""
     script = """
-        apt-get update
         DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends puppet-agent
         python3 -m venv /opt/pyinfra
         /opt/pyinfra/bin/pip install --no-cache-dir pyinfra
     """
-    peers = images.derive("peers", images.engines(), script, network="host")
-    return images.with_pkgbatch("peers", with_archives("peers", peers))
+    copied = images.from_containerfile(
+        f"{name}-engines", "peers", {"BASE": base, "ENGINES": images.engines()}
+    )
+    return images.derive(f"{name}-peers", copied, script, network="host")
+
+
+@cache
+def debian() -> str:
+    """With the archives of every case in apt's cache, and a second copy of them in /srv/mirror."""
+    script = f"""
+        echo 'APT::Install-Recommends "false";' > /etc/apt/apt.conf.d/lean
+        printf '#!/bin/sh\\nexit 101\\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+        apt-get update
+        DEBIAN_FRONTEND=noninteractive apt-get install -y apt-utils
+        apt-get clean
+        apt-get install -y --download-only {" ".join(SERVER)}
+        mkdir /srv/mirror; cd /srv/mirror
+        for f in /var/cache/apt/archives/*.deb; do ln $f $(basename $f | tr -d %); done
+        apt-ftparchive packages . > Packages
+        apt-get install -y --download-only {" ".join(SMALL)}
+    """
+    base = _with_peers("benchmark", images.system("bookworm"))
+    return images.with_pkgbatch(
+        "benchmark", images.derive("benchmark", base, script, network="host")
+    )
 
 
 @cache
 def debian_with_mirror() -> str:
     """Debian's own lists stay, so that apt's cache has its real size; the mirror comes first."""
     script = f"""
-        echo 'APT::Install-Recommends "false";' > /etc/apt/apt.conf.d/lean
-        apt-get update
-        DEBIAN_FRONTEND=noninteractive apt-get install -y apt-utils
         apt-get clean
-        apt-get install -y --download-only {" ".join(LARGE)}
-        mkdir /srv/mirror; cd /srv/mirror
-        for f in /var/cache/apt/archives/*.deb; do mv $f $(basename $f | tr -d %); done
-        apt-ftparchive packages . > Packages
-        /opt/pkgbatch/bin/python /harness/mirror.py /srv/mirror >/dev/null 2>&1
-        sed -i '1i deb [trusted=yes] http://127.0.0.1:8080 ./' /etc/apt/sources.list
-        apt-get update
+        {MIRROR}
+        line='deb [trusted=yes] http://127.0.0.1:8080 ./'
+        echo "$line" > /tmp/mirror.list
+        apt-get update -oDir::Etc::sourcelist=/tmp/mirror.list -oAPT::Get::List-Cleanup=0
+        sed -i "1i $line" /etc/apt/sources.list
+        apt-cache gencaches
     """
-    return images.with_pkgbatch(
-        "mirror", images.derive("mirror", images.system("bookworm"), script, network="host")
-    )
+    return images.derive("benchmark-mirror", debian(), script)
+
+
+@cache
+def debian_with_stand_ins() -> str:
+    script = """
+        echo 'deb [trusted=yes] file:///stand-ins/apt ./' > /etc/apt/sources.list.d/stand-ins.list
+        apt-get update -oDir::Etc::sourcelist=/dev/null -oAPT::Get::List-Cleanup=0
+        apt-cache gencaches
+    """
+    return images.derive("benchmark-stand-ins", debian(), script, mounts=stand_in_mounts())
+
+
+@cache
+def stand_in_mounts() -> dict[str, Path]:
+    """The `CHAIN` as packages, and `MANY` more as metadata alone."""
+    built = publish([Fixture(name, only="apt", signed=False) for name in CHAIN]) / "apt" / "main"
+    root = images.CACHE / f"stand-ins-{images.digest(built, MANY, BROKEN_EVERY)}"
+    if not root.exists():
+        shutil.copytree(built, root / "apt", ignore=shutil.ignore_patterns("Release"))
+        entry = "\nPackage: {}\nDepends: {}\nVersion: 1\nArchitecture: all\nFilename: x\nSize: 1\n"
+        with open(root / "apt" / "Packages", "a") as index:
+            for number in range(MANY):
+                index.write(entry.format(f"filler{number}", f"libc6, filler{number // 2}"))
+            for number in range(0, MANY, BROKEN_EVERY):
+                index.write(entry.format(f"broken{number}", f"nowhere{number}"))
+    return {"/stand-ins": root}
 
 
 @cache
@@ -89,7 +111,13 @@ def rpm_mounts() -> dict[str, Path]:
         for number, name in enumerate(GENERATED)
     ]
     base = [Fixture(f"base{number}", only="rpm") for number in range(INSTALLED_RPMS)]
-    return {"/fixtures": publish([*tools, *base]), "/filler": _filler()}
+    return {"/fixtures": publish([*tools, *base, *map(_large, LARGE)]), "/filler": _filler()}
+
+
+def _large(name: str) -> Fixture:
+    """Together they are about the size of `SERVER`, and compress about as well."""
+    files = {f"/usr/share/{name}/{n // 100}/{n}": Compressible(40_000) for n in range(1000)}
+    return Fixture(name, only="rpm", files=files)
 
 
 @cache
@@ -108,12 +136,14 @@ def rpm(suite: str, provider: str) -> str:
 
 def _filler() -> Path:
     """Metadata alone, for as many packages as Fedora has."""
-    root = images.CACHE / f"filler-{AVAILABLE_RPMS}"
+    root = images.CACHE / f"filler-{AVAILABLE_RPMS}-{MANY}"
     repodata = root / "rpm" / "filler" / "repodata"
     if not (repodata / "repomd.xml").exists():
         repodata.mkdir(parents=True, exist_ok=True)
         spaces = 'xmlns="http://linux.duke.edu/metadata/common" xmlns:rpm="http://linux.duke.edu/metadata/rpm"'
-        body = "".join(map(_filler_package, range(AVAILABLE_RPMS)))
+        body = "".join(_filler_package(f"filler{n}", n, _needs(n)) for n in range(AVAILABLE_RPMS))
+        for number in range(0, MANY, BROKEN_EVERY):
+            body += _filler_package(f"broken{number}", number, [f"nowhere{number}"])
         primary = gzip.compress(
             f'<metadata {spaces} packages="{AVAILABLE_RPMS}">{body}</metadata>'.encode(), 1
         )
@@ -126,17 +156,20 @@ def _filler() -> Path:
     return root
 
 
-def _filler_package(number: int) -> str:
-    name, chance = f"filler{number}", Random(number)
+def _needs(number: int) -> list[str]:
+    chance = Random(number)
+    return [f"libfiller{chance.randrange(number + 1)}.so.{n % 4}()(64bit)" for n in range(8)]
+
+
+def _filler_package(name: str, number: int, requires: list[str]) -> str:
     provides = [name, *(f"lib{name}.so.{n}()(64bit)" for n in range(4))]
-    requires = [f"libfiller{chance.randrange(number + 1)}.so.{n % 4}()(64bit)" for n in range(8)]
     provided, required = (
         "".join(f'<rpm:entry name="{n}"/>' for n in names) for names in (provides, requires)
     )
     return (
         f'<package type="rpm"><name>{name}</name><arch>x86_64</arch>'
         f'<version epoch="0" ver="1.{number}" rel="1"/>'
-        f'<checksum type="sha256" pkgid="YES">{chance.randbytes(32).hex()}</checksum>'
+        f'<checksum type="sha256" pkgid="YES">{Random(name).randbytes(32).hex()}</checksum>'
         f"<summary>{name}</summary>"
         f'<location href="{name}.rpm"/><format><rpm:provides>{provided}</rpm:provides>'
         f"<rpm:requires>{required}</rpm:requires><file>/usr/bin/{name}</file></format></package>"

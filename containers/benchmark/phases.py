@@ -10,10 +10,16 @@ from containers.benchmark.trials import Case, prepared
 # A phase has the time up to the end of each of its calls, so nothing falls between two.
 PHASES = {
     "Starting": ("describe",),
-    "Reading the database, and steps": ("installed", "inspect", "lock", "automatic"),
+    "Reading the database, and steps": (
+        "installed",
+        "inspect",
+        "lock",
+        "automatic",
+        "reboot_required",
+    ),
     "Loading metadata": ("load",),
     "Solving": ("survey", "solve"),
-    "Fetching and committing": ("fetch", "prefetch", "commit"),
+    "Fetching and committing": ("fetch", "prefetch", "commit", "transcript"),
     "Exiting": ("exit",),
 }
 _PHASE_OF = {call: phase for phase, calls in PHASES.items() for call in calls}

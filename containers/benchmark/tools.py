@@ -23,16 +23,18 @@ def _guarded(step: Mapping[str, Any]) -> str:
 
 
 def floor(states: States, provider: str) -> Invocation:
-    """The fewest native calls: all that waits for nothing, the steps, and then the rest."""
-    manager, packages = manager_for(provider), [state for state in states if "packages" in state]
-    first, second = (
-        [s["id"] for s in packages if ("require" in s) == late] for late in (False, True)
-    )
-    lines = [
-        manager.command("install", *first),
-        *(_guarded(state) for state in states if "run" in state),
-    ]
-    return Invocation("\n".join([*lines, manager.command("install", *second)] if second else lines))
+    """The fewest native calls: all that waits for nothing, then what waits for that, and so on."""
+    depths: dict[str, int] = {}
+    for state in states:
+        waits = (depths[other] + 1 for other in state.get("require", ()))
+        depths[state["id"]] = max(waits, default=0)
+    lines = []
+    for depth in sorted(set(depths.values())):
+        level = [state for state in states if depths[state["id"]] == depth]
+        lines += [_guarded(state) for state in level if "run" in state]
+        if names := [state["id"] for state in level if "packages" in state]:
+            lines.append(manager_for(provider).command("install", *names))
+    return Invocation("\n".join(lines))
 
 
 def pkgbatch(states: States, provider: str) -> Invocation:

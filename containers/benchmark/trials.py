@@ -14,7 +14,7 @@ from containers.managers import manager_for
 from containers.podman import Container
 
 ORDER_BROKEN = "/tmp/order-broken"
-SLOW_PEER = 10
+SLOW_PEER_SECONDS = 10
 PEER_RUNS = 5
 
 
@@ -65,19 +65,20 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
 
 def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[Trial]]:
     """The first tool is the floor. Every other run goes in reverse, so that drift favours none."""
-    trial(case, tools["floor"])  # warms the page cache
+    with prepared(case, Invocation("")) as container:  # to warm the page cache
+        container.run("tar -c /usr /opt/pkgbatch /var /srv /fixtures | cat > /dev/null")
     trials: dict[str, list[Trial]] = {name: [] for name in tools}
     for run in range(runs):
         for name in reversed(list(tools)) if run % 2 else tools:
-            if name not in OURS and _has_run_enough(trials[name], trials["floor"]):
+            if name not in OURS and _has_run_enough(trials[name]):
                 continue
             trials[name].append(trial(case, tools[name]))
             _verify(name, trials[name][-1], trials["floor"][0])
     return trials
 
 
-def _has_run_enough(peer: Sequence[Trial], floor: Sequence[Trial]) -> bool:
-    slow = bool(peer) and medians(peer)[0] > SLOW_PEER * medians(floor)[0]
+def _has_run_enough(peer: Sequence[Trial]) -> bool:
+    slow = bool(peer) and medians(peer)[0] > SLOW_PEER_SECONDS
     return slow or len(peer) >= PEER_RUNS
 
 

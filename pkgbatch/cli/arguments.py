@@ -101,6 +101,7 @@ def _install(parser: Parser) -> None:
         "--clean": "leave no downloaded archives or lists, for image builds",
         "--bootstrap": "install the manager's bindings if missing",
         "--no-prefetch": "do not download for later batches while one installs",
+        "--no-decompress": "do not decompress archives on idle cores ahead of dpkg",
         "--no-history": "do not record this run",
     }
     for flag, meaning in switches.items():

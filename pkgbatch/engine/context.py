@@ -32,6 +32,7 @@ class Context:
     on_event: Callable[[Event], object] | None
     stop: Flag | None
     on_output: Callable[[str, str], object] | None = None
+    decompress: bool = True
     strict: bool = False
     locked: Lock | None = None
     transactions: list[Transaction] = field(default_factory=list)

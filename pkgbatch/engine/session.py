@@ -54,6 +54,7 @@ class Session:
         on_event: Callable[[Event], object] | None = None,
         stop: Flag | None = None,
         on_output: Callable[[str, str], object] | None = None,
+        decompress: bool = True,
         strict: bool = False,
         locked: Lock | None = None,
         history: bool = True,
@@ -62,7 +63,7 @@ class Session:
             raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
         self._context = Context(
             *(dry_run, refresh, lock_timeout, bootstrap, prefetch, dict(steps or {})),
-            *(on_event, stop, on_output, strict, locked),
+            *(on_event, stop, on_output, decompress, strict, locked),
         )
         self._provider = provider
         self._outlook = Outlook()

@@ -243,6 +243,18 @@ class CanTranscribe(Protocol):
 
 
 @runtime_checkable
+class CanBlame(Protocol):
+    def hopeless(self, wants: Sequence[Want]) -> list[str]:
+        """After a `solve` has failed: for each want, why no other could help it, or nothing."""
+
+
+@runtime_checkable
+class CanDecompress(Protocol):
+    def decompress_ahead(self, wanted: bool) -> None:
+        """Whether `fetch` may set idle cores to work on the archives."""
+
+
+@runtime_checkable
 class CanClean(Protocol):
     def clean(self) -> None:
         """Delete the manager's downloaded packages and metadata. Called without the lock."""

@@ -61,6 +61,7 @@ class NativeProvider(Provider):
             self._worker.warm_up("installed")
         self._successor: WorkerProcess | None = None
         self._scratch = Scratch()
+        self._decompress = True
         self._since_lock: list[tuple[str, dict[str, Any]]] = []
 
     def start(self, observer: Observer) -> str:
@@ -102,6 +103,8 @@ class NativeProvider(Provider):
         read_only = os.statvfs("/usr").f_flag & os.ST_RDONLY
         if read_only and not dry_run and not self._call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
+        if not dry_run:
+            self._call("tidy")
         return changes
 
     def details(self) -> dict[str, str]:
@@ -160,6 +163,12 @@ class NativeProvider(Provider):
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         return cast(Solution, self._call_solver("solve", wants=wants, keep=keep))
 
+    def hopeless(self, wants: Sequence[Want]) -> list[str]:
+        return list(self._call_solver("hopeless", wants=wants))
+
+    def decompress_ahead(self, wanted: bool) -> None:
+        self._decompress = wanted
+
     def incoming(self) -> list[Build]:
         return list(self._call("incoming"))
 
@@ -176,7 +185,7 @@ class NativeProvider(Provider):
         return cast(Transcript, self._call("transcript"))
 
     def fetch(self) -> list[Fault]:
-        return list(self._call("fetch"))
+        return list(self._call("fetch", decompress=self._decompress))
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # which is how the downloader ends

@@ -128,3 +128,12 @@ def test_no_state_undoes_an_earlier_one(host, earlier, later):
 def test_the_solver_is_steered_around_an_earlier_state(host, banned, other):
     outcome = host.converge([state(banned, ensure="removed"), state("wants-any")])
     assert outcome.dependencies("wants-any") == {other: new()}
+
+
+def test_in_a_large_batch_the_solver_names_the_hopeless_states(host):
+    many = [state(f"again{number}", "alpha") for number in range(20)]
+    rivals = [state("rival-a"), state("rival-b")]
+    outcome = host.apply([*many, state("needs-nothing-there"), *rivals, state("app")])
+    failures = {name: outcome.reason(name) for name in outcome.states if outcome.reason(name)}
+    assert failures == {"needs-nothing-there": "unsolvable", "rival-b": "conflict"}
+    assert ("nowhere" in outcome.comment("needs-nothing-there"), outcome.transactions) == (True, 1)

@@ -21,6 +21,7 @@ def run(arguments: Namespace) -> int:
         clean=arguments.clean,
         bootstrap=arguments.bootstrap,
         prefetch=not arguments.no_prefetch,
+        decompress=not arguments.no_decompress,
         history=not arguments.no_history,
     )
     return OK if report.ok else FAILED

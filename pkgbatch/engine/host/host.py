@@ -33,8 +33,10 @@ from pkgbatch.providers import (
 )
 from pkgbatch.providers.interface import (
     CanAddSources,
+    CanBlame,
     CanClean,
     CanConfigure,
+    CanDecompress,
     CanMaintain,
     CanTranscribe,
     NeedsSetup,
@@ -73,6 +75,8 @@ class Host:
     def start(self) -> dict[str, Change]:
         """Returns what installing the bindings changed."""
         real, context = self._real, self.context
+        if isinstance(real, CanDecompress):
+            real.decompress_ahead(context.decompress)
         try:
             if not isinstance(real, NeedsSetup):
                 real.start(context)
@@ -145,6 +149,14 @@ class Host:
             for fault in faults:
                 self.context.warn(fault.message)
         return _outcomes(requests, self._provider.survey(wants))
+
+    def hopeless(self, requests: Sequence[Request]) -> dict[Request, str]:
+        """Those that the provider can tell are unsolvable in any company, and why."""
+        real, causes = self._real, {}
+        with suppress(ProviderError):
+            if isinstance(real, CanBlame):
+                causes = by_request(requests, real.hopeless(all_wants(requests)))
+        return {r: "; ".join(filter(None, own)) for r, own in causes.items() if any(own)}
 
     def automatic(self, packages: Sequence[str]) -> list[str]:
         """Marks that cannot be read do not make an installed package a failure."""

@@ -6,7 +6,7 @@ pin. So an accepted set grows in plan order, and the rejected are then tried aga
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
 
 from pkgbatch.engine.records.changeset import Changeset
@@ -17,14 +17,19 @@ from pkgbatch.providers.interface import SolverCrash, Unsolvable
 from pkgbatch.text import quote
 
 _MAX_JOINT_TRIALS = 64
+_FEW = 16
+"""Among so few, halving is quick, and each failure gets the solver's own words."""
 
 
 class Isolation:
     def __init__(
-        self, requests: Sequence[Request], solve: Callable[[list[Request]], Changeset]
+        self,
+        requests: Sequence[Request],
+        solve: Callable[[list[Request]], Changeset],
+        hopeless: Callable[[Sequence[Request]], Mapping[Request, str]],
     ) -> None:
         self._requests = requests
-        self._solve = solve
+        self._solve, self._hopeless = solve, hopeless
         self._accepted: list[int] = []
         self._changeset: Changeset | None = None
         self._rejected: dict[int, Failure] = {}
@@ -32,6 +37,17 @@ class Isolation:
 
     def run(self) -> tuple[Changeset | None, Outcomes]:
         """The solution for the accepted, and the failure of each of the others."""
+        blamed: dict[Request, Outcome] = {}
+        while len(self._requests) > _FEW and not self._accept(range(len(self._requests))):
+            if not (causes := self._hopeless(self._requests)):
+                break
+            blamed |= {r: Outcome(failure=Failure("unsolvable", why)) for r, why in causes.items()}
+            self._requests = [request for request in self._requests if request not in causes]
+            self._failed_trials.clear()
+        changeset, rejected = (self._changeset, {}) if self._changeset else self._halve()
+        return changeset, {**blamed, **rejected}
+
+    def _halve(self) -> tuple[Changeset | None, Outcomes]:
         spans = [range(len(self._requests))] if self._requests else []
         while spans:
             span = spans.pop()

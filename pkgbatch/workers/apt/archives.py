@@ -4,7 +4,7 @@ import os
 import pwd
 import shutil
 from contextlib import suppress
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Optional, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
@@ -12,6 +12,7 @@ import apt_pkg
 from pkgbatch.workers.answers import download_fault
 from pkgbatch.workers.apt.database import key_of, read_local_file
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
+from pkgbatch.workers.apt.staging import Archive, Staging
 from pkgbatch.workers.protocol import Fault, Folders
 from pkgbatch.workers.runtime import prefetch
 
@@ -40,16 +41,17 @@ class Archives:
         self._records = apt_pkg.PackageRecords(cache)
         self._sources = read_sources()
         self.paths: Dict[str, str] = {}
-        """The package in each archive, since dpkg's errors name the file."""
+        """The package in each archive."""
         self.downloaded = False
+        self.staging: Optional[Staging] = None
         self._queue()
 
     def _queue(self) -> None:
-        self.installer = apt_pkg.PackageManager(self._depcache)
+        self._installer = apt_pkg.PackageManager(self._depcache)
         self._fetcher = apt_pkg.Acquire(Downloads("download"))
-        self.installer.get_archives(self._fetcher, self._sources, self._records)
+        self._installer.get_archives(self._fetcher, self._sources, self._records)
 
-    def fetch(self, folders: Folders) -> List[Fault]:
+    def fetch(self, folders: Folders, decompress: bool) -> List[Fault]:
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
         if [item for item in missing if self._adopt(item, folders)]:
@@ -63,6 +65,8 @@ class Archives:
             if untrusted:
                 cause = "cannot be authenticated: its repository is not signed by a trusted key"
                 return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
+        if decompress and Staging.may_pay([item.filesize for _, item in items]):
+            self._stage([self._describe(name, item) for name, item in items])
         self._fetcher.run()  # reports success whatever became of the items
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
@@ -71,6 +75,37 @@ class Archives:
             for name, item in items
             if item.status != item.STAT_DONE or not item.complete
         ]
+
+    def _describe(self, name: str, item: Any) -> Archive:
+        """Before it has run."""
+        cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+        original, checksum = os.path.join(cache, _file_of(item)), ""
+        if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it where it is
+            original = unquote(item.desc_uri[len("file:") :])
+        with suppress(KeyError):  # a local file has none
+            checksum = self._expected(item)
+        size = self._depcache.get_candidate_ver(self._cache[name]).installed_size
+        return Archive(name, _file_of(item), original, item.filesize, checksum, size)
+
+    def _stage(self, archives: List[Archive]) -> None:
+        def new_installer() -> Any:
+            installer, fetcher = apt_pkg.PackageManager(self._depcache), apt_pkg.Acquire()
+            installer.get_archives(fetcher, self._sources, self._records)
+            return installer if all(item.complete for item in fetcher.items) else None
+
+        staging = Staging(archives)
+        self._staged_installer = staging.start(new_installer)
+        self.staging = staging if self._staged_installer else None
+
+    def for_commit(self) -> Tuple[Any, Dict[str, str]]:
+        """apt's installer, and the package in each file that it will give dpkg."""
+        if self.staging and all(map(os.path.exists, self.staging.paths)):
+            return self._staged_installer, self.staging.paths
+        return self._installer, self.paths
+
+    def close(self) -> None:
+        if self.staging:
+            self.staging.stop()
 
     def _adopt(self, item: Any, folders: Folders) -> bool:
         """apt trusts whatever has the right size in its cache, so the hash is checked here."""

@@ -8,6 +8,7 @@ from pkgbatch.workers.apt.selection import key
 
 Edges = Dict[str, List[str]]
 
+_MAX_DEPTH = 100
 _HARD = ("PreDepends", "Depends")
 _WEAK = ("Recommends",)
 _NEGATIVE = ("Conflicts", "Breaks")
@@ -28,6 +29,33 @@ def installed_suppliers(version: Any) -> Iterator[str]:
     """For each dependency and recommendation, the first installed package that meets it."""
     for group in _groups(version, _HARD + _WEAK):
         yield from list(_installed(_targets(group)))[:1]
+
+
+class Gaps:
+    """Dependencies that no version of any package could meet, whatever the solver chose."""
+
+    def __init__(self) -> None:
+        self._known: Dict[int, str] = {}
+
+    def of(self, version: Any, depth: int = 0) -> str:
+        """Empty if it has none. A loop, or a very long chain, gets the benefit of the doubt."""
+        if version.id not in self._known and depth < _MAX_DEPTH:
+            self._known[version.id] = ""
+            current = version.parent_pkg.current_ver
+            if current is None or current.id != version.id:
+                gaps = (self._of_group(version, group, depth) for group in _groups(version, _HARD))
+                self._known[version.id] = next(filter(None, gaps), "")
+        return self._known.get(version.id, "")
+
+    def _of_group(self, version: Any, group: List[Any], depth: int) -> str:
+        cause = "which no repository has"
+        for target in _targets(group):
+            gap = self.of(target, depth + 1)
+            if not gap:
+                return ""
+            cause = f"and {gap}"
+        needs = (f"{d.target_pkg.name} {d.comp_type} {d.target_ver}".strip() for d in group)
+        return f"{key(version.parent_pkg)} depends on {' or '.join(needs)}, {cause}"
 
 
 class Relations:

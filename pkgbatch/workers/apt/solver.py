@@ -15,12 +15,14 @@ import apt_pkg
 from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.maintenance import Maintenance
-from pkgbatch.workers.apt.relations import Relations
+from pkgbatch.workers.apt.relations import Gaps, Relations
 from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
 from pkgbatch.workers.apt.simulation import simulate
 from pkgbatch.workers.protocol import Entry, Solution, Want
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
+_MANY = 16
+"""For more wants than this, apt-get is not asked if the answer is sure to be no."""
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
 
@@ -44,6 +46,7 @@ class Solver:
         self._database = database
         self._selection = Selection(cache, self.depcache, database)
         self._relations = Relations(self.depcache)
+        self._gaps = Gaps()
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
         self._own_policy: Any = None
@@ -68,6 +71,13 @@ class Solver:
                 self._choices[want] = self._choose(want)
         return [self._choices[want] for want in wants]
 
+    def hopeless(self, wants: Sequence[Want]) -> List[str]:
+        def cause(choice: Choice) -> str:
+            gaps = ([self._gaps.of(v) for v in offered] for offered in choice.versions.values())
+            return next((each[0] for each in gaps if each and all(each)), "")
+
+        return list(map(cause, self.choose(wants)))
+
     def _choose(self, want: Want) -> Choice:
         if want.kind not in ("upgrade", "autoremove"):
             return self._selection.choose(want)
@@ -86,6 +96,8 @@ class Solver:
                 request.install.setdefault(key(package), package.current_ver)
         arguments = self._arguments(request)
         if not self._mark(request) or self._always_simulate:
+            for cause in filter(None, self.hopeless(wants) if len(wants) > _MANY else ()):
+                raise Unsolvable(cause)
             self._follow(self._ask_apt_get(arguments), request)
         self._verify(request)
         return self._solution(choices)

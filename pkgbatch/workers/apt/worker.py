@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import Any, Dict, Iterator, List, Optional, Sequence
 
 import apt_pkg
@@ -18,6 +19,7 @@ from pkgbatch.workers.apt import (
     services,
     settings,
     sources,
+    staging,
     transcript,
     triggers,
 )
@@ -60,6 +62,9 @@ class AptWorker:
     def describe(self) -> str:
         settings.expect_own_root()
         return f"apt {apt_pkg.VERSION}"
+
+    def tidy(self) -> None:
+        staging.clear_leftovers()
 
     def remounts_usr(self) -> bool:
         return settings.remounts_usr()
@@ -137,6 +142,9 @@ class AptWorker:
     def solve(self, wants: Sequence[Want], keep: List[str]) -> Solution:
         return self._solver.solve(wants, keep)
 
+    def hopeless(self, wants: Sequence[Want]) -> List[str]:
+        return self._solver.hopeless(wants)
+
     def incoming(self) -> List[Build]:
         return builds.describe(self._cache, self._solver.incoming())
 
@@ -152,9 +160,10 @@ class AptWorker:
     def transcript(self) -> Transcript:
         return self._transcript
 
-    def fetch(self) -> List[Fault]:
+    def fetch(self, decompress: bool) -> List[Fault]:
+        self.close()
         self._archives = Archives(self._cache, self._solver.depcache)
-        return self._archives.fetch(self._folders)
+        return self._archives.fetch(self._folders, decompress)
 
     def prefetch(self, wants: Sequence[Want], first: bool) -> int:
         def download(some: Sequence[Want]) -> None:
@@ -173,8 +182,9 @@ class AptWorker:
         debconf.preseed(self._scripts.answers, self._solver.moved)
         secrets = [answer.value for answer in self._scripts.answers if answer.type == "password"]
         log = TerminalLog(secrets)
-        with self._running_scripts():
-            faults, self._transcript = transcript.record(self._install, self._archives.paths, log)
+        installer, paths = self._archives.for_commit()
+        with self._running_scripts(), closing(self._archives):
+            faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
@@ -198,16 +208,6 @@ class AptWorker:
     def pretend(self) -> Dict[str, str]:
         folder = os.path.join(self._folders.scratch, f"dpkg-{os.getpid()}")
         return private_database.write(folder, self._cache, self._solver)
-
-    def _install(self, status_descriptor: int) -> Optional[str]:
-        installer = self._archives.installer
-        # apt still removes its outdated binary cache, but leaves the rebuild to whoever needs it.
-        apt_pkg.config["Dir::Cache::srcpkgcache"] = ""
-        try:
-            completed = installer.do_install(status_descriptor) == installer.RESULT_COMPLETED
-        except apt_pkg.Error as error:
-            return str(error).replace("E:", "")
-        return None if completed else "apt did not complete the transaction"
 
     def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
         with self._running_scripts():
@@ -255,6 +255,8 @@ class AptWorker:
 
     def close(self) -> None:
         """The locks go with the process."""
+        if hasattr(self, "_archives"):
+            self._archives.close()
 
     def _snapshot(self) -> database.Database:
         if not hasattr(self, "_database"):
@@ -264,6 +266,16 @@ class AptWorker:
 
 def create() -> AptWorker:
     return AptWorker()
+
+
+def _install(installer: Any, status_descriptor: int) -> Optional[str]:
+    # apt still removes its outdated binary cache, but leaves the rebuild to whoever needs it.
+    apt_pkg.config["Dir::Cache::srcpkgcache"] = ""
+    try:
+        completed = installer.do_install(status_descriptor) == installer.RESULT_COMPLETED
+    except apt_pkg.Error as error:
+        return str(error).replace("E:", "")
+    return None if completed else "apt did not complete the transaction"
 
 
 def _apt_mark(verb: str, names: Sequence[str]) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import absolute_import
 
+from collections import Counter
+
 from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
@@ -32,6 +34,7 @@ class Solver(object):
         self._selection = Selection(backend, catalogue, database)
         self._choices = {}  # type: Dict[Want, Choice]
         self._erasing = False
+        self._complaint = ""
         self.moves = Moves([], [], [])
         self.records_a_group = False
 
@@ -114,9 +117,10 @@ class Solver(object):
             for want, c in zip(wants, self.choose(wants))
             if want.ensure == "latest" and want.kind != "upgrade"
         )
+        labels = Moves(*(set(map(label, packages)) for packages in self.moves))
         return Solution(
             outcome=outcome,
-            targets=[self._targets(choice) for choice in self.choose(wants)],
+            targets=[self._targets(choice, labels) for choice in self.choose(wants)],
             requires=requires,
             attracts=attracts,
             protected=[key(p) for p in self.moves.outgoing if p.name in protected],
@@ -138,7 +142,26 @@ class Solver(object):
             if not errors or set(map(key, moves.outgoing)) - set(map(key, moves.incoming)):
                 self.moves, self._erasing = moves, erasing
                 return
+        self._complaint = errors[-1]
         raise self._with_cause(errors[-1])
+
+    def hopeless(self, wants):
+        # type: (Sequence[Want]) -> List[str]
+        """Those that the solver has just complained of, and that lack something even alone."""
+        named = {word.rsplit("-", 2)[0] for word in words_of(self._complaint)}
+        choices = self.choose(wants)
+        askers = Counter(name for choice in choices for name in choice.standing.packages)
+        causes = []
+        for standing, requests in choices:
+            # Another want for the same package may narrow the choice to a version that will do.
+            suspect = any(name in named and askers[name] == 1 for name in standing.packages)
+            try:
+                if suspect:
+                    self._backend.resolve(Job(requests, [], []), True)
+                causes.append("")
+            except Unsolvable as error:
+                causes.append(str(error) if "nothing provides" in str(error) else "")
+        return causes
 
     def _with_cause(self, message):
         # type: (str) -> Unsolvable
@@ -205,16 +228,18 @@ class Solver(object):
             for name, left in versions.items()
         }
 
-    def _targets(self, choice):
-        # type: (Choice) -> List[str]
+    def _targets(self, choice, labels):
+        # type: (Choice, Moves) -> List[str]
         if not choice.requests:
             return list(choice.standing.packages)
-        return sorted({key(p) for request in choice.requests for p in self._answer_to(request)})
+        return sorted(
+            {key(p) for request in choice.requests for p in self._answer_to(request, labels)}
+        )
 
-    def _answer_to(self, request):
-        # type: (Request) -> List[Rpm]
+    def _answer_to(self, request, labels):
+        # type: (Request, Moves) -> List[Rpm]
         """The request's own packages. The solvers drop some requests silently, so it is checked."""
-        incoming, outgoing, dependencies = (set(map(label, packages)) for packages in self.moves)
+        incoming, outgoing, dependencies = labels
         installed = [package for package in request.packages if package.installed]
         going = [package for package in installed if label(package) in outgoing]
         if request.verb == "remove" and going != installed:

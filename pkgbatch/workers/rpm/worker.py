@@ -62,6 +62,10 @@ class RpmWorker(object):
             )
         return self._backend.describe()
 
+    def tidy(self):
+        # type: () -> None
+        """A killed run leaves nothing of ours in the manager's cache."""
+
     def remounts_usr(self):
         # type: () -> bool
         return False
@@ -161,6 +165,10 @@ class RpmWorker(object):
         # type: (Sequence[Want], List[str]) -> Solution
         return self._solver.solve(wants, keep)
 
+    def hopeless(self, wants):
+        # type: (Sequence[Want]) -> List[str]
+        return self._solver.hopeless(wants)
+
     def incoming(self):
         # type: () -> List[Build]
         return [builds.describe(self._backend, package) for package in self._solver.moves.incoming]
@@ -187,8 +195,9 @@ class RpmWorker(object):
             set_aside.setdefault(key(owner_of(path)), []).append(path + ".rpmnew")
         return Transcript(self._journal.printed, set_aside)
 
-    def fetch(self):
-        # type: () -> List[Fault]
+    def fetch(self, decompress):
+        # type: (bool) -> List[Fault]
+        """rpm checks a package's payload as it was signed, so none is decompressed ahead."""
         paths = {self._backend.cache_path(p): p for p in self._solver.moves.incoming}
         missing = {path: p for path, p in paths.items() if path and not os.path.exists(path)}
         sizes = {os.path.basename(path): self._backend.size(p) for path, p in missing.items()}
