@@ -30,6 +30,7 @@ jobs:
       matrix:
         environment:
           - lint,tests
+          - long
           - bullseye
           - bookworm
           - trixie

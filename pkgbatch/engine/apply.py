@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pkgbatch.engine.context import CustomStep, Flag, RefreshPolicy
 from pkgbatch.engine.session import Session
@@ -13,7 +13,9 @@ from pkgbatch.plan.model import Plan
 from pkgbatch.providers import Provider
 from pkgbatch.report import Report, StateResult
 from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Work
-from pkgbatch.stored.lockfile import Lock
+
+if TYPE_CHECKING:
+    from pkgbatch.stored.lockfile import Lock
 
 
 def apply(

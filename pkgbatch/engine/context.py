@@ -5,12 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Optional, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol
 
 from pkgbatch.events import Event, Notice, Progress
 from pkgbatch.report import Transaction
-from pkgbatch.stored.lockfile import Lock
 from pkgbatch.text import scrub
+
+if TYPE_CHECKING:
+    from pkgbatch.stored.lockfile import Lock
 
 RefreshPolicy = Literal["auto", "always", "never"]
 CustomStep = Callable[[dict[str, Any], bool], Optional[Mapping[str, Any]]]

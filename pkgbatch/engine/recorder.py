@@ -12,7 +12,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.errors import StartError
 from pkgbatch.providers import Database, Entry
 from pkgbatch.report import Report
-from pkgbatch.stored import runs
+from pkgbatch.stored import run_files
 
 _MAX_OUTPUT = 2**20
 
@@ -22,7 +22,7 @@ class Recorder:
 
     def __init__(self, context: Context, report: Callable[[], Report], *, wanted: bool) -> None:
         self._context, self._report = context, report
-        may_write = os.geteuid() == 0 or runs.VARIABLE in os.environ
+        may_write = os.geteuid() == 0 or run_files.VARIABLE in os.environ
         self.active = wanted and may_write and not context.dry_run
         self.number: int | None = None
         self._before: dict[str, dict[str, Any]] = {}
@@ -59,12 +59,12 @@ class Recorder:
         report, changed = self._report(), [k for k in self._after if self._has_changed(k)]
         if changed or not report.ok or report.transactions or self.number:
             try:
-                self.number = runs.save(
+                self.number = run_files.save(
                     lambda number: self._text(number, report, changed, finished), self.number
                 )
             except (OSError, StartError) as error:
                 cause = getattr(error, "strerror", None) or error
-                message = f"this run cannot be recorded in {runs.folder()}: {cause}"
+                message = f"this run cannot be recorded in {run_files.folder()}: {cause}"
                 self._context.warn(message, harmless=True)
         self.active = not finished
 

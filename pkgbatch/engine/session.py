@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar, Union, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, Union, get_args
 
 from pkgbatch.engine.context import Context, CustomStep, Flag, RefreshPolicy
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
-from pkgbatch.engine.packages.locking import Enforcement
 from pkgbatch.engine.packages.runner import PackageRunner
 from pkgbatch.engine.recorder import Recorder
-from pkgbatch.engine.repositories.runner import ensure_repository
 from pkgbatch.engine.results import Results
 from pkgbatch.engine.steps import runner
 from pkgbatch.engine.steps.gates import closed_gate
@@ -23,7 +21,9 @@ from pkgbatch.plan.states import PackageState, RepositoryState, State, Step, pac
 from pkgbatch.providers import Provider, ProviderError, create
 from pkgbatch.report import PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
-from pkgbatch.stored.lockfile import Lock
+
+if TYPE_CHECKING:
+    from pkgbatch.stored.lockfile import Lock
 
 PackageStates = Iterable[Union[PackageState, Mapping[str, Any]]]
 AnySession = TypeVar("AnySession", bound="Session")
@@ -139,6 +139,8 @@ class Session:
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
         result: StateResult
         if isinstance(step, RepositoryState):
+            from pkgbatch.engine.repositories.runner import ensure_repository
+
             result = ensure_repository(step, self._started().host)
             stale = result.status == "changed"
         else:
@@ -192,5 +194,7 @@ class Session:
     def _rules(self, host: Host) -> Rules:
         if not (locked := self._context.locked):
             return Rules()
+        from pkgbatch.engine.packages.locking import Enforcement  # most runs need not import it
+
         locked.expect_system(host.family)
         return Enforcement(host, locked)

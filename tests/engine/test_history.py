@@ -5,7 +5,7 @@ import os
 import pytest
 
 import pkgbatch
-from pkgbatch.stored import runs
+from pkgbatch.stored import run_files
 from pkgbatch.stored.lockfile import this_system
 from tests.support.memory import MemoryProvider
 from tests.support.plans import state, step
@@ -38,7 +38,7 @@ def test_a_steps_secrets_are_not_recorded(run):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_RUNS", 2), ("MAX_BYTES", 1000)])
 def test_the_oldest_runs_go(run, monkeypatch, limit, value):
-    monkeypatch.setattr(runs, limit, value)
+    monkeypatch.setattr(run_files, limit, value)
     for _ in range(4):
         run(state("nowhere"))
     assert [record.id for record in pkgbatch.history()] == [3, 4]
@@ -47,7 +47,7 @@ def test_the_oldest_runs_go(run, monkeypatch, limit, value):
 def test_a_damaged_record_is_skipped_with_a_warning_and_never_undone_past(run):
     run(state("alpha"))
     run(state("bravo"))
-    os.truncate(runs.folder() / "000002.json", 40)
+    os.truncate(run_files.folder() / "000002.json", 40)
     warnings = []
     assert [record.id for record in pkgbatch.history(warnings.append)] == [1]
     assert "000002.json:1: cannot read the record" in warnings[0]

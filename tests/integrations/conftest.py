@@ -3,7 +3,7 @@ import pytest
 from tests.support.minion import Minion
 
 
-@pytest.fixture(params=[3006, 3008])
+@pytest.fixture(params=[pytest.param(3006, marks=pytest.mark.long), 3008])
 def series(request):
     return request.param
 
