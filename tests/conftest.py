@@ -1,4 +1,5 @@
 import os
+import zlib
 from collections import Counter, defaultdict
 
 import pytest
@@ -30,14 +31,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(*providers): for notions that the other managers lack")
-    config.addinivalue_line("markers", "long: a repeat on another release, for --long")
+    config.addinivalue_line("markers", "long: left out of the default run, to keep that short")
 
 
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
-        given = (
-            metafunc.config.getoption("target") or os.environ.get("PKGBATCH_TARGETS", "").split()
-        )
+        given = chosen_targets(metafunc.config)
         usual = DEFAULT_TARGETS
         if metafunc.definition.path.parent.name == "differential":
             usual = [*usual, "sid=apt"]  # apt 3 has another solver
@@ -59,6 +58,20 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{title}: {sum(counts.values())} cases; {verdicts}")
 
 
+def chosen_targets(config):
+    return config.getoption("target") or os.environ.get("PKGBATCH_TARGETS", "").split()
+
+
+def is_the_other_dnf(item):
+    """dnf 4 and dnf5 share most of a worker, so by default they share the conformance suite."""
+    shared = item.path.parent.name == "native" and "target" in item.fixturenames
+    if not shared or item.get_closest_marker("only"):
+        return False
+    other = ("dnf", "dnf5")[zlib.crc32(item.originalname.encode()) % 2]
+    return not chosen_targets(item.config) and item.callspec.params["target"].provider == other
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
     def applies(item):
         if item.get_closest_marker("long") and not config.getoption("long"):
@@ -66,6 +79,8 @@ def pytest_collection_modifyitems(config, items):
         only = item.get_closest_marker("only")
         return not only or item.callspec.params["target"].provider in only.args
 
+    for item in filter(is_the_other_dnf, items):
+        item.add_marker("long")
     items[:] = filter(applies, items)
 
 

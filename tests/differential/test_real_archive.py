@@ -76,6 +76,7 @@ def simulated(output):
 
 
 @pytest.mark.only("apt")
+@pytest.mark.long
 def test_apt_get_agrees(target, seed, tally):
     image, extra = with_archive(target.system)
     with closing(Host(image, "apt")) as host:

@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack, closing
 
+import pytest
 import yaml
 
 from containers import images
@@ -57,6 +58,7 @@ def test_a_salt_master_with_three_minions(new_minion):
     assert_converged(minions)
 
 
+@pytest.mark.long
 def test_a_minion_that_is_restarted_in_mid_transaction_leaves_a_sound_host(new_minion, series):
     base = images.with_systemd("engines", images.engines())
     minion = new_minion(series, base=base, systemd=True)

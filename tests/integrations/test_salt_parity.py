@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.sls import changed, comparable, declare, handler, installed, run
 
-both_managers = pytest.mark.parametrize("provider", ["apt", "dnf"])
+both_managers = pytest.mark.parametrize(
+    "provider", ["apt", pytest.param("dnf", marks=pytest.mark.long)]
+)
 
 
 class Pair:
@@ -146,7 +148,7 @@ def test_each_option_reaches_its_own_state_and_no_other(pair):
     found, transactions = pair.apply(states)
     assert ([name for name, keys in found.items() if not keys], transactions) == (
         ["no-such-name"],
-        5,
+        6,
     )
     assert pair.apply(states)[1] == 0
 

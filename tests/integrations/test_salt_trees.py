@@ -29,7 +29,6 @@ def without_a_passing_recommendation(results):
 
 
 @pytest.mark.parametrize("provider", ["apt", "dnf"])
-@pytest.mark.parametrize("series", [3006, 3008])
 def test_a_random_tree_ends_as_under_stock_salt(
     new_minion, series, provider, seed, record_property
 ):

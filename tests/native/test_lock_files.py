@@ -62,6 +62,7 @@ def test_a_dependency_that_has_drifted_goes_back_and_keeps_its_mark(host):
     assert "mon-lib" in host.automatic()
 
 
+@pytest.mark.only("apt", "dnf", "dnf5")
 def test_drift_fails_only_the_states_that_need_the_package(host):
     states = [state("mon-swapped"), state("mon-dropped"), state("app"), state("sociable1")]
     states.append(state("alpha"))

@@ -72,7 +72,7 @@ def test_a_removal_by_path(host):
 
 @pytest.mark.parametrize("ensure", ["installed", "removed"])
 def test_what_has_no_one_meaning_fails_alone_and_shows_the_form(host, ensure):
-    forms = {"multi=latest": "ensure: latest", "multi=": "1.2-3", "http://x/a.deb": "its path"}
+    forms = {"multi=latest": "ensure: latest", "multi=": "1.2-3", "http://x/a.deb": "{url: URL"}
     if host.apt:
         forms |= {"multi/main": "from_repo: main", "~nmulti": "pattern", "@kit": "metapackage"}
     else:

@@ -183,7 +183,7 @@ class Solver(object):
             asked = {key(package) for request in installs for package in request.packages}
             explained = set(reach(asked.intersection(map(key, self.moves.incoming)), self._edges()))
             substitutes = [p for p in self.moves.incoming if key(p) not in explained]
-            if not substitutes:
+            if set(map(key, substitutes)) <= set(map(key, job.keep_out)):  # yum keeps nothing out
                 return None
             kept = len(job.keep_out)
             job.keep_out.extend(
