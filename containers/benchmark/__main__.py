@@ -15,7 +15,7 @@ from containers.debian_packages import CHECK, SERVER, SMALL, roles
 
 _NOTE_ORDER = f"( {CHECK} ) || touch {ORDER_BROKEN}; true"
 _RATE = 6_000_000
-_WITH_PEERS = ("server-apt", "flat-apt", "roles-apt")
+_WITH_PEERS = ("server-apt",)
 
 
 def _flat(names: Sequence[str]) -> States:

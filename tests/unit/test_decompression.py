@@ -18,7 +18,7 @@ def copy_of(original, monkeypatch, **fields):
     monkeypatch.setattr("os.nice", lambda _: None)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1})
     digest, copy = hashlib.sha256(original.read_bytes()).hexdigest(), original.with_name("copy")
-    job = Job(str(original), 1, digest, str(copy), 2**20, "/nowhere")._replace(**fields)
+    job = Job(str(original), digest, str(copy), 2**20, ())._replace(**fields)
     work_through([job], lambda: True)
     assert not list(original.parent.glob("*.draft"))
     return copy if copy.exists() else None

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from typing import IO, Callable, List, NamedTuple, Optional
+from typing import IO, Callable, List, NamedTuple, Optional, Sequence
 
 _MAGIC = b"!<arch>\n"
 _HEADER = 60
@@ -22,19 +22,21 @@ _POLL_SECONDS = 0.02
 class Job(NamedTuple):
     original: str
     """It may not have been downloaded yet."""
-    size: int
     sha256: str
     copy: str
     limit: int
     """The most bytes that the copy may take."""
-    file_list: str
-    """dpkg writes this once it has unpacked the package."""
+    file_lists: Sequence[str]
+    """dpkg writes one of these once it has unpacked the package."""
 
 
 def work_through(jobs: List[Job], is_wanted: Callable[[], bool]) -> None:
-    """For a process of its own. The largest archive that is at hand goes first."""
+    """For a process of its own, with the jobs in the order in which dpkg will unpack them.
+
+    It starts from the far end, and stops where it meets dpkg, so that little is done twice.
+    """
     os.nice(19)
-    waiting, turn = sorted(jobs, key=lambda job: -job.size), threading.Lock()
+    waiting, turn = jobs[::-1], threading.Lock()
     started = time.time()
 
     def take() -> Optional[Job]:
@@ -48,8 +50,9 @@ def work_through(jobs: List[Job], is_wanted: Callable[[], bool]) -> None:
 
     def work() -> None:
         for job in iter(take, None):
-            if not (os.path.exists(job.file_list) and os.stat(job.file_list).st_mtime > started):
-                _try(job)
+            if any(os.stat(p).st_mtime > started for p in filter(os.path.exists, job.file_lists)):
+                return
+            _try(job)
 
     count = min(len(os.sched_getaffinity(0)) - 1, _MAX_THREADS)
     threads = [threading.Thread(target=work) for _ in range(count)]

@@ -98,7 +98,7 @@ class Staging:
             if archive.sha256 and archive.size > _SMALL and _limit(archive) <= budget:
                 budget -= _limit(archive)
                 chosen.append(archive)
-        return chosen
+        return [archive for archive in self._archives if archive in chosen]
 
     def _installer(self, new_installer: Callable[[], Any]) -> Any:
         """apt takes a file of the right name and size for a finished download."""
@@ -125,8 +125,7 @@ class Staging:
             from pkgbatch.workers.apt.decompression import Job, work_through
 
             jobs = [
-                Job(a.original, a.size, a.sha256, _staged(a), _limit(a), _file_list(a))
-                for a in archives
+                Job(a.original, a.sha256, _staged(a), _limit(a), _file_lists(a)) for a in archives
             ]
             work_through(jobs, lambda: os.getppid() == worker)
 
@@ -142,8 +141,9 @@ def _limit(archive: Archive) -> int:
     return archive.installed_size * 5 // 4 + 2**20
 
 
-def _file_list(archive: Archive) -> str:
-    return admin_path(f"info/{archive.package}.list")
+def _file_lists(archive: Archive) -> List[str]:
+    endings = ("", f":{apt_pkg.config['APT::Architecture']}")
+    return [admin_path(f"info/{archive.package}{ending}.list") for ending in endings]
 
 
 def _is_in_memory(device: int) -> bool:
