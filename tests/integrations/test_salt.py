@@ -1,5 +1,7 @@
 """What the extension does under real Salt: what it batches, what it leaves, and when it yields."""
 
+import json
+
 import pytest
 
 from tests.support.sls import changed, declare, handler, installed, run
@@ -152,3 +154,11 @@ def test_a_bad_setting_fails_each_package_state_and_changes_nothing(minion):
     results, transactions = minion.highstate({"s": {"alpha": installed(), "other": handler()}})
     assert (changed(results), transactions) == ({"alpha": None, "other": ["testing"]}, 0)
     assert "pkgbatch:order must be one of" in results["alpha"]["comment"]
+
+
+def test_a_salt_run_is_one_run_in_the_history(minion):
+    states = {"alpha": installed(), "bravo": installed(require=["alpha"])}
+    assert minion.highstate({"s": states})[1] == 2
+    (record,) = json.loads(minion.sh("pkgbatch history --json"))
+    assert (record["program"], record["finished"]) == ("salt-call", True)
+    assert record["packages"].keys() == {"alpha", "bravo"}

@@ -168,9 +168,9 @@ def test_check_tells_converged_drifted_and_failing_apart_without_root(host):
 
 def test_an_export_gives_a_fresh_host_the_same_wanted_packages(new_host):
     first, fresh = new_host(), new_host()
-    first.have("app", "libx=1.0-1", "g++", "389", "sociable1")
+    first.have("app", "g++", "389", "sociable1")
     if not first.lacks_holds():
-        first.converge([state("libx", hold=True, mark="auto")], transactions=0)
+        assert first.apply([state("libx", "libx=1.0-1", hold=True, mark="auto")]).report["ok"]
     exported = json.loads(first.pkgbatch("export").out)
     assert first.apply(exported).report["changed"] is False
     assert fresh.apply(exported).report["ok"]
