@@ -24,7 +24,7 @@ INSTALLED_RPMS = 600
 AVAILABLE_RPMS = 60_000
 
 
-def _with_peers(name: str, base: str) -> str:
+def _with_peers(base: str) -> str:
     """Their environments come from the engines image, whose compilers a server must not have."""
     script = """
         DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends puppet-agent
@@ -32,9 +32,9 @@ def _with_peers(name: str, base: str) -> str:
         /opt/pyinfra/bin/pip install --no-cache-dir pyinfra
     """
     copied = images.from_containerfile(
-        f"{name}-engines", "peers", {"BASE": base, "ENGINES": images.engines()}
+        "benchmark-engines", "peers", {"BASE": base, "ENGINES": images.engines()}
     )
-    return images.derive(f"{name}-peers", copied, script, network="host")
+    return images.derive("benchmark-peers", copied, script, network="host")
 
 
 @cache
@@ -52,7 +52,7 @@ def debian() -> str:
         apt-ftparchive packages . > Packages
         apt-get install -y --download-only {" ".join(SMALL)}
     """
-    base = _with_peers("benchmark", images.system("bookworm"))
+    base = _with_peers(images.system("bookworm"))
     return images.with_pkgbatch(
         "benchmark", images.derive("benchmark", base, script, network="host")
     )

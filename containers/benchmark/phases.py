@@ -9,7 +9,7 @@ from containers.benchmark.trials import Case, prepared
 
 # A phase has the time up to the end of each of its calls, so nothing falls between two.
 PHASES = {
-    "Starting": ("describe",),
+    "Starting": ("describe", "tidy"),
     "Reading the database, and steps": (
         "installed",
         "inspect",

@@ -66,8 +66,8 @@ class Context:
         """In a strict run it is an error, unless it has no bearing on the host's packages."""
         if self.strict and not harmless:
             self.errors.extend({message}.difference(self.errors))
-        elif self.redact(message) not in self.warnings:
-            self.warnings.append(self.redact(message))
+        elif (redacted := self.redact(message)) not in self.warnings:
+            self.warnings.append(redacted)
             self.notify(f"warning: {message}")
 
     def log_transaction(self, states: list[str], seconds: float) -> int:

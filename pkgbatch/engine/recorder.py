@@ -40,9 +40,8 @@ class Recorder:
     ) -> None:
         """`was` and `now` are the automatic packages."""
         for key in keys:
-            snapshot = _snapshot(database.entry(key))
-            self._before.setdefault(key, snapshot)
-            self._after.setdefault(key, dict(snapshot))
+            if key not in self._before:
+                self.moves(database, {key: database.entry(key)})
             self._note(key, {"automatic": key in was}, {"automatic": key in now})
 
     def purges(self, keys: Iterable[str]) -> None:

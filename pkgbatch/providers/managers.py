@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pkgbatch import os_release
 from pkgbatch.errors import StartError
 from pkgbatch.providers.process import SYSTEM_PATH, system_environment
 
@@ -58,24 +59,16 @@ def find_command(command: str) -> str | None:
     return shutil.which(command, path=SYSTEM_PATH)
 
 
-def host_manager(os_release: str = "/etc/os-release") -> PackageManager:
+def host_manager(release_file: str = os_release.PATH) -> PackageManager:
     """By the distribution, not by what is installed: Debian with dnf on it is an apt host."""
-    kinds = _distribution(os_release)
+    release = os_release.read(release_file)
+    kinds = set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split())
     if kinds & _DEBIAN_LIKE:
         return APT
     if kinds & _FEDORA_LIKE:
         return real_manager(DNF if find_command("dnf") or find_command("dnf5") else YUM)
     what = " ".join(sorted(kinds)) or "unknown"
     raise StartError(f"no known package manager for this distribution ({what}); name a provider")
-
-
-def _distribution(os_release: str) -> set[str]:
-    for path in (os_release, "/usr/lib/os-release"):
-        if os.path.exists(path):
-            with open(path, errors="replace") as stream:
-                values = re.findall(r"^ID(?:_LIKE)?=(.*)", stream.read(), re.MULTILINE)
-            return set(re.findall(r"[\w.-]+", " ".join(values).lower()))
-    return set()
 
 
 def real_manager(manager: PackageManager) -> PackageManager:

@@ -2,14 +2,12 @@
 
 import json
 import os
-import shlex
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal, Optional, Union
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from pkgbatch import os_release
 from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
@@ -110,10 +108,7 @@ def requests_of(state: PackageState, family: str) -> Iterator[str]:
 
 def this_system(family: str) -> str:
     """Such as `debian 12 x86_64 apt`. A minor release is the same system."""
-    release: dict[str, str] = {}
-    with suppress(OSError, ValueError):
-        words = shlex.split(Path("/etc/os-release").read_text(), comments=True)
-        release = dict(word.partition("=")[::2] for word in words)
+    release = os_release.read()
     name, version = release.get("ID", "linux"), release.get("VERSION_ID", "")
     major = version if name == "ubuntu" else version.partition(".")[0]
     return " ".join(filter(None, (name, major, os.uname().machine, family)))

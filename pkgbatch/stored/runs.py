@@ -45,7 +45,7 @@ def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:
     found = []
     for number in numbers():
         try:
-            found.append(find_run(number))
+            found.append(_read(number))
         except PlanError as error:
             if on_warning:
                 on_warning(str(error))
@@ -59,4 +59,8 @@ def find_run(number: Optional[int] = None) -> Run:
         raise PlanError([Problem(None, "the history is empty")])
     if number is not None and number not in known:
         raise PlanError([Problem(None, f"the history has no run {number}")])
-    return formats.read(Run, str(path_of(number or known[-1])), "record")
+    return _read(number or known[-1])
+
+
+def _read(number: int) -> Run:
+    return formats.read(Run, str(path_of(number)), "record")

@@ -13,7 +13,7 @@ from pkgbatch.workers.record import decode, encode
 
 PUBLIC = ["pkgbatch", "pkgbatch.events", "pkgbatch.providers", "pkgbatch.text"]
 LAYERS = """
-    text errors report events workers plan loading stored scheduling providers
+    text errors os_release report events workers plan loading stored scheduling providers
     engine.checksums engine.context engine.recorder engine.records engine.outlook engine.dry_run
     engine.host engine.transaction engine.packages engine.repositories engine.steps engine.results
     engine.session engine.apply engine.operations cli integrations __main__

@@ -18,10 +18,7 @@ from pkgbatch.text import listing, one_line, printable
 def run(arguments: Namespace) -> int:
     if arguments.run is None:
         runs = history(lambda message: say(f"warning: {message}", sys.stderr))
-        stored = [record.model_dump(mode="json", exclude={"output"}) for record in runs]
-        lines = [f"{'RUN':>5}  {'STARTED (UTC)':<18}{'RESULT':<12}PACKAGES", *map(_row, runs)]
-        text = "\n".join(lines) if runs else "No run has been recorded."
-        say(json.dumps(stored, indent=2) if arguments.json else text)
+        say(_as_json(runs) if arguments.json else _table(runs))
         return OK
     record = find_run(None if arguments.run == "last" else int(arguments.run))
     if arguments.json:
@@ -29,6 +26,15 @@ def run(arguments: Namespace) -> int:
     else:
         say(printable("\n".join(_in_full(record))))
     return OK
+
+
+def _as_json(runs: list[Run]) -> str:
+    return json.dumps([r.model_dump(mode="json", exclude={"output"}) for r in runs], indent=2)
+
+
+def _table(runs: list[Run]) -> str:
+    heading = f"{'RUN':>5}  {'STARTED (UTC)':<18}{'RESULT':<12}PACKAGES"
+    return "\n".join([heading, *map(_row, runs)]) if runs else "No run has been recorded."
 
 
 def _result(record: Run) -> str:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
+from pkgbatch import os_release
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.plan.states.repository import AptSource
 from pkgbatch.workers.protocol import Layout
@@ -17,7 +17,6 @@ MARK = "Written by pkgbatch"
 """In every file. One without it is somebody else's."""
 
 _HEADER = f"# {MARK}, which undoes any change to this file.\n"
-_OS_RELEASE = Path("/etc/os-release")
 
 
 class Paths(NamedTuple):
@@ -84,11 +83,11 @@ def _expanded(words: Sequence[str]) -> str:
     text = " ".join(words)
     if "$" not in text:
         return text
-    release = dict(w.partition("=")[::2] for w in shlex.split(_OS_RELEASE.read_text(), True))
+    release = os_release.read()
     codename = release.get("UBUNTU_CODENAME") or release.get("VERSION_CODENAME")
     expanded = Template(text).safe_substitute({"codename": codename} if codename else {})
     if "$codename" in expanded and not codename:
-        raise ValueError(f"{_OS_RELEASE} has no VERSION_CODENAME; write the suite's name")
+        raise ValueError(f"{os_release.PATH} has no VERSION_CODENAME; write the suite's name")
     if unknown := re.search(r"\$(?!\(ARCH\))\S*", expanded):
         raise ValueError(f"{unknown[0]} is unknown; on apt there is only $codename")
     return expanded

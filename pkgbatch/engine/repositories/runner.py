@@ -42,9 +42,8 @@ class _Repository:
     def __init__(self, state: RepositoryState, host: Host) -> None:
         self._state, self._host, self._sources = state, host, host.sources
         self._paths = self._paths_in(host.sources.layout())
-        present = (path for path in self._paths if path and path.exists())
-        self._present = {path: path.read_text(errors="replace") for path in present}
-        self._own = {path: text for path, text in self._present.items() if MARK in text}
+        self._present = _read(self._paths)
+        self._own = _own(self._present)
 
     def converge(self) -> dict[str, str]:
         """Returns what became of each file."""
@@ -81,9 +80,7 @@ class _Repository:
 
     def _stage(self, trial: Layout, key: str | None, pins: Sequence[str]) -> Paths:
         paths = self._paths_in(trial)
-        present = {path: path.read_text() for path in paths if path and path.exists()}
-        own = {path: text for path, text in present.items() if MARK in text}
-        _replace(own, self._render(paths, key, pins))
+        _replace(_own(_read(paths)), self._render(paths, key, pins))
         return paths
 
     def _expect_own_section(self, trial: Layout) -> None:
@@ -123,6 +120,14 @@ class _Repository:
             ).because("untrusted")
         # Whatever else came with the key that was asked for is not trusted.
         return keys.armoured([found[name] for name in source.fingerprint or found], comment)
+
+
+def _read(paths: Paths) -> Files:
+    return {path: path.read_text(errors="replace") for path in paths if path and path.exists()}
+
+
+def _own(files: Files) -> Files:
+    return {path: text for path, text in files.items() if MARK in text}
 
 
 def _replace(old: Files, new: Files) -> None:

@@ -85,8 +85,8 @@ def _downgraded(host: Host, outcome: Outcome) -> tuple[str, ...]:
 
 def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> Outcome:
     cause = blame.cause(request, weak=met or not started)
-    if not met or any(fault.kind == "trigger" for fault in blame.faults(request, weak=True)):
-        faults = blame.faults(request, weak=True)
+    faults = blame.faults(request, weak=True)
+    if not met or any(fault.kind == "trigger" for fault in faults):
         return Outcome(failure=cause, culprits=tuple(k for f in faults for k in f.packages))
     return Outcome(notes=(cause.message,) if cause else ())
 

@@ -59,10 +59,10 @@ class Recording:
 
     def notes(self, outcomes: Outcomes) -> Outcomes:
         """Each state hears of its own packages' new configuration files."""
-        found = {}
+        found = dict(outcomes)
         for request, outcome in outcomes.items():
             keys = (*outcome.changes, *outcome.dependencies)
-            paths = [path for key in keys for path in self._transcript.set_aside.get(key, ())]
-            note = f"kept your edited configuration; the new one is in {listing(paths)}"
-            found[request] = outcome.then(Outcome(notes=(note,))) if paths else outcome
+            if paths := [p for key in keys for p in self._transcript.set_aside.get(key, ())]:
+                note = f"kept your edited configuration; the new one is in {listing(paths)}"
+                found[request] = outcome.then(Outcome(notes=(note,)))
         return found

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Optional
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from pkgbatch.plan.states.base import BaseState, Strict, Text, Url, check_url, matching
+from pkgbatch.plan.states.base import BaseState, Strict, Text, Url, check_url, listed, matching
 from pkgbatch.text import quote
 
 
@@ -24,10 +24,8 @@ def _fingerprint(value: str) -> str:
 Word = Annotated[str, matching(r"[\w$./][\w${}./+~:-]*", "one word of letters, digits and ./+~:-")]
 Words = Annotated[tuple[Word, ...], BeforeValidator(_words)]
 Urls = Annotated[tuple[Url, ...], BeforeValidator(_words)]
-Fingerprints = Annotated[
-    tuple[Annotated[str, AfterValidator(_fingerprint)], ...],
-    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value),
-]
+Fingerprint = Annotated[str, AfterValidator(_fingerprint)]
+Fingerprints = Annotated[tuple[Fingerprint, ...], BeforeValidator(listed)]
 
 
 class AptSource(Strict):
