@@ -18,11 +18,15 @@ _OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
 # A comma before an operator belongs to a range, as in jq>=1.6,<2.
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|((?:[^\s,]|,(?=[<>=!]))+)""")
 _KEY = re.compile(r"\{|[\w-]+:(\s|$)")
+_ARGUMENTS = "the command line"
 _FLAGS = {".json": "--plan", ".yaml": "--plan", ".yml": "--plan", ".txt": "--packages-from"}
 
 
 def from_items(items: Iterable[str]) -> Node:
-    source = Source("the command line", os.getcwd())
+    try:
+        source = Source(_ARGUMENTS, os.getcwd())
+    except FileNotFoundError:
+        refuse(Origin(_ARGUMENTS), "the current directory no longer exists; go to another")
     words = [item.strip().rstrip(",") for item in items]
     for word in words:
         # A file must be there, since there are packages such as python3-ruamel.yaml.

@@ -91,7 +91,8 @@ class _Loader:
             except OSError as error:
                 refuse(Origin(path), f"cannot read it: {error.strerror}")
             self._merge(LayerReader(self._problems).read(root))
-        self._merge(LayerReader(self._problems).read(lists.from_items(items)))
+        if items:
+            self._merge(LayerReader(self._problems).read(lists.from_items(items)))
 
     def _enter(self, path: str, asked_at: Origin, trail: list[_Visit]) -> None:
         try:

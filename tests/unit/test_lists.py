@@ -65,3 +65,13 @@ def test_a_name_that_only_looks_like_a_file_is_a_name(write):
 
 def test_names_may_stand_among_the_options(cli):
     assert "  tree: tree" in cli("plan", "jq", "--format", "text", "tree").stdout
+
+
+def test_only_names_need_the_current_directory(write, tmp_path, monkeypatch):
+    plan, gone = tmp_path / write("plan.yaml", "packages: [jq]"), tmp_path / "gone"
+    gone.mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert [state.id for state in load(plan).states] == ["packages"]
+    with pytest.raises(PlanError, match="the current directory no longer exists"):
+        load(packages=["jq"])
