@@ -28,8 +28,8 @@ def sparing(request: Request, claims: Iterable[Claim], family: str) -> Request:
 def with_spared(request: Request, spared: Iterable[tuple[str, str]]) -> Request:
     more = tuple(dict.fromkeys(spared))
     names = {name for name, _ in more}  # under a lock, an upgrade is a want for each package
-    wants = (w._replace(spared=w.spared + more) for w in request.wants if w.target not in names)
-    return replace(request, wants=tuple(wants))
+    left = (want for want in request.wants if want.kind != "name" or want.target not in names)
+    return replace(request, wants=tuple(w._replace(spared=w.spared + more) for w in left))
 
 
 def claim_of(request: Request, outcome: Outcome) -> Claim:
