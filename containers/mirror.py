@@ -4,6 +4,7 @@ import argparse
 import os
 import threading
 import time
+from contextlib import nullcontext
 from functools import partial
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +21,10 @@ class Handler(SimpleHTTPRequestHandler):
     dropped = 0
     line = threading.Lock()
     """One for all connections, so that parallel downloads share the bandwidth."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.log_message("connected")
 
     def do_GET(self) -> None:
         if self.settings.busy and self.settings.only in self.path:
@@ -38,7 +43,7 @@ class Handler(SimpleHTTPRequestHandler):
     def copyfile(self, source: Any, outputfile: Any) -> None:
         while block := source.read(_BLOCK):
             if self.settings.rate:
-                with self.line:
+                with nullcontext() if self.settings.each else self.line:
                     time.sleep(len(block) / self.settings.rate)
             outputfile.write(block)
 
@@ -48,6 +53,7 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("--port", type=int, default=8080)
     parser.add_argument("--rate", type=float, help="bytes a second")
+    parser.add_argument("--each", action="store_true", help="for each connection, not for all")
     parser.add_argument("--busy", type=float, help="answer 503 for this many seconds")
     parser.add_argument("--drop", type=int, default=0, help="hang up on this many requests")
     parser.add_argument("--stall", type=float, default=0, help="after this many seconds")

@@ -41,8 +41,9 @@ def _cases() -> dict[str, Case]:
         cases[f"server-{provider}"] = host._replace(states=_flat(large))
         cases[f"flat-{provider}"] = host._replace(states=_flat(small))
         cases[f"roles-{provider}"] = host._replace(states=roles(small, _NOTE_ORDER))
-    limited = hosts.MIRROR.replace(" >", f" --rate {_RATE} >", 1)
-    cases["mirror-apt"] = Case("apt", _flat(SERVER), hosts.debian_with_mirror, set_up=limited)
+    for name, limit in (("mirror", f"--rate {_RATE}"), ("connections", f"--rate {_RATE} --each")):
+        limited = hosts.MIRROR.replace(" >", f" {limit} >", 1)
+        cases[f"{name}-apt"] = Case("apt", _flat(SERVER), hosts.debian_with_mirror, set_up=limited)
     links = zip(_flat(hosts.CHAIN[1:]), hosts.CHAIN)
     chain = [*_flat(hosts.CHAIN[:1]), *({**link, "require": [before]} for link, before in links)]
     cases["chain-apt"] = _with_stand_ins(chain)

@@ -104,7 +104,7 @@ class NativeProvider(Provider):
         if read_only and not dry_run and not self._call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
         if not dry_run:
-            self._call("tidy")
+            self._scratch.of_downloader = list(self._call("tidy"))
         return changes
 
     def details(self) -> dict[str, str]:
@@ -185,7 +185,13 @@ class NativeProvider(Provider):
         return cast(Transcript, self._call("transcript"))
 
     def fetch(self) -> list[Fault]:
-        return list(self._call("fetch", decompress=self._decompress))
+        try:
+            return list(self._call("fetch", decompress=self._decompress))
+        finally:
+            if self._worker is None:  # it was killed, as by Ctrl-C, and may have left copies
+                with suppress(ProviderError):
+                    self._call("tidy")
+                self._retire()
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # which is how the downloader ends

@@ -17,6 +17,8 @@ class Scratch:
     def __init__(self) -> None:
         self._paths: dict[str, str] = {}
         self.downloader = 0
+        self.of_downloader: list[str] = []
+        """Folders elsewhere that it may fill."""
 
     def folders(self) -> Folders:
         # /tmp is often in memory, and archives are large.
@@ -41,6 +43,8 @@ class Scratch:
     def remove(self) -> None:
         if self.downloader:
             self._end_downloader()
+            for folder in self.of_downloader:
+                shutil.rmtree(folder, ignore_errors=True)
         while self._paths:
             shutil.rmtree(self._paths.popitem()[1], ignore_errors=True)
 

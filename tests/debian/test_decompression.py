@@ -2,18 +2,17 @@
 
 import pytest
 
-from containers import images
-from tests.support.host import Host
-from tests.support.plans import state
+from tests.support import large_packages
+from tests.support.large_packages import NAMES, STATES, use_mirror
+from tests.support.plans import once, state
 
-NAMES = ["git", "git-man", "vim-runtime"]
-STATES = [state(name) for name in NAMES]
-STAGING = "/var/cache/apt/pkgbatch-staging"
+STAGING, AHEAD = "/var/cache/apt/pkgbatch-staging", "/var/cache/apt/pkgbatch-ahead"
 # It holds dpkg back until the copies are there, if any are coming, and notes what it will get.
 HOOK = """
 cat > /tmp/given
 for file in $(grep -E '/(git|vim-runtime)_' /tmp/given); do
-    for i in $(seq 600); do [ -L $file ] || break; sleep 0.1; done
+    for i in $(seq 600); do readlink $file | grep -q /archives/ || break; sleep 0.1; done
+    stat -Lc %y $file >> /tmp/made
     grep -aom1 'data[.]tar[.a-z]*' $file | head -1
 done > /tmp/kinds
 [ ! -e /tmp/stay ] || { touch /tmp/waiting; sleep 100; }
@@ -27,14 +26,8 @@ find /usr/share/vim /usr/lib/git-core -printf '%p %m %U %l\\n' | sort; ls /var/c
 
 @pytest.fixture
 def new_debian(request):
-    script = f"""
-        echo 'APT::Install-Recommends "false";' > /etc/apt/apt.conf.d/lean
-        apt-get update; apt-get install -y --download-only {" ".join(NAMES)}
-    """
-    base = images.derive("bookworm-large", images.system("bookworm"), script, network="host")
-
-    def start(*options):
-        host = Host(images.with_pkgbatch("bookworm-large", base), "apt", options=options)
+    def start():
+        host = large_packages.new_host()
         request.addfinalizer(host.close)
         host.write("/tmp/hook", HOOK)
         host.write("/etc/apt/apt.conf.d/hook", 'DPkg::Pre-Install-Pkgs:: "sh /tmp/hook";')
@@ -74,10 +67,73 @@ def test_on_any_doubt_dpkg_gets_the_originals(new_debian, set_up, prefix, flags)
     assert kinds(host) == ["data.tar.xz"] * 2
 
 
+def test_no_copy_is_made_if_the_installation_may_need_the_space(new_debian):
+    host = new_debian()
+    free = int(host.sh("df --output=avail -k /var/cache/apt | tail -1"))
+    claim = f"/^Package: git$/,/^$/s/^Installed-Size: .*/Installed-Size: {free * 3 // 4}/"
+    host.sh(f"sed -i '{claim}' /srv/mirror/Packages; echo 'exit 1' >> /tmp/hook")
+    use_mirror(host)
+    host.apply(STATES)
+    assert kinds(host) == ["data.tar.xz"] * 2
+
+
+def test_a_copy_goes_as_soon_as_dpkg_has_unpacked_it(new_debian):
+    host = new_debian()
+    wait = f"for i in $(seq 300); do ls {STAGING}/*.plain || break; sleep 0.1; done"
+    hook = f'DPkg::Post-Invoke:: "{wait}; readlink {STAGING}/* > /tmp/left";'
+    host.write("/etc/apt/apt.conf.d/after", hook)
+    assert host.apply(STATES).report["ok"]
+    assert kinds(host) == ["data.tar"] * 2
+    assert {line.split("/")[-2] for line in host.sh("cat /tmp/left").split()} == {"archives"}
+
+
+def after_a_step(script):
+    later = [state(name, require=["step"]) for name in NAMES]
+    return [state("tree"), once("step", script, require=["tree"]), *later]
+
+
+COPIES_ARE_READY = f"""
+for i in $(seq 600); do
+    [ $(find {AHEAD} -size +30M ! -name '*.*' | wc -l) = 2 ] && break; sleep 0.1
+done
+stat -c %y {AHEAD}/* > /tmp/early; stat -c '%a %U' {AHEAD} > /tmp/owner"""
+
+
+@pytest.mark.parametrize("source", ["cache", "mirror"])
+def test_copies_for_a_later_batch_are_made_during_a_step(new_debian, source):
+    host = new_debian()
+    if source == "mirror":
+        use_mirror(host)
+    assert host.apply(after_a_step(COPIES_ARE_READY)).report["ok"]
+    assert kinds(host) == ["data.tar"] * 2
+    made, early = (set(host.sh(f"cat /tmp/{name}").splitlines()) for name in ("made", "early"))
+    assert made <= early
+    assert host.sh("cat /tmp/owner; dpkg --verify git vim-runtime") == "700 root\n"
+    assert "pkgbatch" not in host.sh("ls /var/cache/apt /var/tmp")
+
+
+def test_copies_for_a_batch_that_never_runs_go_with_the_run(new_debian):
+    host = new_debian()
+    outcome = host.apply(after_a_step(f"{COPIES_ARE_READY}\nexit 1"))
+    assert (set(outcome.difference), host.exists(AHEAD)) == ({"tree"}, False)
+    assert host.sh("cat /tmp/early")
+
+
+def test_an_interrupted_download_leaves_no_copies(new_debian):
+    host = new_debian()
+    use_mirror(host, "--drop 9 --stall 100 --only vim-runtime")
+    host.sh(f"({host.command(STATES)} >/dev/null 2>&1 || touch /tmp/ended) >/dev/null 2>&1 &")
+    host.wait_until(f"ls {STAGING}/git_*.plain")
+    host.sh("pkill -TERM -f 'bin/pkgbatc[h]'")
+    host.wait_until("[ -e /tmp/ended ]")
+    assert host.run(f"find {STAGING} -type f; pgrep -f 'methods/htt[p]'").out == ""
+
+
 def test_what_a_killed_run_leaves_is_cleared_by_the_next(new_debian):
     host = new_debian()
     host.sh(f"touch /tmp/stay; {host.command(STATES)} >/dev/null 2>&1 &")
     host.wait_until("[ -e /tmp/waiting ]")
     host.sh("pkill -KILL -f 'bin/pkgbatc[h]|workers/launch[.]py|/tmp/hoo[k]'; sleep 0.3")
-    assert host.exists(STAGING)
-    assert (host.apply([state("dpkg")]).report["ok"], host.exists(STAGING)) == (True, False)
+    host.sh(f"test -d {STAGING}; mkdir {AHEAD}")
+    assert host.apply([state("dpkg")]).report["ok"]
+    assert "pkgbatch" not in host.sh("ls /var/cache/apt")

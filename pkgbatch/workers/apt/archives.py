@@ -10,9 +10,12 @@ from urllib.parse import unquote
 import apt_pkg
 
 from pkgbatch.workers.answers import download_fault
+from pkgbatch.workers.apt import connections
 from pkgbatch.workers.apt.database import key_of, read_local_file
+from pkgbatch.workers.apt.decompression import storage
+from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.apt.decompression.staging import Staging
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
-from pkgbatch.workers.apt.staging import Archive, Staging
 from pkgbatch.workers.protocol import Fault, Folders
 from pkgbatch.workers.runtime import prefetch
 
@@ -44,6 +47,7 @@ class Archives:
         """The package in each archive."""
         self.downloaded = False
         self.staging: Optional[Staging] = None
+        self._later: Dict[str, Archive] = {}
         self._queue()
 
     def _queue(self) -> None:
@@ -55,18 +59,18 @@ class Archives:
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
         if [item for item in missing if self._adopt(item, folders)]:
-            self._fetcher.shutdown()
-            self._queue()
-            self.downloaded = True
-        items = [(_package_of(item), item) for item in self._fetcher.items]
+            self._notice_new_files()
         # apt-get makes this check, and the library does not.
         if not apt_pkg.config.find_b("APT::Get::AllowUnauthenticated"):
-            untrusted = [name for name, item in items if not item.is_trusted]
+            untrusted = [name for name, item in self._items() if not item.is_trusted]
             if untrusted:
                 cause = "cannot be authenticated: its repository is not signed by a trusted key"
                 return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
-        if decompress and Staging.may_pay([item.filesize for _, item in items]):
-            self._stage([self._describe(name, item) for name, item in items])
+        self._current = [self._describe(name, item) for name, item in self._items()]
+        if decompress and storage.may_pay(self._current):
+            self._stage(self._current)
+        self._download_in_parallel()
+        items = self._items()
         self._fetcher.run()  # reports success whatever became of the items
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
@@ -75,6 +79,36 @@ class Archives:
             for name, item in items
             if item.status != item.STAT_DONE or not item.complete
         ]
+
+    def _items(self) -> List[Tuple[str, Any]]:
+        return [(_package_of(item), item) for item in self._fetcher.items]
+
+    def _notice_new_files(self) -> None:
+        self._fetcher.shutdown()
+        self._queue()
+        self.downloaded = True
+
+    def _download_in_parallel(self) -> None:
+        """apt fetches and verifies each share, so its proxies, logins and sandbox all apply."""
+        items = self._items()
+        remote = [
+            connections.Download(name, _file_of(item), item.filesize)
+            for name, item in items
+            if _is_to_download(item) and item.desc_uri.startswith(("http", "mirror"))
+        ]
+
+        def fetch_only(share: List[str]) -> None:
+            apt_pkg.config["Acquire::Retries"] = "0"  # the worker's own fetch follows
+            with apt_pkg.ActionGroup(self._depcache):
+                for name in {name for name, _ in items}.difference(share):
+                    self._depcache.set_reinstall(self._cache[name], False)
+                    self._depcache.mark_keep(self._cache[name])
+            self._queue()
+            self._fetcher.run()
+
+        if connections.may_pay(remote):
+            connections.download_in_shares(remote, fetch_only)
+            self._notice_new_files()
 
     def _describe(self, name: str, item: Any) -> Archive:
         """Before it has run."""
@@ -131,6 +165,7 @@ class Archives:
     def prefetch(self, directory: str) -> None:
         """For a child process: download what the marks now need and apt's cache lacks."""
         self._queue()
+        self._later.update((name, self._describe(name, item)) for name, item in self._items())
         missing = [
             (item.desc_uri, _file_of(item), item.filesize, self._expected(item))
             for item in self._fetcher.items
@@ -147,6 +182,13 @@ class Archives:
             for uri, name, size, digest in missing
         ]
         fetcher.run()
+
+    def decompress_later_ones(self, downloads: str) -> None:
+        """For the same child, once it has downloaded them."""
+        from pkgbatch.workers.apt.decompression import ahead
+
+        later = [archive for archive in self._later.values() if archive not in self._current]
+        ahead.decompress(later, self._current, downloads)
 
     def _expected(self, item: Any) -> str:
         version = self._depcache.get_candidate_ver(self._cache[_package_of(item)])

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import apt_pkg
@@ -32,6 +33,14 @@ def without_zero_epoch(version: str) -> str:
 
 def admin_path(name: str) -> str:
     return os.path.join(os.path.dirname(apt_pkg.config.find_file("Dir::State::status")), name)
+
+
+def is_unpacked_since(package: str, moment: float) -> bool:
+    """dpkg writes a package's checksums when it has read the archive, and at no other time."""
+    for ending in ("", f":{apt_pkg.config['APT::Architecture']}"):
+        with suppress(FileNotFoundError):
+            return os.stat(admin_path(f"info/{package}{ending}.md5sums")).st_ctime > moment
+    return False
 
 
 class Database:

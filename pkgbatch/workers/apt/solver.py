@@ -8,6 +8,7 @@ is asked. That is slower: seconds more for a server, and half a minute for a who
 
 import re
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
 
 import apt_pkg
@@ -254,7 +255,7 @@ class Solver:
         ]
 
     def _moving(self) -> Dict[str, Any]:
-        return {key(p): p for p in self._cache.packages if not self.depcache.marked_keep(p)}
+        return {key(p): p for p in filterfalse(self.depcache.marked_keep, self._cache.packages)}
 
     def _broken(self) -> List[str]:
         packages = self._cache.packages if self.depcache.broken_count else ()

@@ -19,11 +19,11 @@ from pkgbatch.workers.apt import (
     services,
     settings,
     sources,
-    staging,
     transcript,
     triggers,
 )
 from pkgbatch.workers.apt.archives import Archives
+from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.standing import VERSIONS, inspect
 from pkgbatch.workers.apt.terminal_log import TerminalLog
@@ -53,6 +53,7 @@ class AptWorker:
     _cache: Any
     _solver: Solver
     _archives: Archives
+    _decompress: bool
 
     def __init__(self) -> None:
         settings.load()
@@ -63,8 +64,10 @@ class AptWorker:
         settings.expect_own_root()
         return f"apt {apt_pkg.VERSION}"
 
-    def tidy(self) -> None:
+    def tidy(self) -> List[str]:
+        """Returns the folders that the client must remove when the run ends."""
         staging.clear_leftovers()
+        return [storage.ahead_folder()]
 
     def remounts_usr(self) -> bool:
         return settings.remounts_usr()
@@ -162,6 +165,7 @@ class AptWorker:
 
     def fetch(self, decompress: bool) -> List[Fault]:
         self.close()
+        self._decompress = decompress
         self._archives = Archives(self._cache, self._solver.depcache)
         return self._archives.fetch(self._folders, decompress)
 
@@ -171,9 +175,14 @@ class AptWorker:
             self._solver.solve(known, [])
             self._archives.prefetch(self._folders.downloads)
 
+        def decompress() -> None:
+            if self._decompress:
+                self._archives.decompress_later_ones(self._folders.downloads)
+
         # After one look ahead, where the archives were at hand the later ones will be too.
-        worthwhile = first or self._archives.downloaded
-        return prefetch.start(self._folders.downloads, wants, download) if worthwhile else 0
+        if not first and not self._archives.downloaded:
+            return 0
+        return prefetch.start(self._folders.downloads, wants, download, decompress)
 
     def commit(self) -> Commit:
         if not self._solver.moved:

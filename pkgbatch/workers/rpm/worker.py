@@ -63,8 +63,9 @@ class RpmWorker(object):
         return self._backend.describe()
 
     def tidy(self):
-        # type: () -> None
+        # type: () -> List[str]
         """A killed run leaves nothing of ours in the manager's cache."""
+        return []
 
     def remounts_usr(self):
         # type: () -> bool

@@ -21,18 +21,24 @@ _STALL_SECONDS = 15
 _WANTS_AT_A_TIME = 20
 
 
-def start(directory, wants, download):
-    # type: (str, Sequence[Want], Download) -> int
-    """Returns the downloader's pid, or 0 if one is still at work. It locks the directory."""
+def start(directory, wants, download, afterwards=lambda: None):
+    # type: (str, Sequence[Want], Download, Callable[[], None]) -> int
+    """Returns the downloader's pid, or 0 if one is still at work.
+
+    It locks the directory while it lives, and shares the lock once no more files are coming.
+    """
 
     def in_order_of_need():
         # type: () -> None
         for first in range(0, len(wants), _WANTS_AT_A_TIME):
             _download_solvable(wants[first : first + _WANTS_AT_A_TIME], download)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        afterwards()
 
     descriptor = os.open(directory, os.O_RDONLY)
     try:
-        return system.in_background(in_order_of_need) if _try_lock(descriptor) else 0
+        is_free = _try_lock(descriptor, fcntl.LOCK_EX)
+        return system.in_background(in_order_of_need) if is_free else 0
     finally:
         os.close(descriptor)
 
@@ -53,7 +59,7 @@ def wait_for(directory, sizes):
     """Until these files are whole, as long as an earlier downloader makes headway."""
     descriptor = os.open(directory, os.O_RDONLY)
     size, changed_at = -1, time.time()
-    while not _try_lock(descriptor) and time.time() - changed_at < _STALL_SECONDS:
+    while not _try_lock(descriptor, fcntl.LOCK_SH) and time.time() - changed_at < _STALL_SECONDS:
         if all(is_whole(directory, name, sizes[name]) for name in sizes):
             break
         channel.progress("download", "", 0)
@@ -72,10 +78,10 @@ def is_whole(directory, name, size):
         return False
 
 
-def _try_lock(descriptor):
-    # type: (int) -> bool
+def _try_lock(descriptor, kind):
+    # type: (int, int) -> bool
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except EnvironmentError:
         return False
     return True

@@ -100,16 +100,27 @@ def private_copy(source, destination):
     return destination
 
 
-def in_background(job):
+def in_child(job):
     # type: (Callable[[], object]) -> int
-    """Run a job whose failure is harmless in a process group of its own, and return its id."""
+    """Run a job whose failure is harmless in a child process, and return its id."""
     pid = os.fork()
     if pid:
         return pid
     try:
-        os.setpgid(0, 0)
         channel.detach()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         job()
     finally:
         os._exit(0)
+
+
+def in_background(job):
+    # type: (Callable[[], object]) -> int
+    """As `in_child`, in a process group of its own."""
+
+    def apart():
+        # type: () -> None
+        os.setpgid(0, 0)
+        job()
+
+    return in_child(apart)

@@ -1,80 +1,38 @@
-"""Copies of archives with their data decompressed, made on idle cores.
-
-About half of dpkg's time on a real server is xz, which it runs for one archive at a time.
-"""
+"""The decompressed copy of one archive."""
 
 import hashlib
 import os
 import subprocess
-import threading
-import time
 from contextlib import suppress
-from typing import IO, Callable, List, NamedTuple, Optional, Sequence
+from typing import IO
+
+from pkgbatch.workers.apt.decompression.archive import Archive
 
 _MAGIC = b"!<arch>\n"
 _HEADER = 60
 _SIZE = slice(48, 58)
 _MAX_CONTROL = 2**24
-_MAX_THREADS = 4
-_POLL_SECONDS = 0.02
 
 
-class Job(NamedTuple):
-    original: str
-    """It may not have been downloaded yet."""
-    sha256: str
-    copy: str
-    limit: int
-    """The most bytes that the copy may take."""
-    file_lists: Sequence[str]
-    """dpkg writes one of these once it has unpacked the package."""
-
-
-def work_through(jobs: List[Job], is_wanted: Callable[[], bool]) -> None:
-    """For a process of its own, with the jobs in the order in which dpkg will unpack them.
-
-    It starts from the far end, and stops where it meets dpkg, so that little is done twice.
-    """
+def use_idle_time_only() -> None:
     os.nice(19)
-    waiting, turn = jobs[::-1], threading.Lock()
-    started = time.time()
-
-    def take() -> Optional[Job]:
-        with turn:
-            while waiting and is_wanted():
-                for job in (job for job in waiting if os.path.exists(job.original)):
-                    waiting.remove(job)
-                    return job
-                time.sleep(_POLL_SECONDS)
-        return None
-
-    def work() -> None:
-        for job in iter(take, None):
-            if any(os.stat(p).st_mtime > started for p in filter(os.path.exists, job.file_lists)):
-                return
-            _try(job)
-
-    count = min(len(os.sched_getaffinity(0)) - 1, _MAX_THREADS)
-    threads = [threading.Thread(target=work) for _ in range(count)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    with suppress(OSError):  # a sandbox may forbid it
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
-def _try(job: Job) -> None:
+def make(archive: Archive, path: str) -> bool:
     """If anything is amiss, dpkg gets the original, and says what is wrong with it."""
-    draft = f"{job.copy}.draft"
-    try:
-        with open(job.original, "rb") as original, open(draft, "wb") as copy:
-            if _sha256(original) == job.sha256:
-                _rewrite(original, copy, job.limit)
-                copy.flush()
-                os.rename(draft, job.copy)
-    except (OSError, ValueError):
-        pass
+    draft = f"{path}.{os.getpid()}.draft"
+    with suppress(OSError, ValueError):
+        with open(archive.original, "rb") as original, open(draft, "wb") as copy:
+            if _sha256(original) != archive.sha256:
+                raise ValueError
+            _rewrite(original, copy, archive.limit)
+        os.rename(draft, path)
+        return True
     with suppress(FileNotFoundError):
         os.unlink(draft)
+    return False
 
 
 def _sha256(stream: IO[bytes]) -> str:

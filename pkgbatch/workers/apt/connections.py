@@ -1,0 +1,65 @@
+"""Downloading over several connections. apt opens one to a host, which a mirror may limit."""
+
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Callable, List, NamedTuple, Sequence
+
+import apt_pkg
+
+from pkgbatch.workers.runtime import channel, system
+
+_CONNECTIONS = 3  # as dnf's default
+_WORTH_IT = 8 * 2**20
+_POLL_SECONDS = 0.02
+
+
+class Download(NamedTuple):
+    package: str
+    name: str
+    """Of its file in apt's cache."""
+    size: int
+
+
+def may_pay(downloads: Sequence[Download]) -> bool:
+    """Not where the operator has told apt to go easy on the network."""
+    config = apt_pkg.config
+    limits = [name for name in config.keys("Acquire") if name.lower().endswith("::dl-limit")]
+    return (
+        len(downloads) > 1
+        and sum(download.size for download in downloads) > _WORTH_IT
+        and config.find("Acquire::Queue-Mode").lower() != "access"
+        and not any(map(config.find_i, limits))
+    )
+
+
+def download_in_shares(downloads: Sequence[Download], fetch: Callable[[List[str]], None]) -> None:
+    """A child calls `fetch` for each share of the packages. The caller gets what they could not."""
+    children = []
+    with suppress(OSError):
+        for share in _shares(downloads):
+            children.append(system.in_child(partial(fetch, [d.package for d in share])))
+    total = sum(download.size for download in downloads)
+    while children:
+        time.sleep(_POLL_SECONDS)
+        children = [pid for pid in children if not os.waitpid(pid, os.WNOHANG)[0]]
+        arrived = list(map(_bytes_arrived, downloads))
+        under_way = (d.package for d, size in zip(downloads, arrived) if 0 < size < d.size)
+        channel.progress("download", next(under_way, ""), sum(arrived) / total)
+
+
+def _shares(downloads: Sequence[Download]) -> List[List[Download]]:
+    """Of about the same size."""
+    shares: List[List[Download]] = [[] for _ in downloads[:_CONNECTIONS]]
+    for download in sorted(downloads, key=lambda download: -download.size):
+        min(shares, key=lambda share: sum(d.size for d in share)).append(download)
+    return shares
+
+
+def _bytes_arrived(download: Download) -> int:
+    cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+    for folder in ("partial", ""):
+        with suppress(OSError):
+            return os.path.getsize(os.path.join(cache, folder, download.name))
+    return 0

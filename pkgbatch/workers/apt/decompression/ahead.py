@@ -1,0 +1,50 @@
+"""Copies for later batches, made while earlier batches and steps run."""
+
+import fcntl
+import os
+import time
+from contextlib import suppress
+from typing import Sequence
+
+from pkgbatch.workers.apt.database import is_unpacked_since
+from pkgbatch.workers.apt.decompression import copying, storage
+from pkgbatch.workers.apt.decompression.archive import Archive
+
+
+def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: str) -> None:
+    """For a process of its own. An archive that apt's cache lacks may be among the `downloads`."""
+    room = storage.may_pay(later) and storage.room([*current, *later])
+    if not room:
+        return
+    os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)
+    copying.use_idle_time_only()
+    started = time.time()
+    for archive in (archive for archive in later if archive.is_worth_copying):
+        _wait_for_current_batch()
+        copy = storage.ahead_copy(archive)
+        if os.path.exists(copy) or is_unpacked_since(archive.package, started):
+            continue
+        used = sum(entry.stat().st_size for entry in os.scandir(storage.ahead_folder()))
+        if used + archive.size + archive.limit > room:
+            continue
+        if os.path.exists(archive.original):
+            copying.make(archive, copy)
+        else:
+            _make_from_download(archive, os.path.join(downloads, archive.name), copy)
+
+
+def _wait_for_current_batch() -> None:
+    with suppress(FileNotFoundError):
+        descriptor = os.open(storage.staging_folder(), os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        os.close(descriptor)
+
+
+def _make_from_download(archive: Archive, download: str, copy: str) -> None:
+    """The download user could change its file after the check, so the check is of our own."""
+    private = f"{copy}.{os.getpid()}.original"
+    with suppress(OSError), open(private, "wb") as ours:
+        with open(os.open(download, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as theirs:
+            os.sendfile(ours.fileno(), theirs.fileno(), 0, archive.size)
+        copying.make(archive._replace(original=private), copy)
+    os.unlink(private)

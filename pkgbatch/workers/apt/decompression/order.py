@@ -1,0 +1,29 @@
+"""Which archive to decompress next, so that dpkg and its helpers do none twice.
+
+Time is counted in the bytes of a compressed archive that dpkg would get through meanwhile.
+"""
+
+from typing import Callable, Container, Optional, Sequence
+
+from pkgbatch.workers.apt.decompression.archive import Archive
+
+# Measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
+_EACH_PACKAGE = 2**18
+_UNPACKING_A_COPY = 0.3
+_MAKING_A_COPY = 1.1
+
+
+def next_to_copy(
+    to_unpack: Sequence[Archive], copied: Container[Archive], is_free: Callable[[Archive], bool]
+) -> Optional[Archive]:
+    """The nearest one that will be ready before dpkg comes to it.
+
+    Working just ahead of dpkg keeps the helper busy to the end, and few copies on the disk.
+    """
+    lead = 0.0
+    for archive in to_unpack:
+        if lead >= archive.size * _MAKING_A_COPY and is_free(archive):
+            return archive
+        lead += _EACH_PACKAGE + archive.size * (_UNPACKING_A_COPY if archive in copied else 1)
+    # dpkg may be slower than we think, or not have started.
+    return next(filter(is_free, reversed(to_unpack)), None)

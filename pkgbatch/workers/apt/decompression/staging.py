@@ -1,0 +1,85 @@
+"""A folder that stands in for apt's cache during a commit.
+
+It holds a link for each archive. A link leads to the original until a decompressed copy is whole,
+so dpkg never waits for one, and reads the same package either way.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from typing import Any, Callable, Dict, Sequence
+
+import apt_pkg
+
+from pkgbatch.workers.answers import Locked
+from pkgbatch.workers.apt.database import admin_path
+from pkgbatch.workers.apt.decompression import storage
+from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.runtime import locks, system
+
+
+def clear_leftovers() -> None:
+    """Of a killed run. Under dpkg's lock, since the staging folder may be a living one's."""
+    storage.clear(storage.ahead_folder())
+    if os.path.lexists(storage.staging_folder()):
+        with suppress(Locked):
+            locks.take(admin_path("lock-frontend"))
+            try:
+                locks.expect_free(admin_path("lock"))
+                storage.clear(storage.staging_folder())
+            finally:
+                locks.drop(admin_path("lock-frontend"))
+
+
+class Staging:
+    def __init__(self, archives: Sequence[Archive]) -> None:
+        self._archives = archives
+        self._helper = 0
+        self.paths: Dict[str, str] = {storage.staged(a): a.package for a in archives}
+
+    def start(self, new_installer: Callable[[], Any]) -> Any:
+        """Returns an installer that reads this folder, or None if there is any doubt."""
+        with suppress(OSError, apt_pkg.Error):
+            room = storage.room(self._archives)
+            installer = room and self._installer(new_installer)
+            if installer:
+                self._start_helper(room)
+                return installer
+        storage.clear(storage.staging_folder())
+        storage.clear(storage.ahead_folder())
+        return None
+
+    def stop(self) -> None:
+        if self._helper:
+            for kill in (os.kill, os.killpg):  # it may not have made its group yet
+                with suppress(ProcessLookupError):
+                    kill(self._helper, signal.SIGKILL)
+            os.waitpid(self._helper, 0)
+            self._helper = 0
+            storage.clear(storage.staging_folder())
+
+    def _installer(self, new_installer: Callable[[], Any]) -> Any:
+        """apt takes a file of the right name and size for a finished download."""
+        storage.clear(storage.staging_folder())
+        os.mkdir(storage.staging_folder(), 0o700)
+        for archive in self._archives:
+            with open(storage.staged(archive), "wb") as placeholder:
+                placeholder.truncate(archive.size)
+        usual = apt_pkg.config["Dir::Cache::archives"]
+        apt_pkg.config["Dir::Cache::archives"] = storage.staging_folder()
+        try:
+            installer = new_installer()
+        finally:
+            apt_pkg.config["Dir::Cache::archives"] = usual
+        for archive in self._archives:
+            storage.link(archive, archive.original)
+        return installer
+
+    def _start_helper(self, room: int) -> None:
+        def help_out() -> None:
+            from pkgbatch.workers.apt.decompression.helper import Helper
+
+            Helper(self._archives, room, worker).run()
+
+        worker = os.getpid()
+        self._helper = system.in_background(help_out)

@@ -1,0 +1,75 @@
+"""Where the copies are kept, and how much room they get."""
+
+import os
+import shutil
+from typing import Sequence
+
+import apt_pkg
+
+from pkgbatch.workers.apt.decompression.archive import Archive
+
+_WORTH_IT = 4 * 2**20
+_MAX_BYTES = 2**30
+_RESERVE = 2**30
+
+
+def staging_folder() -> str:
+    """For the transaction under way. Only the holder of dpkg's lock may touch it."""
+    return os.path.join(_cache(), "pkgbatch-staging")
+
+
+def ahead_folder() -> str:
+    """For later batches. dpkg never reads it, so it may be deleted at any time."""
+    return os.path.join(_cache(), "pkgbatch-ahead")
+
+
+def staged(archive: Archive) -> str:
+    """The link that dpkg is given."""
+    return os.path.join(staging_folder(), archive.name)
+
+
+def staged_copy(archive: Archive) -> str:
+    return f"{staged(archive)}.plain"
+
+
+def ahead_copy(archive: Archive) -> str:
+    return os.path.join(ahead_folder(), archive.sha256)
+
+
+def link(archive: Archive, target: str) -> None:
+    """A link, since ext4 at once writes out a file that is renamed over another."""
+    draft = f"{staged(archive)}.link"
+    os.symlink(target, draft)
+    os.rename(draft, staged(archive))
+
+
+def clear(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def may_pay(archives: Sequence[Archive]) -> bool:
+    return (
+        sum(archive.size for archive in archives if archive.is_worth_copying) > _WORTH_IT
+        and len(os.sched_getaffinity(0)) > 1
+        and not shutil.which("debsig-verify")  # it checks the compressed bytes
+    )
+
+
+def room(archives: Sequence[Archive]) -> int:
+    """For each of the two folders. The installation may need this disk too, and backups on it."""
+    cache = os.stat(_cache())
+    if cache.st_uid or cache.st_mode & 0o022 or _is_in_memory(cache.st_dev):
+        return 0
+    needed = sum(archive.size + 2 * archive.installed_size for archive in archives)
+    spare = shutil.disk_usage(_cache()).free - needed - _RESERVE
+    return max(0, min(_MAX_BYTES, spare // 4))
+
+
+def _cache() -> str:
+    return str(apt_pkg.config.find_dir("Dir::Cache"))
+
+
+def _is_in_memory(device: int) -> bool:
+    number = f"{os.major(device)}:{os.minor(device)}"
+    with open("/proc/self/mountinfo", errors="replace") as mounts:
+        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
