@@ -10,7 +10,7 @@ from pkgbatch.workers.apt.decompression.archive import Archive
 # Measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
 _EACH_PACKAGE = 2**18
 _UNPACKING_A_COPY = 0.3
-_MAKING_A_COPY = 1.1
+_MAKING_A_COPY = 3  # in idle time only, and dpkg takes every core for a large archive
 
 
 def next_to_copy(
