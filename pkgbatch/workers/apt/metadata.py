@@ -151,9 +151,13 @@ def installed_only() -> Any:
         "Dir::Etc::sourceparts": os.devnull,
         "APT::Default-Release": "",
     }
-    saved = {name: apt_pkg.config.get(name) for name in blank}
+    return _cache_under(blank)
+
+
+def _cache_under(options: Dict[str, str]) -> Any:
+    saved = {name: apt_pkg.config.get(name) for name in options}
     try:
-        _configure(blank)
+        _configure(options)
         return apt_pkg.Cache(None)
     finally:
         _configure(saved)
@@ -164,7 +168,7 @@ def _configure(options: Dict[str, str]) -> None:
         apt_pkg.config[name] = value
 
 
-def open_cache(scope: Scope, scratch: str, local_files: List[str]) -> Any:
+def open_cache(scope: Scope, scratch: str, local_files: List[str], *, will_commit: bool) -> Any:
     config = apt_pkg.config
     if scope.recommends is not None:
         settings.override("APT::Install-Recommends", str(scope.recommends).lower())
@@ -174,8 +178,10 @@ def open_cache(scope: Scope, scratch: str, local_files: List[str]) -> Any:
         _use_private_cache(scratch)
     for link in system.plain_names(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link
+    # A cache that has to be built is not worth saving if a transaction is about to outdate it.
+    in_memory = will_commit and not os.path.exists(config.find_file("Dir::Cache::pkgcache"))
     try:
-        return apt_pkg.Cache(None)
+        return _cache_under({"Dir::Cache::pkgcache": ""} if in_memory else {})
     except apt_pkg.Error as error:
         if not scope.from_repo or "APT::Default-Release" not in str(error):
             raise WorkerError(str(error).replace("E:", "")) from None

@@ -131,7 +131,9 @@ class AptWorker:
         if scope.pins:
             pinned = builds.preferences(scope.pins, folders.scratch, "locked")
             settings.override("Dir::Etc::preferences", pinned)
-        self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable))
+        # Only `latest` and its like need the metadata to know that there is nothing to do.
+        sure = not scope.dry_run and all(w.kind == "name" and w.ensure != "latest" for w in wants)
+        self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable), will_commit=sure)
         self._solver = Solver(
             self._cache, self._snapshot(), folders.scratch, os.path.exists(self._unordered_marker)
         )

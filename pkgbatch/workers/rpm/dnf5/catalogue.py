@@ -1,7 +1,7 @@
 """Queries on libdnf5's sack."""
 
 import os
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 
 import libdnf5
 
@@ -52,13 +52,15 @@ class Catalogue(backend.Catalogue):
         self._base = base
         self._all = _Query(base)
         self._all.filter_arch(["src", "nosrc"], libdnf5.common.QueryCmp_NEQ)
-        self._expected: Set[str] = set()
+        self._expected: Dict[str, List[Rpm]] = {}
 
     def expect(self, names: List[str]) -> None:
         if names:
-            self._expected = set(names)
-            self._likely = _filtered(self._all, "name", names)
-            self._likely_heirs = _filtered(self._all, "obsoletes", self._likely)
+            likely = _filtered(self._all, "name", names)
+            self._expected = {name: [] for name in names}
+            for package in wrap(likely):
+                self._expected[package.name].append(package)
+            self._likely_heirs = _filtered(self._all, "obsoletes", likely)
 
     def _where(self, attribute: str, value: Any) -> List[Rpm]:
         return wrap(_filtered(self._all, attribute, value))
@@ -72,7 +74,7 @@ class Catalogue(backend.Catalogue):
         hidden = package_set(self._base, packages)
         self._base.get_rpm_package_sack().add_user_excludes(hidden)
         self._all.difference(hidden)
-        self._expected = set()
+        self._expected = {}
 
     def matching(self, spec: str) -> List[Rpm]:
         query = _Query(self._base)
@@ -87,8 +89,7 @@ class Catalogue(backend.Catalogue):
         return bool(goal.resolve().get_problems() & hidden)
 
     def named(self, name: str) -> List[Rpm]:
-        among = self._likely if name in self._expected else self._all
-        return wrap(_filtered(among, "name", [name]))
+        return list(self._expected[name]) if name in self._expected else self._where("name", [name])
 
     def providing(self, capability: str) -> List[Rpm]:
         return self._where("provides", [capability])
@@ -98,6 +99,8 @@ class Catalogue(backend.Catalogue):
             return []
         likely = all(package.name in self._expected for package in packages)
         among = self._likely_heirs if likely else self._all
+        if among.empty():  # a filter takes a millisecond even then
+            return []
         return wrap(_filtered(among, "obsoletes", package_set(self._base, packages)))
 
     def obsoleting_name(self, name: str) -> List[Rpm]:
