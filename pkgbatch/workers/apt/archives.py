@@ -30,7 +30,7 @@ def _package_of(item: Any) -> str:
         if unquote(item.desc_uri).endswith((link, os.path.realpath(link))):
             return read_local_file(link).key
     parts = os.path.splitext(_file_of(item))[0].split("_")
-    return key_of(parts[0], parts[-1])
+    return key_of(unquote(parts[0]), parts[-1])
 
 
 def _is_to_download(item: Any) -> bool:
@@ -47,6 +47,7 @@ class Archives:
         """The package in each archive."""
         self.downloaded = False
         self.staging: Optional[Staging] = None
+        self._current: List[Archive] = []
         self._later: Dict[str, Archive] = {}
         self._queue()
 
