@@ -15,7 +15,11 @@ from containers.debian_packages import CHECK, SERVER, SMALL, roles
 
 _NOTE_ORDER = f"( {CHECK} ) || touch {ORDER_BROKEN}; true"
 _RATE = 6_000_000
-_WITH_PEERS = ("server-apt",)
+_CHARTED = "server-apt"
+_PEERS = {
+    _CHARTED: list(tools.PEERS),
+    "flat-apt": ["Salt with pkgbatch", "Salt with aggregation"],
+}
 
 
 def _flat(names: Sequence[str]) -> States:
@@ -52,8 +56,8 @@ def _cases() -> dict[str, Case]:
 
 def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
     """Prints a row for each tool, and returns its cold time over the floor's."""
-    with_peers = peers and name in _WITH_PEERS
-    trials = compare(case, {**tools.OURS, **(tools.PEERS if with_peers else {})}, runs)
+    others = {peer: tools.PEERS[peer] for peer in _PEERS.get(name, ()) if peers}
+    trials = compare(case, {**tools.OURS, **others}, runs)
     ratios = {}
     for tool, results in trials.items():
         pairs = list(zip(results, trials["floor"]))
@@ -104,7 +108,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     parser.add_argument("--runs", type=int, default=7, help="of pkgbatch and of the floor")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
-    parser.add_argument("--chart", type=Path, help="write an SVG chart of the apt cases here")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart of server-apt here")
     arguments = parser.parse_args()
 
     print(
@@ -116,9 +120,7 @@ def main() -> None:
         if name in arguments.only
     }
     if arguments.chart:
-        arguments.chart.write_text(
-            chart.draw({n: r for n, r in ratios.items() if n in _WITH_PEERS})
-        )
+        arguments.chart.write_text(chart.draw({_CHARTED: ratios[_CHARTED]}))
     if "isolation" in arguments.only:
         _print_isolation(arguments.runs)
     if "phases" in arguments.only:
