@@ -1,8 +1,19 @@
 """An upgrade moves what the native command moves. Each seed is a universe and 6 cases in it."""
 
 import re
+from contextlib import closing
+
+import pytest
 
 from containers.repositories import SECURITY
+from tests.support.twin import Twin
+
+
+@pytest.fixture
+def twin(target, seed):
+    """The first two universes leave apt nothing to upgrade, and the default run has one seed."""
+    with closing(Twin(target, seed + 2)) as container:
+        yield container
 
 
 def has_fix(twin, key, installed, candidate):
