@@ -16,18 +16,19 @@ def read(data: bytes) -> dict[str, bytes]:
     """Each primary key's packets, by fingerprint. Raises `ValueError`."""
     blocks = [b"".join(_BASE64_LINE.findall(block)) for block in _ARMOUR.findall(data)]
     keys: list[tuple[str, list[bytes]]] = []
+    has_secret = False
     try:
         for tag, packet, body in _packets(b"".join(map(base64.b64decode, blocks)) or data):
-            if tag in (_SECRET_KEY, _SECRET_SUBKEY):
-                raise PermissionError
+            if has_secret := tag in (_SECRET_KEY, _SECRET_SUBKEY):
+                break
             if tag == _PUBLIC_KEY:
                 keys.append((_fingerprint(body), []))
             if tag != _TRUST:
                 keys[-1][1].append(packet)
-    except PermissionError:
-        raise ValueError("it holds a secret key; export the public one") from None
     except (IndexError, ValueError):
         keys = []
+    if has_secret:
+        raise ValueError("it holds a secret key; export the public one")
     if not keys:
         raise ValueError("it is not an OpenPGP public key, as `gpg --export` writes")
     return {fingerprint: b"".join(packets) for fingerprint, packets in keys}
