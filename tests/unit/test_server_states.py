@@ -91,3 +91,12 @@ def test_gpg_agrees_on_the_keys_of_a_real_keyring(tmp_path):
     assert keys.read(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")) == found
     with pytest.raises(ValueError, match="not an OpenPGP public key"):
         keys.read(binary[:-10])
+
+
+def test_a_secret_key_is_refused(tmp_path):
+    gpg = ["gpg", "--homedir", tmp_path, "--batch", "--pinentry-mode=loopback", "--passphrase="]
+    subprocess.run([*gpg, "--quick-generate-key", "vendor", "ed25519"], check=True)
+    secret = subprocess.check_output([*gpg, "--armor", "--export-secret-keys"])
+    subprocess.run(["gpgconf", "--homedir", tmp_path, "--kill", "gpg-agent"], check=True)
+    with pytest.raises(ValueError, match="holds a secret key"):
+        keys.read(secret)
