@@ -38,9 +38,10 @@ def _is_to_download(item: Any) -> bool:
 
 
 class Archives:
-    def __init__(self, cache: Any, depcache: Any) -> None:
+    def __init__(self, cache: Any, depcache: Any, decompress: bool) -> None:
         self._cache = cache
         self._depcache = depcache
+        self._decompress = decompress
         self._records = apt_pkg.PackageRecords(cache)
         self._sources = read_sources()
         self.paths: Dict[str, str] = {}
@@ -56,22 +57,25 @@ class Archives:
         self._fetcher = apt_pkg.Acquire(Downloads("download"))
         self._installer.get_archives(self._fetcher, self._sources, self._records)
 
-    def fetch(self, folders: Folders, decompress: bool) -> List[Fault]:
+    def fetch(self, folders: Folders) -> List[Fault]:
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
         if [item for item in missing if self._adopt(item, folders)]:
             self._notice_new_files()
+        items = self._items()
         # apt-get makes this check, and the library does not.
         if not apt_pkg.config.find_b("APT::Get::AllowUnauthenticated"):
-            untrusted = [name for name, item in self._items() if not item.is_trusted]
+            untrusted = [name for name, item in items if not item.is_trusted]
             if untrusted:
                 cause = "cannot be authenticated: its repository is not signed by a trusted key"
                 return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
-        self._current = [self._describe(name, item) for name, item in self._items()]
-        if decompress and storage.may_pay(self._current):
-            self._stage(self._current)
-        self._download_in_parallel()
-        items = self._items()
+        if self._decompress:
+            self._current = [self._describe(name, item) for name, item in items]
+            if storage.may_pay(self._current):
+                self._stage(self._current)
+        if self._download_in_parallel(items):
+            self._notice_new_files()
+            items = self._items()
         self._fetcher.run()  # reports success whatever became of the items
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
@@ -82,6 +86,7 @@ class Archives:
         ]
 
     def _items(self) -> List[Tuple[str, Any]]:
+        """Each with its package. For a local file, that takes a call of dpkg-deb."""
         return [(_package_of(item), item) for item in self._fetcher.items]
 
     def _notice_new_files(self) -> None:
@@ -89,14 +94,15 @@ class Archives:
         self._queue()
         self.downloaded = True
 
-    def _download_in_parallel(self) -> None:
-        """apt fetches and verifies each share, so its proxies, logins and sandbox all apply."""
-        items = self._items()
+    def _download_in_parallel(self, items: List[Tuple[str, Any]]) -> bool:
+        """Whether it did. apt fetches each share, so its checks, proxies and sandbox all apply."""
         remote = [
             connections.Download(name, _file_of(item), item.filesize)
             for name, item in items
             if _is_to_download(item) and item.desc_uri.startswith(("http", "mirror"))
         ]
+        if not connections.may_pay(remote):
+            return False
 
         def fetch_only(share: List[str]) -> None:
             apt_pkg.config["Acquire::Retries"] = "0"  # the worker's own fetch follows
@@ -107,9 +113,8 @@ class Archives:
             self._queue()
             self._fetcher.run()
 
-        if connections.may_pay(remote):
-            connections.download_in_shares(remote, fetch_only)
-            self._notice_new_files()
+        connections.download_in_shares(remote, fetch_only)
+        return True
 
     def _describe(self, name: str, item: Any) -> Archive:
         """Before it has run."""
@@ -118,7 +123,7 @@ class Archives:
         if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it where it is
             original = unquote(item.desc_uri[len("file:") :])
         with suppress(KeyError):  # a local file has none
-            checksum = self._expected(item)
+            checksum = self._expected(name)
         size = self._depcache.get_candidate_ver(self._cache[name]).installed_size
         return Archive(name, _file_of(item), original, item.filesize, checksum, size)
 
@@ -154,7 +159,8 @@ class Archives:
             if os.path.isfile(taken) and not os.path.islink(taken):
                 shutil.copyfile(taken, draft)
                 os.unlink(taken)
-                if apt_pkg.HashString("SHA256", self._expected(item)).verify_file(draft):
+                expected = self._expected(_package_of(item))
+                if apt_pkg.HashString("SHA256", expected).verify_file(draft):
                     os.rename(draft, final)
                     return True
         except (KeyError, OSError):
@@ -166,10 +172,12 @@ class Archives:
     def prefetch(self, directory: str) -> None:
         """For a child process: download what the marks now need and apt's cache lacks."""
         self._queue()
-        self._later.update((name, self._describe(name, item)) for name, item in self._items())
+        items = self._items()
+        if self._decompress:
+            self._later.update((name, self._describe(name, item)) for name, item in items)
         missing = [
-            (item.desc_uri, _file_of(item), item.filesize, self._expected(item))
-            for item in self._fetcher.items
+            (item.desc_uri, _file_of(item), item.filesize, self._expected(package))
+            for package, item in items
             if item.is_trusted and _is_to_download(item)
             if not prefetch.is_whole(directory, _file_of(item), item.filesize)
         ]
@@ -191,8 +199,8 @@ class Archives:
         later = [archive for archive in self._later.values() if archive not in self._current]
         ahead.decompress(later, self._current, downloads)
 
-    def _expected(self, item: Any) -> str:
-        version = self._depcache.get_candidate_ver(self._cache[_package_of(item)])
+    def _expected(self, package: str) -> str:
+        version = self._depcache.get_candidate_ver(self._cache[package])
         self._records.lookup(version.file_list[0])
         return str(self._records.hashes.find("SHA256").hashvalue)
 

@@ -53,7 +53,6 @@ class AptWorker:
     _cache: Any
     _solver: Solver
     _archives: Archives
-    _decompress: bool
 
     def __init__(self) -> None:
         settings.load()
@@ -167,9 +166,8 @@ class AptWorker:
 
     def fetch(self, decompress: bool) -> List[Fault]:
         self.close()
-        self._decompress = decompress
-        self._archives = Archives(self._cache, self._solver.depcache)
-        return self._archives.fetch(self._folders, decompress)
+        self._archives = Archives(self._cache, self._solver.depcache, decompress)
+        return self._archives.fetch(self._folders)
 
     def prefetch(self, wants: Sequence[Want], first: bool) -> int:
         def download(some: Sequence[Want]) -> None:
@@ -177,13 +175,10 @@ class AptWorker:
             self._solver.solve(known, [])
             self._archives.prefetch(self._folders.downloads)
 
-        def decompress() -> None:
-            if self._decompress:
-                self._archives.decompress_later_ones(self._folders.downloads)
-
         # After one look ahead, where the archives were at hand the later ones will be too.
         if not first and not self._archives.downloaded:
             return 0
+        decompress = partial(self._archives.decompress_later_ones, self._folders.downloads)
         return prefetch.start(self._folders.downloads, wants, download, decompress)
 
     def commit(self) -> Commit:
