@@ -144,7 +144,8 @@ def derive(
             container.sh(script, timeout=900)
             call(*PODMAN, "commit", "--pause=false", container.name, image)
 
-    return _once(name, (base, script, mounts), build)
+    # What is mounted comes from this checkout, and another checkout must not outdate the image.
+    return _once(f"{name}-{digest(ROOT)}" if mounts else name, (base, script, mounts), build)
 
 
 def with_systemd(name: str, base: str) -> str:

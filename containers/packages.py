@@ -14,7 +14,7 @@ from containers.podman import call
 
 _DEB_ARCHES = {"all": "all", "native": "amd64", "foreign": "i386"}
 RPM_ARCHES = {"all": "noarch", "native": "x86_64", "foreign": "i686"}
-_DEB_SCRIPTS = {"pre": "preinst", "post": "postinst", "preun": "prerm"}
+_DEB_SCRIPTS = {"pre": "preinst", "post": "postinst", "preun": "prerm", "postun": "postrm"}
 
 
 class Compressible(int):
@@ -41,9 +41,9 @@ class Fixture:
     files: Mapping[str, str | int] = field(default_factory=dict)
     """Text, or a number of incompressible bytes. Those under /etc are configuration files."""
     scripts: Mapping[str, str] = field(default_factory=dict)
-    """pre, post and preun."""
-    triggers: str = ""
-    """dpkg's control file of that name."""
+    """pre, post, preun and postun."""
+    control: Mapping[str, str] = field(default_factory=dict)
+    """Further control files of a .deb, such as triggers, templates and config."""
     fields: Mapping[str, str] = field(default_factory=dict)
     """Further fields of the control file, or tags of the spec file, as the one family has them."""
 
@@ -94,8 +94,9 @@ def build_deb(fixture: Fixture, folder: Path) -> Path:
         (control / "conffiles").write_text(
             "".join(f"{f}\n" for f in files if f.startswith("/etc/"))
         )
-        if fixture.triggers:
-            (control / "triggers").write_text(f"{fixture.triggers}\n")
+        for name, text in fixture.control.items():
+            (control / name).write_text(f"{text}\n")
+            (control / name).chmod(0o755 if text.startswith("#!") else 0o644)
         for hook, body in fixture.scripts.items():
             script = control / _DEB_SCRIPTS[hook]
             script.write_text(f'#!/bin/sh\ncase "$1" in abort-*) exit 0;; esac\n{body}\n')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,50 +27,71 @@ _LONG_AGO = "--faked-system-time=20200101T000000"
 
 
 def publish(fixtures: Sequence[Fixture], groups: str = "", groups_in: str = "main") -> Path:
-    """A folder with FAMILY/REPO/ and, if anything is signed, the keys. `groups` is comps XML."""
+    """A folder with FAMILY/REPO/ and the public keys. `groups` is comps XML."""
     builders = [(HERE / name).read_text() for name in ("packages.py", "repositories.py")]
-    folder = CACHE / f"repositories-{digest(fixtures, groups, builders)}"
+
+    def build(folder: Path) -> None:
+        shutil.copytree(keys / "public", folder, dirs_exist_ok=True)
+        with tempfile.TemporaryDirectory() as keyring:
+            shutil.copytree(keys / "secret", keyring, dirs_exist_ok=True)
+            _Publisher(folder, keyring).publish(fixtures, {groups_in: groups})
+            call("gpgconf", "--homedir", keyring, "--kill", "gpg-agent")
+
+    keys = _once("keys", _make_keys)
+    trusted = (keys / "public" / "fingerprint").read_text()
+    return _once(f"repositories-{digest(fixtures, groups, builders, trusted)}", build)
+
+
+def _once(name: str, build: Callable[[Path], None]) -> Path:
+    folder = CACHE / name
     with exclusively(str(folder)):
         if not folder.exists():
             draft = folder.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)
-            with tempfile.TemporaryDirectory() as keyring:
-                _Publisher(draft, keyring).publish(fixtures, {groups_in: groups})
-                call("gpgconf", "--homedir", keyring, "--kill", "gpg-agent")
+            draft.mkdir()
+            build(draft)
             draft.rename(folder)
     return folder
+
+
+def _make_keys(folder: Path) -> None:
+    """Every published folder has the same keys, so a host may use several folders."""
+    secret, public = folder / "secret", folder / "public"
+    secret.mkdir(0o700)
+    public.mkdir()
+
+    def gpg(*arguments: str) -> str:
+        return call("gpg", "--batch", "--homedir", secret, *arguments, cwd=public)
+
+    def fingerprint(name: str) -> str:
+        return str(re.findall(r"fpr:+(\w+)", gpg("--with-colons", "--list-keys", name))[0])
+
+    generate = ("--passphrase=", "--quick-generate-key")
+    for key in ("trusted", "stranger"):
+        gpg(*generate, f"<{key}@localhost>", "rsa2048", "sign", "never")
+    gpg("--armor", "--output=key.asc", "--export", "<trusted@localhost>")
+    gpg("--output=key.gpg", "--export", "<trusted@localhost>")
+    gpg("--output=both.gpg", "--export")
+    (public / "fingerprint").write_text(fingerprint("<trusted@localhost>"))
+    name = "<expiring@localhost>"
+    gpg(_LONG_AGO, *generate, name, "rsa2048", "sign", "1d")
+    gpg("--armor", "--output=expired.asc", "--export", name)
+    gpg("--quick-set-expire", fingerprint(name), "never")
+    gpg("--armor", "--output=expiring.asc", "--export", name)
+    call("gpgconf", "--homedir", secret, "--kill", "gpg-agent")
+    for socket in secret.glob("S.*"):  # the agent removes them only after a moment
+        socket.unlink(missing_ok=True)
 
 
 class _Publisher:
     def __init__(self, root: Path, keyring: str) -> None:
         self._root = root
         self._keyring = keyring
-        root.mkdir(parents=True)
-
-    def _make_keys(self) -> None:
-        generate = ("--passphrase=", "--quick-generate-key")
-        for key in ("trusted", "stranger"):
-            self._gpg(*generate, f"<{key}@localhost>", "rsa2048", "sign", "never")
-        self._gpg("--armor", f"--output={self._root}/key.asc", "--export", "<trusted@localhost>")
-        self._gpg(f"--output={self._root}/key.gpg", "--export", "<trusted@localhost>")
-        self._gpg(f"--output={self._root}/both.gpg", "--export")
-        name = "<expiring@localhost>"
-        self._gpg(_LONG_AGO, *generate, name, "rsa2048", "sign", "1d")
-        self._gpg("--armor", f"--output={self._root}/expired.asc", "--export", name)
-        listed = call("gpg", "--homedir", self._keyring, "--with-colons", "--list-keys", name)
-        self._gpg("--quick-set-expire", re.findall(r"fpr:+(\w+)", listed)[0], "never")
-        self._gpg("--armor", f"--output={self._root}/expiring.asc", "--export", name)
-        listed = call(
-            "gpg", "--homedir", self._keyring, "--with-colons", "-k", "<trusted@localhost>"
-        )
-        (self._root / "fingerprint").write_text(re.findall(r"fpr:+(\w+)", listed)[0])
 
     def _gpg(self, *arguments: str | Path) -> None:
         call("gpg", "--batch", "--homedir", self._keyring, *arguments)
 
     def publish(self, fixtures: Sequence[Fixture], groups: Mapping[str, str]) -> None:
-        if any(fixture.signed for fixture in fixtures):
-            self._make_keys()
         for repo in dict.fromkeys(fixture.repo for fixture in fixtures):
             members = [fixture for fixture in fixtures if fixture.repo == repo]
             key = f"<{_SIGNERS.get(repo, 'trusted')}@localhost>"

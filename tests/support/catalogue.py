@@ -161,7 +161,7 @@ FIXTURES = [
     Fixture(
         "boot-builder",
         only="apt",
-        triggers="interest-noawait /usr/share/boot\ninterest-noawait rebuild-boot",
+        control={"triggers": "interest-noawait /usr/share/boot\ninterest-noawait rebuild-boot"},
         scripts={"post": '[ "$1" != triggered ] || { echo "no space left on /boot"; exit 1; }'},
     ),
     Fixture("boot-file", only="apt", files={"/usr/share/boot/module": ""}),

@@ -119,14 +119,21 @@ class Outcome:
 
 
 class Host(Container):
-    def __init__(self, image, provider, **options):
-        super().__init__(image, mounts=mounts(), **options)
+    def __init__(self, image, provider, fixtures=(), **options):
+        """A test's own `fixtures` are published under /own, with the same keys."""
+        own = {"/own": publish(fixtures)} if fixtures else {}
+        super().__init__(image, mounts={**mounts(), **own}, **options)
         self.provider = provider
         self.manager = manager_for(provider)
         self.apt = provider == "apt"
 
     def native(self, verb, *arguments):
         return self.sh(self.manager.command(verb, *arguments))
+
+    def subscribe(self, *repos, root="file:///own"):
+        self.sh("\n".join(self.manager.add_repository(repo, root) for repo in repos))
+        self.native("refresh")
+        return self
 
     def have(self, *packages):
         self.sh(install_command(self.provider, packages))
