@@ -68,6 +68,13 @@ def _refresh(parser: Parser) -> None:
         default="auto",
         help="when to refresh repository metadata (default: auto)",
     )
+    parser.add_argument(
+        "--ignore-repository",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="go on without this repository if it cannot be read; may be repeated",
+    )
 
 
 def _reporting(parser: Parser) -> None:
@@ -93,6 +100,11 @@ def _dry_run(parser: Parser) -> None:
 
 def _locked(parser: Parser) -> None:
     parser.add_argument("--locked", metavar="FILE", help="allow only the builds of this lock")
+    parser.add_argument(
+        "--allow-downgrades",
+        action="store_true",
+        help="let the lock take back packages that the plan does not pin",
+    )
 
 
 def _install(parser: Parser) -> None:

@@ -53,6 +53,7 @@ def show_run(arguments: Namespace, run: Callable[..., Report], *, steps: bool = 
     with closing(display), stdout_reserved() if arguments.json else ExitStack():
         report = run(
             refresh=arguments.refresh,
+            ignore_repositories=arguments.ignore_repository,
             lock_timeout=arguments.lock_timeout,
             on_event=display.handle,
             stop=Interruption(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,8 @@ def apply(
     strict: bool = False,
     locked: Lock | None = None,
     history: bool = True,
+    ignore_repositories: Iterable[str] = (),
+    allow_downgrades: bool = False,
     clean: bool = False,
 ) -> Report:
     """Carry out the plan, and report on every state. The options are those of `Session`.
@@ -56,6 +58,8 @@ def apply(
         strict=strict,
         locked=locked,
         history=history,
+        ignore_repositories=ignore_repositories,
+        allow_downgrades=allow_downgrades,
     )
     with closing(session):  # not entered: a plan of steps alone needs no package manager
         plan.expect_steps(steps or ())

@@ -37,6 +37,8 @@ class Context:
     decompress: bool = True
     strict: bool = False
     locked: Lock | None = None
+    ignore_repositories: frozenset[str] = frozenset()
+    allow_downgrades: bool = False
     transactions: list[Transaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)

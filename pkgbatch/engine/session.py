@@ -36,6 +36,8 @@ class Session:
     `steps` serves `use:` by name, ahead of step files. Once `stop` (such as a `threading.Event`)
     is set, a running transaction finishes and nothing new starts. `strict` makes warnings
     about the host failures, `locked` allows only a lock's builds, and `history` records the run.
+    With `allow_downgrades`, a lock may take back packages that no state pins. The run goes on
+    without those of `ignore_repositories` that cannot be read.
 
     The package manager starts on entering, or else when it is first needed. That may raise
     `StartError`. After it, whatever goes wrong on the host is a state's result.
@@ -58,12 +60,28 @@ class Session:
         strict: bool = False,
         locked: Lock | None = None,
         history: bool = True,
+        ignore_repositories: Iterable[str] = (),
+        allow_downgrades: bool = False,
     ) -> None:
         if refresh not in get_args(RefreshPolicy):
             raise ValueError(f"refresh must be auto, always or never, not {refresh!r}")
+        if isinstance(ignore_repositories, str):
+            ignore_repositories = [ignore_repositories]
         self._context = Context(
-            *(dry_run, refresh, lock_timeout, bootstrap, prefetch, dict(steps or {})),
-            *(on_event, stop, on_output, decompress, strict, locked),
+            dry_run=dry_run,
+            refresh=refresh,
+            lock_timeout=lock_timeout,
+            bootstrap=bootstrap,
+            prefetch=prefetch,
+            steps=dict(steps or {}),
+            on_event=on_event,
+            stop=stop,
+            on_output=on_output,
+            decompress=decompress,
+            strict=strict,
+            locked=locked,
+            ignore_repositories=frozenset(ignore_repositories),
+            allow_downgrades=allow_downgrades,
         )
         self._provider = provider
         self._outlook = Outlook()

@@ -36,4 +36,5 @@ def run_plan(arguments: Namespace, **switches: bool) -> pkgbatch.Report:
         plan = load_plan(arguments, warn=False)
         locked = pkgbatch.Lock.read(arguments.locked) if arguments.locked else None
         options = {"provider": provider, "locked": locked, **switches}
+        options["allow_downgrades"] = arguments.allow_downgrades
         return show_run(arguments, partial(pkgbatch.apply, plan, **options))

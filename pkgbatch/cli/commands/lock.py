@@ -31,6 +31,7 @@ def run(arguments: Namespace) -> int:
                 upgrade=arguments.upgrade,
                 provider=arguments.provider,
                 refresh=arguments.refresh,
+                ignore_repositories=arguments.ignore_repository,
                 on_event=display.handle,
                 stop=Interruption(),
             )

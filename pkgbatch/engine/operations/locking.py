@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from functools import cmp_to_key
 
@@ -37,6 +37,7 @@ def lock(
     upgrade: bool = False,
     provider: str | None = None,
     refresh: RefreshPolicy = "auto",
+    ignore_repositories: Iterable[str] = (),
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Lock:
@@ -47,7 +48,15 @@ def lock(
     """
     kept = None if upgrade else previous
     while True:
-        session = _Rehearsal(provider, True, refresh, on_event=on_event, stop=stop, strict=True)
+        session = _Rehearsal(
+            provider,
+            True,
+            refresh,
+            on_event=on_event,
+            stop=stop,
+            strict=True,
+            ignore_repositories=ignore_repositories,
+        )
         with closing(session):
             try:
                 return session.lock(plan, kept, upgrade=upgrade)

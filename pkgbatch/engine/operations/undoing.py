@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 
@@ -37,6 +37,7 @@ def undo(
     dry_run: bool = False,
     refresh: RefreshPolicy = "auto",
     lock_timeout: float = 300,
+    ignore_repositories: Iterable[str] = (),
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Report:
@@ -47,7 +48,15 @@ def undo(
     record = runs.find_run(run)
     if not provider and record.report.provider != "none":
         provider = record.report.provider
-    session = _Undoing(provider, dry_run, refresh, lock_timeout, on_event=on_event, stop=stop)
+    session = _Undoing(
+        provider,
+        dry_run,
+        refresh,
+        lock_timeout,
+        on_event=on_event,
+        stop=stop,
+        ignore_repositories=ignore_repositories,
+    )
     with closing(session):
         session.undo(record)
     return session.report()
