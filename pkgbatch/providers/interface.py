@@ -9,11 +9,11 @@ from typing import Protocol, runtime_checkable
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.workers.protocol import (
-    Answer,
     Build,
     Commit,
     Database,
     Fault,
+    Judgement,
     Layout,
     Metadata,
     Scope,
@@ -196,11 +196,16 @@ class CanConfigure(Protocol):
     def prepare_scripts(self, scripts: Scripts) -> None:
         """For all that runs package scripts from now until `release`."""
 
-    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
-        """The questions whose stored answer is another, each with the packages that ask it."""
+    def judge_answers(
+        self, scripts: Scripts, packages: Sequence[str], *, incoming: bool, dry_run: bool
+    ) -> Judgement:
+        """Judge the answers of a state with these packages, and change nothing.
 
-    def answer(self, reconfigure: Sequence[str]) -> None:
-        """Under the lock: reconfigure these with the prepared answers, and store those."""
+        With `incoming`, the archives of the last solution count as installed.
+        """
+
+    def give_answers(self, packages: Sequence[str]) -> Judgement:
+        """Under the lock: reconfigure what lacks a prepared answer, and say how that went."""
 
 
 @runtime_checkable

@@ -24,11 +24,11 @@ from pkgbatch.providers.managers import PackageManager, find_command
 from pkgbatch.providers.process import MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 from pkgbatch.workers.protocol import (
-    Answer,
     Build,
     Commit,
     Database,
     Fault,
+    Judgement,
     Layout,
     Metadata,
     Scope,
@@ -229,11 +229,16 @@ class NativeProvider(Provider):
     def prepare_scripts(self, scripts: Scripts) -> None:
         self._call("prepare_scripts", scripts=scripts, folders=self._scratch.folders())
 
-    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
-        return dict(self._call("unanswered", answers=answers))
+    def judge_answers(
+        self, scripts: Scripts, packages: Sequence[str], *, incoming: bool, dry_run: bool
+    ) -> Judgement:
+        judgement = self._call(
+            "judge_answers", scripts=scripts, packages=packages, incoming=incoming, dry_run=dry_run
+        )
+        return cast(Judgement, judgement)
 
-    def answer(self, reconfigure: Sequence[str]) -> None:
-        self._call("answer", reconfigure=reconfigure)
+    def give_answers(self, packages: Sequence[str]) -> Judgement:
+        return cast(Judgement, self._call("give_answers", packages=packages))
 
     def layout(self) -> Layout:
         return cast(Layout, self._call("layout"))

@@ -22,6 +22,13 @@ if MYPY:
 ONLY_IF_MISSING = 2**31
 """A `max_age` that no metadata reaches."""
 
+BOOLEANS = {
+    word: meaning
+    for meaning, words in (("true", "true yes y on 1"), ("false", "false no n off 0"))
+    for word in words.split()
+}
+"""The ways to answer a debconf question of the type boolean, in lower case."""
+
 
 @record
 class Want(Record):
@@ -178,6 +185,20 @@ class Scripts(Record):
     env = field(())  # type: Sequence[Tuple[str, str]]
     start_services = field(True)  # type: bool
     answers = field(())  # type: Sequence[Answer]
+
+
+@record
+class Judgement(Record):
+    """What the host says of some debconf answers."""
+
+    standings = field()  # type: Sequence[Standing]
+    """Each has the packages that ask one question. If an answer is wrong, only those are listed.
+
+    `unmet` is a fit answer that they lack. `unknown` is a question that no package asks, and
+    `unsure` is one that may be in an archive which is not at hand.
+    """
+    passwords = field(())  # type: Sequence[str]
+    """The questions whose answers are secret."""
 
 
 @record

@@ -80,6 +80,7 @@ RECORDS = [
     protocol.Layout("/sources", "/pins", "/keys"),
     protocol.Answer("a/b", None, "c"),
     protocol.Scripts((("A", "b"),), False, (protocol.Answer("a/b", "string", "c"),)),
+    protocol.Judgement((protocol.Standing("unmet", ("jq",)),), ("a/b",)),
     protocol.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
     protocol.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
     protocol.Commit(True, (FAULT,)),

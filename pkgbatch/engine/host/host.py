@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import cast
 
@@ -43,7 +43,7 @@ from pkgbatch.providers.interface import (
 )
 from pkgbatch.report import Change
 from pkgbatch.scheduling.options import Options
-from pkgbatch.workers.protocol import Answer, Build, Scripts, SourcesScope, Transcript
+from pkgbatch.workers.protocol import Build, Judgement, Scripts, SourcesScope, Transcript
 
 _ORPHAN_SECONDS = 10
 _KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {
@@ -194,15 +194,17 @@ class Host:
         able = isinstance(real, CanTranscribe) and not self.context.dry_run
         return cast(CanTranscribe, real).transcript() if able else Transcript()
 
-    def unanswered(self, answers: Sequence[Answer]) -> Mapping[str, Sequence[str]]:
-        """rpm has no such questions."""
-        return cast(CanConfigure, self._real).unanswered(answers) if self.family == "apt" else {}
+    def judge_answers(
+        self, scripts: Scripts, packages: Sequence[str], *, incoming: bool = False
+    ) -> Judgement:
+        """`incoming` is for a transaction whose packages have just been fetched."""
+        real, dry_run = cast(CanConfigure, self._real), self.context.dry_run
+        return real.judge_answers(scripts, packages, incoming=incoming, dry_run=dry_run)
 
-    def answer(self, scripts: Scripts, reconfigure: Sequence[str]) -> None:
-        if self.family == "apt" and not self.context.dry_run:
-            with self.transaction():
-                self.prepare_scripts(scripts)
-                cast(CanConfigure, self._real).answer(reconfigure)
+    def give_answers(self, scripts: Scripts, packages: Sequence[str]) -> Judgement:
+        with self.transaction():
+            self.prepare_scripts(scripts)
+            return cast(CanConfigure, self._real).give_answers(packages)
 
     def prepare_scripts(self, scripts: Scripts) -> None:
         if scripts != Scripts() and not self.context.dry_run:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host, Transaction
 from pkgbatch.engine.host.waiting import Retries
+from pkgbatch.engine.packages.answers import vet_answers
 from pkgbatch.engine.packages.marks import Marks, marks_due, set_marks
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure
@@ -70,7 +71,9 @@ class Installation:
                 raise ProviderError(host.database.trouble).because("interrupted")
             changeset = self._solve(transaction, ledger.pending) if ledger.pending else None
             if changeset and self._download(transaction, changeset) and not host.context.stopping:
-                self._commit(transaction, changeset)
+                ledger.record(vet_answers(transaction, changeset))
+                if not any(ledger.outcomes[request].failure for request in changeset.targets):
+                    self._commit(transaction, changeset)
             return None if ledger.pending else self._marks_due(before)
 
     def _marks_due(self, before: Database) -> Marks:

@@ -84,8 +84,10 @@ class PackageRunner:
             else:
                 finished[request] = outcome
         ledger = Ledger(finished)
-        ledger.record(set_marks(host, finished, partial(marks_due, host, finished)))
-        return self._finish(ledger.outcomes)
+        ledger.record(answered := give_answers(host, finished))
+        sound = {r: o for r, o in finished.items() if not answered.get(r, Outcome()).failure}
+        ledger.record(set_marks(host, sound, partial(marks_due, host, sound)))
+        return self._results(ledger.outcomes)
 
     def _request(self, state: PackageState, call: int, conflict: str | None = None) -> Request:
         host = self.host
@@ -153,10 +155,13 @@ class PackageRunner:
     def _finish(self, outcomes: Outcomes) -> list[PackageResult]:
         ledger = Ledger(outcomes)
         ledger.record(give_answers(self.host, outcomes))
-        self._achieved.add(ledger.outcomes)
-        self._rules.finished(ledger.outcomes)
+        return self._results(ledger.outcomes)
+
+    def _results(self, outcomes: Outcomes) -> list[PackageResult]:
+        self._achieved.add(outcomes)
+        self._rules.finished(outcomes)
         self._claims.update({r.state.id: claim_of(r, o) for r, o in outcomes.items()})
-        return [result_of(r, o, dry_run=self._context.dry_run) for r, o in ledger.outcomes.items()]
+        return [result_of(r, o, dry_run=self._context.dry_run) for r, o in outcomes.items()]
 
     def _host_recommends(self) -> bool | None:
         with suppress(ProviderError):  # the batch will say why

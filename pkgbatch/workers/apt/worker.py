@@ -12,7 +12,6 @@ from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import (
     builds,
     database,
-    debconf,
     metadata,
     private_database,
     recovery,
@@ -23,16 +22,17 @@ from pkgbatch.workers.apt import (
     triggers,
 )
 from pkgbatch.workers.apt.archives import Archives
+from pkgbatch.workers.apt.debconf.answers import Answers
 from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.standing import VERSIONS, inspect
 from pkgbatch.workers.apt.terminal_log import TerminalLog
 from pkgbatch.workers.protocol import (
-    Answer,
     Build,
     Commit,
     Fault,
     Folders,
+    Judgement,
     Layout,
     Metadata,
     Scope,
@@ -58,6 +58,7 @@ class AptWorker:
         settings.load()
         self._scripts = Scripts()
         self._transcript = Transcript()
+        self._answers = Answers()
 
     def describe(self) -> str:
         settings.expect_own_root()
@@ -185,11 +186,11 @@ class AptWorker:
         if not self._solver.moved:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
-        debconf.preseed(self._scripts.answers, self._solver.moved)
-        secrets = [answer.value for answer in self._scripts.answers if answer.type == "password"]
+        archives = {name: path for path, name in self._archives.paths.items()}
+        secrets = self._answers.preseed(self._scripts, archives, self._solver.moved)
         log = TerminalLog(secrets)
         installer, paths = self._archives.for_commit()
-        with self._running_scripts(), closing(self._archives):
+        with self._running_scripts(), self._answers.in_force(), closing(self._archives):
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
@@ -216,8 +217,10 @@ class AptWorker:
         return private_database.write(folder, self._cache, self._solver)
 
     def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
-        with self._running_scripts():
-            return recovery.salvage(new, unwanted)
+        with self._running_scripts(), self._answers.in_force():
+            broken = recovery.salvage(new, unwanted)
+        self._answers.withdraw()
+        return broken
 
     def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
         for verb, names in (("manual", wanted), ("hold", hold), ("unhold", release)):
@@ -237,13 +240,19 @@ class AptWorker:
                 stack.enter_context(services.held_back())
             yield
 
-    def unanswered(self, answers: Sequence[Answer]) -> Dict[str, List[str]]:
-        return debconf.unanswered(answers)
+    def judge_answers(
+        self, scripts: Scripts, packages: List[str], incoming: bool, dry_run: bool
+    ) -> Judgement:
+        archives = {}
+        if incoming and dry_run:
+            archives = self._answers.archives_at_hand(self._cache, self._solver.incoming())
+        elif incoming:
+            archives = {name: path for path, name in self._archives.paths.items()}
+        return self._answers.judge(scripts, packages, archives, dry_run)
 
-    def answer(self, reconfigure: List[str]) -> None:
+    def give_answers(self, packages: List[str]) -> Judgement:
         with self._running_scripts():
-            debconf.reconfigure(reconfigure, self._scripts.answers, self._folders.scratch)
-        debconf.store(self._scripts.answers)
+            return self._answers.give(self._scripts, packages)
 
     def layout(self) -> Layout:
         return sources.layout()
