@@ -2,6 +2,7 @@
 
 import pytest
 
+from containers.packages import Fixture
 from tests.support.plans import pin, state
 
 POLICY = "/usr/sbin/policy-rc.d"
@@ -43,6 +44,81 @@ def test_the_hosts_policy_holds_after_a_kill_and_is_back_after_the_next_run(host
     assert host.run(f"{POLICY} nginx start").code == 104
     assert host.apply([state("slow")]).report["ok"]
     assert host.sh(f"md5sum {POLICY}*") == before
+
+
+THEIRS = "#!/bin/sh\nexit 0 # theirs\n"
+DIVERT = f"dpkg-divert --package diverts --rename --add {POLICY}"
+ALTERNATIVE = f"update-alternatives --install {POLICY} policy-rc.d /usr/share/theirs 10"
+START = f"""
+printf '#!/bin/sh\\ntouch /tmp/started\\n' > /etc/init.d/served; chmod +x /etc/init.d/served
+ln -s ../init.d/served /etc/rcS.d/S01served; invoke-rc.d served start
+{POLICY} served start; echo $? > /tmp/asked
+"""
+BRINGERS = {
+    "ships": {"files": {POLICY: THEIRS}, "scripts": {"post": f"chmod +x {POLICY}"}},
+    "writes": {"scripts": {"post": f"cat > {POLICY} <<END\n{THEIRS}END\nchmod +x {POLICY}"}},
+    "diverts": {"files": {POLICY: THEIRS}, "scripts": {"pre": DIVERT}},
+    "selects": {"files": {"/usr/share/theirs": THEIRS}, "scripts": {"post": ALTERNATIVE}},
+}
+POLICIES = [
+    *(Fixture(name, repo="policy", only="apt", **more) for name, more in BRINGERS.items()),
+    *(
+        Fixture(f"after-{name}", repo="policy", only="apt", requires=name, scripts={"post": START})
+        for name in BRINGERS
+    ),
+]
+
+
+@pytest.mark.only("apt")
+@pytest.mark.parametrize(
+    ("bringer", "own_policy"),
+    [
+        pytest.param(name, own, marks=() if (name, own) == ("ships", True) else pytest.mark.long)
+        for name in BRINGERS
+        for own in (False, True)
+    ],
+)
+def test_services_are_held_back_though_a_package_brings_a_policy(new_host, bringer, own_policy):
+    host = new_host(fixtures=POLICIES).subscribe("policy")
+    host.sh(f"rm -f {POLICY}; mkdir -p /etc/rcS.d")
+    if own_policy:
+        host.sh(f"printf '#!/bin/sh\\nexit 0 # mine\\n' > {POLICY}; chmod +x {POLICY}")
+    assert host.apply([state(f"after-{bringer}", start_services=False)]).report["ok"]
+    assert (host.exists("/tmp/started"), host.sh("cat /tmp/asked")) == (False, "101\n")
+    # update-alternatives leaves a file alone, and everything else takes its place.
+    in_force = "mine" if own_policy and bringer == "selects" else "theirs"
+    assert in_force in host.sh(f"cat {POLICY}")
+    everything = host.sh(f"cat {POLICY}*")
+    assert (everything.count("mine"), "pkgbatch" in everything) == (own_policy, False)
+
+
+@pytest.mark.long
+@pytest.mark.only("apt")
+def test_a_policy_goes_with_its_package(new_host):
+    host = new_host(fixtures=POLICIES).subscribe("policy")
+    host.have("ships")
+    host.converge([state("ships", ensure="removed", start_services=False)])
+    assert host.run(f"ls {POLICY}*").out == ""
+
+
+@pytest.mark.long
+@pytest.mark.only("apt")
+def test_no_policy_is_lost_if_the_admin_writes_another_after_a_kill(host):
+    host.sh(f"printf '#!/bin/sh\\n# first\\n' > {POLICY}; chmod +x {POLICY}")
+    command = host.command([state("slow", pin("slow", "2.0"), start_services=False)])
+    host.sh(f"{command} >/dev/null 2>&1 &")
+    host.wait_until("[ -e /tmp/waiting ]")
+    host.sh("pkill -KILL -f 'bin/pkgbatc[h]|workers/launch[.]py|dpk[g]'; touch /tmp/go")
+    host.sh(f"printf '#!/bin/sh\\n# second\\n' > {POLICY}")
+    assert host.apply([state("slow", "slow", "alpha", start_services=False)]).report["ok"]
+    assert host.sh(f"cat {POLICY}*").split() == [
+        "#!/bin/sh",
+        "#",
+        "second",
+        "#!/bin/sh",
+        "#",
+        "first",
+    ]
 
 
 def test_answers_reach_a_script_and_a_password_reaches_no_report(host):

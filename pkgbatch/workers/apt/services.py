@@ -1,13 +1,23 @@
 """Keeps package scripts from starting and stopping services, through policy-rc.d."""
 
+import itertools
 import os
+import shutil
+import subprocess
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Dict, Iterator
+
+import apt_pkg
 
 from pkgbatch.workers.runtime import system
 
 _POLICY = "/usr/sbin/policy-rc.d"
 _SAVED = f"{_POLICY}.pkgbatch-saved"
+"""This is the policy that would be in place without ours. A package may replace or remove it."""
+_ADMINS = f"{_POLICY}.pkgbatch-own"
+"""This is a second name for a policy that belongs to no package, so that it cannot be lost."""
+_ALTERNATIVE = "/etc/alternatives/policy-rc.d"
+_TOOLS = "/var/lib/pkgbatch/no-services"
 _VARIABLE = "PKGBATCH_NO_SERVICES"
 # It denies only our own scripts, so one that a kill leaves behind changes nothing for others.
 _SCRIPT = f"""#!/bin/sh
@@ -15,11 +25,25 @@ _SCRIPT = f"""#!/bin/sh
 [ -z "${_VARIABLE}" ] || exit 101
 [ ! -x {_SAVED} ] || exec {_SAVED} "$@"
 """.encode()
+# This puts our policy back after a package has shipped, written, diverted or removed one.
+_GUARD = f"""
+if ! cmp -s {_TOOLS}/policy {_POLICY}; then
+    if [ -e {_POLICY} ] || [ -L {_POLICY} ]; then mv -f {_POLICY} {_SAVED}; else rm -f {_SAVED}; fi
+    cp {_TOOLS}/policy {_POLICY} && chmod 755 {_POLICY}
+fi
+"""
+_STARTERS = ("invoke-rc.d", "deb-systemd-invoke")
+# needrestart's hook restarts services whatever the policy says.
+_VARIABLES = {_VARIABLE: "1", "NEEDRESTART_SUSPEND": "1", "NEEDRESTART_MODE": "l"}
 
 
 def are_held_back() -> bool:
+    return _is_ours(_POLICY)
+
+
+def _is_ours(path: str) -> bool:
     try:
-        with open(_POLICY, "rb") as policy:
+        with open(path, "rb") as policy:
             return policy.read(len(_SCRIPT) + 1) == _SCRIPT
     except OSError:
         return False
@@ -28,24 +52,99 @@ def are_held_back() -> bool:
 @contextmanager
 def held_back() -> Iterator[None]:
     if not are_held_back():
-        if os.path.lexists(_SAVED):
-            os.unlink(_SAVED)
-        if os.path.lexists(_POLICY):
-            os.link(_POLICY, _SAVED, follow_symlinks=False)
-        system.replace_file(_POLICY, _SCRIPT, 0o755)
+        _take_over()
+    had_alternative = os.path.lexists(_ALTERNATIVE)
     try:
-        with system.environment({_VARIABLE: "1"}):
+        with _guarded() as variables, system.environment({**_VARIABLES, **variables}):
             yield
     finally:
         _restore()
+        _follow_alternative(had_alternative)
+
+
+def _take_over() -> None:
+    # After a kill, the admin may have written a new policy. The one that was saved is theirs too.
+    if os.path.lexists(_SAVED):
+        _set_aside(_SAVED)
+    if os.path.lexists(_ADMINS):
+        _set_aside(_ADMINS)
+    if os.path.lexists(_POLICY):
+        os.link(_POLICY, _SAVED, follow_symlinks=False)
+        packaged = system.succeeds(["dpkg-query", "--search", _POLICY]) and _diverted() == _POLICY
+        if not packaged and not _is_alternative(_POLICY):
+            os.link(_POLICY, _ADMINS, follow_symlinks=False)
+    system.replace_file(_POLICY, _SCRIPT, 0o755)
+
+
+@contextmanager
+def _guarded() -> Iterator[Dict[str, str]]:
+    """The guard runs before each call of dpkg, and of the commands that consult the policy."""
+    config = apt_pkg.config
+    options, path = config.value_list("DPkg::Options"), config.find("DPkg::Path")
+    os.makedirs(f"{_TOOLS}/bin", exist_ok=True)
+    system.replace_file(f"{_TOOLS}/policy", _SCRIPT, 0o644)
+    system.replace_file(f"{_TOOLS}/guard", _GUARD.encode(), 0o644)
+    for name in _STARTERS:
+        wrapper = f'#!/bin/sh\n. {_TOOLS}/guard\nPATH=${{PATH#*{_TOOLS}/bin:}}\nexec {name} "$@"\n'
+        system.replace_file(f"{_TOOLS}/bin/{name}", wrapper.encode(), 0o755)
+    config["DPkg::Options::"] = f"--pre-invoke=. {_TOOLS}/guard"
+    if path:
+        config["DPkg::Path"] = f"{_TOOLS}/bin:{path}"
+    try:
+        yield {"PATH": f"{_TOOLS}/bin:{os.environ.get('PATH', os.defpath)}"}
+    finally:
+        config["DPkg::Path"] = path
+        config.clear("DPkg::Options")
+        for option in options:
+            config["DPkg::Options::"] = option
+        subprocess.call(["sh", f"{_TOOLS}/guard"])
+        shutil.rmtree(_TOOLS)
 
 
 def _restore() -> None:
-    saved = os.path.lexists(_SAVED)
-    if not are_held_back():  # a package has brought its own
-        if saved:
-            os.unlink(_SAVED)
-    elif saved:
+    if os.path.lexists(_SAVED) and not _is_ours(_SAVED):
         os.rename(_SAVED, _POLICY)
     else:
-        os.unlink(_POLICY)
+        for path in filter(os.path.lexists, (_SAVED, _POLICY)):
+            os.unlink(path)
+    # A package that diverts the policy has moved ours to where the host's belongs.
+    place = _diverted()
+    if _is_ours(place):
+        os.unlink(place)
+    else:
+        place = _POLICY
+    if os.path.lexists(_ADMINS):
+        if os.path.lexists(place):
+            _set_aside(_ADMINS)
+        else:
+            os.rename(_ADMINS, place)
+
+
+def _follow_alternative(had_alternative: bool) -> None:
+    """update-alternatives neither makes nor removes its link while a file is in the way."""
+    if not os.path.lexists(_ALTERNATIVE):
+        if _is_alternative(_POLICY):
+            os.unlink(_POLICY)
+    elif not had_alternative and not os.path.lexists(_POLICY):
+        os.symlink(_ALTERNATIVE, _POLICY)
+
+
+def _is_alternative(path: str) -> bool:
+    return os.path.islink(path) and os.readlink(path) == _ALTERNATIVE
+
+
+def _diverted() -> str:
+    return system.output_of(["dpkg-divert", "--truename", _POLICY]).strip()
+
+
+def _set_aside(path: str) -> None:
+    """Keeps a policy under a free name, unless it is in place or has been kept already."""
+    backups = (f"{_POLICY}.pkgbatch-old{number or ''}" for number in itertools.count())
+    for other in itertools.chain([_POLICY], backups):
+        if os.path.lexists(other):
+            if os.path.samestat(os.lstat(path), os.lstat(other)):
+                os.unlink(path)
+                return
+        elif other != _POLICY:
+            os.rename(path, other)
+            return
