@@ -1,37 +1,90 @@
-"""The debconf answers that no transaction has given: changed ones, and ones a script replaced."""
+"""Checks debconf answers before a transaction, and sees to it afterwards that they took effect."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request, scripts_of
-from pkgbatch.providers import ProviderError
+from pkgbatch.providers import ProviderError, Standing
+from pkgbatch.text import listing
+from pkgbatch.workers.protocol import Judgement
+
+
+def vet_answers(transaction: Transaction, changeset: Changeset) -> Outcomes:
+    """Fails the requests whose answers do not fit the packages that have just been fetched."""
+    host, found = transaction.host, {}
+    for request in changeset.targets:
+        if not _has_answers(host, request):
+            continue
+        try:
+            own = changeset.packages_of(request)
+            judgement = host.judge_answers(scripts_of([request]), own, incoming=True)
+        except ProviderError as error:
+            found[request] = Outcome(failure=Failure.of_error(error))
+            continue
+        standings = _standings(host, request, judgement)
+        # A package that keeps its own value is no reason to leave the others out.
+        mistakes = [standing for standing in standings if standing.code != "unsupported"]
+        found[request] = Outcome(failure=_failure(mistakes), notes=_notes(standings))
+    return found
 
 
 def give_answers(host: Host, outcomes: Outcomes) -> Outcomes:
-    """For the requests that are met. A package that has just moved is not reported again."""
+    """Gives the requests that are met the answers that their packages lack."""
     moved = {key for o in outcomes.values() for key in (*o.changes, *o.dependencies)}
     found = {}
     for request, outcome in outcomes.items():
-        if request.state.debconf and outcome.met and not outcome.failure:
+        if _has_answers(host, request) and outcome.met and not outcome.failure:
             try:
-                found[request] = _answer(host, request, outcome, moved)
+                found[request] = _give(host, request, outcome, moved)
             except ProviderError as error:
                 found[request] = Outcome(failure=Failure.of_error(error))
     return found
 
 
-def _answer(host: Host, request: Request, outcome: Outcome, moved: Collection[str]) -> Outcome:
-    scripts, packages = scripts_of([request]), dict[str, None]()
-    unanswered = host.unanswered(scripts.answers)
-    for question, owners in unanswered.items():
-        # A question that nobody owns is usually named after its package.
-        likely = (owners, question.split("/")[:1], outcome.packages)
-        present = ([key for key in keys if host.database.entry(key).present] for keys in likely)
-        packages.update(dict.fromkeys(next(filter(None, present), ())))
-    if unanswered:
-        host.answer(scripts, list(packages))
-    return Outcome(reconfigured=tuple(key for key in packages if key not in moved))
+def _has_answers(host: Host, request: Request) -> bool:
+    """rpm's packages ask no questions."""
+    return bool(request.state.debconf) and host.family == "apt"
+
+
+def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]) -> Outcome:
+    scripts, dry_run = scripts_of([request]), host.context.dry_run
+    standings = _standings(host, request, host.judge_answers(scripts, outcome.packages))
+    if dry_run:  # The host has only the old versions of what the dry run has moved.
+        standings = [s for s in standings if not any(key in moved for key in s.packages)]
+    due = {key for s in standings if s.verdict == "unmet" for key in s.packages}
+    if due and not dry_run:
+        standings = _standings(host, request, host.give_answers(scripts, outcome.packages))
+        due &= {key for s in standings if s.verdict == "met" for key in s.packages}
+        due -= {key for s in standings if s.reason for key in s.packages}
+    # A package that has just moved is not reported a second time, and its answers were vetted.
+    notes = () if outcome.transaction else _notes(standings)
+    reconfigured = tuple(sorted(due.difference(moved)))
+    return Outcome(failure=_failure(standings), notes=notes, reconfigured=reconfigured)
+
+
+def _standings(host: Host, request: Request, judgement: Judgement) -> Sequence[Standing]:
+    """Also learns the secrets, since only its template says that a question is a password."""
+    context = host.context
+    context.secrets.update(request.state.debconf[name].value for name in judgement.passwords)
+    if not (context.dry_run and context.transactions):
+        return judgement.standings
+    # A package that an earlier batch has only imagined may be the one that asks.
+    return [
+        Standing("unsure", s.packages) if s.verdict == "unknown" else s for s in judgement.standings
+    ]
+
+
+def _failure(standings: Sequence[Standing]) -> Failure | None:
+    return joined([Failure(s.code or "error", s.reason) for s in standings if s.reason])
+
+
+def _notes(standings: Sequence[Standing]) -> tuple[str, ...]:
+    notes = [standing.note for standing in standings if standing.note]
+    if any(standing.verdict == "unsure" for standing in standings):
+        notes.append("not every answer was checked, since not every archive is at hand")
+    return (listing(notes, separator="; "),) if notes else ()

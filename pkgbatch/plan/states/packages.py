@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pkgbatch.plan.states.base import BaseState, Environment, Strict, listed, matching
 from pkgbatch.plan.states.items import Package
+from pkgbatch.workers.protocol import BOOLEANS
 
 Value = TypeVar("Value")
 
@@ -19,7 +20,7 @@ Question = Annotated[str, matching(r"\w[\w.+-]*(?:/[\w.+-]+)+", "a question like
 _OF_ANY_TRANSACTION = ("recommends", "allow_remove", "refresh", "batch", "env", "start_services")
 _KEYS_OF_KIND = {
     "packages": ("ensure", "hold", "from_repo", "debconf", "mark", "allow_excluded"),
-    "upgrade": ("exclude",),
+    "upgrade": ("exclude", "debconf"),
     "autoremove": ("exclude",),
 }
 DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
@@ -31,7 +32,7 @@ class Answer(Strict):
 
     value: str = Field(repr=False, description="One line; a list is joined by commas.")
     type: Optional[Literal["string", "boolean", "select", "multiselect", "password"]] = Field(
-        default=None, description="By default the question's own."
+        default=None, description="For a question without a template, or to make a secret."
     )
 
     @model_validator(mode="before")
@@ -48,8 +49,6 @@ class Answer(Strict):
             value = str(value).lower()
         if isinstance(value, str) and not value.isprintable():
             raise ValueError("must be one line of printable text")
-        if isinstance(value, str) and value.rstrip().endswith("\\"):
-            raise ValueError("must not end in a backslash, with which debconf joins two lines")
         return value
 
 
@@ -146,13 +145,13 @@ class PackageState(BaseState):
 
     @property
     def secrets(self) -> list[str]:
-        """Until its package is unpacked, only its name may say that a question is a password."""
+        """A question's template decides. Until that has been read, a telling name counts too."""
         return super().secrets + [
             answer.value
             for question, answer in self.debconf.items()
             if answer.type == "password"
             or (answer.type is None and re.search("(?i)pass|secret|pw", question))
-            if answer.value not in ("true", "false")
+            if answer.type == "password" or answer.value.lower() not in BOOLEANS
         ]
 
     @property

@@ -1,0 +1,212 @@
+"""Runs a package's script, and stands between it and debconf as a person at a terminal would."""
+
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Dict, List, Optional, Sequence, Set
+
+from pkgbatch.workers.answers import WorkerError, tail
+from pkgbatch.workers.apt.debconf import files
+from pkgbatch.workers.apt.debconf.database import Debconf, decoded, encoded
+from pkgbatch.workers.apt.debconf.packages import Package
+from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.runtime import system
+
+_NOBODY = 65534
+_MOST_REPEATS = 10
+_REHEARSAL_SECONDS = "120"
+
+
+class ScriptFailed(WorkerError):
+    reason = "script"
+
+
+class _NeedsRoot(Exception):
+    pass
+
+
+class Conversation:
+    """What scripts have done with questions. They get the `offered` answers when they ask."""
+
+    def __init__(self, offered: Sequence[Question] = ()) -> None:
+        self._offered = {question.name: question for question in offered}
+        self.asked: Dict[str, int] = Counter()
+        self.read: Set[str] = set()
+        self.written: Set[str] = set()
+        self.variables: Dict[str, Dict[str, str]] = {}
+        """These filled in the choices of each offered question when it was asked."""
+        self.values: Dict[str, str] = {}
+        """After a rehearsal, these are the values that the script left."""
+        self._waiting: List[Question] = []
+        self._as_nobody = False
+
+    def run(
+        self, debconf: Debconf, package: Package, command: Sequence[str], as_nobody: bool = False
+    ) -> None:
+        self._as_nobody = as_nobody
+        self.asked.update(dict.fromkeys(self.asked, 0))
+        debconf.begin(package.owner)
+        # The output goes to a file, since a daemon that the script starts may hold a pipe for ever.
+        with tempfile.TemporaryFile() as output:
+            script: Any = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                cwd="/",
+                env=dict(_environment(as_nobody), DEBIAN_HAS_FRONTEND="1"),
+                preexec_fn=_become_nobody if as_nobody else None,
+            )
+            try:
+                self._serve(debconf, script)
+            except BaseException:
+                script.terminate()
+                raise
+            finally:
+                with suppress(BrokenPipeError):
+                    script.stdin.close()
+                script.wait()
+                script.stdout.close()
+            said = _last_words(output)
+        if "Permission denied" in said and (as_nobody or os.geteuid()):
+            raise _NeedsRoot
+        if script.returncode:
+            raise ScriptFailed(f"exit status {script.returncode}: {said}".rstrip(": "))
+
+    def _serve(self, debconf: Debconf, script: Any) -> None:
+        for raw in script.stdout:
+            line = decoded(raw).rstrip("\n").lstrip("\0")
+            if line.strip().upper() == "STOP":
+                return
+            with suppress(BrokenPipeError):
+                script.stdin.write(encoded(self._reply(debconf, line) + "\n"))
+                script.stdin.flush()
+
+    def _reply(self, debconf: Debconf, line: str) -> str:
+        verb, first, second = (*line.split(), "", "", "")[:3]
+        verb = verb.upper()
+        if verb == "GET":
+            self.read.add(first)
+            stored = debconf.show(first) if self._as_nobody else None
+            if stored and stored.type == "password":
+                raise _NeedsRoot
+        elif verb in ("SET", "RESET"):
+            self.written.add(first)
+        reply = debconf.command(line)
+        if verb == "INPUT" and reply.startswith("30"):
+            return self._ask(debconf, second) or reply
+        if verb == "GO":
+            put(debconf, self._waiting)
+            self._waiting = []
+        return reply
+
+    def _ask(self, debconf: Debconf, name: str) -> str:
+        """Some scripts, such as postfix's, act on an answer only if the question was shown."""
+        self.asked[name] += 1
+        if self.asked[name] > _MOST_REPEATS:
+            raise ScriptFailed(f"it does not accept the answer to {name}, and asks again and again")
+        stored = debconf.show(name)
+        if name not in self._offered or not stored:
+            return ""
+        self.variables[name] = stored.variables
+        self._waiting.append(self._offered[name])
+        return "0 question will be asked"
+
+
+def put(debconf: Debconf, questions: Sequence[Question]) -> None:
+    for question in questions:
+        owners = [package.owner for package in question.owners]
+        debconf.put(question.name, question.kind, question.answer, owners)
+
+
+def rehearse(
+    package: Package,
+    stored: Sequence[Question],
+    offered: Sequence[Question] = (),
+    arguments: Optional[Sequence[str]] = None,
+    company: Sequence[Package] = (),
+) -> Conversation:
+    """Runs the config script against a database in memory, which holds the `stored` answers.
+
+    Such a script reads the host's files and must change none. To be sure of that, it runs as
+    nobody where nobody can see enough. The templates of the `company` are loaded too.
+    """
+    if not package.text("config"):
+        return Conversation()
+    arguments = arguments or ("configure", package.version)
+    private = [p for p in files.named_by(package, "config") if p.startswith("/etc/")]
+    private = list(filter(files.is_private, private))
+
+    def attempt(as_nobody: bool) -> Conversation:
+        conversation = Conversation(offered)
+        with tempfile.TemporaryDirectory(prefix="pkgbatch-") as folder, Debconf() as debconf:
+            os.chmod(folder, 0o755)
+            for other in (*company, package):
+                load_templates(debconf, other, _file(other, "templates", folder))
+            put(debconf, stored)
+            command = ["timeout", _REHEARSAL_SECONDS, _file(package, "config", folder), *arguments]
+            with system.environment(variables_for(package, "config", arguments[0])):
+                conversation.run(debconf, package, command, as_nobody)
+            for name in conversation.written.union(conversation.asked):
+                left = debconf.show(name)
+                if left:
+                    conversation.values[name] = left.value
+        return conversation
+
+    try:
+        if os.geteuid() and not all(os.access(path, os.R_OK) for path in private):
+            raise _NeedsRoot
+        if not os.geteuid() and not private:
+            with suppress(_NeedsRoot, ScriptFailed, subprocess.SubprocessError):
+                return attempt(as_nobody=True)
+        return attempt(as_nobody=False)
+    except _NeedsRoot:
+        raise WorkerError(f"only root can see which answers {package.key} has kept") from None
+    except ScriptFailed as error:
+        raise ScriptFailed(f"the config script of {package.key} failed: {error}") from None
+
+
+def load_templates(debconf: Debconf, package: Package, path: str) -> None:
+    if package.text("templates"):
+        debconf.command(f"X_LOADTEMPLATEFILE {path} {package.owner}")
+
+
+def variables_for(package: Package, script: str, mode: str) -> Dict[str, str]:
+    """Returns what dpkg would tell the script, or dpkg-reconfigure if that is the mode."""
+    variables = {"DPKG_MAINTSCRIPT_PACKAGE": package.name, "DPKG_MAINTSCRIPT_NAME": script}
+    return dict(variables, DEBCONF_RECONFIGURE="1") if mode == "reconfigure" else variables
+
+
+def run_alone(command: Sequence[str]) -> None:
+    """Runs a script that does not talk to debconf. A helper of its may then open the database."""
+    with tempfile.TemporaryFile() as output:
+        code = subprocess.call(command, stdout=output, stderr=output, cwd="/")
+        if code:
+            raise ScriptFailed(f"exit status {code}: {_last_words(output)}".rstrip(": "))
+
+
+def _file(package: Package, name: str, folder: str) -> str:
+    if not package.is_incoming:
+        return package.path(name)
+    path = os.path.join(folder, f"{package.owner}.{name}")
+    system.replace_file(path, encoded(package.text(name)), 0o755)
+    return path
+
+
+def _environment(as_nobody: bool) -> Dict[str, str]:
+    """Any other process of nobody's could read it, so that user gets no secrets."""
+    shared = ("PATH", "DEBIAN_FRONTEND", "DEBCONF_RECONFIGURE", "DPKG_MAINTSCRIPT_")
+    return {k: v for k, v in os.environ.items() if not as_nobody or k.startswith(shared)}
+
+
+def _become_nobody() -> None:
+    os.setgroups([])
+    os.setgid(_NOBODY)
+    os.setuid(_NOBODY)
+
+
+def _last_words(output: Any) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 2**16))
+    return tail(output.read().decode(errors="replace").strip())

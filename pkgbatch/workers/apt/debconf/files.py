@@ -1,0 +1,115 @@
+"""The files in which a package may keep an answer, and what they show."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set
+
+from pkgbatch.workers.apt.debconf.database import encoded
+from pkgbatch.workers.apt.debconf.packages import Package
+
+_PATH = re.compile(r"""(?:^|[\s"'=<>(}])((?:/[\w.+@-]+){2,})""")
+# What changes here says nothing about an answer.
+_RESTLESS = re.compile(
+    r"/(dev|proc|sys|run|var/(run|lock|log|backups|cache|lib/dpkg|lib/ucf))(/|$)"
+)
+_LARGEST = 2**18
+
+
+class File(NamedTuple):
+    attributes: object
+    text: bytes
+
+
+Snapshot = Dict[str, File]
+
+
+def named_by(package: Package, *scripts: str) -> List[str]:
+    lines = (line for script in scripts for line in package.text(script).splitlines())
+    code = (line for line in lines if "/" in line and not line.lstrip().startswith("#"))
+    paths = {path for line in code for path in _PATH.findall(line)}
+    return sorted(path for path in paths if not _RESTLESS.match(path))
+
+
+def settings_of(package: Package) -> Set[str]:
+    """Returns the files that its scripts name, and those in the folders that they name."""
+    paths = set(named_by(package, "config", "postinst"))
+    paths = {path for path in paths if not re.match(r"/(usr(?!/local/etc)|s?bin|lib)/", path)}
+    for folder in filter(os.path.isdir, sorted(paths)):
+        with suppress(OSError):
+            paths.update(os.path.join(folder, name) for name in os.listdir(folder))
+    return paths
+
+
+def is_private(path: str) -> bool:
+    """Says whether an ordinary user would be refused this file, or the way to it."""
+    try:
+        mode = os.stat(path).st_mode
+    except PermissionError:
+        return True
+    except OSError:
+        return False
+    parent = os.path.dirname(path)
+    needed = stat.S_IXOTH if stat.S_ISDIR(mode) else stat.S_IROTH
+    return not mode & needed or (parent != path and is_private(parent))
+
+
+def fingerprint(packages: Sequence[Package]) -> str:
+    """This changes with the packages' versions, and when somebody edits a file that they name."""
+    facts: List[object] = [package.version for package in packages]
+    for package in packages:
+        for path in named_by(package, "config", "postinst"):
+            if path.startswith("/etc/") and os.path.isfile(path) and not is_private(path):
+                facts.append((path, os.stat(path).st_mtime))
+    return repr(facts)
+
+
+def snapshot(packages: Sequence[Package]) -> Snapshot:
+    """Reads /etc, the files that the scripts name, and the modes of the packages' own files."""
+    readable = set(_under("/etc")).union(*map(settings_of, packages))
+    shipped = {path for package in packages for path in package.text("list").splitlines()}
+    files = {}
+    for path in readable | shipped:
+        with suppress(OSError):
+            files[path] = _read(path, with_text=path in readable)
+    return files
+
+
+def _under(top: str) -> Iterator[str]:
+    for folder, folders, names in os.walk(top):
+        yield from (os.path.join(folder, name) for name in folders + names)
+
+
+def _read(path: str, with_text: bool) -> File:
+    status, text, capabilities = os.lstat(path), b"", b""
+    if stat.S_ISLNK(status.st_mode):
+        text = os.fsencode(os.readlink(path))
+    elif stat.S_ISREG(status.st_mode):
+        with suppress(OSError):
+            capabilities = os.getxattr(path, "security.capability")
+        if with_text:
+            with open(path, "rb") as stream:
+                text = stream.read(_LARGEST)
+    return File((status.st_mode, status.st_uid, status.st_gid, capabilities), text)
+
+
+def changed(before: Snapshot, after: Snapshot) -> Set[str]:
+    """A file outside /etc that has only grown is taken for a log, and left out."""
+
+    def is_log(path: str) -> bool:
+        old, new = before.get(path), after.get(path)
+        grown = old and new and old.text and new.text != old.text and new.text.startswith(old.text)
+        return bool(grown) and not path.startswith("/etc/")
+
+    differing = (path for path in {*before, *after} if before.get(path) != after.get(path))
+    return {path for path in differing if not is_log(path)}
+
+
+def holding(value: str, files: Snapshot, paths: Iterable[str]) -> List[str]:
+    """Returns those of the paths that have the value as a whole word, outside comments."""
+    if not value:
+        return []
+    word = re.escape(encoded(value))
+    pattern = re.compile(rb"(?m)^(?![ \t]*#).*(?<![\w.-])" + word + rb"(?![\w.-])")
+    return sorted(path for path in paths if path in files and pattern.search(files[path].text))

@@ -1,0 +1,162 @@
+"""Says whether answers fit their questions, and whether the host has them. It changes nothing."""
+
+import os
+from typing import Dict, Iterator, List, Optional, Sequence, Tuple
+
+from pkgbatch.workers.answers import WorkerError, refused, standing
+from pkgbatch.workers.apt.debconf import database, files, notes, questions
+from pkgbatch.workers.apt.debconf.conversation import ScriptFailed, rehearse
+from pkgbatch.workers.apt.debconf.database import Debconf, Stored
+from pkgbatch.workers.apt.debconf.packages import Package, Packages
+from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.protocol import Answer, Judgement, Standing
+
+
+def look_up(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> List[Question]:
+    stored: Dict[str, Optional[Stored]] = {}
+    if database.is_installed():
+        with Debconf() as debconf:
+            stored = {answer.question: debconf.show(answer.question) for answer in answers}
+    return [questions.find(a, stored.get(a.question), packages, own) for a in answers]
+
+
+def judge(
+    answers: Sequence[Answer], packages: Packages, own: Sequence[str], dry_run: bool
+) -> Judgement:
+    """A question of an incoming package is `unmet` if the answer fits it."""
+    asked = look_up(answers, packages, own)
+    return judgement(asked, standings_of(asked, packages, dry_run))
+
+
+def judgement(asked: Sequence[Question], standings: Dict[str, Standing]) -> Judgement:
+    found = [standings[question.name] for question in asked if question.name in standings]
+    return Judgement(found, [question.name for question in asked if question.is_secret])
+
+
+def standings_of(
+    asked: Sequence[Question], packages: Packages, dry_run: bool
+) -> Dict[str, Standing]:
+    """If any answer is wrong, the others are left out."""
+    wrong = {name: cause for name, cause in _mistakes(asked, packages) if cause.reason}
+    if wrong:
+        return wrong
+    standings = {}
+    installed = [q for q in asked if q.owners and not any(o.is_incoming for o in q.owners)]
+    lacking = _lacking(installed)
+    for question in asked:
+        keys = [package.key for package in question.owners]
+        if not keys:
+            standings[question.name] = Standing("unsure")
+        else:
+            met = question in installed and question.name not in lacking
+            standings[question.name] = standing(met, keys)
+    due = [question for question in asked if standings[question.name].verdict == "unmet"]
+    wrong = dict(_wrong_open_choices(due, asked, packages, dry_run))
+    for question in due:
+        if question in installed and notes.says(
+            question.stored, notes.REFUSED, *case(question, asked)
+        ):
+            standings[question.name] = not_taken(question, "its scripts were given it before")
+        elif dry_run and question not in installed and _needs_script(question):
+            note = f"the answer to {question.name} can be checked only in a real run"
+            standings[question.name] = standings[question.name]._replace(note=note)
+    return wrong or standings
+
+
+def _needs_script(question: Question) -> bool:
+    return question.is_presumed or questions.has_open_choices(question)
+
+
+def _mistakes(asked: Sequence[Question], packages: Packages) -> Iterator[Tuple[str, Standing]]:
+    for question in asked:
+        name, stored = question.name, question.stored
+        configured = all(owner.version and not owner.is_incoming for owner in question.owners)
+        unregistered = question.is_presumed and configured and bool(stored)
+        if question.is_secret and os.geteuid() and configured and (question.owners or stored):
+            yield name, refused("error", f"only root can check the password {name}")
+        elif unregistered or not question.owners:
+            if not packages.unread:
+                yield name, Standing("unknown", reason=questions.unknown(name, packages))
+        else:
+            keys = [package.key for package in question.owners]
+            yield name, refused("error", questions.objection(question))._replace(packages=keys)
+
+
+def by_owner(asked: Sequence[Question]) -> Dict[Package, List[Question]]:
+    grouped: Dict[Package, List[Question]] = {}
+    for question in asked:
+        for package in question.owners:
+            grouped.setdefault(package, []).append(question)
+    return grouped
+
+
+def was_given(question: Question) -> bool:
+    """Says whether debconf's database shows that the package got this answer."""
+    if question.is_being_changed:
+        return False
+    if notes.says(question.stored, notes.TAKEN, question.answer, question.value):
+        return True
+    # An empty value is also what a script leaves when it wipes a password.
+    return question.is_answered_by(question.value)
+
+
+def _lacking(asked: Sequence[Question]) -> List[str]:
+    """The host's files have the last word, if the package's config script reads them back."""
+    given = [question for question in asked if was_given(question)]
+    lacking = {question.name for question in asked if question not in given}
+    contradicted = set()
+    for package, own in by_owner(asked).items():
+        try:
+            left = rehearse(package, stored=given).values
+        except ScriptFailed:
+            if lacking.isdisjoint(question.name for question in own):
+                raise
+            continue  # The script may be failing over the very answer that is to be changed.
+        for question in own:
+            value = left.get(question.name)
+            if value is None or question.is_being_changed:
+                continue
+            if question.is_answered_by(value):
+                lacking.discard(question.name)
+            elif not is_wiped(question, value):
+                contradicted.add(question.name)
+    return sorted(lacking | contradicted)
+
+
+def is_wiped(question: Question, value: str) -> bool:
+    return question.is_secret and not value
+
+
+def _wrong_open_choices(
+    due: Sequence[Question], asked: Sequence[Question], packages: Packages, dry_run: bool
+) -> Iterator[Tuple[str, Standing]]:
+    """The config script is rehearsed with the answers, to learn which choices it offers."""
+    answered = [question for question in asked if question.owners]
+    for package, own in by_owner(list(filter(questions.has_open_choices, due))).items():
+        if not database.is_installed() or (package.is_incoming and dry_run):
+            continue  # A dry run executes nothing of a package that is not installed.
+        try:
+            offers = rehearse(package, answered, due, company=packages.incoming).variables
+        except WorkerError:
+            if not package.is_incoming:
+                raise
+            continue  # It may need a dependency. The answer is judged again after the transaction.
+        for question in own:
+            cause = questions.objection(question, offers.get(question.name))
+            if cause:
+                yield question.name, refused("error", cause)._replace(packages=[package.key])
+
+
+def case(question: Question, asked: Sequence[Question]) -> List[str]:
+    """Returns what a refusal rests on. While that stays the same, another try is of no use."""
+    answers = sorted(f"{other.name}={other.answer}" for other in asked if not other.is_secret)
+    return [question.answer, *answers, files.fingerprint(question.owners)]
+
+
+def not_taken(question: Question, evidence: str) -> Standing:
+    keys = [package.key for package in question.owners]
+    message = (
+        f"{', '.join(keys)} keeps its own value, and the answer to {question.name} does not take "
+        f"effect: {evidence}; change it by the package's own means, and take it out of the plan"
+    )
+    return refused("unsupported", message)._replace(packages=keys)

@@ -1,0 +1,48 @@
+"""What pkgbatch remembers about an answer.
+
+A note is a variable of the question, so it is as private as the answer and goes with a purge.
+"""
+
+import hashlib
+import os
+from typing import Optional
+
+from pkgbatch.workers.apt.debconf.database import Debconf, Stored, decoded, encoded
+
+TAKEN = "pkgbatch_taken"
+"""The package took an answer, and left another value in its place, as when it wipes a password."""
+REFUSED = "pkgbatch_refused"
+"""The package's scripts were given an answer, and it did not take effect."""
+_EARLIER = "pkgbatch_earlier"
+_ROUNDS = 50000
+
+
+def _digest(salt: str, facts: str) -> str:
+    return hashlib.pbkdf2_hmac("sha256", encoded(facts), encoded(salt), _ROUNDS).hex()
+
+
+def write(debconf: Debconf, name: str, kind: str, *facts: str) -> None:
+    """Only a salted hash of the facts is kept, since one of them may be a password."""
+    salt = os.urandom(16).hex()
+    debconf.command(f"SUBST {name} {kind} {salt}:{_digest(salt, ascii(facts))}")
+
+
+def says(stored: Optional[Stored], kind: str, *facts: str) -> bool:
+    salt, _, digest = stored.variables.get(kind, "").partition(":") if stored else ("", "", "")
+    return bool(digest) and digest == _digest(salt, ascii(facts))
+
+
+def begin_change(debconf: Debconf, name: str, earlier: str) -> None:
+    """Until `end_change`, the stored value is no evidence, even if the run is killed."""
+    debconf.command(f"SUBST {name} {_EARLIER} ={encoded(earlier).hex()}")
+
+
+def end_change(debconf: Debconf, name: str) -> None:
+    if earlier_value(debconf.show(name)) is not None:
+        debconf.command(f"SUBST {name} {_EARLIER}")
+
+
+def earlier_value(stored: Optional[Stored]) -> Optional[str]:
+    """Returns what the question held before a change that has not ended, if there is one."""
+    note = stored.variables.get(_EARLIER) if stored else None
+    return decoded(bytes.fromhex(note[1:])) if note else None

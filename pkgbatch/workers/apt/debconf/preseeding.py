@@ -1,0 +1,80 @@
+"""Stores answers for the packages of a transaction, and notes what became of them."""
+
+from contextlib import contextmanager
+from typing import Collection, Iterator, Sequence
+
+from pkgbatch.workers.apt.debconf import database, judging, notes
+from pkgbatch.workers.apt.debconf.conversation import put
+from pkgbatch.workers.apt.debconf.database import Debconf
+from pkgbatch.workers.apt.debconf.packages import Packages
+from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.protocol import Answer
+
+
+class Preseeding:
+    def __init__(
+        self, answers: Sequence[Answer], packages: Packages, moving: Collection[str]
+    ) -> None:
+        asked = judging.look_up(answers, packages, list(moving))
+        self.secrets = [question.answer for question in asked if question.is_secret]
+        # The other answers are for packages that this transaction does not configure.
+        self._questions = [q for q in asked if any(owner.key in moving for owner in q.owners)]
+        if not database.is_installed():
+            self._questions = []
+
+    def store(self) -> None:
+        if not self._questions:
+            return
+        with Debconf(save=True) as debconf:
+            for question in self._questions:
+                put(debconf, [question])
+                if _is_new(question):
+                    notes.end_change(debconf, question.name)
+                    if question.is_secret:  # A kill may come after a script has wiped it.
+                        notes.write(debconf, question.name, notes.TAKEN, question.answer, "")
+                elif not judging.was_given(question):
+                    # An upgrade may pass over a changed answer, so its effect is still to be shown.
+                    notes.begin_change(debconf, question.name, question.value)
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """This goes around whatever configures the packages."""
+        with database.reading_literally({q.name: q.answer for q in self._questions}):
+            yield
+        taken = [q for q in self._questions if _is_new(q) or judging.was_given(q)]
+        if taken and database.is_installed():
+            with Debconf(save=True) as debconf:
+                for question in taken:
+                    _note_if_used_up(debconf, question)
+
+    def withdraw(self, present: Collection[str]) -> None:
+        """Takes back the answers of packages that did not get installed."""
+        orphans = [q for q in self._questions if all(o.key not in present for o in q.owners)]
+        if not orphans:
+            return
+        with Debconf(save=True) as debconf:
+            for question in orphans:
+                debconf.command(f"RESET {question.name}")
+                if question.stored and question.value != question.stored.default:
+                    put(debconf, [question._replace(answer=question.value)])
+                notes.end_change(debconf, question.name)
+
+
+def _is_new(question: Question) -> bool:
+    """Says whether no package on this host has been configured with another answer."""
+    if not any(owner.version for owner in question.owners):
+        return True
+    brought = any(owner.is_incoming and owner.template(question.name) for owner in question.owners)
+    return brought and not (question.stored and question.stored.is_real)
+
+
+def _note_if_used_up(debconf: Debconf, question: Question) -> None:
+    """A script may wipe, reset or unregister a question once it has acted on the answer."""
+    stored = debconf.show(question.name)
+    if not stored:
+        put(debconf, [question._replace(answer="")])
+    elif question.is_answered_by(stored.value) or stored.value not in ("", stored.default):
+        return
+    notes.write(
+        debconf, question.name, notes.TAKEN, question.answer, stored.value if stored else ""
+    )

@@ -1,0 +1,153 @@
+"""Finds the question that an answer is for, and whether the answer fits it."""
+
+import difflib
+import re
+from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
+
+from pkgbatch.workers.apt.debconf import notes
+from pkgbatch.workers.apt.debconf.database import Stored
+from pkgbatch.workers.apt.debconf.packages import SCRIPTS, Package, Packages, Template
+from pkgbatch.workers.protocol import BOOLEANS, Answer
+
+_VARIABLE = re.compile(r"(?<!\\)\$\{([^{}]+)\}")
+_REGISTER = re.compile(
+    r"""(?m)^[^#\n]*?(?:db_register|\bregister ?\()\s*([^\s,]+),?\s+([^\s;)]+)"""
+)
+_SCRIPT_VARIABLE = re.compile(r"\$\{[^}]*\}?|\$\(.*|\$\w+")
+_MOST_CHOICES = 80
+
+
+class Question(NamedTuple):
+    """A question, with the plan's answer as debconf spells it."""
+
+    name: str
+    answer: str
+    template: Template
+    owners: List[Package]
+    """There are none if no package asks it."""
+    stored: Optional[Stored]
+    is_secret: bool
+    is_presumed: bool
+    """No template or script names it yet, but a script may register it."""
+
+    @property
+    def kind(self) -> str:
+        """This is the type to store it as, which decides whether all users can read it."""
+        return "password" if self.is_secret else self.template.type
+
+    @property
+    def value(self) -> str:
+        """This is what the package was last known to have."""
+        earlier = notes.earlier_value(self.stored)
+        if earlier is not None:
+            return earlier
+        return self.stored.value if self.stored else self.template.default
+
+    @property
+    def is_being_changed(self) -> bool:
+        return notes.earlier_value(self.stored) is not None
+
+    def is_answered_by(self, value: str) -> bool:
+        if self.template.type == "multiselect":
+            return set(split(value)) == set(split(self.answer))
+        return value.split() == self.answer.split() if not self.is_secret else value == self.answer
+
+
+def find(
+    answer: Answer, stored: Optional[Stored], packages: Packages, own: Sequence[str]
+) -> Question:
+    """`own` are the keys of the state's packages."""
+    name = answer.question
+    owners = [package for package in packages.with_templates if package.template(name)]
+    template, presumed = owners[-1].template(name) if owners else None, False
+    if not owners and stored and stored.is_real:  # A script has registered it.
+        owners = packages.named(stored.owners)
+        template = Template(stored.type, stored.default, stored.labels, stored.choices)
+    if not owners:
+        earlier = stored.owners if stored else []
+        likely = packages.named([*own, name.partition("/")[0], *earlier])
+        likely += [package for package in packages.incoming if package not in likely]
+        owners, template, presumed = _asked_at_run_time(name, likely, packages)
+    template = template or Template(stored.type if stored else answer.type or "string")
+    secret = template.type == "password" or (template.type, answer.type) == ("string", "password")
+    value = _spelt(answer.value.strip(), template)
+    return Question(name, value, template, owners, stored, secret, presumed)
+
+
+def _asked_at_run_time(
+    name: str, likely: Sequence[Package], packages: Packages
+) -> Tuple[List[Package], Optional[Template], bool]:
+    """Returns the owners of a question without a template, its model, and whether it is a guess."""
+    prefix, _, rest = name.partition("/")
+    for package in likely:
+        for script in SCRIPTS:
+            for model, registered in _REGISTER.findall(package.text(script)):
+                parts = _SCRIPT_VARIABLE.split(re.sub("[\"']", "", registered))
+                if re.fullmatch(".+".join(map(re.escape, parts)), name):
+                    return [package], package.template(model.strip("\"'")), len(parts) > 1
+        # A library, such as dbconfig-common, registers its own templates under its user's name.
+        for library in packages.with_templates:
+            borrowed = library.template(f"{library.name}/{rest}")
+            if borrowed and package.name == prefix and package.mentions(library.name):
+                return [package], borrowed, not package.mentions(name)
+    return [package for package in likely if package.mentions(name)], None, False
+
+
+def _spelt(value: str, template: Template) -> str:
+    if template.type == "boolean":
+        return BOOLEANS.get(value.lower(), value)
+    if template.type not in ("select", "multiselect"):
+        return value
+    # Whoever answers at a terminal sees the labels, so those will do as well.
+    labels, choices = split(template.labels), split(template.choices)
+    meaning = dict(zip(labels, choices)) if len(labels) == len(choices) else {}
+    meaning.update(zip(choices, choices))
+    if template.type == "select":
+        return meaning.get(value, value)
+    return ", ".join(meaning.get(item, item).replace(",", r"\,") for item in split(value))
+
+
+def split(text: str) -> List[str]:
+    """Splits a list of choices as debconf does."""
+    items = re.split(r"(?<!\\),\s+", text)
+    return [re.sub(r"\\([, ])", r"\1", item) for item in items if item]
+
+
+def has_open_choices(question: Question) -> bool:
+    """The config script fills in some choices, such as the locales that there are."""
+    return bool(_VARIABLE.search(question.template.choices or question.template.labels))
+
+
+def objection(question: Question, variables: Optional[Dict[str, str]] = None) -> str:
+    """Says why the answer does not fit. Open choices are judged only if they can be filled in."""
+    template, answer = question.template, question.answer
+    if template.type == "boolean" and answer not in ("true", "false"):
+        return f"{question.name} takes true or false, not {answer!r}"
+    if template.type not in ("select", "multiselect"):
+        return ""
+    text, known = template.choices or template.labels, variables or {}
+    if not all(map(known.get, _VARIABLE.findall(text))):
+        return ""
+    choices = split(_VARIABLE.sub(lambda match: known[match.group(1)], text))
+    for item in split(answer) if template.type == "multiselect" else [answer]:
+        if choices and item not in choices:
+            return f"{question.name} has no choice {item!r}{_offer(item, choices)}"
+    return ""
+
+
+def _offer(item: str, choices: List[str]) -> str:
+    hint = _did_you_mean(item, choices)
+    if len(choices) <= _MOST_CHOICES:
+        return f"{hint}; its choices are {', '.join(choices)}"
+    nearest = difflib.get_close_matches(item, choices, 20, 0)
+    return f"{hint}; the nearest of its {len(choices)} choices are {', '.join(nearest)}"
+
+
+def _did_you_mean(word: str, words: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(word, words, 1)
+    return f" (did you mean {nearest[0]}?)" if nearest else ""
+
+
+def unknown(name: str, packages: Packages) -> str:
+    names = [other for package in packages.with_templates for other in package.templates]
+    return f"no package asks the question {name}{_did_you_mean(name, names)}"

@@ -1,0 +1,194 @@
+"""Gives changed answers to installed packages, and looks for evidence that they took effect."""
+
+import re
+from contextlib import suppress
+from typing import Dict, List, Sequence
+
+from pkgbatch.workers.answers import WorkerError, standing
+from pkgbatch.workers.apt.debconf import database, files, judging, notes
+from pkgbatch.workers.apt.debconf.conversation import (
+    Conversation,
+    ScriptFailed,
+    load_templates,
+    put,
+    rehearse,
+    run_alone,
+    variables_for,
+)
+from pkgbatch.workers.apt.debconf.database import Debconf
+from pkgbatch.workers.apt.debconf.packages import Package, Packages
+from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.protocol import Answer, Judgement
+from pkgbatch.workers.runtime import system
+
+
+def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> Judgement:
+    """An answer that does not take effect is not stored, so later runs know that it is lacking."""
+    asked = judging.look_up(answers, packages, own)
+    standings = judging.standings_of(asked, packages, dry_run=False)
+    if any(found.reason and found.code != "unsupported" for found in standings.values()):
+        return judging.judgement(asked, standings)
+    due = [question for question in asked if standings[question.name].verdict == "unmet"]
+    if due:
+        if not database.is_installed():
+            raise WorkerError("the answers cannot be given, since debconf is not installed")
+        with database.reading_literally({question.name: question.answer for question in asked}):
+            doubts = _Change(asked, due).make()
+        for question in asked:
+            if question.name in doubts:
+                standings[question.name] = judging.not_taken(question, doubts[question.name])
+            elif question in due:
+                standings[question.name] = standing(True, [owner.key for owner in question.owners])
+    return judging.judgement(asked, standings)
+
+
+class _Change:
+    def __init__(self, asked: Sequence[Question], due: Sequence[Question]) -> None:
+        self._asked, self._due = asked, due
+        self._packages = list(judging.by_owner(due))
+        # The scripts need the unchanged answers too, and may have wiped a password among them.
+        self._given = [q for q in asked if any(owner in self._packages for owner in q.owners)]
+        self._conversation = Conversation(due)
+
+    def make(self) -> Dict[str, str]:
+        """Returns the evidence against each answer that did not take effect."""
+        modes = {package: self._mode(package) for package in self._packages}
+        before = files.snapshot(self._packages)
+        with Debconf(save=True) as debconf:
+            for package in self._packages:
+                load_templates(debconf, package, package.path("templates"))
+            put(debconf, self._given)
+            for question in self._due:
+                notes.begin_change(debconf, question.name, question.value)
+        try:
+            for package in self._packages:
+                self._configure(package, modes[package])
+            doubts = self._doubts(before)
+        except WorkerError:
+            self._conclude(dict.fromkeys((question.name for question in self._due), ""))
+            raise
+        self._conclude(doubts)
+        return doubts
+
+    def _mode(self, package: Package) -> str:
+        """Chooses between running the scripts as dpkg-reconfigure does, and as a reinstall does.
+
+        For some packages, such as slapd, dpkg-reconfigure means starting again with no data.
+        It is used only for one that reads its settings back, and then asks nothing extra.
+        """
+        usual = rehearse(package, self._given, self._due)
+        if usual.written:
+            anew = rehearse(package, self._given, self._due, ("reconfigure", package.version))
+            if set(anew.asked) <= set(usual.asked) and anew.written <= usual.written:
+                return "reconfigure"
+        return "configure"
+
+    def _configure(self, package: Package, mode: str) -> None:
+        try:
+            self._run(package, mode, "prerm", "upgrade")
+            self._run(package, mode, "preinst", "upgrade")
+            self._run(package, mode, "config", mode)
+            self._run(package, mode, "postinst", "configure")
+        except ScriptFailed:
+            with suppress(ScriptFailed):  # This starts a service that prerm has stopped.
+                self._run(package, "configure", "postinst", "abort-upgrade")
+            raise
+        try:
+            run_alone(["dpkg", "--triggers-only", "--pending"])
+        except ScriptFailed as error:
+            raise ScriptFailed(f"a trigger that {package.key} set off failed: {error}") from None
+
+    def _run(self, package: Package, mode: str, script: str, action: str) -> None:
+        if not package.text(script):
+            return
+        command = [package.path(script), action, package.version]
+        architecture = system.output_of(["dpkg-query", "-Wf", "${Architecture}", package.owner])
+        variables = dict(variables_for(package, script, mode), DPKG_MAINTSCRIPT_ARCH=architecture)
+        try:
+            with system.environment(variables):
+                if script != "config" and "confmodule" not in package.text(script).lower():
+                    run_alone(command)
+                    return
+                with Debconf(save=True) as debconf:
+                    self._conversation.run(debconf, package, command)
+                    if script == "config":  # It may have put the host's old values in their place.
+                        put(debconf, self._given)
+        except ScriptFailed as error:
+            raise ScriptFailed(f"the {script} script of {package.key} failed: {error}") from None
+
+    def _doubts(self, before: files.Snapshot) -> Dict[str, str]:
+        after = files.snapshot(self._packages)
+        changed = files.changed(before, after)
+        doubts = {}
+        for package in self._packages:
+            left = rehearse(package, self._given).values
+            for question in judging.by_owner(self._given)[package]:
+                value = left.get(question.name, question.answer)
+                if not question.is_answered_by(value) and not judging.is_wiped(question, value):
+                    found = "another value" if question.is_secret else repr(value)
+                    doubts[question.name] = f"its config script still finds {found} on this host"
+        for question in self._due:
+            doubt = doubts.get(question.name) or self._doubt(question, after, sorted(changed))
+            if doubt:
+                doubts[question.name] = doubt
+        return doubts
+
+    def _doubt(self, question: Question, after: files.Snapshot, changed: List[str]) -> str:
+        """Weighs what the scripts and the files show, for an answer that nothing contradicts."""
+        if question.name not in self._conversation.read:
+            if self._is_for_later(question):
+                return ""
+            return "its scripts do not read it once the package is set up"
+        settings = sorted(set().union(*map(files.settings_of, question.owners)))
+        is_text = question.template.type in ("string", "password")
+        if files.holding(question.answer, after, changed + settings if is_text else changed):
+            return ""
+        # A script may read an answer every time, and use it only for a file that is not there yet.
+        stale = files.holding(question.value, after, set(settings).difference(changed))
+        if question.is_answered_by(question.value):
+            stale = []
+        if stale and (is_text or not changed):
+            return f"{stale[0]} still has the earlier answer"
+        # After a transaction that had the answer, a second run of the scripts has nothing to do.
+        if changed or question.is_being_changed or self._is_for_later(question):
+            return ""
+        return "its scripts read it, and change no file"
+
+    def _is_for_later(self, question: Question) -> bool:
+        """Says whether storing the answer is all there is to do, as for one about upgrades."""
+        name = question.name
+        if name not in self._conversation.asked:
+            for package in question.owners:
+                if name in rehearse(package, self._given, arguments=("configure", "")).asked:
+                    return False
+        for package in question.owners:
+            if package.mentions(name, ("preinst", "prerm", "postrm")):
+                return True
+            if package.mentions(name, ["postinst"]) and _tells_upgrades_apart(package):
+                return question.template.type == "boolean" or question.is_being_changed
+        last_word = name.rpartition("/")[2]
+        return name not in self._conversation.read and all(
+            package.template(name) and not package.mentions(last_word, ["postinst"])
+            for package in question.owners
+        )
+
+    def _conclude(self, doubts: Dict[str, str]) -> None:
+        """Puts back the earlier value for each doubted answer. Only evidence makes it a refusal."""
+        with Debconf(save=True) as debconf:
+            for question in self._given:
+                name, stored = question.name, debconf.show(question.name)
+                left = stored.value if stored else ""
+                if name in doubts:
+                    left = question.value
+                elif question not in self._due and not question.is_answered_by(question.value):
+                    left = question.value  # A password that was wiped is wiped again.
+                put(debconf, [question._replace(answer=left)])
+                notes.end_change(debconf, name)
+                if doubts.get(name):
+                    notes.write(debconf, name, notes.REFUSED, *judging.case(question, self._asked))
+                elif name not in doubts and not question.is_answered_by(left):
+                    notes.write(debconf, name, notes.TAKEN, question.answer, left)
+
+
+def _tells_upgrades_apart(package: Package) -> bool:
+    return bool(re.search(r"dpkg\s+--compare-versions", package.text("postinst")))
