@@ -69,6 +69,8 @@ class _Loader:
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
         self._items = 0
+        self._empty: list[Origin] = []
+        self._has_content = False
 
     def add(self, path: str) -> None:
         """A file merges after its includes, and once: a second time would undo overrides."""
@@ -112,6 +114,10 @@ class _Loader:
         except PlanError as error:
             self._give_up(error.problems)
         else:
+            if root.value is None:
+                self._empty.append(Origin(root.source.name))
+            else:
+                self._has_content = True
             layer = LayerReader(self._problems).read(root)
             trail.append(_Visit(path, identity, layer, iter(layer.includes)))
 
@@ -139,6 +145,9 @@ class _Loader:
 
     def plan(self) -> Plan:
         problems = self._problems
+        if not (self._has_content or self._states):  # a failed export leaves such a file
+            cause = "the file is empty; for a plan that does nothing, write `states: []`"
+            problems += [Problem(origin, cause) for origin in self._empty]
         states = []
         for own in self._states.values():
             node = own.holding(with_defaults(own.value, self._defaults)) if self._defaults else own

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from pkgbatch.errors import Origin, Problem
-from pkgbatch.plan.constraints import plainly_disjoint
+from pkgbatch.plan.constraints import Constraint, plainly_disjoint
 from pkgbatch.plan.contradictions import MAX_VERSIONS, Disjoint, Mention, contradictions
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import PackageState, State, Step
@@ -82,15 +82,18 @@ def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem
 
 
 def _too_many_versions(graph: Graph) -> Iterator[Problem]:
-    versions: dict[str, set[str]] = {}
+    versions: dict[str, set[Constraint]] = {}
     for state in graph.packages.values():
         for index, item in enumerate(state.packages):
-            for name in set(map(item.name_on, FAMILIES)) if item.version else ():
-                asked = versions.setdefault(name or "", set())
-                if name and len(asked) == MAX_VERSIONS and item.version not in asked:
+            families = FAMILIES if isinstance(item.name, dict) else FAMILIES[:1]
+            for name, constraint in set(map(item.constraint_on, families)):
+                if not (name and constraint):
+                    continue
+                asked = versions.setdefault(name, set())
+                if len(asked) == MAX_VERSIONS and constraint not in asked:
                     message = f"{name} is over the limit of {MAX_VERSIONS} different versions"
                     yield _problem(state, message, "packages", index)
-                asked.add(str(item.version))
+                asked.add(constraint)
 
 
 def _opposed_answers(graph: Graph) -> Iterator[Problem]:

@@ -22,9 +22,13 @@ _CLAUSE = re.compile(
 def parse(text: str | None) -> Constraint:
     if text is None or text.strip() == "*":
         return ()
-    if text.count(",") >= MAX_CLAUSES:
-        raise ValueError(f"{quote(text)} is over the limit of {MAX_CLAUSES} comparisons")
+    expect_within_limit(text)
     return tuple(_clause(part, text) for part in text.split(","))
+
+
+def expect_within_limit(text: str | None) -> None:
+    if text and text.count(",") >= MAX_CLAUSES:
+        raise ValueError(f"{quote(text)} is over the limit of {MAX_CLAUSES} comparisons")
 
 
 def _clause(part: str, text: str) -> Clause:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from pkgbatch.plan import constraints
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states.packages import Ensure
 
 MAX_VERSIONS = 100
 """Asked of one package in one plan. Each is compared with every other."""
@@ -62,23 +61,23 @@ def _contested(graph: Graph, family: str) -> dict[int, list[tuple[str, _Claim, i
     mentions = defaultdict(list)
     for node, state in graph.packages.items():
         for index, item in enumerate(state.packages):
-            if name := item.name_on(family):
-                mentions[name].append((node, index, state, item))
+            name, constraint = item.constraint_on(family)
+            if name:
+                ensure = "removed" if state.removes else state.ensure
+                mentions[name].append(
+                    (node, _Claim(ensure, constraint, state.hold, item.arch), index)
+                )
     contested = defaultdict(list)
     for name, group in mentions.items():
-        if len(group) > 1 and _worth_comparing(
-            {(s.ensure, s.hold, i.version) for _, _, s, i in group}
-        ):
-            for node, index, state, item in group:
-                ensure = "removed" if state.removes else state.ensure
-                claim = _Claim(ensure, constraints.parse(item.version), state.hold, item.arch)
+        if len(group) > 1 and _worth_comparing({claim for _, claim, _ in group}):
+            for node, claim, index in group:
                 contested[node].append((name, claim, index))
     return contested
 
 
-def _worth_comparing(wishes: set[tuple[Ensure, bool | None, str | None]]) -> bool:
+def _worth_comparing(claims: set[_Claim]) -> bool:
     """With too many versions the plan is refused anyway."""
-    return len(wishes) > 1 and len({version for _, _, version in wishes if version}) <= MAX_VERSIONS
+    return len(claims) > 1 and len({c.constraint for c in claims if c.constraint}) <= MAX_VERSIONS
 
 
 def _ancestry(graph: Graph, bits: dict[int, int]) -> Iterator[tuple[int, int]]:

@@ -9,7 +9,7 @@ from pkgbatch.errors import Origin, PlanError
 from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import KINDS, PackageState, State, kind_of
-from pkgbatch.plan.states.base import Strict
+from pkgbatch.plan.states.base import Strict, placed_like
 from pkgbatch.plan.states.packages import DEFAULTS, with_defaults
 
 Order = Literal["graph", "declared"]
@@ -19,6 +19,13 @@ def _state(value: Any) -> State:
     if isinstance(value, KINDS):
         return value
     return kind_of(value if isinstance(value, dict) else {}).model_validate(value)
+
+
+def _with_defaults(state: Any, defaults: dict[str, Any]) -> Any:
+    if isinstance(state, PackageState):
+        written = {key: getattr(state, key) for key in state.model_fields_set}
+        return placed_like(state, PackageState.model_validate(with_defaults(written, defaults)))
+    return with_defaults(state, defaults) if isinstance(state, dict) else state
 
 
 class Plan(Strict):
@@ -38,13 +45,7 @@ class Plan(Strict):
         defaults = fields.pop("defaults") or {}
         for key in defaults.keys() - set(DEFAULTS):
             raise ValueError(f"defaults has no key {key!r}; it has {', '.join(DEFAULTS)}")
-        states = (
-            s.model_dump(exclude_unset=True) if isinstance(s, PackageState) else s
-            for s in fields.get("states", ())
-        )
-        fields["states"] = [
-            with_defaults(s, defaults) if isinstance(s, dict) else s for s in states
-        ]
+        fields["states"] = [_with_defaults(state, defaults) for state in fields.get("states", ())]
         return fields
 
     @model_validator(mode="after")

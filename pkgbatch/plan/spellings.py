@@ -16,6 +16,7 @@ _VERSIONED = re.compile(
     r"(?P<name>[^\s<>=!(/]+(?:\([^()]*\)[^\s<>=!(]*)*)\s*"
     r"(?:(?P<plain>[<>=!].*)|\((?P<bracketed>[<>=!][^()]*)\))"
 )
+_OPERATORS = frozenset("<>=!")
 PACKAGE_FILES = (".deb", ".rpm")
 
 
@@ -30,7 +31,7 @@ def read(text: str) -> Spelling:
         return Spelling("group", text[1:])
     if "/" in text and text.endswith(PACKAGE_FILES) and "://" not in text:
         return Spelling("file", text)
-    if found := _VERSIONED.fullmatch(text):
+    if not _OPERATORS.isdisjoint(text) and (found := _VERSIONED.fullmatch(text)):
         version = found["plain"] or found["bracketed"]
         return Spelling("name", found["name"], version.replace("<<", "<").replace(">>", ">"))
     return Spelling("name", text)

@@ -24,16 +24,18 @@ class Options(NamedTuple):
 def options_of(state: PackageState, host_recommends: bool | None = None) -> Options | None:
     """`None` for a plain removal: it installs nothing of its own, so most batches will do."""
     own = options_for([state])
-    if state.removes and own == Options():
+    if state.removes and own._replace(recommends=None, from_repo=None) == Options():
         return None
     return own._replace(recommends=host_recommends) if own.recommends is None else own
 
 
 def options_for(batch: Sequence[PackageState]) -> Options:
     """What the transaction of these compatible states is told."""
+    # A removal joins a batch whatever these two keys say, so it must not impose its own.
+    leading = [state for state in batch if not state.removes] or batch
     return Options(
-        next((state.recommends for state in batch if state.recommends is not None), None),
-        next((state.from_repo for state in batch if state.from_repo), None),
+        next((state.recommends for state in leading if state.recommends is not None), None),
+        next((state.from_repo for state in leading if state.from_repo), None),
         tuple(sorted(batch[0].env.items())),
         batch[0].start_services,
         batch[0].allow_excluded,

@@ -202,13 +202,49 @@ def test_a_later_layer_overrides_and_drops_an_item_however_it_was_typed(write):
     assert items(plan) == ["jq 1.6", "tree=2.2", "sl 5.02", "@kit"]
 
 
+@pytest.mark.parametrize("other", ["ver=2.0", "ver (= 2.0)", pin("ver", "2.0"), "ver>1.2"])
+def test_inline_versions_contradict_as_others_do(write, other):
+    with pytest.raises(pkgbatch.PlanError, match="no requisite orders the two"):
+        load(write("p.json", {"states": [state("a", "ver=1.2"), state("b", other)]}))
+
+
+@pytest.mark.parametrize(
+    "items", [[f"ver>={n}" for n in range(101)], ["ver" + ",".join(f"!={n}" for n in range(21))]]
+)
+def test_inline_versions_keep_to_the_limits(write, items):
+    states = [state(f"s{n}", item) for n, item in enumerate(items)]
+    with pytest.raises(pkgbatch.PlanError, match="over the limit"):
+        load(write("p.json", {"states": states}))
+
+
+@pytest.mark.parametrize("text", ["", " \n", "\ufeff", "---\n# nothing\n"])
+def test_a_plan_of_empty_files_alone_is_refused(write, text):
+    with pytest.raises(pkgbatch.PlanError, match=r"a\.yaml: the file is empty"):
+        load(write("a.yaml", text), write("b.json", ""))
+    assert load("a.yaml", write("c.yaml", "states: []")).states == ()
+    assert len(load("a.yaml", packages=["jq"]).states) == 1
+
+
+def test_defaults_leave_a_loaded_states_paths_where_they_were(write, tmp_path):
+    loaded = load(write("far/p.yaml", "packages: [./acme.deb]"))
+    (copy,) = pkgbatch.Plan(states=loaded.states, defaults={"recommends": False}).states
+    assert (copy.recommends, copy.directory("packages", 0)) == (False, str(tmp_path / "far"))
+
+
+@pytest.mark.parametrize("own", [{"recommends": True}, {"from_repo": "backports"}])
+def test_a_removal_joins_a_batch_whatever_the_defaults(own):
+    states = [state("old", ensure="removed"), state("new", **own)]
+    (batch,) = pkgbatch.preview(pkgbatch.Plan(states=states, defaults={"recommends": False}))
+    assert [state.id for state in batch.states] == ["old", "new"]
+
+
 @pytest.mark.parametrize("ensure", ["installed", "removed"])
 def test_every_spelling_that_loaded_as_a_name_still_loads(write, ensure):
-    names = ["jq=", "jq=latest", "jq=1", "jq=2", "=1", "@", "@kit", "./a.deb", "a*", "(a)", "a>b"]
+    names = ["jq=", "jq=latest", "sl=1", "sl>=1", "=1", "@", "@kit", "./a.deb", "a*", "(a)", "a>b"]
     mixed = [
         {"name": "@kit", "version": "1"},
         {"name": "./a.deb", "arch": "i386"},
-        pin("jq=1", "2"),
+        pin("bc=1", "2"),
     ]
     states = [state(f"s{n}", item, ensure=ensure) for n, item in enumerate(names + mixed)]
     plan = load(write("p.json", {"states": [*states, state("other", "jq", ensure="purged")]}))

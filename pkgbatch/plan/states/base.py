@@ -147,3 +147,9 @@ class BaseState(Strict):
 def place(state: BaseState, node: Node, step_files: Optional[Mapping[str, str]] = None) -> None:
     """For the loader. Like a cached property, this survives a copy, and is not compared."""
     state.__dict__["_placed"] = Placement(node, step_files or {})
+
+
+def placed_like(original: BaseState, copy: BaseState) -> BaseState:
+    """The copy's relative paths then mean what the original's do."""
+    copy.__dict__["_placed"] = original.__dict__.get("_placed")
+    return copy

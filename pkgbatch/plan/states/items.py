@@ -1,11 +1,13 @@
 """The items of a package state."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Optional, Union
 
 from pydantic import Field, field_validator, model_validator
 
 from pkgbatch.plan import constraints, spellings
+from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.spellings import Spelling
 from pkgbatch.plan.states.base import Strict, Text, Url, matching
 from pkgbatch.text import quote, scrub
@@ -23,6 +25,7 @@ def _name(value: str) -> str:
             f"{quote(value)} is not a package name: "
             "a name is one printable word that does not start with '-'"
         )
+    constraints.expect_within_limit(spellings.read(value).version)
     return value
 
 
@@ -109,6 +112,14 @@ class Package(Strict):
             return Spelling("file", self.file) if self.file else Spelling("group", str(self.group))
         name = self.name_on(family)
         return spellings.read(name) if name else None
+
+    def constraint_on(self, family: str) -> tuple[Optional[str], Constraint]:
+        """The name, and all that is asked of its version, whether inline or under `version`."""
+        name, constraint = self.name_on(family), constraints.parse(self.version)
+        if name and (spelling := spellings.read(name)).version:
+            with suppress(ValueError):  # an inline version that makes no sense fails its own state
+                return spelling.target, constraints.parse(spelling.version) + constraint
+        return name, constraint
 
     @property
     def names(self) -> set[str]:
