@@ -21,13 +21,25 @@ def test_gates_are_evaluated_only_once_requisites_allow(apply, tmp_path):
     assert not witness.exists()
 
 
-@pytest.mark.parametrize("gate", ["no-such-command", "/dev/null"])
-def test_a_gate_that_could_not_run_warns(apply, gate):
-    report = apply(state("alpha", onlyif=gate), state("b", onlyif="false"))
+def test_a_gate_whose_command_is_missing_is_false_and_warns(apply):
+    report = apply(state("alpha", onlyif="no-such-command"), state("b", onlyif="false"))
     assert statuses(report) == ["unchanged", "unchanged"]
     (warning,) = report.warnings
-    assert warning.startswith("the onlyif of 'alpha' exited with 12")
-    assert gate in warning
+    assert warning.startswith("the onlyif of 'alpha' exited with 127")
+    assert "no-such-command" in warning
+
+
+@pytest.mark.parametrize("key", ["onlyif", "unless"])
+@pytest.mark.parametrize("gate", ["/dev/null", "kill -KILL $$", "sh -c 'kill -SEGV $$'; exit $?"])
+def test_a_gate_that_gives_no_answer_fails_its_state(apply, machine, key, gate):
+    report = apply(state("alpha", **{key: gate}), state("bravo"))
+    assert (statuses(report), machine.versions) == (["failed", "changed"], {"bravo": "1"})
+
+
+def test_a_path_that_cannot_be_looked_for_fails_the_step(apply, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    report = apply(step("s", f"touch {tmp_path}/ran", creates=f"{tmp_path}/loop/file"))
+    assert (statuses(report), (tmp_path / "ran").exists()) == (["failed"], False)
 
 
 def test_a_hung_gate_is_named_and_times_out(apply, monkeypatch):

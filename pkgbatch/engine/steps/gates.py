@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.steps.commands import run_command
@@ -11,25 +12,42 @@ from pkgbatch.plan.states import State
 from pkgbatch.report import StateResult
 from pkgbatch.text import quote
 
-_COULD_NOT_RUN = (126, 127)
+_CANNOT_RUN, _NOT_FOUND = 126, 127
+_SIGNALLED = range(129, 128 + signal.NSIG)
+"""The shell exits with one of these if a signal kills its last command."""
 
 
 def closed_gate(state: State, context: Context) -> StateResult | None:
-    """The state's result, if a gate stops it."""
-    for key, value in {} if context.stopping else state.gates.items():
-        if key == "creates":
-            path = os.path.join(state.directory(key), value)
-            if os.path.exists(path):
-                return not_run(state, "unchanged", f"{path} exists")
-            continue
-        # A step is announced when it starts. A gate is not, since it should take no time.
-        gate = f"the {key} of {quote(state.id)}"
-        ended = run_command(state, key, value, context, f"waiting: {gate} is still running")
-        if ended.code is None:
-            return not_run(state, "failed", f"{key} {ended.summary}", ended.reason)
-        if ended.code in _COULD_NOT_RUN:
-            cause = f"as when a command is missing or cannot be run: {ended.output[-200:] or value}"
-            context.warn(f"{gate} {ended.summary}, {cause}")
-        if (ended.code == 0) != (key == "onlyif"):
-            return not_run(state, "unchanged", f"{key} {ended.summary}")
+    """The state's result, if a gate stops it. A gate that gives no answer fails the state."""
+    for key, value in state.gates.items():
+        ask = _creates if key == "creates" else _command
+        if not context.stopping and (result := ask(state, key, value, context)):
+            return result
+    return None
+
+
+def _creates(state: State, key: str, value: str, _context: Context) -> StateResult | None:
+    path = os.path.join(state.directory(key), value)
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        return not_run(state, "failed", f"cannot look for {path}: {error.strerror}", "error")
+    return not_run(state, "unchanged", f"{path} exists")
+
+
+def _command(state: State, key: str, value: str, context: Context) -> StateResult | None:
+    # A step is announced when it starts. A gate is not, since it should take no time.
+    gate = f"the {key} of {quote(state.id)}"
+    code, summary, output, reason = run_command(
+        state, key, value, context, f"waiting: {gate} is still running"
+    )
+    if code is None or code < 0 or code == _CANNOT_RUN or code in _SIGNALLED:
+        comment = f"{key} {summary}" + (f": {output[-200:]}" if output else "")
+        return not_run(state, "failed", comment, reason)
+    if code == _NOT_FOUND:  # `unless: tool --version` is an idiom, so this is an answer
+        context.warn(f"{gate} {summary}, as when a command is missing: {output[-200:] or value}")
+    if (code == 0) != (key == "onlyif"):
+        return not_run(state, "unchanged", f"{key} {summary}")
     return None
