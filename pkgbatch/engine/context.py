@@ -64,10 +64,15 @@ class Context:
     def notify(self, message: str) -> None:
         self.emit(Notice(self.redact(message)))
 
+    def fail(self, message: str) -> None:
+        """The run goes on, but is not `ok`."""
+        if message not in self.errors:
+            self.errors.append(message)
+
     def warn(self, message: str, *, harmless: bool = False) -> None:
         """In a strict run it is an error, unless it has no bearing on the host's packages."""
         if self.strict and not harmless:
-            self.errors.extend({message}.difference(self.errors))
+            self.fail(message)
         elif (redacted := self.redact(message)) not in self.warnings:
             self.warnings.append(redacted)
             self.notify(f"warning: {message}")

@@ -50,6 +50,7 @@ class Want(Record):
     # Released providers unpack a record by position, so later fields go in a subclass.
     keeps_mark = may_remove = False
     spared = ()  # type: Tuple[Tuple[str, str], ...]
+    excluded = ()  # type: Tuple[str, ...]
 
     @property
     def removes(self):
@@ -67,6 +68,8 @@ class MaintenanceWant(Want):
     """Whether an upgrade may remove packages."""
     spared = field(())  # type: Tuple[Tuple[str, str], ...]
     """Patterns that an upgrade or an autoremove leaves alone, each with the reason."""
+    excluded = field(())  # type: Tuple[str, ...]
+    """Patterns that an upgrade does not newly install either."""
 
 
 @record
@@ -104,6 +107,20 @@ class Database(Record):
 
 
 @record
+class Update(Record):
+    """A newer version that the repositories have for an installed package."""
+
+    key = field()  # type: str
+    version = field()  # type: str
+    """Empty if another package replaces this one."""
+    security = field(False)  # type: bool
+    obstacle = field("")  # type: str
+    """Why it will be left out, as far as the provider can tell beforehand."""
+    intended = field(False)  # type: bool
+    """Whether the obstacle is somebody's wish, as a hold or an exclusion is."""
+
+
+@record
 class Standing(Record):
     """Whether a want is met."""
 
@@ -121,6 +138,9 @@ class Standing(Record):
     """What the operator should know about it, though it is no failure."""
     unfit = field(None)  # type: Optional[Sequence[Tuple[str, str]]]
     """For a virtual name, the key and version of each build of its providers that lacks it."""
+    updates = field(())  # type: Sequence[Update]
+    """For an upgrade, all that is due; for `latest`, the security fixes. The engine looks in the
+    database for each one afterwards."""
 
 
 @record
@@ -139,7 +159,7 @@ class Scope(Record):
     recommends = field()  # type: Optional[bool]
     from_repo = field()  # type: Optional[str]
     max_age = field()  # type: Optional[int]
-    """Refresh metadata that is missing or at least this many seconds old. None: never."""
+    """0 refreshes all metadata, `ONLY_IF_MISSING` fetches what is missing, and None nothing."""
     dry_run = field()  # type: bool
     """Write nothing that outlasts the run, and assume no privileges."""
 
@@ -149,13 +169,11 @@ class Scope(Record):
 
     @property
     def refresh(self):
-        # type: () -> Literal["never", "always", "if missing", "if old"]
+        # type: () -> Literal["never", "always", "if missing"]
         """`max_age` in words."""
         if self.max_age is None:
             return "never"
-        if self.max_age == ONLY_IF_MISSING:
-            return "if missing"
-        return "if old" if self.max_age else "always"
+        return "if missing" if self.max_age == ONLY_IF_MISSING else "always"
 
 
 @record
@@ -205,10 +223,12 @@ class Judgement(Record):
 class Fault(Record):
     kind = field()  # type: FaultKind
     """`clash`: the packages cannot coexist. `gone` earns a refresh, `transient` a retry.
-    `trigger`: the packages are in place, but another's script that they set off failed."""
+    `trigger`: the packages are in place, but the manager failed for a script that came after."""
     packages = field()  # type: Sequence[str]
     """Empty if no package is to blame."""
     message = field()  # type: str
+    repository = field("")  # type: str
+    """The repository that could not be read, if the fault is known to belong to one."""
 
 
 @record
@@ -219,7 +239,9 @@ class Metadata(Record):
     missing = field(())  # type: Sequence[str]
     """The repositories of which there is no metadata at all, not even old."""
     required = field(())  # type: Sequence[str]
-    """The unreadable ones that the host says must not be skipped."""
+    """The missing ones that the host's settings do not allow to be skipped."""
+    aliases = field({})  # type: Mapping[str, Sequence[str]]
+    """Maps an unreadable repository to the other names that it goes by, the handiest first."""
 
 
 @record

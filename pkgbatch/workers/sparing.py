@@ -1,4 +1,4 @@
-"""The packages that an upgrade or an autoremove leaves alone, and how that is told."""
+"""The packages that an upgrade or an autoremove leaves alone."""
 
 from __future__ import absolute_import
 
@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Mapping
-
     from pkgbatch.workers.protocol import Want
 
 
@@ -18,10 +16,15 @@ def why_spared(want, *names):
     return next(reasons, "")
 
 
-def skipped_note(reasons):
-    # type: (Mapping[str, str]) -> str
-    by_reason = {}  # type: Dict[str, List[str]]
-    for name in sorted(reasons):
-        by_reason.setdefault(reasons[name], []).append(name)
-    parts = ("skipped %s (%s)" % (", ".join(names), why) for why, names in by_reason.items())
-    return "; ".join(sorted(parts))
+def is_excluded(want, *names):
+    # type: (Want, str) -> bool
+    """Whether an upgrade must not bring in a package that goes by these names."""
+    return any(fnmatchcase(name, pattern) for pattern in want.excluded for name in names)
+
+
+def wants_every_fix(want):
+    # type: (Want) -> bool
+    """A version or a `from_repo` beside `latest` says how far to go, and so spares the rest."""
+    return (
+        want.kind == "name" and want.ensure == "latest" and not (want.constraint or want.from_repo)
+    )

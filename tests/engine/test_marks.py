@@ -1,5 +1,6 @@
 """Holds, and marking as wanted."""
 
+from pkgbatch.providers import ProviderError
 from tests.support.memory import MemoryProvider
 from tests.support.plans import pin, reasons, state, statuses
 
@@ -9,6 +10,22 @@ def test_a_declared_package_is_marked_as_wanted_and_that_is_no_change(apply, mac
     result = apply(state("lib")).state("lib")
     assert (result.status, machine.automatic, machine.commits) == ("unchanged", set(), [])
     assert result.comment.endswith("marked lib as wanted")
+
+
+def test_check_counts_a_missing_mark_as_drift(apply, machine):
+    machine.have("lib", automatic=True)
+    assert not apply(state("lib"), dry_run=True).changed
+    assert apply(state("lib"), dry_run=True, strict=True).changed
+    machine.automatic.clear()
+    assert not apply(state("lib"), dry_run=True, strict=True).changed
+
+
+def test_marks_that_cannot_be_read_fail_the_run(apply, machine):
+    class Blind(MemoryProvider):
+        def automatic(self, packages):
+            raise ProviderError("permission denied")
+
+    assert not apply(state("alpha"), provider=Blind(machine.have("alpha"))).ok
 
 
 def test_a_dependency_stays_automatic(apply, machine):
@@ -30,14 +47,14 @@ def test_a_hold_is_set_again_after_the_move_that_erased_it(apply, machine):
     assert (machine.versions, machine.held, result.holds) == ({"multi": "2"}, {"multi"}, {})
 
 
-def test_a_hold_that_was_not_recorded_fails_and_a_mark_only_notes(apply, machine):
+def test_a_hold_or_a_mark_that_was_not_recorded_fails(apply, machine):
     class Forgetful(MemoryProvider):
         def mark(self, wanted, hold, release):
             pass
 
     machine.have("alpha").have("lib", automatic=True)
     report = apply(state("alpha", hold=True), state("lib"), provider=Forgetful(machine))
-    assert reasons(report) == {"alpha": "error"}
+    assert reasons(report) == {"alpha": "error", "lib": "error"}
     assert "could not mark lib as wanted" in report.state("lib").comment
 
 

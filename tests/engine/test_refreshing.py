@@ -1,8 +1,11 @@
 """When metadata is loaded and refreshed, and how long a run waits."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
-from tests.support.memory import Build
+from tests.support.memory import Build, MemoryProvider
 from tests.support.plans import action, reasons, state, statuses, step
 
 
@@ -17,8 +20,13 @@ def test_a_converged_plan_loads_nothing_and_takes_no_lock(apply, machine, provid
         ([state("bravo")], 9999, "auto", 0),
         ([state("bravo", refresh=True)], 0, "auto", 1),
         ([state("alpha", refresh=True)], 0, "auto", 0),
-        ([state("alpha", ensure="latest")], 60, "auto", 0),
-        ([state("alpha", ensure="latest")], 9999, "auto", 1),
+        ([state("alpha", ensure="latest")], 0, "auto", 1),
+        (
+            [state("app", ensure="latest"), state("bravo", ensure="latest", require="app")],
+            0,
+            "auto",
+            1,
+        ),
         ([step("s", refresh=True), state("bravo"), state("app", require=["bravo"])], 0, "auto", 1),
         ([state("alpha")], 0, "always", 1),
         ([state("bravo")], 0, "always", 1),
@@ -46,6 +54,29 @@ def test_a_download_that_is_gone_is_looked_for_in_fresh_metadata(apply, machine)
 def test_a_busy_mirror_is_retried_four_times(apply, machine, failures, expected):
     machine.busy["fetch"] = failures
     assert reasons(apply(state("alpha"))) == expected
+
+
+def test_each_refresh_has_retries_of_its_own(apply, machine, monkeypatch):
+    monkeypatch.setattr("pkgbatch.engine.host.waiting._RETRY_SECONDS", 0.2)
+    steps = {"busy": lambda *_: time.sleep(0.3) or machine.busy.update(mirror=3) or {"a": 1}}
+    machine.busy["mirror"] = 3
+    later = state("bravo", ensure="latest", require="busy")
+    first = state("alpha", ensure="latest")
+    assert apply(first, action("busy", require="alpha", refresh=True), later, steps=steps).ok
+
+
+def test_only_waiting_draws_on_the_lock_timeout(apply, machine, monkeypatch):
+    clock = [0]
+
+    class Slow(MemoryProvider):
+        def fetch(self):
+            clock[0] += 3600
+            return super().fetch()
+
+    fake = SimpleNamespace(monotonic=lambda: clock[0])
+    monkeypatch.setattr("pkgbatch.engine.host.waiting.time", fake)
+    machine.busy["commit"] = 3
+    assert apply(state("alpha"), provider=Slow(machine), lock_timeout=5).ok
 
 
 def test_a_refresh_that_times_out_fails_only_the_state_that_needs_it(apply, machine):

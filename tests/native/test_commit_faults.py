@@ -29,10 +29,12 @@ def test_a_failing_weak_dependency_is_only_noted(host):
     assert "the pre script says no" in outcome.comment("likes-bad-pre")
 
 
-def test_a_failing_post_install_script(host):
+def test_a_failing_post_install_script(host, new_host):
     outcome = among_innocents(host, state("bad-post"), state("needs-bad-post"))
-    # dpkg leaves the package unusable, so it goes again; to rpm it is installed.
-    status = "failed" if host.apt else "changed"
+    # dpkg leaves the package unusable, so it goes again. To rpm it is installed, and whether that
+    # is a failure depends on the manager.
+    twin = new_host()
+    status = "failed" if twin.run(twin.manager.command("install", "bad-post")).code else "changed"
     assert (outcome.statuses["bad-post"], outcome.statuses["needs-bad-post"]) == (status, status)
     assert ("bad-post" in outcome.difference) == (not host.apt)
     assert "the post script says no" in outcome.comment("bad-post")

@@ -37,6 +37,19 @@ def test_several_providers_are_listed(host):
     assert "provider-a, provider-b" in outcome.comment("crowded-virtual")
 
 
+@pytest.mark.parametrize(
+    "names", [("provider-b", "crowded-virtual"), ("crowded-virtual", "provider-b")]
+)
+def test_a_neighbour_settles_a_virtual_name_with_several_providers(host, names):
+    assert list(host.converge(list(map(state, names))).difference) == ["provider-b"]
+
+
+@pytest.mark.only("apt")
+def test_so_does_a_neighbours_dependency(host):
+    outcome = host.converge([state("crowded-virtual"), state("likes-b")])
+    assert outcome.difference.keys() == {"likes-b", "provider-b"}
+
+
 @pytest.mark.only(*RPM)
 def test_the_solver_chooses_among_several_providers(host):
     assert list(host.converge([state("crowded-virtual")]).difference) in (

@@ -69,9 +69,12 @@ class Machine:
     interrupted: list = field(default_factory=list)
     """The builds that a killed transaction left for a repair to finish."""
     busy: dict = field(default_factory=dict)
-    """For how many more calls `lock`, `commit` and a `refresh` find a lock, or `fetch` a 503."""
+    """For how many more calls `lock`, `commit` and a `refresh` find a lock, and `fetch` and the
+    `mirror` of the metadata a 503."""
     commits: list = field(default_factory=list)
     refreshes: int = 0
+    dead: dict = field(default_factory=dict)
+    """Maps a repository that cannot be read to `stale`, `skippable` or `required`."""
 
     def __post_init__(self):
         self.metadata = list(self.repository) if self.metadata is None else self.metadata
@@ -171,7 +174,17 @@ class MemoryProvider(Provider):
         self._weak = machine.recommends if scope.recommends is None else scope.recommends
         self._seen = dict(machine.installed)
         self.loads += 1
-        return Metadata(refreshed=stale)
+        if stale and self._is_busy("mirror"):
+            return Metadata(True, [Fault("transient", [], "503 Service Unavailable", "main")])
+        missing = [name for name, how in machine.dead.items() if how != "stale"]
+        tried = machine.dead if stale else missing
+        return Metadata(
+            refreshed=stale,
+            faults=[Fault("gone", [], f"{name} answers 404", name) for name in tried],
+            missing=missing,
+            required=[name for name in missing if machine.dead[name] == "required"],
+            aliases={name: [f"{name}-file"] for name in tried},
+        )
 
     def _candidates(self, want):
         builds = [b for b in self._by_name[want.target] if admits(want.constraint, b.version)]

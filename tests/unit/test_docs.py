@@ -91,3 +91,8 @@ def test_the_documented_loop_drives_a_session():
         page["drive"](Plan(states=states), session, lambda step: (False, False))
     assert statuses(session.report()) == ["unchanged", "changed", "blocked"]
     assert machine.commits == [["a"]]
+
+    gone = Plan(states=[{"id": "acme", "repository": None, "ensure": "removed"}])
+    with Session(MemoryProvider(machine)) as session:
+        page["drive"](gone, session, None)
+    assert session.report().state("acme").reason == "unsupported"

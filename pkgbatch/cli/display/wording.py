@@ -27,6 +27,8 @@ _NEXT: dict[Reason, str] = {
 
 
 def next_step(result: StateResult) -> str | None:
+    if result.reason == "unsolvable" and "security fix" in result.comment:
+        return "install that version by name to see why, or accept its absence with exclude"
     if result.reason == "drift" and "lock" in result.comment:
         return "if the change is expected, run `pkgbatch lock` again"
     return _NEXT.get(result.reason) if result.reason else None

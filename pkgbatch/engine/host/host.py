@@ -10,6 +10,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.dry_run.provider import DryRunProvider
 from pkgbatch.engine.host.builds import Builds
 from pkgbatch.engine.host.freshness import Freshness
+from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.sources import Sources
 from pkgbatch.engine.host.waiting import LockBudget, Retries
 from pkgbatch.engine.recorder import Recorder
@@ -23,7 +24,6 @@ from pkgbatch.providers import (
     Constraint,
     Database,
     Fault,
-    Metadata,
     Provider,
     ProviderError,
     Scope,
@@ -57,9 +57,8 @@ class Host:
     def __init__(self, provider: Provider, context: Context, recorder: Recorder) -> None:
         self.context, self.recorder = context, recorder
         self.family = provider.family
-        self.freshness = Freshness(context.refresh)
-        self.metadata = Metadata(refreshed=False)
-        """As last loaded, with the faults of the last refresh."""
+        self.freshness = Freshness(context.refresh, provider.family)
+        self.outages = Outages(context.ignore_repositories)
         self.trouble = ""
         """What was wrong with the package database when it was last read."""
         self.reboot_required = False
@@ -91,6 +90,11 @@ class Host:
     def disjoint(self, one: Constraint, other: Constraint) -> bool:
         """Only the manager can say whether two ranges exclude each other."""
         return not self._real.overlap(one, other)
+
+    def is_older(self, one: str, other: str) -> bool:
+        """Compares two exact versions. In a constraint, a missing epoch would match any."""
+        bound = f"0:{other}" if ":" in one and ":" not in other else other
+        return self.admits((("<", bound),), one)
 
     @property
     def database(self) -> Database:
@@ -132,22 +136,21 @@ class Host:
         if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
             scope = SourcesScope(*scope, *more)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
-        if max_age is None:
-            self.metadata = self.metadata._replace(missing=metadata.missing)
-        elif self._retries.wait_for(metadata.faults):
-            self.freshness.stale = True
-            return None
-        else:
-            refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
+        refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
+        self.outages.note(metadata, refreshed=refreshed)
+        if max_age is not None:
+            heeded = [f for f in metadata.faults if not self.outages.ignores(f.repository)]
+            if self._retries.wait_for(heeded):
+                self.freshness.stale = True
+                return None
+            self._retries = Retries(self.context)  # each refresh has retries of its own
             if refreshed:
-                self.freshness.refreshed()
-            faults = metadata.faults or (() if refreshed else self.metadata.faults)
-            self.metadata = metadata._replace(faults=faults)
-            if faults and self.context.strict:
-                message = f"a repository cannot be read: {faults[0].message}"
-                raise ProviderError(message).because("repository")
-            for fault in faults:
-                self.context.warn(fault.message)
+                self.freshness.refreshed(options.from_repo)
+            if self.outages.faults and self.context.strict:
+                reason, message = self.outages.failure("the run is strict", self.outages.unread)
+                raise ProviderError(message).because(reason)
+            for fault in metadata.faults:
+                self.context.warn(fault.message, harmless=True)
         return _outcomes(requests, self._provider.survey(wants))
 
     def hopeless(self, requests: Sequence[Request]) -> dict[Request, str]:
@@ -159,11 +162,11 @@ class Host:
         return {r: "; ".join(filter(None, own)) for r, own in causes.items() if any(own)}
 
     def automatic(self, packages: Sequence[str]) -> list[str]:
-        """Marks that cannot be read do not make an installed package a failure."""
+        """Marks that cannot be read fail the run, but no one state."""
         try:
             return self._provider.automatic(packages) if packages else []
         except ProviderError as error:
-            self.context.warn(f"cannot read which packages are marked as wanted: {error}")
+            self.context.fail(f"cannot read which packages are marked as wanted: {error}")
             return []
 
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:

@@ -14,6 +14,8 @@ Result = TypeVar("Result")
 RETRY_DELAYS = (1, 2, 4, 8)
 _RETRY_SECONDS = 15
 _LOCK_POLL_SECONDS = 0.1
+_LOCK_PROBE_SECONDS = 1
+"""A try that takes longer than this did work, such as a download, before it met the lock."""
 
 
 class Retries:
@@ -59,8 +61,10 @@ class LockBudget:
                 if self._left <= 0 or started > give_up:
                     message = f"timed out after {context.lock_timeout:g} s waiting for a lock"
                     raise ProviderError(f"{message}: {lock}").because("locked") from None
+                if announced:
+                    self._left -= min(time.monotonic() - started, _LOCK_PROBE_SECONDS)
                 if str(lock) != announced:
                     announced = str(lock)
                     context.notify(f"waiting: {lock}")
             context.pause(min(_LOCK_POLL_SECONDS, self._left))
-            self._left -= time.monotonic() - started
+            self._left -= _LOCK_POLL_SECONDS

@@ -53,34 +53,36 @@ def _scope_of(request: Request) -> Options:
 
 
 def _decide(host: Host, requests: Sequence[Request]) -> Outcomes:
-    latest = [request for request in requests if request.state.wants_newest]
+    latest = [request for request in requests if request.wants_newest]
     try:
         if latest:
-            states = [request.state for request in latest]
-            found = _survey(host, requests, lambda: host.freshness.max_age(states))
+            found = _survey(host, requests, lambda: host.freshness.max_age(latest))
         else:
             # A state that may be merely `installed` already is no reason to touch the network,
             # unless a repository is unknown that might have a real package of its name.
             found = _survey(host, requests, lambda: None)
             if (
-                host.metadata.missing
+                host.outages.missing
                 and host.context.refresh != "never"
                 and any(r.state.packages for r in requests)
             ):
                 found = _survey(host, requests, lambda: ONLY_IF_MISSING)
     except ProviderError as error:
-        others = [request for request in requests if latest and not request.state.wants_newest]
+        others = [request for request in requests if latest and not request.wants_newest]
         lost = failed(latest or requests, Failure.of_error(error))
         return {**lost, **_decide(host, others)} if others else lost
-    return {r: o._replace(notes=_caveat(host, r)) if o.met else o for r, o in found.items()}
+    return {r: _despite_outages(host, r, o) if o.met else o for r, o in found.items()}
 
 
-def _caveat(host: Host, request: Request) -> tuple[str, ...]:
-    if host.metadata.faults and request.state.wants_newest:
-        return ("a repository could not be read, and may have a newer version",)
-    if host.metadata.missing and not request.state.autoremove:
-        return ("a repository could not be read, and may have a better match",)
-    return ()
+def _despite_outages(host: Host, request: Request, outcome: Outcome) -> Outcome:
+    """The metadata says that the request is met, but some of the metadata may be missing."""
+    outages = host.outages
+    if not outages.missing or request.state.removes or request.wants_newest:
+        return outcome
+    if outages.required:
+        failure = outages.failure("a better match may be out of reach", outages.required)
+        return outcome._replace(failure=failure)
+    return outcome._replace(notes=("a repository could not be read, and may have a better match",))
 
 
 def _survey(host: Host, requests: Sequence[Request], max_age: Callable[[], int | None]) -> Outcomes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host
@@ -88,11 +88,20 @@ def set_marks(
             ("automatic", automatic) if request.state.mark == "auto" else ("wanted", wanted)
         )
         if own := [key for key in outcome.packages if askers.get(key) is request]:
-            note = f"{'would mark' if host.context.dry_run else 'marked'} {listing(own)} as {mark}"
-            if unmarked.intersection(own):
-                note = f"could not mark {listing(own)} as {mark}: {problem.message}"
-            found[request] = found[request]._replace(notes=(note,))
+            found[request] = found[request].then(_marks_set(host, own, mark, unmarked, problem))
     return found
+
+
+def _marks_set(
+    host: Host, keys: list[str], mark: str, unmarked: Collection[str], problem: Failure
+) -> Outcome:
+    if missed := [key for key in keys if key in unmarked]:
+        message = f"could not mark {listing(missed)} as {mark}: {problem.message}"
+        return Outcome(failure=Failure(problem.reason, message))
+    verb = "would mark" if host.context.dry_run else "marked"
+    # A mark sets off no `onchanges`, but a host that lacks it is not as the plan says.
+    drift = host.context.dry_run and host.context.strict
+    return Outcome(notes=(f"{verb} {listing(keys)} as {mark}",), drifted=drift)
 
 
 def _holds_set(

@@ -16,6 +16,7 @@ from pkgbatch.engine.packages.in_order import InOrderInstallation
 from pkgbatch.engine.packages.install import Installation, Job
 from pkgbatch.engine.packages.marks import marks_due, set_marks
 from pkgbatch.engine.packages.sparing import Claim, claim_of, sparing, with_spared
+from pkgbatch.engine.packages.updates import verify_updates
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, result_of
 from pkgbatch.engine.records.request import Request
@@ -87,6 +88,7 @@ class PackageRunner:
         ledger.record(answered := give_answers(host, finished))
         sound = {r: o for r, o in finished.items() if not answered.get(r, Outcome()).failure}
         ledger.record(set_marks(host, sound, partial(marks_due, host, sound)))
+        ledger.record(verify_updates(host, ledger.outcomes))
         return self._results(ledger.outcomes)
 
     def _request(self, state: PackageState, call: int, conflict: str | None = None) -> Request:
@@ -116,9 +118,11 @@ class PackageRunner:
                 self.host, self._achieved, outlook.follows, removed_later, self._rules
             )
             done = Installation(self.host, auditor, job).run()
-            yield from self._finish(
+            ledger = Ledger(
                 {r: self._upgrade_the_rest(r, o, auditor, job) for r, o in done.items()}
             )
+            ledger.record(verify_updates(self.host, ledger.outcomes))
+            yield from self._finish(ledger.outcomes)
 
     def _upgrade_the_rest(
         self, request: Request, outcome: Outcome, auditor: Auditor, job: Job

@@ -25,6 +25,8 @@ class Outcome(NamedTuple):
     culprits: tuple[str, ...] = ()
     """The packages whose fault made it fail."""
     downgraded: tuple[str, ...] = ()
+    drifted: bool = False
+    """Whether `check` must call it changed, though no package would move."""
 
     def then(self, later: Outcome) -> Outcome:
         return Outcome(
@@ -38,6 +40,7 @@ class Outcome(NamedTuple):
             self.reconfigured + later.reconfigured,
             self.culprits + later.culprits,
             self.downgraded + later.downgraded,
+            self.drifted or later.drifted,
         )
 
     @property
@@ -91,7 +94,8 @@ def result_of(
 ) -> PackageResult:
     """`idle` replaces the usual comment of a state that changed nothing."""
     changed = bool(outcome.changes or outcome.dependencies or outcome.holds or outcome.reconfigured)
-    status: Status = "failed" if outcome.failure else "changed" if changed else "unchanged"
+    status: Status = "changed" if changed or outcome.drifted else "unchanged"
+    status = "failed" if outcome.failure else status
     summary = idle if idle and not changed else _summary(request, outcome, dry_run=dry_run)
     reason, summary = outcome.failure or (None, summary)
     notes = filter(None, [*(s.note for s in outcome.standings or ()), *outcome.notes])

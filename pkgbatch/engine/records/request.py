@@ -40,6 +40,11 @@ class Request:
             return cls(state, (), call, Failure("unsupported", str(error)))
 
     @property
+    def wants_newest(self) -> bool:
+        """Under a lock this is false even for `latest`, since the lock makes each want exact."""
+        return any(want.ensure == "latest" and want.kind != "file" for want in self.wants)
+
+    @property
     def has_files(self) -> bool:
         return any(want.kind == "file" for want in self.wants)
 
@@ -72,7 +77,7 @@ def _wants(state: PackageState, family: str) -> Iterator[Want]:
         upgrade = MaintenanceWant(
             "upgrade", state.upgrade, "latest", keeps_mark=True, spared=spared
         )
-        yield upgrade._replace(may_remove=state.allow_remove)
+        yield upgrade._replace(may_remove=state.allow_remove, excluded=state.exclude)
     if state.autoremove:
         yield MaintenanceWant("autoremove", "", "removed", spared=spared)
     for index, item in enumerate(state.packages):

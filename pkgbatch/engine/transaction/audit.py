@@ -11,9 +11,10 @@ from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
-from pkgbatch.engine.transaction.guards import Guards
+from pkgbatch.engine.transaction.guards import Guards, without_architecture
 from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
+from pkgbatch.workers.sparing import is_excluded, why_spared
 
 _MAX_REASONS = 5
 
@@ -93,6 +94,7 @@ class Auditor:
         solution, already_met = changeset.solution, Guards(self.host.admits)
         already_met.add(outcomes)
         offences = self.rules.offences(transaction, changeset)
+        offences.update(_spared_but_moved(transaction, changeset))
         for key, after in solution.outcome.items():
             before, askers = self.host.database.entry(key), changeset.askers.get(key, [])
             removed = before.present and not after.present
@@ -120,6 +122,31 @@ class Auditor:
                 message = f"it would remove {key}, which no state declares removed"
                 offences[key] = Failure("would_remove", f"{message} (see allow_remove)")
         return offences
+
+
+def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    """What an upgrade must leave alone may move only because the other states need it to."""
+    upgrades = [w for r in changeset.targets for w in r.wants if w.kind == "upgrade"]
+    database, reasons = transaction.host.database, {}
+    for want in upgrades:
+        for key, after in changeset.solution.outcome.items():
+            before, names = database.entry(key), (key, without_architecture(key))
+            if before.present and before.versions != after.versions:
+                reasons[key] = why_spared(want, *names)
+            elif not before.present and is_excluded(want, *names):
+                reasons[key] = "excluded"
+    # A second upgrade may ask for what the first one spares.
+    reasons = {key: why for key, why in reasons.items() if why and key not in changeset.askers}
+    others = [request for request in changeset.targets if not request.state.upgrade]
+    needed: Collection[str] = ()
+    if reasons and others:
+        with suppress(Unsolvable):
+            needed = transaction.solve(others).solution.outcome
+    return {
+        key: Failure("excluded", f"the upgrade would move {key}, which it must skip ({why})")
+        for key, why in reasons.items()
+        if key not in needed
+    }
 
 
 def _removable(transaction: Transaction, requests: list[Request]) -> Collection[str] | None:

@@ -80,7 +80,7 @@ def commit(
 
 def _downgraded(host: Host, outcome: Outcome) -> tuple[str, ...]:
     changes = {**outcome.changes, **outcome.dependencies}.items()
-    return tuple(k for k, c in changes if replaces(c) and host.admits((("<", c.old),), c.new))
+    return tuple(k for k, c in changes if replaces(c) and host.is_older(c.new, c.old))
 
 
 def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> Outcome:
@@ -125,7 +125,5 @@ def _judge(
         verdict="met" if all(map(reached, keys)) else "unmet",
         packages=keys,
         version=earlier.version or ("".join(newest) if want.ensure == "latest" else ""),
-        note=earlier.note
-        if want.kind == "upgrade"
-        else "; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,
+        note="; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,
     )

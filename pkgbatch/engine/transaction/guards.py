@@ -15,6 +15,10 @@ from pkgbatch.providers import Constraint, Entry, Standing, Want
 _FOREIGN = re.compile(r"(:\w+|\.(i\d86|ppc|s390))$")
 
 
+def without_architecture(key: str) -> str:
+    return _FOREIGN.sub("", key)
+
+
 class _Guard(NamedTuple):
     request: Request
     present: bool
@@ -50,7 +54,7 @@ class Guards:
         guards = (
             *self._by_package.get(key, ()),
             *matching,
-            *self._by_name.get(_FOREIGN.sub("", key), ()),
+            *self._by_name.get(without_architecture(key), ()),
         )
         return [g.request for g in guards if not self._holds(g, after) and self._holds(g, before)]
 

@@ -5,44 +5,43 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
-from pkgbatch.providers import Metadata
 from pkgbatch.scheduling.options import Options
-from pkgbatch.text import listing, quote
+from pkgbatch.text import quote
 
 
 def survey(
     host: Host, requests: Sequence[Request], options: Options, repository_steps: Mapping[str, str]
 ) -> Outcomes | None:
     """None means that the metadata needs another load."""
-    found = host.survey(requests, options, host.freshness.max_age([r.state for r in requests]))
+    found = host.survey(requests, options, host.freshness.max_age(requests))
     if found is None:
         return None
     if any(o.having("unknown") for o in found.values()) and host.freshness.request_refresh():
         return None
     return {
-        r: o._replace(failure=_failure(r, o, host.metadata, repository_steps.get(r.state.id)))
+        r: o._replace(failure=_failure(r, o, host.outages, repository_steps.get(r.state.id)))
         for r, o in found.items()
     }
 
 
 def _failure(
-    request: Request, outcome: Outcome, metadata: Metadata, step: str | None
+    request: Request, outcome: Outcome, outages: Outages, step: str | None
 ) -> Failure | None:
-    failure, causes = outcome.failure_of("unknown", "refused"), [f.message for f in metadata.faults]
-    if failure and causes and outcome.having("unknown"):
-        message = f"{failure.message}; a repository could not be read"
-    elif failure or outcome.met or request.state.removes:
+    failure = outcome.failure_of("unknown", "refused")
+    # An upgrade is refused for want of advisories, which the unread repository may well have.
+    in_doubt = outcome.having("unknown") or (request.state.upgrade and failure)
+    if failure and in_doubt and outages.unread:
+        return outages.failure(failure.message, outages.unread)
+    if failure or request.state.removes:
         return failure
-    elif metadata.required:
-        message = f"the repository {listing(metadata.required)} cannot be read or skipped"
-    elif metadata.missing and step:  # another repository's package of the name is not the one meant
-        message = (
-            f"it follows from {quote(step)}, which changes the repositories, "
-            f"and there is no metadata for {listing(metadata.missing)}"
-        )
-    else:
-        return None
-    return Failure("repository", ": ".join([message, *causes[:1]]))
+    # Another repository's package of the same name may not be the one that is meant.
+    if outages.required and not outcome.met:
+        return outages.failure("the right package may be out of reach", outages.required)
+    if outages.missing and step and not outcome.met:
+        consequence = f"it follows from {quote(step)}, which changes the repositories"
+        return outages.failure(consequence, outages.missing)
+    return None

@@ -10,9 +10,10 @@ import apt_pkg
 from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import services
 from pkgbatch.workers.protocol import Entry
-from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.runtime import locks, reboot, system
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
+_KERNEL = re.compile(r"linux-image-\d.*(?<!-dbg)")
 # A package with triggers pending is configured; one that awaits another's is not yet.
 _CONDITIONS: Dict[str, Any] = {
     "installed": "installed",
@@ -102,11 +103,16 @@ class Database:
 
     def reboot_is_due(self) -> bool:
         """Scripts say so in a file. Debian's kernels do only if unattended-upgrades is there."""
-        kernels = [key for key in self.entries if re.match(r"linux-image-\d", key)]
-        lists = [admin_path(f"info/{key}.list") for key in kernels if self[key].present]
-        installed = (os.stat(path).st_mtime for path in filter(os.path.exists, lists))
+        kernels = [key for key in self.entries if _KERNEL.fullmatch(key)]
+        # Derivatives give their kernels other names, and provide Debian's.
+        kernels += [key for key, provides in self._provides if "linux-image" in provides]
+        lists = filter(
+            os.path.exists, (admin_path(f"info/{key}.list") for key in kernels if self[key].present)
+        )
         return (
-            os.path.exists("/run/reboot-required") or max(installed, default=0) > system.boot_time()
+            os.path.exists("/run/reboot-required")
+            or reboot.has_new_kernel_image()
+            or any(os.stat(path).st_mtime > reboot.boot_time() for path in lists)
         )
 
 

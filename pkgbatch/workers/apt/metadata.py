@@ -1,22 +1,20 @@
-"""apt's package lists: refreshing them, and opening the cache for one batch."""
+"""apt's sources and package lists: updating them, and opening the cache for one batch."""
 
 import os
 import re
 import shutil
-import time
-import zlib
 from contextlib import suppress
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Tuple
 
 import apt_pkg
 
-from pkgbatch.workers.answers import WorkerError, download_fault
+from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.apt import settings
-from pkgbatch.workers.protocol import Fault, Scope
+from pkgbatch.workers.protocol import Scope
 from pkgbatch.workers.runtime import channel, locks, system
 
-_OLD = 24 * 3600
-_RELEASE_CHANGE = re.compile(r"E:(Repository '[^']*' changed its .*?)(?=, [EWN]:|$)")
+_ERROR = re.compile(r"(?:^|, )E:(.*?)(?=, [EWN]:|$)", re.DOTALL)
+_SUMMARIES = ("Failed to fetch", "Some index files failed")
 
 
 class Downloads:
@@ -25,7 +23,8 @@ class Downloads:
     current_bytes = total_bytes = 0
 
     def __init__(self, phase: str) -> None:
-        self.failures: Dict[str, str] = {}
+        self.failures: Dict[str, Tuple[str, str]] = {}
+        """Maps the name of each file that failed to its description and the cause."""
         self._phase = phase
         self._current = ""
 
@@ -34,7 +33,8 @@ class Downloads:
 
     def fail(self, item: Any) -> None:
         if item.owner.status not in (item.owner.STAT_IDLE, item.owner.STAT_DONE):
-            self.failures[item.description] = item.owner.error_text
+            name = os.path.basename(item.owner.destfile)
+            self.failures[name] = item.description, item.owner.error_text
 
     def pulse(self, _owner: Any) -> bool:
         channel.progress(self._phase, self._current, self.current_bytes / (self.total_bytes or 1))
@@ -61,76 +61,53 @@ def prefix_of(source: Any) -> str:
     return str(apt_pkg.uri_to_filename(source.uri + folder))
 
 
-def update(*, hooks: bool) -> List[str]:
-    """As `apt-get update`. Returns what went wrong."""
+def address_of(source: Any) -> str:
+    """As apt's messages have it, without a password."""
+    return re.sub(r"//[^/]*@", "//", source.uri).rstrip("/")
+
+
+def name_of(source: Any) -> str:
+    return f"{address_of(source)} {source.dist}"
+
+
+def owner_of(file: str, sources: Any) -> str:
+    """The name of the source that a file among the lists belongs to."""
+    owners = [source for source in sources.list if file.startswith(prefix_of(source))]
+    return name_of(max(owners, key=lambda source: len(prefix_of(source)))) if owners else ""
+
+
+def update(*, hooks: bool) -> Dict[str, str]:
+    """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
     for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
         apt_pkg.config.clear(f"APT::Update::{hook}")
-    downloads, said = Downloads("refresh"), ""
+    downloads, sources, said = Downloads("refresh"), read_sources(), ""
     try:
-        installed_only().update(downloads, read_sources())
+        installed_only().update(downloads, sources)
     except apt_pkg.Error as error:
         said = str(error)
-    failures = [f"{what}: {why}" for what, why in downloads.failures.items() if why]
-    changes = _RELEASE_CHANGE.findall(said)
-    cure = "if that is expected, run `apt-get update --allow-releaseinfo-change`"
-    failures += [f"{', '.join(changes)}; {cure}"] if changes else []
-    return failures or ([f"apt: {said}"] if said else [])
+    failures = {
+        f"{what}: {why}": owner_of(file, sources)
+        for file, (what, why) in downloads.failures.items()
+        if why
+    }
+    # An expired or a changed Release file downloads well, and only the exception tells of it.
+    for message in _ERROR.findall(said):
+        owner = _subject_of(message, sources)
+        if not message.startswith(_SUMMARIES) and not (owner and owner in failures.values()):
+            failures[_with_cure(message)] = owner
+    return failures or ({f"apt: {said}": ""} if said else {})
 
 
-class Lists:
-    def __init__(self, scope: Scope, scratch: str) -> None:
-        self._scope, self._scratch = scope, scratch
-        self._private = os.path.join(scratch, "lists")
-        if scope.dry_run and os.path.isdir(self._private):
-            settings.override("Dir::State::lists", self._private)
+def _subject_of(message: str, sources: Any) -> str:
+    quoted = (name_of(source) for source in sources.list if f"'{name_of(source)} " in message)
+    urls = re.findall(r"\S+:/\S+", message)
+    return next(quoted, "") or owner_of(apt_pkg.uri_to_filename("".join(urls[:1])), sources)
 
-    @property
-    def _path(self) -> str:
-        return str(apt_pkg.config.find_dir("Dir::State::lists"))
 
-    def missing(self) -> List[str]:
-        """The sources of which nothing is at hand. An empty one has a Release file and no more."""
-        names = os.listdir(self._path) if os.path.isdir(self._path) else []
-        missing = []
-        for source in read_sources().list:
-            indexes = [i for i in source.index_files if i.label == "Debian Package Index"]
-            prefix = prefix_of(source)
-            if indexes and not (
-                any(index.exists for index in indexes)
-                or {f"{prefix}InRelease", f"{prefix}Release"}.intersection(names)
-            ):
-                missing.append(f"{source.uri} {source.dist}")
-        return missing
-
-    def are_stale(self) -> bool:
-        if self._scope.max_age is None:
-            return False
-        missing = self.missing()
-        if missing and not os.path.exists(self._marker(missing)):
-            return True
-        # The lists carry the server's dates; the directory's is that of the last refresh.
-        age = time.time() - os.stat(self._path).st_mtime if os.path.isdir(self._path) else 0
-        return not 0 <= age + 1 < self._scope.max_age  # negative: the clock was set back
-
-    def _marker(self, missing: List[str]) -> str:
-        """Says that this run has tried these sources. Each try at a dead one takes apt seconds."""
-        return os.path.join(self._scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
-
-    def refresh(self) -> List[Fault]:
-        if self._scope.dry_run:
-            os.chmod(self._scratch, 0o711)  # or apt would download as root
-            settings.override("Dir::State::lists", system.private_copy(self._path, self._private))
-        os.makedirs(self._path, exist_ok=True)
-        lock = os.path.join(self._path, "lock")
-        locks.take(lock)
-        try:
-            failures = update(hooks=not self._scope.dry_run)
-        finally:
-            locks.drop(lock)
-        # Lists that are partly old count as old, so that the next run tries, and warns, again.
-        os.utime(self._path, (time.time() - _OLD,) * 2 if failures else None)
-        open(self._marker(self.missing()), "w").close()
-        return [download_fault([], failure) for failure in failures]
+def _with_cure(message: str) -> str:
+    if " changed its " not in message:
+        return message
+    return f"{message}; if that is expected, run `apt-get update --allow-releaseinfo-change`"
 
 
 def remove_lists() -> None:

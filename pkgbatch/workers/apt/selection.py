@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 import apt_pkg
 
@@ -18,6 +18,8 @@ class Choice(NamedTuple):
     standing: Standing
     versions: Dict[str, List[Any]] = {}
     """For each package that must move, the acceptable versions, best first."""
+    providers: Sequence[Any] = ()
+    """For a virtual name that apt-get finds ambiguous, the versions that would answer to it."""
 
 
 def key(package: Any) -> str:
@@ -67,7 +69,7 @@ class Selection:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
         # As apt-get does, pass over the names that lead to no one package.
         parts = [self._choose_name(want, name, arch or self._home(name)) for name in sorted(names)]
-        parts = [part for part in parts if part.standing.verdict in ("met", "unmet")]
+        parts = [p for p in parts if p.standing.verdict in ("met", "unmet") and not p.providers]
         if not parts:
             return Choice(unknown(f"no package matches {want.target}"))
         versions = {name: offered for part in parts for name, offered in part.versions.items()}
@@ -128,9 +130,8 @@ class Selection:
             packages, offered = [offered[0].parent_pkg], offered[:1]  # as apt-get: the first
         packages = packages or those_that_provide(self._candidate)
         if len({package.name for package in packages}) > 1:
-            names = ", ".join(sorted({package.name for package in packages}))
-            message = f"{want.target} has several providers; name one of: {names}"
-            return Choice(refused("unsolvable", message))
+            fitting = [version for package in packages for version in providing[key(package)]]
+            return Choice(standing(False, []), providers=fitting)
         if not packages:
             others = (
                 f"{key(version.parent_pkg)} {version_of(version)}, as {provided or 'no version'}"
@@ -214,9 +215,23 @@ class Selection:
         path = os.path.realpath(want.target)
         for version in package.version_list if package is not None else ():
             if any(os.path.realpath(file.filename) == path for file, _ in version.file_list):
+                if self._has_a_different_twin(version, path):
+                    message = (
+                        f"apt would install a repository's different copy in place of {want.target}"
+                    )
+                    return Choice(refused("conflict", message))
                 return Choice(known, {known.packages[0]: [version]})
         message = f"cannot use {want.target}: it is not for this host's architectures"
         return Choice(refused("unsupported", message))
+
+    def _has_a_different_twin(self, version: Any, path: str) -> bool:
+        """apt takes the first of several archives that have one size and the same relations."""
+        first = version.file_list[0]
+        if os.path.realpath(first[0].filename) == path:
+            return False
+        records = apt_pkg.PackageRecords(self._cache)
+        records.lookup(first)
+        return not records.hashes.verify_file(path)
 
 
 def _among(version: Optional[Any], versions: List[Any]) -> bool:

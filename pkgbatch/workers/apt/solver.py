@@ -13,13 +13,15 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Se
 
 import apt_pkg
 
-from pkgbatch.workers.answers import Unsolvable, words_of
+from pkgbatch.workers.answers import Unsolvable, standing, words_of
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.maintenance import Maintenance
 from pkgbatch.workers.apt.relations import Gaps, Relations
+from pkgbatch.workers.apt.security import Security
 from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
 from pkgbatch.workers.apt.simulation import simulate
 from pkgbatch.workers.protocol import Entry, Solution, Want
+from pkgbatch.workers.sparing import wants_every_fix
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY = 16
@@ -47,6 +49,7 @@ class Solver:
         self._database = database
         self._selection = Selection(cache, self.depcache, database)
         self._relations = Relations(self.depcache)
+        self._security = Security(cache, self.depcache)
         self._gaps = Gaps()
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
@@ -81,10 +84,19 @@ class Solver:
 
     def _choose(self, want: Want) -> Choice:
         if want.kind not in ("upgrade", "autoremove"):
-            return self._selection.choose(want)
+            return self._with_fixes(want, self._selection.choose(want))
         maintenance = Maintenance(self._cache, self.depcache, self._database, self._scratch)
         self._marked = want.kind == "autoremove"
         return maintenance.autoremove(want) if self._marked else maintenance.upgrade(want)
+
+    def _with_fixes(self, want: Want, choice: Choice) -> Choice:
+        """`latest` goes to the candidate, and a pin may keep that behind a security fix."""
+        if not wants_every_fix(want) or choice.standing.verdict not in ("met", "unmet"):
+            return choice
+        packages = filter(None, map(self._selection.package, choice.standing.packages))
+        fixes = map(self._security.fix_for, packages)
+        updates = [fix.update for fix in fixes if fix]
+        return choice._replace(standing=choice.standing._replace(updates=updates))
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         choices = self.choose(wants)
@@ -101,24 +113,30 @@ class Solver:
                 raise Unsolvable(cause)
             self._follow(self._ask_apt_get(arguments), request)
         self._verify(request)
-        return self._solution(choices)
+        return self._solution([self._settled(*pair) for pair in zip(wants, choices)])
+
+    def _settled(self, want: Want, choice: Choice) -> Choice:
+        """apt-get does not choose among providers, but the rest of the batch may bring one."""
+        if not choice.providers:
+            return choice
+        for version in filter(self._relations.will_have, choice.providers):
+            return choice._replace(standing=standing(False, [key(version.parent_pkg)]))
+        names = ", ".join(sorted({version.parent_pkg.name for version in choice.providers}))
+        raise Unsolvable(f"{want.target} has several providers; name one of: {names}")
 
     def _request(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _Request:
         acceptable: Dict[str, List[Any]] = {}
         remove: Dict[str, bool] = {}
         always_purge = apt_pkg.config.find_b("APT::Get::Purge")
         files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
-        for want, (standing, versions) in files_last:
-            if standing.verdict not in ("met", "unmet"):
-                raise Unsolvable(standing.reason, standing.code)
-            if want.removes and standing.verdict == "unmet":
-                for name in standing.packages:
+        for want, (found, versions, _) in files_last:
+            if found.verdict not in ("met", "unmet"):
+                raise Unsolvable(found.reason, found.code)
+            if want.removes and found.verdict == "unmet":
+                for name in found.packages:
                     remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
             for name, offered in versions.items():
-                shared = set(map(version_of, offered))
-                acceptable[name] = [
-                    v for v in acceptable.get(name, offered) if version_of(v) in shared
-                ]
+                acceptable[name] = _agreed(acceptable.get(name, offered), offered, want)
         for name, offered in acceptable.items():
             if not offered or name in remove:
                 raise Unsolvable(f"no version of {name} meets all that is asked of it", "conflict")
@@ -284,6 +302,13 @@ class Solver:
             protected=[name for name, p in self.moved.items() if p.essential or p.important],
             permitted=sorted(self._database.leaving),
         )
+
+
+def _agreed(earlier: List[Any], offered: List[Any], want: Want) -> List[Any]:
+    """The earlier wants rank the versions, but a file is the one copy that will do."""
+    ranked, other = (offered, earlier) if want.kind == "file" else (earlier, offered)
+    shared = set(map(version_of, other))
+    return [version for version in ranked if version_of(version) in shared]
 
 
 def _in_apt_gets_order(versions: Iterable[Any]) -> Iterable[Any]:

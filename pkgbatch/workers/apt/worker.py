@@ -12,6 +12,7 @@ from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import (
     builds,
     database,
+    lists,
     metadata,
     private_database,
     recovery,
@@ -116,9 +117,7 @@ class AptWorker:
         if scope.sources:
             sources.use(scope.sources)
         scope = scope._replace(from_repo=sources.release_named(scope.from_repo))
-        lists = metadata.Lists(scope, folders.scratch)
-        refreshing = lists.are_stale()
-        faults = lists.refresh() if refreshing else []
+        loaded = lists.load(scope, folders.scratch)
         files = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
         self._folders = folders
@@ -139,7 +138,7 @@ class AptWorker:
         )
         if scope.pins:
             self._solver.obey_negative_pins(own_pins)
-        return Metadata(refreshing, faults, lists.missing())
+        return loaded
 
     def survey(self, wants: Sequence[Want]) -> List[Standing]:
         return [choice.standing for choice in self._solver.choose(wants)]

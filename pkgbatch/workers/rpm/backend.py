@@ -39,8 +39,8 @@ Group = namedtuple("Group", "id members installed")
 """`members` has each name of the host's `group_package_types`, with its condition or ""."""
 
 Unreadable = namedtuple("Unreadable", "repo cause usable required")
-"""A repository that failed. `usable`: older metadata serves. `required`: its own section says
-that it must not be skipped."""
+"""A repository that failed. `usable`: older metadata serves. `required`: the host's
+`skip_if_unavailable` is off for it."""
 
 RELATIONS = ("provides", "requires", "conflicts", "obsoletes", "recommends", "supplements")
 
@@ -55,6 +55,12 @@ class Catalogue(_Abstract):
     def with_key(self, name):
         # type: (str) -> List[Rpm]
         return [p for p in self.named(split_arch(name, None)[0]) if key(p) == name]
+
+    def heirs_of(self, name):
+        # type: (str) -> List[Rpm]
+        """The available packages that would replace the installed one with this key."""
+        installed = [package for package in self.with_key(name) if package.installed]
+        return [p for p in self.obsoleting(installed) if not p.installed] if installed else []
 
     @abc.abstractmethod
     def installed(self):
@@ -112,9 +118,17 @@ class Catalogue(_Abstract):
         """The installed names that have a newer version, or an heir."""
 
     @abc.abstractmethod
+    def has_advisories(self):
+        # type: () -> bool
+        """Whether any repository publishes an advisory, of any type and for any package."""
+
+    @abc.abstractmethod
     def security_fixes(self):
         # type: () -> List[Tuple[str, str]]
-        """The name and version of each package in an advisory. It may leave out installed ones."""
+        """The name and version of each package in a security advisory.
+
+        It may leave out those that neither upgrade nor replace an installed package.
+        """
 
     @abc.abstractmethod
     def unneeded(self):
@@ -204,6 +218,11 @@ class Backend(_Abstract):
     def sources_folder(self):
         # type: () -> str
         """Where a new .repo file goes."""
+
+    @abc.abstractmethod
+    def settings_files(self):
+        # type: () -> List[str]
+        """Patterns for the files, other than sources, that bear on which packages are chosen."""
 
     @abc.abstractmethod
     def fetch(self, url, folder):

@@ -32,7 +32,7 @@ class Journal(object):
         self._names = {package.name: key(package) for package in packages}
         self._output = {}  # type: Dict[Optional[str], str]
         self.printed = ""
-        self._errors = []  # type: List[Tuple[Optional[str], str]]
+        self._errors = []  # type: List[Tuple[Optional[str], str, bool]]
         self._refusals = []  # type: List[Fault]
 
     def progress(self, name, fraction):
@@ -49,9 +49,10 @@ class Journal(object):
             self.printed = tail(self.printed + heading + text, TRANSCRIPT_LIMIT)
             self._output[name] = tail(self._output.get(name, "") + text)
 
-    def error(self, package, message):
-        # type: (str, str) -> None
-        self._errors.append((self._key(package), message))
+    def error(self, package, message, late=False):
+        # type: (str, str, bool) -> None
+        """A script is `late` if its failure leaves the transaction's packages in place."""
+        self._errors.append((self._key(package), message, late))
 
     def refusal(self, message, kind="failed"):
         # type: (str, FaultKind) -> None
@@ -69,14 +70,16 @@ class Journal(object):
 
     def faults(self):
         # type: () -> List[Fault]
-        scripts = [
-            Fault(
-                "script" if "script" in message else "failed",
-                [name] if name else [],
-                (message + "\n" + self._output.get(name, "")).strip(),
-            )
-            for name, message in self._errors
-        ]
+        scripts = []
+        for name, message, late in self._errors:
+            told = (message + "\n" + self._output.get(name, "")).strip()
+            if late and self._refusals:  # the native command fails too
+                scripts.append(
+                    Fault("trigger", [name] if name else sorted(self._names.values()), told)
+                )
+            else:
+                kind = "script" if "script" in message else "failed"
+                scripts.append(Fault(kind, [name] if name else [], told))
         return scripts + [fault for fault in self._refusals if fault.packages or not scripts]
 
     def _key(self, package):

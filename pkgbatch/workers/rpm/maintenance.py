@@ -4,32 +4,73 @@ from __future__ import absolute_import
 
 import os
 
-from pkgbatch.workers.answers import Unsolvable, standing
+from pkgbatch.workers.answers import Unsolvable, refused, standing
 from pkgbatch.workers.edges import reach
-from pkgbatch.workers.protocol import Want
+from pkgbatch.workers.protocol import Update, Want
 from pkgbatch.workers.rpm.backend import Job, Moves, Request
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Choice
-from pkgbatch.workers.sparing import skipped_note, why_spared
+from pkgbatch.workers.sparing import is_excluded, why_spared
 
 MYPY = False
 if MYPY:
-    from typing import Callable, Dict, List, Optional, Sequence, Set
+    from typing import Callable, Dict, List, Optional, Sequence, Set, Tuple
 
+    from pkgbatch.workers.rpm.advisories import Advisories
     from pkgbatch.workers.rpm.backend import Backend, Catalogue
     from pkgbatch.workers.rpm.database import Database
     from pkgbatch.workers.rpm.package import Rpm
 
 
+_NO_ADVISORIES = (
+    "no repository publishes advisories, so no fix can be told from another update; "
+    "use `upgrade: all`"
+)
+
+
 class Maintenance(object):
-    def __init__(self, backend, catalogue, database):
-        # type: (Backend, Catalogue, Database) -> None
+    def __init__(self, backend, catalogue, database, advisories):
+        # type: (Backend, Catalogue, Database, Advisories) -> None
         self._backend = backend
         self._catalogue = catalogue
         self._database = database
+        self._advisories = advisories
 
     def upgrade(self, want, choose):
         # type: (Want, Callable[[Sequence[Want]], List[Choice]]) -> Choice
+        installed = self._database.by_name
+        if want.target == "security" and not self._catalogue.has_advisories():
+            return Choice(refused("unsupported", _NO_ADVISORIES), [])
+        spared, updates = self._due(want)
+        whole = Request("upgrade host", want.target, [], None)
+        moves = self._moves([whole], want, spared)
+        if moves is None:  # the native command would fail, or move what must stay
+            names = sorted(set(updates).difference(spared))
+            choices = choose([Want("name", name, "latest") for name in names])
+            requests = self._feasible([], [r for c in choices for r in c.requests], want, spared)
+            moves = self._moves(requests, want, spared) or Moves([], [], [])
+            moving = _names(moves).intersection(installed)
+            requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
+        else:
+            moving = _names(moves).intersection(installed)
+            heirs = self._catalogue.obsoleting(moves.outgoing) if moves.outgoing else []
+            own = moving.union(heir.name for heir in heirs)
+            packages = [p for p in moves.incoming + moves.outgoing if p.name in own]
+            requests = [whole._replace(packages=packages)] if moving else []
+        keys = [key(package) for name in moving for package in installed[name]]
+        told = []
+        for name in sorted(updates):
+            for update in updates[name]:
+                if name in spared:
+                    update = update._replace(obstacle=spared[name], intended=True)
+                elif name not in moving and not update.obstacle:
+                    update = update._replace(obstacle="kept back by the solver")
+                told.append(update)
+        return Choice(standing(not keys, keys)._replace(updates=told), requests)
+
+    def _due(self, want):
+        # type: (Want) -> Tuple[Dict[str, str], Dict[str, List[Update]]]
+        """By name: why a package must stay, and the updates that the upgrade is about."""
         catalogue, installed = self._catalogue, self._database.by_name
         locks = self._backend.version_locks(list(installed))
         spared = {}  # type: Dict[str, str]
@@ -37,54 +78,59 @@ class Maintenance(object):
             why = why_spared(want, name, *map(key, packages))
             if why or locks.get(name) == "exact":
                 spared[name] = why or "held"
-        due = set(catalogue.upgradable())
+        upgradable = set(catalogue.upgradable()).intersection(installed)
+        catalogue.expect(sorted(upgradable))
+        updates = {}  # type: Dict[str, List[Update]]
+        for name in upgradable:
+            newest = (self._database.by_key[k][-1] for k in sorted(set(map(key, installed[name]))))
+            updates[name] = list(filter(None, (self._update(want, p) for p in newest)))
         # The manager does not even see the upgrades that the host rules out.
-        for name in set(installed).difference(catalogue.names()).union(locks) - due:
-            if catalogue.excludes("%s > %s" % (name, installed[name][-1].version)):
+        for name in set(installed).difference(catalogue.names()).union(locks) - upgradable:
+            package = installed[name][-1]
+            if catalogue.excludes("%s > %s" % (name, package.version)):
                 spared[name] = "held" if name in locks else "excluded by the host"
-                due.add(name)
-        if want.target == "security":
-            compare = self._backend.versions.compare
-            due = {
-                name
-                for name, fixed in catalogue.security_fixes()
-                if name in due and compare(fixed, installed[name][-1].version) > 0
-            }
+                if want.target == "all" or self._advisories.names_a_newer(package):
+                    updates[name] = [Update(key(package), "")]
+        return spared, {name: found for name, found in updates.items() if found}
 
-        whole = Request("upgrade host", want.target, [], None)
-        moves = self._moves([whole], spared)
-        if moves is None:  # the native command would fail, or move what must stay
-            names = sorted(due.difference(spared))
-            choices = choose([Want("name", name, "latest") for name in names])
-            requests = self._feasible([], [r for c in choices for r in c.requests], spared)
-            moves = self._moves(requests, spared) or Moves([], [], [])
-            moving = _names(moves).intersection(installed)
-            requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
-        else:
-            moving = _names(moves).intersection(installed)
-            packages = [p for p in moves.incoming + moves.outgoing if p.name in moving]
-            requests = [whole._replace(packages=packages)] if moving else []
-        skipped = {name: spared.get(name, "kept back by the solver") for name in due - moving}
-        keys = [key(package) for name in moving for package in installed[name]]
-        return Choice(standing(not keys, keys, note=skipped_note(skipped)), requests)
+    def _update(self, want, installed):
+        # type: (Want, Rpm) -> Optional[Update]
+        fix = self._advisories.fix_for(installed)
+        if fix or want.target == "security":
+            return fix
+        versions = [package.version for package in self._catalogue.with_key(key(installed))]
+        newer = [v for v in versions if self._backend.versions.compare(v, installed.version) > 0]
+        if newer:  # the solver may settle for any of them
+            return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
+        return Update(key(installed), "") if self._catalogue.heirs_of(key(installed)) else None
 
-    def _feasible(self, accepted, requests, spared):
-        # type: (List[Request], List[Request], Dict[str, str]) -> List[Request]
+    def _feasible(self, accepted, requests, want, spared):
+        # type: (List[Request], List[Request], Want, Dict[str, str]) -> List[Request]
         """The accepted, and as many of the others as can move while the spared ones stay."""
-        if self._moves(accepted + requests, spared) is not None:
+        if self._moves(accepted + requests, want, spared) is not None:
             return accepted + requests
         middle = len(requests) // 2
         for half in (requests[:middle], requests[middle:]) if middle else ():
-            accepted = self._feasible(accepted, half, spared)
+            accepted = self._feasible(accepted, half, want, spared)
         return accepted
 
-    def _moves(self, requests, spared):
-        # type: (List[Request], Dict[str, str]) -> Optional[Moves]
-        try:
-            moves = self._backend.resolve(Job(requests, [], []), False)
-        except Unsolvable:
-            return None
-        return moves if _names(moves).isdisjoint(spared) else None
+    def _moves(self, requests, want, spared):
+        # type: (List[Request], Want, Dict[str, str]) -> Optional[Moves]
+        """None if they cannot be met without a package that is spared or excluded."""
+        keep_out = []  # type: List[Rpm]
+        while True:
+            try:
+                moves = self._backend.resolve(Job(requests, [], keep_out), False)
+            except Unsolvable:
+                return None
+            if not _names(moves).isdisjoint(spared):
+                return None
+            excluded = {key(p) for p in moves.incoming if is_excluded(want, p.name, key(p))}
+            if not excluded:
+                return moves
+            if excluded <= set(map(key, keep_out)):  # yum keeps nothing out
+                return None
+            keep_out += [p for name in sorted(excluded) for p in self._catalogue.with_key(name)]
 
     def autoremove(self, want):
         # type: (Want) -> Choice

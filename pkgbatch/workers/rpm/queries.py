@@ -6,13 +6,14 @@ it still works after a transaction has replaced rpm's libraries.
 
 from __future__ import absolute_import
 
+import glob
 import os
 import re
 import subprocess
 
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.rpm.package import Rpm, label
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import reboot, system
 from pkgbatch.workers.versions import spell
 
 MYPY = False
@@ -21,10 +22,11 @@ if MYPY:
 
 USUAL_FOLDERS = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
 
-# Those of `needs-restarting --reboothint`, which many hosts lack.
-_NEED_A_REBOOT = re.compile(
-    r"(kernel(-core|-rt)?|glibc|linux-firmware|microcode_ctl|systemd|dbus(-broker|-daemon)?) "
-)
+# `needs-restarting --reboothint`, which many hosts lack, watches these and the listed packages.
+_NEED_A_REBOOT = {"glibc", "linux-firmware", "microcode_ctl", "systemd"}
+_NEED_A_REBOOT |= {"dbus", "dbus-broker", "dbus-daemon"}
+_LISTS = "/etc/dnf/plugins/needs-restarting.d/*.conf"
+_KERNEL = {"kernel", "kernel-core", "kernel-rt", "kernel-uname-r", "installonlypkg(kernel)"}
 
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
 _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
@@ -102,16 +104,33 @@ class Listing(object):
             lines = system.output_of(_QUERY + [fields, "--all", "--eval=%{_dbpath}"]).splitlines()
             rows = [line.split("\t") for line in lines[1:]]
             self._listed = [(_parse(identity), aliases) for identity, aliases, _ in rows]
-            times = [time for identity, _, time in rows if _NEED_A_REBOOT.match(identity)]
-            self.reboot_is_due = any(
-                t.isdigit() and int(t) >= int(system.boot_time()) for t in times
-            )
+            booted = reboot.boot_time()
+            recent = [
+                listed
+                for listed, (_, _, time) in zip(self._listed, rows)
+                if time.isdigit() and int(time) + 1 > booted  # rpm drops the fraction
+            ]
+            self.reboot_is_due = reboot.has_new_kernel_image() or _need_a_reboot(recent)
             self._folder, self._stamp = lines[0], stamps.get(lines[0])
         return self._listed
 
     def forget(self):
         # type: () -> None
         self._stamp = None
+
+
+def _need_a_reboot(listed):
+    # type: (List[Tuple[Rpm, str]]) -> bool
+    watched = set(_NEED_A_REBOOT)
+    for path in glob.glob(_LISTS):
+        with open(path) as stream:
+            watched.update(stream.read().split())
+    for package, aliases in listed:
+        provided = set(aliases.split())
+        is_kernel = provided & _KERNEL and "kernel-devel-uname-r" not in provided
+        if is_kernel or package.name in watched:
+            return True
+    return False
 
 
 def _stamp_of(folder):

@@ -7,10 +7,12 @@ from collections import Counter
 from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
+from pkgbatch.workers.rpm.advisories import Advisories
 from pkgbatch.workers.rpm.backend import Job, Moves
 from pkgbatch.workers.rpm.maintenance import Maintenance
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Selection
+from pkgbatch.workers.sparing import wants_every_fix
 
 MYPY = False
 if MYPY:
@@ -32,6 +34,7 @@ class Solver(object):
         self._catalogue = catalogue
         self._database = database
         self._selection = Selection(backend, catalogue, database)
+        self._advisories = Advisories(backend, catalogue)
         self._choices = {}  # type: Dict[Want, Choice]
         self._erasing = False
         self._complaint = ""
@@ -40,7 +43,7 @@ class Solver(object):
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
-        maintenance = Maintenance(self._backend, self._catalogue, self._database)
+        maintenance = Maintenance(self._backend, self._catalogue, self._database, self._advisories)
         for want in (want for want in wants if want not in self._choices):
             if want.kind == "upgrade":
                 self._choices[want] = maintenance.upgrade(want, self.choose)
@@ -48,12 +51,24 @@ class Solver(object):
                 self._choices[want] = maintenance.autoremove(want)
         new = [want for want in wants if want not in self._choices]
         self._catalogue.expect([want.target for want in new])
-        self._choices.update((want, self._selection.choose(want)) for want in new)
+        self._choices.update(
+            (want, self._with_fixes(want, self._selection.choose(want))) for want in new
+        )
         self._settle_upgrades(new)
         for want in new:
             if self._choices[want].requests and self._choices[want].standing.verdict == "met":
                 self._choices[want] = self._settled_group(self._choices[want])
         return [self._choices[want] for want in wants]
+
+    def _with_fixes(self, want, choice):
+        # type: (Want, Choice) -> Choice
+        """Without `best`, the solver passes over a fix that it cannot install."""
+        if not (wants_every_fix(want) and choice.requests):
+            return choice
+        installed = (self._database.by_key.get(name) for name in choice.standing.packages)
+        fixes = (self._advisories.fix_for(packages[-1]) for packages in installed if packages)
+        updates = list(filter(None, fixes))
+        return choice._replace(standing=choice.standing._replace(updates=updates))
 
     def _settled_group(self, choice):
         # type: (Choice) -> Choice
@@ -109,6 +124,7 @@ class Solver(object):
         self._resolve(job)
         self._bring_no_substitutes(job)
         self._expect_architectures_in_step()
+        self._expect_the_very_files(wants)
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
@@ -214,6 +230,17 @@ class Solver(object):
                     message = "%s would be left behind by %s, and rpm may erase it: move both"
                     raise Unsolvable(message % (label(other), label(package)), "would_remove")
 
+    def _expect_the_very_files(self, wants):
+        # type: (Sequence[Want]) -> None
+        """To the solver, a repository's package of the same version is as good as the file."""
+        files = [want for want in wants if want.kind == "file"]
+        for want, choice in zip(files, self.choose(files)):
+            for package in (package for r in choice.requests for package in r.packages):
+                copies = [p for p in self.moves.incoming if label(p) == label(package)]
+                if copies and self._backend.path(package) not in map(self._backend.path, copies):
+                    message = "another copy of %s would be installed in place of %s"
+                    raise Unsolvable(message % (label(package), want.target), "conflict")
+
     def _outcome(self):
         # type: () -> Dict[str, Entry]
         incoming, outgoing = self.moves.incoming, self.moves.outgoing
@@ -251,7 +278,7 @@ class Solver(object):
         own = [p for p in coming if label(p) not in dependencies or key(p) in map(key, installed)]
         staying = [package for package in installed if package not in going]
         answer = own + staying or coming[:1]
-        if not answer and request.verb != "install group":
+        if not answer and request.verb not in ("install group", "upgrade host"):
             raise Unsolvable("the solver would not install " + label(request.packages[0]))
         return answer + going
 
@@ -324,7 +351,9 @@ def _narrow(requests):
             if place < len(narrowed):
                 earlier, labels = narrowed[place], set(map(label, request.packages))
                 shared = [package for package in earlier.packages if label(package) in labels]
-                subsets = [r for r in (earlier, request) if len(r.packages) == len(shared)]
+                both = set(map(label, shared))
+                subsets = [r for r in (earlier, request) if set(map(label, r.packages)) == both]
+                subsets.sort(key=lambda r: len(r.packages))  # a file is one copy among several
                 if shared and earlier.verb == request.verb:
                     narrowed[place] = (subsets or [earlier._replace(spec="", packages=shared)])[0]
                     continue

@@ -2,6 +2,7 @@
 
 from __future__ import absolute_import
 
+import glob
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import subprocess
 from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
 from pkgbatch.workers.protocol import Commit, Layout, Metadata, Transcript
 from pkgbatch.workers.rpm import builds, private_database, sources
+from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.database import Database
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import key, label, split_arch
@@ -124,17 +126,28 @@ class RpmWorker(object):
         with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.plain_names(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
+        for path in _unreadable(self._backend.settings_files()):
+            raise WorkerError("the settings in %s cannot be read; run as root" % path, "repository")
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), with_paths
         )
         if scope.pins:
             builds.prefer(self._catalogue, scope.pins)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
+        folder = self._backend.sources_folder()
+        # The managers pass over a file that they may not open, and would not answer as to root.
+        hidden = _unreadable([folder, os.path.join(folder, "*.repo")])
+        failed += [Unreadable(path, "permission denied", False, True) for path in hidden]
+        paths = [failure.repo for failure in failed if failure.repo.endswith(".repo")]
         return Metadata(
             refreshed=scope.refresh == "always",
-            faults=[download_fault([], "repository %s: %s" % f[:2]) for f in failed],
-            missing=[failure.repo for failure in failed if not failure.usable],
-            required=[failure.repo for failure in failed if failure.required],
+            faults=[
+                download_fault([], "repository %s: %s" % f[:2])._replace(repository=f.repo)
+                for f in failed
+            ],
+            missing=[f.repo for f in failed if not f.usable],
+            required=[f.repo for f in failed if f.required and not f.usable],
+            aliases={path: [os.path.splitext(os.path.basename(path))[0]] for path in paths},
         )
 
     def _to_unlock(self, wants):
@@ -321,6 +334,11 @@ class RpmWorker(object):
         if self._database is None:
             self._database = Database(self._listing.read(), self._backend)
         return self._database
+
+
+def _unreadable(patterns):
+    # type: (List[str]) -> List[str]
+    return system.unreadable(path for pattern in patterns for path in sorted(glob.glob(pattern)))
 
 
 def _expect_idle_rpm():

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 
 from pkgbatch.workers.answers import WorkerError, tail
@@ -14,7 +13,7 @@ from pkgbatch.workers.runtime import channel
 
 MYPY = False
 if MYPY:
-    from typing import IO, Callable, Dict, Iterable, Iterator, Mapping, Optional, Sequence
+    from typing import IO, Callable, Dict, Iterable, Iterator, List, Mapping, Optional, Sequence
 
 
 def output_of(command, stdin=None):
@@ -70,10 +69,9 @@ def environment(variables):
         os.environ.update(saved)
 
 
-def boot_time():
-    # type: () -> float
-    """As `dnf needs-restarting` takes it, which in a container is when that started."""
-    return os.stat("/proc/1").st_mtime if os.path.exists("/proc/1") else time.time()
+def unreadable(paths):
+    # type: (Iterable[str]) -> List[str]
+    return [path for path in paths if os.path.exists(path) and not os.access(path, os.R_OK)]
 
 
 def plain_names(paths, folder, ending):

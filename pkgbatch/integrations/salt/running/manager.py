@@ -45,7 +45,10 @@ class Manager:
             raise pkgbatch.StartError(f"it needs pydantic 2 in Salt's Python ({error})") from None
         # Salt refreshes when it sees fit. Unlike apt-get, dnf also fetches what it lacks.
         refresh: Any = "never" if on_apt else "auto"
-        return Session(provider, False, refresh, self._settings.lock_timeout).__enter__()
+        # Stock Salt, like apt-get, installs though a source has no lists.
+        ignored = ["*"] if on_apt else []
+        timeout = self._settings.lock_timeout
+        return Session(provider, False, refresh, timeout, ignore_repositories=ignored).__enter__()
 
     def install(self, states: States, later: States) -> dict[str, PackageResult]:
         """Stops before a state that the session does not accept."""

@@ -85,6 +85,11 @@ class Dnf4(Backend):
         folders = list(self._base.conf.reposdir)
         return str(next(filter(os.path.isdir, folders), folders[0]))
 
+    def settings_files(self) -> List[str]:
+        conf = self._base.conf
+        plugins = [f"{folder}/versionlock.*" for folder in conf.pluginconfpath]
+        return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
+
     def fetch(self, url: str, folder: str) -> str:
         path = os.path.join(folder, "download")
         try:
@@ -115,10 +120,10 @@ class Dnf4(Backend):
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
             if with_paths and hasattr(base.conf, "optional_metadata_types"):
                 base.conf.optional_metadata_types += ["filelists"]
-            configuration.prepare(base, scope, scratch, self._holds, unlocked)
+            self._malformed = configuration.prepare(base, scope, scratch, self._holds, unlocked)
             self._prepared = True
         with configuration.naming_lock_holder():
-            failed = configuration.load_repositories(base, scope)
+            failed = self._malformed + configuration.load_repositories(base, scope)
             base.fill_sack()
         return Catalogue(base, dict(zip(files, base.add_remote_rpms(list(files.values()))))), failed
 

@@ -1,7 +1,7 @@
 """dnf's callbacks, turned into progress and journal entries."""
 
 import logging
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 import dnf.callback
 
@@ -31,14 +31,21 @@ class Downloads(dnf.callback.DownloadProgress):
 
 
 class Warnings(logging.Handler):
-    """dnf only logs why a repository failed."""
+    """Collects dnf's warnings while it is entered. dnf only logs why a repository failed."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.last = ""
+        self.messages: List[str] = []
+
+    def __enter__(self) -> "Warnings":
+        logging.getLogger("dnf").addHandler(self)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        logging.getLogger("dnf").removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.last = " ".join(record.getMessage().split())
+        self.messages.append(" ".join(record.getMessage().split()))
 
 
 class Installs(dnf.callback.TransactionProgress):

@@ -97,9 +97,17 @@ class Catalogue(backend.Catalogue):
     def _has_heir(self, package: Rpm) -> bool:
         return any(not heir.installed for heir in self.obsoleting([package]))
 
+    def has_advisories(self) -> bool:
+        everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES)
+        # The installed packages are few, and nearly always settle it.
+        queries = (everything.installed(), everything)
+        return any(q.get_advisory_pkgs(hawkey.LT | hawkey.EQ | hawkey.GT) for q in queries)
+
     def security_fixes(self) -> List[Tuple[str, str]]:
         sack, security = self._base.sack, hawkey.ADVISORY_SECURITY
-        fixes = sack.query(hawkey.IGNORE_EXCLUDES).installed().get_advisory_pkgs(hawkey.GT)
+        installed = sack.query(hawkey.IGNORE_EXCLUDES).installed()
+        heirs = self._all.available().filter(obsoletes=installed)
+        fixes = installed.get_advisory_pkgs(hawkey.GT) + heirs.get_advisory_pkgs(hawkey.EQ)
         return [(fix.name, fix.evr) for fix in fixes if fix.get_advisory(sack).type == security]
 
     def unneeded(self) -> List[Rpm]:

@@ -2,8 +2,8 @@
 
 import configparser
 import glob
-import logging
 import os
+import re
 from contextlib import contextmanager
 from typing import Any, Iterator, List, Sequence, Set
 
@@ -64,7 +64,10 @@ def naming_lock_holder() -> Iterator[None]:
         raise locks.held_by(f"dnf's {error.value.split()[0]} lock", error.pid) from None
 
 
-def prepare(base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Set[str]) -> None:
+def prepare(
+    base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Set[str]
+) -> List[Unreadable]:
+    """Returns the source files that dnf passes over, because it cannot parse them."""
     conf = base.conf
     if scope.dry_run:
         conf.logdir = scratch
@@ -88,10 +91,15 @@ def prepare(base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Se
         conf.pluginconfpath = [*conf.pluginconfpath, folder]
     base.init_plugins(disabled_glob=_other_plugins(conf) if scope.dry_run else [])
     base.pre_configure_plugins()
-    base.read_all_repos()
+    with Warnings() as warnings:
+        base.read_all_repos()
     if scope.from_repo in base.repos:
         base.repos[scope.from_repo].enable()
     base.configure_plugins()
+    return [
+        Unreadable(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
+        for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))
+    ]
 
 
 def _beside_the_first(folders: Sequence[str]) -> List[str]:
@@ -111,35 +119,31 @@ def load_repositories(base: Any, scope: Scope) -> List[Unreadable]:
     expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # what `dnf clean expire-cache` writes
     expired = expiry.get_expired_repos() or set()
     scope = scope._replace(max_age=None) if base.conf.cacheonly else scope
-    warnings = Warnings()
-    logging.getLogger("dnf").addHandler(warnings)
     with dnf.lock.build_metadata_lock(base.conf.cachedir, True):
         for repo in list(base.repos.iter_enabled()):
-            if repo.id in expired:
+            if repo.id in expired or scope.refresh == "always":
                 repo._repo.expire()
-            _apply_age(repo, scope)
             repo._set_key_import(TrustConfiguredKeys())
-            warnings.last = ""
-            try:
-                repo.load()
-            except dnf.exceptions.RepoError as error:
-                own_word = repo._get_priority("skip_if_unavailable") == dnf.conf.PRIO_REPOCONFIG
-                required = own_word and not repo.skip_if_unavailable
-                failed.append(Unreadable(repo.id, warnings.last or str(error), False, required))
-                repo.disable()
+            cause = _load(repo, only_cache=scope.refresh == "never")
+            if cause:
+                usable = scope.refresh != "never" and not _load(repo, only_cache=True)
+                failed.append(Unreadable(repo.id, cause, usable, not repo.skip_if_unavailable))
+                if not usable:
+                    repo.disable()
             repo._repo.setSyncStrategy(dnf.repo.SYNC_LAZY)
         if expired and scope.refresh != "never":
-            expiry.expired_to_add = expired.difference(
-                repo.id for repo in base.repos.iter_enabled()
-            )
+            expiry.expired_to_add = expired.intersection(failure.repo for failure in failed)
             expiry.save()
     return failed
 
 
-def _apply_age(repo: Any, scope: Scope) -> None:
-    if scope.refresh == "never":
+def _load(repo: Any, *, only_cache: bool) -> str:
+    """Returns what went wrong, or nothing."""
+    if only_cache:
         repo._repo.setSyncStrategy(dnf.repo.SYNC_ONLY_CACHE)
-    elif scope.refresh == "always":
-        repo._repo.expire()
-    elif scope.refresh == "if old" and not 0 <= repo.metadata_expire <= scope.max_age:
-        repo.metadata_expire = scope.max_age
+    with Warnings() as warnings:
+        try:
+            repo.load()
+        except dnf.exceptions.RepoError as error:
+            return warnings.messages[-1] if warnings.messages else str(error)
+    return ""

@@ -1,7 +1,8 @@
 """Why each package is installed. dnf keeps that in its history: the package's last entry says."""
 
 import os
-from contextlib import closing, suppress
+import shutil
+from contextlib import ExitStack, closing, suppress
 from typing import List
 
 import libdnf.transaction
@@ -29,12 +30,18 @@ def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
     path = os.path.join(persistdir, "history.sqlite")
     if not os.path.exists(path):  # opening it would create it
         return []
-    with suppress(RuntimeError):  # unreadable without root, and then only a note is lost
+    with ExitStack() as stack:
+        if not os.access(path, os.W_OK):  # libdnf opens it for writing, so others than root copy it
+            import tempfile
+
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            for part in filter(os.path.exists, (path, f"{path}-wal")):
+                shutil.copyfile(part, os.path.join(folder, os.path.basename(part)))
+            path = os.path.join(folder, os.path.basename(path))
         history = libdnf.transaction.Swdb(path)
+        stack.callback(history.closeDatabase)
         reasons = [history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages]
-        history.closeDatabase()
-        return [package for package, reason in zip(packages, reasons) if reason in AUTOMATIC]
-    return []
+    return [package for package, reason in zip(packages, reasons) if reason in AUTOMATIC]
 
 
 def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:

@@ -33,7 +33,6 @@ class Dnf5(Backend):
     def __init__(self) -> None:
         self._quiet = configuration.quiet_base()
         self._config = self._quiet.get_config()
-        self._downloads = Downloads()
 
     def describe(self) -> str:
         version = libdnf5.conf.get_library_version()
@@ -87,6 +86,12 @@ class Dnf5(Backend):
         folders = list(self._config.get_reposdir_option().get_value())
         return str(next(filter(os.path.isdir, folders), folders[0]))
 
+    def settings_files(self) -> List[str]:
+        folders = ["/etc/dnf/libdnf5.conf.d", "/etc/dnf/repos.override.d"]
+        folders += self._config.get_varsdir_option().get_value()
+        main = self._config.get_config_file_path_option().get_value()
+        return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
+
     def fetch(self, url: str, folder: str) -> str:
         path = os.path.join(folder, "download")
         downloader = libdnf5.repo.FileDownloader(self._quiet)
@@ -115,10 +120,19 @@ class Dnf5(Backend):
         unlocked: Set[str],
         with_paths: bool,
     ) -> Tuple[Catalogue, List[Unreadable]]:
-        self._base = base = configuration.configured_base()
-        base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
-        configuration.prepare(base, scope, scratch, with_paths)
-        failed = configuration.load_repositories(base, scope, self._downloads)
+        def attempt(scope: Scope) -> List[Unreadable]:
+            self._base = base = configuration.configured_base()
+            self._downloads = Downloads()
+            base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
+            configuration.prepare(base, scope, scratch, with_paths)
+            return configuration.load_repositories(base, scope, self._downloads)
+
+        failed = attempt(scope)
+        if failed and scope.refresh != "never":
+            # dnf5 drops a repository that it cannot refresh, and a base loads only once.
+            missing = {failure.repo for failure in attempt(scope._replace(max_age=None))}
+            failed = [failure._replace(usable=failure.repo not in missing) for failure in failed]
+        base = self._base
         if files:
             base.get_repo_sack().add_cmdline_packages(list(files.values()))
         holds.lift(base, unlocked)

@@ -71,7 +71,14 @@ class Installs(libdnf5.rpm.TransactionCallbacks):
         self._journal.output(package, self._transaction.get_last_script_output())
         if code:
             script = self.script_type_to_string(kind)
-            self._journal.error(package, f"the {script} script of {package} failed")
+            early = (
+                self.ScriptType_PRE_TRANSACTION,
+                self.ScriptType_PRE_INSTALL,
+                self.ScriptType_PRE_UNINSTALL,
+            )
+            self._journal.error(
+                package, f"the {script} script of {package} failed", late=kind not in early
+            )
 
     @_safe
     def unpack_error(self, item: Any) -> None:

@@ -125,6 +125,9 @@ class Catalogue(backend.Catalogue):
     def _has_heir(self, package: Rpm) -> bool:
         return any(not heir.installed for heir in self.obsoleting([package]))
 
+    def has_advisories(self) -> bool:
+        return not libdnf5.advisory.AdvisoryQuery(self._base).empty()
+
     def security_fixes(self) -> List[Tuple[str, str]]:
         fixes = security_advisories(self._base).get_advisory_packages_sorted_by_name_arch_evr()
         return [(fix.get_name(), fix.get_evr()) for fix in fixes]

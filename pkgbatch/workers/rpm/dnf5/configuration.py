@@ -53,7 +53,7 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
     if scope.refresh == "never":
         config.get_cacheonly_option().set("metadata")
     kinds = config.get_optional_metadata_types_option()
-    kinds.set([*kinds.get_value(), "comps", *(["filelists"] if with_paths else [])])
+    kinds.set([*kinds.get_value(), "comps", "updateinfo", *(["filelists"] if with_paths else [])])
     base.setup()
     base.get_repo_sack().create_repos_from_system_configuration()
 
@@ -63,38 +63,21 @@ def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unr
     query = libdnf5.repo.RepoQuery(base)
     query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
     repos = [repo for repo in query if repo.is_enabled() or repo.get_id() == scope.from_repo]
-    required = set()
+    required = {}
     for repo in repos:
         repo.enable()
         skip = repo.get_config().get_skip_if_unavailable_option()
-        if skip.get_priority() == skip.Priority_REPOCONFIG and not skip.get_value():
-            required.add(repo.get_id())
+        required[repo.get_id()] = not skip.get_value()
         skip.set(True)
-        _apply_age(repo, scope)
+        if scope.refresh == "always":
+            repo.expire()
     base.get_repo_sack().load_repos()
     failed = []
     for repo in repos:
         # One that has no cache stays enabled, and empty, when only the cache may be read.
-        usable = bool(repo.is_enabled() and repo.get_metadata_path("primary"))
-        if not usable or _name(repo) in downloads.failures:
-            identifier = repo.get_id()
-            failed.append(
-                Unreadable(identifier, _cause(repo, downloads), usable, identifier in required)
-            )
+        loaded = repo.is_enabled() and repo.get_metadata_path("primary")
+        cause = downloads.failures.get(repo.get_name() or repo.get_id())
+        if cause or not loaded:
+            cause = cause or "its metadata cannot be loaded"
+            failed.append(Unreadable(repo.get_id(), cause, False, required[repo.get_id()]))
     return failed
-
-
-def _name(repo: Any) -> str:
-    return str(repo.get_name() or repo.get_id())
-
-
-def _cause(repo: Any, downloads: Downloads) -> str:
-    return downloads.failures.get(_name(repo), "its metadata cannot be loaded")
-
-
-def _apply_age(repo: Any, scope: Scope) -> None:
-    expiry = repo.get_config().get_metadata_expire_option()
-    if scope.refresh == "always":
-        repo.expire()
-    elif scope.refresh == "if old" and not 0 <= expiry.get_value() <= scope.max_age:
-        expiry.set(scope.max_age)

@@ -132,6 +132,10 @@ class Yum3(Backend):
         folders = self._base.conf.reposdir
         return str((list(filter(os.path.isdir, folders)) or folders)[0])
 
+    def settings_files(self):
+        # type: () -> List[str]
+        return [self._base.conf.config_file_path, "/etc/yum/vars/*", "/etc/yum/pluginconf.d/*.list"]
+
     def fetch(self, url, folder):
         # type: (str, str) -> str
         # As for `yum install URL`: a repository with no settings of its own has the host's.
@@ -196,22 +200,38 @@ class Yum3(Backend):
             repo._async = False  # or the set-up would fetch, and hide why a repository failed
             if scope.refresh in ("never", "always"):  # whatever the clock and the cookie say
                 repo._metadataCurrent = scope.refresh == "never"
-            elif scope.refresh == "if old" and not 0 <= repo.metadata_expire <= scope.max_age:
-                repo.metadata_expire = scope.max_age
             repo.metadata_expire_filter = "never"
         repos.doSetup()
 
     def _open(self, repo, max_age):
         # type: (Any, Optional[int]) -> Optional[Unreadable]
+        causes = []  # type: List[str]
+
+        def remember(failure):
+            # type: (Any) -> None
+            causes.append(str(failure.exception))
+            raise failure.exception
+
+        # When a refresh fails, yum goes back to the old metadata without a word.
+        reverted = []  # type: List[bool]
+        revert = repo._revertOldRepoXML
+
+        def revert_and_tell():
+            # type: () -> None
+            reverted.append(True)
+            revert()
+
+        repo._revertOldRepoXML = revert_and_tell
+        repo.setFailureObj((remember, (), {}))
         try:
             if max_age is None and not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
                 raise yum.Errors.RepoError("its metadata is not in the cache")
             repo.repoXML  # noqa: B018 - reading it fetches the metadata
         except yum.Errors.RepoError as error:
             self._base.repos.disableRepo(repo.id)
-            own_word = repo.cfg and repo.cfg.has_option(repo.id, "skip_if_unavailable")
-            required = bool(own_word and not repo.skip_if_unavailable)
-            return Unreadable(repo.id, str(error), False, required)
+            return Unreadable(repo.id, str(error), False, not repo.skip_if_unavailable)
+        if reverted:
+            return Unreadable(repo.id, "".join(causes[-1:]) or "it was not refreshed", True, False)
         return None
 
     def resolve(self, job, may_erase):

@@ -109,13 +109,18 @@ class Catalogue(backend.Catalogue):
         pairs = updates.getUpdatesTuples() + updates.getObsoletesTuples()
         return [old[0] for _new, old in pairs]
 
+    def has_advisories(self):
+        # type: () -> bool
+        return bool(self._base.upinfo.get_notices())
+
     def security_fixes(self):
         # type: () -> List[Tuple[str, str]]
         return [
-            (fix[0], spell(*fix[2:]))
-            for package in self._base.rpmdb
-            for fix, notice in self._base.upinfo.get_applicable_notices(package.pkgtup)
+            (fix["name"], spell(fix["epoch"], fix["version"], fix["release"]))
+            for notice in self._base.upinfo.get_notices()
             if notice["type"] == "security"
+            for collection in notice["pkglist"]
+            for fix in collection["packages"]
         ]
 
     def unneeded(self):

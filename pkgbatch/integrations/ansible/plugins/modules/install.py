@@ -44,6 +44,14 @@ options:
   locked:
     description: A lock on the control node. Only its builds are installed.
     type: str
+  allow_downgrades:
+    description: Let O(locked) take back packages that the plan does not pin.
+    type: bool
+    default: false
+  ignore_repositories:
+    description: Go on without these repositories if they cannot be read.
+    type: list
+    elements: str
   strict:
     description: Fail on an unreadable repository, or on an unknown name in check mode.
     type: bool
@@ -171,6 +179,8 @@ _ARGUMENTS = {
     "src": {"type": "list", "elements": "str"},
     "files": {"type": "list", "elements": "str"},
     "locked": {"type": "str"},
+    "allow_downgrades": {"type": "bool", "default": False},
+    "ignore_repositories": {"type": "list", "elements": "str"},
     "strict": {"type": "bool", "default": False},
     # From the action plugin.
     "_digest": {"type": "str"},
@@ -230,7 +240,9 @@ def _flags(parameters: Dict[str, Any], check_mode: bool, files: str) -> List[str
         if parameters[key] is not None:
             flags.append(f"--{key.replace('_', '-')}={parameters[key]}")
     switches = {f"--{key}": parameters[key] for key in ("bootstrap", "strict")}
+    switches["--allow-downgrades"] = parameters["allow_downgrades"]
     switches["--dry-run"] = check_mode
+    flags += [f"--ignore-repository={name}" for name in parameters["ignore_repositories"] or ()]
     return [*flags, "--plan=-", *(flag for flag, on in switches.items() if on)]
 
 
@@ -297,7 +309,7 @@ def main() -> None:
     files = _unpack_files(module)
     command += ["install", "--json", *_flags(parameters, module.check_mode, files)]
     code, out, err = module.run_command(
-        command, data=json.dumps(layer, indent=1), expand_user_and_vars=False
+        command, data=json.dumps(layer, indent=1) if layer else "\n", expand_user_and_vars=False
     )
     if code not in (0, 1) or not out:
         module.fail_json(

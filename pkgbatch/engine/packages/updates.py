@@ -1,0 +1,77 @@
+"""Judges `upgrade` and `latest` afterwards: every source was read, and no fix is left out."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.records.failure import Failure, joined
+from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.records.request import Request
+from pkgbatch.providers import ProviderError
+from pkgbatch.scheduling.options import options_for
+from pkgbatch.text import listing
+from pkgbatch.workers.protocol import Update
+
+_MAX_NAMES = 40
+
+
+def verify_updates(host: Host, outcomes: Outcomes) -> Outcomes:
+    found = {}
+    for request, outcome in outcomes.items():
+        if request.wants_newest and outcome.standings is not None:
+            try:
+                found[request] = _verify(host, _with_updates(host, request, outcome))
+            except ProviderError as error:
+                found[request] = Outcome(failure=Failure.of_error(error))
+    return found
+
+
+def _with_updates(host: Host, request: Request, outcome: Outcome) -> Outcome:
+    """The solver passed over a version of a new package. Only now can it be asked about fixes."""
+    is_new = any(not change.old for change in outcome.changes.values())
+    if not (is_new and request.state.packages and any(s.note for s in outcome.standings or ())):
+        return outcome
+    with host.reading():
+        found = host.survey([request], options_for([request.state]), None)
+    return outcome.then(found[request]) if found else outcome
+
+
+def _verify(host: Host, outcome: Outcome) -> Outcome:
+    due = (update for standing in outcome.standings or () for update in standing.updates)
+    left = [update for update in due if not _has_arrived(host, update)]
+    if outcome.failure:  # it explains the updates that had no obstacle
+        return Outcome(notes=_skipped(update for update in left if update.obstacle))
+    fixes = [update for update in left if update.security and not update.intended]
+    failures = []
+    if unread := host.outages.unread:
+        failures.append(host.outages.failure("updates may have been missed", unread))
+    if fixes:
+        named = (f"{u.key} {u.version}".strip() + f" ({_obstacle(u)})" for u in fixes)
+        message = f"a security fix is left out: {listing(named, _MAX_NAMES)}"
+        failures.append(Failure("unsolvable", message))
+    others = (update for update in left if update not in fixes)
+    return Outcome(failure=joined(failures), notes=_skipped(others))
+
+
+def _has_arrived(host: Host, update: Update) -> bool:
+    entry = host.database.entry(update.key)
+    if not entry.present:
+        return True
+    if not update.version or entry.condition != "installed":
+        return False
+    newest = entry.versions[-1]
+    return newest == update.version or not host.is_older(newest, update.version)
+
+
+def _obstacle(update: Update) -> str:
+    return update.obstacle or "the solver passed over it"
+
+
+def _skipped(updates: Iterable[Update]) -> tuple[str, ...]:
+    by_obstacle = defaultdict(set)
+    for update in updates:
+        by_obstacle[_obstacle(update)].add(update.key)
+    notes = (f"skipped {', '.join(sorted(keys))} ({why})" for why, keys in by_obstacle.items())
+    return tuple(sorted(notes))
