@@ -157,10 +157,10 @@ class Session:
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
         result: StateResult
         if isinstance(step, RepositoryState):
-            from pkgbatch.engine.repositories.runner import ensure_repository
-
-            result = ensure_repository(step, self._started().host)
-            stale = result.status == "changed"
+            host = self._started().host
+            refreshing = host.freshness.will_refresh(self._outlook.package_states)
+            result = host.sources.ensure(step, refreshing=refreshing)
+            stale = bool(result.changes)
         else:
             result, stale = runner.run(step, self._context), step.refresh
         if self._packages and result.status != "unchanged":

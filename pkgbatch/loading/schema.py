@@ -49,7 +49,7 @@ def _answer() -> Schema:
 
 
 def _source() -> Schema:
-    keys = ("uris", "suites", "components", "architectures", "baseurl", "fingerprint")
+    keys = ("uris", "suites", "components", "architectures", "baseurl", "key", "fingerprint")
     lists = dict.fromkeys(keys, _list_of(_TEXT))
     apt, rpm = (_closed(_fields(model, lists)) for model in (AptSource, RpmSource))
     return _closed(_fields(Source, {**lists, "apt": apt, "rpm": rpm}), type=["object", "null"])

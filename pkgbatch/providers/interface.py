@@ -16,6 +16,7 @@ from pkgbatch.workers.protocol import (
     Judgement,
     Layout,
     Metadata,
+    PinCheck,
     Scope,
     Scripts,
     Solution,
@@ -217,11 +218,40 @@ class CanAddSources(Protocol):
     def new_folder(self) -> str:
         """Gone after `close`. The manager's unprivileged download user can reach into it."""
 
-    def download(self, url: str) -> str:
-        """With the manager's own proxy and TLS settings. Returns the path."""
+    def download(self, url: str, *, verified: bool) -> str:
+        """Fetch with the manager's proxy and TLS settings, and return the path.
 
-    def prove(self, name: str, trial: Layout, key: str) -> list[str]:
-        """Read a repository of the trial, or raise. On apt, returns the pins that select it."""
+        `verified` says that the caller checks the contents. If not, https must not lead to http.
+        """
+
+    def identify(self, path: str) -> str:
+        """Describe the build in a package file, for `has_build`."""
+
+    def has_build(self, package: str, build: str) -> bool:
+        """Whether an installed package is this very build."""
+
+    def read_sources(self) -> None:
+        """Raise, with the cure, if the manager would refuse the host's repository files."""
+
+    def prove(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
+        """Read a repository of the trial, or raise. Returns the doubt that is left, if any.
+
+        If any source is `pinned`, also learn what `check_pins` needs of the unread sources.
+        """
+
+    def check_pins(
+        self, selectors: Mapping[str, Sequence[str]], folders: Layout
+    ) -> Mapping[str, PinCheck]:
+        """On apt: judge the pin of each named repository state, without the network."""
+
+    def expand(self, text: str) -> str:
+        """On rpm: replace the manager's variables."""
+
+    def imported_keys(self, fingerprints: Sequence[str]) -> list[str]:
+        """On rpm: those of the keys that its database has."""
+
+    def replace_key(self, fingerprint: str, armoured: str) -> None:
+        """On rpm: take a key out of its database, and import the new text if there is one."""
 
 
 @runtime_checkable

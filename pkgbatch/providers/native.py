@@ -31,6 +31,7 @@ from pkgbatch.workers.protocol import (
     Judgement,
     Layout,
     Metadata,
+    PinCheck,
     Scope,
     Scripts,
     Solution,
@@ -246,9 +247,9 @@ class NativeProvider(Provider):
     def new_folder(self) -> str:
         return self._scratch.new_folder()
 
-    def download(self, url: str) -> str:
+    def download(self, url: str, *, verified: bool) -> str:
         # Copied, since the download user could still write to its own file after a check.
-        fetched = self._call("download", url=url, folder=self.new_folder())
+        fetched = self._call("download", url=url, verified=verified, folder=self.new_folder())
         try:
             path = str(shutil.copyfile(fetched, os.path.join(self.new_folder(), "download")))
             os.unlink(fetched)
@@ -256,8 +257,33 @@ class NativeProvider(Provider):
             raise ProviderError(f"cannot keep {url}: {error}").because("download") from None
         return path
 
-    def prove(self, name: str, trial: Layout, key: str) -> list[str]:
-        return list(self._call("prove", name=name, trial=trial, key=key, folder=self.new_folder()))
+    def identify(self, path: str) -> str:
+        return str(self._call("identify", path=path))
+
+    def has_build(self, package: str, build: str) -> bool:
+        return bool(self._call("has_build", package=package, build=build))
+
+    def read_sources(self) -> None:
+        self._call("read_sources")
+
+    def prove(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
+        places = {"folder": self.new_folder(), "scratch": self._scratch.folders().scratch}
+        return str(self._call("prove", name=name, trial=trial, key=key, pinned=pinned, **places))
+
+    def check_pins(
+        self, selectors: Mapping[str, Sequence[str]], folders: Layout
+    ) -> Mapping[str, PinCheck]:
+        scratch = self._scratch.folders().scratch
+        return dict(self._call("check_pins", selectors=selectors, folders=folders, scratch=scratch))
+
+    def expand(self, text: str) -> str:
+        return str(self._call("expand", text=text))
+
+    def imported_keys(self, fingerprints: Sequence[str]) -> list[str]:
+        return list(self._call("imported_keys", fingerprints=fingerprints))
+
+    def replace_key(self, fingerprint: str, armoured: str) -> None:
+        self._call("replace_key", fingerprint=fingerprint, text=armoured, folder=self.new_folder())
 
     def clean(self) -> None:
         self._scratch.remove()  # and with it a download that is still under way

@@ -29,6 +29,9 @@ BOOLEANS = {
 }
 """The ways to answer a debconf question of the type boolean, in lower case."""
 
+OWN_MARK = "Written by pkgbatch"
+"""Every file of a repository state has this. One without it is somebody else's."""
+
 
 @record
 class Want(Record):
@@ -48,7 +51,7 @@ class Want(Record):
     hold = field(None)  # type: Optional[bool]
 
     # Released providers unpack a record by position, so later fields go in a subclass.
-    keeps_mark = may_remove = False
+    keeps_mark = may_remove = reinstall = False
     spared = ()  # type: Tuple[Tuple[str, str], ...]
     excluded = ()  # type: Tuple[str, ...]
 
@@ -70,6 +73,8 @@ class MaintenanceWant(Want):
     """Patterns that an upgrade or an autoremove leaves alone, each with the reason."""
     excluded = field(())  # type: Tuple[str, ...]
     """Patterns that an upgrade does not newly install either."""
+    reinstall = field(False)  # type: bool
+    """This file is to replace another build of its version."""
 
 
 @record
@@ -150,6 +155,22 @@ class Layout(Record):
     sources = field()  # type: str
     pins = field()  # type: str
     keys = field()  # type: str
+    main = field("")  # type: str
+    """This is apt's one source file outside the folder."""
+    others = field(())  # type: Sequence[str]
+    """An rpm manager also reads repositories from these folders."""
+
+
+@record
+class PinCheck(Record):
+    """What apt's policy shows of a repository state's pin."""
+
+    selectors = field()  # type: Sequence[str]
+    """These `Pin` values select its source and no other. They are the given ones if those do."""
+    collision = field()  # type: str
+    """If there are no such values, this names the source that is in the way."""
+    priorities = field()  # type: Sequence[int]
+    """The host's settings give these to the source. There are none until it has been read."""
 
 
 @record

@@ -15,7 +15,7 @@ PUBLIC = ["pkgbatch", "pkgbatch.events", "pkgbatch.providers", "pkgbatch.text"]
 LAYERS = """
     text errors os_release report events workers plan loading stored scheduling providers
     engine.checksums engine.context engine.recorder engine.records engine.outlook engine.dry_run
-    engine.host engine.transaction engine.packages engine.repositories engine.steps engine.results
+    engine.repositories engine.host engine.transaction engine.packages engine.steps engine.results
     engine.session engine.apply engine.operations cli integrations __main__
 """.split()  # noqa: SIM905
 
@@ -79,6 +79,7 @@ RECORDS = [
     protocol.MaintenanceWant(*WANT, True, True, (("kern*", "excluded"),)),
     protocol.SourcesScope(None, None, 0, True, True, protocol.Layout("/a", "", "/b")),
     protocol.Layout("/sources", "/pins", "/keys"),
+    protocol.PinCheck(("release o=Acme",), "", (600,)),
     protocol.Answer("a/b", None, "c"),
     protocol.Scripts((("A", "b"),), False, (protocol.Answer("a/b", "string", "c"),)),
     protocol.Judgement((protocol.Standing("unmet", ("jq",)),), ("a/b",)),

@@ -129,6 +129,8 @@ class DryRunProvider:
         outcome = {
             k: e for k, e in ends.items() if k not in foreign and not e.same_as(self._entry(k))
         }
+        again = (key for want, keys in zip(wants, targets) if want.reinstall for key in keys)
+        outcome.update((key, ends[key]) for key in again if key in ends)
         self._solved = wants, whole._replace(outcome=outcome, targets=targets)
         return self._solved[1]
 

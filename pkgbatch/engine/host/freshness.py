@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pkgbatch.engine.context import RefreshPolicy
 from pkgbatch.engine.records.request import Request
+from pkgbatch.plan.states import PackageState
 from pkgbatch.workers.protocol import ONLY_IF_MISSING
 
 
@@ -23,6 +24,11 @@ class Freshness:
         if not self._allowed:
             return None
         return 0 if self.stale or any(map(self._needs_refresh, requests)) else ONLY_IF_MISSING
+
+    def will_refresh(self, states: Iterable[PackageState]) -> bool:
+        """Whether a run of these states is sure to refresh, even if they are converged."""
+        newest = not self._refreshed and any(state.wants_newest for state in states)
+        return self._allowed and (self.stale or newest)
 
     def _needs_refresh(self, request: Request) -> bool:
         if (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import cast
 
 from pkgbatch.engine.context import Context
@@ -62,7 +63,8 @@ class Host:
         self.trouble = ""
         """What was wrong with the package database when it was last read."""
         self.reboot_required = False
-        self.sources, self.builds = Sources(provider), Builds(provider)
+        self.sources = Sources(provider, context, partial(self.release, more=True))
+        self.builds = Builds(provider)
         self.wait_for_lock = LockBudget(context).wait_for_lock
         self.admits, self.recommends = provider.admits, provider.recommends
         self._real = provider
@@ -132,10 +134,15 @@ class Host:
     ) -> Outcomes | None:
         """Judge with metadata. None means that a repository was busy: release, and try again."""
         wants, dry_run = all_wants(requests), self.context.dry_run
-        scope = Scope(options.recommends, options.from_repo, max_age, dry_run)
+        scope = Scope(
+            options.recommends, self.sources.expanded(options.from_repo), max_age, dry_run
+        )
         if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
             scope = SourcesScope(*scope, *more)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
+        if (metadata.refreshed or (max_age and metadata.faults)) and self.sources.renew_keys():
+            self.freshness.stale = True
+            return None
         refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
         self.outages.note(metadata, refreshed=refreshed)
         if max_age is not None:
@@ -151,6 +158,8 @@ class Host:
                 raise ProviderError(message).because(reason)
             for fault in metadata.faults:
                 self.context.warn(fault.message, harmless=True)
+        if self.sources.mend_pins():
+            return None
         return _outcomes(requests, self._provider.survey(wants))
 
     def hopeless(self, requests: Sequence[Request]) -> dict[Request, str]:
@@ -224,10 +233,14 @@ class Host:
     @contextmanager
     def transaction(self, *, more: bool = False) -> Iterator[Transaction]:
         """Other package managers are kept out. `more`: further states may follow."""
-        with self.reading(more=more):
-            self.wait_for_lock(self._provider.lock)
-            self._database = None
-            yield Transaction(self, self._provider, more=more)
+        try:
+            with self.reading(more=more):
+                self.wait_for_lock(self._provider.lock)
+                self._database = None
+                self.sources.watch()
+                yield Transaction(self, self._provider, more=more)
+        finally:
+            self.sources.review()
 
     def release(self, *, more: bool = False) -> None:
         """Forget what was read of the host."""

@@ -27,6 +27,7 @@ class Outcome(NamedTuple):
     downgraded: tuple[str, ...] = ()
     drifted: bool = False
     """Whether `check` must call it changed, though no package would move."""
+    reinstalled: tuple[str, ...] = ()
 
     def then(self, later: Outcome) -> Outcome:
         return Outcome(
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
             self.culprits + later.culprits,
             self.downgraded + later.downgraded,
             self.drifted or later.drifted,
+            self.reinstalled + later.reinstalled,
         )
 
     @property
@@ -94,6 +96,7 @@ def result_of(
 ) -> PackageResult:
     """`idle` replaces the usual comment of a state that changed nothing."""
     changed = bool(outcome.changes or outcome.dependencies or outcome.holds or outcome.reconfigured)
+    changed = changed or bool(outcome.reinstalled)
     status: Status = "changed" if changed or outcome.drifted else "unchanged"
     status = "failed" if outcome.failure else status
     summary = idle if idle and not changed else _summary(request, outcome, dry_run=dry_run)
@@ -121,6 +124,7 @@ def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
         ("upgraded", "upgrade"): [k for k in replaced if k not in outcome.downgraded],
         ("downgraded", "downgrade"): [k for k in replaced if k in outcome.downgraded],
         ("changed", "change"): [k for k, c in changes if c.old and c.new and k not in replaced],
+        ("reinstalled", "reinstall"): list(outcome.reinstalled),
         ("removed", "remove"): [key for key, change in changes if not change.new],
         ("held", "hold"): [key for key, held in holds if held],
         ("released", "release"): [key for key, held in holds if not held],

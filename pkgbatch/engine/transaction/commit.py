@@ -15,6 +15,7 @@ from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.engine.transaction.recording import Recording
+from pkgbatch.engine.transaction.reinstalls import with_reinstalls
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -68,6 +69,7 @@ def commit(
     for request, credited in credit(changeset, changes).items():
         wants = zip(request.wants, earlier[request].standings or (), changeset.targets[request])
         outcome = credited._replace(standings=[judge(*want) for want in wants], transaction=number)
+        outcome = with_reinstalls(host, request, outcome, solution)
         outcome = outcome._replace(downgraded=() if crash else _downgraded(host, credited))
         outcome = outcome.then(_faults_of(request, blame, met=outcome.met, started=done.started))
         if outcome.pending and crash:

@@ -8,6 +8,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 import apt_pkg
 
 from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
+from pkgbatch.workers.apt import own_source
 from pkgbatch.workers.apt.database import Database, key_of, without_zero_epoch
 from pkgbatch.workers.apt.standing import VERSIONS, inspect, name_and_arch
 from pkgbatch.workers.protocol import Standing, Want
@@ -58,7 +59,8 @@ class Selection:
             return Choice(known._replace(note=self._origin_note(want, current)))
         if want.kind == "file":
             return self._choose_file(want, known)
-        if want.from_repo and not apt_pkg.config.get("APT::Default-Release"):
+        target = own_source.named(want.from_repo) or apt_pkg.config.get("APT::Default-Release")
+        if want.from_repo and not target:
             return Choice(unknown(f"no repository has the release {want.from_repo}"))
         name, arch = name_and_arch(want)
         if is_pattern(name):
@@ -157,6 +159,9 @@ class Selection:
         return sorted(allowed, key=lambda v: (not _among(v, [candidate]), -self._priority(v)))
 
     def _choose_version(self, want: Want, package: Any, offered: List[Any]) -> Choice:
+        source = own_source.named(want.from_repo)
+        if source:
+            offered = [v for v in offered if source.offers(v) or _among(v, [package.current_ver])]
         versions = [v for v in offered if VERSIONS.admits(want.constraint, version_of(v))]
         if not versions:
             return Choice(self._no_version(want, package, offered))
@@ -168,12 +173,15 @@ class Selection:
             )
             if want.ensure != "latest" or not moves:
                 versions = [current]
-        elif [operator for operator, _ in want.constraint] == ["="]:
+        elif [operator for operator, _ in want.constraint] == ["="] and not source:
             # Of one version from two sources, `name=version` takes the first, whatever the pins.
             versions.insert(0, next(v for v in package.version_list if v.ver_str == best.ver_str))
         if self._database.status.get(name) == "half-installed":
             versions = [v for v in versions + offered if v.downloadable][:1] or versions
         met = _among(current, versions[:1]) and self._database[name].condition == "installed"
+        if source and not met and source.has_a_double(versions[0], self._cache):
+            message = f"apt takes another source's {name} {version_of(versions[0])} for the same"
+            return Choice(refused("conflict", f"{message} as that of {want.from_repo}"))
         exact = version_of(versions[0]) if want.ensure == "latest" else ""
         return Choice(
             standing(met, [name], exact, self._origin_note(want, versions[0])),
@@ -181,10 +189,7 @@ class Selection:
         )
 
     def _origin_note(self, want: Want, version: Any) -> str:
-        releases = {n for f, _ in version.file_list for n in (f.archive, f.codename, f.version)}
-        # Without one, the lists are not there to compare. It may end a list like o=Acme,n=stable.
-        release = apt_pkg.config.get("APT::Default-Release").rpartition("=")[2]
-        if not want.from_repo or want.kind == "file" or not release or release in releases:
+        if want.kind == "file" or not own_source.is_from_elsewhere(version, want.from_repo):
             return ""
         return f"{key(version.parent_pkg)} {version_of(version)} is not from {want.from_repo}"
 

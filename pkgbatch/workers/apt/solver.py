@@ -113,6 +113,10 @@ class Solver:
                 raise Unsolvable(cause)
             self._follow(self._ask_apt_get(arguments), request)
         self._verify(request)
+        for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
+            if name not in self.moved:  # apt takes the file for the build that is installed
+                self.depcache.set_reinstall(self._cache[name], True)
+                self.moved[name] = self._cache[name]
         return self._solution([self._settled(*pair) for pair in zip(wants, choices)])
 
     def _settled(self, want: Want, choice: Choice) -> Choice:

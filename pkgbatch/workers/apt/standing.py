@@ -28,7 +28,7 @@ def inspect(want: Want, database: Database) -> Standing:
     if want.kind in ("upgrade", "autoremove"):
         return unsure()
     if want.kind == "file":
-        return _inspect_file(want.target, database)
+        return _inspect_file(want.target, database, want.reinstall)
     if _why_unsupported(want):
         return refused("unsupported", _why_unsupported(want))
     name, arch = name_and_arch(want)
@@ -70,7 +70,7 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: Database) -
     ]
 
 
-def _inspect_file(path: str, database: Database) -> Standing:
+def _inspect_file(path: str, database: Database, reinstall: bool) -> Standing:
     if not os.path.isfile(path):
         return refused("not_found", f"cannot use {path}: no such file")
     try:
@@ -78,6 +78,10 @@ def _inspect_file(path: str, database: Database) -> Standing:
     except WorkerError as error:
         return refused("error", f"cannot use {path}: {error}")
     met = database[key].same_as(Entry((version,), "installed"))
+    if met and reinstall:
+        from pkgbatch.workers.apt import contents
+
+        met = contents.is_installed(key, contents.identify(path))
     if not met and not is_whole(path):
         return refused("error", f"cannot use {path}: the archive is corrupt")
     return standing(met, [key], version)

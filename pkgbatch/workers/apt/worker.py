@@ -14,6 +14,7 @@ from pkgbatch.workers.apt import (
     database,
     lists,
     metadata,
+    own_source,
     private_database,
     recovery,
     services,
@@ -36,6 +37,7 @@ from pkgbatch.workers.protocol import (
     Judgement,
     Layout,
     Metadata,
+    PinCheck,
     Scope,
     Scripts,
     Solution,
@@ -116,7 +118,6 @@ class AptWorker:
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
         if scope.sources:
             sources.use(scope.sources)
-        scope = scope._replace(from_repo=sources.release_named(scope.from_repo))
         loaded = lists.load(scope, folders.scratch)
         files = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
@@ -126,6 +127,10 @@ class AptWorker:
         ):
             # An earlier state may have released it in thought only. The engine guards other holds.
             settings.override("APT::Ignore-Hold", "true")
+        source = own_source.named(scope.from_repo)
+        if source:
+            source.prefer(folders.scratch)
+            scope = scope._replace(from_repo=None)
         own_pins = apt_pkg.config.find_file("Dir::Etc::preferences")
         if scope.pins:
             pinned = builds.preferences(scope.pins, folders.scratch, "locked")
@@ -256,11 +261,33 @@ class AptWorker:
     def layout(self) -> Layout:
         return sources.layout()
 
-    def download(self, url: str, folder: str) -> str:
+    def download(self, url: str, verified: bool, folder: str) -> str:
+        """apt never follows a redirect from https to http."""
         return sources.download(url, folder)
 
-    def prove(self, name: str, trial: Layout, key: str, folder: str) -> List[str]:
-        return sources.prove(name, trial, folder)
+    def identify(self, path: str) -> str:
+        from pkgbatch.workers.apt import contents
+
+        return contents.identify(path)
+
+    def has_build(self, package: str, build: str) -> bool:
+        from pkgbatch.workers.apt import contents
+
+        return contents.is_installed(package, build)
+
+    def read_sources(self) -> None:
+        sources.require_readable()
+
+    def prove(
+        self, name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
+    ) -> str:
+        sources.prove(name, trial, key, pinned, folder, scratch)
+        return ""
+
+    def check_pins(
+        self, selectors: Dict[str, Sequence[str]], folders: Layout, scratch: str
+    ) -> Dict[str, PinCheck]:
+        return sources.check_pins(selectors, folders, scratch)
 
     def clean(self, command: str) -> None:
         locks.expect_free(os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock"))

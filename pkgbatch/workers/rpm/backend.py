@@ -9,7 +9,7 @@ from pkgbatch.workers.rpm.package import key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Sequence, Set, Tuple
+    from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.workers.protocol import Fault, Scope
     from pkgbatch.workers.rpm.journal import Journal
@@ -24,9 +24,9 @@ else:
 Request = namedtuple("Request", "verb spec packages repo")
 """One argument of a native command.
 
-`verb` is install, upgrade, remove, "install group", "remove group" or "upgrade host", whose `spec`
-is all or security. `packages` are all that may answer it. The manager gets `spec`, to choose by its
-own rules, or if that is empty, the packages.
+`verb` is install, reinstall, upgrade, remove, "install group", "remove group" or "upgrade host",
+whose `spec` is all or security. `packages` are all that may answer it. The manager gets `spec`, to
+choose by its own rules, or if that is empty, the packages.
 """
 
 Job = namedtuple("Job", "requests keep_installed keep_out")
@@ -215,9 +215,24 @@ class Backend(_Abstract):
         """
 
     @abc.abstractmethod
-    def sources_folder(self):
-        # type: () -> str
-        """Where a new .repo file goes."""
+    def sources_folders(self):
+        # type: () -> List[str]
+        """The manager looks for .repo files in these."""
+
+    @abc.abstractmethod
+    def read_sources(self):
+        # type: () -> None
+        """Parse those files as the native command does, and let the bindings raise."""
+
+    @abc.abstractmethod
+    def setting(self, name):
+        # type: (str) -> Any
+        """Return a value of the main configuration."""
+
+    @abc.abstractmethod
+    def expand(self, text):
+        # type: (str) -> str
+        """Replace variables such as $releasever."""
 
     @abc.abstractmethod
     def settings_files(self):
@@ -230,9 +245,9 @@ class Backend(_Abstract):
         """Download with the host's proxy and TLS settings, and return the path."""
 
     @abc.abstractmethod
-    def location(self, package):
-        # type: (Rpm) -> str
-        """A URL of its file."""
+    def locations(self, package):
+        # type: (Rpm) -> List[str]
+        """Return the URL of its file on each mirror."""
 
     @abc.abstractmethod
     def lock(self):

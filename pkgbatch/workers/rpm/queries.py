@@ -65,7 +65,12 @@ def owner_of(path):
 
 def read_local_file(path):
     # type: (str) -> Rpm
-    return _parse(_with_file(_QUERY + [_IDENTITY, "--nomanifest", "--package"], path).strip())
+    return _parse(query_file(_IDENTITY, path))
+
+
+def query_file(fields, path):
+    # type: (str, str) -> str
+    return _with_file(_QUERY + [fields, "--nomanifest", "--package"], path).strip()
 
 
 def check_local_file(path):

@@ -45,9 +45,8 @@ class Selection(object):
         if want.kind == "group":
             return self._choose_group(want)
         if want.kind == "file":
-            return Choice(
-                known, [Request("install", "", [self._catalogue.local(want.target)], None)]
-            )
+            verb = "reinstall" if want.reinstall else "install"
+            return Choice(known, [Request(verb, "", [self._catalogue.local(want.target)], None)])
         if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)

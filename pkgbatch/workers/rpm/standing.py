@@ -7,6 +7,7 @@ import os
 import re
 
 from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
+from pkgbatch.workers.rpm import contents
 from pkgbatch.workers.rpm.package import has_arch, is_native, is_usable, key, split_arch
 from pkgbatch.workers.rpm.queries import check_local_file, read_local_file
 
@@ -48,7 +49,7 @@ def inspect(want, database, backend):
     if want.kind in ("group", "upgrade", "autoremove"):
         return unsure()
     if want.kind == "file":
-        return _inspect_file(want.target, database)
+        return _inspect_file(want.target, database, want.reinstall)
     name, arch = split_arch(want.target, want.arch)
     found = named_installed(want, database, backend)
     own_key = name if not arch or is_native(arch) else "%s.%s" % (name, arch)
@@ -85,13 +86,15 @@ def _why_unsupported(want, backend):
     return backend.why_no_holds() if want.hold else ""
 
 
-def _inspect_file(path, database):
-    # type: (str, Database) -> Standing
+def _inspect_file(path, database, reinstall):
+    # type: (str, Database, bool) -> Standing
     if not os.path.isfile(path):
         return refused("not_found", "cannot use %s: no such file" % path)
     try:
         package = read_local_file(path)
         met = package.version in database[key(package)].versions
+        if met and reinstall:
+            met = contents.is_installed(key(package), contents.identify(path))
         if not met:
             check_local_file(path)
     except WorkerError as error:

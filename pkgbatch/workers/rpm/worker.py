@@ -10,7 +10,7 @@ import subprocess
 
 from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
 from pkgbatch.workers.protocol import Commit, Layout, Metadata, Transcript
-from pkgbatch.workers.rpm import builds, private_database, sources
+from pkgbatch.workers.rpm import builds, contents, private_database, sources
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.database import Database
 from pkgbatch.workers.rpm.journal import Journal
@@ -134,9 +134,9 @@ class RpmWorker(object):
         if scope.pins:
             builds.prefer(self._catalogue, scope.pins)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
-        folder = self._backend.sources_folder()
+        places = self._backend.sources_folders()
         # The managers pass over a file that they may not open, and would not answer as to root.
-        hidden = _unreadable([folder, os.path.join(folder, "*.repo")])
+        hidden = _unreadable(places + [os.path.join(place, "*.repo") for place in places])
         failed += [Unreadable(path, "permission denied", False, True) for path in hidden]
         paths = [failure.repo for failure in failed if failure.repo.endswith(".repo")]
         return Metadata(
@@ -306,16 +306,45 @@ class RpmWorker(object):
 
     def layout(self):
         # type: () -> Layout
-        return Layout(self._backend.sources_folder(), "", "/etc/pki/rpm-gpg")
+        folders = self._backend.sources_folders()
+        present = list(filter(os.path.isdir, folders)) or folders[:1]
+        return Layout(present[0], "", "/etc/pki/rpm-gpg", others=present[1:])
 
-    def download(self, url, folder):
-        # type: (str, str) -> str
-        return self._backend.fetch(url, folder)
+    def download(self, url, verified, folder):
+        # type: (str, bool, str) -> str
+        if verified or not url.startswith("https:"):
+            return self._backend.fetch(url, folder)
+        from pkgbatch.workers.rpm import https
 
-    def prove(self, name, trial, key, folder):
-        # type: (str, Layout, str, str) -> List[str]
-        sources.prove(self._backend, name, trial, key, folder)
-        return []
+        return https.download(url, folder, self._backend.setting)
+
+    def identify(self, path):
+        # type: (str) -> str
+        return contents.identify(path)
+
+    def has_build(self, package, build):
+        # type: (str, str) -> bool
+        return contents.is_installed(package, build)
+
+    def read_sources(self):
+        # type: () -> None
+        sources.require_readable(self._backend)
+
+    def prove(self, name, trial, key, pinned, folder, scratch):
+        # type: (str, Layout, str, bool, str, str) -> str
+        return sources.prove(self._backend, name, trial, key, folder)
+
+    def expand(self, text):
+        # type: (str) -> str
+        return self._backend.expand(text)
+
+    def imported_keys(self, fingerprints):
+        # type: (List[str]) -> List[str]
+        return sources.imported_keys(fingerprints)
+
+    def replace_key(self, fingerprint, text, folder):
+        # type: (str, str, str) -> None
+        sources.replace_key(fingerprint, text, folder)
 
     def clean(self, command):
         # type: (str) -> None

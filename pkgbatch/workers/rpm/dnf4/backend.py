@@ -1,7 +1,6 @@
 """The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
 
 import os
-import shutil
 from contextlib import ExitStack, suppress
 from typing import Any, Dict, List, Optional, Set, Tuple
 
@@ -14,10 +13,10 @@ import dnf.transaction
 import hawkey
 import rpm
 
-from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
+from pkgbatch.workers.answers import Unsolvable, download_fault
 from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
-from pkgbatch.workers.rpm.dnf4 import configuration, marks, signatures
+from pkgbatch.workers.rpm.dnf4 import configuration, marks, signatures, urls
 from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
 from pkgbatch.workers.rpm.journal import Journal
@@ -81,9 +80,17 @@ class Dnf4(Backend):
         base.history.beg(version, [], [], "pkgbatch mark")
         base.history.end(version)
 
-    def sources_folder(self) -> str:
-        folders = list(self._base.conf.reposdir)
-        return str(next(filter(os.path.isdir, folders), folders[0]))
+    def sources_folders(self) -> List[str]:
+        return list(self._base.conf.reposdir)
+
+    def read_sources(self) -> None:
+        self._base.read_all_repos()
+
+    def setting(self, name: str) -> Any:
+        return getattr(self._base.conf, name)
+
+    def expand(self, text: str) -> str:
+        return urls.expand(self._base, text)
 
     def settings_files(self) -> List[str]:
         conf = self._base.conf
@@ -91,16 +98,10 @@ class Dnf4(Backend):
         return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
 
     def fetch(self, url: str, folder: str) -> str:
-        path = os.path.join(folder, "download")
-        try:
-            with self._base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
-                shutil.copyfileobj(source, copy)
-        except OSError as error:
-            raise WorkerError(f"cannot download {url}: {error}", "download") from None
-        return path
+        return urls.fetch(self._base, url, folder)
 
-    def location(self, package: Rpm) -> str:
-        return str(package.handle.remote_location())
+    def locations(self, package: Rpm) -> List[str]:
+        return urls.locations(package.handle)
 
     def lock(self) -> None:
         with configuration.naming_lock_holder():
@@ -157,8 +158,8 @@ class Dnf4(Backend):
                     goal.erase(package.handle)
             elif spec:
                 getattr(base, verb)(spec, reponame=repo)
-            else:
-                getattr(goal, verb)(select=self._selector(packages))
+            else:  # to the solver, installing what is installed is a reinstall
+                getattr(goal, verb.replace("reinstall", "install"))(select=self._selector(packages))
         for package in job.keep_installed:
             goal.install(select=self._selector([package]))
         for package in job.keep_out:

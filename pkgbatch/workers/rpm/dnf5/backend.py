@@ -9,7 +9,7 @@ import libdnf5
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
-from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks
+from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks, urls
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
 from pkgbatch.workers.rpm.journal import Journal
@@ -82,9 +82,17 @@ class Dnf5(Backend):
         if problem:
             raise WorkerError(problem)
 
-    def sources_folder(self) -> str:
-        folders = list(self._config.get_reposdir_option().get_value())
-        return str(next(filter(os.path.isdir, folders), folders[0]))
+    def sources_folders(self) -> List[str]:
+        return list(self._config.get_reposdir_option().get_value())
+
+    def read_sources(self) -> None:
+        self._quiet.get_repo_sack().create_repos_from_system_configuration()
+
+    def setting(self, name: str) -> Any:
+        return urls.setting(self._config, name)
+
+    def expand(self, text: str) -> str:
+        return str(self._quiet.get_vars().substitute(text))
 
     def settings_files(self) -> List[str]:
         folders = ["/etc/dnf/libdnf5.conf.d", "/etc/dnf/repos.override.d"]
@@ -93,18 +101,10 @@ class Dnf5(Backend):
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
     def fetch(self, url: str, folder: str) -> str:
-        path = os.path.join(folder, "download")
-        downloader = libdnf5.repo.FileDownloader(self._quiet)
-        downloader.set_resume(False)
-        downloader.add(url, path)
-        try:
-            downloader.download()
-        except Exception as error:  # its type differs by release
-            raise WorkerError(f"cannot download {url}: {error}", "download") from None
-        return path
+        return urls.fetch(url, folder)
 
-    def location(self, package: Rpm) -> str:
-        return str(package.handle.get_remote_locations()[0])
+    def locations(self, package: Rpm) -> List[str]:
+        return list(package.handle.get_remote_locations())
 
     def lock(self) -> None:
         persistent = self._config.get_persistdir_option().get_value()
@@ -172,6 +172,8 @@ class Dnf5(Backend):
             goal.add_rpm_upgrade(settings)
         elif subject == "group":
             getattr(goal, f"add_group_{verb}")(request.spec, _WANTED, settings)
+        elif verb == "reinstall":
+            goal.add_rpm_reinstall(request.packages[0].handle)
         elif request.spec:
             settings.set_to_repo_ids([request.repo] if request.repo else [])
             getattr(goal, f"add_rpm_{verb}")(request.spec, settings)

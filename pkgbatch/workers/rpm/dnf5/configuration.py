@@ -5,6 +5,7 @@ from typing import Any, List
 
 import libdnf5
 
+from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import Scope
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
@@ -55,7 +56,10 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
     kinds = config.get_optional_metadata_types_option()
     kinds.set([*kinds.get_value(), "comps", "updateinfo", *(["filelists"] if with_paths else [])])
     base.setup()
-    base.get_repo_sack().create_repos_from_system_configuration()
+    try:
+        base.get_repo_sack().create_repos_from_system_configuration()
+    except Exception as error:  # its type differs by release
+        raise WorkerError(f"dnf5 cannot load its repositories: {error}", "repository") from None
 
 
 def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unreadable]:

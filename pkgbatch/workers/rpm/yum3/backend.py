@@ -11,6 +11,7 @@ import yum
 import yum.constants
 import yum.Errors
 import yum.packages
+import yum.parser
 import yum.rpmtrans
 import yum.transactioninfo
 import yum.yumRepo
@@ -127,10 +128,21 @@ class Yum3(Backend):
         for package in packages:
             self._record(package).reason = "user" if wanted else "dep"
 
-    def sources_folder(self):
-        # type: () -> str
-        folders = self._base.conf.reposdir
-        return str((list(filter(os.path.isdir, folders)) or folders)[0])
+    def sources_folders(self):
+        # type: () -> List[str]
+        return list(self._base.conf.reposdir)
+
+    def read_sources(self):
+        # type: () -> None
+        self._base.repos.listEnabled()
+
+    def setting(self, name):
+        # type: (str) -> Any
+        return getattr(self._base.conf, name)
+
+    def expand(self, text):
+        # type: (str) -> str
+        return str(yum.parser.varReplace(text, self._base.conf.yumvar))
 
     def settings_files(self):
         # type: () -> List[str]
@@ -148,9 +160,11 @@ class Yum3(Backend):
             raise WorkerError("cannot download %s: %s" % (url, error), "download")
         return path
 
-    def location(self, package):
-        # type: (Rpm) -> str
-        return str(package.handle.remote_url)
+    def locations(self, package):
+        # type: (Rpm) -> List[str]
+        handle = package.handle
+        mirrors = [handle.basepath] if handle.basepath else handle.repo.urls
+        return ["%s/%s" % (mirror.rstrip("/"), handle.relativepath) for mirror in mirrors]
 
     def _record(self, package):
         # type: (Rpm) -> Any
@@ -301,6 +315,9 @@ class Yum3(Backend):
             for p in base.rpmdb.searchNevra(name=package.name, arch=package.arch)
             if p.verGT(package)
         ]
+        if base.rpmdb.contains(po=package):  # it is another build of the installed version
+            base.reinstall(po=package)
+            return
         if newer:
             base.tsInfo.probFilterFlags.append(rpm.RPMPROB_FILTER_OLDPACKAGE)
         if newer and not base.allowedMultipleInstalls(package):
