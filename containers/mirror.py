@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import ssl
 import threading
 import time
 from contextlib import nullcontext
@@ -27,6 +28,12 @@ class Handler(SimpleHTTPRequestHandler):
         self.log_message("connected")
 
     def do_GET(self) -> None:
+        if self.settings.redirect:
+            self.send_response(HTTPStatus.FOUND)
+            self.send_header("Location", self.settings.redirect + self.path)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            return
         if self.settings.busy and self.settings.only in self.path:
             Handler.busy_until = Handler.busy_until or time.monotonic() + self.settings.busy
             if time.monotonic() < Handler.busy_until:
@@ -58,10 +65,16 @@ def main() -> None:
     parser.add_argument("--drop", type=int, default=0, help="hang up on this many requests")
     parser.add_argument("--stall", type=float, default=0, help="after this many seconds")
     parser.add_argument("--only", default="", help="and only for paths that contain this")
+    parser.add_argument("--tls", help="serve https with the certificate and key in this file")
+    parser.add_argument("--redirect", help="send every request on to this address")
     Handler.settings = settings = parser.parse_args()
     server = ThreadingHTTPServer(
         ("127.0.0.1", settings.port), partial(Handler, directory=settings.folder)
     )
+    if settings.tls:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
     if not os.fork():  # the caller goes on once the port is open
         os.dup2(2, 1)
         server.serve_forever()

@@ -93,8 +93,10 @@ def test_a_file_that_pkgbatch_did_not_write_is_neither_replaced_nor_removed(host
 
 def test_a_repository_that_would_clash_with_one_of_the_hosts_is_refused(host):
     name = "acme" if host.apt else "fixtures"
-    comment = refused(host, repository(name, repo="main", key="/fixtures/key.gpg"))[1]
-    assert ("Signed-By" if host.apt else "main.repo has a repository of this id") in comment
+    comment = refused(host, repository(name, repo="main", key="/fixtures/expiring.asc"))[1]
+    assert (
+        "main.list also has" if host.apt else "main.repo has a repository of this id"
+    ) in comment
 
 
 @pytest.mark.only("apt")

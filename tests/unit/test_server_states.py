@@ -86,7 +86,7 @@ def test_gpg_agrees_on_the_keys_of_a_real_keyring(tmp_path):
     with open("/usr/share/keyrings/debian-archive-keyring.gpg", "rb") as keyring:
         binary = keyring.read()
     found = keys.read(binary)
-    text = keys.armoured(list(found.values()), "a comment").encode()
+    text = "".join(keys.armoured(key, "a comment") for key in found.values()).encode()
     assert sorted(found) == fingerprints(binary) == fingerprints(text)
     assert keys.read(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")) == found
     with pytest.raises(ValueError, match="not an OpenPGP public key"):

@@ -3,7 +3,6 @@
 import os
 import platform
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import closing
 
 from pkgbatch import StartError, __version__
@@ -38,20 +37,22 @@ def run(arguments: Namespace) -> int:
         _tell("database", f"{count}; {trouble or 'no trouble found'}")
         _tell("holds", listing(k for k, e in database.packages.items() if e.held) or "none")
         _tell("privileges", "root" if os.geteuid() == 0 else "not root, so nothing can be changed")
-        for finding in _repositories(provider):
-            _tell("repositories", finding)
-    return FAILED if trouble else OK
+        loaded = _tell_of_repositories(provider)
+    return OK if loaded and not trouble else FAILED
 
 
-def _repositories(provider: Provider) -> Iterator[str]:
-    """They are refreshed as in a dry run, into a private copy."""
+def _tell_of_repositories(provider: Provider) -> bool:
+    """Refreshes them as a dry run does, into a private copy. Returns whether the sources load."""
     try:
         faults = provider.load([], Scope(None, None, 0, True)).faults
-        yield from [fault.message for fault in faults] or ["all can be read"]
     except ProviderError as error:
-        yield str(error)
+        _tell("repositories", str(error))
+        return False
     finally:
         provider.release()
+    for finding in [fault.message for fault in faults] or ["all can be read"]:
+        _tell("repositories", finding)
+    return True
 
 
 def _tell(subject: str, finding: str) -> None:

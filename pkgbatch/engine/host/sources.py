@@ -2,43 +2,117 @@
 
 from __future__ import annotations
 
-import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.repositories.codename import with_codename
+from pkgbatch.plan.states import RepositoryState
 from pkgbatch.providers import Provider, ProviderError
 from pkgbatch.providers.interface import CanAddSources
-from pkgbatch.workers.protocol import Layout
+from pkgbatch.report import StepResult
+from pkgbatch.workers.protocol import OWN_MARK, Layout
+
+if TYPE_CHECKING:
+    from pkgbatch.engine.repositories.runner import Repositories
 
 
 class Sources:
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
-        self.imagined: Layout | None = None
-        """In a dry run, the files as the repository states so far would have left them."""
+    def __init__(self, provider: Provider, context: Context, release: Callable[[], None]) -> None:
+        self._provider, self._context, self._release = provider, context, release
+        self._is_able = isinstance(provider, CanAddSources)
+        self._repositories: Repositories | None = None
+        self._stamp: object = None
 
-    def layout(self) -> Layout:
-        return self._able().layout()
+    @property
+    def imagined(self) -> Layout | None:
+        """In a dry run, this has the files as the repository states so far would have left them."""
+        return self._repositories.site.simulated if self._repositories else None
 
-    def copy(self) -> Layout:
-        """Of the sources and the pins, for a trial."""
-        root, layout = Path(self._able().new_folder()), self.imagined or self.layout()
-        for name, original in zip(("sources", "pins", "keys"), layout):
-            (root / name).mkdir()
-            (root / name).chmod(0o755)
-            for path in Path(original).glob("*") if original and name != "keys" else ():
-                with suppress(PermissionError, IsADirectoryError, FileNotFoundError):
-                    shutil.copy(path, root / name)  # the manager would pass over those too
-        return Layout(*(str(root / name) for name in ("sources", "pins", "keys")))
+    def ensure(self, state: RepositoryState, *, refreshing: bool) -> StepResult:
+        """`refreshing` says that the run is going to refresh the metadata."""
+        family = self._provider.family
+        if state.ensure == "installed" and not getattr(state.repository, family, None):
+            return StepResult(id=state.id, status="unchanged", comment="nothing to do on this host")
+        try:
+            return self._started().ensure(state, refreshing=refreshing)
+        except ProviderError as error:
+            return StepResult(id=state.id, status="failed", comment=str(error), reason=error.reason)
+        finally:
+            self._release()
 
-    def prove(self, name: str, trial: Layout, key: str) -> list[str]:
-        return self._able().prove(name, trial, key)
+    def expanded(self, from_repo: str | None) -> str | None:
+        if not from_repo or "$" not in from_repo:
+            return from_repo
+        try:
+            is_apt = self._provider.family == "apt"
+            return with_codename(from_repo) if is_apt else self.able().expand(from_repo)
+        except ValueError as error:
+            raise ProviderError(str(error)) from None
 
-    def download(self, url: str) -> Path:
-        return Path(self._able().download(url))
+    def renew_keys(self) -> bool:
+        """This follows a refresh. Returns whether a key has changed, which calls for another."""
+        return self._repositories is not None and self._repositories.renew_keys()
 
-    def _able(self) -> CanAddSources:
+    def mend_pins(self) -> bool:
+        """This follows a load. Returns whether a pin has changed, which calls for another."""
+        if not self._is_able or self._provider.family != "apt":
+            return False
+        try:
+            return bool(self._repositories or self._has_pins()) and self._started().mend_pins()
+        except OSError as error:
+            raise ProviderError(f"cannot mend a pin: {error}").because("repository") from None
+
+    def watch(self) -> None:
+        """This comes before package scripts may run."""
+        if self._is_able and not self._context.dry_run and self._stamp is None:
+            self._stamp = self._current_stamp()
+
+    def review(self) -> None:
+        """This comes after them. The run fails if they have left the sources unusable."""
+        stamp, self._stamp = self._stamp, None
+        if stamp is not None and stamp != self._current_stamp():
+            try:
+                self._started().after_transaction()
+            except ProviderError as error:
+                self._context.errors.append(f"the sources could not be read again: {error}")
+            finally:
+                self._release()
+
+    def able(self) -> CanAddSources:
         if not isinstance(self._provider, CanAddSources):
             message = f"the provider {self._provider.name} has no repository states and no URLs"
             raise ProviderError(message).because("unsupported")
         return self._provider
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return self.able().layout()
+
+    def _has_pins(self) -> bool:
+        for path in Path(self._layout.pins).glob("*.pref"):
+            with suppress(OSError):
+                if OWN_MARK.encode() in path.read_bytes():
+                    return True
+        return False
+
+    def _current_stamp(self) -> object:
+        layout = self._layout
+        folders = filter(None, (layout.sources, layout.pins, layout.keys, *layout.others))
+        paths = [path for folder in folders for path in Path(folder).glob("*")]
+        paths += [Path(layout.main)] if layout.main else []
+        statuses = {path: path.stat() for path in paths if path.exists()}
+        return {path: (status.st_ctime_ns, status.st_size) for path, status in statuses.items()}
+
+    def _started(self) -> Repositories:
+        if self._repositories is None:
+            # Most runs need not import these.
+            from pkgbatch.engine.repositories.runner import Repositories
+            from pkgbatch.engine.repositories.site import Site
+
+            site = Site(self.able(), self._provider.family, self._context, self._release)
+            self._repositories = Repositories(site)
+        return self._repositories

@@ -1,4 +1,4 @@
-"""Items that are URLs. Each becomes a local file, unless its package is known to be installed."""
+"""Items that are URLs. Each becomes a local file, unless its build is known to be installed."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.request import Request
 from pkgbatch.providers import ProviderError, Want
+from pkgbatch.workers.protocol import MaintenanceWant
 from pkgbatch.workers.runtime.system import replace_file
 
 _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
-"""For each checksum, the package and version, so that a converged run downloads nothing."""
+"""This has the package, version and build of each checksum, so a converged run fetches nothing."""
 
 
 def with_downloads(request: Request, host: Host) -> Request:
@@ -32,26 +33,41 @@ def with_downloads(request: Request, host: Host) -> Request:
 
 
 def _local(want: Want, checksum: str | None, host: Host) -> Want:
+    provider = host.sources.able()
     record = _IDENTITIES / checksum.lower() if checksum else None
     with suppress(OSError, ValueError):
-        key, version = (record.read_text() if record else "").split()
-        entry = host.database.entry(key)
-        if entry.condition == "installed" and version in entry.versions:
+        key, version, build = (record.read_text() if record else "").split(" ", 2)
+        if _has_version(host, key, version) and provider.has_build(key, build):
             return want._replace(kind="name", target=key, constraint=(("=", version),))
 
-    path = host.sources.download(want.target)
-    if checksum and (actual := checksum_of(path).partition(":")[2]) != checksum.lower():
-        raise ProviderError(
-            f"{want.target} has the sha256 {actual}, not {checksum}; "
-            "change the plan only if the vendor confirms a new file"
-        ).because("untrusted")
-    local = want._replace(kind="file", target=str(path))
+    local = want._replace(kind="file", target=_download(want.target, checksum, host))
     standing = host.inspect_want(local)
     if standing.verdict == "refused":
         message = standing.reason.replace(local.target, want.target)
         raise ProviderError(message).because(standing.code or "error")
+    key, build = standing.packages[0], provider.identify(local.target)
     if record and not host.context.dry_run:
         with suppress(OSError):  # the next run downloads it again
             record.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(str(record), f"{standing.packages[0]} {standing.version}\n".encode())
-    return local
+            replace_file(str(record), f"{key} {standing.version} {build}".encode())
+    if standing.verdict != "met" or provider.has_build(key, build):
+        return local
+    if host.database.entry(key).held and want.hold is None:
+        message = f"{key} is held, and {want.target} is another build of it; set hold to replace it"
+        raise ProviderError(message).because("held")
+    return MaintenanceWant(*local)._replace(reinstall=True)
+
+
+def _has_version(host: Host, key: str, version: str) -> bool:
+    entry = host.database.entry(key)
+    return entry.condition == "installed" and version in entry.versions
+
+
+def _download(url: str, checksum: str | None, host: Host) -> str:
+    path = host.sources.able().download(url, verified=bool(checksum))
+    if checksum and (actual := checksum_of(Path(path)).partition(":")[2]) != checksum.lower():
+        raise ProviderError(
+            f"{url} has the sha256 {actual}, not {checksum}; "
+            "change the plan only if the vendor confirms a new file"
+        ).because("untrusted")
+    return path

@@ -1,1 +1,1 @@
-"""Repository states: their files, their keys, and the proof that comes before any change."""
+"""Repository states: their files, their keys, and the evidence that both are right."""

@@ -1,46 +1,68 @@
-"""OpenPGP public keys: enough to tell their fingerprints. Many hosts have no gpg to ask."""
+"""OpenPGP public keys: enough to tell them apart and to merge them. Many hosts have no gpg."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+
+Keys = Mapping[str, bytes]
+"""The packets of each primary key, by its fingerprint."""
 
 _ARMOUR = re.compile(rb"-----BEGIN PGP [A-Z ]+-----(.*?)-----END", re.DOTALL)
 _BASE64_LINE = re.compile(rb"^[ \t]*([A-Za-z0-9+/]+=*|=+)\s*$", re.MULTILINE)
-_SECRET_KEY, _PUBLIC_KEY, _SECRET_SUBKEY, _TRUST = 5, 6, 7, 12
+_SIGNATURE, _SECRET_KEY, _PUBLIC_KEY, _SECRET_SUBKEY, _TRUST, _SUBKEY = 2, 5, 6, 7, 12, 14
 
 
-def read(data: bytes) -> dict[str, bytes]:
-    """Each primary key's packets, by fingerprint. Raises `ValueError`."""
+def read(data: bytes) -> Keys:
+    """Reads an armoured or a binary file. Raises `ValueError`."""
     blocks = [b"".join(_BASE64_LINE.findall(block)) for block in _ARMOUR.findall(data)]
-    keys: list[tuple[str, list[bytes]]] = []
+    copies: list[tuple[str, list[bytes]]] = []
     has_secret = False
     try:
         for tag, packet, body in _packets(b"".join(map(base64.b64decode, blocks)) or data):
             if has_secret := tag in (_SECRET_KEY, _SECRET_SUBKEY):
                 break
             if tag == _PUBLIC_KEY:
-                keys.append((_fingerprint(body), []))
+                copies.append((_fingerprint(body), []))
             if tag != _TRUST:
-                keys[-1][1].append(packet)
+                copies[-1][1].append(packet)
     except (IndexError, ValueError):
-        keys = []
+        copies = []
     if has_secret:
         raise ValueError("it holds a secret key; export the public one")
-    if not keys:
+    if not copies:
         raise ValueError("it is not an OpenPGP public key, as `gpg --export` writes")
-    return {fingerprint: b"".join(packets) for fingerprint, packets in keys}
+    return merged({fingerprint: b"".join(packets)} for fingerprint, packets in copies)
 
 
-def armoured(keys: Sequence[bytes], comment: str) -> str:
-    """A block for each key, since rpm reads only the first key of one."""
-    return "".join(
+def merged(keyrings: Iterable[Keys]) -> Keys:
+    """Unites the copies of each key as gpg does, so that an old copy cannot undo a revocation."""
+    united: dict[str, bytes] = {}
+    for keyring in keyrings:
+        for name, key in keyring.items():
+            united[name] = _unite(united[name], key) if name in united else key
+    return united
+
+
+def _unite(old: bytes, new: bytes) -> bytes:
+    """A key is a row of parts: itself, its user ids and its subkeys, each with its signatures."""
+    parts: dict[tuple[int, bytes], dict[bytes, bytes]] = {}
+    for tag, packet, body in _packets(old + new):
+        if tag != _SIGNATURE:
+            part = parts.setdefault((tag, body), {})
+        part.setdefault(body, packet)
+    subkeys_last = sorted(parts, key=lambda name: name[0] == _SUBKEY)
+    return b"".join(packet for name in subkeys_last for packet in parts[name].values())
+
+
+def armoured(key: bytes, comment: str) -> str:
+    """Each key needs a block of its own, since rpm reads only the first key of one."""
+    return (
         f"-----BEGIN PGP PUBLIC KEY BLOCK-----\nComment: {comment}\n\n"
         f"{base64.encodebytes(key).decode()}={base64.b64encode(_crc24(key)).decode()}\n"
         "-----END PGP PUBLIC KEY BLOCK-----\n"
-        for key in keys
     )
 
 

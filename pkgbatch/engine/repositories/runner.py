@@ -1,151 +1,98 @@
-"""Runs a repository state. Nothing on the host changes until the repository has been read."""
+"""Runs repository states, and keeps them true for the rest of the run."""
 
 from __future__ import annotations
 
-import hashlib
-import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.repositories import keys
-from pkgbatch.engine.repositories.files import MARK, Paths, pins_in, render
+from pkgbatch.engine.repositories.repository import Repository
+from pkgbatch.engine.repositories.site import Site
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.providers import ProviderError
 from pkgbatch.report import StepResult
 from pkgbatch.text import listing, scrub
-from pkgbatch.workers.protocol import Layout
-from pkgbatch.workers.runtime.system import replace_file
 
-Files = Mapping[Path, str]
-
-_MAX_KEY_BYTES = 4 * 2**20
+_FAILURES = (ProviderError, OSError, ValueError)
 
 
-def ensure_repository(state: RepositoryState, host: Host) -> StepResult:
-    if state.ensure == "installed" and not getattr(state.repository, host.family, None):
-        return StepResult(id=state.id, status="unchanged", comment="nothing to do on this host")
-    try:
-        with host.reading(more=True):
-            changes = _Repository(state, host).converge()
-    except (ProviderError, OSError, ValueError) as error:
-        reason = error.reason if isinstance(error, ProviderError) else "error"
-        return StepResult(id=state.id, status="failed", comment=scrub(str(error)), reason=reason)
-    if not changes:
-        return StepResult(id=state.id, status="unchanged", comment=f"already {state.ensure}")
-    done, verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
-    comment = f"{f'would {verb}' if host.context.dry_run else done} the repository"
-    return StepResult(id=state.id, status="changed", comment=comment, changes=changes)
+class Repositories:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._context = site.context
+        self._ensured: dict[str, Repository] = {}
+        """These are the states of this run that have set up their repository."""
 
-
-class _Repository:
-    def __init__(self, state: RepositoryState, host: Host) -> None:
-        self._state, self._host, self._sources = state, host, host.sources
-        self._paths = self._paths_in(host.sources.layout())
-        self._present = _read(self._paths)
-        self._own = _own(self._present)
-
-    def converge(self) -> dict[str, str]:
-        """Returns what became of each file."""
-        removes = self._state.ensure == "removed"
-        key = None if removes else self._key()
-        pins = pins_in(self._own.get(self._paths.source, ""))
-        wanted = self._render(self._paths, key, pins)
-        for path in {self._paths.source, *wanted} & (self._present.keys() - self._own.keys()):
-            cure = "remove it yourself" if removes else "move it away, or choose another id"
-            raise ValueError(f"{path} is there, and pkgbatch did not write it; {cure}")
-        if wanted == self._own:
-            return {}
-
-        trial = self._sources.copy()
-        if not removes:
-            self._expect_own_section(trial)
-            staged = self._stage(trial, key, pins)
-            pins = self._sources.prove(self._state.id, trial, str(staged.key) if key else "")
-            wanted = self._render(self._paths, key, pins)
-        if self._host.context.dry_run:
-            self._stage(trial, key, pins)
-            self._sources.imagined = trial
-        else:
-            _replace(self._own, wanted)
-        changes = {str(p): "written" for p, text in wanted.items() if self._own.get(p) != text}
-        return {**changes, **{str(path): "removed" for path in self._own if path not in wanted}}
-
-    def _paths_in(self, folders: Layout) -> Paths:
-        return Paths.of(self._state.id, self._host.family, folders)
-
-    def _render(self, paths: Paths, key: str | None, pins: Sequence[str]) -> Files:
-        removes = self._state.ensure == "removed"
-        return {} if removes else render(self._state, self._host.family, paths, key, pins)
-
-    def _stage(self, trial: Layout, key: str | None, pins: Sequence[str]) -> Paths:
-        paths = self._paths_in(trial)
-        _replace(_own(_read(paths)), self._render(paths, key, pins))
-        return paths
-
-    def _expect_own_section(self, trial: Layout) -> None:
-        """Of two rpm repositories with one id, the managers use whichever they read first."""
-        section = re.compile(rf"^\[{re.escape(self._state.id)}\]", re.MULTILINE)
-        for path in Path(trial.sources).glob("*.repo"):
-            if path.stem != self._state.id and section.search(path.read_text(errors="replace")):
-                other = self._paths.source.with_name(path.name)
-                raise ValueError(f"{other} has a repository of this id; choose another id")
-
-    def _key(self) -> str | None:
-        source, state = self._state.repository, self._state
-        if source.key is None:
-            return None
-        # A downloaded key is not fetched again while the state asks for the same one.
-        asked = hashlib.sha256(repr((source.key, source.fingerprint)).encode()).hexdigest()[:16]
-        comment, known = MARK, self._own.get(self._paths.key, "")
-        if "://" not in source.key:
-            path = Path(state.directory("repository", "key"), source.key)
-        elif (comment := f"{MARK} for {asked}") in known and self._host.context.refresh != "always":
-            path = self._paths.key
-        else:
-            path = self._sources.download(source.key)
+    def ensure(self, state: RepositoryState, *, refreshing: bool) -> StepResult:
+        """`refreshing` says that the run is going to refresh the metadata."""
+        self._ensured.pop(state.id, None)
+        changes: dict[str, str] = {}
         try:
-            with path.open("rb") as stream:
-                data = stream.read(_MAX_KEY_BYTES + 1)
-            if len(data) > _MAX_KEY_BYTES:
-                raise ValueError(f"it is over the limit of {_MAX_KEY_BYTES >> 20} MiB")
-            found = keys.read(data)
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ValueError(f"cannot use the key {source.key}: {cause}") from None
-        if missing := [asked for asked in source.fingerprint if asked not in found]:
-            raise ProviderError(
-                f"the key {source.key} has the fingerprint {listing(found)}, not {missing[0]}; "
-                "change the plan only if the vendor confirms a new key"
-            ).because("untrusted")
-        # Whatever else came with the key that was asked for is not trusted.
-        return keys.armoured([found[name] for name in source.fingerprint or found], comment)
+            repository = Repository(state, self.site)
+            changes = repository.changes
+            repository.converge(refreshing=refreshing)
+        except _FAILURES as error:
+            with suppress(*_FAILURES):  # what the state wrote earlier must do no harm meanwhile
+                changes.update(self.site.apply(self.site.mended(self.site.disk).disk))
+            reason = error.reason if isinstance(error, ProviderError) else "error"
+            comment = scrub(str(error))
+            return StepResult(
+                id=state.id, status="failed", comment=comment, reason=reason, changes=changes
+            )
+        if state.ensure == "installed":
+            self._ensured[state.id] = repository
+        if not changes:
+            return StepResult(id=state.id, status="unchanged", comment=f"already {state.ensure}")
+        done, verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
+        comment = f"{f'would {verb}' if self._context.dry_run else done} the repository"
+        return StepResult(id=state.id, status="changed", comment=comment, changes=changes)
 
+    def renew_keys(self) -> bool:
+        """Catches up with a refresh that no state foresaw. Returns whether a key has changed."""
+        renewed = False
+        for name, repository in self._ensured.items():
+            try:
+                if repository.renew_key():
+                    self._tell(f"the key of {name} has changed at its URL", repository.changes)
+                    renewed = True
+            except _FAILURES as error:
+                self._context.warn(f"the key of {name} was not renewed: {error}")
+        return renewed
 
-def _read(paths: Paths) -> Files:
-    return {path: path.read_text(errors="replace") for path in paths if path and path.exists()}
+    def mend_pins(self) -> bool:
+        """New metadata may show that a pin selects another source too. Returns whether one did."""
+        view, faults = self.site.with_safe_pins(self.site.disk)
+        if changes := self.site.apply(view):
+            self._tell("a pin also selected another source", changes)
+        for fault in faults.values():
+            self._fail(fault)
+        return bool(changes)
 
+    def after_transaction(self) -> None:
+        """A package has changed the repository files, which must still load and be as asked."""
+        cause = "a package changed the repository files"
+        failed = set()
+        for name, repository in self._ensured.items():
+            repository.changes.clear()
+            try:
+                repository.converge(refreshing=False)
+            except _FAILURES as error:
+                self._fail(f"{cause}, and {name} is no longer as asked: {error}")
+                failed.add(name)
+            self._tell(cause, repository.changes)
+        with suppress(*_FAILURES):  # if the sources do not load, the manager says why below
+            view, faults = self.site.mended(self.site.disk)
+            self._tell(cause, self.site.apply(view))
+            for name in faults.keys() - failed:
+                self._fail(f"{cause}, and {name} is no longer as asked: {faults[name]}")
+        try:
+            self.site.provider.read_sources()
+        except ProviderError as error:
+            self._fail(f"{cause}: {error}")
 
-def _own(files: Files) -> Files:
-    return {path: text for path, text in files.items() if MARK in text}
+    def _tell(self, cause: str, changes: dict[str, str]) -> None:
+        if changes:
+            done = listing(f"{path} {fate}" for path, fate in changes.items())
+            self._context.warn(f"{cause}: {done}", harmless=not self._context.dry_run)
 
-
-def _replace(old: Files, new: Files) -> None:
-    """If one file cannot be written, the others are put back."""
-    try:
-        _write(old, new)
-    except OSError:
-        _write({path: path.read_text() for path in {*old, *new} if path.is_file()}, old)
-        raise
-
-
-def _write(old: Files, new: Files) -> None:
-    for path, text in new.items():
-        if old.get(path) != text:
-            if not path.parent.is_dir():
-                path.parent.mkdir(parents=True)
-                path.parent.chmod(0o755)
-            has_password = re.search(r"://[^/\s]*:[^/\s]*@", text)
-            replace_file(str(path), text.encode(), 0o600 if has_password else 0o644)
-    for path in reversed([path for path in old if path not in new]):
-        path.unlink()
+    def _fail(self, message: str) -> None:
+        if message not in self._context.errors:
+            self._context.errors.append(message)

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Optional
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from pkgbatch.plan.states.base import BaseState, Strict, Text, Url, check_url, listed, matching
-from pkgbatch.text import quote
+from pkgbatch.text import quote, scrub
 
 
 def _words(value: object) -> object:
@@ -20,16 +20,34 @@ def _fingerprint(value: str) -> str:
     return digits
 
 
+def _address(value: str) -> str:
+    """Only the host knows which schemes its manager has a method for."""
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*:/[!-~]+", value):
+        raise ValueError(f"{quote(scrub(value))} is not an http URL, or another such as file:/srv")
+    return value
+
+
+def _key(value: str) -> str:
+    return check_url(value) if "://" in value else value
+
+
+def _keys(value: object) -> object:
+    return () if value is None else listed(value)
+
+
 # None of these can hold white space or a comment, so none can add a field or a line to a file.
-Word = Annotated[str, matching(r"[\w$./][\w${}./+~:-]*", "one word of letters, digits and ./+~:-")]
+Word = Annotated[
+    str, matching(r"[\w$./][\w${}()./+~:@%-]*", "one word of letters, digits and ./+~:@%-")
+]
 Words = Annotated[tuple[Word, ...], BeforeValidator(_words)]
-Urls = Annotated[tuple[Url, ...], BeforeValidator(_words)]
+Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], BeforeValidator(_words)]
+Keys = Annotated[tuple[Annotated[Text, AfterValidator(_key)], ...], BeforeValidator(_keys)]
 Fingerprint = Annotated[str, AfterValidator(_fingerprint)]
 Fingerprints = Annotated[tuple[Fingerprint, ...], BeforeValidator(listed)]
 
 
 class AptSource(Strict):
-    uris: Urls = Field(min_length=1, description="Where it is.")
+    uris: Addresses = Field(min_length=1, description="Where it is.")
     suites: Words = Field(min_length=1, description="Such as $codename; ./ for a flat repository.")
     components: Words = Field(default=(), description="Such as main; none for a flat repository.")
     architectures: Words = Field(default=(), description="By default, all of the host's.")
@@ -52,7 +70,7 @@ class AptSource(Strict):
 
 
 class RpmSource(Strict):
-    baseurl: Urls = Field(
+    baseurl: Addresses = Field(
         default=(), description="Where it is; may have $releasever and $basearch."
     )
     metalink: Optional[Url] = Field(default=None, description="In place of baseurl.")
@@ -72,16 +90,11 @@ class RpmSource(Strict):
 class Source(Strict):
     apt: Optional[AptSource] = Field(default=None, description="Without it, nothing on apt.")
     rpm: Optional[RpmSource] = Field(default=None, description="Without it, nothing on rpm.")
-    key: Optional[Text] = Field(default=None, description="A path or a URL; armoured or binary.")
+    key: Keys = Field(default=(), description="Paths or URLs; armoured or binary.")
     fingerprint: Fingerprints = Field(
         default=(), description="Of the key. Required if that comes over plain http."
     )
     trusted: bool = Field(default=False, description="In place of a key: check no signatures.")
-
-    @field_validator("key")
-    @classmethod
-    def _check_key(cls, value: Optional[str]) -> Optional[str]:
-        return check_url(value) if value and "://" in value else value
 
     @model_validator(mode="after")
     def _check(self) -> "Source":
@@ -89,7 +102,7 @@ class Source(Strict):
             raise ValueError("trusted: true would turn off the check of the key; give one of them")
         if self.fingerprint and not self.key:
             raise ValueError("fingerprint goes with key")
-        if self.key and self.key.startswith(("http://", "ftp://")) and not self.fingerprint:
+        if any(key.startswith(("http://", "ftp://")) for key in self.key) and not self.fingerprint:
             raise ValueError("a key that does not come over https needs a fingerprint")
         return self
 
@@ -128,6 +141,11 @@ class RepositoryState(BaseState):
         if self.ensure == "installed" and not (source.key or source.trusted):
             raise ValueError("a repository needs a key, or trusted: true")
         return self
+
+    @property
+    def refresh(self) -> bool:
+        """A change makes the metadata stale, as that of a step with `refresh: true` does."""
+        return True
 
     @property
     def changes_repositories(self) -> bool:

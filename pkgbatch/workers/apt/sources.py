@@ -1,44 +1,63 @@
 """Trying a repository before the host relies on it, and downloading by apt's own methods."""
 
-import glob
 import os
 import re
 import shutil
-from contextlib import suppress
-from typing import Any, List, Optional
+from contextlib import closing, suppress
+from typing import Any, Dict, List, Mapping, Sequence
 
 import apt_pkg
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.apt import settings
+from pkgbatch.workers.apt import pins, settings
 from pkgbatch.workers.apt.archives import lend_to_sandbox
 from pkgbatch.workers.apt.metadata import Downloads, prefix_of, read_sources, update
-from pkgbatch.workers.protocol import Layout
+from pkgbatch.workers.protocol import Layout, PinCheck
 
 _UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ignature")
-# A comma would end the value in a pin, and the others make it a pattern.
-_PLAIN = re.compile(r"[^,*?\[/\"][^,*?\[\"]*")
 
 
 def layout() -> Layout:
-    sources, pins = (
-        apt_pkg.config.find_dir(f"Dir::Etc::{name}parts") for name in ("source", "preferences")
+    config = apt_pkg.config
+    return Layout(
+        sources=config.find_dir("Dir::Etc::sourceparts"),
+        pins=config.find_dir("Dir::Etc::preferencesparts"),
+        keys=os.path.join(config.find_dir("Dir::Etc"), "keyrings"),
+        main=config.find_file("Dir::Etc::sourcelist"),
     )
-    return Layout(sources, pins, os.path.join(apt_pkg.config.find_dir("Dir::Etc"), "keyrings"))
+
+
+def _options(folders: Layout) -> Dict[str, str]:
+    return {"Dir::Etc::sourceparts": folders.sources, "Dir::Etc::preferencesparts": folders.pins}
 
 
 def use(folders: Layout) -> None:
-    settings.override("Dir::Etc::sourceparts", folders.sources)
-    settings.override("Dir::Etc::preferencesparts", folders.pins)
+    for name, value in _options(folders).items():
+        settings.override(name, value)
 
 
-def release_named(name: Optional[str]) -> Optional[str]:
-    """`from_repo` may be the id of a repository state, whose file says which release that is."""
-    path = os.path.join(layout().sources, f"{name}.sources")
-    if name and "/" not in name and os.path.isfile(path):
-        with apt_pkg.TagFile(path) as sections:
-            return next((s.get("X-Pin", "").partition("release ")[2] for s in sections), "") or name
-    return name
+def require_readable() -> Any:
+    try:
+        return read_sources()
+    except apt_pkg.Error as error:
+        cause = str(error).replace("E:", "").replace(", The list of sources could not be read.", "")
+    clash = re.search(r"regarding source (?:\w+:/*)?(\S+?)/? ", cause)
+    files = _files_naming(clash.group(1)) if clash else []
+    cure = f"make {' and '.join(files)} agree, or remove one" if files else "mend or remove that"
+    raise WorkerError(f"apt cannot read its sources: {cause}; {cure}", "repository")
+
+
+def _files_naming(address: str) -> List[str]:
+    """apt says which repository two entries disagree on, but not where they are."""
+    folders = layout()
+    parts = sorted(os.listdir(folders.sources)) if os.path.isdir(folders.sources) else []
+    paths = [os.path.join(folders.sources, n) for n in parts if n.endswith((".list", ".sources"))]
+    entry = re.compile(rf"^[^#\n]*{re.escape(address)}/?\s", re.MULTILINE)
+    found = []
+    for path in [folders.main, *paths]:
+        with suppress(OSError), open(path, encoding="utf-8", errors="replace") as stream:
+            found += [path] if entry.search(stream.read()) else []
+    return found
 
 
 def download(url: str, folder: str) -> str:
@@ -51,23 +70,40 @@ def download(url: str, folder: str) -> str:
     return str(item.destfile)
 
 
-def prove(name: str, folders: Layout, scratch: str) -> List[str]:
-    """Reads its metadata into `scratch`. Returns the `Pin` values that select its packages."""
-    use(folders)
-    try:
-        read_sources()
-    except apt_pkg.Error as error:
-        cause = str(error).replace("E:", "")
-        message = f"apt would refuse it beside the host's other sources: {cause}"
-        raise WorkerError(message, "repository") from None
+def check_pins(
+    selectors: Mapping[str, Sequence[str]], folders: Layout, scratch: str
+) -> Dict[str, PinCheck]:
+    lists = [_proved(scratch), apt_pkg.config.find_dir("Dir::State::lists")]
+    paths = {name: os.path.join(folders.sources, f"{name}.sources") for name in selectors}
+    with pins.configured(_options(folders)):
+        require_readable()
+        with closing(pins.Policy(lists, scratch)) as policy:
+            return {name: policy.check(paths[name], selectors[name]) for name in selectors}
+
+
+def _proved(scratch: str) -> str:
+    """This folder has the Release files that the run's trials have read."""
+    folder = os.path.join(scratch, "releases")
+    os.makedirs(folder, exist_ok=True)
+    return folder
+
+
+def prove(name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str) -> None:
+    """Reads the repository's metadata into `folder`. With a `key`, only that may verify it."""
+    use(trial)
+    every = require_readable()
     known = apt_pkg.config.find_dir("Dir::State::lists")
-    settings.override("Dir::Etc::sourcelist", os.path.join(folders.sources, f"{name}.sources"))
-    settings.override("Dir::Etc::sourceparts", os.devnull)
-    settings.override("Dir::State::lists", scratch)
-    sources = read_sources()
-    for source in sources.list:  # so that apt sees whether the repository is still the same one
-        for path in _releases(known, source):
-            shutil.copy2(path, scratch)
+    path = os.path.join(trial.sources, f"{name}.sources")
+    if key:
+        _set_key(path, key)
+    lists = os.path.join(folder, "lists")
+    os.mkdir(lists)
+    for option, value in {**pins.only(path), "Dir::State::lists": lists}.items():
+        settings.override(option, value)
+    own = read_sources()
+    for source in own.list:  # so that apt sees whether the repository is still the same one
+        for release in pins.release_files(known, source):
+            shutil.copy2(release, lists)
     failures = update(hooks=False)
     if failures:
         message = tail("; ".join(failures))
@@ -75,39 +111,56 @@ def prove(name: str, folders: Layout, scratch: str) -> List[str]:
             cure = "give it the key that the repository is signed with"
             raise WorkerError(f"{message}; {cure}", "untrusted")
         raise WorkerError(message, "repository")
-    return [_pin(source, _releases(scratch, source)) for source in sources.list]
+    for source in own.list:
+        for release in pins.release_files(lists, source)[:1]:
+            _require_components(source, release)
+            shutil.copy(release, _proved(scratch))
+    if pinned:
+        folders = (known, _proved(scratch))
+        unread = [s for s in every.list if not any(pins.release_files(f, s) for f in folders)]
+        _fetch_releases(unread, folder, _proved(scratch))
 
 
-def _releases(folder: str, source: Any) -> List[str]:
-    start = glob.escape(os.path.join(folder, prefix_of(source)))
-    return [
-        path for end in ("InRelease", "Release", "Release.gpg") for path in glob.glob(start + end)
-    ]
+def _set_key(path: str, key: str) -> None:
+    with open(path, encoding="utf-8") as stream:
+        text = stream.read()
+    with open(path, "w", encoding="utf-8") as stream:
+        stream.write(re.sub(r"(?m)^Signed-By: .*", lambda _: f"Signed-By: {key}", text))
 
 
-def _pin(source: Any, releases: List[str]) -> str:
-    """By the Release file if that can tell it from others, since they may share a server."""
-    fields: Any = {}
-    with suppress(IndexError, StopIteration):
-        fields = next(iter(apt_pkg.TagFile(apt_pkg.open_maybe_clear_signed_file(releases[0]))))
-    _expect_components(source, [c.rpartition("/")[2] for c in fields.get("Components", "").split()])
-    # A suite is renamed when its release grows old, and a codename is not.
-    keys = (
-        ("o", "Origin"),
-        ("l", "Label"),
-        ("n", "Codename") if "Codename" in fields else ("a", "Suite"),
-    )
-    parts = [
-        f"{key}={fields[name]}" for key, name in keys if _PLAIN.fullmatch(fields.get(name, ""))
-    ]
-    host = re.match(r"\w+:/*(?:[^/]*@)?(?<=[/@])(?<!///)([^/:]*)|", source.uri)
-    return f"release {','.join(parts)}" if parts else f'origin "{(host and host.group(1)) or ""}"'
+def _fetch_releases(sources: Sequence[Any], folder: str, destination: str) -> None:
+    """A pin must be told from sources that were never refreshed too. These files are not
+    authenticated, and serve only to narrow a pin."""
+    lend_to_sandbox(folder)
+    apt_pkg.config["Acquire::Retries"] = "0"
+    for ending in ("InRelease", "Release"):
+        fetcher = apt_pkg.Acquire(Downloads("refresh"))
+        items = []
+        for source in sources:
+            if not pins.release_files(destination, source):
+                flat = source.dist.endswith("/")
+                place = source.dist.lstrip("/") if flat else f"dists/{source.dist}/"
+                path = os.path.join(folder, prefix_of(source) + ending)
+                item = apt_pkg.AcquireFile(fetcher, source.uri + place + ending, destfile=path)
+                items.append((item, path))
+        fetcher.run()
+        for item, path in items:
+            if item.status == item.STAT_DONE:
+                shutil.copyfile(item.destfile, os.path.join(destination, os.path.basename(path)))
 
 
-def _expect_components(source: Any, offered: List[str]) -> None:
-    """apt only warns of one that the repository lacks."""
-    for index in source.index_files if offered and not source.dist.endswith("/") else ():
+def _require_components(source: Any, release: str) -> None:
+    """apt only warns of a component that the repository lacks."""
+    if source.dist.endswith("/"):
+        return
+    with open(release, encoding="utf-8", errors="replace") as stream:
+        text = stream.read()
+    declared = re.search(r"^Components:(.*)", text, re.MULTILINE)
+    offered = [name.rpartition("/")[2] for name in declared.group(1).split()] if declared else []
+    for index in source.index_files:
         asked = re.search(rf" {re.escape(source.dist)}/(\S+) ", index.describe)
-        if asked and asked.group(1).rpartition("/")[2] not in offered:
+        if not offered or not asked or f" {asked.group(1)}/" in text:
+            continue
+        if asked.group(1).rpartition("/")[2] not in offered:
             message = f"it has no component {asked.group(1)}; it has {', '.join(offered)}"
             raise WorkerError(message, "repository")

@@ -1,4 +1,4 @@
-"""Trying a repository before the host relies on it."""
+"""Trying a repository before the host relies on it, and the keys in rpm's database."""
 
 from __future__ import absolute_import
 
@@ -13,15 +13,33 @@ from pkgbatch.workers.runtime import system
 
 MYPY = False
 if MYPY:
+    from typing import List, Sequence
+
     from pkgbatch.workers.protocol import Layout
     from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.package import Rpm
 
-_SAMPLES = 3
+_MAX_SAMPLES = 24
+_MAX_MIRRORS = 4
+_MAX_SAMPLED_BYTES = 256 * 2**20
+
+
+def require_readable(backend):
+    # type: (Backend) -> None
+    try:
+        backend.read_sources()
+    except Exception as error:  # its type differs by manager and by release
+        cause = " ".join(str(error).split())
+        message = "the repository files cannot be read: %s; mend or remove that file"
+        raise WorkerError(message % cause, "repository")
 
 
 def prove(backend, name, folders, key, scratch):
-    # type: (Backend, str, Layout, str, str) -> None
-    """Few repositories sign their metadata, so the key is tried on the smallest packages."""
+    # type: (Backend, str, Layout, str, str) -> str
+    """Few repositories sign their metadata, so the key is tried on packages.
+
+    It is refused only if it signs none at all. Returns the doubt that is left, if any.
+    """
     alone, database = os.path.join(scratch, "sources"), os.path.join(scratch, "rpm")
     for folder in (alone, database, os.path.join(scratch, "cache")):
         os.mkdir(folder)
@@ -30,18 +48,81 @@ def prove(backend, name, folders, key, scratch):
     catalogue, failed = backend.load(scope, scratch, {}, set(), False)
     for failure in (failure for failure in failed if failure.repo == name):
         raise WorkerError(failure.cause, "repository")
-    samples = sorted(catalogue.offered_by(name), key=backend.size)[:_SAMPLES] if key else []
+    packages = _likeliest_first(backend, catalogue.offered_by(name))
+    if not key or not packages:
+        return ""
     rpmkeys = ["rpmkeys", "--dbpath", database.replace("%", "%%")]
-    if samples:
-        system.output_of(rpmkeys + ["--import", key])
-    for package in samples:
-        path = backend.fetch(backend.location(package), scratch)
+    # rpm may refuse one outdated key of several, and the samples tell whether that matters.
+    system.succeeds(rpmkeys + ["--import", key])
+    tried = spent = 0
+    for package in packages[:_MAX_SAMPLES]:
+        path = _fetch(backend, package, scratch)
+        if path and _is_signed(rpmkeys, path):
+            return ""
+        tried += bool(path)
+        spent += backend.size(package)
+        if spent > _MAX_SAMPLED_BYTES:
+            break
+    if tried < len(packages):
+        doubt = "the key signs none of the %d packages, of %d, that could be tried"
+        return doubt % (tried, len(packages))
+    message = "its packages, such as %s, are not signed by this key; " % label(packages[0])
+    raise WorkerError(message + "give it the key that they are signed with", "untrusted")
+
+
+def _likeliest_first(backend, packages):
+    # type: (Backend, List[Rpm]) -> List[Rpm]
+    """The newest version of a name is the likeliest to have today's key. Small ones are quick."""
+    by_age = sorted(packages, key=lambda package: backend.versions.sort_key(package.version))
+    newest = {package.name: package.version for package in by_age}
+    return sorted(packages, key=lambda p: (p.version != newest[p.name], backend.size(p)))
+
+
+def _fetch(backend, package, folder):
+    # type: (Backend, Rpm, str) -> str
+    for url in backend.locations(package)[:_MAX_MIRRORS]:
         try:
-            # An unsigned package is "OK" too.
-            if re.search(r"(signatures|pgp|gpg) .*OK", system.output_of(rpmkeys + ["-K", path])):
-                return
+            return backend.fetch(url, folder)
         except WorkerError:
             continue
-    if samples:
-        message = "its packages, such as %s, are not signed by this key; " % label(samples[0])
-        raise WorkerError(message + "give it the key that they are signed with", "untrusted")
+    return ""
+
+
+def _is_signed(rpmkeys, path):
+    # type: (List[str], str) -> bool
+    try:
+        verdict = system.output_of(rpmkeys + ["-K", path])
+    except WorkerError:
+        return False
+    return bool(re.search(r"(signatures|pgp|gpg) .*OK", verdict))  # an unsigned one is "OK" too
+
+
+def imported_keys(fingerprints):
+    # type: (Sequence[str]) -> List[str]
+    versions = _key_versions()
+    return [name for name in fingerprints if _version_of(name, versions)]
+
+
+def replace_key(fingerprint, text, folder):
+    # type: (str, str, str) -> None
+    """Older releases of rpm pass over a key that they have, so the old copy goes first."""
+    version = _version_of(fingerprint, _key_versions())
+    if version and not system.succeeds(["rpmkeys", "--delete", version]):  # since rpm 4.20
+        system.output_of(["rpm", "--erase", "--allmatches", "gpg-pubkey-" + version])
+    if text:
+        path = os.path.join(folder, "key.asc")
+        system.replace_file(path, text.encode("ascii"))
+        system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key
+
+
+def _key_versions():
+    # type: () -> List[str]
+    return system.output_of(["rpm", "-qa", "--queryformat", "%{VERSION}\n", "gpg-pubkey"]).split()
+
+
+def _version_of(fingerprint, versions):
+    # type: (str, List[str]) -> str
+    """rpm 6 knows a key by its fingerprint, and older releases by the end of its id."""
+    whole = fingerprint.lower()
+    short = whole[-8:] if len(whole) == 40 else whole[8:16]
+    return next((version for version in versions if version in (whole, short)), "")

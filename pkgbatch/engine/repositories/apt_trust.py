@@ -1,0 +1,127 @@
+"""apt reads no source at all if two entries for one repository differ in their key settings.
+
+So the files of repository states follow whatever else the host has for the same repository.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pkgbatch.engine.repositories import keys
+from pkgbatch.engine.repositories.apt_entries import Entry, OwnSource, Trust, entries
+from pkgbatch.engine.repositories.disk import Changes, Disk
+from pkgbatch.engine.repositories.files import Paths
+
+
+class Agreement(NamedTuple):
+    changes: Changes
+    clashes: dict[str, str]
+    """These states cannot follow, for the given cause. `changes` disables their files."""
+    followers: set[str]
+    """These states rely on the key setting of a file that is not pkgbatch's."""
+
+
+class _Clash(Exception):
+    pass
+
+
+def agree(disk: Disk) -> Agreement:
+    every = entries(disk)
+    sources = {
+        path: OwnSource.read(text)
+        for path in dict.fromkeys(entry.path for entry in every)
+        if path.suffix == ".sources" and (text := disk.own(path))
+    }
+    changes: dict[Path, str] = {}
+    clashes = {}
+    followers = set()
+    for path, source in sources.items():
+        usual = source.own_trust(_key_of(path, disk))
+        own = [entry for entry in every if entry.path == path]
+        shared = {}
+        try:
+            for entry in own:
+                peers = [other for other in every if other.release == entry.release]
+                trust = _shared_trust(entry._replace(trust=usual), peers, sources, disk)
+                shared[entry.uri, entry.suite] = trust
+                if trust != usual and any(peer.path not in sources for peer in peers):
+                    followers.add(path.stem)
+        except _Clash as clash:
+            clashes[path.stem] = str(clash)
+            changes[path] = source.render(usual, enabled=False)
+            continue
+        if any(shared[entry.uri, entry.suite] != entry.trust for entry in own):
+            changes[path] = source.render(usual, shared)
+    return Agreement(changes, clashes, followers)
+
+
+def _shared_trust(
+    own: Entry, peers: Sequence[Entry], sources: dict[Path, OwnSource], disk: Disk
+) -> Trust:
+    """`peers` are all the entries for its repository, itself among them."""
+    foreign = [peer for peer in peers if peer.path not in sources]
+    if not foreign:
+        return _trust_among_states(own, peers, sources, disk)
+    other = next((peer for peer in foreign if peer.trust.signed_by), foreign[0])
+    if own.trust.trusted:
+        return other.trust
+    if other.trust.trusted:
+        raise _clash(own, other, "with trusted=yes", "drop that option there")
+    named = disk.keys_in(Path(own.trust.signed_by)).keys()
+    if not other.trust.signed_by:
+        # apt lets a later entry name a key that the earlier ones leave open, but not the reverse.
+        if all(peer.path in sources for peer in peers[_first_own(peers, sources) :]):
+            return _trust_among_states(own, peers, sources, disk)
+        if named & _global_keys(disk):
+            return other.trust
+        raise _clash(own, other, "without a key", f"give it signed-by={own.trust.signed_by}")
+    used = _keys_of(other.trust.signed_by, disk)
+    if used and used <= named:
+        return other.trust
+    keyring = "a key of its own" if "\n" in other.trust.signed_by else other.trust.signed_by
+    holding = "has a key that this state does not name" if used else "holds no readable key"
+    raise _clash(own, other, f"with {keyring}, which {holding}", "give both the same key")
+
+
+def _first_own(peers: Sequence[Entry], sources: dict[Path, OwnSource]) -> int:
+    return next(place for place, peer in enumerate(peers) if peer.path in sources)
+
+
+def _trust_among_states(
+    own: Entry, peers: Sequence[Entry], sources: dict[Path, OwnSource], disk: Disk
+) -> Trust:
+    """Each state's key has verified the repository by itself, so the states use them all."""
+    paths = dict.fromkeys(peer.path for peer in peers if peer.path in sources)
+    keyrings = [str(_key_of(path, disk)) for path in paths if not sources[path].trusted]
+    return Trust(" ".join(keyrings)) if keyrings else own.trust
+
+
+def _key_of(source: Path, disk: Disk) -> Path:
+    return Paths.of(source.stem, "apt", disk.layout).key
+
+
+def _keys_of(signed_by: str, disk: Disk) -> set[str]:
+    if "-----BEGIN" in signed_by:
+        try:
+            return set(keys.read(signed_by.encode()))
+        except ValueError:
+            return set()
+    words = signed_by.split()
+    fingerprints = {word.rstrip("!").upper() for word in words if re.fullmatch(r"\w+!?", word)}
+    return fingerprints or {name for word in words for name in disk.keys_in(Path(word))}
+
+
+def _global_keys(disk: Disk) -> set[str]:
+    folder = Path(disk.layout.keys).parent
+    keyrings = [folder / "trusted.gpg", *(folder / "trusted.gpg.d").glob("*")]
+    return {name for keyring in keyrings for name in disk.keys_in(keyring)}
+
+
+def _clash(own: Entry, other: Entry, how: str, cure: str) -> _Clash:
+    return _Clash(
+        f"{other.path} also has {own.uri} {own.suite}, {how}, and apt takes only one Signed-By "
+        f"for a repository; {cure}, or remove that entry"
+    )

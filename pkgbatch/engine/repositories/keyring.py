@@ -1,0 +1,119 @@
+"""The key file of a repository state, made from the paths and URLs that the state names."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from pathlib import Path
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.repositories import keys
+from pkgbatch.engine.repositories.codename import with_codename
+from pkgbatch.engine.repositories.keys import Keys
+from pkgbatch.plan.states import RepositoryState
+from pkgbatch.providers import ProviderError
+from pkgbatch.providers.interface import CanAddSources
+from pkgbatch.text import listing
+from pkgbatch.workers.protocol import OWN_MARK
+
+_MAX_BYTES = 4 * 2**20
+_BLOCK = re.compile(r"-----BEGIN[^\n]*\nComment: ([^\n]*)\n.*?-----END[^\n]*\n", re.DOTALL)
+_UNUSED = "; nothing is from "
+
+
+class Keyring:
+    """The comment of each key in the file says which URLs it came from, so a run that does not
+    refresh needs no network."""
+
+    def __init__(
+        self, state: RepositoryState, family: str, provider: CanAddSources, context: Context
+    ) -> None:
+        self._state, self._provider, self._context = state, provider, context
+        self._fingerprints = state.repository.fingerprint
+        expand = with_codename if family == "apt" else provider.expand
+        self._places = [expand(key) if "$" in key else key for key in state.repository.key]
+        self._fetched: dict[str, Keys] = {}
+
+    @property
+    def is_fetched(self) -> bool:
+        """Whether this run has asked each URL. It asks only once."""
+        return all(place in self._fetched for place in self._places if "://" in place)
+
+    def render(self, present: str, *, fetch: bool) -> str:
+        """Returns the text for a file that now has `present`, or nothing if there is no key."""
+        found = {place: self._keys_at(place, present, fetch) for place in self._places}
+        united = keys.merged(found.values())
+        self._require_fingerprints(united, self._places)
+        # Whatever else came with the keys that were asked for is not trusted.
+        names = list(self._fingerprints or united)
+        urls = [place for place in self._places if "://" in place]
+        unused = [self._tag(url) for url in urls if found[url].keys().isdisjoint(names)]
+        blocks = []
+        for name in names:
+            tags = " ".join(self._tag(url) for url in urls if name in found[url])
+            comment = f"{OWN_MARK} for {tags}" if tags else OWN_MARK
+            comment += _UNUSED + " ".join(unused) if unused else ""
+            blocks.append(keys.armoured(united[name], comment))
+        return "".join(blocks)
+
+    def _keys_at(self, place: str, present: str, fetch: bool) -> Keys:
+        if "://" not in place:
+            return _read(Path(self._state.directory("repository", "key"), place), place)
+        if place not in self._fetched:
+            if self._tag(place) not in present:
+                self._fetched[place] = self._download(place)
+            elif fetch:
+                self._fetched[place] = self._renewed(place, self._known(place, present))
+            else:
+                return self._known(place, present)
+        return self._fetched[place]
+
+    def _known(self, url: str, present: str) -> Keys:
+        blocks = _BLOCK.finditer(present)
+        own = (block[0] for block in blocks if self._tag(url) in block[1].partition(_UNUSED)[0])
+        return keys.merged(keys.read(block.encode()) for block in own)
+
+    def _renewed(self, url: str, known: Keys) -> Keys:
+        """Whatever has become of the URL, the keys that the host has go on working."""
+        try:
+            offered = self._download(url)
+        except (ProviderError, ValueError) as error:
+            self._context.warn(f"{self._state.id} keeps the key that it has: {error}")
+            return known
+        if self._context.refresh == "always":
+            return keys.merged([{n: key for n, key in known.items() if n in offered}, offered])
+        strangers = [name for name in offered if name not in known]
+        if strangers and (not self._fingerprints or known.keys() - offered.keys()):
+            cure = "name its fingerprint" if self._fingerprints else "run with --refresh always"
+            self._context.warn(
+                f"{url} now has the key {listing(strangers)}, which {self._state.id} does not "
+                f"trust; if the vendor confirms it, {cure}",
+                harmless=True,
+            )
+        return keys.merged([known, {n: key for n, key in offered.items() if n in known}])
+
+    def _download(self, url: str) -> Keys:
+        return _read(Path(self._provider.download(url, verified=bool(self._fingerprints))), url)
+
+    def _tag(self, url: str) -> str:
+        """A URL may hold a token, so the file has only a digest of it."""
+        return hashlib.sha256(repr((url, self._fingerprints)).encode()).hexdigest()[:16]
+
+    def _require_fingerprints(self, found: Keys, places: list[str]) -> None:
+        if missing := [name for name in self._fingerprints if name not in found]:
+            raise ProviderError(
+                f"the key {listing(places)} has the fingerprint {listing(found)}, not "
+                f"{missing[0]}; change the plan only if the vendor confirms a new key"
+            ).because("untrusted")
+
+
+def _read(path: Path, place: str) -> Keys:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise ValueError(f"it is over the limit of {_MAX_BYTES >> 20} MiB")
+        return keys.read(data)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ValueError(f"cannot use the key {place}: {cause}") from None
