@@ -77,6 +77,7 @@ FIXTURES = [
         for version in ("1.0-1", "2.0-1")
     ),
     asking("sites", {"sites/port": "string"}, config=SITES, post=keep("sites/two/port")),
+    asking("meddler", {"meddler/word": "string"}, config=keep("meddler/word"), post="true"),
     asking("libeula", LICENCE, pre=ACCEPT, arch="native"),
     Fixture("licensed", repo="asks", only="apt", requires="libeula"),
     Fixture("growing", repo="asks", only="apt"),
@@ -117,12 +118,13 @@ def test_a_wrong_answer_fails_its_own_state_before_anything_changes(host, instal
         host.have("shop")
     before = database(host)
     states = [
-        {"id": question, "packages": ["shop"], "debconf": {f"shop/{question}": value}}
+        state(question, "shop", hold=True, debconf={f"shop/{question}": value})
         for question, (value, _) in MISTAKES.items()
     ]
     rehearsal = host.apply(states, "--dry-run")
     outcome = host.apply([*states, state("alpha")])
     assert (list(outcome.difference), database(host)) == (["alpha"], before)
+    assert not host.held()
     for question, (_, message) in MISTAKES.items():
         assert message in outcome.comment(question)
         # Only its config script knows the fruit, and a dry run runs none from an archive.
@@ -155,6 +157,16 @@ def test_files_that_only_root_can_read_are_no_evidence_for_others(host):
     assert check(host, states, AS_NOBODY) == 0
     host.sh("echo green > /etc/shop.colour; chmod 600 /etc/shop.colour")
     assert (check(host, states), check(host, states, AS_NOBODY)) == (4, 1)
+
+
+@pytest.mark.long
+def test_a_config_script_that_writes_files_writes_none_in_a_dry_run(host):
+    host.converge(answering("meddler", word="one"))
+    host.sh("echo edited > /etc/meddler.word")
+    assert check(host, answering("meddler", word="two")) == 4
+    assert host.sh("cat /etc/meddler.word") == "edited\n"
+    host.converge(answering("meddler", word="two"), transactions=0)
+    assert host.sh("cat /etc/meddler.word") == "two\n"
 
 
 def test_a_password_is_known_by_its_template_and_a_change_to_it_is_noticed(host):

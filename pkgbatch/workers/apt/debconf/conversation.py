@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, Dict, List, Optional, Sequence, Set
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.apt.debconf import files
 from pkgbatch.workers.apt.debconf.database import Debconf, decoded, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
@@ -16,15 +15,11 @@ from pkgbatch.workers.runtime import system
 
 _NOBODY = 65534
 _MOST_REPEATS = 10
-_REHEARSAL_SECONDS = "120"
+_ENDLESS = 500
 
 
 class ScriptFailed(WorkerError):
     reason = "script"
-
-
-class _NeedsRoot(Exception):
-    pass
 
 
 class Conversation:
@@ -39,6 +34,12 @@ class Conversation:
         """These filled in the choices of each offered question when it was asked."""
         self.values: Dict[str, str] = {}
         """After a rehearsal, these are the values that the script left."""
+        self.failure = ""
+        """If a rehearsed script failed, this says how."""
+        self.said = ""
+        """This is the end of the last script's output."""
+        self.wanted_password = False
+        """A script that does not run as root is told that every password is empty."""
         self._waiting: List[Question] = []
         self._as_nobody = False
 
@@ -69,11 +70,9 @@ class Conversation:
                     script.stdin.close()
                 script.wait()
                 script.stdout.close()
-            said = _last_words(output)
-        if "Permission denied" in said and (as_nobody or os.geteuid()):
-            raise _NeedsRoot
+            self.said = _last_words(output)
         if script.returncode:
-            raise ScriptFailed(f"exit status {script.returncode}: {said}".rstrip(": "))
+            raise ScriptFailed(f"exit status {script.returncode}: {self.said}".rstrip(": "))
 
     def _serve(self, debconf: Debconf, script: Any) -> None:
         for raw in script.stdout:
@@ -89,9 +88,10 @@ class Conversation:
         verb = verb.upper()
         if verb == "GET":
             self.read.add(first)
-            stored = debconf.show(first) if self._as_nobody else None
+            stored = debconf.show(first) if self._as_nobody or os.geteuid() else None
             if stored and stored.type == "password":
-                raise _NeedsRoot
+                self.wanted_password = True
+                return "0 "
         elif verb in ("SET", "RESET"):
             self.written.add(first)
         reply = debconf.command(line)
@@ -105,7 +105,7 @@ class Conversation:
     def _ask(self, debconf: Debconf, name: str) -> str:
         """Some scripts, such as postfix's, act on an answer only if the question was shown."""
         self.asked[name] += 1
-        if self.asked[name] > _MOST_REPEATS:
+        if self.asked[name] > (_MOST_REPEATS if name in self._offered else _ENDLESS):
             raise ScriptFailed(f"it does not accept the answer to {name}, and asks again and again")
         stored = debconf.show(name)
         if name not in self._offered or not stored:
@@ -119,53 +119,6 @@ def put(debconf: Debconf, questions: Sequence[Question]) -> None:
     for question in questions:
         owners = [package.owner for package in question.owners]
         debconf.put(question.name, question.kind, question.answer, owners)
-
-
-def rehearse(
-    package: Package,
-    stored: Sequence[Question],
-    offered: Sequence[Question] = (),
-    arguments: Optional[Sequence[str]] = None,
-    company: Sequence[Package] = (),
-) -> Conversation:
-    """Runs the config script against a database in memory, which holds the `stored` answers.
-
-    Such a script reads the host's files and must change none. To be sure of that, it runs as
-    nobody where nobody can see enough. The templates of the `company` are loaded too.
-    """
-    if not package.text("config"):
-        return Conversation()
-    arguments = arguments or ("configure", package.version)
-    private = [p for p in files.named_by(package, "config") if p.startswith("/etc/")]
-    private = list(filter(files.is_private, private))
-
-    def attempt(as_nobody: bool) -> Conversation:
-        conversation = Conversation(offered)
-        with tempfile.TemporaryDirectory(prefix="pkgbatch-") as folder, Debconf() as debconf:
-            os.chmod(folder, 0o755)
-            for other in (*company, package):
-                load_templates(debconf, other, _file(other, "templates", folder))
-            put(debconf, stored)
-            command = ["timeout", _REHEARSAL_SECONDS, _file(package, "config", folder), *arguments]
-            with system.environment(variables_for(package, "config", arguments[0])):
-                conversation.run(debconf, package, command, as_nobody)
-            for name in conversation.written.union(conversation.asked):
-                left = debconf.show(name)
-                if left:
-                    conversation.values[name] = left.value
-        return conversation
-
-    try:
-        if os.geteuid() and not all(os.access(path, os.R_OK) for path in private):
-            raise _NeedsRoot
-        if not os.geteuid() and not private:
-            with suppress(_NeedsRoot, ScriptFailed, subprocess.SubprocessError):
-                return attempt(as_nobody=True)
-        return attempt(as_nobody=False)
-    except _NeedsRoot:
-        raise WorkerError(f"only root can see which answers {package.key} has kept") from None
-    except ScriptFailed as error:
-        raise ScriptFailed(f"the config script of {package.key} failed: {error}") from None
 
 
 def load_templates(debconf: Debconf, package: Package, path: str) -> None:
@@ -185,14 +138,6 @@ def run_alone(command: Sequence[str]) -> None:
         code = subprocess.call(command, stdout=output, stderr=output, cwd="/")
         if code:
             raise ScriptFailed(f"exit status {code}: {_last_words(output)}".rstrip(": "))
-
-
-def _file(package: Package, name: str, folder: str) -> str:
-    if not package.is_incoming:
-        return package.path(name)
-    path = os.path.join(folder, f"{package.owner}.{name}")
-    system.replace_file(path, encoded(package.text(name)), 0o755)
-    return path
 
 
 def _environment(as_nobody: bool) -> Dict[str, str]:

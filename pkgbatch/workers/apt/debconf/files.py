@@ -9,11 +9,12 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set
 from pkgbatch.workers.apt.debconf.database import encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 
-_PATH = re.compile(r"""(?:^|[\s"'=<>(}])((?:/[\w.+@-]+){2,})""")
+_PATH = re.compile(r"""(?:^|[\s"'=<>(}]|\$DPKG_ROOT)((?:/[\w.+@-]+){2,})""")
 # What changes here says nothing about an answer.
 _RESTLESS = re.compile(
     r"/(dev|proc|sys|run|var/(run|lock|log|backups|cache|lib/dpkg|lib/ucf))(/|$)"
 )
+_COPY = re.compile(r"(\.(ucf|dpkg)-\w+|\.(bak|old|new)|~)$")
 _LARGEST = 2**18
 
 
@@ -32,6 +33,11 @@ def named_by(package: Package, *scripts: str) -> List[str]:
     return sorted(path for path in paths if not _RESTLESS.match(path))
 
 
+def consulted_by(package: Package) -> List[str]:
+    """Returns the paths under /etc that its config script names."""
+    return [path for path in named_by(package, "config") if path.startswith("/etc/")]
+
+
 def settings_of(package: Package) -> Set[str]:
     """Returns the files that its scripts name, and those in the folders that they name."""
     paths = set(named_by(package, "config", "postinst"))
@@ -39,7 +45,7 @@ def settings_of(package: Package) -> Set[str]:
     for folder in filter(os.path.isdir, sorted(paths)):
         with suppress(OSError):
             paths.update(os.path.join(folder, name) for name in os.listdir(folder))
-    return paths
+    return {path for path in paths if not _COPY.search(path)}
 
 
 def is_private(path: str) -> bool:
@@ -69,10 +75,14 @@ def snapshot(packages: Sequence[Package]) -> Snapshot:
     """Reads /etc, the files that the scripts name, and the modes of the packages' own files."""
     readable = set(_under("/etc")).union(*map(settings_of, packages))
     shipped = {path for package in packages for path in package.text("list").splitlines()}
+    return {**read(shipped - readable, with_text=False), **read(readable)}
+
+
+def read(paths: Iterable[str], with_text: bool = True) -> Snapshot:
     files = {}
-    for path in readable | shipped:
+    for path in paths:
         with suppress(OSError):
-            files[path] = _read(path, with_text=path in readable)
+            files[path] = _read(path, with_text)
     return files
 
 
@@ -95,7 +105,7 @@ def _read(path: str, with_text: bool) -> File:
 
 
 def changed(before: Snapshot, after: Snapshot) -> Set[str]:
-    """A file outside /etc that has only grown is taken for a log, and left out."""
+    """Copies that are put aside do not count. Nor do logs: files outside /etc that only grew."""
 
     def is_log(path: str) -> bool:
         old, new = before.get(path), after.get(path)
@@ -103,7 +113,7 @@ def changed(before: Snapshot, after: Snapshot) -> Set[str]:
         return bool(grown) and not path.startswith("/etc/")
 
     differing = (path for path in {*before, *after} if before.get(path) != after.get(path))
-    return {path for path in differing if not is_log(path)}
+    return {path for path in differing if not is_log(path) and not _COPY.search(path)}
 
 
 def holding(value: str, files: Snapshot, paths: Iterable[str]) -> List[str]:

@@ -1,14 +1,16 @@
 """Says whether answers fit their questions, and whether the host has them. It changes nothing."""
 
 import os
+import re
 from typing import Dict, Iterator, List, Optional, Sequence, Tuple
 
 from pkgbatch.workers.answers import WorkerError, refused, standing
 from pkgbatch.workers.apt.debconf import database, files, notes, questions
-from pkgbatch.workers.apt.debconf.conversation import ScriptFailed, rehearse
+from pkgbatch.workers.apt.debconf.conversation import ScriptFailed
 from pkgbatch.workers.apt.debconf.database import Debconf, Stored
 from pkgbatch.workers.apt.debconf.packages import Package, Packages
 from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.apt.debconf.rehearsal import rehearse
 from pkgbatch.workers.protocol import Answer, Judgement, Standing
 
 
@@ -107,24 +109,40 @@ def _lacking(asked: Sequence[Question]) -> List[str]:
     contradicted = set()
     for package, own in by_owner(asked).items():
         try:
-            left = rehearse(package, stored=given).values
+            left = read_back(package, given)
         except ScriptFailed:
             if lacking.isdisjoint(question.name for question in own):
                 raise
             continue  # The script may be failing over the very answer that is to be changed.
         for question in own:
-            value = left.get(question.name)
-            if value is None or question.is_being_changed:
+            if question.name not in left or question.is_being_changed:
                 continue
-            if question.is_answered_by(value):
+            if question.is_answered_by(left[question.name]):
                 lacking.discard(question.name)
-            elif not is_wiped(question, value):
+            else:
                 contradicted.add(question.name)
     return sorted(lacking | contradicted)
 
 
-def is_wiped(question: Question, value: str) -> bool:
-    return question.is_secret and not value
+def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
+    """Returns the values that the config script arrives at, when debconf has these answers."""
+    usual = rehearse(package, given)
+    wiped = {question.name for question in given if question.is_secret}
+    values = {name: value for name, value in usual.values.items() if value or name not in wiped}
+
+    # Some scripts, such as postfix's, look at a file only for a question that was never answered.
+    unread = [q for q in given if q.kind == "string" and q.name not in usual.written]
+    consulted = files.read(files.consulted_by(package)) if unread else {}
+    if consulted and re.search("seen|isdefault", package.text("config")):
+        seen = {**dict.fromkeys(package.templates, True), **{q.name: False for q in unread}}
+        proposed = rehearse(package, given, seen=seen).values
+        for question in unread:
+            # The script may also make a value up, so it counts only if a file has it instead.
+            value = proposed.get(question.name, "")
+            sources = files.holding(value, consulted, consulted)
+            if sources != files.holding(question.answer, consulted, sources):
+                values[question.name] = value
+    return values
 
 
 def _wrong_open_choices(

@@ -32,14 +32,19 @@ def says(stored: Optional[Stored], kind: str, *facts: str) -> bool:
     return bool(digest) and digest == _digest(salt, ascii(facts))
 
 
+def erase(debconf: Debconf, name: str, kind: str) -> None:
+    stored = debconf.show(name)
+    if stored and stored.variables.get(kind):
+        debconf.command(f"SUBST {name} {kind}")
+
+
 def begin_change(debconf: Debconf, name: str, earlier: str) -> None:
     """Until `end_change`, the stored value is no evidence, even if the run is killed."""
     debconf.command(f"SUBST {name} {_EARLIER} ={encoded(earlier).hex()}")
 
 
 def end_change(debconf: Debconf, name: str) -> None:
-    if earlier_value(debconf.show(name)) is not None:
-        debconf.command(f"SUBST {name} {_EARLIER}")
+    erase(debconf, name, _EARLIER)
 
 
 def earlier_value(stored: Optional[Stored]) -> Optional[str]:

@@ -57,6 +57,7 @@ class Preseeding:
                 debconf.command(f"RESET {question.name}")
                 if question.stored and question.value != question.stored.default:
                     put(debconf, [question._replace(answer=question.value)])
+                notes.erase(debconf, question.name, notes.TAKEN)
                 notes.end_change(debconf, question.name)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Dict, List, Sequence
+from typing import Dict, List, Sequence, Set
 
 from pkgbatch.workers.answers import WorkerError, standing
 from pkgbatch.workers.apt.debconf import database, files, judging, notes
@@ -11,15 +11,17 @@ from pkgbatch.workers.apt.debconf.conversation import (
     ScriptFailed,
     load_templates,
     put,
-    rehearse,
     run_alone,
     variables_for,
 )
 from pkgbatch.workers.apt.debconf.database import Debconf
 from pkgbatch.workers.apt.debconf.packages import Package, Packages
 from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.apt.debconf.rehearsal import rehearse
 from pkgbatch.workers.protocol import Answer, Judgement
 from pkgbatch.workers.runtime import system
+
+_BY_VERSION = "--compare-versions"
 
 
 def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> Judgement:
@@ -49,6 +51,8 @@ class _Change:
         # The scripts need the unchanged answers too, and may have wiped a password among them.
         self._given = [q for q in asked if any(owner in self._packages for owner in q.owners)]
         self._conversation = Conversation(due)
+        self._read_back: Set[str] = set()
+        """The config scripts set these questions from the host's files."""
 
     def make(self) -> Dict[str, str]:
         """Returns the evidence against each answer that did not take effect."""
@@ -77,6 +81,7 @@ class _Change:
         It is used only for one that reads its settings back, and then asks nothing extra.
         """
         usual = rehearse(package, self._given, self._due)
+        self._read_back |= usual.written
         if usual.written:
             anew = rehearse(package, self._given, self._due, ("reconfigure", package.version))
             if set(anew.asked) <= set(usual.asked) and anew.written <= usual.written:
@@ -121,10 +126,10 @@ class _Change:
         changed = files.changed(before, after)
         doubts = {}
         for package in self._packages:
-            left = rehearse(package, self._given).values
+            left = judging.read_back(package, self._given)
             for question in judging.by_owner(self._given)[package]:
                 value = left.get(question.name, question.answer)
-                if not question.is_answered_by(value) and not judging.is_wiped(question, value):
+                if not question.is_answered_by(value):
                     found = "another value" if question.is_secret else repr(value)
                     doubts[question.name] = f"its config script still finds {found} on this host"
         for question in self._due:
@@ -147,7 +152,8 @@ class _Change:
         stale = files.holding(question.value, after, set(settings).difference(changed))
         if question.is_answered_by(question.value):
             stale = []
-        if stale and (is_text or not changed):
+        may_be_anothers = len(self._due) > 1 and question.name not in self._read_back
+        if stale and (is_text or not changed or may_be_anothers):
             return f"{stale[0]} still has the earlier answer"
         # After a transaction that had the answer, a second run of the scripts has nothing to do.
         if changed or question.is_being_changed or self._is_for_later(question):
@@ -162,10 +168,12 @@ class _Change:
                 if name in rehearse(package, self._given, arguments=("configure", "")).asked:
                     return False
         for package in question.owners:
-            if package.mentions(name, ("preinst", "prerm", "postrm")):
+            if any(_reads(package.text(script), name) for script in ("preinst", "prerm", "postrm")):
                 return True
-            if package.mentions(name, ["postinst"]) and _tells_upgrades_apart(package):
-                return question.template.type == "boolean" or question.is_being_changed
+            # The upgrade that has just had the answer may have been the one to need it.
+            postinst = package.text("postinst")
+            if question.is_being_changed and _reads(postinst, name) and _BY_VERSION in postinst:
+                return True
         last_word = name.rpartition("/")[2]
         return name not in self._conversation.read and all(
             package.template(name) and not package.mentions(last_word, ["postinst"])
@@ -190,5 +198,5 @@ class _Change:
                     notes.write(debconf, name, notes.TAKEN, question.answer, left)
 
 
-def _tells_upgrades_apart(package: Package) -> bool:
-    return bool(re.search(r"dpkg\s+--compare-versions", package.text("postinst")))
+def _reads(script: str, name: str) -> bool:
+    return bool(re.search(rf"""(?m)^[^#\n]*get[\s("']+{re.escape(name)}(?![\w./+-])""", script))
