@@ -40,7 +40,6 @@ def load() -> None:
         DEBIAN_FRONTEND="noninteractive",
         APT_LISTCHANGES_FRONTEND="none",
         APT_LISTBUGS_FRONTEND="none",
-        UCF_FORCE_CONFFOLD="1",
     )
     copy = os.environ.get(PRIVATE_DATABASE)
     if copy:
