@@ -215,4 +215,4 @@ class Session:
         from pkgbatch.engine.packages.locking import Enforcement  # most runs need not import it
 
         locked.expect_system(host.family)
-        return Enforcement(host, locked)
+        return Enforcement(host, locked, self._outlook)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
+from pkgbatch.workers.answers import words_of
 from pkgbatch.workers.protocol import (
     Build,
     Commit,
@@ -30,6 +31,12 @@ class ProviderError(PkgbatchError):
     """An operation failed. The engine fails the states at hand, and goes on with the plan."""
 
     reason: Reason = "error"
+    packages: tuple[str, ...] = ()
+
+    def about(self, packages: Iterable[str]) -> ProviderError:
+        """The same error, with the keys of the packages that are in the way."""
+        self.packages = tuple(packages)
+        return self
 
     def because(self, reason: Reason) -> ProviderError:
         """The same error, with another `reason` for the results of the states that it fails."""
@@ -47,6 +54,11 @@ class Unsolvable(ProviderError):
     """The wants cannot all be met; the message is the solver's."""
 
     reason = "unsolvable"
+
+    def __init__(self, *details: object) -> None:
+        """Until `about` says which packages it means, any word of the solver's may be one."""
+        super().__init__(*details)
+        self.about(words_of(str(self)))
 
 
 class SolverCrash(ProviderError):
@@ -152,6 +164,13 @@ class Provider(ABC):
     @abstractmethod
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         """Set marks and holds. Called between a `lock` and a `release` of its own."""
+
+    def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """Optional, where a hold is more than a flag: each package's locks, a line for each."""
+        return {}
+
+    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:  # noqa: B027
+        """Optional: put back what `version_locks` once returned. It is called as `mark` is."""
 
     @abstractmethod
     def release(self) -> None:

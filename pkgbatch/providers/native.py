@@ -221,6 +221,12 @@ class NativeProvider(Provider):
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._call("mark", wanted=wanted, hold=hold, release=release)
 
+    def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        return dict(self._call("version_locks", packages=packages)) if self.family == "rpm" else {}
+
+    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:
+        self._call("set_version_locks", locks=locks)
+
     def reboot_required(self) -> bool:
         return bool(self._call("reboot_required"))
 

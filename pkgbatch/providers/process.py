@@ -98,9 +98,8 @@ class WorkerProcess:
             if isinstance(message, Progress):
                 observer.progress(message.phase, message.package, message.fraction)
             elif isinstance(message, Error):
-                raise _ERRORS.get(message.kind, ProviderError)(message.message).because(
-                    message.reason
-                )
+                error = _ERRORS.get(message.kind, ProviderError)(message.message)
+                raise error.because(message.reason).about(message.packages)
             else:
                 return message.result
 

@@ -25,10 +25,11 @@ class WorkerError(Exception):
     kind = "failed"  # type: Literal["failed", "locked", "unsolvable"]
     reason = "error"  # type: Reason
 
-    def __init__(self, message, reason=None):
-        # type: (str, Optional[Reason]) -> None
+    def __init__(self, message, reason=None, packages=()):
+        # type: (str, Optional[Reason], Iterable[str]) -> None
         Exception.__init__(self, message)
         self.reason = reason or self.reason
+        self.packages = list(packages)
 
 
 class Locked(WorkerError):

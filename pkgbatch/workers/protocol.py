@@ -187,6 +187,7 @@ class Scope(Record):
     allow_excluded = False
     sources = None  # type: Optional[Layout]
     pins = ()  # type: Tuple[Tuple[str, str], ...]
+    checksums = ()  # type: Tuple[str, ...]
 
     @property
     def refresh(self):
@@ -206,6 +207,8 @@ class SourcesScope(Scope):
     """In a dry run, what stands in for the host's repository files."""
     pins = field(())  # type: Tuple[Tuple[str, str], ...]
     """Keys and versions that the solver is to prefer to all others, if they can be had."""
+    checksums = field(())  # type: Tuple[str, ...]
+    """The files that it is to prefer, where several repositories have a pinned version."""
 
 
 @record
@@ -351,3 +354,4 @@ class Error(Record):
     kind = field()  # type: Literal["failed", "locked", "unsolvable", "bindings"]
     message = field()  # type: str
     reason = field("error")  # type: Reason
+    packages = field(())  # type: Sequence[str]

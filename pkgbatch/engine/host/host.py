@@ -138,7 +138,7 @@ class Host:
             options.recommends, self.sources.expanded(options.from_repo), max_age, dry_run
         )
         if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
-            scope = SourcesScope(*scope, *more)
+            scope = SourcesScope(*scope, *more, self.builds.checksums)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
         if (metadata.refreshed or (max_age and metadata.faults)) and self.sources.renew_keys():
             self.freshness.stale = True
@@ -154,8 +154,8 @@ class Host:
             if refreshed:
                 self.freshness.refreshed(options.from_repo)
             if self.outages.faults and self.context.strict:
-                reason, message = self.outages.failure("the run is strict", self.outages.unread)
-                raise ProviderError(message).because(reason)
+                failure = self.outages.failure("the run is strict", self.outages.unread)
+                raise ProviderError(failure.message).because(failure.reason)
             for fault in metadata.faults:
                 self.context.warn(fault.message, harmless=True)
         if self.sources.mend_pins():
@@ -185,7 +185,8 @@ class Host:
             held = {**dict.fromkeys(hold, True), **dict.fromkeys(release, False)}
             self.recorder.moves(before, {k: before.entry(k)._replace(held=held[k]) for k in held})
             self.recorder.marks(before, wanted, was=wanted, now=())
-            self._provider.mark(wanted, hold, release)
+            with self.recorder.watching_locks(list(held), self.builds.version_locks):
+                self._provider.mark(wanted, hold, release)
 
     def mark_automatic(self, packages: Sequence[str]) -> None:
         self.release()

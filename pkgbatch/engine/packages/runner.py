@@ -162,8 +162,10 @@ class PackageRunner:
         return self._results(ledger.outcomes)
 
     def _results(self, outcomes: Outcomes) -> list[PackageResult]:
+        ledger = Ledger(outcomes)
+        ledger.record(self._rules.finished(outcomes))
+        outcomes = ledger.outcomes
         self._achieved.add(outcomes)
-        self._rules.finished(outcomes)
         self._claims.update({r.state.id: claim_of(r, o) for r, o in outcomes.items()})
         return [result_of(r, o, dry_run=self._context.dry_run) for r, o in outcomes.items()]
 

@@ -42,7 +42,7 @@ def _verify(host: Host, outcome: Outcome) -> Outcome:
     due = (update for standing in outcome.standings or () for update in standing.updates)
     left = [update for update in due if not _has_arrived(host, update)]
     if outcome.failure:  # it explains the updates that had no obstacle
-        return Outcome(notes=_skipped(update for update in left if update.obstacle))
+        return Outcome(notes=skipped_notes(update for update in left if update.obstacle))
     fixes = [update for update in left if update.security and not update.intended]
     failures = []
     if unread := host.outages.unread:
@@ -50,9 +50,9 @@ def _verify(host: Host, outcome: Outcome) -> Outcome:
     if fixes:
         named = (f"{u.key} {u.version}".strip() + f" ({_obstacle(u)})" for u in fixes)
         message = f"a security fix is left out: {listing(named, _MAX_NAMES)}"
-        failures.append(Failure("unsolvable", message))
+        failures.append(Failure("unsolvable", message, tuple(fix.key for fix in fixes)))
     others = (update for update in left if update not in fixes)
-    return Outcome(failure=joined(failures), notes=_skipped(others))
+    return Outcome(failure=joined(failures), notes=skipped_notes(others))
 
 
 def _has_arrived(host: Host, update: Update) -> bool:
@@ -69,7 +69,7 @@ def _obstacle(update: Update) -> str:
     return update.obstacle or "the solver passed over it"
 
 
-def _skipped(updates: Iterable[Update]) -> tuple[str, ...]:
+def skipped_notes(updates: Iterable[Update]) -> tuple[str, ...]:
     by_obstacle = defaultdict(set)
     for update in updates:
         by_obstacle[_obstacle(update)].add(update.key)

@@ -22,10 +22,12 @@ _FAULT_REASONS: dict[str, Reason] = {
 class Failure(NamedTuple):
     reason: Reason
     message: str
+    packages: tuple[str, ...] = ()
+    """Those that the solver, or the audit of its answer, finds in the way."""
 
     @classmethod
     def of_error(cls, error: ProviderError) -> Failure:
-        return cls(error.reason, str(error))
+        return cls(error.reason, str(error), error.packages)
 
     @classmethod
     def of_fault(cls, fault: Fault) -> Failure:
@@ -42,4 +44,5 @@ def joined(failures: Sequence[Failure], separator: str = "; ") -> Failure | None
     if not failures:
         return None
     reason = next((f.reason for f in failures if f.reason != "not_found"), failures[0].reason)
-    return Failure(reason, separator.join(failure.message for failure in failures))
+    packages = tuple(key for failure in failures for key in failure.packages)
+    return Failure(reason, separator.join(failure.message for failure in failures), packages)

@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     """The packages whose fault made it fail."""
     downgraded: tuple[str, ...] = ()
     drifted: bool = False
-    """Whether `check` must call it changed, though no package would move."""
+    """Whether it is changed though no package moves, as by a mark in `check` or in an undo."""
     reinstalled: tuple[str, ...] = ()
 
     def then(self, later: Outcome) -> Outcome:
@@ -100,7 +100,8 @@ def result_of(
     status: Status = "changed" if changed or outcome.drifted else "unchanged"
     status = "failed" if outcome.failure else status
     summary = idle if idle and not changed else _summary(request, outcome, dry_run=dry_run)
-    reason, summary = outcome.failure or (None, summary)
+    reason = outcome.failure.reason if outcome.failure else None
+    summary = outcome.failure.message if outcome.failure else summary
     notes = filter(None, [*(s.note for s in outcome.standings or ()), *outcome.notes])
     return PackageResult(
         id=request.state.id,

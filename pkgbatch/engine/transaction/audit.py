@@ -36,8 +36,13 @@ class Rules:
         """Of the archives, once they are fetched."""
         return []
 
-    def finished(self, outcomes: Outcomes) -> None:
-        """These requests will not be tried again."""
+    def is_dispensable(self, key: str) -> bool:
+        """Whether this package may go though it is essential or protected."""
+        return False
+
+    def finished(self, outcomes: Outcomes) -> Outcomes:
+        """These requests will not be tried again. Returns what there is to add to their results."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,9 @@ class Auditor:
                 changeset = transaction.solve(requests, sorted(keep))
                 offences = self._offences(transaction, changeset, outcomes, removable)
         if offences:
-            reasons, messages = zip(*first.values())
-            raise Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
+            reasons, messages, causes = zip(*first.values())
+            error = Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
+            raise error.about([*first, *(key for keys in causes for key in keys)])
         return changeset
 
     def report_losses(self, changeset: Changeset, before: Database) -> None:
@@ -107,7 +113,7 @@ class Auditor:
             moves = removed or before.versions != after.versions
             may_move = key in solution.permitted or any(r.state.hold is not None for r in askers)
             declared = askers or key in self.removed_later or key in solution.permitted
-            if removed and key in solution.protected:
+            if removed and key in solution.protected and not self.rules.is_dispensable(key):
                 message = f"it would remove {key}, which is essential or protected"
                 offences[key] = Failure("would_remove", message)
             elif before.held and moves and not may_move:
@@ -126,7 +132,8 @@ class Auditor:
 
 def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
     """What an upgrade must leave alone may move only because the other states need it to."""
-    upgrades = [w for r in changeset.targets for w in r.wants if w.kind == "upgrade"]
+    # Under a lock an upgrade has a want for each package, and they all spare the same.
+    upgrades = [r.wants[0] for r in changeset.targets if r.state.upgrade and r.wants]
     database, reasons = transaction.host.database, {}
     for want in upgrades:
         for key, after in changeset.solution.outcome.items():

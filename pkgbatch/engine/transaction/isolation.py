@@ -93,7 +93,7 @@ class Isolation:
                 unsolvable = middle
         rival = quote(self._requests[self._accepted[solvable]].state.id)
         prefix = "" if rival in failure.message else f"conflicts with the state {rival}: "
-        return Failure("conflict", prefix + failure.message)
+        return failure._replace(reason="conflict", message=prefix + failure.message)
 
     def _try(self, positions: list[int]) -> Changeset | Failure:
         trial = tuple(positions)

@@ -63,6 +63,9 @@ class Solver:
         self._own_policy.read_pinfile(preferences)
         self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
 
+    def is_allowed(self, version: Any) -> bool:
+        return self._own_policy is None or self._own_policy.get_priority(version) >= 0
+
     def incoming(self) -> List[Any]:
         """The versions that the last solution would unpack."""
         moving = (p for p in self.moved.values() if not self.depcache.marked_keep(p))
@@ -143,7 +146,9 @@ class Solver:
                 acceptable[name] = _agreed(acceptable.get(name, offered), offered, want)
         for name, offered in acceptable.items():
             if not offered or name in remove:
-                raise Unsolvable(f"no version of {name} meets all that is asked of it", "conflict")
+                raise Unsolvable(
+                    f"no version of {name} meets all that is asked of it", "conflict", [name]
+                )
         install = {name: offered[0] for name, offered in acceptable.items()}
         # dpkg can finish nothing that needs a half-unpacked package, until that is unpacked again.
         for name in self._database.half_unpacked():
@@ -259,9 +264,11 @@ class Solver:
         if self._unmet(request):
             raise Unsolvable(f"apt will not change {', '.join(self._unmet(request))}")
         for version in self.incoming() if self._own_policy else ():
-            if self._own_policy.get_priority(version) < 0:
+            if not self.is_allowed(version):
                 name = f"{key(version.parent_pkg)} {version_of(version)}"
-                raise Unsolvable(f"a negative pin forbids {name}", "excluded")
+                raise Unsolvable(
+                    f"a negative pin forbids {name}", "excluded", [key(version.parent_pkg)]
+                )
         for name in self.unsatisfied:
             if self.depcache.marked_delete(self._cache[name]) and name not in request.remove:
                 raise Unsolvable(broken_dependencies(self.unsatisfied))

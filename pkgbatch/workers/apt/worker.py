@@ -13,6 +13,7 @@ from pkgbatch.workers.apt import (
     builds,
     database,
     lists,
+    locked_solver,
     metadata,
     own_source,
     private_database,
@@ -52,6 +53,7 @@ _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 class AptWorker:
     _database: database.Database
+    _scope: Scope
     _folders: Folders
     _cache: Any
     _solver: Solver
@@ -121,6 +123,7 @@ class AptWorker:
         loaded = lists.load(scope, folders.scratch)
         files = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        self._scope = scope
         self._folders = folders
         if scope.dry_run and any(
             w.hold is False and self._snapshot()[w.target].held for w in wants
@@ -149,6 +152,8 @@ class AptWorker:
         return [choice.standing for choice in self._solver.choose(wants)]
 
     def solve(self, wants: Sequence[Want], keep: List[str]) -> Solution:
+        if self._scope.pins:
+            return locked_solver.solve(self._cache, self._solver, self._scope, wants, keep)
         return self._solver.solve(wants, keep)
 
     def hopeless(self, wants: Sequence[Want]) -> List[str]:
@@ -158,7 +163,7 @@ class AptWorker:
         return builds.describe(self._cache, self._solver.incoming())
 
     def closure(self, packages: List[str]) -> List[Build]:
-        return builds.closure(self._cache, packages)
+        return builds.closure(self._cache, self._solver.depcache.policy, packages)
 
     def cached(self, package: str, version: str) -> str:
         return builds.cached(package, version)

@@ -202,6 +202,16 @@ class Backend(_Abstract):
         """Drop the locks on the names, then lock the packages."""
 
     @abc.abstractmethod
+    def lock_entries(self, name):
+        # type: (str) -> List[str]
+        """The locks that `set_holds` would drop for this name, each as a line of text."""
+
+    @abc.abstractmethod
+    def set_lock_entries(self, release, entries):
+        # type: (Set[str], List[str]) -> None
+        """Drop the locks on the names, then add these lines of `lock_entries`."""
+
+    @abc.abstractmethod
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
         """Those that autoremove may take."""
@@ -291,6 +301,11 @@ class Backend(_Abstract):
     def checksum(self, package):
         # type: (Rpm) -> str
         """As `sha256:...`, by its repository's metadata. Empty for a local file."""
+
+    @abc.abstractmethod
+    def rank(self, package):
+        # type: (Rpm) -> Tuple[int, int]
+        """Its repository's priority and cost. Of equal builds, the solver takes the lowest."""
 
     @abc.abstractmethod
     def size(self, package):

@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 
-from pkgbatch.workers.answers import Locked, WorkerError, download_fault, refused
+from pkgbatch.workers.answers import Locked, Unsolvable, WorkerError, download_fault, refused
 from pkgbatch.workers.protocol import Commit, Layout, Metadata, Transcript
 from pkgbatch.workers.rpm import builds, contents, private_database, sources
 from pkgbatch.workers.rpm.backend import Unreadable
@@ -51,7 +51,7 @@ class RpmWorker(object):
         self._backend = backend
         self._listing = Listing()
         self._database = None  # type: Optional[Database]
-        self._just_wanted = set()  # type: Set[str]
+        self._just_automatic = {}  # type: Dict[str, bool]
         self._environment = {}  # type: Dict[str, str]
         self._journal = Journal([])
 
@@ -100,8 +100,9 @@ class RpmWorker(object):
 
     def automatic(self, packages):
         # type: (List[str]) -> List[str]
-        unknown = self._present([name for name in packages if name not in self._just_wanted])
-        return sorted(set(map(key, self._backend.automatic(unknown)))) if unknown else []
+        unknown = self._present([name for name in packages if name not in self._just_automatic])
+        found = set(map(key, self._backend.automatic(unknown) if unknown else []))
+        return sorted(found.union(filter(self._just_automatic.get, packages)))
 
     def lock(self):
         # type: () -> None
@@ -132,7 +133,7 @@ class RpmWorker(object):
             scope, folders.scratch, links, self._to_unlock(wants), with_paths
         )
         if scope.pins:
-            builds.prefer(self._catalogue, scope.pins)
+            builds.prefer(self._backend, self._catalogue, scope)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
         places = self._backend.sources_folders()
         # The managers pass over a file that they may not open, and would not answer as to root.
@@ -177,7 +178,12 @@ class RpmWorker(object):
 
     def solve(self, wants, keep):
         # type: (Sequence[Want], List[str]) -> Solution
-        return self._solver.solve(wants, keep)
+        try:
+            return self._solver.solve(wants, keep)
+        except Unsolvable as error:
+            if self._scope.pins:
+                error.packages = builds.named_in(str(error), self._catalogue)
+            raise
 
     def hopeless(self, wants):
         # type: (Sequence[Want]) -> List[str]
@@ -189,7 +195,7 @@ class RpmWorker(object):
 
     def closure(self, packages):
         # type: (List[str]) -> List[Build]
-        return builds.closure(self._backend, self._catalogue, packages)
+        return builds.closure(self._backend, self._catalogue, packages, self._scope.from_repo)
 
     def cached(self, package, version):
         # type: (str, str) -> str
@@ -247,9 +253,8 @@ class RpmWorker(object):
             return Commit(started=False)
         _expect_idle_rpm()
         # Reading the marks back would cost dnf5 a second start.
-        self._just_wanted = {key(p) for p in incoming if p not in dependencies}.difference(
-            self._snapshot().by_key
-        )
+        new = (package for package in incoming if key(package) not in self._snapshot().by_key)
+        self._just_automatic = {key(package): package in dependencies for package in new}
         self._listing.forget()
         self._journal = journal = Journal(incoming + outgoing)
         try:
@@ -293,6 +298,16 @@ class RpmWorker(object):
                 self._backend.set_holds(names, held)
         if wanted:
             self._backend.set_reason(self._present(wanted), True)
+
+    def version_locks(self, packages):
+        # type: (List[str]) -> Dict[str, List[str]]
+        return {name: self._backend.lock_entries(split_arch(name, None)[0]) for name in packages}
+
+    def set_version_locks(self, locks):
+        # type: (Dict[str, List[str]]) -> None
+        by_name = {split_arch(name, None)[0]: entries for name, entries in locks.items()}
+        entries = [entry for name in sorted(by_name) for entry in by_name[name]]
+        self._backend.set_lock_entries(set(by_name), entries)
 
     def mark_automatic(self, packages):
         # type: (List[str]) -> None

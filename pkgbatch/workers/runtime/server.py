@@ -60,7 +60,7 @@ def _import_for_good(module):
 def _describe(error):
     # type: (Exception) -> Error
     if isinstance(error, WorkerError):
-        return Error(error.kind, str(error), error.reason)
+        return Error(error.kind, str(error), error.reason, error.packages)
     sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14
     if isinstance(error, _BUGS):
         return Error("failed", "internal error in the worker: %r" % error)

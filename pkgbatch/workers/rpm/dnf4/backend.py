@@ -60,6 +60,12 @@ class Dnf4(Backend):
         entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
         self._holds.update(release, sorted(entries))
 
+    def lock_entries(self, name: str) -> List[str]:
+        return self._holds.entries(name)
+
+    def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
+        self._holds.update(release, entries)
+
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         return marks.automatic(self._base.conf.persistdir, packages)
 
@@ -196,6 +202,9 @@ class Dnf4(Backend):
         if package.repo == hawkey.CMDLINE_REPO_NAME:
             return ""
         return "{}:{}".format(*package.handle.returnIdSum())
+
+    def rank(self, package: Rpm) -> Tuple[int, int]:
+        return package.handle.repo.priority, package.handle.repo.cost
 
     def size(self, package: Rpm) -> int:
         return int(package.handle.downloadsize)

@@ -57,7 +57,13 @@ class Dnf5(Backend):
         return holds.kinds(self._quiet, names)
 
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
-        holds.update(self._quiet, release, hold)
+        holds.update(self._quiet, release, holds.entries_for(hold))
+
+    def lock_entries(self, name: str) -> List[str]:
+        return holds.entries(self._quiet, name)
+
+    def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
+        holds.update(self._quiet, release, entries)
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         base = configuration.quiet_base()  # a new one: a base never sees later changes
@@ -195,6 +201,10 @@ class Dnf5(Backend):
             return ""
         checksum = package.handle.get_checksum()
         return f"{checksum.get_type_str()}:{checksum.get_checksum()}"
+
+    def rank(self, package: Rpm) -> Tuple[int, int]:
+        repo = package.handle.get_repo()
+        return repo.get_priority(), repo.get_cost()
 
     def size(self, package: Rpm) -> int:
         return int(package.handle.get_download_size())

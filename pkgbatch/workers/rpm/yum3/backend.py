@@ -119,6 +119,14 @@ class Yum3(Backend):
         parts = {(p.name,) + p.version.rpartition(":")[::2] for p in hold}
         self._holds.update(release, sorted("%s:%s-%s.*" % (e or 0, n, v) for n, e, v in parts))
 
+    def lock_entries(self, name):
+        # type: (str) -> List[str]
+        return self._holds.entries(name)
+
+    def set_lock_entries(self, release, entries):
+        # type: (Set[str], List[str]) -> None
+        self._holds.update(release, entries)
+
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
         return [p for p in packages if self._record(p).get("reason") == "dep"]
@@ -348,6 +356,11 @@ class Yum3(Backend):
             return ""
         kind, digest = package.handle.returnIdSum()
         return "%s:%s" % ("sha1" if kind == "sha" else kind, digest)
+
+    def rank(self, package):
+        # type: (Rpm) -> Tuple[int, int]
+        """The priorities plugin has already hidden the packages that lose."""
+        return 0, package.handle.repo.cost
 
     def size(self, package):
         # type: (Rpm) -> int
