@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.text import quote
 
 _MAX_BYTES = 64 * 2**20
 
@@ -27,9 +28,9 @@ def read(model: type[Model], path: str, noun: str) -> Model:
             data = stream.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise ValueError(f"it is over the limit of {_MAX_BYTES >> 20} MiB")
-        fields = json.loads(data)
+        fields = json.loads(data, object_pairs_hook=_without_repeats)
         found = fields.get("format") if isinstance(fields, dict) else None
-        if not isinstance(found, int):
+        if type(found) is not int:
             raise ValueError(f"it has no format number, so it is not a {noun}")
         if found > known:
             raise ValueError(f"it has format {found}, and this release reads {known}; upgrade")
@@ -41,8 +42,19 @@ def read(model: type[Model], path: str, noun: str) -> Model:
         line, cause = error.lineno, "it has a merge conflict" if conflict else "it is not JSON"
     except ValidationError as error:
         first = error.errors()[0]
-        place, message = ".".join(map(str, first["loc"])), first["msg"]
+        place = ".".join(map(str, first["loc"]))
+        message = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
         cause = ": ".join(filter(None, (place, message.removeprefix("Value error, "))))
     except (ValueError, RecursionError) as error:
         cause = str(error)
     raise PlanError([Problem(Origin(path, line), f"cannot read the {noun}: {cause}")])
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A careless merge leaves a key twice, and JSON would take the last in silence."""
+    fields = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"it has the key {quote(key)} twice")
+        fields[key] = value
+    return fields

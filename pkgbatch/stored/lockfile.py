@@ -2,10 +2,11 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Literal, Optional, Union
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
 from pkgbatch import os_release
 from pkgbatch.errors import Origin, PlanError, Problem
@@ -26,16 +27,20 @@ Checksum = Annotated[
 
 
 class LockedPackage(Stored):
+    model_config = ConfigDict(extra="forbid")
+
     name: Key
     version: Version
     architecture: str
     repository: Optional[str] = None
     checksum: Optional[Checksum] = None
-    """None if the version was installed, and no repository offered it."""
+    """An earlier release wrote None for an installed version that no repository offered."""
     needs: tuple[Key, ...] = ()
 
 
 class Lock(Stored):
+    model_config = ConfigDict(extra="forbid")  # A misspelt key would loosen the lock.
+
     format: Literal[1] = 1
     system: str
     requests: dict[str, tuple[Key, ...]] = Field(default_factory=dict)
@@ -46,6 +51,10 @@ class Lock(Stored):
 
     @model_validator(mode="after")
     def _check(self) -> "Lock":
+        counts = Counter((package.name, package.version) for package in self.packages)
+        for (name, version), count in counts.items():
+            if count > 1:
+                raise ValueError(f"packages has {name} {version} more than once")
         names = {package.name for package in self.packages}
         for key in (key for keys in self.requests.values() for key in keys if key not in names):
             raise ValueError(f"requests names {key}, which is not among the packages")

@@ -14,7 +14,7 @@ from pkgbatch.cli.commands import FAILED, OK
 from pkgbatch.cli.files import expect_writable, load_plan, writing
 from pkgbatch.cli.running import Interruption, display_for
 from pkgbatch.cli.streams import say
-from pkgbatch.text import counted, listing, one_line
+from pkgbatch.text import counted, one_line
 
 
 def run(arguments: Namespace) -> int:
@@ -41,11 +41,9 @@ def run(arguments: Namespace) -> int:
         return FAILED
     with writing(path):
         locked.write(path)
-    if gone := [package.name for package in locked.packages if not package.checksum]:
-        cure = "another host cannot get them; use --upgrade"
-        say(f"warning: no repository has the versions of {listing(gone)}, so {cure}", sys.stderr)
-    for line in _differences(previous, locked) if previous else ():
-        say(line)
+    if previous:
+        for line in _differences(previous, locked):
+            say(line)
     say(f"Locked {counted(len(locked.packages), 'package')} in {one_line(path)}.")
     return OK
 
@@ -55,5 +53,12 @@ def _differences(old: Lock, new: Lock) -> Iterator[str]:
     for name, version in sorted(before.keys() | after.keys()):
         if (name, version) not in after or (name, version) not in before:
             yield f"{'+' if (name, version) in after else '-'} {name} {version}"
-        elif before[name, version] != after[name, version]:
+        elif _contradict(before[name, version], after[name, version]):
             yield f"! {name} {version} has another checksum"
+
+
+def _contradict(one: str | None, other: str | None) -> bool:
+    """A missing checksum, or one of another kind, says nothing about the file."""
+    if not one or not other:
+        return False
+    return one != other and one.partition(":")[0] == other.partition(":")[0]

@@ -33,37 +33,41 @@ def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
     return [_build(version, records) for version in versions]
 
 
-def closure(cache: Any, roots: Sequence[str]) -> List[Build]:
-    """Of these installed packages, and all that they need."""
+def closure(cache: Any, policy: Any, roots: Sequence[str]) -> List[Build]:
+    """These installed packages and all that they need, each as apt would download it."""
     records, keys = apt_pkg.PackageRecords(cache), list(dict.fromkeys(roots))
     builds: Dict[str, Build] = {}
     for name in keys:
         version = cache[name].current_ver if name in cache else None
         if version is not None and name not in builds:
             needs = sorted(set(installed_suppliers(version)) - {name})
-            builds[name] = _build(version, records)._replace(needs=needs)
+            copy = max(copies_of(version), key=policy.get_priority, default=version)
+            builds[name] = _build(copy, records)._replace(needs=needs)
             keys += needs
     return list(builds.values())
+
+
+def copies_of(version: Any) -> List[Any]:
+    """apt keeps the files of one version apart if their sizes or their dependencies differ."""
+    others = version.parent_pkg.version_list
+    return [v for v in others if v.ver_str == version.ver_str and any(_sources(v))]
 
 
 def _build(version: Any, records: Any) -> Build:
     build = Build(key(version.parent_pkg), version_of(version), version.arch)
     for place in _sources(version):
         records.lookup(place)
-        with suppress(KeyError):
-            file, digest = place[0], records.hashes.find("SHA256").hashvalue
-            where = (file.site, file.codename or file.archive, file.component)
-            return build._replace(
-                repository=" ".join(filter(None, where)), checksum=f"sha256:{digest}"
-            )
+        file = place[0]
+        where = " ".join(filter(None, (file.site, file.codename or file.archive, file.component)))
+        for kind in ("SHA256", "SHA512"):
+            with suppress(KeyError):
+                digest = records.hashes.find(kind).hashvalue
+                return build._replace(repository=where, checksum=f"{kind.lower()}:{digest}")
     return build
 
 
 def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
-    """In a dry run, an imagined package is another version object than the repository's."""
-    for other in (version, *version.parent_pkg.version_list):
-        if other.ver_str == version.ver_str:
-            yield from (p for p in other.file_list if p[0].index_type == "Debian Package Index")
+    return (place for place in version.file_list if place[0].index_type == "Debian Package Index")
 
 
 def cached(name: str, version: str) -> str:

@@ -3,32 +3,56 @@
 from __future__ import absolute_import
 
 import os
+import re
 
 from pkgbatch.workers.protocol import Build
-from pkgbatch.workers.rpm.package import key, label, split_arch
+from pkgbatch.workers.rpm.package import is_native, key, split_arch
 from pkgbatch.workers.rpm.queries import read_local_file
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Sequence, Set, Tuple
+    from typing import Dict, List, Optional, Sequence, Set, Tuple
 
+    from pkgbatch.workers.protocol import Scope
     from pkgbatch.workers.rpm.backend import Backend, Catalogue
     from pkgbatch.workers.rpm.package import Rpm
 
+_LABEL = re.compile(r"(?:\d+:)?([\w.+-]+)-(?:\d+:)?\w[\w.+~^]*-[\w.+~^]+\.(\w+)")
+_REQUIREMENT = re.compile(r"requires ([^\s,]+)")
 
-def prefer(catalogue, pins):
-    # type: (Catalogue, Sequence[Tuple[str, str]]) -> None
-    """Where a pinned version can be had, the repositories' others are hidden."""
+
+def prefer(backend, catalogue, scope):
+    # type: (Backend, Catalogue, Scope) -> None
+    """Where a pinned version or file can be had, the repositories' others are hidden."""
     versions = {}  # type: Dict[str, Set[str]]
-    for name, version in pins:
+    for name, version in scope.pins:
         versions.setdefault(name, set()).add(version)
     catalogue.expect([split_arch(name, None)[0] for name in versions])
+    checksums = set(scope.checksums)
     others = []  # type: List[Rpm]
     for name, pinned in versions.items():
         packages = catalogue.with_key(name)
+        # Only a repository's package has a checksum. A local file is the state's own choice.
+        offered = [p for p in packages if not p.installed and backend.checksum(p)]
         if any(package.version in pinned for package in packages):
-            others += [p for p in packages if not p.installed and p.version not in pinned]
+            others += [package for package in offered if package.version not in pinned]
+        for version in pinned:
+            copies = [package for package in offered if package.version == version]
+            unlike = [p for p in copies if backend.checksum(p) not in checksums]
+            if len(unlike) < len(copies):
+                others += [package for package in unlike if package.repo != scope.from_repo]
     catalogue.hide(others)
+
+
+def named_in(message, catalogue):
+    # type: (str, Catalogue) -> List[str]
+    """The packages that the solver complains of, by their labels or as what another requires."""
+    keys = set()  # type: Set[str]
+    for name, arch in _LABEL.findall(message):
+        keys.add(name if is_native(arch) else "%s.%s" % (name, arch))
+    for capability in _REQUIREMENT.findall(message):
+        keys.update(map(key, catalogue.providing(capability)))
+    return sorted(keys)
 
 
 def describe(backend, package):
@@ -38,9 +62,14 @@ def describe(backend, package):
     return build._replace(repository=package.repo, checksum=checksum) if checksum else build
 
 
-def closure(backend, catalogue, roots):
-    # type: (Backend, Catalogue, Sequence[str]) -> List[Build]
-    """Of these installed packages, and all that they need."""
+def closure(backend, catalogue, roots, from_repo):
+    # type: (Backend, Catalogue, Sequence[str], Optional[str]) -> List[Build]
+    """These installed packages and all that they need, each as the manager would download it."""
+
+    def rank(copy):
+        # type: (Rpm) -> Tuple[bool, Tuple[int, int]]
+        return copy.repo != from_repo, backend.rank(copy)
+
     installed = [p for p in catalogue.installed() if p.name != "gpg-pubkey"]
     builds, seen, level = [], set(roots), set(roots)  # type: List[Build], Set[str], Set[str]
     while level:
@@ -50,12 +79,18 @@ def closure(backend, catalogue, roots):
         level = set()
         for package, required, recommended in zip(packages, hard, weak):
             needs = set(map(key, required + recommended)) - {key(package)}
-            same = [p for p in catalogue.named(package.name) if label(p) == label(package)]
-            offered = next((p for p in same if not p.installed), package)
+            named = catalogue.named(package.name)
+            copies = [p for p in named if not p.installed and _is_same_build(p, package)]
+            offered = min(copies, key=rank) if copies else package
             builds.append(describe(backend, offered)._replace(needs=sorted(needs)))
             level |= needs - seen
             seen |= needs
     return builds
+
+
+def _is_same_build(one, other):
+    # type: (Rpm, Rpm) -> bool
+    return (one.version, one.arch) == (other.version, other.arch)
 
 
 def cached(backend, name, version):
