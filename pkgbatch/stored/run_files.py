@@ -33,10 +33,26 @@ def save(text_for: Callable[[int], str], number: int | None) -> int:
         fcntl.flock(directory, fcntl.LOCK_EX)  # two runs may fail at once
         earlier = numbers()
         number = save(text_for, max(earlier, default=0) + 1)
+        _gap().unlink(missing_ok=True)
         _prune(earlier)
         return number
     finally:
         os.close(directory)
+
+
+def note_gap() -> None:
+    """Says that a run after the last record has no record. An empty file fits on a full disk."""
+    with suppress(OSError, StartError):
+        if numbers():
+            _gap().touch(0o600)
+
+
+def ends_in_a_gap() -> bool:
+    return _gap().exists()
+
+
+def _gap() -> Path:
+    return folder() / "unrecorded"
 
 
 def _prune(earlier: list[int]) -> None:

@@ -1,13 +1,16 @@
 """The record of a run that changed packages or failed. See docs/history.md."""
 
 from collections.abc import Callable
-from typing import Literal, Optional
+from typing import Annotated, Literal, Optional
 
 from pkgbatch.errors import PlanError, Problem
+from pkgbatch.plan.states.base import matching
 from pkgbatch.report import Report
 from pkgbatch.stored import formats
 from pkgbatch.stored.formats import Stored
 from pkgbatch.stored.run_files import numbers, path_of
+
+Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
 
 
 class Snapshot(Stored):
@@ -17,6 +20,8 @@ class Snapshot(Stored):
     held: bool = False
     automatic: Optional[bool] = None
     """None if the mark was not read."""
+    version_locks: Optional[tuple[Line, ...]] = None
+    """On rpm, the locks on its name, as the manager keeps them. None if they were not read."""
 
 
 class Move(Stored):
@@ -25,16 +30,27 @@ class Move(Stored):
     """If the run was killed, what its transaction would have left."""
     purged: bool = False
 
+    @property
+    def changes_versions(self) -> bool:
+        return self.before.versions != self.after.versions
+
 
 class Run(Stored):
     format: Literal[1] = 1
     id: int
     program: str
     finished: bool
+    undoes: Optional[int] = None
+    """For an undo, the run that it takes back."""
     packages: dict[str, Move]
     output: dict[int, str]
     """By transaction, the end of what the package scripts printed."""
     report: Report
+
+    @property
+    def is_from_an_earlier_release(self) -> bool:
+        """Such a record says neither whether it is an undo, nor how a transaction left marks."""
+        return "undoes" not in self.model_fields_set
 
 
 def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:

@@ -1,5 +1,6 @@
 """The history's bounds, and undoing, against the manager in memory."""
 
+import json
 import os
 
 import pytest
@@ -8,7 +9,8 @@ import pkgbatch
 from pkgbatch.stored import run_files
 from pkgbatch.stored.lockfile import this_system
 from tests.support.memory import MemoryProvider
-from tests.support.plans import state, step
+from tests.support.memory_locks import LockingProvider
+from tests.support.plans import pin, state, step
 
 
 @pytest.fixture
@@ -18,6 +20,39 @@ def run(machine):
         return pkgbatch.apply(plan, provider=MemoryProvider(machine), **options)
 
     return apply
+
+
+@pytest.fixture
+def undo(machine):
+    def take_back(number=None, provider=LockingProvider, **options):
+        (result,) = pkgbatch.undo(number, provider=provider(machine), **options).states
+        return result
+
+    return take_back
+
+
+def as_of_an_earlier_release(number):
+    record = json.loads(run_files.path_of(number).read_text())
+    del record["undoes"]
+    for move in record["packages"].values():
+        if not move["before"]["versions"] and move["after"].get("automatic"):
+            del move["after"]["automatic"]
+    run_files.path_of(number).write_text(json.dumps(record))
+
+
+class Killed(BaseException):
+    pass
+
+
+class DyingProvider(LockingProvider):
+    """Its run ends after the transaction, and never completes its record."""
+
+    def commit(self):
+        super().commit()
+        raise Killed
+
+    def close(self):
+        raise Killed
 
 
 def test_only_runs_that_changed_packages_or_failed_are_recorded(run):
@@ -74,3 +109,113 @@ def test_undo_brings_in_nothing_else(run, machine):
 def test_a_provider_without_locks_says_so(run):
     with pytest.raises(pkgbatch.StartError, match="does not support locks"):
         run(state("alpha"), locked=pkgbatch.Lock(system=this_system("apt")))
+
+
+@pytest.mark.parametrize(
+    ("states", "options", "doubt"),
+    [
+        ([state("mistyped")], {}, "the last run, 2, moved no package"),
+        ([step("bad", "false")], {}, "the last run, 2, moved no package"),
+        ([step("fine")], {}, "has no record"),
+        ([state("bravo")], {"history": False}, "has no record"),
+        ([state("mistyped")], {"history": False}, "has no record"),
+    ],
+)
+def test_a_bare_undo_does_not_guess(run, undo, machine, states, options, doubt):
+    run(state("alpha"))
+    run(*states, **options)
+    before = machine.versions
+    with pytest.raises(pkgbatch.PlanError, match=rf"{doubt}; .*`undo 1` \(alpha\)"):
+        undo()
+    assert machine.versions == before
+    run(state("charlie"))
+    assert (undo().ok, machine.versions) == (True, before)
+
+
+def test_a_bare_undo_passes_over_runs_that_changed_nothing(run, undo, machine):
+    run(state("alpha"))
+    run(state("alpha"), history=False)
+    run(state("bravo"), dry_run=True)
+    assert (undo().ok, machine.versions) == (True, {})
+
+
+def test_a_run_whose_record_cannot_be_written_is_not_passed_over(run, undo, monkeypatch):
+    def disk_is_full(*_arguments):
+        raise OSError(28, "No space left on device")
+
+    run(state("alpha"))
+    monkeypatch.setattr(run_files, "replace_file", disk_is_full)
+    assert run(state("bravo")).run is None
+    with pytest.raises(pkgbatch.PlanError, match="has no record"):
+        undo()
+
+
+@pytest.mark.parametrize("earlier_release", [False, True])
+def test_a_killed_undo_is_finished_only_by_its_number(run, undo, machine, earlier_release):
+    machine.have("multi=1", automatic=True).held.add("multi")
+    run(state("multi", pin("multi", "2"), hold=True))
+    with pytest.raises(Killed):
+        undo(provider=DyingProvider)
+    assert (machine.versions, machine.held) == ({"multi": "1"}, set())
+    if earlier_release:
+        as_of_an_earlier_release(2)
+    with pytest.raises(pkgbatch.PlanError, match=r"unfinished undo of run 1; `undo 1` finishes"):
+        undo()
+    assert undo(1).status == "changed"
+    assert (machine.versions, machine.held, machine.automatic) == ({"multi": "1"}, *[{"multi"}] * 2)
+
+
+@pytest.mark.parametrize("earlier_release", [False, True])
+@pytest.mark.parametrize("natively", [False, True])
+def test_undo_takes_no_dependency_that_is_wanted_now(run, undo, machine, natively, earlier_release):
+    run(state("app"))
+    if earlier_release:
+        as_of_an_earlier_release(1)
+    if natively:
+        machine.automatic.remove("lib")
+    else:
+        run(state("lib"))
+    assert (undo(1, dry_run=True).reason, undo(1).reason) == ("drift", "drift")
+    assert machine.versions.keys() == {"app", "lib"}
+    machine.automatic.add("lib")
+    assert (undo(1).ok, machine.versions) == (True, {})
+
+
+def test_undo_takes_a_dependency_that_the_same_run_asked_for(run, undo, machine):
+    run(state("app"), state("lib", require="app"))
+    assert (undo().ok, machine.versions) == (True, {})
+
+
+def test_undo_keeps_a_mark_that_was_set_since(run, undo, machine):
+    machine.have("multi=1")
+    run(state("multi", ensure="latest"))
+    machine.automatic.add("multi")
+    assert (undo().ok, machine.versions, machine.automatic) == (True, {"multi": "1"}, {"multi"})
+
+
+def test_undo_does_not_hold_another_version_than_the_run_released(run, undo, machine):
+    machine.have("multi=1").held.add("multi")
+    run(state("multi", hold=False))
+    machine.have("multi=2")
+    assert (undo().reason, machine.held) == ("drift", set())
+
+
+@pytest.mark.parametrize("what", ["mark", "hold"])
+def test_undo_fails_if_a_mark_or_a_hold_does_not_come_back(run, undo, machine, what):
+    class DeafProvider(LockingProvider):
+        def mark(self, *_packages):
+            pass
+
+        mark_automatic = mark
+
+    machine.have("alpha", automatic=what == "mark")
+    run(state("alpha", hold=what == "hold"))
+    result = undo(provider=DeafProvider)
+    assert (result.reason, f"could not restore the {what}" in result.comment) == ("error", True)
+    assert undo(1).status == "changed"
+    assert (machine.held, machine.automatic) == (set(), {"alpha"} if what == "mark" else set())
+
+
+def test_undo_removes_a_protected_package_that_the_run_brought(run, undo, machine):
+    run(state("vital"))
+    assert (undo().ok, machine.versions) == (True, {})

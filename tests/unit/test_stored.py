@@ -12,17 +12,22 @@ SAMPLES = ROOT / "tests" / "data"
 LOCK = (SAMPLES / "format-1.lock").read_text()
 
 
-def test_a_stored_lock_opens_whole_and_is_written_back_as_it_was(tmp_path):
-    Lock.read(SAMPLES / "format-1.lock").write(tmp_path / "again")
-    assert (tmp_path / "again").read_text() == LOCK
+@pytest.mark.parametrize("name", ["format-1", "released-apt", "released-rpm"])
+def test_a_stored_lock_opens_whole_and_is_written_back_as_it_was(tmp_path, name):
+    Lock.read(SAMPLES / f"{name}.lock").write(tmp_path / "again")
+    assert (tmp_path / "again").read_text() == (SAMPLES / f"{name}.lock").read_text()
 
 
-def test_a_stored_record_opens_whole(monkeypatch, cli):
-    monkeypatch.setenv("PKGBATCH_HISTORY", str(SAMPLES / "history-1"))
+@pytest.mark.parametrize(
+    ("folder", "said"),
+    [("history-1", "chatty says"), ("history-apt", "+ app"), ("history-rpm", "+ app")],
+)
+def test_a_stored_record_opens_whole(monkeypatch, cli, folder, said):
+    monkeypatch.setenv("PKGBATCH_HISTORY", str(SAMPLES / folder))
     (record,) = pkgbatch.history()
-    stored = json.loads((SAMPLES / "history-1" / "000001.json").read_text())
+    stored = json.loads((SAMPLES / folder / "000001.json").read_text())
     assert record.model_dump(mode="json", exclude_unset=True) == stored
-    assert "chatty says" in cli("history", "last").stdout
+    assert said in cli("history", "last").stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -38,10 +43,13 @@ def test_a_lock_survives_a_windows_checkout(write, encoding):
         (LOCK.replace('  "system', '<<<<<<< HEAD\n  "system'), "l:3: .*merge conflict"),
         (LOCK.replace('"version": "1', '"version": "*\\nPin: 1'), "version: .* is not a version"),
         (LOCK.replace('"name": "app"', '"name": "other"'), "requests names app"),
+        (LOCK.replace('"name": "libx"', '"name": "multi"'), "has multi 2.0-1 more than once"),
+        (LOCK.replace('"chatty": [', '"app": ['), "it has the key 'app' twice"),
+        (LOCK.replace('"needs"', '"need"'), "packages.0.need: unknown key"),
         ('{"packages": ["jq"]}', "so it is not a lock"),
         ("[" * 100_000, "cannot read the lock"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_bad_lock_is_refused_with_its_cause(write, text, expected):
     with pytest.raises(PlanError, match=expected):

@@ -29,6 +29,8 @@ class _Export(Session):
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
         automatic = set(host.automatic(list(installed)))
+        if errors := self.report().errors:  # Without the marks, every package would seem wanted.
+            raise StartError(errors[0])
         keys = sorted(key for key, entry in installed.items() if entry.held or key not in automatic)
         states = [_state(key, installed[key], automatic=key in automatic) for key in keys]
         return Plan.model_validate({"states": states})

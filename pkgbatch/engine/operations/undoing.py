@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from pkgbatch.engine.context import Flag, RefreshPolicy
 from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.operations.last_run import last_run
+from pkgbatch.engine.operations.undoing_marks import MarksToRestore, versions_of
 from pkgbatch.engine.packages.install import Installation, Job
 from pkgbatch.engine.packages.marks import Marks
 from pkgbatch.engine.records.changeset import Changeset
@@ -43,9 +45,10 @@ def undo(
 ) -> Report:
     """Reverse a run's changes to packages, holds and marks; by default the last run's.
 
-    The report has one state. Raises `PlanError` for an unknown run, or `StartError`.
+    The report has one state. Raises `PlanError` for an unknown run, or if it is not clear which
+    run is the last. Raises `StartError` too.
     """
-    record = runs.find_run(run)
+    record = last_run() if run is None else runs.find_run(run)
     if not provider and record.report.provider != "none":
         provider = record.report.provider
     session = _Undoing(
@@ -67,22 +70,25 @@ class _Undoing(Session):
         host = self._started().host
         if run.packages and run.report.provider != self.report().provider:
             raise PlanError([Problem(None, f"run {run.id} was made with {run.report.provider}")])
+        self._recorder.undoes = run.id
         # With `hold`, it may move held packages. `_why_not` has refused those held since.
         state = PackageState(id=f"undo {run.id}", packages=(), hold=False)
         request, outcome = Request(state, (), 0), Outcome()
         try:
-            if not (refusal := _why_not(run, host.database)):
+            marks = MarksToRestore(host, run)
+            if not (refusal := _why_not(run, host.database) or marks.why_not()):
                 request = _from_cache(host, replace(request, wants=tuple(_wants(run.packages))))
                 outcome = self._move_back(host, request, run.packages)
-                outcome = outcome.then(_mark_back(host, run.packages, moved=outcome))
+                outcome = outcome.then(marks.restore())
+                refusal = _not_back(run, host.database)
         except ProviderError as error:
             refusal = Failure.of_error(error)
         outcome = outcome.then(Outcome(failure=refusal, notes=tuple(_lasting(run))))
         result = result_of(
             request, outcome, dry_run=self._context.dry_run, idle="no package had to move"
         )
-        if not result.ok and self._recorder.number is None:
-            self._recorder.active = False  # or the next undo would take a refusal for the last run
+        if not result.ok and not self._recorder.has_changes:
+            self._recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
         self._results.add([state], [result])
 
     def _move_back(self, host: Host, request: Request, moves: Mapping[str, Move]) -> Outcome:
@@ -111,26 +117,41 @@ class _NothingElse(Rules):
             if entry.versions != now.entry(key).versions and key not in self._moves
         }
 
+    def is_dispensable(self, key: str) -> bool:
+        """The host did without what that run brought, such as a protected `libgcc-s1:i386`."""
+        return key in self._moves and not self._moves[key].before.versions
+
 
 def _moved(moves: Mapping[str, Move]) -> Iterator[tuple[str, Move]]:
-    return ((key, m) for key, m in moves.items() if m.before.versions != m.after.versions)
+    return ((key, move) for key, move in moves.items() if move.changes_versions)
 
 
 def _why_not(run: Run, database: Database) -> Failure | None:
     since, held = [], []
-    for key, move in _moved(run.packages):
-        entry = database.entry(key)
-        now = tuple(entry.versions) if entry.present else ()
-        half_way = not run.finished and set(now) <= {*move.before.versions, *move.after.versions}
-        if now not in (move.before.versions, move.after.versions) and not half_way:
+    for key, move in run.packages.items():
+        before, after, entry = move.before, move.after, database.entry(key)
+        if not move.changes_versions and before.held == after.held:
+            continue
+        now = versions_of(entry)
+        # This run or an undo of it was killed, and rpm has left both versions.
+        interrupted = not run.finished or entry.condition == "broken"
+        half_way = interrupted and set(now) <= {*before.versions, *after.versions}
+        if now not in (before.versions, after.versions) and not half_way:
             since.append(f"{key} is now {','.join(now) or 'absent'}")
-        elif (
-            entry.held and not (move.before.held or move.after.held) and now != move.before.versions
-        ):
+        elif entry.held and not (before.held or after.held) and now != before.versions:
             held.append(key)
     if since:
         return Failure("drift", f"packages have changed since run {run.id}: {listing(since)}")
     return Failure("held", f"{listing(held)} was held after run {run.id}") if held else None
+
+
+def _not_back(run: Run, database: Database) -> Failure | None:
+    keys = [
+        key
+        for key, move in _moved(run.packages)
+        if versions_of(database.entry(key)) != move.before.versions
+    ]
+    return Failure("error", f"{listing(keys)} is not as before run {run.id}") if keys else None
 
 
 def _wants(moves: Mapping[str, Move]) -> Iterator[Want]:
@@ -140,8 +161,8 @@ def _wants(moves: Mapping[str, Move]) -> Iterator[Want]:
             yield Want("name", key, constraint=(("=", version),), hold=False)
         # Installing the old version replaces the new one, unless they stand side by side.
         side_by_side = len(before) > 1 or len(after) > 1
-        for version in after if side_by_side or not before else ():
-            if version not in before:
+        if side_by_side or not before:
+            for version in (version for version in after if version not in before):
                 yield Want("name", key, "removed", (("=", version),), hold=False)
 
 
@@ -158,36 +179,6 @@ def _from_cache(host: Host, request: Request) -> Request:
             if path := lacking and host.builds.cached(want.target, want.constraint[0][1]):
                 wants[place] = want._replace(kind="file", target=path, constraint=())
     return replace(request, wants=tuple(wants))
-
-
-def _mark_back(host: Host, moves: Mapping[str, Move], moved: Outcome) -> Outcome:
-    """After a failure, only for the packages that did go back."""
-    now, back = host.database, {*moved.changes, *moved.dependencies}
-    due = {key: m.before for key, m in moves.items() if key in back or not moved.failure}
-    marks = {
-        k: s.automatic for k, s in due.items() if s.automatic is not None and now.entry(k).present
-    }
-    automatic = set(host.automatic(list(marks)))
-    wanted = [key for key, mark in marks.items() if not mark and key in automatic]
-    unwanted = [key for key, mark in marks.items() if mark and key not in automatic]
-    holds = {}
-    for key, old in due.items():
-        was_held = moves[key].after.held
-        # An rpm's lock names a version, and outlasts the package.
-        relock = key in back and host.family != "apt" and (old.held or was_held)
-        if relock or (old.held != now.entry(key).held and (key in back or old.held != was_held)):
-            holds[key] = old.held
-    if holds or wanted:
-        host.mark(wanted, *([k for k, held in holds.items() if held == v] for v in (True, False)))
-    if unwanted:
-        host.mark_automatic(unwanted)
-    if missed := [key for key, held in holds.items() if host.database.entry(key).held != held]:
-        return Outcome(failure=Failure("error", f"could not restore the hold on {listing(missed)}"))
-    verb = "would restore" if host.context.dry_run else "restored"
-    return Outcome(
-        holds={key: old.held for key, old in due.items() if old.held != moves[key].after.held},
-        notes=(f"{verb} the marks of {listing(wanted + unwanted)}",) if wanted or unwanted else (),
-    )
 
 
 def _lasting(run: Run) -> Iterator[str]:

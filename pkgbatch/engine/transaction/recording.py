@@ -16,17 +16,19 @@ class Recording:
     """Made before the commit, so that even a killed one can be undone."""
 
     def __init__(self, host: Host, changeset: Changeset) -> None:
-        self._host, self._changeset, self._before = host, changeset, host.database
-        self._transcript, recorder = Transcript(), host.recorder
-        if not recorder.active:
-            return
-        outcome, before = changeset.solution.outcome, self._before
-        # When a metapackage goes, apt marks packages that do not move.
-        candidates = before.packages if host.family == "apt" else outcome
-        self._watched = [key for key in candidates if before.entry(key).present]
-        self._automatic = set(host.automatic(self._watched))
+        self._host = host
+        self._changeset = changeset
+        self._before = before = host.database
+        self._transcript = Transcript()
+        outcome, recorder = changeset.solution.outcome, host.recorder
         recorder.moves(before, outcome)
-        recorder.marks(before, outcome.keys() & self._watched, self._automatic, self._automatic)
+        if recorder.active:
+            # When a metapackage goes, apt marks packages that do not move.
+            candidates = before.packages if host.family == "apt" else outcome
+            self._watched = [key for key in candidates if before.entry(key).present]
+            self._automatic = set(host.automatic(self._watched))
+            moving = outcome.keys() & self._watched
+            recorder.marks(before, moving, self._automatic, self._automatic)
         recorder.save()
 
     def committed(self) -> None:
@@ -42,12 +44,12 @@ class Recording:
             changeset.solution.outcome
         )
         recorder.moves(before, {key: after.entry(key) for key in moved})
-        now = (
-            set(self._host.automatic(self._watched))
-            if self._host.family == "apt"
-            else self._automatic
-        )
-        marked = moved.union(now ^ self._automatic).intersection(self._watched)
+        # Undo needs these marks to tell whether anybody has asked for a package since.
+        present = {key for key in moved.union(self._watched) if after.entry(key).present}
+        now = set(self._host.automatic(sorted(present)))
+        # The earlier mark of a package that moved unforeseen may not have been read.
+        unknown = {key for key in moved if before.entry(key).present}.difference(self._watched)
+        marked = moved.union(now ^ self._automatic) - unknown
         recorder.marks(before, marked, self._automatic, now)
         for request in (r for r in changeset.targets if r.state.ensure == "purged"):
             gone = (

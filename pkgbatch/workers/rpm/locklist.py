@@ -43,6 +43,11 @@ class LockList(object):
                 kinds[name] = kinds.get(name, "exact") if exact else "range"
         return kinds
 
+    def entries(self, name):
+        # type: (str) -> List[str]
+        """The lines that `update` drops when it releases this name."""
+        return [line.strip() for line in self._lines() if name in _readings(line.strip())]
+
     def copy_without(self, names, destination):
         # type: (Set[str], str) -> None
         self._write(destination, [line for line in self._lines() if not self._locked(line, names)])

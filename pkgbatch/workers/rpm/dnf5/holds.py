@@ -1,7 +1,8 @@
 """dnf5's built-in version locks."""
 
 import fnmatch
-from typing import Any, Dict, List, Set
+import json
+from typing import Any, Dict, List, Sequence, Set, Tuple
 
 import libdnf5
 
@@ -28,18 +29,42 @@ def kinds(base: Any, names: List[str]) -> Dict[str, str]:
     return found
 
 
-def update(base: Any, release: Set[str], hold: List[Rpm]) -> None:
+def entries(base: Any, name: str) -> List[str]:
+    """The entries that `update` drops when it releases this name, each as a line of JSON."""
     config = base.get_rpm_package_sack().get_versionlock_config()
-    entries = config.get_packages()
-    for index in reversed(range(len(entries))):
-        if entries[index].get_name() in release and _is_hold(entries[index]):
-            del entries[index]
-    for name, version in sorted({(package.name, package.version) for package in hold}):
+    return [
+        _as_text(
+            name,
+            [(c.get_key_str(), c.get_comparator_str(), c.get_value()) for c in e.get_conditions()],
+            e.get_comment(),
+        )
+        for e in config.get_packages()
+        if e.get_name() == name and _is_hold(e)
+    ]
+
+
+def entries_for(packages: List[Rpm]) -> List[str]:
+    builds = sorted({(package.name, package.version) for package in packages})
+    return [_as_text(name, [("evr", "=", version)], "Held by pkgbatch") for name, version in builds]
+
+
+def _as_text(name: str, conditions: List[Tuple[str, str, str]], comment: str) -> str:
+    return json.dumps({"name": name, "conditions": conditions, "comment": comment})
+
+
+def update(base: Any, release: Set[str], added: Sequence[str]) -> None:
+    config = base.get_rpm_package_sack().get_versionlock_config()
+    stored = config.get_packages()
+    for index in reversed(range(len(stored))):
+        if stored[index].get_name() in release and _is_hold(stored[index]):
+            del stored[index]
+    for fields in map(json.loads, added):
         conditions = libdnf5.rpm.VectorVersionlockCondition()
-        conditions.append(libdnf5.rpm.VersionlockCondition("evr", "=", version))
-        entry = libdnf5.rpm.VersionlockPackage(name, conditions)
-        entry.set_comment("Held by pkgbatch")
-        entries.append(entry)
+        for condition in fields["conditions"]:
+            conditions.append(libdnf5.rpm.VersionlockCondition(*condition))
+        entry = libdnf5.rpm.VersionlockPackage(fields["name"], conditions)
+        entry.set_comment(fields["comment"])
+        stored.append(entry)
     config.save()
 
 
