@@ -13,7 +13,7 @@ from pkgbatch.workers.protocol import BOOLEANS
 Value = TypeVar("Value")
 
 Ensure = Literal["installed", "latest", "removed", "purged"]
-Repository = Annotated[str, matching(r"\w[\w.:+/~-]*", "a release or repository id")]
+Repository = Annotated[str, matching(r"[\w$][\w${}.:+/~-]*", "a release or repository id")]
 Pattern = Annotated[str, matching(r"[\w*?\[][\w*?\[\].:+~-]*", "a package name or a pattern")]
 Question = Annotated[str, matching(r"\w[\w.+-]*(?:/[\w.+-]+)+", "a question like postfix/mailname")]
 
