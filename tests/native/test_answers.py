@@ -78,6 +78,7 @@ FIXTURES = [
     ),
     asking("sites", {"sites/port": "string"}, config=SITES, post=keep("sites/two/port")),
     asking("meddler", {"meddler/word": "string"}, config=keep("meddler/word"), post="true"),
+    asking("fussy", {"fussy/word": "string"}, post=keep("fussy/word") + '[ "$RET" != bad ]'),
     asking("libeula", LICENCE, pre=ACCEPT, arch="native"),
     Fixture("licensed", repo="asks", only="apt", requires="libeula"),
     Fixture("growing", repo="asks", only="apt"),
@@ -217,6 +218,25 @@ def test_questions_that_a_script_registers_are_answered(host):
         assert host.sh("cat /etc/sites.two.port") == f"{port}\n"
     for _ in range(2):
         assert not host.apply(answering("sites", **{"three/port": 1})).report["ok"]
+
+
+@pytest.mark.long
+def test_a_password_is_never_left_where_all_users_can_read_it(host):
+    host.sh("echo 'locker locker/phrase string earlier' | debconf-set-selections")
+    token = {"type": "password", "value": "t0ken"}
+    host.converge([*answering("locker", phrase="one-1"), *answering("shop", user=token)])
+    assert host.sh("cat /etc/shop.user") == "t0ken\n"
+    assert host.sh("cat /etc/locker") == host.sh("echo one-1 | md5sum")
+    assert host.run("grep -E 'locker/phrase|t0ken' /var/cache/debconf/config.dat").out == ""
+
+
+@pytest.mark.long
+def test_an_answer_that_failed_a_script_is_gone_in_the_next_run(host):
+    assert host.apply(answering("fussy", word="bad"), balanced=False).reason("fussy") == "script"
+    assert host.apply(answering("fussy", word="good"), balanced=False).report["ok"]
+    assert host.apply(answering("fussy", word="bad")).reason("fussy") == "script"
+    assert host.apply(answering("fussy", word="good")).report["ok"]
+    assert host.sh("cat /etc/fussy.word") == "good\n"
 
 
 def test_a_dependencys_shared_question_is_not_poisoned_by_a_failure(host):

@@ -94,11 +94,13 @@ def by_owner(asked: Sequence[Question]) -> Dict[Package, List[Question]]:
 
 def was_given(question: Question) -> bool:
     """Says whether debconf's database shows that the package got this answer."""
-    if question.is_being_changed:
-        return False
+    return not question.is_being_changed and was_given_last(question)
+
+
+def was_given_last(question: Question) -> bool:
+    """Says the same of the time before a change that has not ended."""
     if notes.says(question.stored, notes.TAKEN, question.answer, question.value):
         return True
-    # An empty value is also what a script leaves when it wipes a password.
     return question.is_answered_by(question.value)
 
 

@@ -69,7 +69,9 @@ class _Change:
                 self._configure(package, modes[package])
             doubts = self._doubts(before)
         except WorkerError:
-            self._conclude(dict.fromkeys((question.name for question in self._due), ""))
+            # The change stays open, since a script may have written something before it failed.
+            with Debconf(save=True) as debconf:
+                put(debconf, [question._replace(answer=question.value) for question in self._given])
             raise
         self._conclude(doubts)
         return doubts
@@ -141,7 +143,8 @@ class _Change:
     def _doubt(self, question: Question, after: files.Snapshot, changed: List[str]) -> str:
         """Weighs what the scripts and the files show, for an answer that nothing contradicts."""
         if question.name not in self._conversation.read:
-            if self._is_for_later(question):
+            is_restored = question.is_being_changed and judging.was_given_last(question)
+            if is_restored or self._is_for_later(question):
                 return ""
             return "its scripts do not read it once the package is set up"
         settings = sorted(set().union(*map(files.settings_of, question.owners)))
@@ -181,7 +184,7 @@ class _Change:
         )
 
     def _conclude(self, doubts: Dict[str, str]) -> None:
-        """Puts back the earlier value for each doubted answer. Only evidence makes it a refusal."""
+        """Puts back the earlier value for each doubted answer, and notes how each one went."""
         with Debconf(save=True) as debconf:
             for question in self._given:
                 name, stored = question.name, debconf.show(question.name)
@@ -192,9 +195,9 @@ class _Change:
                     left = question.value  # A password that was wiped is wiped again.
                 put(debconf, [question._replace(answer=left)])
                 notes.end_change(debconf, name)
-                if doubts.get(name):
+                if name in doubts:
                     notes.write(debconf, name, notes.REFUSED, *judging.case(question, self._asked))
-                elif name not in doubts and not question.is_answered_by(left):
+                elif not question.is_answered_by(left):
                     notes.write(debconf, name, notes.TAKEN, question.answer, left)
 
 
