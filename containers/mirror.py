@@ -5,7 +5,7 @@ import os
 import ssl
 import threading
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -26,6 +26,12 @@ class Handler(SimpleHTTPRequestHandler):
     def setup(self) -> None:
         super().setup()
         self.log_message("connected")
+
+    def finish(self) -> None:
+        super().finish()
+        if self.settings.tls:  # OpenSSL 3 takes a close without notice for an attack
+            with suppress(OSError):
+                self.connection.unwrap()
 
     def do_GET(self) -> None:
         if self.settings.redirect:

@@ -49,6 +49,8 @@ def build(publisher):
         Archive("twin-b", "stable", APTLY, [tool("3.0-1"), Fixture("only-b")]),
         Archive("ubuntu", "noble", {**UBUNTU, "Suite": "noble"}, [tool("2.0-1")]),
         Archive("ubuntu", "noble-updates", {**UBUNTU, "Suite": "noble-updates"}, [tool("1.5-1")]),
+        Archive("double-a", "./", {}, [Fixture("double", files={"/usr/share/whose": "a"})]),
+        Archive("double-b", "./", {}, [Fixture("double", files={"/usr/share/whose": "b"})]),
         Archive("nameless", "./", {}, [tool("0.5-1")]),
         Archive(
             "adding",
@@ -66,7 +68,7 @@ def build(publisher):
         publisher.export(f"keys/{name}.asc", name)
     build_changing_keys(publisher)
     build_files(publisher)
-    publisher.certificate(["localhost"])
+    publisher.certificate()
 
 
 def build_changing_keys(publisher):
@@ -124,7 +126,7 @@ def subscribe(host, name, line, *, refresh=True):
 
 
 def lifted(host):
-    require_working_apt(host)
+    host.native("refresh")
     return {index: value for index, value in priorities(host).items() if value not in (500, 1)}
 
 
@@ -241,6 +243,16 @@ def test_from_repo_takes_any_suite_of_the_source_and_needs_no_release_fields(hos
 
 @pytest.mark.long
 @pytest.mark.only("apt")
+def test_from_repo_never_takes_another_sources_build_of_the_same_version(host):
+    subscribe(host, "b", "file:/srv/double-b ./")
+    outcome = host.apply([source("z", "file:/srv/double-a", "./"), state("double", from_repo="z")])
+    # Whether apt takes the two for one version depends on its release, and on the files' sizes.
+    result = outcome.reason("double"), host.run("cat /usr/share/whose").out
+    assert result in ((None, "a"), ("conflict", ""))
+
+
+@pytest.mark.long
+@pytest.mark.only("apt")
 def test_variables_and_methods_are_as_in_apts_own_files(host):
     host.sh("rm /etc/os-release")
     host.write("/etc/os-release", "VERSION_CODENAME=faye\nDEBIAN_CODENAME=bookworm\n")
@@ -279,6 +291,20 @@ def test_states_share_a_repository_with_the_host_and_with_each_other(host):
     assert host.apply([{**other, "id": "third"}]).reason("third") == "untrusted"
     host.converge([{**main, "ensure": "removed"}], transactions=0)
     require_working_apt(host)
+
+
+@pytest.mark.long
+@pytest.mark.only("apt")
+def test_a_state_joins_a_repository_that_was_set_up_by_hand(host):
+    key = "/etc/apt/keyrings/vendor.asc"
+    host.sh(f"mkdir -p /etc/apt/keyrings; cp /srv/keys/one.asc {key}")
+    host.write(f"{SOURCES}/vendor.list", f"deb [signed-by={key}] file:/srv/twin-b stable main\n")
+    vendor = source("vendor", "file:/srv/twin-b", key=f"{serve_https(host)}/keys/one.gpg")
+    host.converge([vendor, state("only-b")])
+    require_working_apt(host)
+    host.converge([{**vendor, "ensure": "removed"}], transactions=0)
+    require_working_apt(host)
+    assert host.sh(f"cmp /srv/keys/one.asc {key}; ls /etc/apt/keyrings") == "vendor.asc\n"
 
 
 @pytest.mark.only("apt")
@@ -380,9 +406,24 @@ def test_an_extended_key_cures_an_expired_one(host):
 
 
 @pytest.mark.long
-def test_every_key_of_a_list_and_every_copy_of_a_key_is_used(host):
+@pytest.mark.only("apt")
+def test_a_revocation_in_a_local_file_is_taken(host):
+    host.converge([both("changing", "/srv/keys/subkey.asc")], transactions=0)
+    assert host.apply([both("changing", "/srv/keys/revoked.asc")]).reason("acme") == "untrusted"
+    assert host.run("apt-get update").code != 0
+
+
+@pytest.mark.long
+def test_every_key_of_a_list_is_used(host):
+    acme = both("early", ["/srv/keys/one.gpg", f"{serve_https(host)}/keys/extended.asc"])
+    assert host.converge([acme, state("early")]).difference == {"early": new()}
+
+
+@pytest.mark.long
+@pytest.mark.only("apt", "dnf", "dnf5")  # yum's own first install fails on a signing subkey
+def test_every_copy_of_a_key_is_used(host):
     host.sh("cd /srv/keys; cat subkey.asc extended.asc > twice.asc")
-    acme = both("changing", ["/srv/keys/one.gpg", "/srv/keys/twice.asc"])
+    acme = both("changing", "/srv/keys/twice.asc")
     assert host.converge([acme, state("late")]).difference == {"late": new()}
 
 

@@ -100,11 +100,11 @@ class Publisher:
             call("rpmsign", "--addsign", *defines, build_rpm(package, folder))
         call("createrepo_c", folder)
 
-    def certificate(self, hosts):
+    def certificate(self, hosts=()):
         """Writes tls.pem for the server, and authority.pem for the clients."""
-        names = ",".join(f"DNS:{host}" for host in hosts)
+        names = ",".join(f"DNS:{host}" for host in ("localhost", *hosts))
         request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "3650"]
-        request += ["-subj", "/CN=vendors", "-addext", f"subjectAltName={names},IP:127.0.0.1"]
+        request += ["-subj", "/CN=vendors", "-addext", f"subjectAltName={names}"]
         call(*request, "-keyout", "tls.pem", "-out", "authority.pem", cwd=self.root)
         parts = [(self.root / name).read_text() for name in ("tls.pem", "authority.pem")]
         self.write("tls.pem", "".join(parts))
@@ -143,12 +143,13 @@ def visit(new_host, folder):
 
 def serve_https(host, *options, port=443):
     host.serve("--tls /srv/tls.pem", f"--port {port}", *options, folder="/srv")
-    return f"https://127.0.0.1:{port}"
+    return f"https://localhost:{port}"
 
 
 def priorities(host):
     """Returns what `apt-cache policy` gives each index, by its URI, suite and component."""
-    rows = re.findall(r"^ *(-?\d+) (\S+ \S+) .*Packages$", host.sh("apt-cache policy"), re.M)
+    row = re.compile(r"^ *(-?\d+) (.*?) +(?:amd64 |i386 |all )?Packages$", re.MULTILINE)
+    rows = row.findall(host.sh("apt-cache policy"))
     return {index: int(priority) for priority, index in rows}
 
 

@@ -2,11 +2,19 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from pkgbatch import PlanError, load, preview
-from pkgbatch.engine.repositories import keys
+from pkgbatch.engine.repositories import apt_trust, keys
+from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
+from pkgbatch.engine.repositories.disk import Disk
+from pkgbatch.engine.repositories.keyring import Keyring
+from pkgbatch.workers.protocol import Layout
+
+RELEASED_KEY = Path(__file__).parents[1] / "data" / "key-d920873.asc"
+FINGERPRINT = "1023E569DAAA6CEA1BDEF416C6E40517C3E42E88"
 
 
 def repository(apt="uris: 'https://a.example', suites: ./", rest="trusted: true", name="r"):
@@ -19,6 +27,8 @@ def repository(apt="uris: 'https://a.example', suites: ./", rest="trusted: true"
         (repository(name="../r"), "a repository's id names its files"),
         (repository(rest=""), "needs a key, or trusted: true"),
         (repository(rest="key: 'http://a.example/k'"), "needs a fingerprint"),
+        (repository(rest="key: [k, 'http://a.example/k']"), "needs a fingerprint"),
+        (repository("uris: a.example/deb, suites: ./"), "is not an http"),
         (repository(rest="key: k, fingerprint: ABCD1234"), "not a whole fingerprint"),
         (repository(rest="key: k, trusted: true"), "give one of them"),
         (repository('uris: ["https://a\\nTrusted: yes"], suites: ./'), "is not an http"),
@@ -100,3 +110,61 @@ def test_a_secret_key_is_refused(tmp_path):
     subprocess.run(["gpgconf", "--homedir", tmp_path, "--kill", "gpg-agent"], check=True)
     with pytest.raises(ValueError, match="holds a secret key"):
         keys.read(secret)
+
+
+def test_a_key_file_of_d920873_is_kept_without_a_download(write):
+    rest = f"key: 'http://127.0.0.1:8080/keys/one.asc', fingerprint: {FINGERPRINT}"
+    (state,) = load(write("p.yaml", f"states: [{repository(rest=rest)}]")).states
+    present = RELEASED_KEY.read_text()
+    assert Keyring(state, "apt", provider=None, context=None).render(present) == present
+
+
+INLINE_KEY = "".join(f"\n {line or '.'}" for line in RELEASED_KEY.read_text().splitlines())
+STANZA = "Types: deb deb-src\nURIs: http://a.example/deb/\nSuites: one\nComponents: main\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.list", "deb [arch=amd64 signed-by=EQUAL] http://a.example/deb one main", "EQUAL"),
+        ("z.list", "deb-src [ signed-by=EQUAL ] https://me:x@a.example/deb/ one main", "EQUAL"),
+        ("a.sources", f"{STANZA}# a comment\nsigned-by: EQUAL\n", "EQUAL"),
+        ("a.sources", f"{STANZA}Signed-By:{INLINE_KEY}\n", INLINE_KEY.strip()),
+        ("a.sources", f"{STANZA}Signed-By: {FINGERPRINT}\n", FINGERPRINT),
+        ("a.sources", f"{STANZA}Signed-By: OTHER\nEnabled: no\n", "OWN"),
+        ("a.list", "# deb [signed-by=OTHER] http://a.example/deb one main", "OWN"),
+        ("a.list.bak", "deb [signed-by=OTHER] http://a.example/deb one main", "OWN"),
+        ("a.list", "deb http://a.example/deb one main", "OWN"),
+        ("z.list", "deb http://a.example/deb one main", None),
+        ("a.list", "deb [signed-by=OTHER] http://a.example/deb one main", None),
+        ("a.list", "deb [signed-by=EQUAL,OTHER] http://a.example/deb one main", None),
+        ("a.list", "deb [trusted=yes] http://a.example/deb one main", None),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_state_follows_another_entry_only_to_keys_that_it_names(tmp_path, name, text, expected):
+    own_key = tmp_path / "keyrings" / "m.asc"
+    places = {
+        "OWN": own_key,
+        "EQUAL": RELEASED_KEY,
+        "OTHER": "/usr/share/keyrings/debian-archive-keyring.gpg",
+    }
+
+    def placed(words):
+        return re.sub("OWN$|EQUAL|OTHER", lambda word: str(places[word[0]]), words)
+
+    source = OwnSource(["https://a.example/deb"], ["one", "two"], ["main"], [], trusted=False)
+    files = {
+        tmp_path / name: placed(text),
+        tmp_path / "m.sources": source.render(source.own_trust(own_key)),
+        own_key: RELEASED_KEY.read_text(),
+    }
+    disk = Disk(Layout(str(tmp_path), "", str(own_key.parent), str(tmp_path / "main")), files)
+    agreement = apt_trust.agree(disk)
+    agreed = disk.changed(agreement.changes)
+    own = {e.suite: e.trust.signed_by for e in entries(agreed) if e.path.name == "m.sources"}
+    if expected is None:
+        assert (own, str(tmp_path / name) in agreement.clashes["m"]) == ({}, True)
+    else:
+        assert own == {"one": placed(expected), "two": str(own_key)}
+        assert apt_trust.agree(agreed).changes == {}

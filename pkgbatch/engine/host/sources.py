@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.repositories.codename import with_codename
@@ -41,15 +41,20 @@ class Sources:
             return self._started().ensure(state, refreshing=refreshing)
         except ProviderError as error:
             return StepResult(id=state.id, status="failed", comment=str(error), reason=error.reason)
-        finally:
-            self._release()
 
-    def expanded(self, from_repo: str | None) -> str | None:
-        if not from_repo or "$" not in from_repo:
-            return from_repo
+    @overload
+    def expanded(self, text: str) -> str: ...
+
+    @overload
+    def expanded(self, text: None) -> None: ...
+
+    def expanded(self, text: str | None) -> str | None:
+        """Replaces `$codename` on apt, and the manager's own variables on rpm."""
+        if not text or "$" not in text:
+            return text
         try:
             is_apt = self._provider.family == "apt"
-            return with_codename(from_repo) if is_apt else self.able().expand(from_repo)
+            return with_codename(text) if is_apt else self.able().expand(text)
         except ValueError as error:
             raise ProviderError(str(error)) from None
 
@@ -78,7 +83,7 @@ class Sources:
             try:
                 self._started().after_transaction()
             except ProviderError as error:
-                self._context.errors.append(f"the sources could not be read again: {error}")
+                self._context.fail(f"the sources could not be read again: {error}")
             finally:
                 self._release()
 

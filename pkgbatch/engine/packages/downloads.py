@@ -19,14 +19,14 @@ _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 
 
 def with_downloads(request: Request, host: Host) -> Request:
+    """Also replaces the variables in URLs and in `from_repo`, which only the host can."""
     expected = {item.url: item.sha256 for item in request.state.packages if item.url}
-    if not expected or request.refusal:
+    if request.refusal or not (expected or "$" in (request.state.from_repo or "")):
         return request
     try:
-        wants = [
-            _local(want, expected[want.target], host) if want.kind == "url" else want
-            for want in request.wants
-        ]
+        from_repo = host.sources.expanded(request.state.from_repo)
+        wants = [want._replace(from_repo=from_repo) for want in request.wants]
+        wants = [_local(w, expected[w.target], host) if w.kind == "url" else w for w in wants]
     except ProviderError as error:
         return replace(request, wants=(), refusal=Failure.of_error(error))
     return replace(request, wants=tuple(wants))
@@ -64,7 +64,7 @@ def _has_version(host: Host, key: str, version: str) -> bool:
 
 
 def _download(url: str, checksum: str | None, host: Host) -> str:
-    path = host.sources.able().download(url, verified=bool(checksum))
+    path = host.sources.able().download(host.sources.expanded(url), verified=bool(checksum))
     if checksum and (actual := checksum_of(Path(path)).partition(":")[2]) != checksum.lower():
         raise ProviderError(
             f"{url} has the sha256 {actual}, not {checksum}; "

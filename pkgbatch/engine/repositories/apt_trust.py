@@ -6,7 +6,7 @@ So the files of repository states follow whatever else the host has for the same
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,11 +30,7 @@ class _Clash(Exception):
 
 def agree(disk: Disk) -> Agreement:
     every = entries(disk)
-    sources = {
-        path: OwnSource.read(text)
-        for path in dict.fromkeys(entry.path for entry in every)
-        if path.suffix == ".sources" and (text := disk.own(path))
-    }
+    sources = dict(_own_sources(every, disk))
     changes: dict[Path, str] = {}
     clashes = {}
     followers = set()
@@ -56,6 +52,15 @@ def agree(disk: Disk) -> Agreement:
         if any(shared[entry.uri, entry.suite] != entry.trust for entry in own):
             changes[path] = source.render(usual, shared)
     return Agreement(changes, clashes, followers)
+
+
+def _own_sources(every: Sequence[Entry], disk: Disk) -> Iterator[tuple[Path, OwnSource]]:
+    for path in dict.fromkeys(entry.path for entry in every):
+        if path.suffix == ".sources" and disk.own(path):
+            source = OwnSource.read(disk.own(path))
+            # A copy that somebody made of a state's file has no key under its name.
+            if source.trusted or disk.own(_key_of(path, disk)):
+                yield path, source
 
 
 def _shared_trust(
@@ -100,7 +105,7 @@ def _trust_among_states(
 
 
 def _key_of(source: Path, disk: Disk) -> Path:
-    return Paths.of(source.stem, "apt", disk.layout).key
+    return Paths.of(source.stem, "apt", disk).key
 
 
 def _keys_of(signed_by: str, disk: Disk) -> set[str]:

@@ -18,6 +18,8 @@ from pkgbatch.workers.runtime.system import replace_file
 Changes = Mapping[Path, Optional[str]]
 """The new text of each file, or None for one that goes."""
 
+_OWN_START = re.compile(rf"(# |-----BEGIN.*\nComment: ){OWN_MARK}")
+
 
 class Disk:
     """A view of the files that reads `changes` in place of what the host has."""
@@ -40,7 +42,10 @@ class Disk:
     def own(self, path: Path) -> str:
         """Returns the text of a file that pkgbatch wrote, and nothing for any other."""
         text = self.read(path) or ""
-        return text if OWN_MARK in text else ""
+        return text if _OWN_START.match(text) else ""
+
+    def is_foreign(self, path: Path) -> bool:
+        return self.read(path) is not None and not self.own(path)
 
     def keys_in(self, path: Path) -> keys.Keys:
         """A file that is missing, or is no keyring, has none."""

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.plan.states.repository import RpmSource
-from pkgbatch.workers.protocol import OWN_MARK, Layout
+from pkgbatch.workers.protocol import OWN_MARK
 
 HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
 
@@ -19,15 +20,21 @@ class Paths(NamedTuple):
     source: Path
 
     @classmethod
-    def of(cls, name: str, family: str, folders: Layout) -> Paths:
+    def of(cls, name: str, family: str, disk: Disk) -> Paths:
+        """The key has a second name, for a host where another's file has the usual one."""
+        folders = disk.layout
         if family == "apt":
-            return cls(
-                Path(folders.keys, f"{name}.asc"),
-                Path(folders.pins, f"{name}.pref"),
-                Path(folders.sources, f"{name}.sources"),
-            )
-        key = Path(folders.keys, f"RPM-GPG-KEY-{name}")
-        return cls(key, None, Path(folders.sources, f"{name}.repo"))
+            pin = Path(folders.pins, f"{name}.pref")
+            source = Path(folders.sources, f"{name}.sources")
+            usual = cls(Path(folders.keys, f"{name}.asc"), pin, source)
+        else:
+            source = Path(folders.sources, f"{name}.repo")
+            usual = cls(Path(folders.keys, f"RPM-GPG-KEY-{name}"), None, source)
+        second = usual.with_second_key()
+        return second if disk.own(second.key) else usual
+
+    def with_second_key(self) -> Paths:
+        return self._replace(key=self.key.with_name(f"pkgbatch+{self.key.name}"))
 
 
 class Pin(NamedTuple):

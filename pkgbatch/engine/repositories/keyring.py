@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from pkgbatch.engine.context import Context
@@ -22,8 +23,7 @@ _UNUSED = "; nothing is from "
 
 
 class Keyring:
-    """The comment of each key in the file says which URLs it came from, so a run that does not
-    refresh needs no network."""
+    """Each key's comment says which URLs it came from, so that most runs need no network."""
 
     def __init__(
         self, state: RepositoryState, family: str, provider: CanAddSources, context: Context
@@ -39,11 +39,26 @@ class Keyring:
         """Whether this run has asked each URL. It asks only once."""
         return all(place in self._fetched for place in self._places if "://" in place)
 
-    def render(self, present: str, *, fetch: bool) -> str:
+    def updated(self, present: str, *, fetch: bool) -> str:
+        """Returns the present file with what is new of its own keys, such as a revocation."""
+        offered = keys.merged(self._keys_at(place, present, fetch) for place in self._places)
+
+        def update(block: re.Match[str]) -> str:
+            ((name, key),) = keys.read(block[0].encode()).items()
+            if offered.get(name, key) == key:
+                return block[0]
+            return keys.armoured(keys.merged([{name: key}, offered])[name], block[1])
+
+        try:
+            return _BLOCK.sub(update, present)
+        except ValueError:  # the file is damaged, and will be written anew
+            return present
+
+    def render(self, present: str) -> str:
         """Returns the text for a file that now has `present`, or nothing if there is no key."""
-        found = {place: self._keys_at(place, present, fetch) for place in self._places}
+        found = {place: self._keys_at(place, present, fetch=False) for place in self._places}
         united = keys.merged(found.values())
-        self._require_fingerprints(united, self._places)
+        self._require_fingerprints(united)
         # Whatever else came with the keys that were asked for is not trusted.
         names = list(self._fingerprints or united)
         urls = [place for place in self._places if "://" in place]
@@ -60,18 +75,22 @@ class Keyring:
         if "://" not in place:
             return _read(Path(self._state.directory("repository", "key"), place), place)
         if place not in self._fetched:
-            if self._tag(place) not in present:
+            known = self._known(place, present)
+            if known is None:
                 self._fetched[place] = self._download(place)
             elif fetch:
-                self._fetched[place] = self._renewed(place, self._known(place, present))
+                self._fetched[place] = self._renewed(place, known)
             else:
-                return self._known(place, present)
+                return known
         return self._fetched[place]
 
-    def _known(self, url: str, present: str) -> Keys:
-        blocks = _BLOCK.finditer(present)
+    def _known(self, url: str, present: str) -> Keys | None:
+        """Returns None if the file was not made from this URL, or is damaged."""
+        blocks = [block for block in _BLOCK.finditer(present) if self._tag(url) in block[1]]
         own = (block[0] for block in blocks if self._tag(url) in block[1].partition(_UNUSED)[0])
-        return keys.merged(keys.read(block.encode()) for block in own)
+        with suppress(ValueError):
+            return keys.merged(keys.read(block.encode()) for block in own) if blocks else None
+        return None
 
     def _renewed(self, url: str, known: Keys) -> Keys:
         """Whatever has become of the URL, the keys that the host has go on working."""
@@ -99,10 +118,10 @@ class Keyring:
         """A URL may hold a token, so the file has only a digest of it."""
         return hashlib.sha256(repr((url, self._fingerprints)).encode()).hexdigest()[:16]
 
-    def _require_fingerprints(self, found: Keys, places: list[str]) -> None:
+    def _require_fingerprints(self, found: Keys) -> None:
         if missing := [name for name in self._fingerprints if name not in found]:
             raise ProviderError(
-                f"the key {listing(places)} has the fingerprint {listing(found)}, not "
+                f"the key {listing(self._places)} has the fingerprint {listing(found)}, not "
                 f"{missing[0]}; change the plan only if the vendor confirms a new key"
             ).because("untrusted")
 

@@ -30,3 +30,8 @@ class Ledger(NamedTuple):
         with suppress(OSError):
             text = json.dumps(self._asdict()) + "\n" if self.files else None
             write({_FOLDER / f"{name}.json": text})
+
+
+def keys_of_all_states() -> set[str]:
+    ledgers = filter(None, (Ledger.read(path.stem) for path in _FOLDER.glob("*.json")))
+    return {key for ledger in ledgers for key in ledger.own_keys}

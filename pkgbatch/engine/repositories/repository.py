@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from pkgbatch.engine.repositories import apt_trust, keys, rpm_keys
-from pkgbatch.engine.repositories.apt_entries import OwnSource
+from pkgbatch.engine.repositories import apt_trust, rpm_keys
+from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
 from pkgbatch.engine.repositories.disk import Disk
-from pkgbatch.engine.repositories.files import Pin, render_repo
+from pkgbatch.engine.repositories.files import Paths, Pin, render_repo
 from pkgbatch.engine.repositories.keyring import Keyring
 from pkgbatch.engine.repositories.ledger import Ledger
 from pkgbatch.engine.repositories.site import Site
@@ -16,7 +16,8 @@ from pkgbatch.plan.states import RepositoryState
 from pkgbatch.providers import ProviderError
 from pkgbatch.text import listing
 
-_EXTENSION_FIELD = re.compile(r"^X-Pin.*\n", re.MULTILINE)
+_RECORDED_PIN = re.compile(r"^X-Pin.*\n", re.MULTILINE)
+"""A source file from an earlier release has these fields, which nothing reads."""
 
 
 class Repository:
@@ -25,44 +26,61 @@ class Repository:
         self.changes: dict[str, str] = {}
         """This says what became of each file and key, even if the state went on to fail."""
         self._site = site
-        self._paths = site.paths(state.id)
         self._removes = state.ensure == "removed"
         self._keyring = Keyring(state, site.family, site.provider, site.context)
+
+    @property
+    def _paths(self) -> Paths:
+        return self._site.paths(self.state.id)
 
     def converge(self, *, refreshing: bool) -> None:
         """Raises `ProviderError`, `OSError` or `ValueError`."""
         site = self._site
+        self._require_own(self._paths.source)
         if self._removes:
-            gone = {path: None for path in self._paths if path and self._may_replace(path)}
-            self._require_own(self._paths.source)
-            self._apply(site.mended(site.disk.changed(gone)).disk)
+            self._apply(site.mended(self._without_own_files()).disk)
             return
         if site.family == "rpm":
             self._require_own_section()
         # A change leads to a refresh, and a key is fetched again for every refresh.
-        if site.context.refresh != "never" and (
-            refreshing or self._wanted().differences(site.disk)
-        ):
-            if self.renew_key():
-                self._require_usable_key()
-            self._keyring.render(site.disk.own(self._paths.key), fetch=True)
+        refreshing = refreshing or site.context.refresh == "always"
+        refreshing = refreshing or bool(self._wanted().differences(site.disk))
+        if self._update_key(fetch=refreshing and site.context.refresh != "never"):
+            self._require_usable_key()
         view = self._wanted()
-        if set(view.differences(site.disk)) - {self._paths.pin} or self._lacks_its_pin():
+        if view.differences(site.disk):
+            self._prove(view)
+        elif self._is_in_force():
+            self._apply(view)
+            return
+        elif self._needs_its_release():
             self._prove(view)
         self._apply(self._pinned(view))
 
     def renew_key(self) -> bool:
+        """Fetches the keys again, unless this run has. Returns whether one has changed."""
+        return not self._keyring.is_fetched and self._update_key(fetch=True)
+
+    def _update_key(self, *, fetch: bool) -> bool:
         """Takes what is new of the keys that the host has. A revocation must not await a proof."""
-        site, path = self._site, self._paths.key
-        present = site.disk.own(path)
-        if self._removes or self._keyring.is_fetched or not present:
-            return False
-        view = site.disk.changed({path: self._keyring.render(present, fetch=True)})
-        old, new = site.disk.keys_in(path), view.keys_in(path)
-        if old == new or old.keys() != new.keys():
-            return False
-        self._apply(view)
-        return True
+        disk, path = self._site.disk, self._paths.key
+        present = disk.own(path)
+        updated = self._keyring.updated(present, fetch=fetch)
+        if updated != present:
+            self._apply(disk.changed({path: updated}))
+        return updated != present
+
+    def _without_own_files(self) -> Disk:
+        disk, paths = self._site.disk, self._paths
+        view = disk.changed({path: None for path in paths if path and self._may_replace(path)})
+        if self._site.family == "apt":
+            settings = [e.trust.signed_by for e in entries(view) if not view.own(e.path)]
+        else:
+            settings = list(view.texts(disk.layout.sources, ".repo").values())
+        # A package may have pointed its own source at this key.
+        if any(re.search(rf"{re.escape(str(paths.key))}(?![\w.-])", text) for text in settings):
+            return view.changed({paths.key: disk.read(paths.key)})
+        return view
 
     def _require_usable_key(self) -> None:
         try:
@@ -74,8 +92,9 @@ class Repository:
     def _wanted(self) -> Disk:
         """Returns the host's files with this state's key and source as it asks for them."""
         site, paths, source = self._site, self._paths, self.state.repository
-        self._require_own(paths.source)
-        view = self._with_key(site.disk)
+        view = site.disk.changed(
+            {paths.key: self._keyring.render(site.disk.own(paths.key)) or None}
+        )
         if site.family == "rpm" and source.rpm:
             key = paths.key if source.key else None
             return view.changed({paths.source: render_repo(self.state.id, source.rpm, key)})
@@ -87,22 +106,9 @@ class Repository:
             raise ProviderError(clash).because("repository")
         view = view.changed(agreement.changes)
         present = site.disk.own(paths.source)
-        if _EXTENSION_FIELD.sub("", present) == view.read(paths.source):  # apt ignores these
+        if _RECORDED_PIN.sub("", present) == view.read(paths.source):
             return view.changed({paths.source: present})
         return view
-
-    def _with_key(self, view: Disk) -> Disk:
-        path = self._paths.key
-        text = self._keyring.render(view.own(path), fetch=False)
-        if not text:
-            return view.changed({path: None}) if view.own(path) else view
-        if not view.own(path) and view.keys_in(path) == keys.read(text.encode()):
-            # Whoever else has put the same key there may keep it. A URL needs our comment.
-            is_armoured = "-----BEGIN" in (view.read(path) or "")
-            if is_armoured and not any("://" in key for key in self.state.repository.key):
-                return view
-        self._require_own(path)
-        return view.changed({path: text})
 
     def _pinned(self, view: Disk) -> Disk:
         site, path, name = self._site, self._paths.pin, self.state.id
@@ -137,22 +143,37 @@ class Repository:
                 "narrow that one, which `apt-cache policy` shows"
             ).because("repository")
 
-    def _lacks_its_pin(self) -> bool:
-        """Choosing a pin takes the repository's Release file, which the host may not have."""
-        apt, path = self.state.repository.apt, self._paths.pin
+    def _is_in_force(self) -> bool:
+        """Whether apt still reads the sources, and gives this one alone the priority asked for."""
+        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
+        if not (path and apt):
+            return True
+        if not apt.priority:
+            if not site.disk.changes:  # in a dry run, an earlier state may have mended them
+                site.provider.read_sources()
+            return not site.disk.own(path)
+        pin = Pin.read(site.disk.own(path))
+        if pin is None or site.disk.own(path) != Pin(apt.priority, pin.selectors).render():
+            return False
+        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
+        return check.selectors == pin.selectors and set(check.priorities) <= {apt.priority}
+
+    def _needs_its_release(self) -> bool:
+        """A new priority is proved like any other change. A pin is mended offline if it can be."""
+        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
         if not (path and apt and apt.priority):
             return False
-        pin = Pin.read(self._site.disk.own(path))
+        pin = Pin.read(site.disk.own(path))
         if pin is None or pin.priority != apt.priority:
             return True
-        check = self._site.check_pins(self._site.disk, {self.state.id: pin})[self.state.id]
+        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
         return bool(check.collision) and not check.priorities
 
     def _prove(self, view: Disk) -> None:
         site, name = self._site, self.state.id
         trial = view.lay_out(Path(site.provider.new_folder()))
         key = self._paths.key
-        if key in view.changes:
+        if view.changes.get(key):
             key = Path(trial.keys, key.name)
         follows = site.family == "apt" and name in apt_trust.agree(view).followers
         own_key = str(key) if self.state.repository.key and not follows else ""
@@ -171,31 +192,21 @@ class Repository:
             site.context.warn(f"{name}: {doubt}", harmless=True)
 
     def _apply(self, view: Disk) -> None:
-        site, path, name = self._site, self._paths.key, self.state.id
-        ledger = Ledger.read(name)
-        own_keys = list(ledger.own_keys) if ledger else []
-        if site.family == "rpm":
-            old, new = site.disk.keys_in(path), view.keys_in(path)
-            if ledger is None and site.disk.own(path):
-                own_keys = list(old)
-            arriving = [key for key in new if key not in old or not site.disk.own(path)]
-            own_keys += sorted(
-                set(arriving) - set(rpm_keys.imported(site, arriving)) - set(own_keys)
-            )
-            staying = {} if self._removes else new
-            # rpm comes first, so that a run which is cut short still finds the old keys.
-            self.changes.update(rpm_keys.retire(site, view, set(own_keys) - set(staying)))
-            rpm_keys.renew(site, old, new)
-            own_keys = [key for key in own_keys if key in staying]
-        self.changes.update(site.apply(view))
+        site, name = self._site, self.state.id
         files = [str(path) for path in self._paths if path and view.own(path)]
-        if not site.context.dry_run and Ledger(files, own_keys) != (ledger or Ledger([], [])):
-            Ledger(files, own_keys).save(name)
+        own_keys: list[str] = []
+        if site.family == "rpm":  # this comes first, so a run that is cut short can be repeated
+            own_keys, changes = rpm_keys.follow(site, view, name, has_key=not self._removes)
+            self.changes.update(changes)
+        self.changes.update(site.apply(view))
+        ledger = Ledger([] if self._removes else files, own_keys)
+        if not site.context.dry_run and ledger != (Ledger.read(name) or Ledger([], [])):
+            ledger.save(name)
 
     def _may_replace(self, path: Path) -> bool:
         """A file that this state once wrote stays its own, whoever has rewritten it since."""
         disk = self._site.disk
-        if disk.read(path) is None or disk.own(path):
+        if not disk.is_foreign(path):
             return True
         if ledger := Ledger.read(self.state.id):
             return str(path) in ledger.files

@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgbatch.engine.repositories import keys
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.keys import Keys
+from pkgbatch.engine.repositories.ledger import Ledger, keys_of_all_states
 from pkgbatch.engine.repositories.site import Site
 from pkgbatch.providers import ProviderError
 from pkgbatch.workers.protocol import OWN_MARK
@@ -16,25 +17,42 @@ from pkgbatch.workers.protocol import OWN_MARK
 _GPGKEY = re.compile(r"^gpgkey\s*=(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
-def imported(site: Site, fingerprints: Collection[str]) -> list[str]:
+def follow(site: Site, view: Disk, name: str, *, has_key: bool) -> tuple[list[str], dict[str, str]]:
+    """Makes rpm's database follow a state's key file, before that is written.
+
+    Returns the keys that rpm has only because of repository states, and what became of any other.
+    """
+    path, ledger = site.paths(name).key, Ledger.read(name)
+    old = site.disk.keys_in(path)
+    new = view.keys_in(path) if has_key else {}
+    own = set(old if ledger is None else ledger.own_keys)
+    if arriving := new.keys() - old.keys():
+        own |= arriving - (set(_imported(site, arriving)) - keys_of_all_states())
+    changes = _retire(site, view, own - new.keys())
+    _renew(site, old, new)
+    return sorted(own & new.keys()), changes
+
+
+def _imported(site: Site, fingerprints: Collection[str]) -> list[str]:
     return site.provider.imported_keys(list(fingerprints)) if fingerprints else []
 
 
-def retire(site: Site, view: Disk, dropped: Collection[str]) -> dict[str, str]:
+def _retire(site: Site, view: Disk, dropped: Collection[str]) -> dict[str, str]:
     """Stops trusting those of a state's former keys that no repository of the view names."""
-    going = set(imported(site, dropped))
-    going -= _named_keys(site, view) if going else set()
-    for name in sorted(going):
-        if not site.context.dry_run:
+    going = set(_imported(site, dropped))
+    if going:
+        going -= _named_keys(site, view)
+    if not site.context.dry_run:
+        for name in sorted(going):
             site.provider.replace_key(name, "")
     return {f"key {name}": "removed" for name in sorted(going)}
 
 
-def renew(site: Site, old: Keys, new: Keys) -> None:
+def _renew(site: Site, old: Keys, new: Keys) -> None:
     """The managers import a key only once, and so would miss its new subkey or its revocation."""
     changed = [name for name in new if old.get(name, new[name]) != new[name]]
     if not site.context.dry_run:
-        for name in imported(site, changed):
+        for name in _imported(site, changed):
             site.provider.replace_key(name, keys.armoured(new[name], OWN_MARK))
 
 

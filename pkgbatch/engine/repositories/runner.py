@@ -63,7 +63,7 @@ class Repositories:
         if changes := self.site.apply(view):
             self._tell("a pin also selected another source", changes)
         for fault in faults.values():
-            self._fail(fault)
+            self._context.fail(fault)
         return bool(changes)
 
     def after_transaction(self) -> None:
@@ -75,24 +75,20 @@ class Repositories:
             try:
                 repository.converge(refreshing=False)
             except _FAILURES as error:
-                self._fail(f"{cause}, and {name} is no longer as asked: {error}")
+                self._context.fail(f"{cause}, and {name} is no longer as asked: {error}")
                 failed.add(name)
             self._tell(cause, repository.changes)
-        with suppress(*_FAILURES):  # if the sources do not load, the manager says why below
+        with suppress(OSError):  # if the sources do not load, the manager says why below
             view, faults = self.site.mended(self.site.disk)
             self._tell(cause, self.site.apply(view))
             for name in faults.keys() - failed:
-                self._fail(f"{cause}, and {name} is no longer as asked: {faults[name]}")
+                self._context.fail(f"{cause}, and {name} is no longer as asked: {faults[name]}")
         try:
             self.site.provider.read_sources()
         except ProviderError as error:
-            self._fail(f"{cause}: {error}")
+            self._context.fail(f"{cause}: {error}")
 
     def _tell(self, cause: str, changes: dict[str, str]) -> None:
         if changes:
             done = listing(f"{path} {fate}" for path, fate in changes.items())
             self._context.warn(f"{cause}: {done}", harmless=not self._context.dry_run)
-
-    def _fail(self, message: str) -> None:
-        if message not in self._context.errors:
-            self._context.errors.append(message)

@@ -10,6 +10,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.repositories import apt_trust, disk
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.files import Paths, Pin
+from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
 from pkgbatch.workers.protocol import Layout, PinCheck
 
@@ -34,7 +35,9 @@ class Site:
         self.simulated: Layout | None = None
 
     def paths(self, name: str) -> Paths:
-        return Paths.of(name, self.family, self.disk.layout)
+        """Returns where a state is to write its files."""
+        paths = Paths.of(name, self.family, self.disk)
+        return paths.with_second_key() if self.disk.is_foreign(paths.key) else paths
 
     def folders(self, view: Disk) -> Layout:
         """Returns folders in which the manager finds what the view has."""
@@ -48,7 +51,7 @@ class Site:
         done = {
             str(path): "removed" if text is None else "written" for path, text in changes.items()
         }
-        foreign = [p for p in changes if self.disk.read(p) is not None and not self.disk.own(p)]
+        foreign = list(filter(self.disk.is_foreign, changes))
         done.update((str(disk.copy_name(path)), "kept") for path in foreign)
         if changes and self.context.dry_run:
             self.disk = self.disk.changed(changes)
@@ -64,7 +67,11 @@ class Site:
         if self.family != "apt":
             return Mended(view, {})
         agreement = apt_trust.agree(view)
-        pinned = self.with_safe_pins(view.changed(agreement.changes))
+        view = view.changed(agreement.changes)
+        try:
+            pinned = self.with_safe_pins(view)
+        except ProviderError:  # no pin is in force while apt cannot read its sources
+            return Mended(view, agreement.clashes)
         return Mended(pinned.disk, {**pinned.faults, **agreement.clashes})
 
     def pins(self, view: Disk) -> dict[str, Pin]:

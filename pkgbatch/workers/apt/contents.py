@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tarfile
 from functools import lru_cache
-from typing import IO, Any, Dict, List, Optional
+from typing import IO, Any, Dict, Optional
 
 import apt_pkg
 
@@ -25,10 +26,15 @@ _NOT_FOR_SECURITY: Dict[str, Any] = (
 @lru_cache(maxsize=None)
 def identify(path: str) -> str:
     """Describes an archive so that `is_installed` can do without it."""
-    control = _checksums(path, "--ctrl-tarfile")
+    control, files = (_checksums(path, f"--{part}-tarfile") for part in ("ctrl", "fsys"))
+    shipped = control.get("/md5sums")
+    if shipped:  # a package that was repacked by hand may have files that this does not vouch for
+        vouched = _read_md5sums(system.output_of(["dpkg-deb", "--info", path, "md5sums"]))
+        files = {name: md5 for name, md5 in files.items() if vouched.get(name) != md5}
     return json.dumps(
         {
-            "files": _checksums(path, "--fsys-tarfile"),
+            "md5sums": shipped,
+            "files": files,
             "scripts": {name: control.get(f"/{name}") for name in _SCRIPTS},
             "relations": system.output_of(["dpkg-deb", "-W", "--showformat", _RELATIONS, path]),
         }
@@ -40,19 +46,31 @@ def is_installed(key: str, build: str) -> bool:
     wanted = json.loads(build)
     name = key if ":" in key else _own_name(key)
     fields = f"{_RELATIONS}\n${{Conffiles}}"
-    relations, *conffiles = system.output_of(["dpkg-query", "-W", "-f", fields, name]).split("\n")
-    noted = {_absolute(line[34:]): line[:32] for line in _lines(name, "md5sums")}
-    for line in conffiles:
-        path, _, checksum = line[1:].rpartition(" ")
-        if len(checksum) == 32:  # an obsolete one ends in that word instead
-            noted[path] = checksum
-    listed = set(_lines(name, "list"))
-    return (
-        relations == wanted["relations"]
-        and all(_script(name, script) == wanted["scripts"][script] for script in _SCRIPTS)
-        and all(wanted["files"].get(path) == checksum for path, checksum in noted.items())
-        and listed.issuperset(wanted["files"])
-    )
+    relations, *lines = system.output_of(["dpkg-query", "-W", "-f", fields, name]).split("\n")
+    # The line of an obsolete configuration file ends in that word.
+    noted = dict(re.findall(r"^ (/.*) ([0-9a-f]{32})$", "\n".join(lines), re.MULTILINE))
+    if not wanted["md5sums"]:  # dpkg has then made the list itself
+        noted.update(_read_md5sums(_info(name, "md5sums")))
+        if not noted.keys() <= wanted["files"].keys():
+            return False
+    elif _md5_at(_info_path(name, "md5sums")) != wanted["md5sums"]:
+        return False
+    listed = set(_info(name, "list").splitlines())
+
+    def has(path: str, md5: str) -> bool:
+        if path in noted:
+            return bool(noted[path] == md5)
+        if path in listed:  # the host may tell dpkg to leave out some files, such as manuals
+            return _md5_at(path) in (md5, None)
+        return os.path.lexists(path)  # another package has taken it over
+
+    scripts = {script: _md5_at(_info_path(name, script)) for script in _SCRIPTS}
+    same = relations == wanted["relations"] and scripts == wanted["scripts"]
+    return same and all(has(path, md5) for path, md5 in wanted["files"].items())
+
+
+def _read_md5sums(text: str) -> Dict[str, str]:
+    return {_absolute(line[34:]): line[:32] for line in text.splitlines()}
 
 
 def _own_name(name: str) -> str:
@@ -66,17 +84,17 @@ def _info_path(name: str, ending: str) -> str:
     return path if os.path.exists(path) else f"{_INFO}/{name.partition(':')[0]}.{ending}"
 
 
-def _lines(name: str, ending: str) -> List[str]:
+def _info(name: str, ending: str) -> str:
     try:
         with open(_info_path(name, ending), encoding="utf-8", errors="surrogateescape") as stream:
-            return stream.read().splitlines()
+            return stream.read()
     except FileNotFoundError:
-        return []
+        return ""
 
 
-def _script(name: str, script: str) -> Optional[str]:
+def _md5_at(path: str) -> Optional[str]:
     try:
-        with open(_info_path(name, script), "rb") as stream:
+        with open(path, "rb") as stream:
             return _md5(stream)
     except FileNotFoundError:
         return None

@@ -49,8 +49,9 @@ class OwnSource:
             records.lookup(place)
             return apt_pkg.TagSection(records.record).get("SHA256")  # type: ignore[no-any-return]
 
-        first = next(place for place in version.file_list if not place[0].not_source)
-        return checksum(first) not in map(checksum, self._places(version))
+        own = self._places(version)
+        downloadable = [place for place in version.file_list if not place[0].not_source]
+        return bool(own) and checksum(downloadable[0]) not in map(checksum, own)
 
     def _places(self, version: Any) -> List[Any]:
         return [p for p in version.file_list if pins.index_name(p[0].filename) in self._indexes]

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import shutil
-import tempfile
 from contextlib import contextmanager
 from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
 
@@ -66,7 +65,9 @@ class Policy:
 
     def __init__(self, lists: Sequence[str], scratch: str) -> None:
         """A Release file is taken from the first of `lists` that has it."""
-        self._folder = tempfile.mkdtemp(dir=scratch)
+        self._folder = os.path.join(scratch, f"policy-{os.getpid()}")
+        shutil.rmtree(self._folder, ignore_errors=True)
+        os.mkdir(self._folder)
         self._sources: Dict[str, Any] = {}
         self._read: Set[str] = set()
         self._list = read_sources()

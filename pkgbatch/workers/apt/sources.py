@@ -14,7 +14,7 @@ from pkgbatch.workers.apt.archives import lend_to_sandbox
 from pkgbatch.workers.apt.metadata import Downloads, prefix_of, read_sources, update
 from pkgbatch.workers.protocol import Layout, PinCheck
 
-_UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ignature")
+_UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ign(ature|ing key)")
 
 
 def layout() -> Layout:
@@ -60,10 +60,10 @@ def _files_naming(address: str) -> List[str]:
     return found
 
 
-def download(url: str, folder: str) -> str:
+def download(url: str, folder: str, name: str = "download") -> str:
     lend_to_sandbox(folder)
     fetcher = apt_pkg.Acquire(Downloads("download"))
-    item = apt_pkg.AcquireFile(fetcher, url, destfile=os.path.join(folder, "download"))
+    item = apt_pkg.AcquireFile(fetcher, url, destfile=os.path.join(folder, name))
     fetcher.run()
     if item.status != item.STAT_DONE:
         raise WorkerError(f"cannot download {url}: {item.error_text}", "download")
@@ -129,24 +129,20 @@ def _set_key(path: str, key: str) -> None:
 
 
 def _fetch_releases(sources: Sequence[Any], folder: str, destination: str) -> None:
-    """A pin must be told from sources that were never refreshed too. These files are not
-    authenticated, and serve only to narrow a pin."""
-    lend_to_sandbox(folder)
+    """A pin must be told from the sources that were never refreshed too.
+
+    These files are not authenticated, and serve only to narrow a pin.
+    """
     apt_pkg.config["Acquire::Retries"] = "0"
-    for ending in ("InRelease", "Release"):
-        fetcher = apt_pkg.Acquire(Downloads("refresh"))
-        items = []
-        for source in sources:
-            if not pins.release_files(destination, source):
-                flat = source.dist.endswith("/")
-                place = source.dist.lstrip("/") if flat else f"dists/{source.dist}/"
-                path = os.path.join(folder, prefix_of(source) + ending)
-                item = apt_pkg.AcquireFile(fetcher, source.uri + place + ending, destfile=path)
-                items.append((item, path))
-        fetcher.run()
-        for item, path in items:
-            if item.status == item.STAT_DONE:
-                shutil.copyfile(item.destfile, os.path.join(destination, os.path.basename(path)))
+    for source in sources:
+        place = source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
+        for name in ("InRelease", "Release"):
+            with suppress(WorkerError, apt_pkg.Error):  # the refresh will say what is wrong
+                path = download(source.uri + place + name, folder, prefix_of(source) + name)
+                with open(path, "rb") as stream:
+                    if b"\nSHA256:" in stream.read():
+                        shutil.copyfile(path, os.path.join(destination, prefix_of(source) + name))
+                        break
 
 
 def _require_components(source: Any, release: str) -> None:

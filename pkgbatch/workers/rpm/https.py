@@ -18,6 +18,8 @@ if MYPY:
 
     Setting = Callable[[str], Any]
 
+# The managers' curl reads one of these, which Python's OpenSSL may not.
+_BUNDLES = ("/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt")
 _IS_OLD = sys.version_info < (3,)
 _request = importlib.import_module("urllib2" if _IS_OLD else "urllib.request")  # type: Any
 _parse = importlib.import_module("urlparse" if _IS_OLD else "urllib.parse")  # type: Any
@@ -75,6 +77,9 @@ def _without_credentials(url):
 def _tls(setting):
     # type: (Setting) -> ssl.SSLContext
     context = ssl.create_default_context(cafile=setting("sslcacert") or None)
+    if not setting("sslcacert"):
+        for bundle in filter(os.path.exists, _BUNDLES):
+            context.load_verify_locations(bundle)
     # Python 3.13 refuses certificates that the managers accept.
     context.verify_flags &= ~getattr(ssl, "VERIFY_X509_STRICT", 0)
     if not setting("sslverify"):
