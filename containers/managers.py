@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import Any
 
 from containers.podman import Container
+
+_SELECT = """
+import contextlib, glob, sqlite3
+result = []
+for path in glob.glob({path!r}):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        result += database.execute({query!r})
+"""
 
 
 class Manager(ABC):
@@ -166,12 +173,7 @@ class Rpm(Manager):
 
 
 def _select(container: Container, path: str, query: str) -> list[Any]:
-    program = (
-        "import glob, json, sqlite3\n"
-        f"print(json.dumps([row for path in glob.glob({path!r})"
-        f" for row in sqlite3.connect(path).execute({query!r})]))"
-    )
-    return list(json.loads(container.sh("/opt/pkgbatch/bin/python -IS", stdin=program)))
+    return list(container.evaluate(_SELECT.format(path=path, query=query)))
 
 
 def manager_for(provider: str) -> Manager:

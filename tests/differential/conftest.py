@@ -1,9 +1,38 @@
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
+from tests.support.judge import Unexplained
 from tests.support.twin import Twin
+
+
+class Tally(Counter):
+    """Counts verdicts, and keeps the differences until the test has tried all its cases."""
+
+    def __init__(self):
+        super().__init__()
+        self._differences = []
+
+    @contextmanager
+    def case(self):
+        try:
+            yield
+        except Unexplained as difference:
+            self["unexplained"] += 1
+            self._differences.append(str(difference))
+
+    def require_no_differences(self):
+        if self._differences:
+            pytest.fail("\n\n".join(self._differences), pytrace=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """apt 3 is here for its solver, and this test is about scripts that fail."""
+    for item in items:
+        if item.name.startswith("test_batched_and_unbatched_runs_agree[sid=apt"):
+            item.add_marker("long")
 
 
 @pytest.fixture
@@ -14,7 +43,7 @@ def twin(target, seed):
 
 @pytest.fixture
 def tally(request, target, record_property):
-    """Counts verdicts, for the summary at the end of the run."""
-    counts = Counter()
+    """The summary at the end of the run adds up the tallies of all seeds."""
+    counts = Tally()
     yield counts
     record_property("tally", (f"{request.node.originalname} on {target}", dict(counts)))

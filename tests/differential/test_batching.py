@@ -5,6 +5,7 @@ from contextlib import closing
 
 from tests.support.catalogue import PLAIN
 from tests.support.host import Host, image_for
+from tests.support.native_command import native_command
 from tests.support.oracle import Oracle
 from tests.support.plans import pin, state, step
 
@@ -84,16 +85,17 @@ def test_batched_and_unbatched_runs_agree(target, seed):
 
 
 def test_they_differ_only_as_one_native_command_differs_from_several(twin, tally):
-    for before, case in twin.cases(hosts=1, each=5, most=4):
+    for before, case in twin.requests(hosts=1, each=5, most=4):
         runs = []
         for batch in (True, False):
             twin.reset(case)
-            runs.append((twin.apply(case.states(batch=batch)), twin.snapshot()))
+            runs.append((twin.apply(case, case.states(batch=batch)), twin.snapshot()))
         batched, unbatched = (
             ([state["status"] == "failed" for state in report["states"]], after.installed)
             for report, after in runs
         )
         if batched != unbatched:
-            Oracle(twin, before, case).judge(*runs[0])
-            Oracle(twin, before, case, one_at_a_time=True).judge(*runs[1])
+            command = native_command(twin, before, case)
+            Oracle(command, *runs[0]).verdict()
+            Oracle(command, *runs[1], one_at_a_time=True).verdict()
         tally["same" if batched == unbatched else "as the native command"] += 1

@@ -9,17 +9,19 @@ def predictable(report):
 
 def test_the_real_run_agrees(twin, tally):
     differences = []
-    for before, case in twin.cases(hosts=1, each=5, most=5, mixed=True, distinct=False):
+    shape = {"most": 5, "mixed": True, "distinct": False, "outages": 0.15}
+    for before, case in twin.requests(hosts=1, each=5, **shape):
         states = case.states()
         for earlier, state in zip(states, states[1:]):
             state["require_any" if earlier is states[0] else "require"] = [earlier["id"]]
         twin.reset(case)
-        dry = twin.apply(states, dry_run=True)
+        dry = twin.apply(case, states, dry_run=True)
         assert twin.snapshot() == before
-        real = twin.apply(states)
+        real = twin.apply(case, states)
         # After a name that only the real run can be sure is unknown, they part by design.
         certain = next((n for n, s in enumerate(dry["states"]) if s["uncertain"]), len(states))
-        assert all(s["reason"] == "not_found" for s in real["states"][certain : certain + 1])
+        for state in real["states"][certain : certain + 1]:
+            assert state["reason"] in ("not_found", "repository"), (case, dry, real)
         if predictable(dry)[:certain] == predictable(real)[:certain]:
             tally[f"same in {len(real['transactions'])} transactions"] += 1
         else:

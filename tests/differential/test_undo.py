@@ -1,26 +1,42 @@
-"""After a random plan and `undo`, the host is as before, or `undo` refused and changed nothing."""
+"""After a random plan and `undo`, the host is as before, unless no command could take it back."""
 
-_UNDO = """
-import pkgbatch
-result = pkgbatch.undo({run}).model_dump(mode="json")
-"""
+from tests.support.native_command import native_command
+from tests.support.undo_oracle import UndoOracle
+
+FLOOR = 3
+"""Each seed goes on until this many undos have really moved packages back."""
 
 
-def test_undo_goes_back_or_changes_nothing(twin, tally):
-    def snapshot():
-        return twin.snapshot(), twin.manager.held(twin)
+def plans(twin):
+    """The plans take turns: an upgrade, a request, one that holds, and one that releases."""
+    for before, cases in twin.hosts(4, having=8):
+        for hold in (True, False):
+            upgrade = cases.upgrade("all")
+            yield before, upgrade, upgrade.states()
+            for sets_hold in (True, False, True):
+                case = cases.request(most=4, mixed=True)
+                states = case.states()
+                if sets_hold and not case.items[0].removes:
+                    states[0]["hold"] = hold
+                yield before, case, states
 
-    cases = twin.cases(hosts=1, each=6, having=8, most=4, mixed=True)
-    for number, (_, case) in enumerate(cases):
-        twin.reset(case)
-        before, states = snapshot(), case.states()
-        if number % 2 and states[0]["ensure"] not in ("removed", "purged"):
-            states[0]["hold"] = number % 4 == 1
-        report = twin.apply(states)
-        if (after := snapshot()) == before:
-            tally["the plan changed nothing"] += 1
-            continue
-        (undone,) = twin.evaluate(_UNDO.format(run=report["run"]))["states"]
-        refused = undone["status"] == "failed"
-        assert snapshot() == (after if refused else before), (case, states, report, undone)
-        tally[f"refused: {undone['reason']}" if refused else "as before"] += 1
+
+def test_undo_goes_back_wherever_the_native_command_can(twin, tally):
+    for before, case, states in plans(twin):
+        with tally.case():
+            twin.reset(case)
+            holds_before = twin.holds()
+            run = twin.apply(case, states)["run"]
+            after, holds_after = twin.snapshot(), twin.holds()
+            if (after, holds_after) == (before, holds_before):
+                tally["the plan changed nothing"] += 1
+                continue
+            report = twin.undo(run)
+            assert twin.holds() == (holds_before if report["ok"] else holds_after), (case, states)
+            oracle = UndoOracle(native_command(twin, before, case), report, twin.snapshot())
+            verdict = oracle.verdict(after)
+            tally[verdict if after.installed != before.installed else "only marks or holds"] += 1
+        if tally["as before"] == FLOOR:
+            break
+    tally.require_no_differences()
+    assert tally["as before"] == FLOOR

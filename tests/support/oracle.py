@@ -1,15 +1,13 @@
-"""Judges a run of pkgbatch by what the native command does on the same host.
+"""Judges a run of package states by what the native command does on the same host.
 
 A difference must be one of `DEPARTURES`, and the native command's own result must show it.
 """
 
 import re
-import shlex
-from itertools import permutations
-from typing import NamedTuple
+from functools import partial
 
-from tests.support.twin import Snapshot
-from tests.support.universe import REPOSITORIES, Item
+from tests.support.judge import Judge, Unexplained, credited
+from tests.support.universe import GROUP, VIRTUAL, Item
 
 DEPARTURES = (
     "Undeclared removals",
@@ -22,293 +20,280 @@ DEPARTURES = (
     "Provided versions",
     "Load order",
     "Replaced names",
+    "Several providers",
+    "Unreadable repositories",
+    "Fixes that need more",
+    "Fixes left out",
+    "Partial upgrades",
 )
-"""Rows of docs/departures.md."""
+"""These are rows of docs/departures.md."""
 
-_CHATTER = re.compile(
-    r"\W*($|Reading|Building|Get:|Selecting|Preparing|Unpacking|Setting|Need|After|Running|Verif"
-    r"|\w+ +: |\d+/\d+|Total|Last meta|Transaction|Downloading|Updating and|Repositories loaded)"
-)
-
-
-class Native(NamedTuple):
-    ok: bool
-    after: Snapshot
-    erased: bool
-    """Whether it removed a package that it was not asked to, other than by replacing it."""
-    log: str
+_REASONS_FOR_HARM = {
+    "Undeclared removals": {"would_remove"},
+    "Holds": {"held"},
+    "Earlier states": {"conflict"},
+    "Success means installed": {"not_found", "excluded", "unsolvable", "would_remove", "held"},
+}
+_CORRECTIONS = 4
 
 
-class Unexplained(AssertionError):
-    pass
-
-
-class Oracle:
-    def __init__(self, twin, before, case, *, one_at_a_time=False):
-        self._twin, self._universe, self._before, self._case = twin, twin.universe, before, case
+class Oracle(Judge):
+    def __init__(self, command, report, ours, *, one_at_a_time=False):
+        super().__init__(command, report, ours)
+        self._results = dict(zip(self._case.items, report["states"]))
         self._one_at_a_time = one_at_a_time
+        self._readings = {}
+        """Maps an item to what one would type in its place, or to None if one would omit it."""
 
-    def judge(self, report, ours):
-        """`same`, `both refuse`, or a departure."""
-        results = list(zip(self._case.items, report["states"]))
-        succeeded = [item for item, result in results if result["status"] != "failed"]
-        self._expect(not report["errors"], "the run had errors", report)
-        self._expect(self._harm(succeeded, ours) is None, "pkgbatch broke a promise", report, ours)
-        verdicts = [self._judge_success(succeeded, ours, results, report)]
-        for item, result in results:
+    def verdict(self):
+        """Returns `same`, `both refuse` or a departure, or raises `Unexplained`."""
+        self._expect(len(self._report["states"]) == len(self._case.items), "a result is missing")
+        self._check_report(self._before)
+        for item, result in self._results.items():
+            self._check_credit(item, result)
+            self._check_evidence(item, result)
+        done = [item for item in self._case.items if self._was_carried_out(item)]
+        harms = self._harms(done, self._ours)
+        self._expect(not harms, f"pkgbatch broke a promise: {harms}")
+        verdicts = [self._judge_success(done)]
+        for item, result in self._results.items():
             if result["status"] == "failed":
-                beside = [
-                    other for other in self._case.items if other in succeeded or other == item
-                ]
-                verdicts.append(
-                    self._judge_failure(item, result, self._native(beside), beside, report)
-                )
+                verdicts.append(self._judge_failure(item, result, done))
         return max(verdicts, key=["same", "both refuse", *DEPARTURES].index)
 
-    def _judge_success(self, items, ours, results, report):
-        native = self._native(items)
-        if native.ok and native.after.installed == ours.installed:
-            self._compare_marks(native, ours, report)
-            return "same"
-        # The solver was steered away from what we would have refused.
-        if native.ok and (harm := self._harm(items, native.after, native.erased)):
-            return harm
-        if not native.ok and "Held packages were changed" in native.log:
-            return "Holds"
-        for item, result in results:
-            if item in items and (reading := self._other_reading(item, result, ours, native)):
-                departure, meant = reading
-                others = [meant if other == item else other for other in items]
-                self._judge_success(others, ours, results, report)
-                return departure
-        idle = [item for item, result in results if item in items and self._is_idle(item, result)]
-        if idle:
-            self._judge_success([item for item in items if item not in idle], ours, results, report)
-            return "Satisfied states"
-        if self._twin.provider == "dnf5" and self._case.needs_metadata:
-            for order in permutations(sorted(REPOSITORIES)):
-                if self._native(items, order).after.installed == ours.installed:
-                    return "Load order"
-        return self._expect(False, "another outcome", report, ours, native)
+    def _install(self, items, versions=None, load_order=()):
+        typed = list(filter(None, (self._readings.get(item, item) for item in items)))
+        return self._command.install(
+            typed, versions, one_at_a_time=self._one_at_a_time, load_order=load_order
+        )
 
-    def _other_reading(self, item, result, ours, native):
-        """A departure, and the item that one would write to get the same from the command."""
-        if item.name == "api" and "Version '5' for 'api' was not found" in native.log:
-            key = self._answering(item, ours)[0]
-            return "Provided versions", Item(key, "installed", "=", ours.installed[key])
+    def _was_carried_out(self, item):
+        result = self._results[item]
+        return result["status"] != "failed" or bool(
+            self._failed_afterwards(item) and credited(result)
+        )
+
+    def _failed_afterwards(self, item):
+        """Returns the departure, if `latest` did what it could and then failed with good cause."""
+        outage, result = self._case.outage, self._results[item]
         if item.ensure != "latest":
             return None
-        name, heir = (
-            item.name.removesuffix(".i686"),
-            re.search(r"(\S+) has replaced", result["comment"]),
-        )
-        if name != item.name and name in self._before.installed.keys() & ours.installed.keys():
-            return "Both architectures", item._replace(name=name)
-        return (
-            ("Replaced names", item._replace(name=heir[1])) if heir and result["changes"] else None
-        )
+        if result["reason"] == "repository" and outage.fails_refresh and not outage.fails_installs:
+            return "Unreadable repositories"
+        if result["reason"] == "unsolvable" and "security fix" in result["comment"]:
+            _, left_out = self._fixes_left_out(self._answering(item, self._ours))
+            return "Fixes left out" if left_out else None
+        return None
 
-    def _is_idle(self, item, result):
-        """Alone, the command leaves its packages too. If that is an error, we give a note."""
-        if result["status"] != "unchanged" or not self._needs_the_command(item, self._before):
+    def _check_credit(self, item, result):
+        if not self._was_carried_out(item):
+            self._expect(not credited(result), f"{item} failed, and has changes")
+            return
+        own = {*self._answering(item, self._before), *self._answering(item, self._ours)}
+        own.update(self._universe.stand_ins(item, self._ours.installed))
+        names = set(map(self._universe.name_of, own))
+        strangers = {key for key in result["changes"] if self._universe.name_of(key) not in names}
+        self._expect(not strangers, f"{item} does not stand for {strangers}")
+        marked = self._before.automatic - self._ours.automatic
+        touched = own & {*marked, *self._ours.changes_since(self._before)}
+        has_cause = credited(result) or touched
+        self._expect(result["status"] != "changed" or has_cause, f"{item} changed nothing")
+
+    def _check_evidence(self, item, result):
+        outage = self._case.outage
+        if result["status"] == "failed":
+            return
+        unsure = item.ensure == "latest" and outage.fails_refresh
+        self._expect(not unsure, f"{item} succeeded, though a source was not refreshed")
+        if item.ensure == "latest" and "from_repo" not in self._case.options:
+            left_out, _ = self._fixes_left_out([item.name])
+            self._expect(not left_out, f"{item} succeeded without the fix for {left_out}")
+        if credited(result) and not item.removes:
+            self._expect(not outage.fails_installs, f"{item} was installed without a source")
+            warned = self._report["warnings"] or not outage.fails_refresh
+            self._expect(warned, "nothing warns of the source")
+
+    def _judge_success(self, items):
+        native = self._install(items)
+        if native.ok and native.after.installed == self._ours.installed:
+            self._compare_marks(native)
+            return "same"
+        harms = native.ok and self._harms(items, native.after)
+        if harms and self._matches_when_told(items, set().union(*harms.values())):
+            return next(iter(harms))
+        unread = [item for item in items if item not in self._readings]
+        for item in unread:
+            if reading := self._other_reading(item, native):
+                departure, self._readings[item] = reading
+                self._judge_success(items)
+                return departure
+        if idle := list(filter(self._is_idle, unread)):
+            self._readings.update(dict.fromkeys(idle))
+            self._judge_success(items)
+            return "Satisfied states"
+        # A satisfied state marks its package as wanted first, and apt 3's solver heeds marks.
+        satisfied = {key for item in items for key in self._answering(item, self._before)}
+        marked = satisfied & (self._before.automatic - self._ours.automatic)
+        if marked and self._matches_when_told(items, marked):
+            return "Satisfied states"
+        in_another_order = self._matches_in_another_load_order(partial(self._install, items))
+        self._expect(in_another_order, "another outcome", native)
+        return "Load order"
+
+    def _matches_when_told(self, items, keys):
+        """The command is told what must become of these packages, and of any that it then harms."""
+        versions = {}
+        for _ in range(_CORRECTIONS):
+            versions |= {key: self._ours.installed.get(key, "") for key in sorted(keys)}
+            native = self._install(items, versions)
+            if not native.ok:
+                break
+            if native.after.installed == self._ours.installed:
+                self._compare_marks(native, apart_from=versions)
+                return True
+            if not (keys := set().union(*self._harms(items, native.after).values())):
+                break
+        return False
+
+    def _other_reading(self, item, native):
+        """Returns a departure, and the item that would get the same from the command."""
+        ours, before = self._ours.installed, self._before.installed
+        if item.name == "api" and "Version '5' for 'api' was not found" in native.log:
+            key = self._answering(item, self._ours)[0]
+            return "Provided versions", Item(key, "installed", "=", ours[key])
+        if f"Package '{item.name}' has no installation candidate" in native.log:
+            return "Several providers", None
+        if item.ensure != "latest":
+            return None
+        name = item.name.removesuffix(".i686")
+        if name != item.name and name in before and name in ours:
+            return "Both architectures", item._replace(name=name)
+        replaced = re.search(r"(\S+) has replaced", self._results[item]["comment"])
+        if replaced and replaced[1] in self._results[item]["changes"]:
+            return "Replaced names", item._replace(name=replaced[1])
+        return None
+
+    def _is_idle(self, item):
+        """Alone, the command leaves the item's packages too. If it fails, we must give a note."""
+        result, before = self._results[item], self._before.installed
+        if credited(result) or not self._universe.needs_the_command(item, before):
             return False
-        alone = self._native([item])
+        alone = self._install([item])
+        after = alone.after.installed
+        if item.name == GROUP:  # `installed` upgrades no member.
+            return alone.ok and after.keys() & self._universe.group.keys() <= before.keys()
         noted = re.search("exclude|has replaced|is not from|version lock", result["comment"])
         noted = noted or "is already the newest version" in alone.log
-        before, after = self._before.installed, alone.after.installed
-        if item.name == "@kit":  # `installed` upgrades no member
-            return alone.ok and after.keys() & self._universe.group.keys() <= before.keys()
         own = {*self._answering(item, self._before), *self._answering(item, alone.after)}
         return all(before.get(key) == after.get(key) for key in own) and (alone.ok or noted)
 
-    def _judge_failure(self, item, result, native, items, report):
+    def _judge_failure(self, item, result, done):
+        reason = result["reason"]
+        if item in done:
+            return self._failed_afterwards(item)
+        if reason == "repository" and self._case.outage.fails_installs and not item.removes:
+            needed = self._universe.needs_the_command(item, self._before.installed)
+            # Only the sources can tell that a name is virtual.
+            self._expect(needed or item.name in VIRTUAL, f"{item} needed no source")
+            return "Unreadable repositories"
+        items = [other for other in self._case.items if other in done or other == item]
+        native = self._install(items)
+        causes = self._causes(item, result, items, native)
+        if departure := self._failed_afterwards(item):
+            nothing_left = causes or native.after.installed == self._ours.installed
+            self._expect(nothing_left or self._is_idle(item), f"{item} did too little", native)
+            return departure
+        self._expect(causes, f"only pkgbatch refuses {item}", native)
+        verdicts = [verdict for verdict, reasons in causes.items() if reason in reasons]
+        self._expect(verdicts, f"{item} has the wrong reason for {causes}", native)
+        return verdicts[0]
+
+    def _causes(self, item, result, items, native):
+        """Returns each ground for failing the item, with the reasons that go with that ground."""
         if not native.ok:
-            return "both refuse"
-        if harm := self._harm(items, native.after, native.erased):
-            return harm
-        passed_over = f"No match for argument: {item.name}" in native.log
-        if passed_over or (
-            item.operator and not self._universe.answering(item, native.after.installed)
-        ):
-            return "Success means installed"
-        reason, comment = result["reason"], result["comment"]
-        settings = "\n".join(self._case.settings)
-        if reason == "held" and any(name in comment for name in self._twin.held(self._case)):
-            return "Holds"
-        if reason == "conflict" and self._loses_a_provider(items, native.after):
-            return "Earlier states"
-        if reason == "excluded" and "negative pin" in comment and "Priority: -1" in settings:
-            return "Negative pins"
-        if reason == "would_remove" and "left behind" in comment:
-            return "Both architectures"
-        return self._expect(False, f"only pkgbatch refuses {item}", report, native)
+            return {"both refuse": self._reasons_for(native)}
+        causes = {harm: _REASONS_FOR_HARM[harm] for harm in self._harms(items, native.after)}
+        if causes and len(items) > 1:  # It may take both states to do the harm.
+            causes = {harm: {*reasons, "conflict"} for harm, reasons in causes.items()}
+        if any(self._loses_a_provider(other, native.after) for other in items):
+            causes["Earlier states"] = {"conflict"}
+        # dnf may pass over a name, or answer a range with a package that provides the name.
+        lacking = self._universe.needs_the_command(item, native.after.installed)
+        if f"No match for argument: {item.name}" in native.log or (item.operator and lacking):
+            causes["Success means installed"] = _REASONS_FOR_HARM["Success means installed"]
+        if "Success means installed" in causes and self._case.outage.kind in ("dead", "stale"):
+            causes["Unreadable repositories"] = {"repository"}
+        own = self._answering(item, native.after)
+        if self._case.held & {*own, *map(self._universe.name_of, own)}:
+            causes["Holds"] = {"held"}
+        if "negative pin" in result["comment"] and self._case.has("Priority: -1"):
+            causes["Negative pins"] = {"excluded"}
+        if "left behind" in result["comment"] and self._splits_architectures(native.after):
+            causes["Both architectures"] = {"would_remove"}
+        return causes
 
-    def _loses_a_provider(self, items, after):
-        """A state is credited with all that answers to its name, and none of that may go."""
-        kept = (item for item in items if not item.removes and item.name != "@kit")
-        return any({*self._answering(i, self._before)} - {*self._answering(i, after)} for i in kept)
+    def _splits_architectures(self, after):
+        names = map(self._universe.name_of, after.changes_since(self._before))
+        return any(len({build.arch for build in self._universe.builds(n)}) > 1 for n in names)
 
-    def _compare_marks(self, native, ours, report):
-        """Ours are the command's, except that whatever a state names is marked as wanted."""
-        items = [i for i, s in zip(self._case.items, report["states"]) if s["status"] != "failed"]
-        named = {key for item in items if not item.removes for key in self._answering(item, ours)}
-        difference = native.after.automatic ^ ours.automatic
-        self._expect(difference <= named - ours.automatic, "other marks", report, ours, native)
-        own = {item.name for item in items if not item.removes}
-        self._expect(not own & ours.automatic, "not marked as wanted", report, ours)
+    def _compare_marks(self, native, apart_from=()):
+        """Our marks are the command's, except that whatever a state names is marked as wanted."""
+        automatic = self._ours.automatic
+        results = self._results.items()
+        wanted = [item for item, result in results if not (result["reason"] or item.removes)]
+        # A state that finds its package, but cannot vouch for it, marks it too.
+        unsure = [item for item, result in results if result["reason"] == "repository"]
+        tried = [*wanted, *unsure, *filter(self._failed_afterwards, self._case.items)]
+        named = {key for item in tried for key in self._answering(item, self._ours)}
+        difference = (native.after.automatic ^ automatic).difference(apart_from)
+        self._expect(difference <= named - automatic, "other marks", native.after, self._ours)
+        unmarked = automatic.intersection(item.name for item in wanted)
+        self._expect(not unmarked, f"{unmarked} is not marked as wanted")
 
-    def _harm(self, items, after, erased=False):
-        """The promise that this outcome would break, if any."""
-        before = self._before.installed
-        moved = {key for key, version in before.items() if after.installed.get(key) != version}
-        declared = {
-            key for item in items if item.removes for key in self._answering(item, self._before)
+    def _harms(self, items, after):
+        """Returns each promise that this outcome would break, with the packages that break it."""
+        removals = [item for item in items if item.removes]
+        declared = [key for item in removals for key in self._answering(item, self._before)]
+        found = {
+            "Undeclared removals": self._undeclared_removals(after, declared),
+            "Holds": self._broken_holds(after),
         }
-        gone = before.keys() - after.installed.keys() - declared
-        if gone and (erased or self._universe.apt) and not self._case.options["allow_remove"]:
-            return "Undeclared removals"
-        if any(self._is_held(key, after) for key in moved):
-            return "Holds"
+        harms = {promise: keys for promise, keys in found.items() if keys}
         for item in items:
+            had, has = (set(self._answering(item, host)) for host in (self._before, after))
             if not self._is_met(item, after):
-                return (
-                    "Earlier states"
-                    if self._is_met(item, self._before)
-                    else "Success means installed"
-                )
-        return None
+                promise = "Earlier states" if self._is_met(item, self._before) else None
+                keys = had | has | set(self._answering(item, self._ours))
+                harms.setdefault(promise or "Success means installed", set()).update(keys)
+            elif self._loses_a_provider(item, after) and (gone := had - after.installed.keys()):
+                harms.setdefault("Earlier states", set()).update(gone)
+        return harms
 
-    def _is_held(self, key, after):
-        if self._universe.name_of(key) not in self._twin.held(self._case):
+    def _loses_a_provider(self, item, after):
+        """A state that is true already keeps every package that answers to its name."""
+        if item.removes or item.ensure == "latest" or item.name == GROUP:
             return False
-        # dnf itself keeps a package inside its lock, but lets it be removed.
-        return (
-            key in self._twin.held(self._case) if self._universe.apt else key not in after.installed
-        )
-
-    def _answering(self, item, host):
-        if item.name.startswith("/"):
-            build = self._twin.build_at(item.name)
-            key = build.name + self._universe.foreign * (build.arch == "foreign")
-            return [key] if build.version in host.installed.get(key, "").split(",") else []
-        return self._universe.answering(item, host.installed) or self._stand_ins(item, host)
-
-    def _stand_ins(self, item, host):
-        """Packages that obsolete the name, or provide one whose own package is out of reach."""
-        name = self._universe.name_of(item.name)
-        return [
-            key
-            for key, versions in ({} if item.removes else host.installed).items()
-            for build in self._universe.builds(self._universe.name_of(key))
-            if build.version in versions.split(",")
-            and any(
-                Item(relation.split(" ")[0]).name == name
-                or (name == "lib*" and relation.startswith("lib"))
-                for relation in (build.obsoletes, build.provides)
-            )
-        ]
+        return not set(self._answering(item, self._before)) <= set(self._answering(item, after))
 
     def _is_met(self, item, host):
-        return item.name == "@kit" or bool(self._answering(item, host)) != item.removes
+        if item.name != GROUP:
+            return bool(self._answering(item, host)) != item.removes
+        kinds = ["mandatory", "optional" if self._case.has("group_package_types") else "default"]
+        due = (name for name, kind in self._universe.group.items() if kind in kinds)
+        lacking = {name for name in due if not self._answering(Item(name), host)}
+        # dnf passes over the members that the host's settings hide.
+        return not lacking or lacking.isdisjoint(key for key, _ in self._command.offered)
 
-    def _needs_the_command(self, item, host):
-        """`installed` upgrades nothing, so nobody would write a package that is there."""
-        if item.ensure == "latest" or item.name == "@kit":
-            return True
-        if item.name.startswith("/"):
-            return not self._answering(item, host)
-        return bool(self._universe.answering(item, host.installed)) == item.removes
+    def _answering(self, item, host):
+        return self._universe.answering(item, host.installed)
 
-    def _native(self, items, load_order=()):
-        twin, host = self._twin, self._before
-        run = self._apt if self._universe.apt else self._dnf
-        twin.reset(self._case)
-        if self._case.cold and self._universe.apt:
-            twin.sh(twin.manager.command("refresh"))
-        self._repository_ids = twin.load_in_order(load_order) if load_order else {}
-        todo = [item for item in items if self._needs_the_command(item, host)]
-        native = Native(True, host, False, "")
-        for part in [[item] for item in todo] if self._one_at_a_time else [todo]:
-            if native.ok and (
-                part := [i for i in part if self._needs_the_command(i, native.after)]
-            ):
-                ok, erased, log = run(part, native.after)
-                native = Native(ok, twin.snapshot(), native.erased or erased, native.log + log)
-        return native
 
-    def _apt(self, items, host):
-        options = self._case.options
-        words = ["--allow-downgrades"]
-        if "recommends" in options:
-            words.append(f"-oAPT::Install-Recommends={options['recommends']}")
-        if "from_repo" in options:
-            words.append(f"--target-release={options['from_repo']}")
-        for item in items:
-            keys = self._answering(item, host)
-            words += [f"{key}-" for key in keys] if item.removes else [item.typed]
-        ok, log = self._run(self._twin.manager.command("install", shlex.join(words)))
-        return ok, False, log
+def check_as_nobody(dry_run, report):
+    """A user who cannot read a source must get root's answer, or be told that there is none."""
 
-    def _dnf(self, items, host):
-        ok, log = self._run(self._dnf_command(items, host))
-        if not ok and self._case.options["allow_remove"] and not items[0].removes:
-            ok, more = self._run(self._dnf_command(items, host, "--allowerasing"))
-            erased = host.installed.keys() - self._twin.snapshot().installed.keys()
-            return ok and bool(erased), True, log + more
-        return ok, items[0].removes, log
+    def answers(report):
+        return [(state["status"] == "failed", credited(state)) for state in report["states"]]
 
-    def _dnf_command(self, items, host, *flags):
-        options, dnf = self._case.options, self._twin.provider
-        flags = ["-y", "--setopt=clean_requirements_on_remove=0", *flags]
-        if "recommends" in options:
-            flags.append(f"--setopt=install_weak_deps={options['recommends']}")
-        if repo := self._repository_ids.get(options.get("from_repo"), options.get("from_repo")):
-            flags.append(f"--setopt={repo}.enabled=1")
-        by_verb = {}
-        for item in sorted(
-            items, key=lambda item: item.name[0] != "/"
-        ):  # `dnf shell` wants files first
-            installed = item.ensure == "latest" and self._universe.answering(item, host.installed)
-            verb = "remove" if item.removes else "upgrade" if installed else "install"
-            separator = {"=": "-", "": ""}.get(item.operator, f" {item.operator} ")
-            by_verb.setdefault(verb, []).append(f"{item.name}{separator}{item.version}")
-        if dnf == "dnf5":
-            flags += [f"--from-repo={repo}"] if repo else []
-            if len(by_verb) == 1:
-                return shlex.join([dnf, *by_verb, *flags, *by_verb[verb]])
-            actions = (
-                word for verb, specs in by_verb.items() for word in (f"--action={verb}", *specs)
-            )
-            return shlex.join([dnf, "do", *flags, *actions])
-        lines = [[verb, *specs] for verb, specs in by_verb.items()]
-        if repo:  # this command takes no files
-            files = [spec for spec in by_verb.get("install", ()) if spec[0] == "/"]
-            named = ([word for word in line if word not in files] for line in lines)
-            lines = [["install", *files]] if files else []
-            lines += [["repository-packages", repo, *line] for line in named if len(line) > 1]
-        if len(lines) == 1:
-            return shlex.join([dnf, *flags, *lines[0]])
-        # `dnf shell` exits with 0 whatever happens.
-        script = shlex.quote("\n".join([*map(shlex.join, lines), "run"]))
-        failure = "Error|No match|Problem:|Unable to find|not installed"
-        return (
-            f"echo {script} > /tmp/shell; {shlex.join([dnf, *flags])} shell /tmp/shell 2>&1"
-            f" | tee /tmp/log; ! grep -qE '^({failure})' /tmp/log"
-        )
-
-    def _run(self, command):
-        done = self._twin.run(command)
-        lines = (line for line in (done.out + done.err).splitlines() if not _CHATTER.match(line))
-        return done.code == 0, "\n".join([f"$ {command}", *lines, ""])
-
-    def _expect(self, condition, what, report, *hosts):
-        if not condition:
-            lines = [what, *self._case, f"before: {self._before}"]
-            lines += [f"{s['status']} ({s['reason']}): {s['comment']}" for s in report["states"]]
-            for host in hosts:
-                lines += (
-                    [f"native: {host.after}", host.log]
-                    if isinstance(host, Native)
-                    else [f"ours: {host}"]
-                )
-            raise Unexplained("\n".join(map(str, lines + report["errors"])))
+    told = any(state["reason"] == "repository" for state in dry_run["states"])
+    if not told and answers(dry_run) != answers(report):
+        raise Unexplained(f"nobody gets {dry_run['states']}\nroot gets {report['states']}")
