@@ -140,7 +140,9 @@ class Host:
         if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
             scope = SourcesScope(*scope, *more, self.builds.checksums)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
-        if (metadata.refreshed or (max_age and metadata.faults)) and self.sources.renew_keys():
+        # dnf and yum also refresh when their own `metadata_expire` says so, and do not tell.
+        may_be_new = metadata.refreshed or metadata.faults or self.family == "rpm"
+        if max_age is not None and may_be_new and self.sources.renew_keys():
             self.freshness.stale = True
             return None
         refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so

@@ -231,7 +231,7 @@ class Selection:
 
     def _has_a_different_twin(self, version: Any, path: str) -> bool:
         """apt takes the first of several archives that have one size and the same relations."""
-        first = version.file_list[0]
+        first = next(place for place in version.file_list if not place[0].not_source)
         if os.path.realpath(first[0].filename) == path:
             return False
         records = apt_pkg.PackageRecords(self._cache)
