@@ -119,7 +119,8 @@ def test_undo_of_an_upgrade_that_made_a_dependency_wanted(host):
 
 RANGE_LOCKS = {
     "dnf": ("/etc/dnf/plugins/versionlock.list", "multi-0:1.*\n"),
-    "yum": ("/etc/yum/pluginconf.d/versionlock.list", "0:multi-1.*\n"),
+    # yum's plugin knows no wildcard in a version, so it gets each version of the range.
+    "yum": ("/etc/yum/pluginconf.d/versionlock.list", "0:multi-1.0-1.*\n0:multi-1.10-1.*\n"),
     "dnf5": (
         "/etc/dnf/versionlock.toml",
         'version = "1.0"\n[[packages]]\nname = "multi"\n'

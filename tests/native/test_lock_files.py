@@ -154,7 +154,12 @@ def test_of_two_copies_of_a_build_the_lock_has_the_one_that_the_manager_takes(ne
     if installed:  # This host now leans the other way, and still gets the lock's file.
         host.native("remove", "needs-copied", "copied")
         host.sh("rm -f /etc/apt/preferences; sed -i s/=10/=9000/ /etc/yum.repos.d/zed.repo || true")
-    assert host.apply(states, *LOCKED).code == 0
+    outcome = host.apply(states, *LOCKED)
+    if installed and host.provider == "yum":  # yum hides the copy of the costlier repository.
+        assert (outcome.reason("copied"), outcome.difference) == ("drift", {})
+        assert "has the checksum" in outcome.comment("copied")
+        return
+    assert outcome.code == 0, outcome
     assert host.sh("cat /usr/share/copy").startswith("zed")
 
 
