@@ -58,6 +58,10 @@ def test_the_hosts_skip_if_unavailable_decides_in_any_section(host):
     assert [outcome.reason(name) for name in outcome.states] == [None, "repository", "repository"]
     host.sh("echo skip_if_unavailable=False >> /etc/yum.repos.d/extra.repo")
     assert host.apply([state("golf")]).reason("golf") == "repository"
+    set_skipping(host, False)
+    host.sh("sed -i s/False/True/ /etc/yum.repos.d/extra.repo")
+    outcome = host.apply([state("golf", ensure="latest")])
+    assert (outcome.reason("golf"), outcome.difference) == ("repository", {"golf": new()})
 
 
 @pytest.mark.parametrize("skipping", [False, pytest.param(True, marks=pytest.mark.long)])

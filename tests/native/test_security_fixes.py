@@ -29,6 +29,7 @@ FIXTURES = [
     Fixture("pushy", "2.0-1", repo=SECURITY, conflicts="rival"),
     Fixture("rebuilt", repo="base", requires="plain"),
     Fixture("rebuilt", repo="files", requires="rival"),
+    Fixture("fussy", repo="base", requires="rebuilt = 1.0-1"),
     Fixture("copied", repo="base", files={"/usr/share/copied": "repository"}),
     Fixture("copied", repo="files", files={"/usr/share/copied": "file"}),
 ]
@@ -104,9 +105,10 @@ def test_latest_of_a_new_package_fails_at_once_if_it_lacks_a_fix(host):
 @long
 @pytest.mark.only("dnf", "dnf5")
 def test_a_removal_does_not_swap_a_dependant_for_another_build_of_it(host):
-    host.have("rebuilt")
-    outcome = host.subscribe("files").apply([state("plain", ensure="removed", allow_remove=True)])
-    assert outcome.difference.keys() == {"plain", "rebuilt"}
+    host.have("fussy")
+    host.subscribe("files").sh("echo excludepkgs=fussy >> /etc/dnf/dnf.conf")
+    outcome = host.apply([state("plain", ensure="removed", allow_remove=True)])
+    assert (outcome.statuses["plain"], outcome.difference) == ("failed", {})
 
 
 @long

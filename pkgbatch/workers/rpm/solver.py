@@ -210,8 +210,10 @@ class Solver(object):
             )
             try:
                 self._resolve(job)
-            except Unsolvable:  # an installation does need them
-                del job.keep_out[kept:]
+            except Unsolvable:
+                if not installs:
+                    raise
+                del job.keep_out[kept:]  # an installation does need them
                 self._resolve(job)
                 return
 
@@ -353,7 +355,8 @@ def _narrow(requests):
                 shared = [package for package in earlier.packages if label(package) in labels]
                 both = set(map(label, shared))
                 subsets = [r for r in (earlier, request) if set(map(label, r.packages)) == both]
-                subsets.sort(key=lambda r: len(r.packages))  # a file is one copy among several
+                # A file has no spec, and is one copy of a build that repositories may have too.
+                subsets.sort(key=lambda r: (len(r.packages), bool(r.spec)))
                 if shared and earlier.verb == request.verb:
                     narrowed[place] = (subsets or [earlier._replace(spec="", packages=shared)])[0]
                     continue

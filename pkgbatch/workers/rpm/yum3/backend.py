@@ -251,10 +251,19 @@ class Yum3(Backend):
             repo.repoXML  # noqa: B018 - reading it fetches the metadata
         except yum.Errors.RepoError as error:
             self._base.repos.disableRepo(repo.id)
-            return Unreadable(repo.id, str(error), False, not repo.skip_if_unavailable)
+            return Unreadable(repo.id, str(error), False, not self._may_skip(repo))
         if reverted:
             return Unreadable(repo.id, "".join(causes[-1:]) or "it was not refreshed", True, False)
         return None
+
+    def _may_skip(self, repo):
+        # type: (Any) -> bool
+        """Only some builds of yum hand the main section's setting down to a repository."""
+        option, main = "skip_if_unavailable", self._base.conf.cfg
+        has_its_own = repo.cfg and repo.cfg.has_option(repo.id, option)
+        if not has_its_own and main.has_option("main", option):
+            return bool(main.getboolean("main", option))
+        return bool(repo.skip_if_unavailable)
 
     def resolve(self, job, may_erase):
         # type: (Job, bool) -> Moves
