@@ -73,6 +73,12 @@ class Maintenance:
             moving = _better(moving, self._feasible(want, {**newest, **moving}, staying))
         if len(moving) < len(exact):  # binaries of one source may have to move on together
             moving = _better(moving, self._feasible(want, newest, staying))
+        # apt may keep one fix back while it tries another, and never return to it.
+        for key in sorted(_without(exact, moving)):
+            others = {k: self._installed[k].current_ver for k in exact if k not in (key, *moving)}
+            if others and key not in moving:
+                one_more = self._feasible(want, {**moving, key: exact[key]}, {**staying, **others})
+                moving = _better(moving, one_more)
         return moving
 
     def _feasible(

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from typing import Dict, List
+from contextlib import contextmanager
+from typing import Dict, Iterator, List
 from urllib.parse import unquote
 
 import apt_pkg
@@ -52,6 +53,20 @@ def load() -> None:
 def override(name: str, value: str) -> None:
     """Set a value here, and for any apt-get that is asked for a solution."""
     apt_pkg.config[name] = _overrides[name] = value
+
+
+@contextmanager
+def overriding(name: str, value: str) -> Iterator[None]:
+    """As `override`, for a while."""
+    was = apt_pkg.config.get(name)
+    override(name, value)
+    try:
+        yield
+    finally:
+        del _overrides[name]
+        apt_pkg.config.clear(name)
+        if was:
+            apt_pkg.config[name] = was
 
 
 def overrides() -> List[str]:

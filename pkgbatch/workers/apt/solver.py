@@ -14,6 +14,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Se
 import apt_pkg
 
 from pkgbatch.workers.answers import Unsolvable, standing, words_of
+from pkgbatch.workers.apt import settings
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.maintenance import Maintenance
 from pkgbatch.workers.apt.relations import Gaps, Relations
@@ -103,6 +104,13 @@ class Solver:
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         choices = self.choose(wants)
+        if not any(want.kind == "upgrade" for want in wants):
+            return self._solve(wants, choices, keep)
+        # An upgrade names all that is to move, and apt would add the binaries that it kept back.
+        with settings.overriding("APT::Get::Upgrade-By-Source-Package", "false"):
+            return self._solve(wants, choices, keep)
+
+    def _solve(self, wants: Sequence[Want], choices: List[Choice], keep: Sequence[str]) -> Solution:
         self._clear()
         request = self._request(wants, choices)
         for package in filter(None, map(self._selection.package, keep)):
