@@ -114,17 +114,17 @@ class AptGet(_NativeCommand):
             for key, version in versions.items()
         ]
 
-    def _reset_for_upgrade(self):
+    def _reset_for_upgrade(self, keep=()):
         """apt-get has no exclusions, so an admin holds those packages."""
         self._reset()
         keys = {self.universe.key_of(build) for build in self.universe.fixtures}
         script = ["echo 'APT::Ignore-Hold false;' > /etc/apt/apt.conf.d/zzz"]
-        if excluded := sorted(filter(self.is_excluded, keys)):
+        if excluded := [*keep, *sorted(filter(self.is_excluded, keys))]:
             script += [f"apt-mark hold {shlex.quote(key)}" for key in excluded]
         self._twin.run("\n".join(script))
 
-    def upgrade(self):
-        self._reset_for_upgrade()
+    def upgrade(self, keep=()):
+        self._reset_for_upgrade(keep)
         verb = "dist-upgrade" if self.case.options["allow_remove"] else "upgrade --with-new-pkgs"
         return self._run(self._command(verb, "--allow-downgrades"))
 

@@ -69,9 +69,16 @@ class UpgradeOracle(Judge):
         native = self._command.upgrade()
         if self._is_ours(native):
             return "same"
-        self._expect(not native.ok, "another outcome", native)
-        self._expect_refusal(self._reasons_for(native))
-        return "both refuse"
+        if not native.ok:
+            self._expect_refusal(self._reasons_for(native))
+            return "both refuse"
+        # A pin above 1000 makes apt-get downgrade a package, which an upgrade state leaves alone.
+        moves = native.after.changes_since(self._before).items()
+        older = {key for key, (old, new) in moves if old and new and is_newer(old, new)}
+        if keep := sorted(older - self._ours.changes_since(self._before).keys()):
+            native = self._command.upgrade(keep=keep)
+        self._expect(self._is_ours(native), "another outcome", native)
+        return "Partial upgrades"
 
     def _compare_with_unattended_upgrades(self):
         """It takes nothing from another archive, and it overrides the priorities of the others."""

@@ -89,8 +89,8 @@ class Stub:
     def install(self, items, versions=None, **_):
         return self._steered if versions else self._native if items else ends({})
 
-    def upgrade(self, **_):
-        return self._native
+    def upgrade(self, keep=(), best=True):
+        return self._native if best and not keep else self._steered
 
     def unattended_upgrade(self):
         return self._native
@@ -330,6 +330,16 @@ def test_an_upgrade_moves_what_the_command_moves_and_spares_what_it_must(provide
         judge_upgrade(provider, "all", native, state, host=after(moves, set()))
     with rejected("failed without cause"):
         judge_upgrade(provider, "all", native, result(moves, reason="unsolvable"))
+
+
+def test_an_upgrade_that_dnf_refuses_is_compared_with_a_lenient_one():
+    def verdict(moves):
+        stub = {"steered": ends({"libone": NEW})}
+        return judge_upgrade("dnf", "all", refuses("Problem:"), result(moves), stub=stub)
+
+    assert verdict({"libone": NEW}) == "Partial upgrades"
+    with rejected("another outcome"):
+        verdict({})
 
 
 @everywhere
