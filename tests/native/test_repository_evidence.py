@@ -1,8 +1,6 @@
 """Pins, keys and `from_repo` select one source and no other, as the manager itself shows."""
 
-import inspect
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +16,7 @@ from tests.support.vendors import (
     visit,
 )
 
+RECIPE = Path(__file__).read_text().partition("\n@pytest.fixture")[0]
 RELEASED = Path(__file__).parents[1] / "data" / "repositories-d920873"
 DEBIAN = {"Origin": "Debian", "Label": "Debian", "Suite": "oldstable", "Codename": "bookworm"}
 APTLY = {"Origin": ". stable", "Label": ". stable", "Suite": "stable", "Codename": "stable"}
@@ -104,8 +103,7 @@ def build_files(publisher):
 
 @pytest.fixture
 def host(new_host):
-    module = inspect.getsource(sys.modules[__name__])
-    return visit(new_host, published(build, module.partition("@pytest.fixture")[0]))
+    return visit(new_host, published(build, RECIPE))
 
 
 def source(name, uri, suite="stable", key="/srv/keys/one.asc", **apt):
@@ -140,6 +138,7 @@ def imported(host, name):
     return fingerprint[-8:] in host.sh("rpm -qa gpg-pubkey")
 
 
+@pytest.mark.long
 @pytest.mark.only("apt")
 def test_a_pin_selects_its_source_and_no_other(host):
     root = host.serve(folder="/srv")
@@ -411,6 +410,10 @@ def test_a_revocation_in_a_local_file_is_taken(host):
     host.converge([both("changing", "/srv/keys/subkey.asc")], transactions=0)
     assert host.apply([both("changing", "/srv/keys/revoked.asc")]).reason("acme") == "untrusted"
     assert host.run("apt-get update").code != 0
+    line = "deb [signed-by=/srv/keys/subkey.asc] file:/srv/apt/changing ./\n"
+    host.write(f"{SOURCES}/other.list", line)
+    outcome = host.apply([both("changing", "/srv/keys/revoked.asc")])
+    assert "lacks the revocation" in outcome.comment("acme")
 
 
 @pytest.mark.long
@@ -491,3 +494,23 @@ def test_a_new_checksum_for_the_installed_version_is_installed(host):
         assert (check(host, wanting(name)), host.requests("GET")) == (0, requests)
     assert host.apply(wanting("failing")).statuses == {"built": "failed"}
     assert (host.sh("cat /usr/share/built"), host.installed()["built"]) == ("first", "1.0-1")
+
+
+@pytest.mark.long
+@pytest.mark.only("apt")
+def test_a_package_that_was_repacked_with_its_old_checksums_is_another_build(host):
+    host.sh("""
+        cd /tmp; dpkg-deb -R /srv/files/first/apt tree
+        (cd tree; find usr -type f | xargs md5sum > DEBIAN/md5sums); dpkg-deb -b tree first.deb
+        printf edited > tree/usr/share/built; touch -d yesterday tree/usr/share/built
+        dpkg-deb -b tree edited.deb
+    """)
+    for name in ("first", "edited", "first"):
+        item = {
+            "url": f"file:///tmp/{name}.deb",
+            "sha256": host.sh(f"sha256sum /tmp/{name}.deb")[:64],
+        }
+        assert host.apply([state("built", item)]).statuses == {"built": "changed"}
+        assert host.sh("cat /usr/share/built") == name
+    host.write("/usr/share/built", "the administrator's")
+    assert host.apply([state("built", item)]).statuses == {"built": "unchanged"}

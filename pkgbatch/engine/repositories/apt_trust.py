@@ -14,6 +14,7 @@ from pkgbatch.engine.repositories import keys
 from pkgbatch.engine.repositories.apt_entries import Entry, OwnSource, Trust, entries
 from pkgbatch.engine.repositories.disk import Changes, Disk
 from pkgbatch.engine.repositories.files import Paths
+from pkgbatch.engine.repositories.keys import Keys
 
 
 class Agreement(NamedTuple):
@@ -75,20 +76,32 @@ def _shared_trust(
         return other.trust
     if other.trust.trusted:
         raise _clash(own, other, "with trusted=yes", "drop that option there")
-    named = disk.keys_in(Path(own.trust.signed_by)).keys()
+    named = disk.keys_in(Path(own.trust.signed_by))
     if not other.trust.signed_by:
         # apt lets a later entry name a key that the earlier ones leave open, but not the reverse.
         if all(peer.path in sources for peer in peers[_first_own(peers, sources) :]):
             return _trust_among_states(own, peers, sources, disk)
-        if named & _global_keys(disk):
-            return other.trust
-        raise _clash(own, other, "without a key", f"give it signed-by={own.trust.signed_by}")
-    used = _keys_of(other.trust.signed_by, disk)
-    if used and used <= named:
-        return other.trust
-    keyring = "a key of its own" if "\n" in other.trust.signed_by else other.trust.signed_by
-    holding = "has a key that this state does not name" if used else "holds no readable key"
-    raise _clash(own, other, f"with {keyring}, which {holding}", "give both the same key")
+        used = {name: key for name, key in _global_keys(disk).items() if name in named}
+        if not used:
+            raise _clash(own, other, "without a key", f"give it signed-by={own.trust.signed_by}")
+    else:
+        used = dict(_keys_of(other.trust.signed_by, disk))
+    if flaw := _flaw(used, named):
+        is_path = other.trust.signed_by.startswith("/")
+        keyring = other.trust.signed_by if is_path else "its own key setting"
+        raise _clash(own, other, f"with {keyring}, which {flaw}", "give both the same key")
+    return other.trust
+
+
+def _flaw(used: Keys, named: Keys) -> str:
+    """Says why a state that names these keys cannot rely on another file's, if it cannot."""
+    if not used:
+        return "holds no readable key"
+    if not used.keys() <= named.keys():
+        return "has a key that this state does not name"
+    if any(keys.is_revoked(named[name]) and not keys.is_revoked(used[name]) for name in used):
+        return "lacks the revocation of its key"
+    return ""
 
 
 def _first_own(peers: Sequence[Entry], sources: dict[Path, OwnSource]) -> int:
@@ -108,21 +121,22 @@ def _key_of(source: Path, disk: Disk) -> Path:
     return Paths.of(source.stem, "apt", disk).key
 
 
-def _keys_of(signed_by: str, disk: Disk) -> set[str]:
+def _keys_of(signed_by: str, disk: Disk) -> Keys:
+    """The setting is a key itself, or fingerprints, or paths."""
     if "-----BEGIN" in signed_by:
         try:
-            return set(keys.read(signed_by.encode()))
+            return keys.read(signed_by.encode())
         except ValueError:
-            return set()
+            return {}
     words = signed_by.split()
-    fingerprints = {word.rstrip("!").upper() for word in words if re.fullmatch(r"\w+!?", word)}
-    return fingerprints or {name for word in words for name in disk.keys_in(Path(word))}
+    fingerprints = {word.rstrip("!").upper(): b"" for word in words if re.fullmatch(r"\w+!?", word)}
+    return fingerprints or keys.merged(disk.keys_in(Path(word)) for word in words)
 
 
-def _global_keys(disk: Disk) -> set[str]:
+def _global_keys(disk: Disk) -> Keys:
     folder = Path(disk.layout.keys).parent
     keyrings = [folder / "trusted.gpg", *(folder / "trusted.gpg.d").glob("*")]
-    return {name for keyring in keyrings for name in disk.keys_in(keyring)}
+    return keys.merged(map(disk.keys_in, keyrings))
 
 
 def _clash(own: Entry, other: Entry, how: str, cure: str) -> _Clash:

@@ -83,7 +83,7 @@ class Disk:
                 path.parent, copy.pins
             )
             _put(Path(folder, path.name), text)
-            if folder == copy.keys:
+            if folder == copy.keys and text != Disk(real).read(path):
                 moved[str(path)] = str(Path(folder, path.name))
         for path, text in Disk(copy).texts(copy.sources, "").items():
             redirected = _with_paths(text, moved)

@@ -13,6 +13,7 @@ Keys = Mapping[str, bytes]
 _ARMOUR = re.compile(rb"-----BEGIN PGP [A-Z ]+-----(.*?)-----END", re.DOTALL)
 _BASE64_LINE = re.compile(rb"^[ \t]*([A-Za-z0-9+/]+=*|=+)\s*$", re.MULTILINE)
 _SIGNATURE, _SECRET_KEY, _PUBLIC_KEY, _SECRET_SUBKEY, _TRUST, _SUBKEY = 2, 5, 6, 7, 12, 14
+_REVOCATION = b"\x20"
 
 
 def read(data: bytes) -> Keys:
@@ -55,6 +56,11 @@ def _unite(old: bytes, new: bytes) -> bytes:
         part.setdefault(body, packet)
     subkeys_last = sorted(parts, key=lambda name: name[0] == _SUBKEY)
     return b"".join(packet for name in subkeys_last for packet in parts[name].values())
+
+
+def is_revoked(key: bytes) -> bool:
+    """Whether it carries a revocation of the whole key. The managers check that it is valid."""
+    return any(tag == _SIGNATURE and body[1:2] == _REVOCATION for tag, _, body in _packets(key))
 
 
 def armoured(key: bytes, comment: str) -> str:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tarfile
 from functools import lru_cache
-from typing import IO, Any, Dict, Optional
+from typing import IO, Any, Container, Dict, Optional, Tuple
 
 import apt_pkg
 
@@ -26,34 +26,40 @@ _NOT_FOR_SECURITY: Dict[str, Any] = (
 @lru_cache(maxsize=None)
 def identify(path: str) -> str:
     """Describes an archive so that `is_installed` can do without it."""
-    control, files = (_checksums(path, f"--{part}-tarfile") for part in ("ctrl", "fsys"))
-    shipped = control.get("/md5sums")
-    if shipped:  # a package that was repacked by hand may have files that this does not vouch for
-        vouched = _read_md5sums(system.output_of(["dpkg-deb", "--info", path, "md5sums"]))
-        files = {name: md5 for name, md5 in files.items() if vouched.get(name) != md5}
+    control, files = (_members(path, f"--{part}-tarfile") for part in ("ctrl", "fsys"))
+    has_list = "/md5sums" in control
+    listed = system.output_of(["dpkg-deb", "--info", path, "md5sums"]) if has_list else ""
+    # A package that was repacked by hand may have files that its list does not vouch for.
+    vouched = _read_md5sums(listed)
     return json.dumps(
         {
-            "md5sums": shipped,
-            "files": files,
-            "scripts": {name: control.get(f"/{name}") for name in _SCRIPTS},
+            "control": {
+                name: control.get(f"/{name}", [None])[0] for name in (*_SCRIPTS, "md5sums")
+            },
             "relations": system.output_of(["dpkg-deb", "-W", "--showformat", _RELATIONS, path]),
+            "files": {name: md5 for name, (md5, _) in files.items() if vouched.get(name) != md5},
+            "times": {
+                name: time for name, (md5, time) in files.items() if vouched.get(name) == md5
+            },
         }
     )
 
 
 def is_installed(key: str, build: str) -> bool:
-    """Goes by what dpkg noted when it unpacked, so a later edit of a file makes no difference."""
+    """Goes by what dpkg unpacked, so a later edit of a file makes no difference."""
     wanted = json.loads(build)
     name = key if ":" in key else _own_name(key)
     fields = f"{_RELATIONS}\n${{Conffiles}}"
     relations, *lines = system.output_of(["dpkg-query", "-W", "-f", fields, name]).split("\n")
     # The line of an obsolete configuration file ends in that word.
     noted = dict(re.findall(r"^ (/.*) ([0-9a-f]{32})$", "\n".join(lines), re.MULTILINE))
-    if not wanted["md5sums"]:  # dpkg has then made the list itself
+    control = {member: _md5_at(_info_path(name, member)) for member in wanted["control"]}
+    if not wanted["control"]["md5sums"]:  # dpkg has then made the list itself
+        control["md5sums"] = None
         noted.update(_read_md5sums(_info(name, "md5sums")))
         if not noted.keys() <= wanted["files"].keys():
             return False
-    elif _md5_at(_info_path(name, "md5sums")) != wanted["md5sums"]:
+    if (relations, control) != (wanted["relations"], wanted["control"]):
         return False
     listed = set(_info(name, "list").splitlines())
 
@@ -64,9 +70,28 @@ def is_installed(key: str, build: str) -> bool:
             return _md5_at(path) in (md5, None)
         return os.path.lexists(path)  # another package has taken it over
 
-    scripts = {script: _md5_at(_info_path(name, script)) for script in _SCRIPTS}
-    same = relations == wanted["relations"] and scripts == wanted["scripts"]
-    return same and all(has(path, md5) for path, md5 in wanted["files"].items())
+    times = {path: time for path, time in wanted["times"].items() if path in listed}
+    is_whole = all(has(path, md5) for path, md5 in wanted["files"].items())
+    return is_whole and not _was_repacked(name, times, noted)
+
+
+def _was_repacked(name: str, times: Dict[str, int], conffiles: Container[str]) -> bool:
+    """Whether dpkg unpacked a file that its list is wrong about. It gave that an earlier date."""
+    if not times:
+        return False
+    unpacked = os.stat(_info_path(name, "md5sums")).st_ctime
+    dates = {path: os.stat(path).st_mtime for path in times if os.path.isfile(path)}
+    suspects = [p for p, date in dates.items() if times[p] != int(date) and date < unpacked]
+    if not suspects:
+        return False
+    vouched = _read_md5sums(_info(name, "md5sums"))
+    diverted = system.output_of(["dpkg-divert", "--list"])
+    return any(
+        path not in conffiles
+        and f" of {path} to " not in diverted
+        and _md5_at(path) != vouched[path]
+        for path in suspects
+    )
 
 
 def _read_md5sums(text: str) -> Dict[str, str]:
@@ -100,19 +125,21 @@ def _md5_at(path: str) -> Optional[str]:
         return None
 
 
-def _checksums(path: str, part: str) -> Dict[str, str]:
-    checksums: Dict[str, str] = {}
+def _members(path: str, part: str) -> Dict[str, Tuple[str, int]]:
+    """Returns the checksum and the date of each file in one of the archive's two parts."""
+    found: Dict[str, Tuple[str, int]] = {}
     with subprocess.Popen(["dpkg-deb", part, path], stdout=subprocess.PIPE) as unpacker:
         try:
             with tarfile.open(fileobj=unpacker.stdout, mode="r|", encoding="utf-8") as archive:
                 for member in archive:
+                    name = _absolute(member.name)
                     if member.islnk():
-                        checksums[_absolute(member.name)] = checksums[_absolute(member.linkname)]
+                        found[name] = found[_absolute(member.linkname)]
                     elif member.isfile():
-                        checksums[_absolute(member.name)] = _md5(archive.extractfile(member))
+                        found[name] = _md5(archive.extractfile(member)), int(member.mtime)
         except tarfile.TarError:
             raise WorkerError("the archive is corrupt") from None
-    return checksums
+    return found
 
 
 def _absolute(name: str) -> str:

@@ -124,11 +124,16 @@ class Policy:
         # A suite such as `stable` is renamed as it grows old, unless the source asks by that name.
         if not file.codename or file.archive == self._sources[name].dist:
             fields["a"] = file.archive
-        by_release = [_release(fields)]
-        for key, value in (("a", file.archive), ("c", file.component), ("b", file.architecture)):
-            fields[key] = value
-            by_release.append(_release(fields))
-        by_release.append(_release(dict(fields, v=file.version)))
+        narrower = {
+            "c": file.component,
+            "a": file.archive,
+            "b": file.architecture,
+            "v": file.version,
+        }
+        by_release = [
+            _release({**fields, **{key: narrower[key] for key in keys}})
+            for keys in ("", "c", "a", "ac", "acb", "acbv")
+        ]
         by_release = list(filter(None, by_release))
         says_whose = file.origin or file.label or not file.site
         return by_release + by_host if says_whose else by_host + by_release
