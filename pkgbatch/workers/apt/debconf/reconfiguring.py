@@ -21,7 +21,7 @@ from pkgbatch.workers.apt.debconf.rehearsal import rehearse
 from pkgbatch.workers.protocol import Answer, Judgement
 from pkgbatch.workers.runtime import system
 
-_BY_VERSION = "--compare-versions"
+_LATER_SCRIPTS = ("preinst", "prerm", "postrm")
 
 
 def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> Judgement:
@@ -171,12 +171,15 @@ class _Change:
                 if name in rehearse(package, self._given, arguments=("configure", "")).asked:
                     return False
         for package in question.owners:
-            if any(_reads(package.text(script), name) for script in ("preinst", "prerm", "postrm")):
+            if any(_has(package.text(script), "get", name) for script in _LATER_SCRIPTS):
                 return True
-            # The upgrade that has just had the answer may have been the one to need it.
+            # A postinst may ask it itself for certain upgrades, as libc6's does. Or the upgrade
+            # that has just had the answer was the one to need it.
             postinst = package.text("postinst")
-            if question.is_being_changed and _reads(postinst, name) and _BY_VERSION in postinst:
-                return True
+            if "--compare-versions" in postinst and _has(postinst, "get", name):
+                is_asked = _has(postinst, r"input\W+\w+", name)
+                if is_asked or question.is_being_changed:
+                    return True
         last_word = name.rpartition("/")[2]
         return name not in self._conversation.read and all(
             package.template(name) and not package.mentions(last_word, ["postinst"])
@@ -201,5 +204,7 @@ class _Change:
                     notes.write(debconf, name, notes.TAKEN, question.answer, left)
 
 
-def _reads(script: str, name: str) -> bool:
-    return bool(re.search(rf"""(?m)^[^#\n]*get[\s("']+{re.escape(name)}(?![\w./+-])""", script))
+def _has(script: str, command: str, name: str) -> bool:
+    """Says whether the script's code has this debconf command for the question."""
+    pattern = rf"""(?m)^[^#\n]*{command}[\s("',]+{re.escape(name)}(?![\w./+-])"""
+    return bool(re.search(pattern, script))
