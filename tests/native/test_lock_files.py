@@ -349,7 +349,8 @@ def test_check_tells_converged_drifted_and_failing_apart_without_root(host):
     assert (host.apply(hopeful, "--dry-run").code, check(host, hopeful).code) == (0, 1)
     host.sh(host.manager.add_repository("dead"))
     assert host.apply([state("bravo")], "--strict").reason("bravo") == "repository"
-    assert host.apply([state("bravo")]).code == 0
+    assert lock(host, [state("bravo")], "--ignore-repository", "dead") == {"bravo": "1.0-1"}
+    assert host.apply([state("bravo")], "--ignore-repository", "dead").code == 0
 
 
 def test_an_export_gives_a_fresh_host_the_same_wanted_packages(new_host):
