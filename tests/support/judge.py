@@ -108,17 +108,17 @@ class Judge:
         A package that is itself held or excluded is in neither. It is the host's right to prefer
         a vendor's build, or to pin a package by name, but the pin may not be the cause.
         """
-        universe, ours = self._universe, self._ours
-        fixes = universe.fixes(ours.installed) if self._case.has_security_source else {}
-        must, may = set(), set()
-        for key in fixes.keys() & keys:
-            patched = ours._replace(installed={**ours.installed, key: fixes[key]})
-            if self._command.is_excluded(key) or key in self._broken_holds(patched):
-                continue
-            may.add(key)
-            if not self._host_prefers_another(key, fixes[key]):
-                must.add(key)
-        return must, may
+        if not self._case.has_security_source:
+            return set(), set()
+        pending = self._universe.fixes(self._ours.installed)
+        newest = {key: fix for key, fix in pending if key in keys and not self._spares(key, fix)}
+        must = {key for key, fix in newest.items() if not self._host_prefers_another(key, fix)}
+        return must, set(newest)
+
+    def _spares(self, key, version):
+        """Returns whether an exclusion or a hold keeps the package from that version."""
+        moved = self._ours._replace(installed={**self._ours.installed, key: version})
+        return self._command.is_excluded(key) or key in self._broken_holds(moved)
 
     def _host_prefers_another(self, key, fix):
         universe, name = self._universe, self._universe.name_of(key)

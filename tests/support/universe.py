@@ -126,10 +126,10 @@ class Universe:
         ]
 
     def fixes(self, installed):
-        """Returns the newest version in the security repository, for each package that lacks it."""
+        """Returns the key and the version of each pending security fix, oldest first."""
         fixes = (build for build in self.upgrades(installed) if build.repo == SECURITY)
         oldest_first = sorted(fixes, key=lambda build: VERSIONS.index(build.version))
-        return {self.key_of(build): build.version for build in oldest_first}
+        return [(self.key_of(build), build.version) for build in oldest_first]
 
     def obsoleters(self, key, before, after):
         """Returns the installed packages whose `Obsoletes` covers what the package was before."""

@@ -56,7 +56,11 @@ class UpgradeOracle(Judge):
         self._expect(not self._undeclared_removals(ours), "a package was removed")
         self._expect(self._result["status"] != "changed" or moved, "it changed nothing")
         stayed = before.installed.keys() & ours.installed.keys()
-        self._expect(ours.automatic & stayed == before.automatic & stayed, "marks changed", ours)
+        # apt hands the mark of a package that has become transitional on to its dependencies.
+        builds = (b for key in moved for b in self._universe.installed_builds(key, ours.installed))
+        transitional = any(build.fields.get("Section") == "oldlibs" for build in builds)
+        remarked = (ours.automatic ^ before.automatic) & stayed
+        self._expect(transitional or not remarked, "marks changed", ours)
 
     def _expect_refusal(self, reasons):
         self._expect(self._result["reason"] in reasons, f"the reason is not {reasons}")
@@ -83,7 +87,7 @@ class UpgradeOracle(Judge):
     def _compare_with_unattended_upgrades(self):
         """It takes nothing from another archive, and it overrides the priorities of the others."""
         native = self._command.unattended_upgrade()
-        pending = self._universe.fixes(self._before.installed)
+        pending = dict(self._universe.fixes(self._before.installed))
         moves = self._ours.changes_since(self._before)
         taken = {key: new for key, (_, new) in moves.items() if key in pending and new}
         for key, fix in pending.items():
@@ -96,7 +100,7 @@ class UpgradeOracle(Judge):
 
     def _check_fix(self, key, fix, taken, unattended):
         now, theirs = (host.installed.get(key) for host in (self._ours, unattended.after))
-        if not now or (now == theirs == fix) or self._is_spared(key):
+        if not now or (now == theirs == fix) or self._spares(key, fix):
             return
         candidate, priorities = self._command.policies[key]
         hidden = not candidate or is_newer(fix, candidate) or priorities[fix] < 0
@@ -108,9 +112,6 @@ class UpgradeOracle(Judge):
         self._expect(theirs != fix, f"unattended-upgrades takes {key} {fix}", unattended)
         native = self._command.install_fixes({**taken, key: fix})
         self._expect(not native.ok, f"apt-get can install {key} {fix}", native)
-
-    def _is_spared(self, key):
-        return key in self._case.held or self._command.is_excluded(key)
 
     def _compare_with_dnf(self):
         native = self._command.upgrade()
