@@ -29,6 +29,8 @@ FIXTURES = [
     Fixture("pushy", "2.0-1", repo=SECURITY, conflicts="rival"),
     Fixture("rebuilt", repo="base", requires="plain"),
     Fixture("rebuilt", repo="files", requires="rival"),
+    Fixture("nostalgic", repo="base"),
+    Fixture("nostalgic", "2.0-1", repo="base", requires="libx < 2"),
     Fixture("fussy", repo="base", requires="rebuilt = 1.0-1"),
     Fixture("copied", repo="base", files={"/usr/share/copied": "repository"}),
     Fixture("copied", repo="files", files={"/usr/share/copied": "file"}),
@@ -94,6 +96,14 @@ def test_allow_remove_does_not_reach_an_excluded_package(host):
     outdated(host, "pushy", "rival", "plain")
     outcome = host.apply([upgrade(allow_remove=True, exclude="rival")])
     assert (outcome.reason("patch"), outcome.difference) == ("unsolvable", {"plain": FIXED})
+
+
+@long
+@pytest.mark.only("apt")
+def test_an_upgrade_downgrades_nothing(host):
+    host.subscribe(SECURITY).have("libx=2.0-1", "plain=1.0-1", "nostalgic=1.0-1")
+    host.write("/etc/apt/preferences", "Package: libx\nPin: version 1*\nPin-Priority: 1001\n")
+    assert host.converge([upgrade("all")]).difference == {"plain": FIXED}
 
 
 @long

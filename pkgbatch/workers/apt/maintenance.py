@@ -103,6 +103,14 @@ class Maintenance:
         gone = (key for key, version in moves.items() if version is None)
         if not want.may_remove or any(self._why_spared(want, key) for key in gone):
             moves = simulate(options, ["upgrade", "--with-new-pkgs"])
+        older = {
+            key: package.current_ver
+            for key, package in self._installed.items()
+            if moves.get(key)
+            and apt_pkg.version_compare(moves[key], package.current_ver.ver_str) < 0
+        }
+        if _without(older, fixed):  # apt may make room by a downgrade, which nobody asked for
+            return self._feasible(want, _without(wanted, older), {**fixed, **older})
         return {key: v for key, v in wanted.items() if moves.get(key) == v.ver_str}
 
     def _excluded_newcomers(self, want: Want) -> List[str]:
