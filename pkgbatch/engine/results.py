@@ -65,7 +65,7 @@ class Results:
             errors, trouble = list(dict.fromkeys([*errors, trouble])), ""
         states = [result for tries in self._by_id.values() for result in tries]
         return Report(
-            changed=any(r.status == "changed" or r.dependencies or r.changes for r in states),
+            changed=any(map(_has_changed, states)),
             reboot_required=reboot_required,
             host=os.uname().nodename,
             started=self._started,
@@ -78,3 +78,10 @@ class Results:
             errors=list(map(context.redact, errors)),
             warnings=list(filter(None, dict.fromkeys([*context.warnings, scrub(trouble)]))),
         )
+
+
+def _has_changed(result: StateResult) -> bool:
+    """A failed state may have changed something too."""
+    if result.kind == "packages" and (result.holds or result.reconfigured):
+        return True
+    return result.status == "changed" or bool(result.changes or result.dependencies)

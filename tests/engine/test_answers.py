@@ -38,3 +38,16 @@ def test_an_answer_that_does_not_take_effect_fails_and_sets_no_hold(apply, machi
     apply(coloured("charlie", "red"))
     result = apply(coloured("charlie", "blue", hold=True)).state("charlie")
     assert (result.reason, result.reconfigured, machine.held) == ("unsupported", [], set())
+
+
+def test_a_failed_state_names_the_answers_that_did_take_effect(apply, colours):
+    def both(colour):
+        answers = {"alpha/colour": colour, "charlie/colour": colour}
+        return state("both", "alpha", "charlie", debconf=answers)
+
+    apply(both("red"))
+    report = apply(both("blue"))
+    (result,) = report.states
+    assert (report.changed, result.reconfigured) == (True, ["alpha"])
+    assert result.comment.endswith("did take effect: alpha/colour")
+    assert colours == {"alpha": "blue", "charlie": "red"}

@@ -56,15 +56,24 @@ def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]
     standings = _standings(host, request, host.judge_answers(scripts, outcome.packages))
     if dry_run:  # The host has only the old versions of what the dry run has moved.
         standings = [s for s in standings if not any(key in moved for key in s.packages)]
-    due = {key for s in standings if s.verdict == "unmet" for key in s.packages}
+    due = [standing for standing in standings if standing.verdict == "unmet"]
+    taken: list[str] = []
     if due and not dry_run:
+        before = standings
         standings = _standings(host, request, host.give_answers(scripts, outcome.packages))
-        due &= {key for s in standings if s.verdict == "met" for key in s.packages}
-        due -= {key for s in standings if s.reason for key in s.packages}
+        given = {
+            answer.question: now
+            for answer, was, now in zip(scripts.answers, before, standings)
+            if (was.verdict, now.verdict) == ("unmet", "met")
+        }
+        taken, due = list(given), list(given.values())
+    failure = _failure(standings)
     # A package that has just moved is not reported a second time, and its answers were vetted.
     notes = () if outcome.transaction else _notes(standings)
-    reconfigured = tuple(sorted(due.difference(moved)))
-    return Outcome(failure=_failure(standings), notes=notes, reconfigured=reconfigured)
+    reconfigured = tuple(sorted({key for s in due for key in s.packages}.difference(moved)))
+    if failure and taken:
+        notes += (f"these answers did take effect: {listing(taken)}",)
+    return Outcome(failure=failure, notes=notes, reconfigured=reconfigured)
 
 
 def _standings(host: Host, request: Request, judgement: Judgement) -> Sequence[Standing]:

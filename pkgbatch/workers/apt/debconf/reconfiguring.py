@@ -146,7 +146,10 @@ class _Change:
             is_restored = question.is_being_changed and judging.was_given_last(question)
             if is_restored or self._is_for_later(question):
                 return ""
-            return "its scripts do not read it once the package is set up"
+            return (
+                "its scripts did not read it, so it may count only at the first installation, "
+                "or only beside a certain answer to another question"
+            )
         settings = sorted(set().union(*map(files.settings_of, question.owners)))
         is_text = question.template.type in ("string", "password")
         if files.holding(question.answer, after, changed + settings if is_text else changed):

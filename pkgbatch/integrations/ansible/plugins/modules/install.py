@@ -280,7 +280,8 @@ def _results(report: Dict[str, Any], with_diff: bool) -> Dict[str, Any]:
     # A failed state may have changed something too.
     changed = [s for s in states if s["status"] == "changed" or s["changes"] or s["dependencies"]]
     results = {key: report[key] for key in ("states", "transactions", "provider")}
-    results.update(changed=bool(changed), by_id={state["id"]: state for state in states})
+    results["changed"] = bool(changed or report.get("changed"))
+    results.update(by_id={state["id"]: state for state in states})
     results["reboot_required"] = report.get("reboot_required")
     if with_diff:
         results["diff"] = [_diff(state) for state in changed if state["kind"] == "packages"]
