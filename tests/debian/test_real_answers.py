@@ -210,6 +210,13 @@ def values(answers):
     return {question: text.split(" ", 1)[1] for question, text in answers.items()}
 
 
+def preseed_and_install(host, package, answers):
+    lines = "".join(f"{package} {question} {text}\n" for question, text in answers.items())
+    host.sh("debconf-set-selections", stdin=lines)
+    packages = " ".join(plan(package, answers)[0]["packages"])
+    host.sh(f"DEBIAN_FRONTEND=noninteractive apt-get install -y {packages}")
+
+
 def apply(host, states, *flags):
     return host.apply(states, "--refresh=never", *flags)
 
@@ -225,11 +232,7 @@ def test_answers_give_what_preseeding_by_hand_gives_and_a_change_is_true(case, r
     first = plan(case.package, values(case.answers))
     second = plan(case.package, {**values(case.answers), **case.change})
     with new_host() as twin:
-        lines = "".join(f"{case.package} {q} {text}\n" for q, text in case.answers.items())
-        twin.sh("debconf-set-selections", stdin=lines)
-        twin.sh(
-            f"DEBIAN_FRONTEND=noninteractive apt-get install -y {' '.join(first[0]['packages'])}"
-        )
+        preseed_and_install(twin, case.package, case.answers)
         by_hand = files_of(twin)
     with new_host() as host:
         installed = apply(host, first)
@@ -291,6 +294,62 @@ def test_a_setting_that_was_changed_by_hand_is_found_and_put_back():
             "relay.example",
         ]
         assert check(host) == 0
+
+
+def test_a_locale_that_is_supported_but_not_offered_is_generated():
+    def generating(*locales):
+        return plan("locales", {"locales/locales_to_be_generated": list(locales)})
+
+    with new_host() as host:
+        typo = apply(host, generating("en_GB ISO-8859-1", "de_DE ISO-8859-l"))
+        assert "has no choice 'de_DE ISO-8859-l'" in typo.comment("it")
+        assert typo.difference == {}
+        assert apply(host, generating("en_GB ISO-8859-1")).report["ok"]
+        assert apply(host, generating("en_GB ISO-8859-1", "de_DE ISO-8859-1")).report["ok"]
+        assert {"en_GB.iso88591", "de_DE.iso88591"} <= set(host.sh("locale -a").split())
+        assert check(host) == 0
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_relay_host_that_was_changed_by_hand_is_found_and_put_back(by_hand):
+    answers = {
+        **POSTFIX,
+        "postfix/main_mailer_type": "select Satellite system",
+        "postfix/relayhost": "string [smtp.example.org]:587",
+    }
+    states = plan("postfix", values(answers))
+    with new_host() as host:
+        if by_hand:
+            preseed_and_install(host, "postfix", answers)
+        assert apply(host, states).report["ok"]
+        host.sh("postconf -e relayhost=third.example.org")
+        assert check(host) == 4
+        assert apply(host, states).statuses == {"it": "changed"}
+        assert host.sh("postconf -h relayhost") == "[smtp.example.org]:587\n"
+        host.sh("postconf -e myhostname=other.example.org")
+        again = apply(host, states)
+        assert again.statuses == {"it": "unchanged"}
+        assert again.comment("it").endswith("was compared for postfix/main_mailer_type")
+
+
+def test_a_failure_names_the_edited_file_that_ucf_keeps():
+    states = plan("unattended-upgrades", {"unattended-upgrades/enable_auto_updates": True})
+    with new_host() as host:
+        assert apply(host, states).report["ok"]
+        host.sh("sed -i s/1/0/ /etc/apt/apt.conf.d/20auto-upgrades")
+        host.sh("echo >> /etc/apt/apt.conf.d/50unattended-upgrades")
+        for _ in range(2):
+            named = re.findall(r"ucf does not replace (\S+),", apply(host, states).comment("it"))
+            assert named == ["/etc/apt/apt.conf.d/20auto-upgrades"]
+
+
+def test_an_answer_for_certificates_that_are_yet_to_come_is_stored():
+    states = plan("ca-certificates", {"ca-certificates/trust_new_crts": "no"})
+    with new_host() as host:
+        trusted = host.sh("cat /etc/ca-certificates.conf")
+        assert apply(host, states).statuses == {"it": "changed"}
+        assert "trust_new_crts: no" in host.sh("debconf-show ca-certificates")
+        assert (check(host), host.sh("cat /etc/ca-certificates.conf")) == (0, trusted)
 
 
 def test_slapd_keeps_its_data_when_its_domain_is_changed():

@@ -61,6 +61,15 @@ for site in one two; do
 done
 db_go
 """
+# It writes only once it has a password, which nobody but root is given.
+SLY = 'db_get sly/phrase; [ -z "$RET" ] || echo written > /etc/sly.mark'
+# Its config script turns one answer into another, which its postinst uses only once.
+DERIVED = {"derived/size": "select\nChoices: small, big", "derived/bytes": "string"}
+DERIVED_CONFIG = """
+db_input low derived/size || true; db_go
+db_get derived/size; db_set derived/bytes "${#RET}000"
+"""
+DERIVED_POST = 'db_get derived/bytes; [ -n "$2" ] || echo "$RET" > /etc/derived'
 LICENCE = {"shared/accepted-licence": "boolean\nDefault: false"}
 ACCEPT = 'db_get shared/accepted-licence; [ "$RET" = true ]'
 FIXTURES = [
@@ -78,6 +87,8 @@ FIXTURES = [
     ),
     asking("sites", {"sites/port": "string"}, config=SITES, post=keep("sites/two/port")),
     asking("meddler", {"meddler/word": "string"}, config=keep("meddler/word"), post="true"),
+    asking("sly", {"sly/phrase": "password"}, config=SLY, post="true"),
+    asking("derived", DERIVED, config=DERIVED_CONFIG, post=DERIVED_POST),
     asking("fussy", {"fussy/word": "string"}, post=keep("fussy/word") + '[ "$RET" != bad ]'),
     asking("libeula", LICENCE, pre=ACCEPT, arch="native"),
     Fixture("licensed", repo="asks", only="apt", requires="libeula"),
@@ -170,6 +181,41 @@ def test_a_config_script_that_writes_files_writes_none_in_a_dry_run(host):
     assert host.sh("cat /etc/meddler.word") == "two\n"
 
 
+@pytest.mark.long
+def test_a_config_script_that_runs_as_root_writes_nothing_in_a_dry_run(host):
+    states = answering("sly", phrase="open-sesame")
+    assert host.apply(states).report["ok"]
+    host.sh("echo edited > /etc/sly.mark")
+    assert (check(host, states), host.sh("cat /etc/sly.mark")) == (0, "edited\n")
+
+
+@pytest.mark.long
+def test_an_edit_that_no_script_reads_back_is_put_back_or_fails(host):
+    states = answering("stubborn", name="ann", motto="a") + answering("shop", open=True)
+    assert host.apply(states).report["ok"]
+    again = host.apply(states)
+    assert "only debconf's stored value was compared for shop/open" in again.comment("shop")
+    assert "only debconf" not in again.comment("stubborn")
+
+    host.sh("echo edited > /etc/stubborn.motto")
+    assert check(host, states, AS_NOBODY) == 4
+    assert host.apply(states).statuses["stubborn"] == "changed"
+    assert host.sh("cat /etc/stubborn.motto") == "a\n"
+
+    host.sh("echo edited > /etc/stubborn.name")
+    assert "/etc/stubborn.name no longer has it" in host.apply(states).comment("stubborn")
+    assert check(host, states) == 1
+    host.sh("echo ann > /etc/stubborn.name")
+    assert check(host, states) == 0
+
+
+@pytest.mark.long
+def test_an_answer_that_only_a_config_script_uses_is_not_taken_for_a_later_one(host):
+    assert host.apply(answering("derived", size="small")).report["ok"]
+    assert host.apply(answering("derived", size="big")).reason("derived") == "unsupported"
+    assert host.sh("cat /etc/derived") == "5000\n"
+
+
 def test_a_password_is_known_by_its_template_and_a_change_to_it_is_noticed(host):
     first, second = answering("vault", phrase="open-sesame"), answering("vault", phrase="simsim")
     assert host.apply(first).report["ok"]
@@ -198,7 +244,7 @@ def test_an_answer_that_is_read_and_ignored_fails_in_every_run(host, version):
     changed = answering("stubborn", pin("stubborn", version), name="bob", motto="b")
     outcome = host.apply(changed)
     assert "/etc/stubborn.name still has the earlier answer" in outcome.comment("stubborn")
-    assert "stubborn/motto" not in outcome.comment("stubborn")
+    assert outcome.comment("stubborn").endswith("did take effect: stubborn/motto")
     runs = host.sh("cat /tmp/runs")
     assert host.apply(changed).reason("stubborn") == "unsupported"
     assert (check(host, changed), check(host, changed, AS_NOBODY)) == (1, 1)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, Dict, List, Optional, Sequence, Set
 
 from pkgbatch.workers.answers import WorkerError, tail
+from pkgbatch.workers.apt.debconf.confinement import forbid_writing
 from pkgbatch.workers.apt.debconf.database import Debconf, decoded, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
@@ -44,11 +45,17 @@ class Conversation:
         self._as_nobody = False
 
     def run(
-        self, debconf: Debconf, package: Package, command: Sequence[str], as_nobody: bool = False
+        self,
+        debconf: Debconf,
+        package: Package,
+        command: Sequence[str],
+        as_nobody: bool = False,
+        read_only: bool = False,
     ) -> None:
         self._as_nobody = as_nobody
         self.asked.update(dict.fromkeys(self.asked, 0))
         debconf.begin(package.owner)
+        confine = forbid_writing if read_only else None
         # The output goes to a file, since a daemon that the script starts may hold a pipe for ever.
         with tempfile.TemporaryFile() as output:
             script: Any = subprocess.Popen(
@@ -58,7 +65,7 @@ class Conversation:
                 stderr=output,
                 cwd="/",
                 env=dict(_environment(as_nobody), DEBIAN_HAS_FRONTEND="1"),
-                preexec_fn=_become_nobody if as_nobody else None,
+                preexec_fn=_become_nobody if as_nobody else confine,
             )
             try:
                 self._serve(debconf, script)

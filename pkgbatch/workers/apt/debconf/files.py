@@ -1,12 +1,13 @@
 """The files in which a package may keep an answer, and what they show."""
 
+import hashlib
 import os
 import re
 import stat
 from contextlib import suppress
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set, Tuple
 
-from pkgbatch.workers.apt.debconf.database import encoded
+from pkgbatch.workers.apt.debconf.database import decoded, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 
 _PATH = re.compile(r"""(?:^|[\s"'=<>(}]|\$DPKG_ROOT)((?:/[\w.+@-]+){2,})""")
@@ -46,6 +47,28 @@ def settings_of(package: Package) -> Set[str]:
         with suppress(OSError):
             paths.update(os.path.join(folder, name) for name in os.listdir(folder))
     return {path for path in paths if not _COPY.search(path)}
+
+
+def lines_of_tables(package: Package) -> Set[str]:
+    """Returns the lines of the data files that its postinst names, such as the list of locales."""
+    paths = [path for path in named_by(package, "postinst") if path.startswith("/usr/share/")]
+    return {line.strip() for path in paths for line in decoded(package.data(path)).splitlines()}
+
+
+def kept_by_ucf(package: Package) -> List[str]:
+    """Returns its files that ucf will not replace, since they differ from what it was given."""
+    registered = [path for owner, path in _ucf_table("registry") if owner == package.name]
+    # If the config script reads some of them, the others have no bearing on an answer.
+    relevant = set(registered).intersection(consulted_by(package)) or set(registered)
+    sums = {path: digest for digest, path in _ucf_table("hashfile") if path in relevant}
+    found = read(sums)
+    return sorted(path for path in found if hashlib.md5(found[path].text).hexdigest() != sums[path])
+
+
+def _ucf_table(name: str) -> List[Tuple[str, str]]:
+    with suppress(OSError), open(f"/var/lib/ucf/{name}", "rb") as stream:
+        return re.findall(r"(?m)^(\S+)[ \t]+(\S+)", decoded(stream.read()))
+    return []
 
 
 def is_private(path: str) -> bool:
@@ -116,10 +139,17 @@ def changed(before: Snapshot, after: Snapshot) -> Set[str]:
     return {path for path in differing if not is_log(path) and not _COPY.search(path)}
 
 
-def holding(value: str, files: Snapshot, paths: Iterable[str]) -> List[str]:
-    """Returns those of the paths that have the value as a whole word, outside comments."""
+def holding(value: str, files: Snapshot, paths: Iterable[str], alone: bool = False) -> List[str]:
+    """Returns a path for each line, other than a comment, that has the value as a whole word.
+
+    With `alone`, the line has nothing else but the name of a setting.
+    """
     if not value:
         return []
     word = re.escape(encoded(value))
-    pattern = re.compile(rb"(?m)^(?![ \t]*#).*(?<![\w.-])" + word + rb"(?![\w.-])")
-    return sorted(path for path in paths if path in files and pattern.search(files[path].text))
+    if alone:
+        pattern = rb"""(?m)^[ \t]*(?:[\w.-]+[ \t=:]+)?["']?""" + word + rb"""["'; \t]*$"""
+    else:
+        pattern = rb"(?m)^(?![ \t]*#).*(?<![\w.-])" + word + rb"(?![\w.-])"
+    texts = {path: files[path].text for path in paths if path in files}
+    return sorted(path for path, text in texts.items() for _ in re.finditer(pattern, text))

@@ -2,10 +2,10 @@
 
 import os
 import re
-from typing import Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from pkgbatch.workers.answers import WorkerError, refused, standing
-from pkgbatch.workers.apt.debconf import database, files, notes, questions
+from pkgbatch.workers.apt.debconf import database, files, notes, questions, traces
 from pkgbatch.workers.apt.debconf.conversation import ScriptFailed
 from pkgbatch.workers.apt.debconf.database import Debconf, Stored
 from pkgbatch.workers.apt.debconf.packages import Package, Packages
@@ -44,7 +44,7 @@ def standings_of(
         return wrong
     standings = {}
     installed = [q for q in asked if q.owners and not any(o.is_incoming for o in q.owners)]
-    lacking = _lacking(installed)
+    lacking, unseen = _compare(installed)
     for question in asked:
         keys = [package.key for package in question.owners]
         if not keys:
@@ -62,6 +62,9 @@ def standings_of(
         elif dry_run and question not in installed and _needs_script(question):
             note = f"the answer to {question.name} can be checked only in a real run"
             standings[question.name] = standings[question.name]._replace(note=note)
+    if unseen and not due:
+        note = f"only debconf's stored value was compared for {', '.join(unseen)}"
+        standings[unseen[0]] = standings[unseen[0]]._replace(note=note)
     return wrong or standings
 
 
@@ -104,11 +107,15 @@ def was_given_last(question: Question) -> bool:
     return question.is_answered_by(question.value)
 
 
-def _lacking(asked: Sequence[Question]) -> List[str]:
-    """The host's files have the last word, if the package's config script reads them back."""
+def _compare(asked: Sequence[Question]) -> Tuple[Set[str], List[str]]:
+    """Returns the answers that the host lacks, and those that only debconf vouches for.
+
+    The host's files have the last word, if a config script reads them back or they show a trace.
+    """
     given = [question for question in asked if was_given(question)]
     lacking = {question.name for question in asked if question not in given}
     contradicted = set()
+    confirmed = set()
     for package, own in by_owner(asked).items():
         try:
             left = read_back(package, given)
@@ -120,10 +127,13 @@ def _lacking(asked: Sequence[Question]) -> List[str]:
             if question.name not in left or question.is_being_changed:
                 continue
             if question.is_answered_by(left[question.name]):
-                lacking.discard(question.name)
+                confirmed.add(question.name)
             else:
                 contradicted.add(question.name)
-    return sorted(lacking | contradicted)
+    unread = {q.name: traces.follow(q) for q in given if q.name not in confirmed | contradicted}
+    contradicted.update(name for name, trace in unread.items() if trace.loss)
+    unseen = [name for name, trace in unread.items() if not trace.is_kept]
+    return (lacking - confirmed) | contradicted, unseen
 
 
 def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
@@ -131,6 +141,9 @@ def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
     usual = rehearse(package, given)
     wiped = {question.name for question in given if question.is_secret}
     values = {name: value for name, value in usual.values.items() if value or name not in wiped}
+    for question in given:  # An answer that the script merely left alone says nothing of the host.
+        if question.name not in usual.written and values.get(question.name) == question.answer:
+            del values[question.name]
 
     # Some scripts, such as postfix's, look at a file only for a question that was never answered.
     unread = [q for q in given if q.kind == "string" and q.name not in usual.written]
@@ -142,7 +155,8 @@ def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
             # The script may also make a value up, so it counts only if a file has it instead.
             value = proposed.get(question.name, "")
             sources = files.holding(value, consulted, consulted)
-            if sources != files.holding(question.answer, consulted, sources):
+            agreeing = files.holding(question.answer, consulted, sources)
+            if set(sources) != set(agreeing) or (sources and question.is_answered_by(value)):
                 values[question.name] = value
     return values
 
@@ -163,6 +177,10 @@ def _wrong_open_choices(
             continue  # It may need a dependency. The answer is judged again after the transaction.
         for question in own:
             cause = questions.objection(question, offers.get(question.name))
+            if cause and question.template.type == "multiselect":
+                # debconf replaces a select's unknown value, but passes a list on as it is.
+                unlisted = files.lines_of_tables(package)
+                cause = questions.objection(question, offers.get(question.name), unlisted)
             if cause:
                 yield question.name, refused("error", cause)._replace(packages=[package.key])
 
@@ -175,6 +193,8 @@ def case(question: Question, asked: Sequence[Question]) -> List[str]:
 
 def not_taken(question: Question, evidence: str) -> Standing:
     keys = [package.key for package in question.owners]
+    for path in (path for package in question.owners for path in files.kept_by_ucf(package)):
+        evidence += f"; ucf does not replace {path}, since it was edited"
     message = (
         f"{', '.join(keys)} keeps its own value, and the answer to {question.name} does not take "
         f"effect: {evidence}; change it by the package's own means, and take it out of the plan"

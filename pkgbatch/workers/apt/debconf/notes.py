@@ -13,6 +13,8 @@ TAKEN = "pkgbatch_taken"
 """The package took an answer, and left another value in its place, as when it wipes a password."""
 REFUSED = "pkgbatch_refused"
 """The package's scripts were given an answer, and it did not take effect."""
+HELD = "pkgbatch_held"
+"""These files held an answer, which is no password, when it was given."""
 _EARLIER = "pkgbatch_earlier"
 _ROUNDS = 50000
 
@@ -38,9 +40,19 @@ def erase(debconf: Debconf, name: str, kind: str) -> None:
         debconf.command(f"SUBST {name} {kind}")
 
 
+def keep(debconf: Debconf, name: str, kind: str, text: str) -> None:
+    """Unlike `write`, this leaves a note that can be read back."""
+    debconf.command(f"SUBST {name} {kind} ={encoded(text).hex()}")
+
+
+def kept(stored: Optional[Stored], kind: str) -> Optional[str]:
+    note = stored.variables.get(kind) if stored else None
+    return decoded(bytes.fromhex(note[1:])) if note else None
+
+
 def begin_change(debconf: Debconf, name: str, earlier: str) -> None:
     """Until `end_change`, the stored value is no evidence, even if the run is killed."""
-    debconf.command(f"SUBST {name} {_EARLIER} ={encoded(earlier).hex()}")
+    keep(debconf, name, _EARLIER, earlier)
 
 
 def end_change(debconf: Debconf, name: str) -> None:
@@ -49,5 +61,4 @@ def end_change(debconf: Debconf, name: str) -> None:
 
 def earlier_value(stored: Optional[Stored]) -> Optional[str]:
     """Returns what the question held before a change that has not ended, if there is one."""
-    note = stored.variables.get(_EARLIER) if stored else None
-    return decoded(bytes.fromhex(note[1:])) if note else None
+    return kept(stored, _EARLIER)

@@ -54,6 +54,14 @@ class Package:
                 self._texts[file] = decoded(stream.read())
         return self._texts.get(file, "")
 
+    def data(self, path: str) -> bytes:
+        """Returns the file that will be at this path once the package is there, if any."""
+        with suppress(OSError):
+            if os.path.isfile(path):
+                with open(path, "rb") as stream:
+                    return stream.read()
+        return b""
+
     @property
     def templates(self) -> Dict[str, Template]:
         if self._templates is None:
@@ -94,6 +102,12 @@ class Incoming(Package):
         super().__init__(control["Package"] + suffix, version)
         self.key = key_of(self.name, control["Architecture"])
         self._texts = texts
+        self._archive = archive
+
+    def data(self, path: str) -> bytes:
+        with suppress(LookupError, apt_pkg.Error):
+            return bytes(apt_inst.DebFile(self._archive).data.extractdata(path.lstrip("/")))
+        return super().data(path)
 
 
 class Packages:

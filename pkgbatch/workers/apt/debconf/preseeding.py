@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from typing import Collection, Iterator, Sequence
 
-from pkgbatch.workers.apt.debconf import database, judging, notes
+from pkgbatch.workers.apt.debconf import database, judging, notes, traces
 from pkgbatch.workers.apt.debconf.conversation import put
 from pkgbatch.workers.apt.debconf.database import Debconf
 from pkgbatch.workers.apt.debconf.packages import Packages
@@ -46,6 +46,8 @@ class Preseeding:
             with Debconf(save=True) as debconf:
                 for question in taken:
                     _note_if_used_up(debconf, question)
+                    if _is_new(question):
+                        traces.remember(debconf, question)
 
     def withdraw(self, present: Collection[str]) -> None:
         """Takes back the answers of packages that did not get installed."""

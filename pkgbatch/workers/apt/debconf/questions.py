@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Collection, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
 from pkgbatch.workers.apt.debconf import notes
 from pkgbatch.workers.apt.debconf.database import Stored
@@ -118,8 +118,13 @@ def has_open_choices(question: Question) -> bool:
     return bool(_VARIABLE.search(question.template.choices or question.template.labels))
 
 
-def objection(question: Question, variables: Optional[Dict[str, str]] = None) -> str:
-    """Says why the answer does not fit. Open choices are judged only if they can be filled in."""
+def objection(
+    question: Question, variables: Optional[Dict[str, str]] = None, unlisted: Collection[str] = ()
+) -> str:
+    """Says why the answer does not fit. Open choices are judged only if they can be filled in.
+
+    The package also takes the `unlisted` items, though it does not offer them.
+    """
     template, answer = question.template, question.answer
     if template.type == "boolean" and answer not in ("true", "false"):
         return f"{question.name} takes true or false, not {answer!r}"
@@ -130,7 +135,7 @@ def objection(question: Question, variables: Optional[Dict[str, str]] = None) ->
         return ""
     choices = split(_VARIABLE.sub(lambda match: known[match.group(1)], text))
     for item in split(answer) if template.type == "multiselect" else [answer]:
-        if choices and item not in choices:
+        if choices and item not in choices and item not in unlisted:
             return f"{question.name} has no choice {item!r}{_offer(item, choices)}"
     return ""
 

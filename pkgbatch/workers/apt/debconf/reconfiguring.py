@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Dict, List, Sequence, Set
 
 from pkgbatch.workers.answers import WorkerError, standing
-from pkgbatch.workers.apt.debconf import database, files, judging, notes
+from pkgbatch.workers.apt.debconf import database, files, judging, notes, traces
 from pkgbatch.workers.apt.debconf.conversation import (
     Conversation,
     ScriptFailed,
@@ -134,6 +134,10 @@ class _Change:
                 if not question.is_answered_by(value):
                     found = "another value" if question.is_secret else repr(value)
                     doubts[question.name] = f"its config script still finds {found} on this host"
+                elif question.name not in left:
+                    loss = traces.follow(question).loss
+                    if loss:
+                        doubts[question.name] = loss
         for question in self._due:
             doubt = doubts.get(question.name) or self._doubt(question, after, sorted(changed))
             if doubt:
@@ -184,10 +188,26 @@ class _Change:
                 if is_asked or question.is_being_changed:
                     return True
         last_word = name.rpartition("/")[2]
-        return name not in self._conversation.read and all(
-            package.template(name) and not package.mentions(last_word, ["postinst"])
-            for package in question.owners
-        )
+        for package in question.owners:
+            if not package.template(name) or package.mentions(last_word, ["postinst"]):
+                return False
+        return name not in self._conversation.read or self._decides_nothing_yet(question)
+
+    def _decides_nothing_yet(self, question: Question) -> bool:
+        """Says whether the config script asks it at every upgrade, and has no use for it today.
+
+        The script of ca-certificates needs its answer only when an upgrade brings new certificates.
+        """
+        name = question.name
+        others = [other for other in self._given if other.name != name]
+        for package in question.owners:
+            new = rehearse(package, [*others, question])
+            old = rehearse(package, [*others, question._replace(answer=question.value)])
+            if name not in new.asked or name not in new.read or name in new.written:
+                return False
+            if {**new.values, name: ""} != {**old.values, name: ""}:
+                return False
+        return True
 
     def _conclude(self, doubts: Dict[str, str]) -> None:
         """Puts back the earlier value for each doubted answer, and notes how each one went."""
@@ -205,6 +225,8 @@ class _Change:
                     notes.write(debconf, name, notes.REFUSED, *judging.case(question, self._asked))
                 elif not question.is_answered_by(left):
                     notes.write(debconf, name, notes.TAKEN, question.answer, left)
+                if name not in doubts and question in self._due:
+                    traces.remember(debconf, question)
 
 
 def _has(script: str, command: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Runs a config script against a database in memory, to learn what it finds on the host.
 
 Such a script should change no file, but some do, as iperf3's does. So it runs as nobody first.
+If it has to run as root, the kernel is asked to refuse its writes.
 """
 
 import os
@@ -44,6 +45,7 @@ def rehearse(
     if not package.text("config"):
         return Conversation()
     action, version = arguments or ("configure", package.version)
+    variables = dict(variables_for(package, "config", action), LC_ALL="C", TMPDIR="/tmp")
 
     def attempt(as_nobody: bool) -> Conversation:
         conversation = Conversation(offered)
@@ -56,8 +58,8 @@ def rehearse(
                 debconf.command(f"FSET {name} seen {str(is_seen).lower()}")
             command = ["timeout", _SECONDS, _file(package, "config", folder), action, version]
             try:
-                with system.environment(dict(variables_for(package, "config", action), LC_ALL="C")):
-                    conversation.run(debconf, package, command, as_nobody)
+                with system.environment(variables):
+                    conversation.run(debconf, package, command, as_nobody, read_only=True)
             except ScriptFailed as error:
                 conversation.failure = _masked(str(error), [*stored, *offered])
             for name in conversation.written.union(conversation.asked):
@@ -87,6 +89,8 @@ def _with_least_privilege(
     if not is_root:
         raise WorkerError(f"only root can see which answers {package.key} has kept")
     outcome = attempt(False)
+    if _DENIAL.search(outcome.said):
+        return Conversation()  # Root is refused nothing but writing.
     if outcome.failure:
         raise ScriptFailed(f"the config script of {package.key} failed: {outcome.failure}")
     return outcome
