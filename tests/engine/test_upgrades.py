@@ -60,3 +60,8 @@ def test_a_solver_that_cannot_leave_an_excluded_package_alone_moves_nothing(appl
     provider = Stubborn(machine.have("multi=1", "lib=1"), siblings=["multi", "lib"])
     assert reasons(apply(upgrade(exclude="lib"), provider=provider)) == {"patch": "excluded"}
     assert machine.commits == []
+
+
+def test_an_exclusion_that_matches_nothing_is_named(apply):
+    comment = apply(upgrade(exclude=["stuck", "Multi"])).state("patch").comment
+    assert comment.endswith("nothing installed matches Multi")

@@ -151,3 +151,55 @@ def test_a_source_file_that_cannot_be_parsed_fails_an_upgrade(host):
     host.write(source_file(host, SECURITY), "[broken\n")
     done = host.run(host.command([{"id": "patch", "upgrade": "all"}]))
     assert (done.code in (1, 3), SECURITY in done.out + done.err) == (True, True), done
+
+
+@pytest.mark.only("apt")
+def test_a_security_source_that_yields_no_packages_for_this_host_fails_the_upgrade(host):
+    host.have("leaky")
+    host.sh(f"""
+        mkdir -p /tmp/r/dists/{SECURITY}/main; cd /tmp/r; cp /fixtures/apt/{SECURITY}/* .
+        cd dists/{SECURITY}; mkdir main/binary-amd64 main/binary-arm64 main/source
+        tee main/binary-amd64/Packages main/binary-arm64/Packages main/source/Sources <../../Packages
+        printf '%s\\n' 'Suite: {SECURITY}' 'Components: main' 'Architectures: amd64 arm64' > Release
+        echo SHA256: >> Release
+        for f in main/*/*; do echo " $(sha256sum < $f | cut -c-64) $(wc -c < $f) $f"; done >>Release
+    """)
+    for kind, options, component, reason in (
+        ("deb", "", "mian", "repository"),
+        ("deb", "arch=arm64", "main", "unsupported"),
+        ("deb-src", "", "main", "unsupported"),
+        ("deb", "", "main", None),
+    ):
+        line = f"{kind} [trusted=yes {options}] file:/tmp/r {SECURITY} {component}\n"
+        host.write(source_file(host, SECURITY), line)
+        outcome = host.apply([PATCH])
+        assert (outcome.reason("patch"), outcome.difference) == (reason, {} if reason else FIXED), (
+            outcome.comment("patch")
+        )
+
+
+@pytest.mark.only("dnf", "dnf5")
+@pytest.mark.long
+def test_a_repository_without_an_address_is_named(host):
+    host.write(source_file(host, "vendor"), "[vendor]\nname=Vendor\nbasurl=file:///nowhere\n")
+    outcome = host.apply([state("alpha", ensure="latest")])
+    assert "--ignore-repository vendor" in outcome.comment("alpha")
+
+
+@pytest.mark.only("apt")
+@pytest.mark.long
+def test_a_frozen_mirror_fails_latest_once_its_signed_release_has_expired(host):
+    host.sh("""
+        cp -r /fixtures/apt/extra /tmp; cd /tmp/extra
+        sed -i 's/^Date:.*/Date: Wed, 01 Jan 2020 00:00:00 UTC/' Release
+        sed -i '1i Valid-Until: Thu, 02 Jan 2020 00:00:00 UTC' Release
+        gpg --batch --passphrase= --quick-generate-key frozen; gpg --armor --export > key.asc
+        gpg --yes --output InRelease --clearsign Release
+    """)
+    line = f"deb [signed-by=/tmp/extra/key.asc] {host.serve(folder='/tmp')}/extra ./"
+    host.write(source_file(host, "extra"), line)
+    host.write("/etc/apt/apt.conf.d/zz", 'Acquire::Check-Valid-Until "false";')
+    assert host.apply([state("extra-one", ensure="latest")]).code == 0
+    host.write("/etc/apt/apt.conf.d/zz", 'Acquire::Check-Valid-Until "true";')
+    assert host.apply([state("extra-one", ensure="latest")]).reason("extra-one") == "repository"
+    assert host.requests(" 304 ") > 0

@@ -31,6 +31,8 @@ FIXTURES = [
     Fixture("rebuilt", repo="files", requires="rival"),
     Fixture("nostalgic", repo="base"),
     Fixture("nostalgic", "2.0-1", repo="base", requires="libx < 2"),
+    Fixture("plain", repo="acme", only="apt", files={"/usr/share/acme": ""}),
+    Fixture("twice", "4.0-1", repo="acme", only="apt"),
     Fixture("fussy", repo="base", requires="rebuilt = 1.0-1"),
     Fixture("copied", repo="base", files={"/usr/share/copied": "repository"}),
     Fixture("copied", repo="files", files={"/usr/share/copied": "file"}),
@@ -145,6 +147,34 @@ def test_a_priority_above_the_security_archive_is_no_excuse_and_a_pin_on_the_pac
     host.write("/etc/apt/preferences", "Package: plain\nPin: version 1*\nPin-Priority: 600\n")
     outcome = host.converge([upgrade()], transactions=0)
     assert "skipped plain (pinned by the host)" in outcome.comment("patch")
+
+
+@long
+@pytest.mark.only("apt")
+def test_a_preferred_vendor_excuses_a_fix_only_for_its_own_builds(host):
+    outdated(host, "plain", "twice")
+    host.sh(
+        "cp -r /own/apt/acme /tmp; cd /tmp/acme; rm InRelease; sed -i '1i Origin: Acme' Release"
+    )
+    host.write("/etc/apt/sources.list.d/acme.list", "deb [trusted=yes] file:/tmp/acme ./")
+    host.write("/etc/apt/preferences", "Package: *\nPin: release o=Acme\nPin-Priority: 600\n")
+    outcome = host.apply([upgrade()])
+    assert (outcome.reason("patch"), outcome.difference) == ("unsolvable", {"twice": FIXED})
+    host.sh("rm /etc/apt/sources.list.d/base.list; dpkg -i /tmp/acme/plain*")
+    outcome = host.converge([upgrade()], transactions=0)
+    assert "skipped plain (the fix is not for the build of Acme)" in outcome.comment("patch")
+
+
+@long
+@pytest.mark.only("apt")
+def test_a_lock_does_not_upgrade_a_package_that_the_host_pins(host):
+    outdated(host, "plain")
+    host.command([upgrade()])
+    assert host.pkgbatch("lock", "--plan", "/tmp/plan.json", "--output", "/tmp/lock").code == 0
+    host.write("/etc/apt/preferences", "Package: plain\nPin: version 1*\nPin-Priority: 1001\n")
+    outcome = host.apply([upgrade()], "--locked", "/tmp/lock")
+    assert (outcome.reason("patch"), outcome.difference) == ("excluded", {})
+    assert host.apply([upgrade(exclude="plain")], "--locked", "/tmp/lock").code == 0
 
 
 @pytest.mark.parametrize("kernel", ["proxmox-kernel-6", pytest.param("kernel-uek", marks=long)])

@@ -156,7 +156,7 @@ class Host:
             if refreshed:
                 self.freshness.refreshed(options.from_repo)
             if self.outages.faults and self.context.strict:
-                failure = self.outages.failure("the run is strict", self.outages.unread)
+                failure = self.outages.failure("the result would be in doubt", self.outages.unread)
                 raise ProviderError(failure.message).because(failure.reason)
             for fault in metadata.faults:
                 self.context.warn(fault.message, harmless=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.providers import ProviderError
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
@@ -22,10 +24,21 @@ def verify_updates(host: Host, outcomes: Outcomes) -> Outcomes:
     for request, outcome in outcomes.items():
         if request.wants_newest and outcome.standings is not None:
             try:
-                found[request] = _verify(host, _with_updates(host, request, outcome))
+                verified = _verify(host, _with_updates(host, request, outcome))
+                found[request] = verified.then(_idle_exclusions(host, request))
             except ProviderError as error:
                 found[request] = Outcome(failure=Failure.of_error(error))
     return found
+
+
+def _idle_exclusions(host: Host, request: Request) -> Outcome:
+    """A misspelt pattern protects nothing. It is no failure, as it may be for another family."""
+    if not request.state.exclude:
+        return Outcome()
+    keys = [key for key, entry in host.database.packages.items() if entry.present]
+    names = [*keys, *map(without_architecture, keys)]
+    idle = [pattern for pattern in request.state.exclude if not fnmatch.filter(names, pattern)]
+    return Outcome(notes=(f"nothing installed matches {listing(idle)}",) if idle else ())
 
 
 def _with_updates(host: Host, request: Request, outcome: Outcome) -> Outcome:

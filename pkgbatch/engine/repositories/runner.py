@@ -40,7 +40,8 @@ class Repositories:
         if state.ensure == "installed":
             self._ensured[state.id] = repository
         if not changes:
-            return StepResult(id=state.id, status="unchanged", comment=f"already {state.ensure}")
+            comment = "already removed" if state.ensure == "removed" else "already set up"
+            return StepResult(id=state.id, status="unchanged", comment=comment)
         done, verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
         comment = f"{f'would {verb}' if self._context.dry_run else done} the repository"
         return StepResult(id=state.id, status="changed", comment=comment, changes=changes)

@@ -17,6 +17,7 @@ from pkgbatch.workers.apt.metadata import (
     prefix_of,
     read_sources,
     update,
+    wrong_component,
 )
 from pkgbatch.workers.protocol import Fault, Metadata, Scope
 from pkgbatch.workers.runtime import locks, system
@@ -31,6 +32,7 @@ def load(scope: Scope, scratch: str) -> Metadata:
     lists = _Lists(scope, scratch)
     refreshing = lists.are_stale()
     faults = lists.refresh() if refreshing else []
+    faults += lists.misnamed_components()
     missing = lists.missing()
     aliases = lists.aliases() if faults or missing else {}
     faults += [Fault("failed", [], f"{path}: permission denied", path) for path in hidden]
@@ -88,6 +90,16 @@ class _Lists:
             ):
                 missing.append(name_of(source))
         return missing
+
+    def misnamed_components(self) -> List[Fault]:
+        faults = []
+        for source in self._sources.list:
+            start = os.path.join(self._path, prefix_of(source))
+            releases = filter(os.path.exists, (f"{start}InRelease", f"{start}Release"))
+            cause = next((wrong_component(source, release) for release in releases), "")
+            if cause:
+                faults.append(Fault("failed", [], f"{name_of(source)}: {cause}", name_of(source)))
+        return faults
 
     def are_stale(self) -> bool:
         if self._scope.refresh != "if missing":

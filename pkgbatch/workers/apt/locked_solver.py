@@ -20,8 +20,25 @@ def solve(
     except Unsolvable as error:
         error.packages = error.packages or _named_in(str(error), cache, solver.depcache)
         raise
+    _require_the_hosts_pins(solver, wants)
     _take_copies(cache, solver, set(scope.checksums))
     return solution
+
+
+def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
+    """A lock does not move a package away from the host's pin, unless a state names the package."""
+    named = {want.target for want in wants if not want.keeps_mark}
+    for version in solver.incoming():
+        package = version.parent_pkg
+        if package.current_ver is None or key(package) in named:
+            continue
+        pinned = solver.pinned_by_the_host(package)
+        if pinned is not None and pinned.ver_str == package.current_ver.ver_str != version.ver_str:
+            message = (
+                f"the host pins {key(package)} at {pinned.ver_str}, and the lock has "
+                f"{version.ver_str}; exclude the package, or lift the pin"
+            )
+            raise Unsolvable(message, "excluded", [key(package)])
 
 
 def _take_copies(cache: Any, solver: Solver, checksums: Set[str]) -> None:

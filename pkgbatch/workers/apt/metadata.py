@@ -76,6 +76,23 @@ def owner_of(file: str, sources: Any) -> str:
     return name_of(max(owners, key=lambda source: len(prefix_of(source)))) if owners else ""
 
 
+def wrong_component(source: Any, release: str) -> str:
+    """Names a component that the Release file lacks, if there is one. apt only warns of it."""
+    if source.dist.endswith("/"):
+        return ""
+    with open(release, encoding="utf-8", errors="replace") as stream:
+        text = stream.read()
+    declared = re.search(r"^Components:(.*)", text, re.MULTILINE)
+    offered = [name.rpartition("/")[2] for name in declared.group(1).split()] if declared else []
+    for index in source.index_files:
+        asked = re.search(rf" {re.escape(source.dist)}/(\S+) ", index.describe)
+        if not offered or not asked or f" {asked.group(1)}/" in text:
+            continue
+        if asked.group(1).rpartition("/")[2] not in offered:
+            return f"it has no component {asked.group(1)}; it has {', '.join(offered)}"
+    return ""
+
+
 def update(*, hooks: bool) -> Dict[str, str]:
     """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
     for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):

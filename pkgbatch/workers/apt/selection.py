@@ -21,6 +21,8 @@ class Choice(NamedTuple):
     """For each package that must move, the acceptable versions, best first."""
     providers: Sequence[Any] = ()
     """For a virtual name that apt-get finds ambiguous, the versions that would answer to it."""
+    added: Sequence[Any] = ()
+    """For an upgrade, the new packages that `apt-get upgrade` would bring."""
 
 
 def key(package: Any) -> str:
@@ -202,7 +204,9 @@ class Selection:
             return refused(
                 "excluded", f"a negative pin forbids {key(package)} {version_of(forbidden)}"
             )
-        return no_such_version(want._replace(from_repo=None), map(version_of, offered))
+        # A target release is only preferred, so it is not why the version is lacking.
+        place = want.from_repo if own_source.named(want.from_repo) else None
+        return no_such_version(want._replace(from_repo=place), map(version_of, offered))
 
     def _no_name(self, want: Want, mentioned: Optional[Any]) -> Standing:
         dependants = mentioned.rev_depends_list if mentioned is not None else ()

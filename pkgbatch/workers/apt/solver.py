@@ -18,7 +18,7 @@ from pkgbatch.workers.apt import settings
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.maintenance import Maintenance
 from pkgbatch.workers.apt.relations import Gaps, Relations
-from pkgbatch.workers.apt.security import Security
+from pkgbatch.workers.apt.security import Security, is_pinned_by_name
 from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
 from pkgbatch.workers.apt.simulation import simulate
 from pkgbatch.workers.protocol import Entry, Solution, Want
@@ -63,6 +63,12 @@ class Solver:
         self._own_policy = apt_pkg.Policy(self._cache)
         self._own_policy.read_pinfile(preferences)
         self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
+
+    def pinned_by_the_host(self, package: Any) -> Optional[Any]:
+        """Under a lock, returns the version that the host's own pins name for the package."""
+        candidate = self._own_policy.get_candidate_ver(package)
+        pinned = candidate and is_pinned_by_name(candidate, self._own_policy.get_priority)
+        return candidate if pinned else None
 
     def is_allowed(self, version: Any) -> bool:
         return self._own_policy is None or self._own_policy.get_priority(version) >= 0
@@ -118,6 +124,10 @@ class Solver:
                 request.remove.setdefault(key(package), False)
             else:
                 request.install.setdefault(key(package), package.current_ver)
+        if len(choices) == 1 and not keep:  # beside other wants, the solver chooses these afresh
+            for version in choices[0].added:
+                request.install[key(version.parent_pkg)] = version
+                request.automatic.add(key(version.parent_pkg))
         arguments = self._arguments(request)
         if not self._mark(request) or self._always_simulate:
             for cause in filter(None, self.hopeless(wants) if len(wants) > _MANY else ()):
@@ -144,7 +154,7 @@ class Solver:
         remove: Dict[str, bool] = {}
         always_purge = apt_pkg.config.find_b("APT::Get::Purge")
         files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
-        for want, (found, versions, _) in files_last:
+        for want, (found, versions, *_) in files_last:
             if found.verdict not in ("met", "unmet"):
                 raise Unsolvable(found.reason, found.code)
             if want.removes and found.verdict == "unmet":

@@ -11,7 +11,13 @@ import apt_pkg
 from pkgbatch.workers.answers import WorkerError, tail
 from pkgbatch.workers.apt import pins, settings
 from pkgbatch.workers.apt.archives import lend_to_sandbox
-from pkgbatch.workers.apt.metadata import Downloads, prefix_of, read_sources, update
+from pkgbatch.workers.apt.metadata import (
+    Downloads,
+    prefix_of,
+    read_sources,
+    update,
+    wrong_component,
+)
 from pkgbatch.workers.protocol import Layout, PinCheck
 
 _UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ign(ature|ing key)")
@@ -146,17 +152,6 @@ def _fetch_releases(sources: Sequence[Any], folder: str, destination: str) -> No
 
 
 def _require_components(source: Any, release: str) -> None:
-    """apt only warns of a component that the repository lacks."""
-    if source.dist.endswith("/"):
-        return
-    with open(release, encoding="utf-8", errors="replace") as stream:
-        text = stream.read()
-    declared = re.search(r"^Components:(.*)", text, re.MULTILINE)
-    offered = [name.rpartition("/")[2] for name in declared.group(1).split()] if declared else []
-    for index in source.index_files:
-        asked = re.search(rf" {re.escape(source.dist)}/(\S+) ", index.describe)
-        if not offered or not asked or f" {asked.group(1)}/" in text:
-            continue
-        if asked.group(1).rpartition("/")[2] not in offered:
-            message = f"it has no component {asked.group(1)}; it has {', '.join(offered)}"
-            raise WorkerError(message, "repository")
+    cause = wrong_component(source, release)
+    if cause:
+        raise WorkerError(cause, "repository")

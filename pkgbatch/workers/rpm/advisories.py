@@ -48,16 +48,16 @@ class Advisories(object):
             carriers = [package for package in newer if compare(package.version, fixed) >= 0]
             if carriers and compare(fixed, installed.version) > 0:
                 oldest = min(carriers, key=lambda p: self._versions.sort_key(p.version))
-                return self._update(installed, oldest, oldest.version)
+                return self._update(installed, oldest)
         for heir in self._catalogue.heirs_of(key(installed)):
             is_fix = any(compare(heir.version, fixed) == 0 for fixed in self.fixed_in(heir.name))
             if is_fix and heir.name != installed.name:
-                return self._update(installed, heir, "")
+                return Update(key(installed), "")  # the fix is the heir's, and may not be needed
         return None
 
-    def _update(self, installed, fix, version):
-        # type: (Rpm, Rpm, str) -> Update
-        update = Update(key(installed), version, security=True)
+    def _update(self, installed, fix):
+        # type: (Rpm, Rpm) -> Update
+        update = Update(key(installed), fix.version, security=True)
         own = [p for p in self._catalogue.with_key(key(installed)) if p.installed]
         vendors = [self._catalogue.relations(p)["vendor"][0] for p in own[:1] + [fix]]
         if all(vendors) and vendors[0] != vendors[-1]:

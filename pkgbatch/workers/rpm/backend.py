@@ -4,12 +4,13 @@ from __future__ import absolute_import
 
 import abc
 from collections import namedtuple
+from contextlib import contextmanager
 
 from pkgbatch.workers.rpm.package import key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
+    from typing import Any, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.workers.protocol import Fault, Scope
     from pkgbatch.workers.rpm.journal import Journal
@@ -276,6 +277,12 @@ class Backend(_Abstract):
     def resolve(self, job, may_erase):
         # type: (Job, bool) -> Moves
         """Or raise `Unsolvable`."""
+
+    @contextmanager
+    def settling_for_less(self):
+        # type: () -> Iterator[None]
+        """Meanwhile, `resolve` may pass over a newest version, as under `--nobest`."""
+        yield
 
     @abc.abstractmethod
     def download(self, packages):

@@ -45,9 +45,12 @@ class Maintenance(object):
         whole = Request("upgrade host", want.target, [], None)
         moves = self._moves([whole], want, spared)
         if moves is None:  # the native command would fail, or move what must stay
-            names = sorted(set(updates).difference(spared))
-            choices = choose([Want("name", name, "latest") for name in names])
-            requests = self._feasible([], [r for c in choices for r in c.requests], want, spared)
+            requests = self._partial(whole, want, spared)
+            if requests is None:
+                names = sorted(set(updates).difference(spared))
+                choices = choose([Want("name", name, "latest") for name in names])
+                each = [request for choice in choices for request in choice.requests]
+                requests = self._feasible([], each, want, spared)
             moves = self._moves(requests, want, spared) or Moves([], [], [])
             moving = _names(moves).intersection(installed)
             requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
@@ -104,6 +107,21 @@ class Maintenance(object):
             return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
         return Update(key(installed), "") if self._catalogue.heirs_of(key(installed)) else None
 
+    def _partial(self, whole, want, spared):
+        # type: (Request, Want, Dict[str, str]) -> Optional[List[Request]]
+        """What `--nobest` with `--exclude` would upgrade, as a request for each exact package."""
+        hidden = [p for name in spared for p in self._catalogue.named(name)]
+        with self._backend.settling_for_less():
+            moves = self._moves([whole], want, spared, hidden)
+        if moves is None:
+            return None
+        requests = []
+        replaced = self._catalogue.related("obsoletes", moves.incoming, moves.outgoing)
+        for package, obsoleted in zip(moves.incoming, replaced):
+            if obsoleted or key(package) in self._database.by_key:
+                requests.append(Request("upgrade", "", [package] + obsoleted, None))
+        return requests if self._moves(requests, want, spared) is not None else None
+
     def _feasible(self, accepted, requests, want, spared):
         # type: (List[Request], List[Request], Want, Dict[str, str]) -> List[Request]
         """The accepted, and as many of the others as can move while the spared ones stay."""
@@ -114,13 +132,14 @@ class Maintenance(object):
             accepted = self._feasible(accepted, half, want, spared)
         return accepted
 
-    def _moves(self, requests, want, spared):
-        # type: (List[Request], Want, Dict[str, str]) -> Optional[Moves]
+    def _moves(self, requests, want, spared, hidden=()):
+        # type: (List[Request], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
         """None if they cannot be met without a package that is spared or excluded."""
-        keep_out = []  # type: List[Rpm]
+        keep_installed = [package for package in hidden if package.installed]
+        keep_out = [package for package in hidden if not package.installed]
         while True:
             try:
-                moves = self._backend.resolve(Job(requests, [], keep_out), False)
+                moves = self._backend.resolve(Job(requests, keep_installed, keep_out), False)
             except Unsolvable:
                 return None
             if not _names(moves).isdisjoint(spared):

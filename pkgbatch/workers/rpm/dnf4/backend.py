@@ -1,8 +1,8 @@
 """The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
 
 import os
-from contextlib import ExitStack, suppress
-from typing import Any, Dict, List, Optional, Set, Tuple
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 import dnf
 import dnf.exceptions
@@ -149,6 +149,15 @@ class Dnf4(Backend):
             if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in marks.AUTOMATIC
         )
         return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
+
+    @contextmanager
+    def settling_for_less(self) -> Iterator[None]:
+        conf = self._base.conf
+        best, conf.best = conf.best, False
+        try:
+            yield
+        finally:
+            conf.best = best
 
     def _ask(self, job: Job) -> None:
         base, goal = self._base, self._base.goal

@@ -2,7 +2,8 @@
 
 import os
 import re
-from typing import Any, Dict, List, Optional, Set, Tuple
+from contextlib import contextmanager
+from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 import libdnf5
 
@@ -168,6 +169,16 @@ class Dnf5(Backend):
                 for kind in (incoming, outgoing, dependencies)
             )
         )
+
+    @contextmanager
+    def settling_for_less(self) -> Iterator[None]:
+        option = self._base.get_config().get_best_option()
+        best = option.get_value()
+        option.set(False)
+        try:
+            yield
+        finally:
+            option.set(best)
 
     def _ask(self, goal: Any, request: Request) -> None:
         verb, _, subject = request.verb.partition(" ")

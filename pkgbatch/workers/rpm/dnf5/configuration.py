@@ -73,6 +73,9 @@ def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unr
         skip = repo.get_config().get_skip_if_unavailable_option()
         required[repo.get_id()] = not skip.get_value()
         skip.set(True)
+        if not _has_an_address(repo):  # or the whole load would fail, without naming it
+            downloads.failures[_name(repo)] = "it has no baseurl, metalink or mirrorlist"
+            repo.disable()
         if scope.refresh == "always":
             repo.expire()
     base.get_repo_sack().load_repos()
@@ -80,8 +83,18 @@ def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unr
     for repo in repos:
         # One that has no cache stays enabled, and empty, when only the cache may be read.
         loaded = repo.is_enabled() and repo.get_metadata_path("primary")
-        cause = downloads.failures.get(repo.get_name() or repo.get_id())
+        cause = downloads.failures.get(_name(repo))
         if cause or not loaded:
             cause = cause or "its metadata cannot be loaded"
             failed.append(Unreadable(repo.get_id(), cause, False, required[repo.get_id()]))
     return failed
+
+
+def _name(repo: Any) -> str:
+    return str(repo.get_name() or repo.get_id())
+
+
+def _has_an_address(repo: Any) -> bool:
+    config = repo.get_config()
+    lists = (config.get_metalink_option(), config.get_mirrorlist_option())
+    return bool(config.get_baseurl_option().get_value()) or any(not o.empty() for o in lists)
