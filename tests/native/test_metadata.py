@@ -204,3 +204,12 @@ def test_apts_binary_cache_is_left_for_the_next_reader_to_rebuild(host):
     assert not host.exists("/var/cache/apt/pkgcache.bin")
     assert "Installed: 1.0-1" in host.sh("apt-cache policy alpha")
     assert host.exists("/var/cache/apt/pkgcache.bin")
+
+
+@pytest.mark.only("apt")
+@pytest.mark.long
+def test_a_default_release_does_not_stop_the_first_refresh(host):
+    host.have("sole")
+    host.write("/etc/apt/apt.conf.d/zz", 'APT::Default-Release "main";')
+    host.native("forget")
+    host.converge([state("lone-virtual")], transactions=0)

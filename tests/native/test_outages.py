@@ -159,7 +159,8 @@ def test_a_security_source_that_yields_no_packages_for_this_host_fails_the_upgra
     host.sh(f"""
         mkdir -p /tmp/r/dists/{SECURITY}/main; cd /tmp/r; cp /fixtures/apt/{SECURITY}/* .
         cd dists/{SECURITY}; mkdir main/binary-amd64 main/binary-arm64 main/source
-        tee main/binary-amd64/Packages main/binary-arm64/Packages main/source/Sources <../../Packages
+        cd main; tee binary-amd64/Packages binary-arm64/Packages source/Sources </tmp/r/Packages
+        cd ..
         printf '%s\\n' 'Suite: {SECURITY}' 'Components: main' 'Architectures: amd64 arm64' > Release
         echo SHA256: >> Release
         for f in main/*/*; do echo " $(sha256sum < $f | cut -c-64) $(wc -c < $f) $f"; done >>Release

@@ -150,6 +150,11 @@ class Twin(Container):
         if universe.apt:
             install = self.manager.command("install", "--target-release=base", "--no-remove")
             self.run("\n".join(f"{install} {name}" for name in names))
+            # apt-get may stop half-way at a loop of Pre-Depends, and no case is about that.
+            half_way = (
+                "dpkg-query -Wf '${db:Status-Abbrev} ${binary:Package}\\n' | grep -v '^.[icn] '"
+            )
+            self.run(f"{half_way} | cut -c5- | xargs -r dpkg --purge --force-all")
         else:
             lenient = "--skip-unavailable" if self.provider == "dnf5" else "--setopt=strict=0"
             options = f"--repo=base --skip-broken {lenient}"

@@ -53,7 +53,7 @@ def _with_updates(host: Host, request: Request, outcome: Outcome) -> Outcome:
 
 def _verify(host: Host, outcome: Outcome) -> Outcome:
     due = (update for standing in outcome.standings or () for update in standing.updates)
-    left = [update for update in due if not _has_arrived(host, update)]
+    left = [_with_hold(host, update) for update in due if not _has_arrived(host, update)]
     if outcome.failure:  # it explains the updates that had no obstacle
         return Outcome(notes=skipped_notes(update for update in left if update.obstacle))
     fixes = [update for update in left if update.security and not update.intended]
@@ -76,6 +76,12 @@ def _has_arrived(host: Host, update: Update) -> bool:
         return False
     newest = entry.versions[-1]
     return newest == update.version or not host.is_older(newest, update.version)
+
+
+def _with_hold(host: Host, update: Update) -> Update:
+    if update.intended or not host.database.entry(update.key).held:
+        return update
+    return update._replace(obstacle="held", intended=True)
 
 
 def _obstacle(update: Update) -> str:

@@ -162,7 +162,9 @@ def _configure(options: Dict[str, str]) -> None:
         apt_pkg.config[name] = value
 
 
-def open_cache(scope: Scope, scratch: str, local_files: List[str], *, will_commit: bool) -> Any:
+def open_cache(
+    scope: Scope, scratch: str, local_files: List[str], *, will_commit: bool, lacks_lists: bool
+) -> Any:
     config = apt_pkg.config
     if scope.recommends is not None:
         settings.override("APT::Install-Recommends", str(scope.recommends).lower())
@@ -177,9 +179,10 @@ def open_cache(scope: Scope, scratch: str, local_files: List[str], *, will_commi
     try:
         return _cache_under({"Dir::Cache::pkgcache": ""} if in_memory else {})
     except apt_pkg.Error as error:
-        if not scope.from_repo or "APT::Default-Release" not in str(error):
+        if not (scope.from_repo or lacks_lists) or "APT::Default-Release" not in str(error):
             raise WorkerError(str(error).replace("E:", "")) from None
-    # Only the wants that name the unknown release fail; a removal may share their batch.
+    # Only the wants that name the unknown release fail; a removal may share their batch. If lists
+    # are missing, the engine fetches them or fails the states that depend on them.
     settings.override("APT::Default-Release", "")
     return apt_pkg.Cache(None)
 

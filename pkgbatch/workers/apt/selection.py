@@ -84,7 +84,7 @@ class Selection:
         return "native" if f"{name}:native" in self._cache else None
 
     def _choose_name(self, want: Want, name: str, arch: Optional[str]) -> Choice:
-        relatives = self._relatives(name)
+        relatives = self._relatives(name, arch)
         real = next((p for p in relatives if not arch or key(p) == key_of(name, arch)), None)
         if real is not None and self._candidate(real) is not None:
             return self._choose_version(want, real, self._offered(real))
@@ -98,12 +98,17 @@ class Selection:
             return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
         return Choice(self._no_name(want, package))
 
-    def _relatives(self, name: str) -> List[Any]:
+    def _relatives(self, name: str, asked: Optional[str]) -> List[Any]:
         """The real packages of this name, the native one first."""
         packages = [self.package(f"{name}:{arch}") for arch in apt_pkg.get_architectures()]
+        if asked and asked not in apt_pkg.get_architectures() and key_of(name, asked) != name:
+            packages.append(self.package(f"{name}:{asked}"))
         with suppress(KeyError):  # apt 3 also knows architectures that are not configured
             other = apt_pkg.Group(self._cache, name).find_preferred_package()
-            if other is not None and other.architecture not in apt_pkg.get_architectures():
+            if other is not None and other.architecture not in (
+                *apt_pkg.get_architectures(),
+                asked,
+            ):
                 packages.append(other)
         return [
             package

@@ -212,9 +212,16 @@ class Solver:
             or any(
                 depcache.marked_install(p) and depcache.is_garbage(p) for p in self.moved.values()
             )
+            or self._removes_a_dependency(request)
             or self._relations.has_pre_depends_loop(self.moved)
             or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
         )
+
+    def _removes_a_dependency(self, request: _Request) -> bool:
+        """The library gives up an unused package, where apt-get would look for another way."""
+        depcache = self.depcache
+        unasked = (package for name, package in self.moved.items() if name not in request.remove)
+        return any(depcache.marked_delete(p) and depcache.is_auto_installed(p) for p in unasked)
 
     def _arguments(self, request: _Request) -> List[str]:
         # The architecture also keeps a name's last + or - from being read as an instruction.

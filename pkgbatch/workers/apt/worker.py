@@ -140,7 +140,13 @@ class AptWorker:
             settings.override("Dir::Etc::preferences", pinned)
         # Only `latest` and its like need the metadata to know that there is nothing to do.
         sure = not scope.dry_run and all(w.kind == "name" and w.ensure != "latest" for w in wants)
-        self._cache = metadata.open_cache(scope, folders.scratch, sorted(usable), will_commit=sure)
+        self._cache = metadata.open_cache(
+            scope,
+            folders.scratch,
+            sorted(usable),
+            will_commit=sure,
+            lacks_lists=bool(loaded.missing),
+        )
         self._solver = Solver(
             self._cache, self._snapshot(), folders.scratch, os.path.exists(self._unordered_marker)
         )
