@@ -25,6 +25,7 @@ from pkgbatch.providers import (
     Constraint,
     Database,
     Fault,
+    Metadata,
     Provider,
     ProviderError,
     Scope,
@@ -132,37 +133,43 @@ class Host:
     def survey(
         self, requests: Sequence[Request], options: Options, max_age: int | None
     ) -> Outcomes | None:
-        """Judge with metadata. None means that a repository was busy: release, and try again."""
-        wants, dry_run = all_wants(requests), self.context.dry_run
-        scope = Scope(
-            options.recommends, self.sources.expanded(options.from_repo), max_age, dry_run
-        )
+        """Judge with metadata. None asks for a release and another try, as after a busy mirror."""
+        wants, from_repo = all_wants(requests), self.sources.expanded(options.from_repo)
+        scope = Scope(options.recommends, from_repo, max_age, self.context.dry_run)
         if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
             scope = SourcesScope(*scope, *more, self.builds.checksums)
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
-        # dnf and yum also refresh when their own `metadata_expire` says so, and do not tell.
-        may_be_new = metadata.refreshed or metadata.faults or self.family == "rpm"
-        if max_age is not None and may_be_new and self.sources.renew_keys():
-            self.freshness.stale = True
-            return None
         refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
         self.outages.note(metadata, refreshed=refreshed)
         if max_age is not None:
-            heeded = [f for f in metadata.faults if not self.outages.ignores(f.repository)]
-            if self._retries.wait_for(heeded):
+            if self._is_worth_another_refresh(metadata):
                 self.freshness.stale = True
                 return None
-            self._retries = Retries(self.context)  # each refresh has retries of its own
             if refreshed:
                 self.freshness.refreshed(options.from_repo)
-            if self.outages.faults and self.context.strict:
-                failure = self.outages.failure("the result would be in doubt", self.outages.unread)
-                raise ProviderError(failure.message).because(failure.reason)
-            for fault in metadata.faults:
-                self.context.warn(fault.message, harmless=True)
+            self._tell_of_outages(metadata)
         if self.sources.mend_pins():
             return None
         return _outcomes(requests, self._provider.survey(wants))
+
+    def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
+        """It is if a key has changed at its URL, or if a mirror was only busy."""
+        # dnf and yum also refresh when their own `metadata_expire` says so, and do not tell.
+        may_be_new = metadata.refreshed or metadata.faults or self.family == "rpm"
+        if may_be_new and self.sources.renew_keys():
+            return True
+        heeded = [fault for fault in metadata.faults if not self.outages.ignores(fault.repository)]
+        if self._retries.wait_for(heeded):
+            return True
+        self._retries = Retries(self.context)  # each refresh has retries of its own
+        return False
+
+    def _tell_of_outages(self, metadata: Metadata) -> None:
+        if self.outages.faults and self.context.strict:
+            failure = self.outages.failure("the result would be in doubt", self.outages.unread)
+            raise ProviderError(failure.message).because(failure.reason)
+        for fault in metadata.faults:
+            self.context.warn(fault.message, harmless=True)
 
     def hopeless(self, requests: Sequence[Request]) -> dict[Request, str]:
         """Those that the provider can tell are unsolvable in any company, and why."""

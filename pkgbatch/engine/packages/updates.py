@@ -24,7 +24,7 @@ def verify_updates(host: Host, outcomes: Outcomes) -> Outcomes:
     for request, outcome in outcomes.items():
         if request.wants_newest and outcome.standings is not None:
             try:
-                verified = _verify(host, _with_updates(host, request, outcome))
+                verified = _verify(host, outcome, _due(host, request, outcome))
                 found[request] = verified.then(_idle_exclusions(host, request))
             except ProviderError as error:
                 found[request] = Outcome(failure=Failure.of_error(error))
@@ -41,18 +41,19 @@ def _idle_exclusions(host: Host, request: Request) -> Outcome:
     return Outcome(notes=(f"nothing installed matches {listing(idle)}",) if idle else ())
 
 
-def _with_updates(host: Host, request: Request, outcome: Outcome) -> Outcome:
-    """The solver passed over a version of a new package. Only now can it be asked about fixes."""
+def _due(host: Host, request: Request, outcome: Outcome) -> list[Update]:
+    standings = outcome.standings or ()
+    # A note may say that the solver passed over a version of a package that is new on this host.
+    # Only now that it is installed can the provider tell whether that version was a fix.
     is_new = any(not change.old for change in outcome.changes.values())
-    if not (is_new and request.state.packages and any(s.note for s in outcome.standings or ())):
-        return outcome
-    with host.reading():
-        found = host.survey([request], options_for([request.state]), None)
-    return outcome.then(found[request]) if found else outcome
+    if is_new and request.state.packages and any(standing.note for standing in standings):
+        with host.reading():
+            if found := host.survey([request], options_for([request.state]), None):
+                standings = found[request].standings or ()
+    return [update for standing in standings for update in standing.updates]
 
 
-def _verify(host: Host, outcome: Outcome) -> Outcome:
-    due = (update for standing in outcome.standings or () for update in standing.updates)
+def _verify(host: Host, outcome: Outcome, due: list[Update]) -> Outcome:
     left = [_with_hold(host, update) for update in due if not _has_arrived(host, update)]
     if outcome.failure:  # it explains the updates that had no obstacle
         return Outcome(notes=skipped_notes(update for update in left if update.obstacle))
