@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from containers.packages import Fixture
 from tests.support.plans import gone, new, pin, state
 
 RPM = ("dnf", "dnf5", "yum")
@@ -49,6 +50,42 @@ def test_a_version_of_a_virtual_name_is_the_provided_one(host):
     host.have("api-old")
     assert host.converge([state("s", pin("api", ">=5"))]).difference == {"api-new": new()}
     host.converge([state("s", "api<2")], transactions=0)
+
+
+@pytest.mark.only("apt")
+def test_a_provided_version_comes_from_the_native_architecture(new_host):
+    fields = {"Multi-Arch": "foreign"}
+    builds = [
+        Fixture("daemon", repo="own", only="apt", arch=arch, provides="abi = 5", fields=fields)
+        for arch in ("native", "foreign")
+    ]
+    host = new_host(fixtures=builds).subscribe("own")
+    assert host.converge([state("s", "abi=5")]).difference == {"daemon": new()}
+
+
+@pytest.mark.only(*DNF)
+def test_a_capability_does_not_hold_back_one_of_its_providers(new_host):
+    fixtures = [
+        Fixture("courier", repo="own", only="rpm", provides="carrier"),
+        Fixture("courier", "2.0-1", repo="own", only="rpm"),
+        Fixture("pigeon", repo="own", only="rpm", provides="carrier"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    outcome = host.converge([state("courier"), state("carrier")])
+    assert outcome.difference == {"courier": new("2.0-1"), "pigeon": new()}
+
+
+@pytest.mark.only(*RPM)
+def test_a_package_that_replaces_only_older_versions_keeps_its_mark(new_host):
+    fixtures = [
+        *(Fixture("veteran", version, repo="own", only="rpm") for version in ("1.0-1", "2.0-1")),
+        Fixture("recruit", repo="own", only="rpm", obsoletes="veteran < 2"),
+        Fixture("squad", repo="own", only="rpm", requires="recruit"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    host.have("squad")
+    assert host.converge([state("veteran")]).difference == {"veteran": new("2.0-1")}
+    assert "recruit" in host.manager.automatic(host)
 
 
 def test_a_stand_in_does_not_satisfy_a_real_name_for_want_of_metadata(host):

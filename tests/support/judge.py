@@ -135,7 +135,9 @@ class Judge:
         return pinned or len(origins) > 1
 
     def _matches_in_another_load_order(self, run):
-        if self._command.provider != "dnf5" or not self._case.needs_metadata:
+        # An unknown name makes pkgbatch refresh before it gives up.
+        looked_again = any(state["reason"] == "not_found" for state in self._report["states"])
+        if self._command.provider != "dnf5" or not (self._case.needs_metadata or looked_again):
             return False
         orders = permutations(sorted(REPOSITORIES))
         return any(

@@ -197,7 +197,9 @@ class Dnf(_NativeCommand):
             separator = {"=": "-", "": ""}.get(item.operator, f" {item.operator} ")
             specs.setdefault(verb, []).append(f"{item.name}{separator}{item.version}")
         for key, wanted in versions.items():
-            if wanted:
+            # Under `--from-repo`, only an exclusion can keep an installed version.
+            stays = "from_repo" in options and wanted == host.installed.get(key)
+            if wanted and not stays:
                 specs.setdefault("install", []).extend(self._exactly(key, versions_in(wanted)))
             else:
                 flags.append(f"--exclude={self.universe.name_of(key)}.{self.universe.arch_of(key)}")

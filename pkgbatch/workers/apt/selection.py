@@ -122,11 +122,14 @@ class Selection:
             if VERSIONS.admits(want.constraint, provided) if provided else not want.constraint:
                 providing.setdefault(key(version.parent_pkg), []).append(version)
 
+        def is_foreign(package: Any) -> bool:
+            """A multi-arch provider appears once for each architecture."""
+            return bool(package.architecture != virtual.architecture)
+
         def those_that_provide(current: Any) -> List[Any]:
             packages = map(self._cache.__getitem__, sorted(providing))
             found = [p for p in packages if _among(current(p), providing[key(p)])]
-            # A multi-arch provider appears once for each architecture.
-            return sorted(found, key=lambda p: bool(p.architecture != virtual.architecture))
+            return sorted(found, key=is_foreign)
 
         packages = those_that_provide(lambda package: package.current_ver)[:1]
         offered = [
@@ -136,7 +139,9 @@ class Selection:
             and _among(version, self._offered(version.parent_pkg))
         ]
         if not packages and offered and [operator for operator, _ in want.constraint] == ["="]:
-            packages, offered = [offered[0].parent_pkg], offered[:1]  # as apt-get: the first
+            # As apt-get does, take the first, but not another architecture's copy of it.
+            first = min(offered, key=lambda version: is_foreign(version.parent_pkg))
+            packages, offered = [first.parent_pkg], [first]
         packages = packages or those_that_provide(self._candidate)
         if len({package.name for package in packages}) > 1:
             fitting = [version for package in packages for version in providing[key(package)]]

@@ -10,7 +10,7 @@ from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.advisories import Advisories
 from pkgbatch.workers.rpm.backend import Job, Moves
 from pkgbatch.workers.rpm.maintenance import Maintenance
-from pkgbatch.workers.rpm.package import key, label
+from pkgbatch.workers.rpm.package import key, label, split_arch
 from pkgbatch.workers.rpm.selection import Selection
 from pkgbatch.workers.sparing import wants_every_fix
 
@@ -342,13 +342,21 @@ def _only_removes(job):
     return all(request.verb.startswith("remove") for request in job.requests)
 
 
+def _has_alternatives(request):
+    # type: (Request) -> bool
+    """A capability with several providers must not tie down the version of any one of them."""
+    first = request.packages[0].name
+    by_name = split_arch(request.spec, None)[0] == first
+    return not by_name and any(package.name != first for package in request.packages)
+
+
 def _narrow(requests):
     # type: (List[Request]) -> List[Request]
     """Wants for one package agree on a version where they can; `best` would make each insist."""
     narrowed = []  # type: List[Request]
     places = {}  # type: Dict[str, int]
     for request in requests:
-        if request.verb in ("install", "upgrade"):
+        if request.verb in ("install", "upgrade") and not _has_alternatives(request):
             place = places.setdefault(key(request.packages[0]), len(narrowed))
             if place < len(narrowed):
                 earlier, labels = narrowed[place], set(map(label, request.packages))
