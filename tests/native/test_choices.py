@@ -76,11 +76,15 @@ def test_a_capability_does_not_hold_back_one_of_its_providers(new_host):
 
 
 @pytest.mark.only(*RPM)
-def test_a_package_that_replaces_only_older_versions_keeps_its_mark(new_host):
+@pytest.mark.parametrize("needed", ["recruit = 1.0-1", "recruit = 2.0-1"])
+def test_a_package_that_replaces_only_older_versions_keeps_its_mark(new_host, needed):
     fixtures = [
         *(Fixture("veteran", version, repo="own", only="rpm") for version in ("1.0-1", "2.0-1")),
-        Fixture("recruit", repo="own", only="rpm", obsoletes="veteran < 2"),
-        Fixture("squad", repo="own", only="rpm", requires="recruit"),
+        *(
+            Fixture("recruit", version, repo="own", only="rpm", obsoletes="veteran < 2")
+            for version in ("1.0-1", "2.0-1")
+        ),
+        Fixture("squad", repo="own", only="rpm", requires=needed),
     ]
     host = new_host(fixtures=fixtures).subscribe("own")
     host.have("squad")

@@ -156,9 +156,7 @@ class Selection(object):
         # type: (Want, List[Rpm]) -> Choice
         spec = self._spelling(want, packages)
         by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
-        heirs = self._catalogue.obsoleting(packages) if by_name else []
-        # An installed heir that leaves room for the name is a bystander, not an answer to it.
-        heirs = [heir for heir in heirs if not heir.installed]
+        heirs = self._heirs_to_come(packages) if by_name else []
         presence = self._presence(packages)
         if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
             native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
@@ -186,6 +184,17 @@ class Selection(object):
         if want.from_repo and not note and packages == installed:
             note = "%s is not from %s, which does not offer it" % (newest.name, want.from_repo)
         return Choice(standing(True, keys, newest.version if len(set(keys)) == 1 else "", note), [])
+
+    def _heirs_to_come(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        """An installed heir that leaves room for the name is a bystander, not an answer to it."""
+        heirs = self._catalogue.obsoleting(packages)
+        there = {heir.name for heir in heirs if heir.installed}
+        return [h for h in heirs if h.name not in there or self._replaces_all(h, packages)]
+
+    def _replaces_all(self, heir, packages):
+        # type: (Rpm, List[Rpm]) -> bool
+        return all(heir in self._catalogue.obsoleting([package]) for package in packages)
 
     def _spelling(self, want, packages):
         # type: (Want, List[Rpm]) -> str
@@ -219,7 +228,7 @@ class Selection(object):
         """Met if one is installed, or an heir is that leaves room for none of them."""
         installed = [package for package in packages if package.installed]
         for heir in [] if installed else self._catalogue.obsoleting(packages):
-            if heir.installed and all(heir in self._catalogue.obsoleting([p]) for p in packages):
+            if heir.installed and self._replaces_all(heir, packages):
                 return self._replaced(packages[0].name, heir, self._catalogue.obsoleting(packages))
         return standing(bool(installed), map(key, installed))
 
