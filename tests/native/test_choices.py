@@ -63,6 +63,21 @@ def test_a_provided_version_comes_from_the_native_architecture(new_host):
     assert host.converge([state("s", "abi=5")]).difference == {"daemon": new()}
 
 
+@pytest.mark.only("apt")
+def test_a_virtual_name_is_found_if_only_another_architecture_provides_it(new_host):
+    plugin = Fixture("plugin", repo="own", only="apt", arch="foreign", provides="codec")
+    host = new_host(fixtures=[plugin]).subscribe("own")
+    assert "Inst plugin:i386" in host.native("install", "-s", "codec")
+    assert host.converge([state("codec")]).difference == {"plugin:i386": new()}
+
+
+@pytest.mark.only(*RPM)
+def test_latest_from_one_repository_ignores_a_replacement_in_another(host):
+    host.have("runc")
+    host.sh(host.manager.add_repository("extra"))
+    host.converge([state("runc", ensure="latest", from_repo="main")], transactions=0)
+
+
 @pytest.mark.only(*DNF)
 def test_a_capability_does_not_hold_back_one_of_its_providers(new_host):
     fixtures = [

@@ -7,7 +7,7 @@ import re
 from functools import partial
 
 from tests.support.judge import Judge, Unexplained, credited
-from tests.support.universe import GROUP, VIRTUAL, Item
+from tests.support.universe import GROUP, Item
 
 DEPARTURES = (
     "Undeclared removals",
@@ -185,6 +185,8 @@ class Oracle(Judge):
         noted = re.search("exclude|has replaced|is not from|version lock", result["comment"])
         noted = noted or "is already the newest version" in alone.log
         own = {*self._answering(item, self._before), *self._answering(item, alone.after)}
+        if not (alone.ok or noted) and self._universe.apt:
+            noted = all(self._command.policies[key].candidate == before.get(key) for key in own)
         return all(before.get(key) == after.get(key) for key in own) and (alone.ok or noted)
 
     def _judge_failure(self, item, result, done):
@@ -193,10 +195,14 @@ class Oracle(Judge):
             return self._failed_afterwards(item)
         if reason == "repository" and self._case.outage.fails_installs and not item.removes:
             needed = self._universe.needs_the_command(item, self._before.installed)
-            # Only the sources can tell that a name is virtual.
-            self._expect(needed or item.name in VIRTUAL, f"{item} needed no source")
+            # Only the sources can tell that a name is virtual, or has no native package.
+            unsure = item.name not in self._before.installed
+            self._expect(needed or unsure, f"{item} needed no source")
             return "Unreadable repositories"
-        items = [other for other in self._case.items if other in done or other == item]
+        # A `latest` that failed afterwards still has its package, and others must leave it there.
+        rivals = filter(self._failed_afterwards, self._case.items if reason == "conflict" else ())
+        involved = {*done, *rivals, item}
+        items = [other for other in self._case.items if other in involved]
         native = self._install(items)
         causes = self._causes(item, result, items, native)
         if departure := self._failed_afterwards(item):
@@ -278,6 +284,8 @@ class Oracle(Judge):
         return not set(self._answering(item, self._before)) <= set(self._answering(item, after))
 
     def _is_met(self, item, host):
+        if not item.removes and self._is_name_and_version(item, host):
+            return True
         if item.name != GROUP:
             return bool(self._answering(item, host)) != item.removes
         kinds = ["mandatory", "optional" if self._case.has("group_package_types") else "default"]
@@ -285,6 +293,15 @@ class Oracle(Judge):
         lacking = {name for name in due if not self._answering(Item(name), host)}
         # dnf passes over the members that the host's settings hide.
         return not lacking or lacking.isdisjoint(key for key, _ in self._command.offered)
+
+    def _is_name_and_version(self, item, host):
+        """That is how dnf reads `app-1.0` while no package of that name is in sight."""
+        name, _, version = item.name.rpartition("-")
+        return (
+            not self._universe.apt
+            and host.installed.get(name, "").startswith(f"{version}-")
+            and all(key != item.name for key, _ in self._command.offered)
+        )
 
     def _answering(self, item, host):
         return self._universe.answering(item, host.installed)

@@ -33,11 +33,11 @@ class Guards:
         self._by_pattern: list[tuple[str, _Guard]] = []
 
     def add(self, outcomes: Outcomes) -> None:
-        """Guard the wants that are met, unless their state has failed."""
+        """Guard the wants that are met. A state that failed is guarded only if all of them are."""
         for request, outcome in outcomes.items():
             for want, standing in (
                 ()
-                if outcome.failure or not request.state.packages
+                if (outcome.failure and not outcome.met) or not request.state.packages
                 else zip(request.wants, outcome.standings or ())
             ):
                 if want.removes and "*" in want.target:  # nothing new may match it either

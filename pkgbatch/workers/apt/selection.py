@@ -88,7 +88,7 @@ class Selection:
         real = next((p for p in relatives if not arch or key(p) == key_of(name, arch)), None)
         if real is not None and self._candidate(real) is not None:
             return self._choose_version(want, real, self._offered(real))
-        package = real or self.package(key_of(name, arch))
+        package = real or self._virtual(name, arch)
         if package is not None and package.has_provides:
             return self._choose_provider(want, package)
         if real is not None:
@@ -97,6 +97,12 @@ class Selection:
             elsewhere = (f"{version_of(p.version_list[0])} for {p.architecture}" for p in relatives)
             return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
         return Choice(self._no_name(want, package))
+
+    def _virtual(self, name: str, arch: Optional[str]) -> Optional[Any]:
+        """As with a real name, another architecture answers if the native one has no provider."""
+        others = [] if arch else [f"{name}:{other}" for other in apt_pkg.get_architectures()]
+        packages = [self.package(spelling) for spelling in (key_of(name, arch), *others)]
+        return next((p for p in packages if p is not None and p.has_provides), packages[0])
 
     def _relatives(self, name: str, asked: Optional[str]) -> List[Any]:
         """The real packages of this name, the native one first."""

@@ -157,6 +157,7 @@ class Selection(object):
         spec = self._spelling(want, packages)
         by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
         heirs = self._heirs_to_come(packages) if by_name else []
+        heirs = [heir for heir in heirs if want.from_repo in (None, heir.repo)]
         presence = self._presence(packages)
         if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
             native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
