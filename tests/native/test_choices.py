@@ -107,6 +107,20 @@ def test_a_package_that_replaces_only_older_versions_keeps_its_mark(new_host, ne
     assert "recruit" in host.manager.automatic(host)
 
 
+@pytest.mark.only(*RPM)
+def test_a_pattern_keeps_the_package_that_has_replaced_one_of_its_names(new_host):
+    fixtures = [
+        *(Fixture(f"plug-{age}", repo="own", only="rpm") for age in ("old", "new")),
+        Fixture("socket", repo="own", only="rpm", obsoletes="plug-old"),
+        Fixture("socket", "2.0-1", repo="own", only="rpm"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    host.have("socket=1.0-1")
+    outcome = host.apply([state("plugs", "plug-*"), state("socket", "socket=2.0-1")])
+    assert outcome.statuses == {"plugs": "changed", "socket": "failed"}, outcome
+    assert outcome.difference == {"plug-new": new()}
+
+
 def test_a_stand_in_does_not_satisfy_a_real_name_for_want_of_metadata(host):
     host.have("fetch-minimal")
     host.native("forget")

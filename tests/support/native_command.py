@@ -9,7 +9,7 @@ from typing import NamedTuple
 from containers.repositories import SECURITY
 from tests.support.cases import Outage
 from tests.support.twin import Snapshot
-from tests.support.universe import versions_in
+from tests.support.universe import VIRTUAL, versions_in
 
 _CHATTER = re.compile(
     r"\W*($|Reading|Building|Get:|Selecting|Preparing|Unpacking|Setting|Need|After|Running|Verif"
@@ -57,7 +57,7 @@ class _NativeCommand:
 
     def install(self, items, versions=None, *, one_at_a_time=False, load_order=()):
         def needed(items, host):
-            return [item for item in items if self.universe.needs_the_command(item, host.installed)]
+            return [item for item in items if self._is_needed(item, host.installed)]
 
         native = Native(True, self.before)
         if not (items := needed(items, self.before)):
@@ -68,6 +68,12 @@ class _NativeCommand:
                 step = self._install(part, versions or {}, native.after)
                 native = step._replace(log=native.log + step.log)
         return native
+
+    def _is_needed(self, item, installed):
+        """To dnf, an installed package that the host excludes provides nothing."""
+        keys = self.universe.answering(item, installed) if item.name in VIRTUAL else []
+        hidden = keys and all(self.case.has(f"excludepkgs={re.escape(key)} ") for key in keys)
+        return self.universe.needs_the_command(item, installed) or (hidden and not item.removes)
 
     def is_excluded(self, key):
         patterns = self.case.options.get("exclude", ())

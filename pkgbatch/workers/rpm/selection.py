@@ -116,7 +116,11 @@ class Selection(object):
             for name in sorted({package.name for package in fitting})
         ]
         requests = [request for part in parts for request in part.requests]
-        return Choice(combined([part.standing for part in parts]), requests)
+        whole = combined([part.standing for part in parts])
+        unfit = [build for part in parts for build in part.standing.unfit or ()]
+        # The engine guards either a constraint or a list of unfit builds.
+        whole = whole._replace(unfit=unfit) if unfit and not want.constraint else whole
+        return Choice(whole, requests)
 
     def _unfit(self, fitting):
         # type: (List[Rpm]) -> List[Tuple[str, str]]

@@ -4,7 +4,7 @@ from __future__ import absolute_import
 
 from collections import Counter
 
-from pkgbatch.workers.answers import Unsolvable, words_of
+from pkgbatch.workers.answers import Unsolvable, is_pattern, words_of
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.advisories import Advisories
@@ -125,6 +125,7 @@ class Solver(object):
         self._bring_no_substitutes(job)
         self._expect_architectures_in_step()
         self._expect_the_very_files(wants)
+        self._expect_heirs_to_remain(wants)
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
@@ -242,6 +243,17 @@ class Solver(object):
                 if copies and self._backend.path(package) not in map(self._backend.path, copies):
                     message = "another copy of %s would be installed in place of %s"
                     raise Unsolvable(message % (label(package), want.target), "conflict")
+
+    def _expect_heirs_to_remain(self, wants):
+        # type: (Sequence[Want]) -> None
+        """A pattern leaves out the names that are replaced, so they must stay replaced."""
+        patterns = [want for want in wants if is_pattern(want.target)]
+        for want, (standing, _) in zip(patterns, self.choose(patterns)):
+            builds = standing.unfit or ()
+            unfit = [p for p in self.moves.incoming if (key(p), p.version) in builds]
+            if unfit and not self._catalogue.providing(want.target):
+                message = "%s no longer replaces a package that %s matches"
+                raise Unsolvable(message % (label(unfit[0]), want.target), "conflict")
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]
