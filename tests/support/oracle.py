@@ -271,8 +271,9 @@ class Oracle(Judge):
                 promise = "Earlier states" if self._is_met(item, self._before) else None
                 keys = had | has | set(self._answering(item, self._ours))
                 harms.setdefault(promise or "Success means installed", set()).update(keys)
-            elif self._loses_a_provider(item, after) and not self._results[item]["changes"]:
-                if gone := had.difference(after.installed, declared):
+            elif self._loses_a_provider(item, after):
+                gone = had.difference(after.installed, declared)
+                if gone and not self._results[item]["changes"]:
                     harms.setdefault("Earlier states", set()).update(gone)
         return harms
 
