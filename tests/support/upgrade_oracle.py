@@ -109,7 +109,10 @@ class UpgradeOracle(Judge):
             self._expect(allowed, f"the host's pins do not allow {key} {now}")
         if now == fix or hidden or (key in taken and priorities[now] > priorities[fix]):
             return
-        self._expect(theirs != fix, f"unattended-upgrades takes {key} {fix}", unattended)
+        # Of two fixes that rule each other out, either may be the one that is taken.
+        left_by_them = taken.keys() - unattended.after.changes_since(self._before).keys()
+        traded = key not in taken and left_by_them
+        self._expect(theirs != fix or traded, f"unattended-upgrades takes {key} {fix}", unattended)
         native = self._command.install_fixes({**taken, key: fix})
         self._expect(not native.ok, f"apt-get can install {key} {fix}", native)
 
