@@ -12,7 +12,7 @@ DNF = ("dnf", "dnf5")
 
 
 def configure(host, line, repo=None):
-    main = "/etc/yum/yum.conf" if host.provider == "yum" else "/etc/dnf/dnf.conf"
+    main = "/etc/yum.conf" if host.provider == "yum" else "/etc/dnf/dnf.conf"
     path = f"/etc/yum.repos.d/{repo}.repo" if repo else main
     host.sh(f"sed -i '/^{line.split('=')[0]}=/d' {path}; echo '{line}' >> {path}")
 
