@@ -106,15 +106,13 @@ class Selection:
 
     def _relatives(self, name: str, asked: Optional[str]) -> List[Any]:
         """The real packages of this name, the native one first."""
-        packages = [self.package(f"{name}:{arch}") for arch in apt_pkg.get_architectures()]
-        if asked and asked not in apt_pkg.get_architectures() and key_of(name, asked) != name:
+        configured = apt_pkg.get_architectures()
+        packages = [self.package(f"{name}:{arch}") for arch in configured]
+        if asked and asked not in configured and key_of(name, asked) != name:
             packages.append(self.package(f"{name}:{asked}"))
         with suppress(KeyError):  # apt 3 also knows architectures that are not configured
             other = apt_pkg.Group(self._cache, name).find_preferred_package()
-            if other is not None and other.architecture not in (
-                *apt_pkg.get_architectures(),
-                asked,
-            ):
+            if other is not None and other.architecture not in (*configured, asked):
                 packages.append(other)
         return [
             package
