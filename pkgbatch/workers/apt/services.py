@@ -9,7 +9,7 @@ from typing import Dict, Iterator
 
 import apt_pkg
 
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import files, system
 
 _POLICY = "/usr/sbin/policy-rc.d"
 _SAVED = f"{_POLICY}.pkgbatch-saved"
@@ -73,7 +73,7 @@ def _take_over() -> None:
         packaged = system.succeeds(["dpkg-query", "--search", _POLICY]) and _diverted() == _POLICY
         if not packaged and not _is_alternative(_POLICY):
             os.link(_POLICY, _ADMINS, follow_symlinks=False)
-    system.replace_file(_POLICY, _SCRIPT, 0o755)
+    files.write(_POLICY, _SCRIPT, 0o755)
 
 
 @contextmanager
@@ -82,11 +82,11 @@ def _guarded() -> Iterator[Dict[str, str]]:
     config = apt_pkg.config
     options, path = config.value_list("DPkg::Options"), config.find("DPkg::Path")
     os.makedirs(f"{_TOOLS}/bin", exist_ok=True)
-    system.replace_file(f"{_TOOLS}/policy", _SCRIPT, 0o644)
-    system.replace_file(f"{_TOOLS}/guard", _GUARD.encode(), 0o644)
+    files.write(f"{_TOOLS}/policy", _SCRIPT, 0o644)
+    files.write(f"{_TOOLS}/guard", _GUARD.encode(), 0o644)
     for name in _STARTERS:
         wrapper = f'#!/bin/sh\n. {_TOOLS}/guard\nPATH=${{PATH#*{_TOOLS}/bin:}}\nexec {name} "$@"\n'
-        system.replace_file(f"{_TOOLS}/bin/{name}", wrapper.encode(), 0o755)
+        files.write(f"{_TOOLS}/bin/{name}", wrapper.encode(), 0o755)
     config["DPkg::Options::"] = f"--pre-invoke=. {_TOOLS}/guard"
     if path:
         config["DPkg::Path"] = f"{_TOOLS}/bin:{path}"

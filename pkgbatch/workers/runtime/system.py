@@ -9,7 +9,7 @@ import subprocess
 from contextlib import contextmanager
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.runtime import channel
+from pkgbatch.workers.runtime import channel, files
 
 MYPY = False
 if MYPY:
@@ -34,26 +34,11 @@ def succeeds(command):
 
 def replace_file(path, text, mode=None):
     # type: (str, bytes, Optional[int]) -> None
-    """A crash leaves the old contents or the new, never half of them.
-
-    Without a mode, a link is followed and the file keeps its own.
-    """
+    """Goes when its last caller has moved to `files`."""
     if mode is None:
-        path = os.path.realpath(path)
-        mode = os.stat(path).st_mode & 0o7777 if os.path.exists(path) else 0o644
-    draft = "{}.pkgbatch-{}~".format(path, os.getpid())  # apt passes over a ~ without a word
-    try:
-        with os.fdopen(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb"
-        ) as stream:
-            stream.write(text)
-            stream.flush()
-            os.fchmod(stream.fileno(), mode)
-            os.fsync(stream.fileno())
-        os.rename(draft, path)
-    finally:
-        if os.path.lexists(draft):
-            os.unlink(draft)
+        files.rewrite(path, text, files.PUBLIC)
+    else:
+        files.write(path, text, mode)
 
 
 @contextmanager

@@ -1,0 +1,170 @@
+"""The one way to write a file or make a folder, for the client and the workers.
+
+Readers see the old contents or the new, and no mode depends on the caller's umask.
+"""
+
+from __future__ import absolute_import
+
+import binascii
+import errno
+import fcntl
+import os
+import stat
+from contextlib import contextmanager
+
+MYPY = False
+if MYPY:
+    from typing import IO, Callable, Iterator, Optional
+
+PRIVATE, PUBLIC = 0o600, 0o644
+PRIVATE_FOLDER, PUBLIC_FOLDER = 0o700, 0o755
+
+
+def write(path, data, mode):
+    # type: (str, bytes, int) -> None
+    """A file of pkgbatch's own. It gets exactly this mode, and a link of that name is replaced."""
+    with writing(path, mode) as stream:
+        stream.write(data)
+
+
+@contextmanager
+def writing(path, mode):
+    # type: (str, int) -> Iterator[IO[bytes]]
+    """As `write`, for contents that come in parts. After an exception the file is as it was."""
+    found = _status(os.lstat, path)
+    is_device = found and not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode))
+    with open(path, "ab") if is_device else _replacing(path, mode) as stream:
+        yield stream
+
+
+def rewrite(path, data, mode):
+    # type: (str, bytes, int) -> None
+    """A file of the user's or the host's. A link is followed, and only a new file gets `mode`."""
+    found = _status(os.stat, path)  # the kernel refuses a stranger's link in /tmp; realpath won't
+    if found and is_stream(path):
+        descriptor = _inherited(found)
+        with open(path, "ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as out:
+            out.write(data)
+        return
+    path = os.path.realpath(path)
+    try:
+        with _replacing(path, stat.S_IMODE(found.st_mode) if found else mode) as draft:
+            if found:
+                _take_attributes(draft.fileno(), path, found)
+            draft.write(data)
+    except EnvironmentError as error:
+        # The file may be mounted on its own, or be ours to write in a folder that is not.
+        if not found or error.errno not in (errno.EBUSY, errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        _overwrite(path, data, found.st_size)
+
+
+def is_stream(path):
+    # type: (str) -> bool
+    """Whether it is a device, a pipe, or a file that the caller redirected output to."""
+    found = _status(os.stat, path)
+    if not found or stat.S_ISDIR(found.st_mode):
+        return False
+    return not stat.S_ISREG(found.st_mode) or _inherited(found) is not None
+
+
+def make_folder(path, mode):
+    # type: (str, int) -> None
+    """A folder that exists keeps its mode. Missing parents are public, as the managers need."""
+    path = os.path.abspath(path)
+    if os.path.isdir(path):
+        return
+    make_folder(os.path.dirname(path), PUBLIC_FOLDER)
+    mask = os.umask(0o022)  # a chmod afterwards could be lost to a kill
+    try:
+        os.mkdir(path, mode)
+    except OSError:
+        if not os.path.isdir(path):
+            raise
+    finally:
+        os.umask(mask)
+
+
+def draft_name(path):
+    # type: (str) -> str
+    """Beside the path. apt passes over a name that ends in ~ without a word."""
+    token = str(binascii.hexlify(os.urandom(8)).decode())
+    return os.path.join(os.path.dirname(os.path.abspath(path)), ".pkgbatch-{}~".format(token))
+
+
+@contextmanager
+def _replacing(path, mode):
+    # type: (str, int) -> Iterator[IO[bytes]]
+    draft = draft_name(path)
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path)
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.rename(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+
+
+def _take_attributes(draft, path, original):
+    # type: (int, str, os.stat_result) -> None
+    """The owner, the access list and the SELinux label. Python 2 can copy only the first."""
+    os.fchown(draft, original.st_uid, original.st_gid)
+    for name in ("system.posix_acl_access", "security.selinux") if hasattr(os, "getxattr") else ():
+        try:
+            os.setxattr(draft, name, os.getxattr(path, name))
+        except OSError as error:
+            if error.errno not in (errno.ENODATA, errno.ENOTSUP):
+                raise
+
+
+def _overwrite(path, data, size):
+    # type: (str, bytes, int) -> None
+    """The file grows first, so that a full disk shows before any old byte is lost."""
+    with open(path, "r+b", 0) as stream:
+        try:
+            _write_at(stream, size, data[size:])
+        except EnvironmentError:
+            stream.truncate(size)
+            raise
+        _write_at(stream, 0, data[:size])
+        stream.truncate(len(data))
+
+
+def _write_at(stream, offset, data):
+    # type: (IO[bytes], int, bytes) -> None
+    stream.seek(offset)
+    while data:
+        data = data[os.write(stream.fileno(), data) :]
+
+
+def _inherited(found):
+    # type: (os.stat_result) -> Optional[int]
+    """The descriptor that we were given to write to this file. It knows where to go on."""
+    for descriptor in sorted(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else ():
+        try:
+            if (
+                os.path.samestat(os.fstat(descriptor), found)
+                and not fcntl.fcntl(descriptor, fcntl.F_GETFD) & fcntl.FD_CLOEXEC
+                and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR)
+            ):
+                return descriptor
+        except EnvironmentError:
+            continue  # the listing's own descriptor
+    return None
+
+
+def _status(look, path):
+    # type: (Callable[[str], os.stat_result], str) -> Optional[os.stat_result]
+    try:
+        return look(path)
+    except OSError as error:
+        if error.errno != errno.ENOENT:
+            raise
+    return None
