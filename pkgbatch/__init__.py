@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
     from pkgbatch.stored.lockfile import Lock
     from pkgbatch.stored.runs import Run, find_run, history
+    from pkgbatch.workers.secret import Secret
 
 __all__ = [
     "Batch",
@@ -63,6 +64,7 @@ __all__ = [
     "Run",
     "RunStep",
     "Scheduler",
+    "Secret",
     "Session",
     "StartError",
     "State",
@@ -119,6 +121,7 @@ _HOMES = {
     "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
     "stored.lockfile": ("Lock",),
     "stored.runs": ("Run", "find_run", "history"),
+    "workers.secret": ("Secret",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol
 from pkgbatch.events import Event, Notice, Progress
 from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
+from pkgbatch.workers.scrubber import Scrubber
 
 if TYPE_CHECKING:
     from pkgbatch.stored.lockfile import Lock
@@ -42,7 +43,7 @@ class Context:
     transactions: list[Transaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    secrets: set[str] = field(default_factory=set)
+    scrubber: Scrubber = field(default_factory=Scrubber)
 
     @property
     def stopping(self) -> bool:
@@ -57,9 +58,7 @@ class Context:
 
     def redact(self, text: str) -> str:
         """A package's script may print the password that it was given."""
-        for secret in sorted(filter(str.strip, self.secrets), key=len, reverse=True):
-            text = text.replace(secret.strip(), "***")
-        return scrub(text)
+        return scrub(self.scrubber.mask(text))
 
     def notify(self, message: str) -> None:
         self.emit(Notice(self.redact(message)))

@@ -31,7 +31,6 @@ class Results:
         """The report lists states in the order in which they were first given."""
         for state in states:
             self._by_id.setdefault(state.id, [])
-            self._context.secrets.update(state.secrets)
 
     def add(self, states: Sequence[State], results: Iterable[Result]) -> dict[str, Result]:
         """Returns the results as they will be reported, in the order of the states."""
@@ -43,7 +42,7 @@ class Results:
             if self._context.locked and result.reason == "not_found":
                 drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
                 result = cast(Result, result.model_copy(update=drift))
-            if self._context.secrets:
+            if result.status == "failed":  # Only such a comment quotes other programs.
                 redacted = {"comment": self._context.redact(result.comment)}
                 result = cast(Result, result.model_copy(update=redacted))
             # A state may be tried again. An earlier try stays in the report if it did something.

@@ -16,6 +16,7 @@ from pkgbatch.engine.steps import runner
 from pkgbatch.engine.steps.gates import closed_gate
 from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.events import Event, StepStarted
+from pkgbatch.plan.admission import Admission
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, RepositoryState, State, Step, package_states
 from pkgbatch.providers import Provider, ProviderError, create
@@ -84,6 +85,7 @@ class Session:
             allow_downgrades=allow_downgrades,
         )
         self._provider = provider
+        self._admit = Admission(self._context.scrubber).admit
         self._outlook = Outlook()
         self._results = Results(self._context, self._outlook)
         self._recorder = Recorder(self._context, self.report, wanted=history)
@@ -102,14 +104,14 @@ class Session:
 
     def check(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish the states that need no transaction, and return only those. Sets their marks."""
-        given = package_states(states)
+        given = self._admit(package_states(states))
         if not given or self._context.stopping:
             return {}
         return self._results.add(given, self._started().check(given))
 
     def install(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish all the states, in as few transactions as their options allow."""
-        given = package_states(states)
+        given = self._admit(package_states(states))
         return self._results.add(given, self._started().install(given)) if given else {}
 
     def install_in_order(
@@ -117,7 +119,7 @@ class Session:
     ) -> dict[str, PackageResult]:
         """Finish the leading states that one transaction can serve exactly as one native command
         each would, and return only those. Meanwhile, download for the `later` states."""
-        given = package_states(states)
+        given = self._admit(package_states(states))
         if not given:
             return {}
         results = self._started().install_in_order(given, package_states(later))
@@ -131,10 +133,12 @@ class Session:
             self._results.repositories_changed("a change to the repositories")
 
     def schedule(self, plan: Plan) -> Scheduler:
-        """A scheduler that knows this host. Raises `PlanError` if versions here contradict.
+        """A scheduler that knows this host. Raises `PlanError` if versions here contradict,
+        or if a secret cannot be read.
 
         Knowing the plan, the session downloads ahead, and lets only requisites order states.
         """
+        self._admit(plan.states)
         self._outlook.expect(plan.graph)
         self._results.expect(plan.states)
         if locked := self._context.locked:
@@ -147,13 +151,14 @@ class Session:
 
     def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
         """Evaluate gates. Finish the states that one stops, and return only those."""
-        results = (closed_gate(state, self._context) for state in states)
+        results = (closed_gate(state, self._context) for state in self._admit(states))
         return self._results.add(states, filter(None, results))
 
     def run(self, step: Step | RepositoryState, watched_changes: Sequence[str] = ()) -> StateResult:
         """Run one step or repository state, whatever its requisites and gates say."""
         if self._context.stopping:
             return self.withhold(Withheld(step, "blocked", "not run: the run was interrupted"))
+        (step,) = self._admit([step])
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
         result: StateResult
         if isinstance(step, RepositoryState):

@@ -69,6 +69,7 @@ class _Loader:
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
         self._items = 0
+        self._files: list[str] = []
         self._empty: list[Origin] = []
         self._has_content = False
 
@@ -92,6 +93,7 @@ class _Loader:
                 root = lists.from_file(path, self._allowance)
             except OSError as error:
                 refuse(Origin(path), f"cannot read it: {error.strerror}")
+            self._files.append(path)
             self._merge(LayerReader(self._problems).read(root))
         if items:
             self._merge(LayerReader(self._problems).read(lists.from_items(items)))
@@ -114,6 +116,7 @@ class _Loader:
         except PlanError as error:
             self._give_up(error.problems)
         else:
+            self._files.append(path)
             if root.value is None:
                 self._empty.append(Origin(root.source.name))
             else:
@@ -155,7 +158,8 @@ class _Loader:
                 place(state, node)
                 states.append(state)
         self._find_step_files(states)
-        plan = unchecked_plan(states, self._order, self._warnings)
+        read = ["/dev/stdin" if path == documents.STDIN else path for path in self._files]
+        plan = unchecked_plan(states, self._order, self._warnings, read)
         if not self._unreadable:  # or else every requisite on the lost file would be "unknown"
             problems += problems_of(plan.graph, self._states)
         if problems:

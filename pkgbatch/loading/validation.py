@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -42,7 +43,7 @@ _PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
 
 
 def validate_state(node: Node, problems: list[Problem]) -> State | None:
-    fields = plain(node)
+    fields = _with_whole_paths(node, plain(node))
     if "with" in fields:
         fields["with"] = plain(node.value["with"], typed=True)
     model = kind_of(fields)
@@ -53,6 +54,16 @@ def validate_state(node: Node, problems: list[Problem]) -> State | None:
             message = f"state {quote(fields['id'])}: {_describe(error, model)}"
             problems.append(Problem(node.at(error["loc"]).origin, message))
         return None
+
+
+def _with_whole_paths(node: Node, data: Any) -> Any:
+    """A `from_file` is relative to the layer that has it, and must stay right in a dump."""
+    for key, part in node.value.items():
+        if isinstance(part.value, dict):
+            _with_whole_paths(part, data[key])
+        elif key == "from_file" and len(data) == 1 and isinstance(part.value, str) and part.value:
+            data[key] = os.path.join(part.source.directory, part.value)
+    return data
 
 
 def _describe(error: ErrorDetails, model: type[State]) -> str:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_
 from pkgbatch.errors import Origin, PlanError
 from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
+from pkgbatch.plan.secrets import Reference, secrets_in
 from pkgbatch.plan.states import KINDS, PackageState, State, kind_of
 from pkgbatch.plan.states.base import Strict, placed_like
 from pkgbatch.plan.states.packages import DEFAULTS, with_defaults
@@ -68,6 +69,13 @@ class Plan(Strict):
         """What loading noticed, such as a custom step that two environments define."""
         return self._warnings
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The files that it was loaded from, and those that its secrets are in."""
+        secrets = (secret for state in self.states for _, secret in secrets_in(state))
+        files = (s.source for s in secrets if isinstance(s, Reference) and s.key == "from_file")
+        return tuple(dict.fromkeys([*self.__dict__.get("_files", ()), *files]))
+
     def origin(self, state_id: str, *path: Any) -> Optional[Origin]:
         """Where a state, or a value in it such as `"packages", 0`, was written."""
         node = self.graph.position.get(state_id)
@@ -79,8 +87,11 @@ class Plan(Strict):
             raise PlanError(problems)
 
 
-def unchecked_plan(states: Sequence[State], order: Order, warnings: Sequence[str]) -> Plan:
+def unchecked_plan(
+    states: Sequence[State], order: Order, warnings: Sequence[str], files: Sequence[str]
+) -> Plan:
     """For the loader, which reports the plan's problems together with its own."""
     plan = Plan.model_construct(states=tuple(states), order=order)
     plan._warnings = tuple(warnings)
+    plan.__dict__["_files"] = tuple(files)  # A private attribute would be compared.
     return plan

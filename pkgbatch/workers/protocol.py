@@ -13,6 +13,7 @@ if MYPY:
     from typing import Any, Dict, Literal, Mapping, Optional, Sequence, Tuple
 
     from pkgbatch.errors import Reason
+    from pkgbatch.workers.secret import Secret
 
     Constraint = Tuple[Tuple[str, str], ...]
     FaultKind = Literal[
@@ -335,6 +336,8 @@ class Call(Record):
 
     operation = field()  # type: str
     arguments = field()  # type: Dict[str, Any]
+    secrets = field(())  # type: Sequence[Secret]
+    """From now on, the worker masks these too."""
 
 
 @record

@@ -9,6 +9,8 @@ import itertools
 import json
 from collections import namedtuple
 
+from pkgbatch.workers.secret import Secret
+
 MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterator, Type, TypeVar
@@ -18,7 +20,7 @@ if MYPY:
 _Field = namedtuple("_Field", "place default")
 _places = itertools.count()
 _declared = {}  # type: Dict[str, Dict[str, Any]]
-_types = {}  # type: Dict[str, Any]
+_types = {"Secret": Secret}  # type: Dict[str, Any]
 
 
 class Record(object):
@@ -62,7 +64,10 @@ def record(declared):
 
 def encode(message):
     # type: (Record) -> bytes
-    """One line, in which each record has its type's name and each value its field's."""
+    """One line, in which each record has its type's name and each value its field's.
+
+    Secrets are in it as they are, so it is only for a private pipe or file.
+    """
     return (json.dumps(_plain(message)) + "\n").encode("ascii")
 
 
@@ -76,6 +81,8 @@ def _plain(value):
     # type: (Any) -> Any
     if isinstance(value, dict):
         return {"dict": {key: _plain(item) for key, item in value.items()}}
+    if isinstance(value, Secret):
+        return {"Secret": {"value": value.reveal()}}
     if hasattr(value, "_fields"):
         return {type(value).__name__: dict(zip(value._fields, map(_plain, value)))}
     return list(map(_plain, value)) if isinstance(value, (list, tuple)) else value

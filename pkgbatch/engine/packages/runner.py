@@ -95,7 +95,6 @@ class PackageRunner:
         host = self.host
         if unsupported := host.why_unsupported(state):
             return Request(state, (), call, Failure("unsupported", unsupported))
-        self._context.secrets.update(state.secrets)
         planned = ((other, ()) for other in self._outlook.package_states)
         request = with_downloads(Request.of(state, host.family, call, conflict), host)
         request = sparing(request, chain(planned, self._claims.values()), host.family)

@@ -8,8 +8,10 @@ from typing import Annotated, ClassVar, Optional, Union
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from pkgbatch.errors import Origin
+from pkgbatch.plan.secrets import secrets_in
 from pkgbatch.plan.sources import Node, Placement
 from pkgbatch.text import quote, scrub
+from pkgbatch.workers.secret import Secret
 
 REQUISITES = (
     "require",
@@ -67,7 +69,9 @@ Ids = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True
+    )
 
 
 class BaseState(Strict):
@@ -113,10 +117,11 @@ class BaseState(Strict):
         return bool(self.gates)
 
     @property
-    def secrets(self) -> list[str]:
+    def secrets(self) -> list[Secret]:
         """Values to keep out of reports and the history. Only a variable's name can tell."""
         variables: Mapping[str, str] = getattr(self, "env", {})
-        return [v for name, v in variables.items() if _SECRET.search(name) and len(v) > 5]
+        named = [Secret(v) for name, v in variables.items() if _SECRET.search(name) and len(v) > 5]
+        return named + [secret for _, secret in secrets_in(self)]
 
     @property
     def changes_repositories(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pkgbatch.plan.states.base import BaseState, Environment, Strict, listed, matching
 from pkgbatch.plan.states.items import Package
 from pkgbatch.workers.protocol import BOOLEANS
+from pkgbatch.workers.secret import Secret
 
 Value = TypeVar("Value")
 
@@ -144,10 +145,10 @@ class PackageState(BaseState):
         return self.ensure == "latest" or self.upgrade is not None
 
     @property
-    def secrets(self) -> list[str]:
+    def secrets(self) -> list[Secret]:
         """A question's template decides. Until that has been read, a telling name counts too."""
         return super().secrets + [
-            answer.value
+            Secret(answer.value)
             for question, answer in self.debconf.items()
             if answer.type == "password"
             or (answer.type is None and re.search("(?i)pass|secret|pw", question))

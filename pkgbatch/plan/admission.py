@@ -1,0 +1,57 @@
+"""Reads a session's `from_env` and `from_file` values, and tells its scrubber every secret."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pkgbatch.errors import PlanError, Problem
+from pkgbatch.plan.secrets import Check, Reference, secrets_in
+from pkgbatch.plan.sources import KeyPath
+from pkgbatch.plan.states.base import BaseState
+from pkgbatch.text import quote
+from pkgbatch.workers.scrubber import Scrubber
+from pkgbatch.workers.secret import Secret
+
+AnyState = TypeVar("AnyState", bound=BaseState)
+
+
+class Admission:
+    """Each source is read once, so the value that is used is the one that is masked."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
+        self._values: dict[tuple[Reference, Check], Secret] = {}
+
+    def admit(self, states: Iterable[AnyState]) -> list[AnyState]:
+        """The states with a value for each reference. Raises `PlanError` if one has none."""
+        problems: list[Problem] = []
+        admitted = [self._filled(state, problems) for state in states]
+        if problems:
+            raise PlanError(problems)
+        self._scrubber.add(secret for state in admitted for secret in state.secrets)
+        return admitted
+
+    def _filled(self, state: AnyState, problems: list[Problem]) -> AnyState:
+        for path, secret in list(secrets_in(state)):
+            try:
+                if isinstance(secret, Reference):
+                    state = _replaced(state, path, self._read(secret))
+            except ValueError as error:
+                message = f"state {quote(state.id)}: {'.'.join(map(str, path))}: {error}"
+                problems.append(Problem(state.origin(*path), message))
+        return state
+
+    def _read(self, reference: Reference) -> Secret:
+        if (key := (reference, reference.check)) not in self._values:
+            self._values[key] = Secret(reference.reveal())
+        return self._values[key]
+
+
+def _replaced(whole: Any, path: KeyPath, value: Secret) -> Any:
+    if not path:
+        return value
+    key, rest = str(path[0]), path[1:]
+    if isinstance(whole, dict):
+        return {**whole, key: _replaced(whole[key], rest, value)}
+    return whole.model_copy(update={key: _replaced(getattr(whole, key), rest, value)})

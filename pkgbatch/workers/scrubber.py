@@ -1,0 +1,138 @@
+"""Masks secrets in what other programs print. A session has one scrubber, and so has a worker."""
+
+from __future__ import absolute_import
+
+from pkgbatch.workers.secret import MASK, Secret
+
+MYPY = False
+if MYPY:
+    from typing import AnyStr, Collection, Iterable, Iterator, List, Set, Tuple
+
+SHORTEST = 4
+"""Masking a shorter value would spoil the output, and the gaps would give the value away."""
+
+_MASK = MASK.encode("ascii")
+
+
+class Scrubber(object):
+    def __init__(self):
+        # type: () -> None
+        self._secrets = set()  # type: Set[Secret]
+        self._texts = set()  # type: Set[str]
+        self._bytes = set()  # type: Set[bytes]
+
+    def __iter__(self):
+        # type: () -> Iterator[Secret]
+        return iter(self._secrets)
+
+    def __len__(self):
+        # type: () -> int
+        return len(self._secrets)
+
+    def add(self, secrets):
+        # type: (Iterable[Secret]) -> None
+        for secret in set(secrets) - self._secrets:
+            for spelling in _spellings(secret.reveal()):
+                self._secrets.add(secret)
+                self._texts.add(spelling)
+                self._bytes.add(_encoded(spelling))
+
+    def mask(self, text):
+        # type: (AnyStr) -> AnyStr
+        """Mask before you cut or escape a text, since a part of a secret is not recognised."""
+        if isinstance(text, bytes):
+            return _MASK.join(_gaps(text, _spans(text, self._bytes)))
+        return MASK.join(_gaps(text, _spans(text, self._texts)))
+
+    def stream(self):
+        # type: () -> Stream
+        return Stream(self._bytes)
+
+
+class Stream(object):
+    """Masks output that comes in chunks. It holds back only what may be the start of a secret."""
+
+    def __init__(self, secrets):
+        # type: (Collection[bytes]) -> None
+        self._secrets = secrets
+        self._held = b""
+        self._masked = 0
+        """So many of the held bytes belong to a mask that has been given out."""
+
+    def feed(self, chunk):
+        # type: (bytes) -> bytes
+        data = self._held + chunk
+        return self._release(data, min([len(data)] + [_start(data, s) for s in self._secrets]))
+
+    def finish(self):
+        # type: () -> bytes
+        return self._release(self._held, len(self._held))
+
+    def _release(self, data, cut):
+        # type: (bytes, int) -> bytes
+        begun = [(0, self._masked)] if self._masked else []
+        spans = _merged(begun + [span for span in _spans(data, self._secrets) if span[0] < cut])
+        self._held, self._masked = data[cut:], max(spans[-1][1] - cut, 0) if spans else 0
+        return _MASK.join(_gaps(data[:cut], spans)[len(begun) :])
+
+
+def _spellings(value):
+    # type: (str) -> Set[str]
+    """Each line counts by itself too: a log puts a prefix before it, and a terminal adds a CR."""
+    whole = value.strip()
+    if len(whole) < SHORTEST:
+        return set()
+    lines = [line.strip() for line in whole.splitlines()]
+    long_lines = {line for line in lines if len(line) >= SHORTEST}
+    return long_lines.union([whole, whole.replace("\n", "\r\n")])
+
+
+def _encoded(text):
+    # type: (str) -> bytes
+    if isinstance(text, bytes):  # Python 2
+        return text
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _spans(text, secrets):
+    # type: (AnyStr, Iterable[AnyStr]) -> List[Tuple[int, int]]
+    """Every occurrence is found in the original, so masking one secret cannot hide another."""
+    spans = []
+    for secret in secrets:
+        start = text.find(secret)
+        while start >= 0:
+            end = start + len(secret)
+            spans.append((start, end))
+            overlapping = text.rfind(secret, start + 1, end + len(secret) - 1)
+            start = overlapping if overlapping >= 0 else text.find(secret, end)
+    return _merged(spans)
+
+
+def _merged(spans):
+    # type: (Iterable[Tuple[int, int]]) -> List[Tuple[int, int]]
+    merged = []  # type: List[Tuple[int, int]]
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _gaps(text, spans):
+    # type: (AnyStr, List[Tuple[int, int]]) -> List[AnyStr]
+    starts, ends = [0] + [end for _, end in spans], [start for start, _ in spans] + [len(text)]
+    return [text[start:end] for start, end in zip(starts, ends)]
+
+
+def _start(data, secret):
+    # type: (bytes, bytes) -> int
+    """Where the longest end of the data begins that more data could make into the secret."""
+    start = data.find(secret[:1], max(len(data) - len(secret) + 1, 0))
+    while start >= 0 and not secret.startswith(data[start:]):
+        start = data.find(secret[:1], start + 1)
+    return start if start >= 0 else len(data)
+
+
+known = Scrubber()
+"""A worker's own. It serves one session, whose secrets come with each call."""

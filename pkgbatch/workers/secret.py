@@ -1,0 +1,60 @@
+"""A value that must reach only the program that needs it. The client and the workers share it."""
+
+from __future__ import absolute_import
+
+MYPY = False
+if MYPY:
+    from typing import NoReturn
+
+MASK = "***"
+
+
+class Secret(object):
+    """Text that prints as `***`. It is no `str`, so only `reveal` can put it in a file or a log."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, value):
+        # type: (str) -> None
+        self._value = value
+
+    def reveal(self):
+        # type: () -> str
+        return self._value
+
+    def __repr__(self):
+        # type: () -> str
+        return "Secret(%r)" % MASK
+
+    def __str__(self):
+        # type: () -> str
+        return MASK
+
+    def __format__(self, layout):
+        # type: (str) -> str
+        return format(MASK, layout)
+
+    def __eq__(self, other):
+        # type: (object) -> bool
+        return other == self._value
+
+    def __ne__(self, other):
+        # type: (object) -> bool
+        return not self == other
+
+    def __hash__(self):
+        # type: () -> int
+        return hash(self._value)
+
+    def __deepcopy__(self, _copies):
+        # type: (object) -> Secret
+        return self
+
+    def __copy__(self):
+        # type: () -> Secret
+        return self
+
+    def __reduce_ex__(self, _protocol):
+        # type: (object) -> NoReturn
+        """Both pickle and `yaml.dump` would write the value."""
+        raise TypeError("a secret cannot be stored; call reveal() for its value")
