@@ -229,6 +229,12 @@ class Scripts(Record):
     start_services = field(True)  # type: bool
     answers = field(())  # type: Sequence[Answer]
 
+    @property
+    def variables(self):
+        # type: () -> Dict[str, str]
+        """`env` as the scripts get it."""
+        return dict(self.env)
+
 
 @record
 class Judgement(Record):

@@ -28,7 +28,7 @@ class Answers:
     ) -> Judgement:
         from pkgbatch.workers.apt.debconf.judging import judge
 
-        with system.environment(dict(scripts.env)):
+        with system.environment(scripts.variables):
             return judge(scripts.answers, _packages(archives), own, dry_run)
 
     def preseed(

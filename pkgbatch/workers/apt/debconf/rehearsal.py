@@ -23,6 +23,7 @@ from pkgbatch.workers.apt.debconf.database import Debconf, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime.files import write
 
 _SECONDS = "120"
 _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted).*$")
@@ -108,5 +109,5 @@ def _file(package: Package, name: str, folder: str) -> str:
     if not package.is_incoming:
         return package.path(name)
     path = os.path.join(folder, f"{package.owner}.{name}")
-    system.replace_file(path, encoded(package.text(name)), 0o755)
+    write(path, encoded(package.text(name)), 0o755)
     return path
