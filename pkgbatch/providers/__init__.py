@@ -22,6 +22,7 @@ from pkgbatch.workers.protocol import (
     Standing,
     Want,
 )
+from pkgbatch.workers.scrubber import Scrubber
 
 __all__ = [
     "CanDiagnose",
@@ -37,6 +38,7 @@ __all__ = [
     "Provider",
     "ProviderError",
     "Scope",
+    "Scrubber",
     "Solution",
     "Standing",
     "Unsolvable",

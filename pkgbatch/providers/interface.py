@@ -25,6 +25,7 @@ from pkgbatch.workers.protocol import (
     Transcript,
     Want,
 )
+from pkgbatch.workers.scrubber import Scrubber
 
 
 class ProviderError(PkgbatchError):
@@ -72,6 +73,10 @@ class Observer(Protocol):
     @property
     def stopping(self) -> bool:
         """Whether a refresh or a download may be abandoned. A commit never is."""
+
+    @property
+    def scrubber(self) -> Scrubber:
+        """Masks the session's secrets."""
 
 
 class Provider(ABC):

@@ -14,11 +14,14 @@ from typing import IO, Any, cast
 from pkgbatch.providers.interface import Locked, Observer, ProviderError, Unsolvable
 from pkgbatch.workers.protocol import Call, Error, Progress
 from pkgbatch.workers.record import decode, encode
+from pkgbatch.workers.secret import Secret
 
 _LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "workers", "launch.py")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _POLL_SECONDS = 0.1
 _LOG_TAIL = 600
+_LOG_MASKED = 2**17
+"""This much is masked before the tail is cut, since half a secret would not be recognised."""
 
 
 class MissingBindings(ProviderError):
@@ -64,6 +67,7 @@ class WorkerProcess:
         self._greeted = False
         self._warming_up = False
         self._used = False
+        self._told: set[Secret] = set()
 
     @property
     def alive(self) -> bool:
@@ -77,7 +81,9 @@ class WorkerProcess:
     def call(
         self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
     ) -> Any:
-        self._send(operation, arguments)
+        untold = set(observer.scrubber) - self._told
+        self._told |= untold
+        self._send(operation, arguments, tuple(untold))
         if not self._greeted:
             self._greeted = True
             self._receive(observer, abandonable=False)
@@ -86,10 +92,12 @@ class WorkerProcess:
             self._read_line(observer, abandonable=False)
         return self._receive(observer, abandonable=abandonable)
 
-    def _send(self, operation: str, arguments: dict[str, Any]) -> None:
+    def _send(
+        self, operation: str, arguments: dict[str, Any], secrets: Sequence[Secret] = ()
+    ) -> None:
         self._used = True
         with suppress(BrokenPipeError):  # reading will say what became of the worker
-            self._requests.write(encode(Call(operation, arguments)))
+            self._requests.write(encode(Call(operation, arguments, secrets)))
             self._requests.flush()
 
     def _receive(self, observer: Observer, *, abandonable: bool) -> Any:
@@ -117,18 +125,19 @@ class WorkerProcess:
                 self._buffer += chunk
                 alive = bool(chunk)
             if not alive and b"\n" not in self._buffer:
-                raise ProviderError(self._exit_message())
+                raise ProviderError(self._exit_message(observer))
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         return line
 
-    def _exit_message(self) -> str:
+    def _exit_message(self, observer: Observer) -> str:
         code = self._process.wait()
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
         size = os.fstat(self._log.fileno()).st_size
-        end = os.pread(self._log.fileno(), _LOG_TAIL, max(0, size - _LOG_TAIL))
-        lines = end.decode(errors="replace").splitlines()
-        last_words = "\n".join(lines[1:] if size > _LOG_TAIL else lines).strip()
+        end = os.pread(self._log.fileno(), _LOG_MASKED, max(0, size - _LOG_MASKED))
+        masked = observer.scrubber.mask(end.decode(errors="replace"))
+        lines = masked[-_LOG_TAIL:].splitlines()
+        last_words = "\n".join(lines[1:] if len(masked) > _LOG_TAIL else lines).strip()
         return f"the package manager's worker {how}" + (f": {last_words}" if last_words else "")
 
     def kill(self) -> None:

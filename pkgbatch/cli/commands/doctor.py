@@ -8,12 +8,13 @@ from contextlib import closing
 from pkgbatch import StartError, __version__
 from pkgbatch.cli.commands import FAILED, OK
 from pkgbatch.cli.streams import say
-from pkgbatch.providers import CanDiagnose, Provider, ProviderError, Scope, create
+from pkgbatch.providers import CanDiagnose, Provider, ProviderError, Scope, Scrubber, create
 from pkgbatch.text import counted, listing, scrub
 
 
 class _Silent:
     stopping = False
+    scrubber = Scrubber()
 
     def progress(self, phase: str, package: str, fraction: float) -> None:
         """The findings are all that the doctor prints."""

@@ -250,7 +250,7 @@ class AptWorker:
     @contextmanager
     def _running_scripts(self) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(system.environment(dict(self._scripts.env)))
+            stack.enter_context(system.environment(self._scripts.variables))
             if not self._scripts.start_services:
                 stack.enter_context(services.held_back())
             yield

@@ -317,7 +317,7 @@ class RpmWorker(object):
     def prepare_scripts(self, scripts, folders):
         # type: (protocol.Scripts, Folders) -> None
         """rpm's scripts ask no questions, and by convention start no services."""
-        self._environment = dict(scripts.env)
+        self._environment = scripts.variables
 
     def layout(self):
         # type: () -> Layout

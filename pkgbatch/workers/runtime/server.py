@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 
+from pkgbatch.workers import scrubber
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import Error, Reply
 from pkgbatch.workers.record import decode
@@ -38,6 +39,7 @@ def serve(module):
     worker = None
     for call in (decode(line) for line in iter(calls.readline, b"")):
         try:
+            scrubber.known.add(call.secrets)
             worker = worker or create()
             channel.send(Reply(getattr(worker, call.operation)(**call.arguments)))
         except Exception as error:
@@ -59,9 +61,10 @@ def _import_for_good(module):
 
 def _describe(error):
     # type: (Exception) -> Error
+    mask = scrubber.known.mask
     if isinstance(error, WorkerError):
-        return Error(error.kind, str(error), error.reason, error.packages)
+        return Error(error.kind, mask(str(error)), error.reason, error.packages)
     sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14
     if isinstance(error, _BUGS):
-        return Error("failed", "internal error in the worker: %r" % error)
-    return Error("failed", str(error) or type(error).__name__)
+        return Error("failed", mask("internal error in the worker: %r" % error))
+    return Error("failed", mask(str(error)) or type(error).__name__)
