@@ -65,7 +65,7 @@ class Recorder:
         self._purged.update(keys)
 
     def printed(self, transaction: int, output: str) -> None:
-        self._output[transaction] = output
+        self._output[transaction] = self._context.redact(output)
         while sum(map(len, self._output.values())) > _MAX_OUTPUT:
             del self._output[min(self._output)]
 
@@ -117,9 +117,6 @@ class Recorder:
             for key in sorted(keys)
         }
         stored = {**report.model_dump(mode="json"), "run": number}
-        for state in stored["states"]:
-            for key in ("changes", "output") if state["kind"] == "step" else ():
-                state[key] = self._redacted(state[key])
         run = {
             "format": 1,
             "id": number,
@@ -127,17 +124,10 @@ class Recorder:
             "finished": finished,
             "undoes": self.undoes,
             "packages": packages,
-            "output": self._redacted(self._output),
+            "output": self._output,
             "report": stored,
         }
         return json.dumps(run) + "\n"
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._redacted(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(self._redacted, value))
-        return self._context.redact(value) if isinstance(value, str) else value
 
 
 def _snapshot(entry: Entry) -> dict[str, Any]:

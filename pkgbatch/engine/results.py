@@ -13,7 +13,6 @@ from pkgbatch.engine.outlook import Outlook
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import State
 from pkgbatch.report import Report, StateResult
-from pkgbatch.text import scrub
 
 Result = TypeVar("Result", bound=StateResult)
 
@@ -75,7 +74,9 @@ class Results:
             states=states,
             transactions=context.transactions,
             errors=list(map(context.redact, errors)),
-            warnings=list(filter(None, dict.fromkeys([*context.warnings, scrub(trouble)]))),
+            warnings=list(
+                filter(None, dict.fromkeys([*context.warnings, context.redact(trouble)]))
+            ),
         )
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan.model import Plan
+from pkgbatch.plan.secrets import REFERENCE_SCHEMA, SOURCES
 from pkgbatch.plan.states import KINDS, Package, State
 from pkgbatch.plan.states.items import FAMILIES
 from pkgbatch.plan.states.packages import DEFAULTS, Answer
@@ -45,7 +46,9 @@ def _state(model: type[State], widened: Schema) -> Schema:
 
 def _answer() -> Schema:
     value = {"type": ["string", "number", "boolean", "array"]}
-    return {"anyOf": [value, _closed(_fields(Answer, {"value": value}), required=["value"])]}
+    fields = _fields(Answer, {"value": {"anyOf": [value, REFERENCE_SCHEMA]}})
+    sources = [{"required": [key]} for key in ("value", *SOURCES)]
+    return {"anyOf": [value, _closed({**fields, **REFERENCE_SCHEMA["properties"]}, oneOf=sources)]}
 
 
 def _source() -> Schema:
@@ -75,7 +78,7 @@ def plan_schema() -> Schema:
     widened = {
         "packages": packages,
         "run": _list_of(_TEXT),
-        "env": {"type": "object", "additionalProperties": _TEXT},
+        "env": {"type": "object", "additionalProperties": {"anyOf": [_TEXT, REFERENCE_SCHEMA]}},
         "debconf": {"type": "object", "additionalProperties": _answer()},
         "repository": _source(),
     }

@@ -51,7 +51,7 @@ def validate_state(node: Node, problems: list[Problem]) -> State | None:
         return model.model_validate(fields, by_name=False)
     except ValidationError as invalid:
         for error in invalid.errors(include_url=False, include_input=False):
-            message = f"state {quote(fields['id'])}: {_describe(error, model)}"
+            message = f"state {quote(fields['id'])}: {_describe(error, model, node)}"
             problems.append(Problem(node.at(error["loc"]).origin, message))
         return None
 
@@ -61,13 +61,16 @@ def _with_whole_paths(node: Node, data: Any) -> Any:
     for key, part in node.value.items():
         if isinstance(part.value, dict):
             _with_whole_paths(part, data[key])
-        elif key == "from_file" and len(data) == 1 and isinstance(part.value, str) and part.value:
+        elif key == "from_file" and isinstance(part.value, str) and part.value:
             data[key] = os.path.join(part.source.directory, part.value)
     return data
 
 
-def _describe(error: ErrorDetails, model: type[State]) -> str:
+def _describe(error: ErrorDetails, model: type[State], node: Node) -> str:
     path = error["loc"]
+    if error["type"] == "extra_forbidden" and len(path) > 1 and node.at(path).value is None:
+        # Within braces, YAML makes a key of what follows a comma in a password.
+        return f"{path[0]}: an unknown key has no value; quote a value with a comma"
     if error["type"] == "extra_forbidden":
         return _unknown_key(path, model)
     if error["type"] == "model_type" and path[0] == "packages":

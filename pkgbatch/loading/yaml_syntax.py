@@ -12,12 +12,12 @@ from pkgbatch.errors import Origin
 from pkgbatch.loading.builder import Bare, Builder
 from pkgbatch.loading.limits import MAX_DEPTH, Allowance, refuse, refuse_depth
 from pkgbatch.plan.sources import Node
-from pkgbatch.text import quote
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+_QUOTE = "quote a value that starts with"
 
 
 class _Plain(Bare):
@@ -49,7 +49,7 @@ class _Reader:
     def feed(self, event: Any) -> None:
         origin = Origin(self.builder.source.name, event.start_mark.line + 1)
         if getattr(event, "tag", None) not in _TAGS:
-            refuse(origin, f"the YAML tag {quote(event.tag)} is not supported")
+            refuse(origin, f"the YAML tag {_place(event)} is not supported; {_QUOTE} !")
         if isinstance(event, yaml.ScalarEvent):
             scalar = _Anchor(self._scalar(event), 1 + len(event.value) // 64, 0)
             self._add(scalar, origin)
@@ -57,7 +57,8 @@ class _Reader:
                 self.anchors[event.anchor] = scalar
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                refuse(origin, f"the alias *{event.anchor} has no finished anchor before it")
+                cause = "has no finished anchor before it"
+                refuse(origin, f"the alias {_place(event)} {cause}; {_QUOTE} *")
             self._add(self.anchors[str(event.anchor)], origin)
         elif isinstance(event, yaml.CollectionStartEvent):
             self.starts.append((event.anchor, self.allowance.values))
@@ -89,6 +90,11 @@ class _Reader:
         self.heights[-1] = max(self.heights[-1], height)
         if anchor:
             self.anchors[anchor] = _Anchor(value, allowed_before - self.allowance.values, height)
+
+
+def _place(event: Any) -> str:
+    """What looks like a tag or an alias may be a password, so no message quotes it."""
+    return f"at column {event.start_mark.column + 1}"
 
 
 def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:

@@ -10,8 +10,9 @@ from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.secrets import Reference, secrets_in
 from pkgbatch.plan.states import KINDS, PackageState, State, kind_of
-from pkgbatch.plan.states.base import Strict, placed_like
+from pkgbatch.plan.states.base import placed_like
 from pkgbatch.plan.states.packages import DEFAULTS, with_defaults
+from pkgbatch.plan.strict import Strict
 
 Order = Literal["graph", "declared"]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
@@ -17,6 +18,8 @@ from pkgbatch.workers.secret import MASK, Secret
 MAX_BYTES = 2**16
 """Half of what Linux allows one variable."""
 _LEFT_OUT = "left_out"
+_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+"""The other surrogates stand for the bytes of a variable that is not UTF-8."""
 
 Check = Callable[[str], object]
 """Raises `ValueError`, with a message that does not quote the value."""
@@ -83,7 +86,7 @@ _SOURCES = {"from_env": ("variable", _variable), "from_file": ("file", _file)}
 SOURCES = tuple(_SOURCES)
 
 _TEXT = {"type": ["string", "number"]}
-REFERENCE_SCHEMA = {
+REFERENCE_SCHEMA: dict[str, Any] = {
     "type": "object",
     "properties": {
         "from_env": {"description": "The environment variable that has the value.", **_TEXT},
@@ -98,7 +101,7 @@ REFERENCE_SCHEMA = {
 def one_argument(value: str) -> None:
     if "\0" in value:
         raise ValueError("must not contain a NUL character")
-    if any("\ud800" <= c < "\udc80" or "\udd00" <= c <= "\udfff" for c in value):
+    if _NO_BYTE.search(value):
         raise ValueError("must be valid Unicode")
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pkgbatch.plan.states import PackageState
+from pkgbatch.workers.secret import Secret
 
 
 class Options(NamedTuple):
     recommends: bool | None = None
     from_repo: str | None = None
-    env: tuple[tuple[str, str], ...] = ()
+    env: tuple[tuple[str, Secret], ...] = ()
     start_services: bool = True
     allow_excluded: bool = False
 

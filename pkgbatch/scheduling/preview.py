@@ -83,7 +83,6 @@ def _difference(batch: Batch, previous: Batch | None) -> str:
         if not state.batch:
             return f"{state.id} has batch: false"
     both = zip(Options._fields, options_for(batch.states), options_for(previous.states))
-    # The values of `env` may be secrets.
     return "; ".join(
         "env differs"
         if option == "env"

@@ -4,6 +4,7 @@ from __future__ import absolute_import
 
 import re
 
+from pkgbatch.workers import scrubber
 from pkgbatch.workers.protocol import Fault, Standing
 
 MYPY = False
@@ -93,8 +94,5 @@ def download_fault(packages, message):
 
 def tail(text, limit=OUTPUT_LIMIT):
     # type: (str, int) -> str
-    """The end of a long output. The cut word goes: it may be the rest of a URL's password."""
-    if len(text) <= limit:
-        return text
-    words = text[-limit:].split(None, 1)
-    return "... " + (words[1] if len(words) > 1 else "")
+    """The end of a long output, masked."""
+    return scrubber.end_of(scrubber.known.mask(text), limit)

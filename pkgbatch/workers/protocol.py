@@ -7,13 +7,13 @@ A version reads `[epoch:]version-release`, without a zero epoch.
 from __future__ import absolute_import
 
 from pkgbatch.workers.record import Record, field, record
+from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, Literal, Mapping, Optional, Sequence, Tuple
 
     from pkgbatch.errors import Reason
-    from pkgbatch.workers.secret import Secret
 
     Constraint = Tuple[Tuple[str, str], ...]
     FaultKind = Literal[
@@ -160,6 +160,8 @@ class Layout(Record):
     """This is apt's one source file outside the folder."""
     others = field(())  # type: Sequence[str]
     """An rpm manager also reads repositories from these folders."""
+    logins = field("")  # type: str
+    """apt keeps the passwords of its sources in this folder."""
 
 
 @record
@@ -218,14 +220,14 @@ class Answer(Record):
 
     question = field()  # type: str
     type = field()  # type: Optional[str]
-    value = field()  # type: str
+    value = field()  # type: Secret
 
 
 @record
 class Scripts(Record):
     """What package scripts run under."""
 
-    env = field(())  # type: Sequence[Tuple[str, str]]
+    env = field(())  # type: Sequence[Tuple[str, Secret]]
     start_services = field(True)  # type: bool
     answers = field(())  # type: Sequence[Answer]
 
@@ -233,7 +235,14 @@ class Scripts(Record):
     def variables(self):
         # type: () -> Dict[str, str]
         """`env` as the scripts get it."""
-        return dict(self.env)
+        return {name: value.reveal() for name, value in self.env}
+
+    @property
+    def secrets(self):
+        # type: () -> Sequence[Secret]
+        """What to mask, as far as it is known without the questions' templates."""
+        passwords = [answer.value for answer in self.answers if answer.type == "password"]
+        return passwords + [value for name, value in self.env if name not in PUBLIC_VARIABLES]
 
 
 @record

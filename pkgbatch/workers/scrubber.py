@@ -2,6 +2,8 @@
 
 from __future__ import absolute_import
 
+import os
+
 from pkgbatch.workers.secret import MASK, Secret
 
 MYPY = False
@@ -10,6 +12,7 @@ if MYPY:
 
 SHORTEST = 4
 """Masking a shorter value would spoil the output, and the gaps would give the value away."""
+CHUNK = 2**16
 
 _MASK = MASK.encode("ascii")
 
@@ -74,6 +77,57 @@ class Stream(object):
         spans = _merged(begun + [span for span in _spans(data, self._secrets) if span[0] < cut])
         self._held, self._masked = data[cut:], max(spans[-1][1] - cut, 0) if spans else 0
         return _MASK.join(_gaps(data[:cut], spans)[len(begun) :])
+
+
+class Tail(object):
+    """The masked end of an output of any length."""
+
+    def __init__(self, scrubber, limit):
+        # type: (Scrubber, int) -> None
+        self._stream, self._limit = scrubber.stream(), limit
+        self._kept = bytearray()
+
+    def feed(self, chunk):
+        # type: (bytes) -> bytes
+        """Returns what may be shown by now."""
+        return self._keep(self._stream.feed(chunk))
+
+    def finish(self):
+        # type: () -> bytes
+        return self._keep(self._stream.finish())
+
+    def text(self):
+        # type: () -> str
+        text = self._kept[-self._limit - 1 :].decode("utf-8", "replace")
+        return _without_first_word(text) if len(self._kept) > self._limit else text
+
+    def _keep(self, masked):
+        # type: (bytes) -> bytes
+        self._kept += masked
+        if len(self._kept) > 2 * self._limit:
+            del self._kept[: -self._limit - 1]
+        return masked
+
+
+def read_tail(descriptor, limit):
+    # type: (int, int) -> str
+    """The masked end of what is left to read in a worker's file."""
+    tail = Tail(known, limit)
+    for chunk in iter(lambda: os.read(descriptor, CHUNK), b""):
+        tail.feed(chunk)
+    tail.finish()
+    return tail.text()
+
+
+def end_of(masked, limit):
+    # type: (str, int) -> str
+    return masked if len(masked) <= limit else _without_first_word(masked[-limit:])
+
+
+def _without_first_word(text):
+    # type: (str) -> str
+    """A word that was cut may be the rest of a URL's password, which no state has declared."""
+    return "... " + "".join(text.split(None, 1)[1:])
 
 
 def _spellings(value):

@@ -8,6 +8,15 @@ if MYPY:
 
 MASK = "***"
 
+_LOCALE_CATEGORIES = """
+    ALL ADDRESS COLLATE CTYPE IDENTIFICATION MEASUREMENT MESSAGES MONETARY NAME NUMERIC PAPER
+    TELEPHONE TIME
+"""
+PUBLIC_VARIABLES = frozenset(
+    ["PATH", "HOME", "TZ", "LANG", "LANGUAGE"] + ["LC_" + c for c in _LOCALE_CATEGORIES.split()]
+)
+"""Their values are all over ordinary output, so they are the only ones that are not masked."""
+
 
 class Secret(object):
     """Text that prints as `***`. It is no `str`, so only `reveal` can put it in a file or a log."""

@@ -61,11 +61,11 @@ def test_a_stop_ends_the_search_for_bad_states(apply, machine, provider):
 
 def test_a_string_goes_to_the_shell_and_a_list_does_not(apply, tmp_path):
     report = apply(
-        step("shell", "echo $GREETING; pwd", env={"GREETING": "hello"}, cwd=str(tmp_path)),
+        step("shell", "echo $GREETING; pwd", env={"GREETING": "hi"}, cwd=str(tmp_path)),
         step("list", ["echo", "$HOME; true"]),
         step("missing", ["/no/such/program"]),
     )
-    assert [result.output for result in report.states] == [f"hello\n{tmp_path}", "$HOME; true", ""]
+    assert [result.output for result in report.states] == [f"hi\n{tmp_path}", "$HOME; true", ""]
     assert "could not start" in report.state("missing").comment
 
 

@@ -89,7 +89,7 @@ def _as_json(
 def _items(plan: Plan, state: PackageState) -> Iterator[dict[str, Any]]:
     for index, item in enumerate(state.packages):
         yield {
-            **item.model_dump(exclude_none=True),
+            **item.model_dump(mode="json", exclude_none=True),
             "origin": str(plan.origin(state.id, "packages", index)),
         }
 

@@ -12,7 +12,6 @@ from pkgbatch.engine.records.request import Request, scripts_of
 from pkgbatch.providers import ProviderError, Standing
 from pkgbatch.text import listing
 from pkgbatch.workers.protocol import Judgement
-from pkgbatch.workers.secret import Secret
 
 
 def vet_answers(transaction: Transaction, changeset: Changeset) -> Outcomes:
@@ -80,7 +79,7 @@ def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]
 def _standings(host: Host, request: Request, judgement: Judgement) -> Sequence[Standing]:
     """Also learns the secrets, since only its template says that a question is a password."""
     context = host.context
-    context.scrubber.add(Secret(request.state.debconf[name].value) for name in judgement.passwords)
+    context.scrubber.add(request.state.debconf[name].value for name in judgement.passwords)
     if not (context.dry_run and context.transactions):
         return judgement.standings
     # A package that an earlier batch has only imagined may be the one that asks.

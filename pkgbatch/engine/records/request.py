@@ -63,9 +63,9 @@ def scripts_of(requests: Sequence[Request]) -> Scripts:
     """For requests that may share a transaction."""
     options = options_for([request.state for request in requests])
     answers = {
-        question: Answer(question, "password" if a.value in r.state.secrets else a.type, a.value)
-        for r in requests
-        for question, a in r.state.debconf.items()
+        question: Answer(question, answer.type, answer.value)
+        for request in requests
+        for question, answer in request.state.debconf.items()
     }
     return Scripts(options.env, options.start_services, tuple(answers.values()))
 

@@ -15,6 +15,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.errors import Reason
 from pkgbatch.plan.states import State
 from pkgbatch.text import scrub
+from pkgbatch.workers.scrubber import Scrubber, Tail
 
 OUTPUT_LIMIT = 8000
 SLOW_SECONDS = 3
@@ -46,21 +47,21 @@ def run_command(
             stderr=subprocess.STDOUT,
             bufsize=0,
             cwd=cwd,
-            env={**os.environ, **env},
+            env={**os.environ, **{name: value.reveal() for name, value in env.items()}},
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        return Ended(None, scrub(f"could not start: {error}"), "")
+        return Ended(None, context.redact(f"could not start: {error}"), "")
 
     with cast(IO[bytes], process.stdout) as pipe:
-        output = _Output(pipe)
+        output = _Output(pipe, context.scrubber)
         started = time.monotonic()
         deadline = started + (timeout or float("inf"))
         try:
             while process.poll() is None and time.monotonic() < deadline and not context.stopping:
                 output.read_or_wait(process)
                 if key == "run" and context.on_output and (line := output.news()):
-                    context.on_output(state.id, context.redact(line))
+                    context.on_output(state.id, scrub(line))
                 if if_slow and time.monotonic() > started + SLOW_SECONDS:
                     context.notify(if_slow)
                     if_slow = ""
@@ -89,17 +90,18 @@ def _end_group(process: subprocess.Popen[bytes], output: _Output) -> None:
 
 
 class _Output:
-    def __init__(self, pipe: IO[bytes]) -> None:
+    def __init__(self, pipe: IO[bytes], scrubber: Scrubber) -> None:
         self._pipe = pipe
         self._poller = select.poll()
         self._poller.register(pipe, select.POLLIN)
-        self._tail = self._told = b""
+        self._tail = Tail(scrubber, OUTPUT_LIMIT)
+        self._unfinished = self._line = self._told = b""
         self._closed = False
 
     def read(self, seconds: float) -> None:
         if self._poller.poll(seconds * 1000):
             chunk = self._pipe.read(_PIPE_CAPACITY)
-            self._tail = (self._tail + chunk)[-OUTPUT_LIMIT - 1 :]
+            self._follow(self._tail.feed(chunk))
             self._closed = not chunk
 
     def read_or_wait(self, process: subprocess.Popen[bytes]) -> None:
@@ -110,16 +112,20 @@ class _Output:
             process.wait(_POLL_SECONDS)
 
     def news(self) -> str:
-        """The last whole line, once. A progress bar ends its lines with a carriage return."""
-        whole = self._tail.replace(b"\r", b"\n").rpartition(b"\n")[0].rstrip()
-        before, _, line = whole.rpartition(b"\n")
-        if line == self._told or (not before and len(self._tail) > OUTPUT_LIMIT):
+        """The last whole line, once."""
+        if not self._line or self._line == self._told:
             return ""
-        self._told = line
-        return line.decode(errors="replace")
+        self._told = self._line
+        return self._line.decode(errors="replace")
 
     def text(self) -> str:
-        text = self._tail.decode(errors="replace")
-        if len(self._tail) > OUTPUT_LIMIT:  # the cut word may be the rest of a URL's password
-            text = "... " + "".join(text.split(None, 1)[1:])
-        return scrub(text.strip())
+        self._tail.finish()
+        return scrub(self._tail.text().strip())
+
+    def _follow(self, masked: bytes) -> None:
+        """A progress bar ends its lines with a carriage return."""
+        whole, _, rest = (self._unfinished + masked).replace(b"\r", b"\n").rpartition(b"\n")
+        self._unfinished = rest[: OUTPUT_LIMIT + 1]
+        line = whole.rstrip().rpartition(b"\n")[2]
+        if 0 < len(line) <= OUTPUT_LIMIT:
+            self._line = line

@@ -21,9 +21,9 @@ def run_custom(step: Step, context: Context) -> StepResult:
         changes = _function(step, context.steps)(copy.deepcopy(step.with_), dry_run)
         if changes is not None and not isinstance(changes, Mapping):
             raise TypeError(f"a step returns a dict of changes, not {type(changes).__name__}")
-        storable = _scrubbed(json.loads(json.dumps(dict(changes or {}), default=str)))
+        storable = _scrubbed(json.loads(json.dumps(dict(changes or {}), default=str)), context)
     except (Exception, SystemExit) as error:
-        comment = scrub(f"{name} failed: {type(error).__name__}: {error}")[:4000]
+        comment = context.redact(f"{name} failed: {type(error).__name__}: {error}")[:4000]
         return StepResult(id=step.id, status="failed", comment=comment, reason="error")
     if not storable:
         return StepResult(id=step.id, status="unchanged", comment=f"{name} had nothing to do")
@@ -58,9 +58,10 @@ def _load(path: str) -> CustomStep:
     return step
 
 
-def _scrubbed(value: Any) -> Any:
+def _scrubbed(value: Any, context: Context) -> Any:
+    """Keys are not masked, since two of them might become one."""
     if isinstance(value, dict):
-        return {scrub(key): _scrubbed(item) for key, item in value.items()}
+        return {scrub(key): _scrubbed(item, context) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(item) for item in value]
-    return scrub(value) if isinstance(value, str) else value
+        return [_scrubbed(item, context) for item in value]
+    return context.redact(value) if isinstance(value, str) else value

@@ -11,7 +11,9 @@ from pkgbatch.engine.steps.runner import not_run
 from pkgbatch.plan.states import State
 from pkgbatch.report import StateResult
 from pkgbatch.text import quote
+from pkgbatch.workers.scrubber import end_of
 
+_LAST_WORDS = 200
 _CANNOT_RUN, _NOT_FOUND = 126, 127
 _SIGNALLED = range(129, 128 + signal.NSIG)
 """The shell exits with one of these if a signal kills its last command."""
@@ -43,11 +45,11 @@ def _command(state: State, key: str, value: str, context: Context) -> StateResul
     code, summary, output, reason = run_command(
         state, key, value, context, f"waiting: {gate} is still running"
     )
+    last_words = f": {end_of(output, _LAST_WORDS)}" if output else ""
     if code is None or code < 0 or code == _CANNOT_RUN or code in _SIGNALLED:
-        comment = f"{key} {summary}" + (f": {output[-200:]}" if output else "")
-        return not_run(state, "failed", comment, reason)
+        return not_run(state, "failed", f"{key} {summary}{last_words}", reason)
     if code == _NOT_FOUND:  # `unless: tool --version` is an idiom, so this is an answer
-        context.warn(f"{gate} {summary}, as when a command is missing: {output[-200:] or value}")
+        context.warn(f"{gate} {summary}, as when a command is missing{last_words}")
     if (code == 0) != (key == "onlyif"):
         return not_run(state, "unchanged", f"{key} {summary}")
     return None

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Annotated, ClassVar, Optional, Union
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Optional, Union
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WrapSerializer
 
 from pkgbatch.errors import Origin
-from pkgbatch.plan.secrets import secrets_in
-from pkgbatch.plan.sources import Node, Placement
+from pkgbatch.plan.secrets import SOURCES, Reference, SecretText, secrets_in
+from pkgbatch.plan.sources import KeyPath, Node, Placement
+from pkgbatch.plan.strict import Strict as Strict
 from pkgbatch.text import quote, scrub
-from pkgbatch.workers.secret import Secret
+from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 REQUISITES = (
     "require",
@@ -25,16 +26,11 @@ REQUISITES = (
     "onfail_all",
 )
 REVERSE_REQUISITES = ("require_in", "watch_in", "onchanges_in", "onfail_in")
-_SECRET = re.compile(r"(?i)passw|passphrase|secret|token|(?:^|_)(?:key|pass)$")
 
 
 def check_text(value: str) -> str:
     if not value.strip():
         raise ValueError("must not be empty")
-    return check_argument(value)
-
-
-def check_argument(value: str) -> str:
     if "\0" in value:
         raise ValueError("must not contain a NUL character")
     return value
@@ -59,19 +55,36 @@ def listed(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
+def check_entries(mapping: object) -> object:
+    """It quotes no key: within braces, YAML makes one of what follows a comma in a password."""
+    if isinstance(mapping, dict) and any(value is None for value in mapping.values()):
+        raise ValueError("an entry has no value; write NAME: VALUE, and quote a value with a comma")
+    return mapping
+
+
+def _check_names(variables: object) -> object:
+    for name in variables if isinstance(variables, dict) else ():
+        if name in SOURCES:
+            raise ValueError(f"{name} is for one variable, as in TOKEN: {{{name}: ...}}")
+        if isinstance(name, str) and not re.fullmatch(r"[^=\0]+", name):
+            raise ValueError("the name of a variable must not be empty, or have = or NUL in it")
+    return check_entries(variables)
+
+
+def _with_public_values(variables: dict[str, Secret], dump: Callable[[Any], Any]) -> Any:
+    dumped = dump(variables)
+    for name in PUBLIC_VARIABLES.intersection(dumped):
+        if not isinstance(variables[name], Reference):
+            dumped[name] = variables[name].reveal()
+    return dumped
+
+
 Text = Annotated[str, AfterValidator(check_text)]
 Url = Annotated[str, AfterValidator(check_url)]
-Environment = dict[
-    Annotated[str, matching(r"[^=\0]+", "the name of an environment variable")],
-    Annotated[str, AfterValidator(check_argument)],
+Environment = Annotated[
+    dict[str, SecretText], BeforeValidator(_check_names), WrapSerializer(_with_public_values)
 ]
 Ids = Annotated[tuple[str, ...], BeforeValidator(listed)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True
-    )
 
 
 class BaseState(Strict):
@@ -118,10 +131,11 @@ class BaseState(Strict):
 
     @property
     def secrets(self) -> list[Secret]:
-        """Values to keep out of reports and the history. Only a variable's name can tell."""
-        variables: Mapping[str, str] = getattr(self, "env", {})
-        named = [Secret(v) for name, v in variables.items() if _SECRET.search(name) and len(v) > 5]
-        return named + [secret for _, secret in secrets_in(self)]
+        """The values to mask in what the run's programs print."""
+        return [secret for path, secret in secrets_in(self) if self._masks(path)]
+
+    def _masks(self, path: KeyPath) -> bool:
+        return path[0] != "env" or path[1] not in PUBLIC_VARIABLES
 
     @property
     def changes_repositories(self) -> bool:
@@ -140,7 +154,7 @@ class BaseState(Strict):
         """What a relative path at this place in the state is relative to."""
         return self._placement.node.at(path).source.directory if self._placement else os.getcwd()
 
-    def surroundings(self, key: str) -> tuple[str, dict[str, str]]:
+    def surroundings(self, key: str) -> tuple[str, dict[str, Secret]]:
         """The directory and the extra environment of the command under this key."""
         return self.directory(key), {}
 

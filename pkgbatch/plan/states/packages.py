@@ -1,14 +1,15 @@
 """A state that takes part in a transaction: some packages, an upgrade, or an autoremove."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Optional, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from pkgbatch.plan.states.base import BaseState, Environment, Strict, listed, matching
+from pkgbatch.plan.secrets import SOURCES, Reference, SecretLine
+from pkgbatch.plan.sources import KeyPath
+from pkgbatch.plan.states.base import BaseState, Environment, check_entries, listed, matching
 from pkgbatch.plan.states.items import Package
-from pkgbatch.workers.protocol import BOOLEANS
+from pkgbatch.plan.strict import Strict
 from pkgbatch.workers.secret import Secret
 
 Value = TypeVar("Value")
@@ -31,15 +32,26 @@ DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
 class Answer(Strict):
     """To a debconf question."""
 
-    value: str = Field(repr=False, description="One line; a list is joined by commas.")
+    value: SecretLine = Field(description="One line; a list is joined by commas.")
     type: Optional[Literal["string", "boolean", "select", "multiselect", "password"]] = Field(
         default=None, description="For a question without a template, or to make a secret."
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _from_value(cls, value: object) -> object:
-        return value if isinstance(value, (dict, cls)) else {"value": value}
+    def _from_value(cls, written: object) -> object:
+        """What is kept out of the plan is a password, unless it has another type."""
+        if isinstance(written, cls):
+            return written
+        fields = dict(written) if isinstance(written, dict) else {"value": written}
+        if "value" not in fields and fields.keys() & SOURCES:
+            fields["value"] = {key: fields.pop(key) for key in SOURCES if key in fields}
+        if isinstance(value := fields.get("value"), Reference) or (
+            isinstance(value, dict) and value.keys() & SOURCES
+        ):
+            fields["type"] = fields.get("type") or "password"
+        check_entries({key: value for key, value in fields.items() if key != "type"})
+        return fields
 
     @field_validator("value", mode="before")
     @classmethod
@@ -48,8 +60,6 @@ class Answer(Strict):
             value = ", ".join(value)
         elif isinstance(value, (bool, int)):
             value = str(value).lower()
-        if isinstance(value, str) and not value.isprintable():
-            raise ValueError("must be one line of printable text")
         return value
 
 
@@ -75,7 +85,7 @@ class PackageState(BaseState):
     )
     refresh: bool = Field(default=False, description="Refresh metadata first, if there is work.")
     batch: bool = Field(default=True, description="false gives this state a transaction alone.")
-    debconf: dict[Question, Answer] = Field(
+    debconf: Annotated[dict[Question, Answer], BeforeValidator(check_entries)] = Field(
         default_factory=dict, description="Answers for the packages' questions. Nothing on rpm."
     )
     env: Environment = Field(default_factory=dict, description="For this state's package scripts.")
@@ -105,7 +115,7 @@ class PackageState(BaseState):
 
     @field_validator("env")
     @classmethod
-    def _check_root(cls, value: dict[str, str]) -> dict[str, str]:
+    def _check_root(cls, value: dict[str, Secret]) -> dict[str, Secret]:
         for name in value.keys() & {"DPKG_ROOT", "DPKG_ADMINDIR"}:
             raise ValueError(f"{name} would send the packages to another system")
         return value
@@ -144,16 +154,11 @@ class PackageState(BaseState):
     def wants_newest(self) -> bool:
         return self.ensure == "latest" or self.upgrade is not None
 
-    @property
-    def secrets(self) -> list[Secret]:
-        """A question's template decides. Until that has been read, a telling name counts too."""
-        return super().secrets + [
-            Secret(answer.value)
-            for question, answer in self.debconf.items()
-            if answer.type == "password"
-            or (answer.type is None and re.search("(?i)pass|secret|pw", question))
-            if answer.type == "password" or answer.value.lower() not in BOOLEANS
-        ]
+    def _masks(self, path: KeyPath) -> bool:
+        """An answer without this type is masked once its template shows it to be a password."""
+        if path[0] == "debconf":
+            return self.debconf[str(path[1])].type == "password"
+        return super()._masks(path)
 
     @property
     def summary(self) -> str:

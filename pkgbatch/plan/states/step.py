@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Optional, Union
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from pkgbatch.plan.states.base import BaseState, Environment, Text, check_text, matching
+from pkgbatch.workers.secret import Secret
 
 StepName = Annotated[str, matching(r"\w[\w-]*", "a step name: letters, digits, _ and -")]
 
@@ -68,6 +69,6 @@ class Step(BaseState):
     def changes_repositories(self) -> bool:
         return self.refresh
 
-    def surroundings(self, key: str) -> tuple[str, dict[str, str]]:
+    def surroundings(self, key: str) -> tuple[str, dict[str, Secret]]:
         cwd = os.path.join(self.directory("cwd"), self.cwd) if self.cwd else self.directory(key)
         return cwd, self.env

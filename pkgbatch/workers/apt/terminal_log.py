@@ -12,10 +12,9 @@ import apt_pkg
 class TerminalLog:
     """One entry, for the process that reads the scripts' output. A failure to write is ignored."""
 
-    def __init__(self, secrets: Sequence[str]) -> None:
+    def __init__(self, _unused: Sequence[str] = ()) -> None:
         self._path = apt_pkg.config.find_file("Dir::Log::Terminal")
         apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
-        self._secrets = [secret.strip().encode() for secret in secrets if secret.strip()]
         self._stream: Optional[IO[bytes]] = None
 
     def begin(self) -> None:
@@ -27,12 +26,10 @@ class TerminalLog:
                 shutil.chown(self._path, group="adm")
         self.write(time.strftime("\nLog started: %F  %T\n").encode())
 
-    def write(self, line: bytes) -> None:
-        for secret in self._secrets:
-            line = line.replace(secret, b"***")
+    def write(self, masked: bytes) -> None:
         if self._stream:
             with suppress(OSError):
-                self._stream.write(line)
+                self._stream.write(masked)
 
     def end(self) -> None:
         self.write(time.strftime("Log ended: %F  %T\n").encode())

@@ -6,9 +6,10 @@ installs, because it is the one that holds dpkg's lock.
 
 import os
 import re
-from typing import IO, Callable, Dict, List, Optional, Tuple
+from typing import Callable, Dict, Iterator, List, Match, Optional, Tuple
 
-from pkgbatch.workers.answers import TRANSCRIPT_LIMIT, tail
+from pkgbatch.workers import scrubber
+from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT
 from pkgbatch.workers.apt.database import key_of
 from pkgbatch.workers.apt.terminal_log import TerminalLog
 from pkgbatch.workers.protocol import Fault, Reply, Transcript
@@ -16,14 +17,18 @@ from pkgbatch.workers.record import decode, encode
 from pkgbatch.workers.runtime import channel
 
 _END = b"\n\0pkgbatch: end of transcript\n"
-_STATUS = re.compile(r"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):")
+# apt may write its status in the middle of a script's line, and so in the middle of a secret.
+_STATUS = re.compile(rb"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):.*\n")
 _HEADING = re.compile(r"Preparing to unpack |Setting up |Removing |Purging |Processing triggers ")
 _ERROR = re.compile(r"dpkg: error processing (?:package|archive) (.+?) \(--\w[\w-]*\):")
 _CLASH = re.compile(r"trying to overwrite .*, which is also in package (\S+)")
 _SCRIPT = re.compile(r" script subprocess| subprocess .* script")
 _SETTING_UP = re.compile(r"Setting up (\S+) ")
 _CONFIGURATION = re.compile(r"Configuration file '(/.*?)'")
-_LINE_LIMIT = 2**16
+_CUES = b"""
+    Preparing Setting Removing Purging Processing dpkg: overwrite subprocess Configuration
+""".split()
+"""Output without any of these matches none of those patterns, and need not be read by the line."""
 
 
 def _key(qualified: str) -> str:
@@ -31,38 +36,55 @@ def _key(qualified: str) -> str:
     return key_of(name, arch)
 
 
+def _blocks(descriptor: int) -> Iterator[bytes]:
+    """Whole lines, as many as have come, up to the end mark. A very long line comes in parts."""
+    rest = b""
+    for chunk in iter(lambda: os.read(descriptor, scrubber.CHUNK), b""):
+        data, ended, _ = (rest + chunk).partition(_END[1:])
+        cut = data.rfind(b"\n") + 1
+        cut = len(data) if len(data) - cut > scrubber.CHUNK else cut
+        yield data[:cut]
+        rest = data[cut:]
+        if ended:
+            break
+    yield rest
+
+
+class _Passage:
+    """What was printed about one package. Its facts are read before anything is masked."""
+
+    def __init__(self) -> None:
+        self.said = scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
+        self.culprit: Optional[str] = None
+        self.rivals: List[str] = []
+        self.blames_script = False
+
+
 class _Reader:
     def __init__(self, archives: Dict[str, str], log: TerminalLog) -> None:
         self._archives, self._log = archives, log
-        self._output = bytearray()
         self._configuring = ""
         self._set_aside: Dict[str, List[str]] = {}
-        self._passage = ""
-        self._culprit: Optional[str] = None
+        self._passage = _Passage()
         self.faults: List[Fault] = []
         self.last_words = ""
 
-    def read(self, stream: IO[bytes]) -> Transcript:
+    def read(self, descriptor: int) -> Transcript:
         self._log.begin()
-        for raw in iter(lambda: stream.readline(_LINE_LIMIT), b""):
-            if raw == _END[1:]:
-                break
-            line = raw.decode(errors="replace")
-            status = _STATUS.match(line)
-            if status:
-                package = status.group(1).split(":")[0].replace("dpkg-exec", "")
-                channel.progress("install", package, float(status.group(2)) / 100)
-            else:
-                self._log.write(raw)
-                self._output += raw
-                del self._output[: -2 * TRANSCRIPT_LIMIT]
+        output = scrubber.Tail(scrubber.known, TRANSCRIPT_LIMIT)
+        for block in _blocks(descriptor):
+            printed = _STATUS.sub(_report_progress, block)
+            self._log.write(output.feed(printed))
+            if self._passage.culprit is None and not any(word in printed for word in _CUES):
+                self._passage.said.feed(printed)
+                continue
+            for line in printed.splitlines(True):
                 self._add(line)
-                self._note_configuration(line)
         self._close()
+        self._log.write(output.finish())
         self._log.end()
-        output = tail(self._output.decode(errors="replace"), TRANSCRIPT_LIMIT)
         there = {k: list(filter(os.path.exists, paths)) for k, paths in self._set_aside.items()}
-        return Transcript(output, there)
+        return Transcript(output.text(), there)
 
     def _note_configuration(self, line: str) -> None:
         package, file = _SETTING_UP.match(line), _CONFIGURATION.match(line)
@@ -71,13 +93,18 @@ class _Reader:
         elif file:
             self._set_aside.setdefault(self._configuring, []).append(f"{file.group(1)}.dpkg-dist")
 
-    def _add(self, line: str) -> None:
-        if _HEADING.match(line) or (self._culprit is not None and not line.startswith(" ")):
+    def _add(self, raw: bytes) -> None:
+        line = raw.decode(errors="replace")
+        if _HEADING.match(line) or (self._passage.culprit is not None and line[0] != " "):
             self._close()
-        self._passage = tail(self._passage + line)
-        error = _ERROR.search(line)
+        passage, error, clash = self._passage, _ERROR.search(line), _CLASH.search(line)
+        passage.said.feed(raw)
+        passage.blames_script |= bool(_SCRIPT.search(line))
         if error:
-            self._culprit = self._package(error.group(1))
+            passage.culprit = self._package(error.group(1))
+        if clash:
+            passage.rivals = [_key(clash.group(1))]
+        self._note_configuration(line)
 
     def _package(self, subject: str) -> str:
         if "/" not in subject:
@@ -92,15 +119,20 @@ class _Reader:
         )
 
     def _close(self) -> None:
-        if self._culprit is not None:
-            packages = [self._culprit] if self._culprit else []
-            clash = _CLASH.search(self._passage)
-            packages += [_key(clash.group(1))] if clash else []
-            kind = "clash" if clash else "script" if _SCRIPT.search(self._passage) else "failed"
-            self.faults.append(Fault(kind, packages, self._passage.strip()))
-            self._passage, self._culprit = "", None
-        self.last_words = self._passage
-        self._passage = ""
+        passage, self._passage = self._passage, _Passage()
+        passage.said.finish()
+        self.last_words = passage.said.text()
+        if passage.culprit is not None:
+            packages = ([passage.culprit] if passage.culprit else []) + passage.rivals
+            kind = "clash" if passage.rivals else "script" if passage.blames_script else "failed"
+            self.faults.append(Fault(kind, packages, self.last_words.strip()))
+            self.last_words = ""
+
+
+def _report_progress(status: Match[bytes]) -> bytes:
+    package = status.group(1).decode(errors="replace").split(":")[0].replace("dpkg-exec", "")
+    channel.progress("install", package, float(status.group(2)) / 100)
+    return b""
 
 
 def record(
@@ -115,7 +147,7 @@ def record(
             os.close(sink)
             os.close(answer_source)
             reader = _Reader(archives, log)
-            transcript = reader.read(open(source, "rb"))  # noqa: SIM115
+            transcript = reader.read(source)
             with open(answer_sink, "wb") as answer:
                 answer.write(encode(Reply((reader.faults, reader.last_words, transcript))))
         finally:

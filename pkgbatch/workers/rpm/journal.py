@@ -2,21 +2,27 @@
 
 from __future__ import absolute_import
 
+import os
 import re
 
-from pkgbatch.workers.answers import TRANSCRIPT_LIMIT, tail, words_of
+from pkgbatch.workers import scrubber
+from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT, tail, words_of
 from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm.package import key, label, spellings
 from pkgbatch.workers.runtime import channel
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Tuple
+    from typing import Any, Dict, List, Optional, Set, Tuple
 
     from pkgbatch.workers.protocol import FaultKind
     from pkgbatch.workers.rpm.package import Rpm
 
 _DISK_FULL = re.compile(r"needs \S+ (more space|more inodes|on the)")
+_SET_ASIDE = re.compile(b" created as (/.{1,4096})[.]rpmnew")
+_LONGEST_WARNING = 5000
+_ALLOWANCE = 2**22
+"""dnf keeps what every script printed in memory. After this much, it gets only their last words."""
 
 
 class Journal(object):
@@ -32,6 +38,9 @@ class Journal(object):
         self._names = {package.name: key(package) for package in packages}
         self._output = {}  # type: Dict[Optional[str], str]
         self.printed = ""
+        self.set_aside = set()  # type: Set[str]
+        """The configuration files beside which rpm has put a .rpmnew."""
+        self._allowance = _ALLOWANCE
         self._errors = []  # type: List[Tuple[Optional[str], str, bool]]
         self._refusals = []  # type: List[Fault]
 
@@ -39,6 +48,30 @@ class Journal(object):
         # type: (str, float) -> None
         self.started = True
         channel.progress("install", name, fraction)
+
+    def read(self, descriptor):
+        # type: (int) -> bytes
+        """Returns the masked end of what is new in the file to which rpm and its scripts print."""
+        limit = TRANSCRIPT_LIMIT if self._allowance > 0 else OUTPUT_LIMIT
+        end, before = scrubber.Tail(scrubber.known, limit), b""
+        for chunk in iter(lambda: os.read(descriptor, scrubber.CHUNK), b""):
+            end.feed(chunk)
+            self.note_files(before + chunk)
+            before = chunk[-_LONGEST_WARNING:]
+        end.finish()
+        masked = end.text().encode("utf-8")
+        self._allowance -= len(masked)
+        return masked
+
+    def note_files(self, said):
+        # type: (bytes) -> None
+        """It takes what rpm said unmasked, since a variable's value may be a part of a path."""
+        self.set_aside.update(str(p.decode("utf-8", "replace")) for p in _SET_ASIDE.findall(said))
+
+    def intercept(self, callback_class):
+        # type: (Any) -> None
+        """dnf 4 and yum read script output through this one method, for their logs and history."""
+        callback_class._scriptOutput = lambda own: self.read(own._readpipe.fileno()) or None
 
     def output(self, package, text):
         # type: (str, str) -> None

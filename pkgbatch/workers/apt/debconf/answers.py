@@ -34,15 +34,14 @@ class Answers:
     def preseed(
         self, scripts: Scripts, archives: Dict[str, str], moving: Collection[str]
     ) -> List[str]:
-        """Stores the answers for a transaction, and returns those that are secret."""
+        """Stores the answers for a transaction."""
         if not scripts.answers:
             return []
         from pkgbatch.workers.apt.debconf.preseeding import Preseeding
 
         self._preseeding = Preseeding(scripts.answers, _packages(archives), moving)
         self._preseeding.store()
-        declared = [answer.value for answer in scripts.answers if answer.type == "password"]
-        return self._preseeding.secrets + declared
+        return []
 
     def in_force(self) -> ContextManager[Any]:
         return self._preseeding.in_force() if self._preseeding else ExitStack()

@@ -7,12 +7,13 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Dict, List, Optional, Sequence, Set
 
-from pkgbatch.workers.answers import WorkerError, tail
+from pkgbatch.workers.answers import OUTPUT_LIMIT, WorkerError
 from pkgbatch.workers.apt.debconf.confinement import forbid_writing
 from pkgbatch.workers.apt.debconf.database import Debconf, decoded, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.runtime import system
+from pkgbatch.workers.scrubber import read_tail
 
 _NOBODY = 65534
 _MOST_REPEATS = 10
@@ -160,5 +161,5 @@ def _become_nobody() -> None:
 
 
 def _last_words(output: Any) -> str:
-    output.seek(max(0, output.seek(0, os.SEEK_END) - 2**16))
-    return tail(output.read().decode(errors="replace").strip())
+    os.lseek(output.fileno(), 0, os.SEEK_SET)
+    return read_tail(output.fileno(), OUTPUT_LIMIT).strip()

@@ -16,7 +16,6 @@ class Preseeding:
         self, answers: Sequence[Answer], packages: Packages, moving: Collection[str]
     ) -> None:
         asked = judging.look_up(answers, packages, list(moving))
-        self.secrets = [question.answer for question in asked if question.is_secret]
         # The other answers are for packages that this transaction does not configure.
         self._questions = [q for q in asked if any(owner.key in moving for owner in q.owners)]
         if not database.is_installed():

@@ -4,6 +4,7 @@ import difflib
 import re
 from typing import Collection, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
+from pkgbatch.workers import scrubber
 from pkgbatch.workers.apt.debconf import notes
 from pkgbatch.workers.apt.debconf.database import Stored
 from pkgbatch.workers.apt.debconf.packages import SCRIPTS, Package, Packages, Template
@@ -14,6 +15,7 @@ _REGISTER = re.compile(
     r"""(?m)^[^#\n]*?(?:db_register|\bregister ?\()\s*([^\s,]+),?\s+([^\s;)]+)"""
 )
 _SCRIPT_VARIABLE = re.compile(r"\$\{[^}]*\}?|\$\(.*|\$\w+")
+_TELLING = re.compile("(?i)pass|secret|pw|token")
 _MOST_CHOICES = 80
 
 
@@ -68,10 +70,14 @@ def find(
         likely = packages.named([*own, name.partition("/")[0], *earlier])
         likely += [package for package in packages.incoming if package not in likely]
         owners, template, presumed = _asked_at_run_time(name, likely, packages)
-    template = template or Template(stored.type if stored else answer.type or "string")
+    text = answer.value.reveal().strip()
+    # Without a template and a type, the name is all that there is to go by.
+    likely_type = "password" if _TELLING.search(name) and text.lower() not in BOOLEANS else "string"
+    template = template or Template(stored.type if stored else answer.type or likely_type)
     secret = template.type == "password" or (template.type, answer.type) == ("string", "password")
-    value = _spelt(answer.value.strip(), template)
-    return Question(name, value, template, owners, stored, secret, presumed)
+    if secret:
+        scrubber.known.add([answer.value])
+    return Question(name, _spelt(text, template), template, owners, stored, secret, presumed)
 
 
 def _asked_at_run_time(

@@ -62,7 +62,7 @@ def rehearse(
                 with system.environment(variables):
                     conversation.run(debconf, package, command, as_nobody, read_only=True)
             except ScriptFailed as error:
-                conversation.failure = _masked(str(error), [*stored, *offered])
+                conversation.failure = str(error)
             for name in conversation.written.union(conversation.asked):
                 left = debconf.show(name)
                 if left:
@@ -95,14 +95,6 @@ def _with_least_privilege(
     if outcome.failure:
         raise ScriptFailed(f"the config script of {package.key} failed: {outcome.failure}")
     return outcome
-
-
-def _masked(text: str, questions: Sequence[Question]) -> str:
-    """An error may reach the engine before it has learnt which answers are passwords."""
-    for question in questions:
-        if question.is_secret and question.answer:
-            text = text.replace(question.answer, "***")
-    return text
 
 
 def _file(package: Package, name: str, folder: str) -> str:

@@ -10,6 +10,7 @@ import dnf.goal
 import dnf.lock
 import dnf.selector
 import dnf.transaction
+import dnf.yum.rpmtrans
 import hawkey
 import rpm
 
@@ -253,6 +254,7 @@ class Dnf4(Backend):
         base.download_packages(later)
 
     def commit(self, journal: Journal) -> None:
+        journal.intercept(dnf.yum.rpmtrans.RPMTransaction)
         with configuration.naming_lock_holder():
             self._base.do_transaction(Installs(journal))
 

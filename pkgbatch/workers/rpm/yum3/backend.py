@@ -411,6 +411,7 @@ class Yum3(Backend):
 
     def commit(self, journal):
         # type: (Journal) -> None
+        journal.intercept(yum.rpmtrans.RPMTransaction)
         self._base._doTestTransaction(_NoEvents())
         try:
             self._base._doTransaction(_NoEvents(), display=_Display(journal))

@@ -1,0 +1,42 @@
+"""The base of the plan's models. They refuse unknown keys, and their errors keep no input."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from pkgbatch.workers.secret import MASK
+
+
+def _without_input(validate: Callable[..., Any]) -> Callable[..., Any]:
+    """`hide_input_in_errors` covers only the message, and not `errors()` or `json()`."""
+
+    @wraps(validate)
+    def guarded(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return validate(*arguments, **keywords)
+        except ValidationError as invalid:
+            title, errors = invalid.title, invalid.errors(include_url=False)
+        details = [
+            InitErrorDetails(
+                type=PydanticCustomError(e["type"], e["msg"]), loc=e["loc"], input=MASK
+            )
+            for e in errors
+        ]
+        # Outside the handler, or the first error would be this one's context.
+        raise ValidationError.from_exception_data(title, details, hide_input=True)
+
+    return guarded
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True
+    )
+
+    if not TYPE_CHECKING:
+        __init__ = _without_input(BaseModel.__init__)
+        model_validate = classmethod(_without_input(BaseModel.model_validate.__func__))
+        model_validate_json = classmethod(_without_input(BaseModel.model_validate_json.__func__))
