@@ -1,8 +1,7 @@
 """The dnf5 backend."""
 
 import os
-import re
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 import libdnf5
@@ -13,10 +12,13 @@ from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadabl
 from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks, urls
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
+from pkgbatch.workers.rpm.dnf5.log import Log
+from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.runtime import locks
+from pkgbatch.workers.runtime.files import PUBLIC_FOLDER, make_folder
 from pkgbatch.workers.versions import Versions
 
 _TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
@@ -34,6 +36,7 @@ class Dnf5(Backend):
     def __init__(self) -> None:
         self._quiet = configuration.quiet_base()
         self._config = self._quiet.get_config()
+        self._logs: List[Log] = []
 
     def describe(self) -> str:
         version = libdnf5.conf.get_library_version()
@@ -115,7 +118,7 @@ class Dnf5(Backend):
 
     def lock(self) -> None:
         persistent = self._config.get_persistdir_option().get_value()
-        os.makedirs(persistent, exist_ok=True)
+        make_folder(persistent, PUBLIC_FOLDER)
         locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
         locks.expect_free(_TRANSACTION_LOCK)
 
@@ -131,9 +134,12 @@ class Dnf5(Backend):
             self._base = base = configuration.configured_base()
             self._downloads = Downloads()
             base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
+            if not scope.dry_run:
+                self._logs.append(Log(base, scratch))
             configuration.prepare(base, scope, scratch, with_paths)
             return configuration.load_repositories(base, scope, self._downloads)
 
+        self._scratch = scratch
         failed = attempt(scope)
         if failed and scope.refresh != "never":
             # dnf5 drops a repository that it cannot refresh, and a base loads only once.
@@ -143,6 +149,7 @@ class Dnf5(Backend):
         if files:
             base.get_repo_sack().add_cmdline_packages(list(files.values()))
         holds.lift(base, unlocked)
+        self._flush_logs()
         return Catalogue(base), failed
 
     def resolve(self, job: Job, may_erase: bool) -> Moves:
@@ -251,22 +258,27 @@ class Dnf5(Backend):
 
     def commit(self, journal: Journal) -> None:
         locks.expect_free(_TRANSACTION_LOCK)
-        callbacks = Installs(self._transaction, journal)
-        self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
-        self._transaction.set_description("pkgbatch install")
-        # Only the log gets rpm's warnings, such as that of a new .rpmnew file.
-        with open(
-            os.path.join(self._config.get_logdir_option().get_value(), configuration.LOG), "ab+"
-        ) as log:
+        log = self._logs[-1]
+        with closing(ScriptOutput(self._scratch)) as output:
+            callbacks = Installs(self._transaction, journal, output, log)
+            self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
+            self._transaction.set_description("pkgbatch install")
             problem = _run(self._transaction)
-            for warning in re.findall(r"WARNING \[rpm\] (.*)", log.read().decode(errors="replace")):
-                journal.output("", f"warning: {warning}\n")
+        log.flush()
+        for warning in log.warnings:
+            journal.note_files(warning)
+            journal.output("", f"warning: {warning.decode(errors='replace')}\n")
         if problem:
             unsigned = self._transaction.get_gpg_signature_problems()
             journal.refusal(problem, "untrusted" if unsigned else "failed")
 
     def close(self) -> None:
         """The locks go with the process."""
+        self._flush_logs()
+
+    def _flush_logs(self) -> None:
+        for log in self._logs:
+            log.flush()
 
 
 def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:

@@ -6,6 +6,8 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import libdnf5
 
+from pkgbatch.workers.rpm.dnf5.log import Log
+from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
 from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.runtime import channel
 
@@ -55,20 +57,30 @@ class Downloads(libdnf5.repo.DownloadCallbacks):
 
 
 class Installs(libdnf5.rpm.TransactionCallbacks):
-    def __init__(self, transaction: Any, journal: Journal) -> None:
+    def __init__(self, transaction: Any, journal: Journal, output: ScriptOutput, log: Log) -> None:
         super().__init__()
         self._transaction = transaction
         self._journal = journal
+        self._output = output
+        self._log = log
+
+    @_safe
+    def before_begin(self, _total: int) -> None:
+        self._output.divert()
 
     @_safe
     def elem_progress(self, item: Any, done: int, total: int) -> None:
         self._journal.progress(item.get_package().get_name(), (done + 1) / (total or 1))
+        self._log.flush()
 
     @_safe
     def script_stop(self, _item: Any, nevra: Any, kind: int, code: int) -> None:
         build = f"{nevra.get_version()}-{nevra.get_release()}.{nevra.get_arch()}"
         package = f"{nevra.get_name()}-{build}"
-        self._journal.output(package, self._transaction.get_last_script_output())
+        printed = self._output.take(self._journal)
+        self._journal.output(package, printed)
+        self._log.script_printed(printed)
+        self._log.flush()
         if code:
             script = self.script_type_to_string(kind)
             early = (

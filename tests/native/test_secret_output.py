@@ -1,0 +1,116 @@
+"""What package scripts print is masked in every log and history, and takes bounded memory."""
+
+import json
+
+import pytest
+
+from containers.packages import Fixture
+from tests.support.plans import state
+
+TOKEN, KEY = "canary-token-0123456789", "canary-line-one\ncanary-line-two"
+# The loop puts the token across every boundary at which a reader may cut.
+BLAB = """
+printf 'split '; printf %s "$WORD" | head -c 9; sleep 0.2; printf '%s\\n' "$WORD" | tail -c +10
+n=0; while [ $n -lt 600 ]; do n=$((n + 1)); printf '%s%s\\n' $n "$WORD"; done
+printf '%s\\n' "$KEY" | sed 's/$/\\r/' >&2
+echo "last $SHORT $WORD in $TZ"
+"""
+FLOOD = """
+yes "$WORD is in a line of ordinary length, in a long output" | head -c $(($(cat /tmp/mb) * 500000))
+yes "$WORD" | tr -d '\\n' | head -c $(($(cat /tmp/mb) * 500000))
+echo; echo "the end of $WORD"
+"""
+PHRASE = """
+. /usr/share/debconf/confmodule
+db_get quiet/phrase; echo "the phrase is $RET"; echo "$RET" | md5sum > /etc/quiet
+"""
+FIXTURES = [
+    Fixture("blabber", repo="talk", scripts={"pre": f"{BLAB}\nexit 1"}),
+    Fixture("flood", repo="talk", scripts={"post": FLOOD}),
+    Fixture(
+        "quiet",
+        repo="talk",
+        only="apt",
+        control={"templates": "Template: quiet/phrase\nType: password\nDescription: x"},
+        scripts={"post": PHRASE},
+    ),
+]
+LOGS = {"apt": "/var/log/apt/term.log", "dnf": "/var/log/dnf.rpm.log", "dnf5": "/var/log/dnf5.log"}
+PEAK = """
+import json, resource, subprocess, sys, time
+started = time.monotonic()
+code = subprocess.call(sys.argv[1], shell=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+print(json.dumps([code, peak, round(time.monotonic() - started, 1)]))
+"""
+
+
+@pytest.fixture
+def host(new_host):
+    return new_host(fixtures=FIXTURES).subscribe("talk")
+
+
+def files_with(host, text):
+    folders = "/var/log /var/lib /var/cache /var/tmp /usr/lib/sysimage /tmp"
+    return host.run(f"grep -rlsF --exclude-dir=lists {text} {folders}").out.split()
+
+
+@pytest.mark.only("apt", "dnf", "dnf5", "yum")  # Each has its own way to a log.
+def test_what_a_script_prints_is_masked_everywhere_and_names_stay_true(host):
+    host.have("configured=1.0-1")
+    host.write("/etc/configured.conf", "mine")
+    host.write("/root/key", f"{KEY}\n")
+    env = {"WORD": {"from_env": "GIVEN"}, "KEY": {"from_file": "/root/key"}, "TZ": "Etc/UTC"}
+    env |= {"SHORT": {"from_env": "PIN"}, "NAME": "blabber", "PART": "configured"}
+    given = f"GIVEN={TOKEN} PIN=zq7x"
+
+    failed = host.apply([state("blabber", env=env)], "--report", "/tmp/report", prefix=given)
+    assert (failed.reason("blabber"), failed.difference) == ("script", {})
+    assert "***\nlast *** *** in Etc/UTC" in failed.comment("blabber").replace("\r", "")
+    assert "split ***\n1***\n" in host.pkgbatch("history", "1").out
+    if host.provider == "yum":
+        assert "600***" in host.sh("yum history info")
+    else:
+        assert "600***" in host.sh(f"cat {LOGS[host.provider]}")
+    for part in ("canary", "0123456789", "zq7x"):
+        assert part not in repr(failed) + failed.err
+    assert files_with(host, "-e canary- -e token-0123 -e zq7x") == []
+
+    upgraded = host.apply([state("configured", ensure="latest", env=env)], prefix=given)
+    assert upgraded.comment("configured").startswith("upgraded configured; ")
+    assert "the new one is in /etc/configured.conf." in upgraded.comment("configured")
+
+
+@pytest.mark.only("apt")
+@pytest.mark.parametrize("kept", ["in the plan", pytest.param("in a file", marks=pytest.mark.long)])
+def test_a_password_with_an_unusual_name_and_no_type_is_kept_from_other_users(host, kept):
+    host.write("/root/phrase", f"{TOKEN}\n")
+    answer = TOKEN if kept == "in the plan" else {"from_file": "phrase"}
+    host.sh(host.command([state("quiet", debconf={"quiet/phrase": answer})], plan="/root/p.json"))
+    assert host.sh("cat /etc/quiet") == host.sh(f"echo {TOKEN} | md5sum")
+    assert "the phrase is ***" in host.sh(f"cat {LOGS['apt']}")
+    holders = files_with(host, TOKEN)
+    assert {path.removesuffix("-old") for path in holders} == {"/var/cache/debconf/passwords.dat"}
+    assert set(host.sh(f"stat -c %a {' '.join(holders)}").split()) == {"600"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("printer", ["script", "step"])
+def test_ten_times_the_output_takes_no_more_memory(host, printer):
+    host.write("/tmp/peak.py", PEAK)
+    fields = {"packages": ["flood"]} if printer == "script" else {"run": FLOOD}
+    command = host.command([{"id": "it", "env": {"WORD": TOKEN}, **fields}], plan="/root/p.json")
+    peaks = {}
+    for size in (6, 60):
+        host.write("/tmp/mb", str(size))
+        told = host.sh(f"/opt/pkgbatch/bin/python /tmp/peak.py '{command} > /tmp/out'")
+        code, peaks[size], seconds = json.loads(told)
+        print(f"{host.provider}, {printer}, {size} MB: {peaks[size]} MB at most, {seconds} s")
+        assert code == 0
+        if printer == "script":
+            assert "the end of ***" in host.pkgbatch("history", "--json", str(len(peaks))).out
+            host.native("remove", "flood")
+        else:
+            assert "the end of ***" in host.sh("cat /tmp/out")
+        assert files_with(host, TOKEN) == []
+    assert peaks[60] < peaks[6] + 10
