@@ -85,7 +85,7 @@ class Session:
             allow_downgrades=allow_downgrades,
         )
         self._provider = provider
-        self._admit = Admission(self._context.scrubber).admit
+        self._admission = Admission(self._context.scrubber)
         self._outlook = Outlook()
         self._results = Results(self._context, self._outlook)
         self._recorder = Recorder(self._context, self.report, wanted=history)
@@ -104,14 +104,14 @@ class Session:
 
     def check(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish the states that need no transaction, and return only those. Sets their marks."""
-        given = self._admit(package_states(states))
+        given = self._admission.admit(package_states(states))
         if not given or self._context.stopping:
             return {}
         return self._results.add(given, self._started().check(given))
 
     def install(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish all the states, in as few transactions as their options allow."""
-        given = self._admit(package_states(states))
+        given = self._admission.admit(package_states(states))
         return self._results.add(given, self._started().install(given)) if given else {}
 
     def install_in_order(
@@ -119,7 +119,7 @@ class Session:
     ) -> dict[str, PackageResult]:
         """Finish the leading states that one transaction can serve exactly as one native command
         each would, and return only those. Meanwhile, download for the `later` states."""
-        given = self._admit(package_states(states))
+        given = self._admission.admit(package_states(states))
         if not given:
             return {}
         results = self._started().install_in_order(given, package_states(later))
@@ -138,7 +138,7 @@ class Session:
 
         Knowing the plan, the session downloads ahead, and lets only requisites order states.
         """
-        self._admit(plan.states)
+        self._admission.admit(plan.states)
         self._outlook.expect(plan.graph)
         self._results.expect(plan.states)
         if locked := self._context.locked:
@@ -151,14 +151,14 @@ class Session:
 
     def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
         """Evaluate gates. Finish the states that one stops, and return only those."""
-        results = (closed_gate(state, self._context) for state in self._admit(states))
+        results = (closed_gate(state, self._context) for state in self._admission.admit(states))
         return self._results.add(states, filter(None, results))
 
     def run(self, step: Step | RepositoryState, watched_changes: Sequence[str] = ()) -> StateResult:
         """Run one step or repository state, whatever its requisites and gates say."""
         if self._context.stopping:
             return self.withhold(Withheld(step, "blocked", "not run: the run was interrupted"))
-        (step,) = self._admit([step])
+        (step,) = self._admission.admit([step])
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
         result: StateResult
         if isinstance(step, RepositoryState):

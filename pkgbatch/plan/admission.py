@@ -22,6 +22,8 @@ class Admission:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
         self._values: dict[tuple[Reference, Check], Secret] = {}
+        self.runs_scripts = True
+        """Without scripts, `env` and answers that are kept elsewhere are left out, and not read."""
 
     def admit(self, states: Iterable[AnyState]) -> list[AnyState]:
         """The states with a value for each reference. Raises `PlanError` if one has none."""
@@ -34,9 +36,14 @@ class Admission:
 
     def _filled(self, state: AnyState, problems: list[Problem]) -> AnyState:
         for path, secret in list(secrets_in(state)):
+            if not isinstance(secret, Reference):
+                continue
+            if path[0] in ("env", "debconf") and not self.runs_scripts:
+                rest = {k: v for k, v in getattr(state, str(path[0])).items() if k != path[1]}
+                state = _replaced(state, path[:1], rest)
+                continue
             try:
-                if isinstance(secret, Reference):
-                    state = _replaced(state, path, self._read(secret))
+                state = _replaced(state, path, self._read(secret))
             except ValueError as error:
                 message = f"state {quote(state.id)}: {'.'.join(map(str, path))}: {error}"
                 problems.append(Problem(state.origin(*path), message))
@@ -48,7 +55,7 @@ class Admission:
         return self._values[key]
 
 
-def _replaced(whole: Any, path: KeyPath, value: Secret) -> Any:
+def _replaced(whole: Any, path: KeyPath, value: object) -> Any:
     if not path:
         return value
     key, rest = str(path[0]), path[1:]
