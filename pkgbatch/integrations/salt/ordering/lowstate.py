@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Any
 
+from pkgbatch.text import scrub
+
 REQUISITES = (
     *("require", "watch", "onchanges", "onfail"),
     *("require_any", "watch_any", "onchanges_any", "onfail_any", "onfail_all"),
@@ -16,6 +18,7 @@ REQUISITES = (
 
 Low = Mapping[str, Any]
 
+_PLAINLY_NAMED = ("pkg", "file", "service", "user", "group")
 _FIRST_AUTOMATIC_ORDER = 10_000
 _ORDER_OF_LAST = 1_000_000
 
@@ -46,9 +49,10 @@ class Chunk:
 
     @property
     def label(self) -> str:
-        name = str(self.low["name"]).partition("\n")[0]  # a command may be a whole script
-        detail = "" if name == str(self.low["__id__"]) else f" ({name})"
-        return f"{self.function} {self.low['__id__']}{detail}"
+        """Any name but a package's or a path may be a command or an address, with a password."""
+        name, state_id = str(self.low["name"]), str(self.low["__id__"])
+        is_plain = name != state_id and self.kind in _PLAINLY_NAMED and "://" not in name
+        return scrub(f"{self.function} {state_id}{f' ({name})' if is_plain else ''}")
 
     @cached_property
     def follows_a_package(self) -> bool:

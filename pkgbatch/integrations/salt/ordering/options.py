@@ -97,7 +97,7 @@ def _why_not_plain(chunk: Chunk, family: str) -> str | None:
     has_versions = chunk.low["fun"] == "installed" and not chunk.low.get("sources")
     for name, version in packages(chunk).items():
         if not _PLAIN_NAME.fullmatch(name):
-            return f"{name!r} is not a plain package name"
+            return f"{'a URL' if '://' in name else repr(name)} is not a plain package name"
         if has_versions and version and not _PLAIN_VERSION[family].fullmatch(version):
             return f"{version!r} is not a whole version"
     return None

@@ -63,8 +63,10 @@ class Rehearsal:
             returned = function(*call["args"], **call["kwargs"])
         except _Called as called:
             return translate(chunk, self._stock, called.name, called.arguments)
-        except Exception as error:  # in its own place, Salt will report it
-            raise MustWait(str(error)) from None
+        except MustWait:
+            raise
+        except Exception as error:  # Salt will report it, and its text may have a whole URL
+            raise MustWait(f"raises {type(error).__name__}") from None
         if returned["result"]:
             self._idle.add(chunk)
         elif chunk.low.get("sources"):

@@ -30,8 +30,8 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
             saltenv=arguments["saltenv"],
             normalize=options.removes(chunk),
         )
-    except Exception as error:  # each of Salt's file clients has errors of its own
-        raise MustWait(f"has a source or a list that cannot be read: {error}") from None
+    except Exception:  # Salt will report it, and its text has the whole URL
+        raise MustWait("has a source or a list that cannot be read") from None
     if not targets:
         raise MustWait("has no package to act on")
     if any(key in stock.locked for key in targets):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shutil
 import tempfile
 import zipfile
@@ -12,6 +14,7 @@ from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
+from ansible_collections.pkgbatch.core.plugins.module_utils.options import OPTIONS
 
 _OWN_BUNDLE = Path(__file__).parents[2] / "files" / "pkgbatch"
 
@@ -21,7 +24,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
-        arguments, in_background = dict(self._task.args), bool(self._task.async_val)
+        arguments, in_background = self._arguments(), bool(self._task.async_val)
         try:
             bundle = self._bundle(arguments.pop("bundle", None))
             if bundle and not arguments.get("executable"):
@@ -43,6 +46,17 @@ class ActionModule(ActionBase):
         finally:
             if not in_background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _arguments(self) -> dict[str, Any]:
+        """A module logs and returns its arguments, even those that it refuses."""
+        _, checked = self.validate_argument_spec({**OPTIONS, "bundle": {"type": "path"}})
+        arguments = dict(self._task.args)
+        if checked["states"] is not None:
+            # `str` decrypts a value from a vault.
+            arguments["states"] = json.dumps({"states": checked["states"]}, default=str)
+        if names := checked["ignore_repositories"]:
+            arguments["ignore_repositories"] = list(map(_without_credentials, names))
+        return arguments
 
     def _bundle(self, named: str | None) -> str | None:
         if named is None:
@@ -72,6 +86,11 @@ class ActionModule(ActionBase):
             self._transfer_file(local.name, remote)
         self._fixup_perms2((folder, remote))
         return remote
+
+
+def _without_credentials(name: str) -> str:
+    """A repository may be named by its address, which also matches without them."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.sub(r"(://[^?]*)\?.*", r"\1*", name))
 
 
 def _listed(arguments: dict[str, Any], key: str) -> Iterator[str]:

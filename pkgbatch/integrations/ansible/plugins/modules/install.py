@@ -8,6 +8,7 @@ from typing import Any, Dict, List, Tuple
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.pkgbatch.core.plugins.module_utils import bundle
+from ansible_collections.pkgbatch.core.plugins.module_utils.options import OPTIONS
 
 DOCUMENTATION = r"""
 module: install
@@ -24,6 +25,7 @@ options:
   states:
     description:
       - Package states and steps, as in a pkgbatch plan. They merge over all files.
+      - They are never logged, so they may hold passwords, and the task needs no C(no_log).
       - Quote versions, since YAML reads C(1.10) as the number 1.1.
     type: list
     elements: dict
@@ -166,22 +168,9 @@ uploaded:
 """
 
 _ARGUMENTS = {
-    "states": {"type": "list", "elements": "dict"},
-    "plan": {"type": "list", "elements": "path"},
-    "tree": {"type": "path"},
-    "env": {"type": "list", "elements": "str"},
-    "order": {"type": "str", "choices": ["graph", "declared"]},
-    "provider": {"type": "str"},
-    "refresh": {"type": "str", "choices": ["auto", "always", "never"], "default": "auto"},
-    "lock_timeout": {"type": "float", "default": 300},
-    "bootstrap": {"type": "bool", "default": False},
-    "executable": {"type": "path"},
-    "src": {"type": "list", "elements": "str"},
-    "files": {"type": "list", "elements": "str"},
-    "locked": {"type": "str"},
-    "allow_downgrades": {"type": "bool", "default": False},
-    "ignore_repositories": {"type": "list", "elements": "str"},
-    "strict": {"type": "bool", "default": False},
+    **OPTIONS,
+    # Ansible blanks each word of a no_log list in the results too, so this comes as one JSON text.
+    "states": {"type": "str", "no_log": True},
     # From the action plugin.
     "_digest": {"type": "str"},
     "_probe": {"type": "bool"},
@@ -300,13 +289,15 @@ def main() -> None:
         command = _command(module)
     except bundle.BundleError as error:
         module.fail_json(msg=str(error))
-    unquoted = _unquoted_versions(parameters["states"] or [])
+    layer = json.loads(parameters["states"] or "{}")
+    unquoted = _unquoted_versions(layer.get("states", []))
     if unquoted:
         module.fail_json(
             msg=f"quote the version {unquoted[0]}: as a number it may have lost a zero"
         )
 
-    layer = {key: parameters[key] for key in ("states", "order") if parameters[key] is not None}
+    if parameters["order"]:
+        layer["order"] = parameters["order"]
     files = _unpack_files(module)
     command += ["install", "--json", *_flags(parameters, module.check_mode, files)]
     code, out, err = module.run_command(
