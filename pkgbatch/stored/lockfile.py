@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Literal, Optional, Union
 
-from pydantic import ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from pkgbatch import os_release
 from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
 from pkgbatch.plan.states.base import matching
+from pkgbatch.plan.urls import shortened
 from pkgbatch.stored import formats
 from pkgbatch.stored.formats import Stored
-from pkgbatch.text import listing, quote, scrub
-from pkgbatch.workers.runtime.system import replace_file
+from pkgbatch.text import listing, quote
+from pkgbatch.workers.runtime import files
 
 # These reach the managers' settings, so none may be a pattern or hold a line break.
 Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]
@@ -37,6 +38,11 @@ class LockedPackage(Stored):
     """An earlier release wrote None for an installed version that no repository offered."""
     needs: tuple[Key, ...] = ()
 
+    @field_validator("repository")
+    @classmethod
+    def _without_tokens(cls, value: Optional[str]) -> Optional[str]:
+        return value and shortened(value)
+
 
 class Lock(Stored):
     model_config = ConfigDict(extra="forbid")  # A misspelt key would loosen the lock.
@@ -48,6 +54,16 @@ class Lock(Stored):
     packages: tuple[LockedPackage, ...] = ()
 
     _path: Optional[str] = PrivateAttr(default=None)
+
+    @field_validator("requests")
+    @classmethod
+    def _without_tokens(cls, value: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        """An earlier release wrote a URL's whole path. URLs that now read alike share an entry."""
+        requests: dict[str, tuple[str, ...]] = {}
+        for text, keys in value.items():
+            earlier = requests.get(short := shortened(text), ())
+            requests[short] = (*earlier, *(key for key in keys if key not in earlier))
+        return requests
 
     @model_validator(mode="after")
     def _check(self) -> "Lock":
@@ -77,7 +93,8 @@ class Lock(Stored):
             f'"requests": {{{_lines(requests)}}}',
             f'"packages": [{_lines(packages)}]',
         ]
-        replace_file(os.fspath(path), ("{\n  " + ",\n  ".join(parts) + "\n}\n").encode())
+        text = "{\n  " + ",\n  ".join(parts) + "\n}\n"
+        files.rewrite(os.fspath(path), text.encode(), files.PUBLIC)
 
     def expect_system(self, family: str) -> None:
         """Raise `PlanError` if it was made on another kind of host."""
@@ -110,7 +127,7 @@ def requests_of(state: PackageState, family: str) -> Iterator[str]:
         if spelling := item.spelling_on(family):
             target = {"group": "@{}", "file": "file {}"}.get(spelling.kind, "{}")
             versions = (v.replace(" ", "") for v in (spelling.version, item.version) if v)
-            words = [target.format(scrub(spelling.target)), *(v.lstrip("=") for v in versions)]
+            words = [target.format(spelling.target), *(v.lstrip("=") for v in versions)]
             words += [f"for {item.arch}"] if item.arch else []
             yield " ".join([*words, *([f"from {state.from_repo}"] if state.from_repo else [])])
 

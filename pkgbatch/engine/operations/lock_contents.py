@@ -13,7 +13,7 @@ from pkgbatch.plan.states import PackageState
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import Options
 from pkgbatch.stored.lockfile import Lock, LockedPackage, this_system
-from pkgbatch.text import listing, scrub
+from pkgbatch.text import listing
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Build
 from pkgbatch.workers.sparing import why_spared
@@ -236,7 +236,7 @@ class Contents:
                 name=build.key,
                 version=build.version,
                 architecture=build.architecture,
-                repository=scrub(build.repository) or None,
+                repository=build.repository or None,
                 checksum=build.checksum,
                 needs=tuple(need for need in build.needs if need in versions),
             )

@@ -199,7 +199,7 @@ class Enforcement(Preferences):
         return None if actual in locked else _mismatch(name, actual, listing(locked) or "none")
 
     def _keys(self, item: Item) -> Sequence[str]:
-        """URLs that differ only in their query share a text. Their checksums tell them apart."""
+        """URLs with the same host and file name share a text. Their checksums tell them apart."""
         keys = super()._keys(item)
         if item.is_file and len(keys) > 1:
             checksum = item.checksum()

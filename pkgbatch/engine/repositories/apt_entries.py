@@ -93,7 +93,8 @@ class OwnSource(NamedTuple):
 
     @classmethod
     def of(cls, source: AptSource, *, trusted: bool) -> OwnSource:
-        words = (source.uris, source.suites, source.components, source.architectures)
+        whole = [url.reveal() for url in source.addresses]
+        words = (whole, source.suites, source.components, source.architectures)
         uris, suites, components, architectures = map(_expanded, words)
         return cls(uris, suites, components, architectures, trusted)
 
@@ -142,6 +143,6 @@ class OwnSource(NamedTuple):
 
 def _expanded(words: Sequence[str]) -> list[str]:
     text = with_codename(" ".join(words))
-    if unknown := re.search(r"\$(?!\(ARCH\))\S*", text):
+    if unknown := re.search(r"\$(?!\(ARCH\))[\w{}()]*", re.sub(r"//[^/\s]*@", "//", text)):
         raise ValueError(f"{unknown[0]} is unknown; on apt there are only $codename and $(ARCH)")
     return text.split()

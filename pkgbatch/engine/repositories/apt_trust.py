@@ -15,6 +15,7 @@ from pkgbatch.engine.repositories.apt_entries import Entry, OwnSource, Trust, en
 from pkgbatch.engine.repositories.disk import Changes, Disk
 from pkgbatch.engine.repositories.files import Paths
 from pkgbatch.engine.repositories.keys import Keys
+from pkgbatch.plan.urls import Address
 
 
 class Agreement(NamedTuple):
@@ -141,6 +142,6 @@ def _global_keys(disk: Disk) -> Keys:
 
 def _clash(own: Entry, other: Entry, how: str, cure: str) -> _Clash:
     return _Clash(
-        f"{other.path} also has {own.uri} {own.suite}, {how}, and apt takes only one Signed-By "
-        f"for a repository; {cure}, or remove that entry"
+        f"{other.path} also has {Address(own.uri)} {own.suite}, {how}, and apt takes only "
+        f"one Signed-By for a repository; {cure}, or remove that entry"
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -12,13 +11,22 @@ from pathlib import Path
 from typing import Optional
 
 from pkgbatch.engine.repositories import keys
+from pkgbatch.plan.urls import has_credentials
 from pkgbatch.workers.protocol import OWN_MARK, Layout
-from pkgbatch.workers.runtime.system import replace_file
+from pkgbatch.workers.runtime import files
 
 Changes = Mapping[Path, Optional[str]]
 """The new text of each file, or None for one that goes."""
 
 _OWN_START = re.compile(rf"(# |-----BEGIN.*\nComment: ){OWN_MARK}")
+_LOGIN = re.compile(r"^(?:machine |username=|password=)", re.MULTILINE)
+_FOLDERS = {
+    "sources": files.PRIVATE_FOLDER,
+    "logins": files.PRIVATE_FOLDER,
+    "pins": files.PUBLIC_FOLDER,
+    "keys": files.PUBLIC_FOLDER,  # apt checks signatures as its download user
+}
+"""The folders of a private copy, with their modes."""
 
 
 class Disk:
@@ -66,22 +74,31 @@ class Disk:
         return texts
 
     def differences(self, earlier: Disk) -> Changes:
-        return {path: text for path, text in self.changes.items() if earlier.read(path) != text}
+        """A file that others can read, though it has credentials, differs too."""
+        return {
+            path: text
+            for path, text in self.changes.items()
+            if earlier.read(path) != text or (text and earlier._exposes(path, text))
+        }
+
+    def _exposes(self, path: Path, text: str) -> bool:
+        is_private = path not in self.changes and _mode_for(text) == files.PRIVATE
+        return is_private and bool(path.stat().st_mode & 0o007)
 
     def lay_out(self, root: Path) -> Layout:
         """Writes the view to a private folder, for the manager to read in place of the host's."""
         real = self.layout
-        copy = real._replace(**{name: str(root / name) for name in ("sources", "pins", "keys")})
-        for folder in (copy.sources, copy.pins, copy.keys):
-            _make_folder(Path(folder))
-        for original, folder in ((real.sources, copy.sources), (real.pins, copy.pins)):
-            if original:
-                _copy_files(original, folder)
+        copy = real._replace(**{name: str(root / name) for name in _FOLDERS})
+        copies = {}
+        for name, mode in _FOLDERS.items():
+            files.make_folder(getattr(copy, name), mode)
+            if original := getattr(real, name):
+                copies[Path(original)] = getattr(copy, name)
+                if name != "keys":
+                    _copy_files(original, getattr(copy, name))
         moved = {}
         for path, text in self.changes.items():
-            folder = {Path(real.sources): copy.sources, Path(real.keys): copy.keys}.get(
-                path.parent, copy.pins
-            )
+            folder = copies[path.parent]
             _put(Path(folder, path.name), text)
             if folder == copy.keys and text != Disk(real).read(path):
                 moved[str(path)] = str(Path(folder, path.name))
@@ -93,7 +110,7 @@ class Disk:
 
     def with_real_paths(self, message: str, copy: Layout) -> str:
         """A message about a private copy is of use only if it names the host's files."""
-        for name in ("sources", "pins", "keys"):
+        for name in _FOLDERS:
             message = message.replace(getattr(copy, name), getattr(self.layout, name).rstrip("/"))
         return message
 
@@ -106,14 +123,17 @@ def _with_paths(text: str, moved: Mapping[str, str]) -> str:
 
 def _copy_files(original: str, folder: str) -> None:
     for path in Path(original).glob("*"):
-        with suppress(PermissionError, IsADirectoryError, FileNotFoundError):
-            shutil.copy(path, folder)
+        with suppress(IsADirectoryError, FileNotFoundError):
+            try:
+                shutil.copy(path, folder)
+            except PermissionError:  # the manager must find it unreadable too, and not absent
+                Path(folder, path.name).symlink_to(path)
 
 
 def write(changes: Changes) -> None:
     """If one file cannot be written, the others are put back."""
-    old = {path: path.read_bytes() for path in changes if path.is_file()}
-    # A source is written after its key and its pin, and removed before them.
+    old = {path: (path.read_bytes(), _mode_of(path)) for path in changes if path.is_file()}
+    # A source is written after its other files, and removed before them.
     order = sorted(changes, key=lambda path: (changes[path] is None) != _is_source(path))
     done = []
     try:
@@ -122,7 +142,10 @@ def write(changes: Changes) -> None:
             done.append(path)
     except OSError:
         for path in done:
-            _put(path, old[path].decode("utf-8", "surrogateescape") if path in old else None)
+            if path in old:
+                files.write(str(path), *old[path])
+            else:
+                path.unlink(missing_ok=True)
         raise
 
 
@@ -136,23 +159,20 @@ def copy_name(path: Path) -> Path:
 
 
 def keep_a_copy(path: Path) -> None:
-    replace_file(str(copy_name(path)), path.read_bytes(), path.stat().st_mode & 0o777)
+    files.write(str(copy_name(path)), path.read_bytes(), _mode_of(path))
 
 
 def _put(path: Path, text: str | None) -> None:
     if text is None:
         path.unlink(missing_ok=True)
         return
-    _make_folder(path.parent)
-    has_password = re.search(r"://[^/\s]*:[^/\s]*@", text)
-    replace_file(
-        str(path), text.encode("utf-8", "surrogateescape"), 0o600 if has_password else 0o644
-    )
+    files.make_folder(str(path.parent), files.PUBLIC_FOLDER)
+    files.write(str(path), text.encode("utf-8", "surrogateescape"), _mode_for(text))
 
 
-def _make_folder(path: Path) -> None:
-    """The manager's download user must be able to enter it, whatever the caller's umask."""
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir()
-        os.chmod(path, 0o755)
+def _mode_for(text: str) -> int:
+    return files.PRIVATE if _LOGIN.search(text) or has_credentials(text) else files.PUBLIC
+
+
+def _mode_of(path: Path) -> int:
+    return path.stat().st_mode & 0o777

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.plan.states.repository import RpmSource
+from pkgbatch.plan.urls import Login, Url
 from pkgbatch.workers.protocol import OWN_MARK
 
 HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
@@ -18,6 +19,7 @@ class Paths(NamedTuple):
     key: Path
     pin: Path | None
     source: Path
+    logins: Path | None = None
 
     @classmethod
     def of(cls, name: str, family: str, disk: Disk) -> Paths:
@@ -26,7 +28,8 @@ class Paths(NamedTuple):
         if family == "apt":
             pin = Path(folders.pins, f"{name}.pref")
             source = Path(folders.sources, f"{name}.sources")
-            usual = cls(Path(folders.keys, f"{name}.asc"), pin, source)
+            logins = Path(folders.logins, f"pkgbatch-{name}.conf") if folders.logins else None
+            usual = cls(Path(folders.keys, f"{name}.asc"), pin, source, logins)
         else:
             source = Path(folders.sources, f"{name}.repo")
             usual = cls(Path(folders.keys, f"RPM-GPG-KEY-{name}"), None, source)
@@ -53,12 +56,17 @@ class Pin(NamedTuple):
         return HEADER + "\n".join(stanzas)
 
 
-def render_repo(name: str, source: RpmSource, key: Path | None) -> str:
+def render_repo(
+    name: str, source: RpmSource, urls: Sequence[Url], login: Login | None, key: Path | None
+) -> str:
+    """`urls` and `login` stand in for the source's own base URLs and login."""
     settings = {
         "name": name,
-        "baseurl": " ".join(url.replace(",", "%2C") for url in source.baseurl),
-        "metalink": source.metalink,
-        "mirrorlist": source.mirrorlist,
+        "baseurl": " ".join(url.reveal().replace(",", "%2C") for url in urls),
+        "metalink": source.metalink and source.metalink.reveal(),
+        "mirrorlist": source.mirrorlist and source.mirrorlist.reveal(),
+        "username": login and login.username.reveal(),
+        "password": login and login.password.reveal(),
         "enabled": str(int(source.enabled)),
         "priority": source.priority,
         "gpgcheck": "1" if key else "0",

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.repositories import keys
 from pkgbatch.engine.repositories.codename import with_codename
+from pkgbatch.engine.repositories.fetching import fetch
 from pkgbatch.engine.repositories.keys import Keys
 from pkgbatch.plan.states import RepositoryState
+from pkgbatch.plan.urls import Url
 from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
 from pkgbatch.text import listing
@@ -31,13 +34,17 @@ class Keyring:
         self._state, self._provider, self._context = state, provider, context
         self._fingerprints = state.repository.fingerprint
         expand = with_codename if family == "apt" else provider.expand
-        self._places = [expand(key) if "$" in key else key for key in state.repository.key]
-        self._fetched: dict[str, Keys] = {}
+        self._places = [_expanded(key, expand) for key in state.repository.key]
+        self._urls = [place for place in self._places if isinstance(place, Url)]
+        self._fetched: dict[Url, Keys] = {}
+        server = state.repository.apt if family == "apt" else state.repository.rpm
+        addresses = server.addresses if server else ()
+        self._logins = {(url.scheme, url.server): url.login for url in addresses if url.login}
 
     @property
     def is_fetched(self) -> bool:
         """Whether this run has asked each URL. It asks only once."""
-        return all(place in self._fetched for place in self._places if "://" in place)
+        return all(url in self._fetched for url in self._urls)
 
     def updated(self, present: str, *, fetch: bool) -> str:
         """Returns the present file with what is new of its own keys, such as a revocation."""
@@ -61,7 +68,7 @@ class Keyring:
         self._require_fingerprints(united)
         # Whatever else came with the keys that were asked for is not trusted.
         names = list(self._fingerprints or united)
-        urls = [place for place in self._places if "://" in place]
+        urls = self._urls
         unused = [self._tag(url) for url in urls if found[url].keys().isdisjoint(names)]
         blocks = []
         for name in names:
@@ -71,8 +78,8 @@ class Keyring:
             blocks.append(keys.armoured(united[name], comment))
         return "".join(blocks)
 
-    def _keys_at(self, place: str, present: str, fetch: bool) -> Keys:
-        if "://" not in place:
+    def _keys_at(self, place: str | Url, present: str, fetch: bool) -> Keys:
+        if isinstance(place, str):
             return _read(Path(self._state.directory("repository", "key"), place), place)
         if place not in self._fetched:
             known = self._known(place, present)
@@ -84,15 +91,16 @@ class Keyring:
                 return known
         return self._fetched[place]
 
-    def _known(self, url: str, present: str) -> Keys | None:
+    def _known(self, url: Url, present: str) -> Keys | None:
         """Returns None if the file was not made from this URL, or is damaged."""
-        blocks = [block for block in _BLOCK.finditer(present) if self._tag(url) in block[1]]
-        own = (block[0] for block in blocks if self._tag(url) in block[1].partition(_UNUSED)[0])
+        tags = re.compile(f"{self._tag(url)}|{self._digest(url)}")  # an earlier release's, too
+        blocks = [block for block in _BLOCK.finditer(present) if tags.search(block[1])]
+        own = (block[0] for block in blocks if tags.search(block[1].partition(_UNUSED)[0]))
         with suppress(ValueError):
             return keys.merged(keys.read(block.encode()) for block in own) if blocks else None
         return None
 
-    def _renewed(self, url: str, known: Keys) -> Keys:
+    def _renewed(self, url: Url, known: Keys) -> Keys:
         """Whatever has become of the URL, the keys that the host has go on working."""
         try:
             offered = self._download(url)
@@ -111,22 +119,34 @@ class Keyring:
             )
         return keys.merged([known, {n: key for n, key in offered.items() if n in known}])
 
-    def _download(self, url: str) -> Keys:
-        return _read(Path(self._provider.download(url, verified=bool(self._fingerprints))), url)
+    def _download(self, url: Url) -> Keys:
+        """A key on the repository's own server is asked for with the repository's login."""
+        asked = url if url.login else url.with_login(self._logins.get((url.scheme, url.server)))
+        return _read(Path(fetch(asked, self._provider, verified=bool(self._fingerprints))), url)
 
-    def _tag(self, url: str) -> str:
-        """A URL may hold a token, so the file has only a digest of it."""
-        return hashlib.sha256(repr((url, self._fingerprints)).encode()).hexdigest()[:16]
+    def _tag(self, url: Url) -> str:
+        """The file is public, and a digest would let anybody try guesses at the password."""
+        return self._digest(url.with_login(None))
+
+    def _digest(self, url: Url) -> str:
+        return hashlib.sha256(repr((url.reveal(), self._fingerprints)).encode()).hexdigest()[:16]
 
     def _require_fingerprints(self, found: Keys) -> None:
         if missing := [name for name in self._fingerprints if name not in found]:
+            places = listing(map(str, self._places))
             raise ProviderError(
-                f"the key {listing(self._places)} has the fingerprint {listing(found)}, not "
+                f"the key {places} has the fingerprint {listing(found)}, not "
                 f"{missing[0]}; change the plan only if the vendor confirms a new key"
             ).because("untrusted")
 
 
-def _read(path: Path, place: str) -> Keys:
+def _expanded(place: str | Url, expand: Callable[[str], str]) -> str | Url:
+    if isinstance(place, Url):
+        return Url(expand(place.reveal())) if "$" in place.reveal() else place
+    return expand(place) if "$" in place else place
+
+
+def _read(path: Path, place: str | Url) -> Keys:
     try:
         with path.open("rb") as stream:
             data = stream.read(_MAX_BYTES + 1)

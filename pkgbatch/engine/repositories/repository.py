@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from pkgbatch.engine.repositories import apt_trust, rpm_keys
+from pkgbatch.engine.repositories import apt_trust, logins, rpm_keys
 from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
 from pkgbatch.engine.repositories.disk import Disk
-from pkgbatch.engine.repositories.files import Paths, Pin, render_repo
+from pkgbatch.engine.repositories.files import HEADER, Paths, Pin, render_repo
 from pkgbatch.engine.repositories.keyring import Keyring
 from pkgbatch.engine.repositories.ledger import Ledger
 from pkgbatch.engine.repositories.site import Site
@@ -37,6 +39,8 @@ class Repository:
         """Raises `ProviderError`, `OSError` or `ValueError`."""
         site = self._site
         self._require_own(self._paths.source)
+        if site.context.dry_run and self._paths.logins:
+            self._allow_for_hidden_logins(self._paths.logins)
         if self._removes:
             self._apply(site.mended(self._without_own_files()).disk)
             return
@@ -56,6 +60,21 @@ class Repository:
         elif self._needs_its_release():
             self._prove(view)
         self._apply(self._pinned(view))
+
+    def _allow_for_hidden_logins(self, path: Path) -> None:
+        """Only root can read apt's logins. Another user's dry run goes on with the plan's own."""
+        site, apt = self._site, self.state.repository.apt
+        with suppress(PermissionError):
+            site.disk.read(path)
+            return
+        uris = OwnSource.of(apt, trusted=False).uris if apt and not self._removes else ()
+        text = logins.for_apt(uris, path, site.disk)[1]
+        if os.path.exists(path) and path.stat().st_size != len((text or "").encode()):
+            text = HEADER  # it is not as the plan asks
+        elif text:
+            message = f"only root can tell whether {path} has the plan's password"
+            site.context.warn(message, harmless=True)
+        site.assume(path, text)
 
     def renew_key(self) -> bool:
         """Fetches the keys again, unless this run has. Returns whether one has changed."""
@@ -97,9 +116,14 @@ class Repository:
         )
         if site.family == "rpm" and source.rpm:
             key = paths.key if source.key else None
-            return view.changed({paths.source: render_repo(self.state.id, source.rpm, key)})
+            urls, login = logins.for_rpm(source.rpm, site.provider.expand)
+            repo = render_repo(self.state.id, source.rpm, urls, login, key)
+            return view.changed({paths.source: repo})
         assert source.apt, "a state without this family has nothing to do"
         own = OwnSource.of(source.apt, trusted=source.trusted)
+        if paths.logins and self._may_replace(paths.logins):
+            uris, text = logins.for_apt(own.uris, paths.logins, view)
+            own, view = own._replace(uris=uris), view.changed({paths.logins: text})
         view = view.changed({paths.source: own.render(own.own_trust(paths.key))})
         agreement = apt_trust.agree(view)
         if clash := agreement.clashes.get(self.state.id):

@@ -41,9 +41,14 @@ class Site:
 
     def folders(self, view: Disk) -> Layout:
         """Returns folders in which the manager finds what the view has."""
-        if not view.differences(Disk(view.layout)):
+        if not (self.simulated or view.differences(Disk(view.layout))):
             return view.layout
         return view.lay_out(Path(self.provider.new_folder()))
+
+    def assume(self, path: Path, text: str | None) -> None:
+        """Takes a file that this user cannot read to have this text, for the rest of a dry run."""
+        self.disk = self.disk.changed({path: text})
+        self.simulated = self.disk.lay_out(Path(self.provider.new_folder()))
 
     def apply(self, view: Disk) -> dict[str, str]:
         """Makes the host's files as the view has them, and returns what became of each."""

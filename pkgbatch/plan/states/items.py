@@ -9,8 +9,11 @@ from pydantic import Field, field_validator, model_validator
 from pkgbatch.plan import constraints, spellings
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.spellings import Spelling
-from pkgbatch.plan.states.base import Strict, Text, Url, matching
-from pkgbatch.text import quote, scrub
+from pkgbatch.plan.states.base import Text, matching
+from pkgbatch.plan.strict import Strict
+from pkgbatch.plan.urls import FileUrl, shortened
+from pkgbatch.text import quote
+from pkgbatch.workers.secret import Secret
 
 FAMILIES = ("apt", "rpm")
 
@@ -58,7 +61,7 @@ class Package(Strict):
     file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
     group: Optional[Text] = Field(default=None, description="An rpm group's id or name.")
 
-    url: Optional[Url] = Field(default=None, description="A .deb or .rpm to download.")
+    url: Optional[FileUrl] = Field(default=None, description="A .deb or .rpm to download.")
     sha256: Optional[Checksum] = Field(
         default=None, description="The download's checksum; required unless the URL is https."
     )
@@ -84,6 +87,14 @@ class Package(Strict):
                 raise ValueError("must be a name, or a mapping of apt and rpm to names")
         return value
 
+    @field_validator("name", "file", "group", mode="before")
+    @classmethod
+    def _without_tokens(cls, value: object) -> object:
+        """A URL in one of these only fails its state, with a message that quotes it."""
+        if isinstance(value, dict):
+            return {family: cls._without_tokens(name) for family, name in value.items()}
+        return shortened(value) if isinstance(value, str) and "://" in value else value
+
     @field_validator("version")
     @classmethod
     def _check_version(cls, value: Optional[str]) -> Optional[str]:
@@ -96,7 +107,7 @@ class Package(Strict):
             raise ValueError("needs exactly one of name, file, group and url")
         if self.sha256 and not self.url:
             raise ValueError("sha256 goes with url")
-        if self.url and not (self.sha256 or self.url.startswith("https:")):
+        if self.url and not (self.sha256 or self.url.scheme == "https://"):
             raise ValueError("a url that is not https needs a sha256")
         if self.name is None and (self.version or self.arch):
             raise ValueError("version and arch go with a name, not with a file or a group")
@@ -107,7 +118,7 @@ class Package(Strict):
 
     def spelling_on(self, family: str) -> Optional[Spelling]:
         if self.url:
-            return Spelling("url", self.url)
+            return Spelling("url", str(self.url))
         if self.file or self.group:
             return Spelling("file", self.file) if self.file else Spelling("group", str(self.group))
         name = self.name_on(family)
@@ -127,9 +138,13 @@ class Package(Strict):
         typed = filter(None, map(self.name_on, FAMILIES))
         return {*typed, *(s.target for s in map(self.spelling_on, FAMILIES) if s)}
 
+    @property
+    def secrets(self) -> list[Secret]:
+        return self.url.secrets if self.url else []
+
     def __str__(self) -> str:
         name = self.name
         if isinstance(name, dict):
             name = "/".join(dict.fromkeys(filter(None, name.values())))
-        url = scrub(self.url) if self.url else None
+        url = str(self.url) if self.url else None
         return " ".join(filter(None, (name, self.file, self.group, url, self.arch, self.version)))

@@ -1,12 +1,18 @@
 """A repository, with its key."""
 
 import re
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, Optional
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from pkgbatch.plan.states.base import BaseState, Strict, Text, Url, check_url, listed, matching
-from pkgbatch.text import quote, scrub
+from pkgbatch.plan.secrets import SecretLine
+from pkgbatch.plan.states.base import BaseState, listed, matching
+from pkgbatch.plan.strict import Strict
+from pkgbatch.plan.urls import AnyAddress, ListAddress, Login, PathOrUrl, Url
+from pkgbatch.text import quote
+from pkgbatch.workers.secret import Secret
 
 
 def _words(value: object) -> object:
@@ -20,19 +26,8 @@ def _fingerprint(value: str) -> str:
     return digits
 
 
-def _address(value: str) -> str:
-    """Only the host knows which schemes its manager has a method for."""
-    if not re.fullmatch(r"[a-z][a-z0-9+.-]*:/[!-~]+", value):
-        raise ValueError(f"{quote(scrub(value))} is not an http URL, or another such as file:/srv")
-    return value
-
-
-def _key(value: str) -> str:
-    return check_url(value) if "://" in value else value
-
-
 def _keys(value: object) -> object:
-    return () if value is None else listed(value)
+    return () if value is None else (value,) if isinstance(value, (str, Url)) else value
 
 
 # None of these can hold white space or a comment, so none can add a field or a line to a file.
@@ -40,13 +35,50 @@ Word = Annotated[
     str, matching(r"[\w$./][\w${}()./+~:@%-]*", "one word of letters, digits and ./+~:@%-")
 ]
 Words = Annotated[tuple[Word, ...], BeforeValidator(_words)]
-Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], BeforeValidator(_words)]
-Keys = Annotated[tuple[Annotated[Text, AfterValidator(_key)], ...], BeforeValidator(_keys)]
+Addresses = Annotated[tuple[AnyAddress, ...], BeforeValidator(_words)]
+Keys = Annotated[tuple[PathOrUrl, ...], BeforeValidator(_keys)]
 Fingerprint = Annotated[str, AfterValidator(_fingerprint)]
 Fingerprints = Annotated[tuple[Fingerprint, ...], BeforeValidator(listed)]
 
 
-class AptSource(Strict):
+class _Server(Strict):
+    """What the two families have in common."""
+
+    username: Optional[SecretLine] = Field(default=None, description="Or a token by itself.")
+    password: Optional[SecretLine] = Field(default=None, description="Goes with username.")
+
+    @model_validator(mode="after")
+    def _check_login(self) -> "_Server":
+        if self.password is not None and self.username is None:
+            raise ValueError("password goes with username")
+        if self.username is not None and any(url.userinfo for url in self._urls()):
+            raise ValueError("a URL has a login too; give it there or as username, not both")
+        return self
+
+    @abstractmethod
+    def _urls(self) -> Sequence[Url]: ...
+
+    @property
+    def login(self) -> Optional[Login]:
+        return None if self.username is None else Login(self.username, self.password or Secret(""))
+
+    @property
+    def secrets(self) -> list[Secret]:
+        """A name beside a password is none, and masking `deploy` would only spoil the output."""
+        own = self.password or self.username
+        return [
+            *([own] if own else ()),
+            *(secret for url in self._urls() for secret in url.secrets),
+        ]
+
+    @property
+    def addresses(self) -> list[Url]:
+        """Each with the login that it is to be asked with."""
+        login = self.login
+        return [url.with_login(login) if login and url.server else url for url in self._urls()]
+
+
+class AptSource(_Server):
     uris: Addresses = Field(min_length=1, description="Where it is.")
     suites: Words = Field(min_length=1, description="Such as $codename; ./ for a flat repository.")
     components: Words = Field(default=(), description="Such as main; none for a flat repository.")
@@ -68,13 +100,16 @@ class AptSource(Strict):
             raise ValueError("apt has no priority 0")
         return self
 
+    def _urls(self) -> Sequence[Url]:
+        return self.uris
 
-class RpmSource(Strict):
+
+class RpmSource(_Server):
     baseurl: Addresses = Field(
         default=(), description="Where it is; may have $releasever and $basearch."
     )
-    metalink: Optional[Url] = Field(default=None, description="In place of baseurl.")
-    mirrorlist: Optional[Url] = Field(default=None, description="In place of baseurl.")
+    metalink: Optional[ListAddress] = Field(default=None, description="In place of baseurl.")
+    mirrorlist: Optional[ListAddress] = Field(default=None, description="In place of baseurl.")
     priority: Optional[int] = Field(
         default=None, ge=1, description="dnf's default is 99; lower wins."
     )
@@ -85,6 +120,9 @@ class RpmSource(Strict):
         if not (self.baseurl or self.metalink or self.mirrorlist):
             raise ValueError("needs baseurl, metalink or mirrorlist")
         return self
+
+    def _urls(self) -> Sequence[Url]:
+        return [*self.baseurl, *filter(None, (self.metalink, self.mirrorlist))]
 
 
 class Source(Strict):
@@ -102,7 +140,8 @@ class Source(Strict):
             raise ValueError("trusted: true would turn off the check of the key; give one of them")
         if self.fingerprint and not self.key:
             raise ValueError("fingerprint goes with key")
-        if any(key.startswith(("http://", "ftp://")) for key in self.key) and not self.fingerprint:
+        schemes = {key.scheme for key in self.key if isinstance(key, Url)}
+        if schemes & {"http://", "ftp://"} and not self.fingerprint:
             raise ValueError("a key that does not come over https needs a fingerprint")
         return self
 
@@ -141,6 +180,12 @@ class RepositoryState(BaseState):
         if self.ensure == "installed" and not (source.key or source.trusted):
             raise ValueError("a repository needs a key, or trusted: true")
         return self
+
+    @property
+    def secrets(self) -> list[Secret]:
+        source = self.repository
+        parts = (source.apt, source.rpm, *(key for key in source.key if isinstance(key, Url)))
+        return [secret for part in parts if part for secret in part.secrets]
 
     @property
     def refresh(self) -> bool:

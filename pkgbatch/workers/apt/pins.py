@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
 import apt_pkg
 
 from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.apt.metadata import prefix_of, read_sources
+from pkgbatch.workers.apt.metadata import name_of, prefix_of, read_sources
 from pkgbatch.workers.protocol import PinCheck
 
 _PROBE = 12345
@@ -141,7 +141,7 @@ class Policy:
     def _collision(self, path: str, name: str, own: Set[str], selected: Set[str]) -> str:
         rivals = [self._selected([selector]) - own for selector in self._candidates(name)]
         others = set.intersection(*rivals) or set.union(selected - own, *rivals)
-        described = sorted({f"{self._sources[n].uri} {self._sources[n].dist}" for n in others})
+        described = sorted({name_of(self._sources[n]) for n in others})
         return (
             f"no pin selects {os.path.basename(path)} without {', '.join(described[:3])}, since "
             "apt tells sources apart only by their Release fields or their host; change the "

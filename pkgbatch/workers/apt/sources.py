@@ -30,11 +30,16 @@ def layout() -> Layout:
         pins=config.find_dir("Dir::Etc::preferencesparts"),
         keys=os.path.join(config.find_dir("Dir::Etc"), "keyrings"),
         main=config.find_file("Dir::Etc::sourcelist"),
+        logins=config.find_dir("Dir::Etc::netrcparts"),
     )
 
 
 def _options(folders: Layout) -> Dict[str, str]:
-    return {"Dir::Etc::sourceparts": folders.sources, "Dir::Etc::preferencesparts": folders.pins}
+    return {
+        "Dir::Etc::sourceparts": folders.sources,
+        "Dir::Etc::preferencesparts": folders.pins,
+        "Dir::Etc::netrcparts": folders.logins,
+    }
 
 
 def use(folders: Layout) -> None:

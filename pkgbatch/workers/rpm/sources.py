@@ -9,7 +9,7 @@ import shutil
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import SourcesScope
 from pkgbatch.workers.rpm.package import label
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import files, system
 
 MYPY = False
 if MYPY:
@@ -42,8 +42,9 @@ def prove(backend, name, folders, key, scratch):
     """
     alone, database = os.path.join(scratch, "sources"), os.path.join(scratch, "rpm")
     for folder in (alone, database, os.path.join(scratch, "cache")):
-        os.mkdir(folder)
-    shutil.copy(os.path.join(folders.sources, name + ".repo"), alone)
+        os.mkdir(folder, files.PRIVATE_FOLDER)
+    repo = os.path.join(folders.sources, name + ".repo")
+    shutil.copy(repo, alone)
     scope = SourcesScope(None, name, 0, True, True, folders._replace(sources=alone))
     catalogue, failed = backend.load(scope, scratch, {}, set(), False)
     for failure in (failure for failure in failed if failure.repo == name):
@@ -55,8 +56,9 @@ def prove(backend, name, folders, key, scratch):
     # rpm may refuse one outdated key of several, and the samples tell whether that matters.
     system.succeeds(rpmkeys + ["--import", key])
     tried = spent = 0
+    userinfo = _userinfo(repo)
     for package in packages[:_MAX_SAMPLES]:
-        path = _fetch(backend, package, scratch)
+        path = _fetch(backend, package, userinfo, scratch)
         if path and _is_signed(rpmkeys, path):
             return ""
         tried += bool(path)
@@ -78,11 +80,20 @@ def _likeliest_first(backend, packages):
     return sorted(packages, key=lambda p: (p.version != newest[p.name], backend.size(p)))
 
 
-def _fetch(backend, package, folder):
-    # type: (Backend, Rpm, str) -> str
+def _userinfo(repo):
+    # type: (str) -> str
+    """The file's login, spelt for a URL, since a sample is fetched outside its repository."""
+    with open(repo, "rb") as stream:
+        login = re.findall(b"(?m)^(?:username|password)=(.*)", stream.read())
+    quoted = ("".join("%%%02X" % byte for byte in bytearray(part)) for part in login)
+    return ":".join(quoted) + "@" if login else ""
+
+
+def _fetch(backend, package, userinfo, folder):
+    # type: (Backend, Rpm, str, str) -> str
     for url in backend.locations(package)[:_MAX_MIRRORS]:
         try:
-            return backend.fetch(url, folder)
+            return backend.fetch(re.sub(r"^(\w+://)(?!/)", r"\g<1>" + userinfo, url), folder)
         except WorkerError:
             continue
     return ""
@@ -111,7 +122,7 @@ def replace_key(fingerprint, text, folder):
         system.output_of(["rpm", "--erase", "--allmatches", "gpg-pubkey-" + version])
     if text:
         path = os.path.join(folder, "key.asc")
-        system.replace_file(path, text.encode("ascii"))
+        files.write(path, text.encode("ascii"), files.PUBLIC)
         system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key
 
 

@@ -17,10 +17,12 @@ import dnf.repo
 import dnf.rpm
 
 from pkgbatch.workers.protocol import Scope
+from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.rpm.dnf4 import logs
 from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, Warnings
 from pkgbatch.workers.rpm.locklist import LockList
-from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.runtime import files, locks, system
 
 # A plugin may do anything at any hook, so a dry run has only those that are known just to read.
 _DRY_RUN_PLUGINS = ("versionlock", "amazon-id")
@@ -74,7 +76,7 @@ def prepare(
         conf.cachedir = system.private_copy(conf.cachedir, os.path.join(scratch, "cache"))
         conf.persistdir = system.private_copy(conf.persistdir, os.path.join(scratch, "lib"))
     elif hasattr(base, "setup_loggers"):
-        base.setup_loggers()
+        logs.start(base)
     if scope.recommends is not None:
         conf.install_weak_deps = scope.recommends
     if scope.allow_excluded:
@@ -87,7 +89,7 @@ def prepare(
         os.mkdir(folder)
         holds.copy_without(unlocked, os.path.join(folder, "versionlock.list"))
         settings = f"[main]\nlocklist = {folder}/versionlock.list\n"
-        system.replace_file(os.path.join(folder, "versionlock.conf"), settings.encode())
+        files.write(os.path.join(folder, "versionlock.conf"), settings.encode(), files.PUBLIC)
         conf.pluginconfpath = [*conf.pluginconfpath, folder]
     base.init_plugins(disabled_glob=_other_plugins(conf) if scope.dry_run else [])
     base.pre_configure_plugins()
@@ -96,6 +98,10 @@ def prepare(
     if scope.from_repo in base.repos:
         base.repos[scope.from_repo].enable()
     base.configure_plugins()
+    for repo in base.repos.iter_enabled():
+        if privacy.is_private(repo.repofile):
+            logs.stop_librepo()
+            privacy.hide_cache(repo._repo.getCachedir())
     return [
         Unreadable(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
         for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))

@@ -7,10 +7,12 @@ from typing import Any, List
 import libdnf.conf
 
 from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers.rpm.dnf4 import logs
 
 
 def fetch(base: Any, url: str, folder: str) -> str:
     path = os.path.join(folder, "download")
+    logs.stop_librepo()
     try:
         with base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
             shutil.copyfileobj(source, copy)
@@ -26,4 +28,7 @@ def expand(base: Any, text: str) -> str:
 def locations(package: Any) -> List[str]:
     repo = package.repo
     mirrors = [package.baseurl] if package.baseurl else [*repo.baseurl, *repo._repo.getMirrors()]
-    return [f"{mirror.rstrip('/')}/{package.location.lstrip('/')}" for mirror in mirrors]
+    return [
+        f"{folder.rstrip('/')}/{package.location.lstrip('/')}{mark}{query}"
+        for folder, mark, query in (mirror.partition("?") for mirror in mirrors)
+    ]

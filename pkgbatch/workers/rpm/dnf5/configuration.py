@@ -7,6 +7,7 @@ import libdnf5
 
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import Scope
+from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
 from pkgbatch.workers.runtime import system
@@ -70,6 +71,8 @@ def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unr
     required = {}
     for repo in repos:
         repo.enable()
+        if privacy.is_private(repo.get_repo_file_path()):
+            privacy.hide_cache(repo.get_cachedir())
         skip = repo.get_config().get_skip_if_unavailable_option()
         required[repo.get_id()] = not skip.get_value()
         skip.set(True)

@@ -1,0 +1,16 @@
+"""The one place where the whole URL of a package or a key goes to a provider."""
+
+from __future__ import annotations
+
+from pkgbatch.plan.urls import Url, shortened
+from pkgbatch.providers import ProviderError
+from pkgbatch.providers.interface import CanAddSources
+
+
+def fetch(url: Url, provider: CanAddSources, *, verified: bool) -> str:
+    """Returns the file's path. A manager's error may quote the URL, or one that it led to."""
+    try:
+        return provider.download(url.reveal(), verified=verified)
+    except ProviderError as error:
+        message = shortened(str(error).replace(url.reveal(), str(url)))
+        raise ProviderError(message).because(error.reason) from None
