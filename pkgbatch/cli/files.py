@@ -1,4 +1,4 @@
-"""The files that a command is given to read and to write."""
+"""The files that a command is given to read."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from urllib.parse import unquote, urlsplit
 
 import pkgbatch
-from pkgbatch import Origin, PlanError, Problem
 from pkgbatch.cli.streams import say
 from pkgbatch.text import one_line
 
@@ -27,19 +26,27 @@ def load_plan(arguments: Namespace, *, warn: bool = True) -> pkgbatch.Plan:
     return plan
 
 
-@contextmanager
-def writing(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PlanError([Problem(Origin(path), f"cannot write it: {error.strerror}")]) from None
+def inputs_of(plan: pkgbatch.Plan) -> Iterator[str]:
+    """Every file that a run of the plan may read, whichever kind of host it is on."""
+    yield from plan.inputs
+    for state in plan.states:
+        if isinstance(state, pkgbatch.PackageState):
+            yield from _package_files(state)
+        elif isinstance(state, pkgbatch.RepositoryState):
+            for index, key in enumerate(state.repository.key):
+                yield _path(key, state.directory("repository", "key", index))
+        else:
+            yield from state.step_files.values()
 
 
-def expect_writable(path: str) -> None:
-    """Before the work begins, and without changing the file."""
-    existed = os.path.lexists(path)
-    with writing(path):
-        if not existed or os.path.isfile(path) or os.path.isdir(path):  # a pipe would see its end
-            open(path, "a").close()
-        if not existed:
-            os.unlink(path)
+def _package_files(state: pkgbatch.PackageState) -> Iterator[str]:
+    for index, item in enumerate(state.packages):
+        for spelling in filter(None, map(item.spelling_on, ("apt", "rpm"))):
+            if spelling.kind in ("file", "url"):
+                yield _path(spelling.target, state.directory("packages", index))
+
+
+def _path(place: str, directory: str) -> str:
+    """Any URL but a local one gives a path that does not exist."""
+    is_url = place.startswith("file://")
+    return unquote(urlsplit(place).path) if is_url else os.path.join(directory, place)

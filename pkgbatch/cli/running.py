@@ -8,13 +8,13 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from pkgbatch.cli.files import expect_writable
+from pkgbatch import PlanError
 from pkgbatch.cli.streams import say, stdout_reserved
-from pkgbatch.text import one_line
+from pkgbatch.output import Output
 
 if TYPE_CHECKING:
     from pkgbatch import Report
@@ -42,10 +42,11 @@ class Interruption:
         return self._received
 
 
-def show_run(arguments: Namespace, run: Callable[..., Report], *, steps: bool = True) -> Report:
+def show_run(
+    arguments: Namespace, run: Callable[..., Report], inputs: Iterable[str], *, steps: bool = True
+) -> Report:
     """`run` takes the keywords that `apply` and `undo` have in common."""
-    if arguments.report:
-        expect_writable(arguments.report)
+    output = Output(arguments.report, inputs, private=True) if arguments.report else None
     gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
     gc.enable()
     detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"
@@ -59,8 +60,8 @@ def show_run(arguments: Namespace, run: Callable[..., Report], *, steps: bool = 
             stop=Interruption(),
             **({"on_output": display.show_output} if steps else {}),
         )
-    if arguments.report:
-        report = _write(report, arguments.report)
+    if output:
+        report = _write(report, output)
     if arguments.json:
         say(_as_json(report))
     else:
@@ -72,12 +73,11 @@ def _as_json(report: Report) -> str:
     return json.dumps(report.model_dump(mode="json"), indent=2)
 
 
-def _write(report: Report, path: str) -> Report:
+def _write(report: Report, output: Output) -> Report:
     try:
-        with open(path, "w") as stream:
-            print(_as_json(report), file=stream)
-    except OSError as error:
-        errors = [*report.errors, f"cannot write {one_line(path)}: {error.strerror}"]
+        output.write(f"{_as_json(report)}\n")
+    except PlanError as error:
+        errors = [*report.errors, *map(str, error.problems)]
         return report.model_copy(update={"ok": False, "errors": errors})
     return report
 

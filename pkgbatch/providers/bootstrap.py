@@ -69,5 +69,6 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
         errors="replace",
         env={**system_environment(), "DEBIAN_FRONTEND": "noninteractive"},
         start_new_session=True,
+        umask=0o022,
         check=False,
     )

@@ -123,8 +123,11 @@ class Provider(ABC):
         """Keep other package managers out until `release`. Never waits: raises `Locked`."""
 
     @abstractmethod
-    def repair(self) -> None:
-        """Finish an interrupted transaction, as far as that is safe."""
+    def repair(self) -> Sequence[Fault] | None:
+        """Finish an interrupted transaction, as far as that is safe.
+
+        A fault of the kind `script` fails the run, and any other is a warning.
+        """
 
     @abstractmethod
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:

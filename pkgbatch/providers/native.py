@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
@@ -21,7 +22,7 @@ from pkgbatch.providers.interface import (
     Unsolvable,
 )
 from pkgbatch.providers.managers import PackageManager, find_command
-from pkgbatch.providers.process import MissingBindings, WorkerProcess
+from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 from pkgbatch.workers.protocol import (
     Build,
@@ -39,6 +40,8 @@ from pkgbatch.workers.protocol import (
     Transcript,
     Want,
 )
+from pkgbatch.workers.runtime import leftovers
+from pkgbatch.workers.runtime.lifeline import ABANDONABLE
 
 
 class NoBindings(StartError):
@@ -57,6 +60,7 @@ class NativeProvider(Provider):
         self.interpreter = next(manager.interpreters(), "")
         self._wrapper = systemd.own_scope()
         self._environment = dict(environment)
+        self._lifeline: Lifeline | None = None
         self._worker = self._spawn() if self.interpreter else None
         if self._worker:
             self._worker.warm_up("installed")
@@ -104,8 +108,9 @@ class NativeProvider(Provider):
         read_only = os.statvfs("/usr").f_flag & os.ST_RDONLY
         if read_only and not dry_run and not self._call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
+        others_at_work = leftovers.clear()
         if not dry_run:
-            self._scratch.of_downloader = list(self._call("tidy"))
+            self._scratch.of_downloader = list(self._call("tidy", alone=not others_at_work))
         return changes
 
     def details(self) -> dict[str, str]:
@@ -140,8 +145,8 @@ class NativeProvider(Provider):
         self._call("lock")
         self._since_lock = [("lock", {})]
 
-    def repair(self) -> None:
-        self._call("repair")
+    def repair(self) -> list[Fault]:
+        return list(self._call("repair"))
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         folders = self._scratch.folders()
@@ -191,7 +196,7 @@ class NativeProvider(Provider):
         finally:
             if self._worker is None:  # it was killed, as by Ctrl-C, and may have left copies
                 with suppress(ProviderError):
-                    self._call("tidy")
+                    self._call("tidy", alone=False)
                 self._retire()
 
     def prefetch(self, wants: Sequence[Want]) -> None:
@@ -303,6 +308,9 @@ class NativeProvider(Provider):
         self._dismiss_successor()
         self._retire()
         self._scratch.remove()
+        lifeline, self._lifeline = self._lifeline, None
+        if lifeline:
+            lifeline.close()
 
     def _call_solver(self, operation: str, **arguments: Any) -> Any:
         """A worker that the solver took down is replaced, so that the batch can go on."""
@@ -318,9 +326,7 @@ class NativeProvider(Provider):
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
-        abandonable = (
-            operation in ("load", "fetch", "download", "prove") and self.manager.survives_a_kill
-        )
+        abandonable = operation in ABANDONABLE and self.manager.survives_a_kill
         try:
             return worker.call(operation, arguments, self._observer, abandonable=abandonable)
         except ProviderError:
@@ -340,8 +346,10 @@ class NativeProvider(Provider):
             raise ProviderError(f"cannot start {self.interpreter}: {error}") from None
 
     def _spawn(self) -> WorkerProcess:
+        stop_signal = signal.SIGKILL if self.manager.survives_a_kill else signal.SIGINT
+        self._lifeline = self._lifeline or Lifeline(stop_signal)
         return WorkerProcess(
-            self.interpreter, self.manager.worker, self._environment, self._wrapper
+            self.interpreter, self.manager.worker, self._environment, self._wrapper, self._lifeline
         )
 
     def _dismiss_successor(self) -> None:

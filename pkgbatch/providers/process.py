@@ -38,9 +38,27 @@ def system_environment(locale: str = "C.UTF-8") -> dict[str, str]:
     return {**kept, "LC_ALL": locale, "PATH": SYSTEM_PATH}
 
 
+class Lifeline:
+    """A pipe that closes when this process dies. Workers then stop, unless they are committing."""
+
+    def __init__(self, stop_signal: signal.Signals) -> None:
+        self.stop_signal = stop_signal
+        theirs, ours = os.pipe()
+        self.workers_end, self._own_end = os.fdopen(theirs, "rb"), os.fdopen(ours, "wb")
+
+    def close(self) -> None:
+        self.workers_end.close()
+        self._own_end.close()
+
+
 class WorkerProcess:
     def __init__(
-        self, interpreter: str, module: str, environment: Mapping[str, str], wrapper: Sequence[str]
+        self,
+        interpreter: str,
+        module: str,
+        environment: Mapping[str, str],
+        wrapper: Sequence[str],
+        lifeline: Lifeline,
     ) -> None:
         """`wrapper` is a command that prepares something and then becomes the worker."""
         python2 = "python2" in interpreter
@@ -53,7 +71,10 @@ class WorkerProcess:
                 *(["-E", "-s", "-B"] if python2 else ["-I"]),
                 _LAUNCHER,
                 module,
+                str(lifeline.workers_end.fileno()),
+                str(lifeline.stop_signal.value),
             ],
+            pass_fds=[lifeline.workers_end.fileno()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

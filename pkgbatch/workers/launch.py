@@ -1,4 +1,4 @@
-"""Starts a worker: `python -I launch.py MODULE`, with calls on stdin and replies on stdout."""
+"""Starts a worker: `python -I launch.py MODULE LIFELINE SIGNAL`. Calls come on stdin."""
 
 from __future__ import absolute_import
 
@@ -18,7 +18,7 @@ def main():
     package.__path__ = [os.path.dirname(here)]
     if sys.version_info < (3,):  # yum mixes `str` and `unicode`, and so do its errors
         reload(sys).setdefaultencoding("utf-8")  # noqa: F821
-    importlib.import_module("pkgbatch.workers.runtime.server").serve(sys.argv[1])
+    importlib.import_module("pkgbatch.workers.runtime.server").serve(*sys.argv[1:])
 
 
 if __name__ == "__main__":

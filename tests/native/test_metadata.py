@@ -137,7 +137,7 @@ def test_a_clock_that_was_set_back_stops_no_refresh(mirrored):
 @pytest.mark.only("apt")
 def test_lists_that_the_download_user_plants_are_not_believed(mirrored):
     plant = """
-        cd /var/tmp/pkgbatch-downloads-*; cp -a /var/lib/apt/lists .
+        cd /var/tmp/pkgbatch-*/downloads; cp -a /var/lib/apt/lists .
         sed -i 's/^Package: bravo$/Package: bravo\\nDepends: golf/' lists/*_Packages"""
     states = [state("alpha"), once("plant", plant, require=["alpha"])]
     outcome = mirrored.apply([*states, state("bravo", require=["plant"])])
@@ -177,10 +177,10 @@ def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags)
 
 @pytest.mark.only("apt", "dnf", "dnf5")
 def test_a_prefetched_archive_is_private_and_verified(mirrored):
-    archive = "/var/tmp/pkgbatch-*/bravo*"
+    archive = "/var/tmp/pkgbatch-*/downloads/bravo*"
     spoil = f"""
         for i in $(seq 50); do [ -s {archive} ] && break; sleep 0.1; done; sleep 0.3
-        [ "$(stat -c %a /var/tmp/pkgbatch-* | sort -u)" = 700 ] || exit 1
+        [ "$(stat -c %a /var/tmp/pkgbatch-*/* | sort -u)" = 700 ] || exit 1
         touch -r {archive} /tmp/stamp
         printf spoilt | dd of=$(echo {archive}) bs=1 seek=200 conv=notrunc
         touch -r /tmp/stamp {archive}"""

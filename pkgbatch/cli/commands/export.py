@@ -2,22 +2,21 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from pkgbatch import PackageState, export
 from pkgbatch.cli.commands import OK
-from pkgbatch.cli.files import writing
 from pkgbatch.cli.streams import say
+from pkgbatch.output import Output
 
 
 def run(arguments: Namespace) -> int:
+    output = Output(arguments.output) if arguments.output else None
     states = export(provider=arguments.provider).graph.packages.values()
     lines = ",\n".join(f"  {json.dumps(_as_typed(state))}" for state in states)
     text = f'{{"states": [\n{lines}\n]}}'
-    if arguments.output:
-        with writing(arguments.output):
-            Path(arguments.output).write_text(f"{text}\n")
+    if output:
+        output.write(f"{text}\n")
     else:
         say(text)
     return OK

@@ -5,11 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import chain
 
 import pkgbatch
 from pkgbatch import StartError, providers
 from pkgbatch.cli.commands import FAILED, OK
-from pkgbatch.cli.files import load_plan
+from pkgbatch.cli.files import inputs_of, load_plan
 from pkgbatch.cli.running import show_run
 
 
@@ -37,4 +38,5 @@ def run_plan(arguments: Namespace, **switches: bool) -> pkgbatch.Report:
         locked = pkgbatch.Lock.read(arguments.locked) if arguments.locked else None
         options = {"provider": provider, "locked": locked, **switches}
         options["allow_downgrades"] = arguments.allow_downgrades
-        return show_run(arguments, partial(pkgbatch.apply, plan, **options))
+        inputs = chain(inputs_of(plan), [arguments.locked] if locked else [])
+        return show_run(arguments, partial(pkgbatch.apply, plan, **options), inputs)

@@ -11,17 +11,19 @@ from contextlib import closing
 
 from pkgbatch import Lock, LockError, lock
 from pkgbatch.cli.commands import FAILED, OK
-from pkgbatch.cli.files import expect_writable, load_plan, writing
+from pkgbatch.cli.files import inputs_of, load_plan
 from pkgbatch.cli.running import Interruption, display_for
 from pkgbatch.cli.streams import say
+from pkgbatch.output import Output
 from pkgbatch.text import counted, one_line
 
 
 def run(arguments: Namespace) -> int:
     plan, path = load_plan(arguments, warn=False), arguments.output
+    output = Output(path, inputs_of(plan))
     # It is read even for an upgrade, so that nothing but a lock is ever replaced.
-    previous = Lock.read(path) if os.path.exists(path) and os.path.getsize(path) else None
-    expect_writable(path)
+    has_contents = not output.is_stream and os.path.exists(path) and os.path.getsize(path)
+    previous = Lock.read(path) if has_contents else None
     gc.enable()
     try:
         with closing(display_for(sys.stderr, None)) as display:
@@ -39,12 +41,13 @@ def run(arguments: Namespace) -> int:
         say(f"error: the plan cannot be locked, and {one_line(path)} is as it was", sys.stderr)
         say(str(error), sys.stderr)
         return FAILED
-    with writing(path):
+    with output.writing():
         locked.write(path)
     if previous:
         for line in _differences(previous, locked):
             say(line)
-    say(f"Locked {counted(len(locked.packages), 'package')} in {one_line(path)}.")
+    summary = f"Locked {counted(len(locked.packages), 'package')} in {one_line(path)}."
+    say(summary, sys.stderr if output.is_standard_output else sys.stdout)
     return OK
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
@@ -15,7 +15,11 @@ _MAX_MESSAGES = 3
 
 
 class Blame:
-    def __init__(self, changeset: Changeset, faults: Sequence[Fault]) -> None:
+    def __init__(
+        self, changeset: Changeset, faults: Sequence[Fault], staying: Collection[str] = ()
+    ) -> None:
+        """`staying` are packages that came in and cannot be taken back, so they win a clash."""
+        self._staying = staying
         self._changeset, self._solution = changeset, changeset.solution
         self._by_package: dict[str, list[Fault]] = {}
         self._losers: set[str] = set()
@@ -35,7 +39,7 @@ class Blame:
             key: next((n for n, r in enumerate(requests) if key in self._reach(r, weak=True)), -1)
             for key in incoming or fault.packages
         }
-        loser = max(owners, key=owners.__getitem__)
+        loser = max(owners, key=lambda key: (key not in self._staying, owners[key]))
         message, winner = fault.message, min(owners.values())
         if 0 <= winner < owners[loser]:
             message = f"conflicts with the state {quote(requests[winner].state.id)}: {message}"
@@ -54,6 +58,10 @@ class Blame:
     def cause(self, request: Request, *, weak: bool) -> Failure | None:
         failures = dict.fromkeys(map(Failure.of_fault, self.faults(request, weak=weak)))
         return joined(list(failures)[:_MAX_MESSAGES], "\n")
+
+    def among(self, request: Request, packages: Collection[str]) -> list[str]:
+        """Those of the packages that the request names or needs."""
+        return [key for key in self._reach(request, weak=False) if key in packages]
 
     def unwanted(self) -> list[str]:
         """The packages that lost a clash, and what cannot do without them."""

@@ -27,7 +27,7 @@ from pkgbatch.providers import (
     Standing,
     Want,
 )
-from pkgbatch.text import scrub
+from pkgbatch.text import listing, scrub
 from pkgbatch.workers.edges import reach
 
 
@@ -56,6 +56,8 @@ def commit(
             with suppress(ProviderError):
                 broken = transaction.salvage(_removable(solution, before, after), blame.unwanted())
             after = host.reread()
+            staying = [k for k, e in solution.outcome.items() if _agrees(after.entry(k), e)]
+            blame = Blame(changeset, done.faults, staying)
         for fault in blame.unowned:
             host.context.warn(fault.message)
 
@@ -65,6 +67,7 @@ def commit(
         number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
         host.freshness.host_changed()
     recording.finish(after, number)
+    stuck = {key for key in broken if host.family == "apt" and not before.entry(key).present}
     outcomes, judge = {}, partial(_judge, solution, after, broken)
     for request, credited in credit(changeset, changes).items():
         wants = zip(request.wants, earlier[request].standings or (), changeset.targets[request])
@@ -72,12 +75,24 @@ def commit(
         outcome = with_reinstalls(host, request, outcome, solution)
         outcome = outcome._replace(downgraded=() if crash else _downgraded(host, credited))
         outcome = outcome.then(_faults_of(request, blame, met=outcome.met, started=done.started))
+        outcome = _with_cure(outcome, blame.among(request, stuck) if stuck else ())
         if outcome.pending and crash:
             message = "; ".join(filter(None, (crash, after.trouble)))
             outcome = outcome._replace(failure=Failure("interrupted", message))
         outcomes[request] = outcome
     cause = joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
     return recording.notes(outcomes), cause
+
+
+def _with_cure(outcome: Outcome, stuck: Sequence[str]) -> Outcome:
+    """For new packages that dpkg could not configure, and that are not safe to take back."""
+    if not (stuck and outcome.failure):
+        return outcome
+    message = (
+        f"{outcome.failure.message}\nleft unconfigured: {listing(stuck)}; mend the cause and run "
+        f"the plan again, or run `apt-get remove {' '.join(stuck)}`, whose scripts may delete data"
+    )
+    return outcome._replace(failure=outcome.failure._replace(message=message))
 
 
 def _downgraded(host: Host, outcome: Outcome) -> tuple[str, ...]:

@@ -19,7 +19,9 @@ def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) 
     if not before.interrupted or host.context.dry_run:
         return host.inspect(requests)
     host.context.warn("an earlier transaction was interrupted; it was finished first")
-    transaction.repair()
+    for fault in transaction.repair() or ():
+        tell = host.context.fail if fault.kind == "script" else host.context.warn
+        tell(host.context.redact(fault.message))
     changes = difference(before, host.reread())
     found = host.inspect(requests)
     targets = {r: [standing.packages for standing in o.standings or ()] for r, o in found.items()}

@@ -2,22 +2,21 @@
 
 import os
 import pwd
-import shutil
 from contextlib import suppress
-from typing import Any, Dict, List, Optional, Tuple
+from typing import IO, Any, Dict, List, Optional, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
 
 from pkgbatch.workers.answers import download_fault
-from pkgbatch.workers.apt import connections
+from pkgbatch.workers.apt import connections, downloaded
 from pkgbatch.workers.apt.database import key_of, read_local_file
 from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.archive import Archive
 from pkgbatch.workers.apt.decompression.staging import Staging
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
 from pkgbatch.workers.protocol import Fault, Folders
-from pkgbatch.workers.runtime import prefetch
+from pkgbatch.workers.runtime import files, prefetch
 
 
 def _file_of(item: Any) -> str:
@@ -35,6 +34,17 @@ def _package_of(item: Any) -> str:
 
 def _is_to_download(item: Any) -> bool:
     return not item.complete and not item.desc_uri.startswith("file:")
+
+
+def _copy(source: IO[bytes], destination: IO[bytes]) -> str:
+    """Returns the SHA-256 of what was written."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    for block in iter(lambda: source.read(2**20), b""):
+        digest.update(block)
+        destination.write(block)
+    return digest.hexdigest()
 
 
 class Archives:
@@ -59,6 +69,7 @@ class Archives:
 
     def fetch(self, folders: Folders) -> List[Fault]:
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
+        downloaded.note(map(_file_of, missing), folders.scratch)
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
         if [item for item in missing if self._adopt(item, folders)]:
             self._notice_new_files()
@@ -152,22 +163,18 @@ class Archives:
         name = _file_of(item)
         taken = os.path.join(folders.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
-        draft = f"{final}.pkgbatch"
         try:
             # The download user can swap a file in its folder, and write to one that it has open.
             os.rename(os.path.join(folders.downloads, name), taken)
-            if os.path.isfile(taken) and not os.path.islink(taken):
-                shutil.copyfile(taken, draft)
+            if not os.path.isfile(taken) or os.path.islink(taken):
+                return False
+            with open(taken, "rb") as theirs, files.writing(final, files.PUBLIC) as ours:
                 os.unlink(taken)
-                expected = self._expected(_package_of(item))
-                if apt_pkg.HashString("SHA256", expected).verify_file(draft):
-                    os.rename(draft, final)
-                    return True
-        except (KeyError, OSError):
-            pass  # apt downloads it again
-        if os.path.exists(draft):
-            os.unlink(draft)
-        return False
+                if _copy(theirs, ours) != self._expected(_package_of(item)):
+                    raise ValueError
+        except (KeyError, OSError, ValueError):
+            return False  # apt downloads it again
+        return True
 
     def prefetch(self, directory: str) -> None:
         """For a child process: download what the marks now need and apt's cache lacks."""

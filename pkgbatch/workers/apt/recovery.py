@@ -1,12 +1,27 @@
 """Finishing what a killed or a failed transaction left. The database says how it went."""
 
+import os
 import subprocess
-from typing import List, Sequence
+from typing import List, Sequence, Set
 
 import apt_pkg
 
-from pkgbatch.workers.apt.database import Database
+from pkgbatch.workers.apt import services
+from pkgbatch.workers.apt.database import Database, admin_path
 from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime.unfinished import Promise
+
+_SETTLED = ("installed", "config-files", "not-installed")
+
+
+def still_due(promise: Promise) -> Promise:
+    """Once the admin has finished the promised packages, their `env` is not for any others."""
+    scripts, status = promise.scripts, Database().status
+    if all(status.get(key, "not-installed") in _SETTLED for key in promise.moving):
+        scripts = scripts._replace(env=())
+    if services.are_held_back():
+        scripts = scripts._replace(start_services=False)
+    return promise._replace(scripts=scripts)
 
 
 def repair() -> None:
@@ -19,14 +34,25 @@ def repair() -> None:
 
 
 def salvage(new: List[str], unwanted: List[str]) -> List[str]:
+    _take_back(set(unwanted).intersection(new))
     # A half-configured package had its turn: its script is not run a second time.
     waiting = [name for name, status in Database().status.items() if status == "unpacked"]
-    _dpkg_each("--configure", [name for name in waiting if name not in unwanted])
-    # Removed, not purged: a purge may delete data that was there before the package.
-    to_remove = set(unwanted).union(Database().broken()).intersection(new)
-    _dpkg_each("--remove", sorted(to_remove), "--force-remove-reinstreq")
+    _dpkg_each("--configure", waiting)
+    _take_back(set(Database().broken()).intersection(new))
     _dpkg("--triggers-only", "--pending")
     return Database().broken()
+
+
+def _take_back(packages: Set[str]) -> None:
+    """A removal script, or a purge, may delete data that was there before the package."""
+    harmless = [key for key in sorted(packages) if not _has_removal_script(key)]
+    _dpkg_each("--remove", harmless, "--force-remove-reinstreq")
+
+
+def _has_removal_script(key: str) -> bool:
+    names = (key, key.partition(":")[0], f"{key}:{apt_pkg.config['APT::Architecture']}")
+    scripts = (f"info/{name}.{script}" for name in names for script in ("prerm", "postrm"))
+    return any(os.path.exists(admin_path(script)) for script in scripts)
 
 
 def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:

@@ -1,24 +1,27 @@
 """Keeps package scripts from starting and stopping services, through policy-rc.d."""
 
+import glob
 import itertools
 import os
 import shutil
 import subprocess
 from contextlib import contextmanager
-from typing import Dict, Iterator
+from typing import Dict, Iterator, Set
 
 import apt_pkg
 
-from pkgbatch.workers.runtime import files, system
+from pkgbatch.workers.runtime import files, leftovers, system
 
 _POLICY = "/usr/sbin/policy-rc.d"
 _SAVED = f"{_POLICY}.pkgbatch-saved"
 """This is the policy that would be in place without ours. A package may replace or remove it."""
 _ADMINS = f"{_POLICY}.pkgbatch-own"
 """This is a second name for a policy that belongs to no package, so that it cannot be lost."""
+_KEPT = f"{_POLICY}.pkgbatch-old"
 _ALTERNATIVE = "/etc/alternatives/policy-rc.d"
 _TOOLS = "/var/lib/pkgbatch/no-services"
 _VARIABLE = "PKGBATCH_NO_SERVICES"
+_DRAFT = "PKGBATCH_POLICY_DRAFT"
 # It denies only our own scripts, so one that a kill leaves behind changes nothing for others.
 _SCRIPT = f"""#!/bin/sh
 # pkgbatch puts this here during a transaction. If that is killed, its next run takes it away.
@@ -28,8 +31,9 @@ _SCRIPT = f"""#!/bin/sh
 # This puts our policy back after a package has shipped, written, diverted or removed one.
 _GUARD = f"""
 if ! cmp -s {_TOOLS}/policy {_POLICY}; then
-    if [ -e {_POLICY} ] || [ -L {_POLICY} ]; then mv -f {_POLICY} {_SAVED}; else rm -f {_SAVED}; fi
-    cp {_TOOLS}/policy {_POLICY} && chmod 755 {_POLICY}
+    rm -f {_SAVED}
+    if [ -e {_POLICY} ] || [ -L {_POLICY} ]; then ln -P {_POLICY} {_SAVED}; fi
+    install -m 755 {_TOOLS}/policy "${_DRAFT}" && mv -f "${_DRAFT}" {_POLICY}
 fi
 """
 _STARTERS = ("invoke-rc.d", "deb-systemd-invoke")
@@ -41,12 +45,20 @@ def are_held_back() -> bool:
     return _is_ours(_POLICY)
 
 
+def kept_aside() -> Set[str]:
+    return set(glob.glob(f"{_KEPT}*"))
+
+
 def _is_ours(path: str) -> bool:
+    return _contents(path) == _SCRIPT
+
+
+def _contents(path: str) -> bytes:
     try:
         with open(path, "rb") as policy:
-            return policy.read(len(_SCRIPT) + 1) == _SCRIPT
+            return policy.read()
     except OSError:
-        return False
+        return b""
 
 
 @contextmanager
@@ -63,11 +75,7 @@ def held_back() -> Iterator[None]:
 
 
 def _take_over() -> None:
-    # After a kill, the admin may have written a new policy. The one that was saved is theirs too.
-    if os.path.lexists(_SAVED):
-        _set_aside(_SAVED)
-    if os.path.lexists(_ADMINS):
-        _set_aside(_ADMINS)
+    _settle_after_an_edit()
     if os.path.lexists(_POLICY):
         os.link(_POLICY, _SAVED, follow_symlinks=False)
         packaged = system.succeeds(["dpkg-query", "--search", _POLICY]) and _diverted() == _POLICY
@@ -76,14 +84,27 @@ def _take_over() -> None:
     files.write(_POLICY, _SCRIPT, 0o755)
 
 
+def _settle_after_an_edit() -> None:
+    """After a kill, the admin may have deleted or edited our file. The saved one is theirs too."""
+    if os.path.lexists(_SAVED) and not os.path.lexists(_POLICY):
+        os.rename(_SAVED, _POLICY)
+    if os.path.lexists(_SAVED):
+        kept = _set_aside(_SAVED)
+        edited = _contents(_POLICY)
+        if kept != _POLICY and _SAVED.encode() in edited:  # it must go on passing requests on
+            files.rewrite(_POLICY, edited.replace(_SAVED.encode(), kept.encode()), 0o755)
+    if os.path.lexists(_ADMINS):
+        _set_aside(_ADMINS)
+
+
 @contextmanager
 def _guarded() -> Iterator[Dict[str, str]]:
     """The guard runs before each call of dpkg, and of the commands that consult the policy."""
-    config = apt_pkg.config
+    config, draft = apt_pkg.config, leftovers.draft_for(_POLICY)
     options, path = config.value_list("DPkg::Options"), config.find("DPkg::Path")
-    os.makedirs(f"{_TOOLS}/bin", exist_ok=True)
+    files.make_folder(f"{_TOOLS}/bin", files.PUBLIC_FOLDER)
     files.write(f"{_TOOLS}/policy", _SCRIPT, 0o644)
-    files.write(f"{_TOOLS}/guard", _GUARD.encode(), 0o644)
+    files.write(f"{_TOOLS}/guard", f"{_DRAFT}={draft.path}{_GUARD}".encode(), 0o644)
     for name in _STARTERS:
         wrapper = f'#!/bin/sh\n. {_TOOLS}/guard\nPATH=${{PATH#*{_TOOLS}/bin:}}\nexec {name} "$@"\n'
         files.write(f"{_TOOLS}/bin/{name}", wrapper.encode(), 0o755)
@@ -99,6 +120,7 @@ def _guarded() -> Iterator[Dict[str, str]]:
             config["DPkg::Options::"] = option
         subprocess.call(["sh", f"{_TOOLS}/guard"])
         shutil.rmtree(_TOOLS)
+        draft.remove()
 
 
 def _restore() -> None:
@@ -137,14 +159,15 @@ def _diverted() -> str:
     return system.output_of(["dpkg-divert", "--truename", _POLICY]).strip()
 
 
-def _set_aside(path: str) -> None:
-    """Keeps a policy under a free name, unless it is in place or has been kept already."""
-    backups = (f"{_POLICY}.pkgbatch-old{number or ''}" for number in itertools.count())
-    for other in itertools.chain([_POLICY], backups):
-        if os.path.lexists(other):
-            if os.path.samestat(os.lstat(path), os.lstat(other)):
+def _set_aside(path: str) -> str:
+    """Keeps a policy under a free name, unless it is in place or kept already. Returns the name."""
+    names = itertools.chain([_POLICY], (f"{_KEPT}{number or ''}" for number in itertools.count()))
+    while True:
+        name = next(names)
+        if os.path.lexists(name):
+            if os.path.samestat(os.lstat(path), os.lstat(name)):
                 os.unlink(path)
-                return
-        elif other != _POLICY:
-            os.rename(path, other)
-            return
+                return name
+        elif name != _POLICY:
+            os.rename(path, name)
+            return name

@@ -12,6 +12,7 @@ from pkgbatch.workers import protocol
 from pkgbatch.workers.apt import (
     builds,
     database,
+    downloaded,
     lists,
     locked_solver,
     metadata,
@@ -46,7 +47,8 @@ from pkgbatch.workers.protocol import (
     Transcript,
     Want,
 )
-from pkgbatch.workers.runtime import locks, prefetch, system
+from pkgbatch.workers.runtime import files, leftovers, locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime.unfinished import Promise
 
 _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
@@ -58,6 +60,7 @@ class AptWorker:
     _cache: Any
     _solver: Solver
     _archives: Archives
+    _promise: Promise
 
     def __init__(self) -> None:
         settings.load()
@@ -69,8 +72,10 @@ class AptWorker:
         settings.expect_own_root()
         return f"apt {apt_pkg.VERSION}"
 
-    def tidy(self) -> List[str]:
+    def tidy(self, alone: bool) -> List[str]:
         """Returns the folders that the client must remove when the run ends."""
+        if alone:  # or the copies may be another run's
+            storage.clear(storage.ahead_folder())
         staging.clear_leftovers()
         return [storage.ahead_folder()]
 
@@ -88,7 +93,7 @@ class AptWorker:
 
     def installed(self) -> protocol.Database:
         self._database = database.Database()
-        return self._database.record()
+        return unfinished.noted_in(self._database.record(), "apt")
 
     def reboot_required(self) -> bool:
         return self._snapshot().reboot_is_due()
@@ -103,26 +108,29 @@ class AptWorker:
         locks.take(database.admin_path("lock-frontend"))
         locks.expect_free(database.admin_path("lock"))
         archives = apt_pkg.config.find_dir("Dir::Cache::archives")
-        os.makedirs(os.path.join(archives, "partial"), exist_ok=True)
+        files.make_folder(os.path.join(archives, "partial"), files.PRIVATE_FOLDER)
         locks.take(os.path.join(archives, "lock"))
         os.environ["DPKG_FRONTEND_LOCKED"] = "true"
 
-    def repair(self) -> None:
-        self._scripts = Scripts(start_services=not services.are_held_back())
-        with self._running_scripts():
+    def repair(self) -> List[Fault]:
+        promise = recovery.still_due(unfinished.read("apt"))
+        kept = services.kept_aside()
+        with self._running_scripts(promise):
             recovery.repair()
-        self._scripts = Scripts()
+        message = "policy-rc.d changed after a run was killed; the earlier one is kept as {}"
+        return [Fault("failed", [], message.format(path)) for path in services.kept_aside() - kept]
 
     def diagnose(self) -> str:
         unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
+        leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         if scope.sources:
             sources.use(scope.sources)
         loaded = lists.load(scope, folders.scratch)
-        files = [want for want in wants if want.kind == "file"]
-        usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        local = [want for want in wants if want.kind == "file"]
+        usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         self._scope = scope
         self._folders = folders
         if scope.dry_run and any(
@@ -201,15 +209,20 @@ class AptWorker:
         if not self._solver.moved:
             return Commit(started=False)
         locks.expect_free(database.admin_path("lock"))
+        moving = sorted(self._solver.moved)
+        new = [key for key in moving if not self._snapshot()[key].present]
+        self._promise = promise = Promise(self._scripts, moving, new)
         archives = {name: path for path, name in self._archives.paths.items()}
-        secrets = self._answers.preseed(self._scripts, archives, self._solver.moved)
-        log = TerminalLog(secrets)
+        self._answers.preseed(self._scripts, archives, self._solver.moved)
+        log = TerminalLog()
         installer, paths = self._archives.for_commit()
-        with self._running_scripts(), self._answers.in_force(), closing(self._archives):
+        with self._running_scripts(promise), self._answers.in_force(), closing(self._archives):
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
+        if not faults:
+            downloaded.discard(self._archives.paths, self._folders.scratch)
         return Commit(started=True, faults=list(map(self._trace_trigger, faults)))
 
     @property
@@ -232,7 +245,7 @@ class AptWorker:
         return private_database.write(folder, self._cache, self._solver)
 
     def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
-        with self._running_scripts(), self._answers.in_force():
+        with self._running_scripts(self._promise), self._answers.in_force():
             broken = recovery.salvage(new, unwanted)
         self._answers.withdraw()
         return broken
@@ -248,10 +261,11 @@ class AptWorker:
         self._scripts, self._folders = scripts, folders
 
     @contextmanager
-    def _running_scripts(self) -> Iterator[None]:
+    def _running_scripts(self, promise: Promise) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(system.environment(self._scripts.variables))
-            if not self._scripts.start_services:
+            stack.enter_context(unfinished.promising("apt", promise))
+            stack.enter_context(system.environment(promise.scripts.variables))
+            if not promise.scripts.start_services:
                 stack.enter_context(services.held_back())
             yield
 
@@ -266,7 +280,7 @@ class AptWorker:
         return self._answers.judge(scripts, packages, archives, dry_run)
 
     def give_answers(self, packages: List[str]) -> Judgement:
-        with self._running_scripts():
+        with self._running_scripts(Promise(self._scripts, packages)):
             return self._answers.give(self._scripts, packages)
 
     def layout(self) -> Layout:
@@ -301,6 +315,7 @@ class AptWorker:
         return sources.check_pins(selectors, folders, scratch)
 
     def clean(self, command: str) -> None:
+        locks.take(database.admin_path("lock-frontend"))
         locks.expect_free(os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock"))
         system.output_of([command, "clean"])
         metadata.remove_lists()

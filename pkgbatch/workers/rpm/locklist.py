@@ -6,7 +6,7 @@ import fnmatch
 import os
 import re
 
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import files
 
 MYPY = False
 if MYPY:
@@ -80,4 +80,4 @@ class LockList(object):
 
     def _write(self, path, lines):
         # type: (str, List[str]) -> None
-        system.replace_file(path, "".join(line + "\n" for line in lines).encode("latin-1"))
+        files.rewrite(path, "".join(line + "\n" for line in lines).encode("latin-1"), files.PUBLIC)

@@ -4,13 +4,11 @@ from __future__ import absolute_import
 
 import glob
 import os
-import re
 import shutil
-import subprocess
 
 from pkgbatch.workers.answers import Locked, Unsolvable, WorkerError, download_fault, refused
-from pkgbatch.workers.protocol import Commit, Layout, Metadata, Transcript
-from pkgbatch.workers.rpm import builds, contents, private_database, sources
+from pkgbatch.workers.protocol import Commit, Layout, Metadata, Scripts, Transcript
+from pkgbatch.workers.rpm import builds, contents, private_database, recovery, sources
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.database import Database
 from pkgbatch.workers.rpm.journal import Journal
@@ -24,7 +22,8 @@ from pkgbatch.workers.rpm.queries import (
 )
 from pkgbatch.workers.rpm.solver import Solver
 from pkgbatch.workers.rpm.standing import inspect
-from pkgbatch.workers.runtime import locks, prefetch, system
+from pkgbatch.workers.runtime import files, leftovers, locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
 if MYPY:
@@ -52,7 +51,7 @@ class RpmWorker(object):
         self._listing = Listing()
         self._database = None  # type: Optional[Database]
         self._just_automatic = {}  # type: Dict[str, bool]
-        self._environment = {}  # type: Dict[str, str]
+        self._scripts = Scripts()
         self._journal = Journal([])
 
     def describe(self):
@@ -64,8 +63,8 @@ class RpmWorker(object):
             )
         return self._backend.describe()
 
-    def tidy(self):
-        # type: () -> List[str]
+    def tidy(self, alone):
+        # type: (bool) -> List[str]
         """A killed run leaves nothing of ours in the manager's cache."""
         return []
 
@@ -88,7 +87,7 @@ class RpmWorker(object):
     def installed(self):
         # type: () -> protocol.Database
         self._database = None
-        return self._snapshot().record()
+        return unfinished.noted_in(self._snapshot().record(), "rpm")
 
     def reboot_required(self):
         # type: () -> bool
@@ -110,9 +109,20 @@ class RpmWorker(object):
         _expect_idle_rpm()
 
     def repair(self):
-        # type: () -> None
-        """rpm keeps no journal to replay, so `installed` never says that it was interrupted."""
-        raise NotImplementedError("rpm has nothing that is safe to repair")
+        # type: () -> List[Fault]
+        """Only a killed run of our own is finished, since rpm keeps no journal."""
+        promise = unfinished.read("rpm")
+        installed = self._present(list(self._snapshot().by_key))
+        arrived = [package for package in installed if label(package) in promise.moving]
+        with unfinished.promising("rpm", promise):
+            with system.environment(promise.scripts.variables):
+                faults = recovery.finish_scripts(arrived, promise.new)
+            for wanted in (False, True):
+                marked = set(promise.new) - set(promise.automatic) if wanted else promise.automatic
+                packages = [package for package in arrived if label(package) in marked]
+                if packages:
+                    self._backend.set_reason(packages, wanted)
+        return faults
 
     def diagnose(self):
         # type: () -> str
@@ -122,8 +132,9 @@ class RpmWorker(object):
 
     def load(self, wants, scope, folders):
         # type: (Sequence[Want], Scope, Folders) -> Metadata
-        files = [want for want in wants if want.kind == "file"]
-        usable = {w.target for w, s in zip(files, self.inspect(files)) if s.verdict == "unmet"}
+        leftovers.keep_while_alive(os.path.dirname(folders.scratch))
+        local = [want for want in wants if want.kind == "file"]
+        usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.plain_names(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
@@ -211,7 +222,7 @@ class RpmWorker(object):
     def transcript(self):
         # type: () -> Transcript
         set_aside = {}  # type: Dict[str, List[str]]
-        for path in re.findall(r"warning: (/.*) created as \1\.rpmnew", self._journal.printed):
+        for path in sorted(self._journal.set_aside):
             set_aside.setdefault(key(owner_of(path)), []).append(path + ".rpmnew")
         return Transcript(self._journal.printed, set_aside)
 
@@ -226,8 +237,7 @@ class RpmWorker(object):
         for path in missing:
             early = os.path.join(self._folders.downloads, os.path.basename(path))
             if os.path.isfile(early):
-                if not os.path.isdir(os.path.dirname(path)):
-                    os.makedirs(os.path.dirname(path))
+                files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
                 # Not a move: librepo would trust the checksum that it noted in an attribute.
                 shutil.copyfile(early, path)
                 os.unlink(early)
@@ -253,12 +263,15 @@ class RpmWorker(object):
             return Commit(started=False)
         _expect_idle_rpm()
         # Reading the marks back would cost dnf5 a second start.
-        new = (package for package in incoming if key(package) not in self._snapshot().by_key)
+        new = [package for package in incoming if key(package) not in self._snapshot().by_key]
         self._just_automatic = {key(package): package in dependencies for package in new}
+        automatic = [package for package in new if package in dependencies]
+        labels = (list(map(label, kind)) for kind in (incoming, new, automatic))
+        promise = Promise(self._scripts._replace(answers=()), *labels)
         self._listing.forget()
         self._journal = journal = Journal(incoming + outgoing)
         try:
-            with system.environment(self._environment):
+            with unfinished.promising("rpm", promise), system.environment(self._scripts.variables):
                 self._backend.commit(journal)
         except Locked:
             raise
@@ -281,9 +294,9 @@ class RpmWorker(object):
             self.installed()
             stranded = [p for p in self._present(arrived) if not has_dependencies(p)]
             to_remove = to_remove.union(map(key, stranded)).intersection(new)
-            labels = [label(package) for package in self._present(sorted(to_remove))]
+            present = self._present(sorted(to_remove))
             # Those that needed these are found, and removed, in the next round.
-            if not labels or subprocess.call(["rpm", "--erase", "--nodeps", "--"] + labels):
+            if not present or not recovery.take_back(present):
                 return sorted(set(map(key, stranded)).union(self._snapshot().duplicates))
 
     def mark(self, wanted, hold, release):
@@ -315,9 +328,9 @@ class RpmWorker(object):
         self._backend.set_reason(self._present(packages), False)
 
     def prepare_scripts(self, scripts, folders):
-        # type: (protocol.Scripts, Folders) -> None
+        # type: (Scripts, Folders) -> None
         """rpm's scripts ask no questions, and by convention start no services."""
-        self._environment = scripts.variables
+        self._scripts = scripts
 
     def layout(self):
         # type: () -> Layout
@@ -363,6 +376,8 @@ class RpmWorker(object):
 
     def clean(self, command):
         # type: (str) -> None
+        self.lock()
+        self._backend.close()  # dnf 4 and yum lock for themselves, and dnf5 keeps ours
         system.output_of([command, "clean", "all"])
 
     def close(self):

@@ -5,12 +5,13 @@ Readers see the old contents or the new, and no mode depends on the caller's uma
 
 from __future__ import absolute_import
 
-import binascii
 import errno
 import fcntl
 import os
 import stat
 from contextlib import contextmanager
+
+from pkgbatch.workers.runtime import leftovers
 
 MYPY = False
 if MYPY:
@@ -18,6 +19,8 @@ if MYPY:
 
 PRIVATE, PUBLIC = 0o600, 0o644
 PRIVATE_FOLDER, PUBLIC_FOLDER = 0o700, 0o755
+# A file may be ours to write and not to replace, as when it is mounted on its own or is another's.
+_IRREPLACEABLE = (errno.EBUSY, errno.EROFS, errno.EACCES, errno.EPERM, errno.EINVAL)
 
 
 def write(path, data, mode):
@@ -53,8 +56,7 @@ def rewrite(path, data, mode):
                 _take_attributes(draft.fileno(), path, found)
             draft.write(data)
     except EnvironmentError as error:
-        # The file may be mounted on its own, or be ours to write in a folder that is not.
-        if not found or error.errno not in (errno.EBUSY, errno.EACCES, errno.EPERM, errno.EROFS):
+        if not found or error.errno not in _IRREPLACEABLE:
             raise
         _overwrite(path, data, found.st_size)
 
@@ -85,31 +87,20 @@ def make_folder(path, mode):
         os.umask(mask)
 
 
-def draft_name(path):
-    # type: (str) -> str
-    """Beside the path. apt passes over a name that ends in ~ without a word."""
-    token = str(binascii.hexlify(os.urandom(8)).decode())
-    return os.path.join(os.path.dirname(os.path.abspath(path)), ".pkgbatch-{}~".format(token))
-
-
 @contextmanager
 def _replacing(path, mode):
     # type: (str, int) -> Iterator[IO[bytes]]
-    draft = draft_name(path)
-    try:
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, path)
-    try:
+    with leftovers.draft_for(path) as draft:
+        try:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, path)
         with os.fdopen(descriptor, "wb") as stream:
             yield stream
             stream.flush()
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         os.rename(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
 
 
 def _take_attributes(draft, path, original):

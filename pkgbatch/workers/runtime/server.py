@@ -12,17 +12,20 @@ from pkgbatch.workers import scrubber
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import Error, Reply
 from pkgbatch.workers.record import decode
-from pkgbatch.workers.runtime import channel
+from pkgbatch.workers.runtime import channel, lifeline
 
 MYPY = False
 if MYPY:
     from typing import Any
 
+    from pkgbatch.workers.protocol import Call
+
 _BUGS = (AssertionError, AttributeError, LookupError, NameError, StopIteration, TypeError)
 
 
-def serve(module):
-    # type: (str) -> None
+def serve(module, lifeline_descriptor, stop_signal):
+    # type: (str, str, str) -> None
+    lifeline.hold(int(lifeline_descriptor), int(stop_signal))
     calls = channel.take_over_streams()
     # A handler, not SIG_IGN, which package scripts would inherit. The client says when to stop.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
@@ -41,11 +44,22 @@ def serve(module):
         try:
             scrubber.known.add(call.secrets)
             worker = worker or create()
-            channel.send(Reply(getattr(worker, call.operation)(**call.arguments)))
+            channel.send(Reply(_answer(worker, call)))
+        except KeyboardInterrupt:  # the client is gone
+            break
         except Exception as error:
             channel.send(_describe(error))
     if worker:
         worker.close()  # and a normal exit, or rpm leaves stale locks in a Berkeley database
+
+
+def _answer(worker, call):
+    # type: (Any, Call) -> Any
+    operation = getattr(worker, call.operation)
+    if call.operation not in lifeline.ABANDONABLE:
+        return operation(**call.arguments)
+    with lifeline.watched():
+        return operation(**call.arguments)
 
 
 def _import_for_good(module):

@@ -9,7 +9,7 @@ import subprocess
 from contextlib import contextmanager
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.runtime import channel, files
+from pkgbatch.workers.runtime import channel, files, lifeline
 
 MYPY = False
 if MYPY:
@@ -99,11 +99,12 @@ def in_child(job):
 
 def in_background(job):
     # type: (Callable[[], object]) -> int
-    """As `in_child`, in a process group of its own."""
+    """As `in_child`, in a process group of its own, which ends when the client does."""
 
     def apart():
         # type: () -> None
         os.setpgid(0, 0)
-        job()
+        with lifeline.watched():
+            job()
 
     return in_child(apart)

@@ -20,7 +20,6 @@ from pkgbatch.workers.runtime import locks, system
 
 def clear_leftovers() -> None:
     """Of a killed run. Under dpkg's lock, since the staging folder may be a living one's."""
-    storage.clear(storage.ahead_folder())
     if os.path.lexists(storage.staging_folder()):
         with suppress(Locked):
             locks.take(admin_path("lock-frontend"))

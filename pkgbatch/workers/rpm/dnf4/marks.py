@@ -8,6 +8,7 @@ from typing import List
 import libdnf.transaction
 
 from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.runtime import leftovers
 
 WANTED = libdnf.transaction.TransactionItemReason_USER
 AUTOMATIC = (
@@ -32,9 +33,7 @@ def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
         return []
     with ExitStack() as stack:
         if not os.access(path, os.W_OK):  # libdnf opens it for writing, so others than root copy it
-            import tempfile
-
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            folder = stack.enter_context(leftovers.private_folder())
             for part in filter(os.path.exists, (path, f"{path}-wal")):
                 shutil.copyfile(part, os.path.join(folder, os.path.basename(part)))
             path = os.path.join(folder, os.path.basename(path))

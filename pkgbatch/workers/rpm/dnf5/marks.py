@@ -5,7 +5,7 @@ import re
 from typing import List
 
 from pkgbatch.workers.rpm.package import Rpm
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import files
 
 _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
 
@@ -19,6 +19,6 @@ def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
         text = stream.read()
     names = {f"{package.name}.{package.arch}" for package in packages}
     amended = _ENTRY.sub(lambda entry: entry[1] + reason if entry[2] in names else entry[0], text)
-    system.replace_file(path, amended.encode())
+    files.rewrite(path, amended.encode(), files.PUBLIC)
     listed = {name for _, name in _ENTRY.findall(text)}
     return [package for package in packages if f"{package.name}.{package.arch}" not in listed]

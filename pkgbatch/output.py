@@ -1,0 +1,77 @@
+"""A file that the user names for a command's result."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+
+from pkgbatch.errors import Origin, PlanError, Problem, StartError
+from pkgbatch.stored import run_files
+from pkgbatch.text import quote
+from pkgbatch.workers.runtime import files, leftovers
+
+__all__ = ["Output"]
+
+
+class Output:
+    """Checked before the work begins, and unchanged until `write`. Raises `PlanError`.
+
+    It may not be one of the `inputs` or a record of the history, by any name. A new file that is
+    `private` has mode 0600, and any other 0644.
+    """
+
+    def __init__(self, path: str, inputs: Iterable[str] = (), *, private: bool = False) -> None:
+        self.path = path
+        self._mode = files.PRIVATE if private else files.PUBLIC
+        with self.writing():
+            self.is_stream = files.is_stream(path)
+            """Whether it is a device, a pipe or redirected output, and so has no old contents."""
+            self._expect_other_than(chain(inputs, _history()))
+            self._expect_writable()
+
+    def write(self, text: str) -> None:
+        with self.writing():
+            files.rewrite(self.path, text.encode(), self._mode)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Turns a failure into a message that names the file."""
+        try:
+            yield
+        except OSError as error:
+            problem = Problem(Origin(self.path), f"cannot write it: {error.strerror}")
+            raise PlanError([problem]) from None
+
+    @property
+    def is_standard_output(self) -> bool:
+        return self.is_stream and _same_file(self.path, "/dev/stdout")
+
+    def _expect_other_than(self, inputs: Iterable[str]) -> None:
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            return  # a terminal may well be both read and written
+        for other in inputs:
+            if _same_file(self.path, other):
+                raise OSError(errno.EINVAL, f"this run reads it, as {quote(other, 300)}")
+
+    def _expect_writable(self) -> None:
+        if self.is_stream:  # a pipe that is opened now would see its end
+            return
+        if os.path.exists(self.path) or self.path.endswith("/"):
+            os.close(os.open(self.path, os.O_WRONLY))
+        else:
+            with leftovers.draft_for(os.path.realpath(self.path)) as draft:
+                os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, files.PRIVATE))
+
+
+def _history() -> Iterator[str]:
+    with suppress(StartError):  # whoever cannot read it cannot write to it either
+        yield from (str(run_files.path_of(number)) for number in run_files.numbers())
+
+
+def _same_file(one: str, other: str) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)  # a step may be about to make it

@@ -1,0 +1,73 @@
+"""Stops a worker, and whatever works for it, when its client is gone.
+
+The client holds one end of a pipe and never writes to it. A child process waits for that end to
+close, since the bindings keep the interpreter's lock through a download and no thread would run.
+"""
+
+from __future__ import absolute_import
+
+import fcntl
+import os
+import select
+import signal
+from contextlib import contextmanager
+
+MYPY = False
+if MYPY:
+    from typing import Iterator, List, Optional
+
+ABANDONABLE = ("load", "fetch", "download", "prove")
+"""These operations wait for the network, and change no package. Any other runs to its end."""
+
+_pipe, _signal = -1, int(signal.SIGKILL)
+
+
+def hold(descriptor, stop_signal):
+    # type: (int, int) -> None
+    """The signal is SIGKILL, or SIGINT where only a normal exit leaves the database sound."""
+    global _pipe, _signal
+    fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+    _pipe, _signal = descriptor, stop_signal
+
+
+@contextmanager
+def watched():
+    # type: () -> Iterator[None]
+    """Meanwhile, the death of the client or of this process ends the whole process group."""
+    parent_gone, parent_alive = os.pipe()
+    watcher = os.fork()
+    if not watcher:
+        try:
+            os.close(parent_alive)
+            while not _has_closed([_pipe, parent_gone], None):
+                pass
+            os.killpg(0, _signal)
+        finally:
+            os._exit(0)
+    os.close(parent_gone)
+    usual = signal.signal(signal.SIGINT, _give_up_if_alone)
+    try:
+        yield
+    finally:
+        os.kill(watcher, signal.SIGKILL)
+        os.waitpid(watcher, 0)
+        os.close(parent_alive)
+        signal.signal(signal.SIGINT, usual)
+        signal.siginterrupt(signal.SIGINT, False)
+
+
+def _give_up_if_alone(*_details):
+    # type: (object) -> None
+    if _has_closed([_pipe], 0):
+        raise KeyboardInterrupt
+
+
+def _has_closed(pipes, milliseconds):
+    # type: (List[int], Optional[int]) -> bool
+    poller = select.poll()
+    for pipe in pipes:
+        poller.register(pipe, select.POLLIN)
+    try:
+        return bool(poller.poll(milliseconds))
+    except select.error:  # a signal, on Python 2
+        return False

@@ -1,0 +1,77 @@
+"""What a transaction under way has promised, so that the next run can keep it after a kill.
+
+The file has the state's `env`, so only root can read it, and it goes when the transaction ends.
+"""
+
+from __future__ import absolute_import
+
+import errno
+import os
+from contextlib import contextmanager
+
+from pkgbatch.workers import scrubber
+from pkgbatch.workers.protocol import Scripts
+from pkgbatch.workers.record import Record, decode, encode, field, record
+from pkgbatch.workers.runtime import files, locks
+
+MYPY = False
+if MYPY:
+    from typing import Iterator, Sequence
+
+    from pkgbatch.workers.protocol import Database
+
+# Not in /run, since a power cut is the likeliest kill.
+_PATH = "/var/lib/pkgbatch-unfinished-%s.json"
+
+
+@record
+class Promise(Record):
+    scripts = field(Scripts())  # type: Scripts
+    moving = field(())  # type: Sequence[str]
+    """These are the transaction's packages, as the native tool names them."""
+    new = field(())  # type: Sequence[str]
+    """These of them were not installed in any version."""
+    automatic = field(())  # type: Sequence[str]
+    """These of the new ones are mere dependencies. Only rpm needs it: apt marks them first."""
+
+
+@contextmanager
+def promising(family, promise):
+    # type: (str, Promise) -> Iterator[None]
+    """For the holder of the package manager's lock, around whatever runs package scripts."""
+    path = _PATH % family
+    try:
+        files.write(path, encode(promise), files.PRIVATE)
+    except EnvironmentError as error:
+        if error.errno != errno.ENOSPC or promise.scripts.env:
+            raise
+        yield  # a removal must work on a full disk
+        return
+    locks.take(path, files.PRIVATE)
+    try:
+        yield
+    finally:
+        os.unlink(path)
+        locks.drop(path)
+
+
+def read(family):
+    # type: (str) -> Promise
+    """A file that is missing or damaged promises nothing."""
+    try:
+        with open(_PATH % family, "rb") as stream:
+            promise = decode(stream.read())  # type: Promise
+        scrubber.known.add(promise.scripts.secrets)  # this run's plan may not have them
+    except (EnvironmentError, AttributeError, LookupError, TypeError, ValueError):
+        return Promise()
+    return promise
+
+
+def noted_in(database, family):
+    # type: (Database, str) -> Database
+    """The database, marked as interrupted if a promise has outlived its worker."""
+    path = _PATH % family
+    if locks.holder(path) is not None or not os.path.exists(path):
+        return database
+    trouble = "a transaction was cut short; the next `pkgbatch install` finishes it"
+    return database._replace(interrupted=True, trouble=trouble)
