@@ -44,6 +44,8 @@ class Context:
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     scrubber: Scrubber = field(default_factory=Scrubber)
+    withheld: set[str] = field(default_factory=set)
+    """The variables from which secrets were read. Steps and scripts do not inherit them."""
 
     @property
     def stopping(self) -> bool:
@@ -54,7 +56,9 @@ class Context:
             self.on_event(event)
 
     def progress(self, phase: str, package: str, fraction: float) -> None:
-        self.emit(Progress(phase, scrub(package), fraction))
+        """A download may go by its URL. A package's name is never masked."""
+        shown = self.redact(package) if "://" in package else scrub(package)
+        self.emit(Progress(phase, shown, fraction))
 
     def redact(self, text: str) -> str:
         """A package's script may print the password that it was given."""

@@ -85,7 +85,7 @@ class Session:
             allow_downgrades=allow_downgrades,
         )
         self._provider = provider
-        self._admission = Admission(self._context.scrubber)
+        self._admission = Admission(self._context.scrubber, self._context.withheld)
         self._outlook = Outlook()
         self._results = Results(self._context, self._outlook)
         self._recorder = Recorder(self._context, self.report, wanted=history)

@@ -11,7 +11,7 @@ from pkgbatch.plan.sources import KeyPath
 from pkgbatch.plan.states.base import BaseState
 from pkgbatch.text import quote
 from pkgbatch.workers.scrubber import Scrubber
-from pkgbatch.workers.secret import Secret
+from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 AnyState = TypeVar("AnyState", bound=BaseState)
 
@@ -19,8 +19,9 @@ AnyState = TypeVar("AnyState", bound=BaseState)
 class Admission:
     """Each source is read once, so the value that is used is the one that is masked."""
 
-    def __init__(self, scrubber: Scrubber) -> None:
-        self._scrubber = scrubber
+    def __init__(self, scrubber: Scrubber, withheld: set[str]) -> None:
+        """`withheld` gets the name of each variable that is read."""
+        self._scrubber, self._withheld = scrubber, withheld
         self._values: dict[tuple[Reference, Check], Secret] = {}
         self.runs_scripts = True
         """Without scripts, `env` and answers that are kept elsewhere are left out, and not read."""
@@ -52,6 +53,8 @@ class Admission:
     def _read(self, reference: Reference) -> Secret:
         if (key := (reference, reference.check)) not in self._values:
             self._values[key] = Secret(reference.reveal())
+            if reference.key == "from_env" and reference.source not in PUBLIC_VARIABLES:
+                self._withheld.add(reference.source)
         return self._values[key]
 
 

@@ -230,6 +230,8 @@ class Scripts(Record):
     env = field(())  # type: Sequence[Tuple[str, Secret]]
     start_services = field(True)  # type: bool
     answers = field(())  # type: Sequence[Answer]
+    withheld = field(())  # type: Sequence[str]
+    """The variables from which the run has read secrets. Scripts do not inherit them."""
 
     @property
     def variables(self):

@@ -25,7 +25,7 @@ def test_a_value_reaches_its_step_and_nothing_else(apply, monkeypatch, tmp_path)
 
     report = apply(
         step("call", script, env=env, cwd=str(tmp_path)),
-        step("neighbour", "echo $GIVEN"),
+        step("neighbour", 'echo "${GIVEN-unset}"; cat got', cwd=str(tmp_path)),
         step("gated", onlyif='echo "$A"; exit 127', env=env),
         step("broken", unless='echo "$A"; exit 126', env=env),
         step("absent", [f"/no/{WORD}"]),
@@ -37,6 +37,7 @@ def test_a_value_reaches_its_step_and_nothing_else(apply, monkeypatch, tmp_path)
     )
     assert (tmp_path / "got").read_text() == f"{WORD} horse battery\nstaple key zq7x\n"
     assert (report.state("call").output, lines[0]) == ("***\n*** ***", "***")
+    assert report.state("neighbour").output == "unset\n*** *** ***"
     assert report.warnings[0].endswith("as when a command is missing: ***")
     told = repr([report, events, lines, pkgbatch.find_run()])
     assert [part for part in ("sword", "fish", "battery", "staple", "zq7x") if part in told] == []

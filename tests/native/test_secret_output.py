@@ -40,8 +40,9 @@ PEAK = """
 import json, resource, subprocess, sys, time
 started = time.monotonic()
 code = subprocess.call(sys.argv[1], shell=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-print(json.dumps([code, peak, round(time.monotonic() - started, 1)]))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+times = "%.1f s, %.1f s of CPU" % (time.monotonic() - started, used.ru_utime + used.ru_stime)
+print(json.dumps([code, used.ru_maxrss >> 10, times]))
 """
 
 
@@ -104,8 +105,8 @@ def test_ten_times_the_output_takes_no_more_memory(host, printer):
     for size in (6, 60):
         host.write("/tmp/mb", str(size))
         told = host.sh(f"/opt/pkgbatch/bin/python /tmp/peak.py '{command} > /tmp/out'")
-        code, peaks[size], seconds = json.loads(told)
-        print(f"{host.provider}, {printer}, {size} MB: {peaks[size]} MB at most, {seconds} s")
+        code, peaks[size], times = json.loads(told)
+        print(f"{host.provider}, {printer}, {size} MB: {peaks[size]} MB at most, {times}")
         assert code == 0
         if printer == "script":
             assert "the end of ***" in host.pkgbatch("history", "--json", str(len(peaks))).out

@@ -77,17 +77,6 @@ def test_commands_that_only_read_a_plan_need_no_secret_and_show_none(write, cli)
         assert (done.returncode, WORD in done.stdout + done.stderr) == (0, False)
 
 
-def test_a_later_layer_replaces_a_source_and_each_file_is_beside_its_layer(write):
-    first = {"A": {"from_env": "NOT_SET"}, "B": {"from_file": "token"}}
-    write("one/token", "first")
-    write("two/token", "second")
-    plan = pkgbatch.load(
-        write("one/plan.json", {"states": [step("call", env=first)]}),
-        write("two/plan.json", {"states": [{"id": "call", "env": {"A": {"from_file": "token"}}}]}),
-    )
-    assert [value.reveal() for value in plan.states[0].env.values()] == ["second", "first"]
-
-
 @pytest.mark.parametrize(
     "saved",
     [

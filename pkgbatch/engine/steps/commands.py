@@ -38,6 +38,7 @@ def run_command(
 ) -> Ended:
     """The command under the state's `key`. `if_slow` is a notice to give after a few seconds."""
     cwd, env = state.surroundings(key)
+    inherited = {name: value for name, value in os.environ.items() if name not in context.withheld}
     timeout = state.timeout
     try:
         process = subprocess.Popen(
@@ -47,7 +48,7 @@ def run_command(
             stderr=subprocess.STDOUT,
             bufsize=0,
             cwd=cwd,
-            env={**os.environ, **{name: value.reveal() for name, value in env.items()}},
+            env={**inherited, **{name: value.reveal() for name, value in env.items()}},
             start_new_session=True,
         )
     except (OSError, ValueError) as error:

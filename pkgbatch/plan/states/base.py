@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, WrapSerializer
 from pkgbatch.errors import Origin
 from pkgbatch.plan.secrets import SOURCES, Reference, SecretText, secrets_in
 from pkgbatch.plan.sources import KeyPath, Node, Placement
-from pkgbatch.plan.strict import Strict as Strict
-from pkgbatch.text import quote, scrub
+from pkgbatch.plan.strict import Strict
+from pkgbatch.text import quote
 from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 REQUISITES = (
@@ -33,12 +33,6 @@ def check_text(value: str) -> str:
         raise ValueError("must not be empty")
     if "\0" in value:
         raise ValueError("must not contain a NUL character")
-    return value
-
-
-def check_url(value: str) -> str:
-    if not re.fullmatch(r"(?:https?|ftp|file)://[!-~]+", value):
-        raise ValueError(f"{quote(scrub(value))} is not an http, https, ftp or file URL")
     return value
 
 
@@ -80,7 +74,6 @@ def _with_public_values(variables: dict[str, Secret], dump: Callable[[Any], Any]
 
 
 Text = Annotated[str, AfterValidator(check_text)]
-Url = Annotated[str, AfterValidator(check_url)]
 Environment = Annotated[
     dict[str, SecretText], BeforeValidator(_check_names), WrapSerializer(_with_public_values)
 ]

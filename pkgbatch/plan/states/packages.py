@@ -154,6 +154,10 @@ class PackageState(BaseState):
     def wants_newest(self) -> bool:
         return self.ensure == "latest" or self.upgrade is not None
 
+    @property
+    def secrets(self) -> list[Secret]:
+        return [*super().secrets, *(secret for item in self.packages for secret in item.secrets)]
+
     def _masks(self, path: KeyPath) -> bool:
         """An answer without this type is masked once its template shows it to be a password."""
         if path[0] == "debconf":

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from contextlib import suppress
-from typing import IO, Optional, Sequence
+from typing import IO, Optional
 
 import apt_pkg
 
@@ -12,7 +12,7 @@ import apt_pkg
 class TerminalLog:
     """One entry, for the process that reads the scripts' output. A failure to write is ignored."""
 
-    def __init__(self, _unused: Sequence[str] = ()) -> None:
+    def __init__(self) -> None:
         self._path = apt_pkg.config.find_file("Dir::Log::Terminal")
         apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
         self._stream: Optional[IO[bytes]] = None

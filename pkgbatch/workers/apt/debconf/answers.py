@@ -1,7 +1,7 @@
 """What the worker does with answers. Most runs have none, so the rest is imported on demand."""
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, List, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, Optional, Sequence
 
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.protocol import Judgement, Scripts
@@ -31,17 +31,14 @@ class Answers:
         with system.environment(scripts.variables):
             return judge(scripts.answers, _packages(archives), own, dry_run)
 
-    def preseed(
-        self, scripts: Scripts, archives: Dict[str, str], moving: Collection[str]
-    ) -> List[str]:
+    def preseed(self, scripts: Scripts, archives: Dict[str, str], moving: Collection[str]) -> None:
         """Stores the answers for a transaction."""
         if not scripts.answers:
-            return []
+            return
         from pkgbatch.workers.apt.debconf.preseeding import Preseeding
 
         self._preseeding = Preseeding(scripts.answers, _packages(archives), moving)
         self._preseeding.store()
-        return []
 
     def in_force(self) -> ContextManager[Any]:
         return self._preseeding.in_force() if self._preseeding else ExitStack()

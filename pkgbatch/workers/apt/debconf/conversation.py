@@ -39,7 +39,7 @@ class Conversation:
         self.failure = ""
         """If a rehearsed script failed, this says how."""
         self.said = ""
-        """This is the end of the last script's output."""
+        """This is the end of the last script's output. It is not masked, so no message has it."""
         self.wanted_password = False
         """A script that does not run as root is told that every password is empty."""
         self._waiting: List[Question] = []
@@ -78,9 +78,9 @@ class Conversation:
                     script.stdin.close()
                 script.wait()
                 script.stdout.close()
-            self.said = _last_words(output)
-        if script.returncode:
-            raise ScriptFailed(f"exit status {script.returncode}: {self.said}".rstrip(": "))
+            output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
+            self.said = output.read().decode(errors="replace")
+            _expect_success(script.returncode, output)
 
     def _serve(self, debconf: Debconf, script: Any) -> None:
         for raw in script.stdout:
@@ -144,8 +144,7 @@ def run_alone(command: Sequence[str]) -> None:
     """Runs a script that does not talk to debconf. A helper of its may then open the database."""
     with tempfile.TemporaryFile() as output:
         code = subprocess.call(command, stdout=output, stderr=output, cwd="/")
-        if code:
-            raise ScriptFailed(f"exit status {code}: {_last_words(output)}".rstrip(": "))
+        _expect_success(code, output)
 
 
 def _environment(as_nobody: bool) -> Dict[str, str]:
@@ -160,6 +159,8 @@ def _become_nobody() -> None:
     os.setuid(_NOBODY)
 
 
-def _last_words(output: Any) -> str:
-    os.lseek(output.fileno(), 0, os.SEEK_SET)
-    return read_tail(output.fileno(), OUTPUT_LIMIT).strip()
+def _expect_success(code: int, output: Any) -> None:
+    if code:
+        os.lseek(output.fileno(), 0, os.SEEK_SET)
+        said = read_tail(output.fileno(), OUTPUT_LIMIT).strip()
+        raise ScriptFailed(f"exit status {code}: {said}".rstrip(": "))

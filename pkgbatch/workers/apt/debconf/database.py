@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.runtime import files, system
+from pkgbatch.workers.runtime import files, leftovers, system
 
 # This speaks debconf's protocol, as debconf-communicate does. That command always takes the lock,
 # cannot work in memory, and squeezes the spaces in a value.
@@ -189,7 +189,7 @@ def reading_literally(answers: Dict[str, str]) -> Iterator[None]:
     if not names:
         yield
         return
-    with tempfile.TemporaryDirectory(prefix="pkgbatch-") as folder:
+    with leftovers.private_folder() as folder:
         os.chmod(folder, 0o755)  # Perl stops at a folder of its path that it may not enter.
         files.make_folder(f"{folder}/Debconf/Format", files.PUBLIC_FOLDER)
         files.write(f"{folder}/Debconf/Format/822.pm", _LITERAL_FORMAT.encode(), files.PUBLIC)

@@ -7,7 +7,6 @@ If it has to run as root, the kernel is asked to refuse its writes.
 import os
 import re
 import subprocess
-import tempfile
 from typing import Callable, Dict, Optional, Sequence
 
 from pkgbatch.workers.answers import WorkerError
@@ -22,7 +21,7 @@ from pkgbatch.workers.apt.debconf.conversation import (
 from pkgbatch.workers.apt.debconf.database import Debconf, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.runtime import leftovers, system
 from pkgbatch.workers.runtime.files import write
 
 _SECONDS = "120"
@@ -50,7 +49,7 @@ def rehearse(
 
     def attempt(as_nobody: bool) -> Conversation:
         conversation = Conversation(offered)
-        with tempfile.TemporaryDirectory(prefix="pkgbatch-") as folder, Debconf() as debconf:
+        with leftovers.private_folder() as folder, Debconf() as debconf:
             os.chmod(folder, 0o755)
             for other in (*company, package):
                 load_templates(debconf, other, _file(other, "templates", folder))
