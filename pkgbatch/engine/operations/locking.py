@@ -69,6 +69,7 @@ class _Rehearsal(Session):
         self._previous = previous
         self._dropped = dropped
         self._outlook.open_ended = True
+        self._admission.runs_scripts = False
         self.schedule(plan)
         self._started()
         try:

@@ -12,8 +12,6 @@ from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
 from pkgbatch.workers.runtime import system
 
-LOG = "dnf5.log"
-
 
 def configured_base() -> Any:
     base = libdnf5.base.Base()
@@ -43,8 +41,6 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
         config.get_plugins_option().set(False)  # one deletes expired keys; `actions` runs anything
         cache = config.get_cachedir_option()
         cache.set(system.private_copy(cache.get_value(), os.path.join(scratch, "cache")))
-    else:
-        base.get_logger().add_logger(libdnf5.logger.create_file_logger(base, LOG))
     if scope.recommends is not None:
         config.get_install_weak_deps_option().set(scope.recommends)
     if scope.allow_excluded:
