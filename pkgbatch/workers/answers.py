@@ -62,11 +62,12 @@ def combined(parts):
     """For a want that stands for several packages."""
     if len(parts) == 1:
         return parts[0]
-    return standing(
+    whole = standing(
         all(part.verdict == "met" for part in parts),
         (key for part in parts for key in part.packages),
         note="; ".join(part.note for part in parts if part.note),
     )
+    return whole._replace(unfit=[build for part in parts for build in part.unfit or ()] or None)
 
 
 def unsure():

@@ -119,6 +119,21 @@ def test_a_pattern_keeps_the_package_that_has_replaced_one_of_its_names(new_host
     outcome = host.apply([state("plugs", "plug-*"), state("socket", "socket=2.0-1")])
     assert outcome.statuses == {"plugs": "changed", "socket": "failed"}, outcome
     assert outcome.difference == {"plug-new": new()}
+    # With a version, nothing stands in for a name.
+    host.converge([state("plugs", pin("plug-*", "1.0")), state("socket", "socket=2.0-1")])
+    assert "plug-old" in host.installed()
+
+
+def test_a_pattern_that_is_partly_installed_loses_nothing_to_a_neighbour(new_host):
+    fixtures = [
+        *(Fixture(f"plug-{age}", repo="own") for age in ("old", "new")),
+        Fixture("cover", repo="own", conflicts="plug-old"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    host.have("plug-old")
+    outcome = host.apply([state("plugs", "plug-*"), state("cover", allow_remove=True)])
+    assert outcome.statuses == {"plugs": "changed", "cover": "failed"}, outcome
+    assert outcome.difference == {"plug-new": new()}
 
 
 def test_a_stand_in_does_not_satisfy_a_real_name_for_want_of_metadata(host):

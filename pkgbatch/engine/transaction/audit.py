@@ -99,6 +99,8 @@ class Auditor:
     ) -> dict[str, Failure]:
         solution, already_met = changeset.solution, Guards(self.host.admits)
         already_met.add(outcomes)
+        members = Guards(self.host.admits)
+        members.add_members(outcomes if len(outcomes) > 1 else {})
         offences = self.rules.offences(transaction, changeset)
         offences.update(_spared_but_moved(transaction, changeset))
         for key, after in solution.outcome.items():
@@ -109,6 +111,10 @@ class Auditor:
                 for guards in (self.achieved, already_met)
                 for earlier in guards.undone_by(key, before, after)
                 if not any(self.follows(asker, earlier) for asker in askers)
+            ] or [
+                owner.state.id
+                for owner in members.undone_by(key, before, after)
+                if not _moves_by_itself(transaction, owner, key)
             ]
             moves = removed or before.versions != after.versions
             may_move = key in solution.permitted or any(r.state.hold is not None for r in askers)
@@ -128,6 +134,13 @@ class Auditor:
                 message = f"it would remove {key}, which no state declares removed"
                 offences[key] = Failure("would_remove", f"{message} (see allow_remove)")
         return offences
+
+
+def _moves_by_itself(transaction: Transaction, request: Request, key: str) -> bool:
+    """One package of a pattern may replace another."""
+    with suppress(Unsolvable):
+        return key in transaction.solve([request]).solution.outcome
+    return False
 
 
 def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.providers import Constraint, Entry, Standing, Want
+from pkgbatch.workers.answers import is_pattern
 
 _FOREIGN = re.compile(r"(:\w+|\.(i\d86|ppc|s390))$")
 
@@ -44,9 +45,21 @@ class Guards:
                     self._by_pattern.append((want.target, _Guard(request, False, want.constraint)))
                 elif want.removes and not want.arch:  # nor may another architecture take its place
                     self._by_name[want.target].append(_Guard(request, False, want.constraint))
-                for key in standing.packages if standing.verdict == "met" else ():
-                    guard = _Guard(request, not want.removes, _acceptable(want, standing, key))
-                    self._by_package[key].append(guard)
+                if standing.verdict == "met":
+                    self._add_packages(request, want, standing)
+
+    def add_members(self, outcomes: Outcomes) -> None:
+        """Guard the packages that an unmet pattern or group has already."""
+        for request, outcome in outcomes.items():
+            for want, standing in zip(request.wants, outcome.standings or ()):
+                has_members = want.kind == "group" or _is_pattern(want)
+                if has_members and standing.verdict == "unmet" and not want.removes:
+                    self._add_packages(request, want, standing)
+
+    def _add_packages(self, request: Request, want: Want, standing: Standing) -> None:
+        for key in standing.packages:
+            for constraint in _acceptable(want, standing, key):
+                self._by_package[key].append(_Guard(request, not want.removes, constraint))
 
     def undone_by(self, key: str, before: Entry, after: Entry) -> list[Request]:
         """A guard that the plan has already overruled, or a step has, protects nothing."""
@@ -56,16 +69,25 @@ class Guards:
             *matching,
             *self._by_name.get(without_architecture(key), ()),
         )
-        return [g.request for g in guards if not self._holds(g, after) and self._holds(g, before)]
+        broken = (g for g in guards if not self._holds(g, after) and self._holds(g, before))
+        return list(dict.fromkeys(guard.request for guard in broken))
 
     def _holds(self, guard: _Guard, entry: Entry) -> bool:
         versions = entry.versions if entry.present else ()
         return guard.present == any(self._admits(guard.constraint, v) for v in versions)
 
 
-def _acceptable(want: Want, standing: Standing, key: str) -> Constraint:
+def _is_pattern(want: Want) -> bool:
+    return want.kind == "name" and is_pattern(want.target)
+
+
+def _acceptable(want: Want, standing: Standing, key: str) -> Iterator[Constraint]:
+    """Yields each constraint that the package must go on meeting."""
     if standing.version:
-        return (("=", standing.version),)
-    if standing.unfit is None:
-        return want.constraint
-    return tuple(("!=", version) for provider, version in standing.unfit if provider == key)
+        yield (("=", standing.version),)
+        return
+    # The constraint on a capability is about the provided version, not about the package's.
+    if standing.unfit is None or _is_pattern(want):
+        yield want.constraint
+    if standing.unfit is not None:
+        yield tuple(("!=", version) for provider, version in standing.unfit if provider == key)
