@@ -2,6 +2,7 @@
 
 import pytest
 
+from containers.packages import Fixture
 from containers.repositories import SECURITY
 from tests.support.plans import gone, new, pin, state
 
@@ -54,6 +55,23 @@ def test_an_excluded_package_keeps_back_what_needs_it_newer(old_host):
     assert "skipped follower (kept back" in outcome.comment("patch")
 
 
+@pytest.mark.only("dnf", "dnf5")
+def test_the_heir_of_an_excluded_package_keeps_nothing_else_back(new_host):
+    def own(name, version="1.0-1", **relations):
+        return Fixture(name, version, repo="own", only="rpm", **relations)
+
+    fixtures = [
+        *(own("manual"), own("engine"), own("engine", "2.0-1", requires="helper")),
+        *(own("helper", obsoletes="manual"), own("helper", "2.0-1")),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    host.native("install", "--setopt=obsoletes=0", "engine-1.0-1", "manual")
+    host.converge([state("engine", mark="auto")], transactions=0)
+    outcome = host.converge([upgrade(exclude=["manual"])])
+    assert host.automatic() >= {"engine", "helper"}
+    assert outcome.difference == {"engine": ("1.0-1", "2.0-1"), "helper": new("2.0-1")}
+
+
 def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_host):
     host = old_host
     if host.lacks_holds():
@@ -93,6 +111,17 @@ def test_autoremove_takes_what_a_removal_in_the_same_run_left(host):
     host.have("app")
     outcome = host.converge([tidy(), state("app", ensure="removed")], transactions=2)
     assert outcome.changes("tidy") == {"libx": gone("2.0-1")}
+
+
+def test_a_dry_run_of_autoremove_knows_the_dependencies_that_the_run_itself_brought(host):
+    states = [
+        state("first", "app", "sociable1"),
+        state("second", "app", ensure="removed", require=["first"]),
+        tidy(),
+    ]
+    predicted = host.apply(states, "--dry-run")
+    outcome = host.apply(states, balanced=False)
+    assert predicted.changes("tidy") == outcome.changes("tidy") == {"libx": gone("2.0-1")}
 
 
 def test_marks(host):

@@ -2,12 +2,13 @@
 
 import os
 import re
+import subprocess
 from contextlib import suppress
 from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import apt_pkg
 
-from pkgbatch.workers import protocol
+from pkgbatch.workers import kernel, protocol
 from pkgbatch.workers.apt import services
 from pkgbatch.workers.protocol import Entry
 from pkgbatch.workers.runtime import locks, reboot, system
@@ -52,6 +53,7 @@ class Database:
         """Those whose removal was begun and not finished."""
         self.keys_by_name: Dict[str, List[str]] = {}
         self._provides: List[Tuple[str, str]] = []
+        self._running_kernel: Optional[Set[str]] = None
         for line in system.output_of(["dpkg-query", "-W", "-f", _FORMAT, "*"]).splitlines():
             name, arch, status, version, provides = line.split("\t")
             selection, flag, state = status.split()
@@ -77,6 +79,12 @@ class Database:
             for key, provides in self._provides
             if name in provides and name in re.split(r"[ ,]", provides)
         ]
+
+    def running_kernel(self) -> Set[str]:
+        """The packages that hold its image or its modules."""
+        if self._running_kernel is None:
+            self._running_kernel = _owners(kernel.files())
+        return self._running_kernel
 
     def broken(self) -> List[str]:
         return sorted(key for key, entry in self.entries.items() if entry.condition == "broken")
@@ -114,6 +122,16 @@ class Database:
             or reboot.has_new_kernel_image()
             or any(os.stat(path).st_mtime > reboot.boot_time() for path in lists)
         )
+
+
+def _owners(paths: List[str]) -> Set[str]:
+    if not paths:
+        return set()
+    # It exits with 1 if one of the paths has no owner.
+    search = subprocess.run(["dpkg-query", "--search", *paths], stdout=subprocess.PIPE, check=False)
+    lists = (line.partition(": ")[0] for line in os.fsdecode(search.stdout).splitlines())
+    owners = (name.partition(":") for names in lists for name in names.split(", "))
+    return {key_of(name, arch) for name, _, arch in owners}
 
 
 def automatic() -> Set[str]:

@@ -330,12 +330,16 @@ class Solver:
             version = self._relations.future(package)
             outcome[name] = Entry((version_of(version),), "installed") if version else Entry()
         requires, attracts = self._relations.edges(self.moved)
+        essential = [name for name, p in self.moved.items() if p.essential or p.important]
+        asked = {name for choice in choices for name in choice.standing.packages}
+        unasked = {name for name, entry in outcome.items() if not entry.present} - asked
+        kernels = sorted(unasked & self._database.running_kernel()) if unasked else []
         return Solution(
             outcome=outcome,
             targets=[choice.standing.packages for choice in choices],
             requires=requires,
             attracts=attracts,
-            protected=[name for name, p in self.moved.items() if p.essential or p.important],
+            protected=[*essential, *kernels],
             permitted=sorted(self._database.leaving),
         )
 

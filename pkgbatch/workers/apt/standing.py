@@ -7,6 +7,7 @@ from typing import List, Optional, Tuple
 
 import apt_pkg
 
+from pkgbatch.workers import kernel
 from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
 from pkgbatch.workers.apt.database import Database, is_whole, key_of, read_local_file
 from pkgbatch.workers.protocol import Entry, Standing, Want
@@ -35,7 +36,9 @@ def inspect(want: Want, database: Database) -> Standing:
     key = key_of(name, arch)
     if want.removes:
         present = _to_remove(want, name, arch, database)
-        return standing(not present, present or [key])
+        spared = database.running_kernel() & set(present) if is_pattern(name) and present else set()
+        going = [other for other in present if other not in spared]
+        return standing(not going, going or [key], note=kernel.spared_note(spared))
     if database[key].condition == "installed":
         met = VERSIONS.admits(want.constraint, database[key].versions[0])
         return unsure() if met and want.ensure == "latest" else standing(met, [key])

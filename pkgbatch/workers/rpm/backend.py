@@ -60,7 +60,11 @@ class Catalogue(_Abstract):
     def heirs_of(self, name):
         # type: (str) -> List[Rpm]
         """The available packages that would replace the installed one with this key."""
-        installed = [package for package in self.with_key(name) if package.installed]
+        return self.heirs([package for package in self.with_key(name) if package.installed])
+
+    def heirs(self, installed):
+        # type: (List[Rpm]) -> List[Rpm]
+        """The available packages that would replace any of these."""
         return [p for p in self.obsoleting(installed) if not p.installed] if installed else []
 
     @abc.abstractmethod
@@ -72,6 +76,12 @@ class Catalogue(_Abstract):
     def hide(self, packages):
         # type: (List[Rpm]) -> None
         """As if the host excluded them."""
+
+    @contextmanager
+    def hiding(self, packages):
+        # type: (Sequence[Rpm]) -> Iterator[None]
+        """Meanwhile, the solver does not see them. yum could not bring them back, so it does."""
+        yield
 
     @abc.abstractmethod
     def matching(self, spec):

@@ -3,10 +3,12 @@
 from __future__ import absolute_import
 
 import os
+from functools import partial
 
 from pkgbatch.workers.answers import Unsolvable, refused, standing
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Update, Want
+from pkgbatch.workers.rpm import private_database
 from pkgbatch.workers.rpm.backend import Job, Moves, Request
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Choice
@@ -21,6 +23,7 @@ if MYPY:
     from pkgbatch.workers.rpm.database import Database
     from pkgbatch.workers.rpm.package import Rpm
 
+    Attempt = Callable[[List[Request]], Optional[Moves]]
 
 _NO_ADVISORIES = (
     "no repository publishes advisories, so no fix can be told from another update; "
@@ -45,13 +48,15 @@ class Maintenance(object):
         whole = Request("upgrade host", want.target, [], None)
         moves = self._moves([whole], want, spared)
         if moves is None:  # the native command would fail, or move what must stay
-            requests = self._partial(whole, want, spared)
+            hidden = self._ruled_out(want, spared)
+            attempt = partial(self._moves, want=want, spared=spared, hidden=hidden)
+            requests = self._partial(whole, attempt)
             if requests is None:
                 names = sorted(set(updates).difference(spared))
                 choices = choose([Want("name", name, "latest") for name in names])
                 each = [request for choice in choices for request in choice.requests]
-                requests = self._feasible([], each, want, spared)
-            moves = self._moves(requests, want, spared) or Moves([], [], [])
+                requests = _feasible([], each, attempt)
+            moves = attempt(requests) or Moves([], [], [])
             moving = _names(moves).intersection(installed)
             requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
         else:
@@ -107,12 +112,13 @@ class Maintenance(object):
             return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
         return Update(key(installed), "") if self._catalogue.heirs_of(key(installed)) else None
 
-    def _partial(self, whole, want, spared):
-        # type: (Request, Want, Dict[str, str]) -> Optional[List[Request]]
-        """What `--nobest` with `--exclude` would upgrade, as a request for each exact package."""
-        hidden = [p for name in spared for p in self._catalogue.named(name)]
-        with self._backend.settling_for_less():
-            moves = self._moves([whole], want, spared, hidden)
+    def _partial(self, whole, attempt):
+        # type: (Request, Attempt) -> Optional[List[Request]]
+        """What `--exclude` would upgrade, with `--nobest` if need be, as a request for each."""
+        moves = attempt([whole])
+        if moves is None:
+            with self._backend.settling_for_less():
+                moves = attempt([whole])
         if moves is None:
             return None
         requests = []
@@ -120,26 +126,32 @@ class Maintenance(object):
         for package, obsoleted in zip(moves.incoming, replaced):
             if obsoleted or key(package) in self._database.by_key:
                 requests.append(Request("upgrade", "", [package] + obsoleted, None))
-        return requests if self._moves(requests, want, spared) is not None else None
+        moves = attempt(requests)
+        if moves is None:
+            return None
+        # The solver may pass over a named upgrade that it takes as part of the whole.
+        coming = set(map(label, moves.incoming))
+        firm = [
+            r if label(r.packages[0]) in coming else r._replace(verb="install") for r in requests
+        ]
+        return firm if firm != requests and attempt(firm) is not None else requests
 
-    def _feasible(self, accepted, requests, want, spared):
-        # type: (List[Request], List[Request], Want, Dict[str, str]) -> List[Request]
-        """The accepted, and as many of the others as can move while the spared ones stay."""
-        if self._moves(accepted + requests, want, spared) is not None:
-            return accepted + requests
-        middle = len(requests) // 2
-        for half in (requests[:middle], requests[middle:]) if middle else ():
-            accepted = self._feasible(accepted, half, want, spared)
-        return accepted
+    def _ruled_out(self, want, spared):
+        # type: (Want, Dict[str, str]) -> List[Rpm]
+        """The available builds that are excluded, or would take the place of a spared package."""
+        names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(spared)
+        builds = [package for name in names for package in self._catalogue.named(name)]
+        heirs = self._catalogue.heirs([package for package in builds if package.installed])
+        return [package for package in builds if not package.installed] + heirs
 
     def _moves(self, requests, want, spared, hidden=()):
         # type: (List[Request], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
         """None if they cannot be met without a package that is spared or excluded."""
-        keep_installed = [package for package in hidden if package.installed]
-        keep_out = [package for package in hidden if not package.installed]
+        keep_out = []  # type: List[Rpm]
         while True:
             try:
-                moves = self._backend.resolve(Job(requests, keep_installed, keep_out), False)
+                with self._catalogue.hiding(hidden):
+                    moves = self._backend.resolve(Job(requests, [], keep_out), False)
             except Unsolvable:
                 return None
             if not _names(moves).isdisjoint(spared):
@@ -153,19 +165,37 @@ class Maintenance(object):
 
     def autoremove(self, want):
         # type: (Want) -> Choice
-        unused = self._catalogue.unneeded()
+        unused = self._unneeded()
         kept = [label(package) for package in unused if self._stays(want, package)]
-        edges = [
-            {
-                label(package): list(map(label, needs))
-                for package, needs in zip(unused, self._catalogue.related(relation, unused, unused))
-            }
-            for relation in (("requires", "recommends") if kept else ())
-        ]
-        needed = set(reach(kept, edges))
+        needed = self._reach(kept, unused) if kept else set()
         going = [package for package in unused if label(package) not in needed]
         requests = [Request("remove", "", going, None)] if going else []
         return Choice(standing(not going, map(key, going)), requests)
+
+    def _unneeded(self):
+        # type: () -> List[Rpm]
+        """The manager takes a dependency that a dry run has only imagined for a wanted package."""
+        imagined = private_database.dependencies()
+        if not imagined:
+            return self._catalogue.unneeded()
+        installed, by_key = self._catalogue.installed(), self._database.by_key
+        automatic = imagined.union(map(key, self._backend.automatic(installed)))
+        kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
+        spare = automatic - kernels
+        needed = self._reach([label(p) for p in installed if key(p) not in spare], installed)
+        unneeded = set(map(label, self._catalogue.unneeded()))
+        return [p for p in installed if label(p) in unneeded or label(p) not in needed]
+
+    def _reach(self, labels, among):
+        # type: (List[str], List[Rpm]) -> Set[str]
+        """These, and all that they keep installed."""
+        edges = {}  # type: Dict[str, List[str]]
+        for relation in ("requires", "recommends", "supplements"):
+            for package, others in zip(among, self._catalogue.related(relation, among, among)):
+                for other in others:
+                    user, used = (other, package) if relation == "supplements" else (package, other)
+                    edges.setdefault(label(user), []).append(label(used))
+        return set(reach(labels, [edges]))
 
     def _stays(self, want, package):
         # type: (Want, Rpm) -> bool
@@ -176,6 +206,17 @@ class Maintenance(object):
             or package.name in self._backend.protected()
             or (running and package.name.startswith("kernel"))
         )
+
+
+def _feasible(accepted, requests, attempt):
+    # type: (List[Request], List[Request], Attempt) -> List[Request]
+    """The accepted, and as many of the others as can move while the spared ones stay."""
+    if attempt(accepted + requests) is not None:
+        return accepted + requests
+    middle = len(requests) // 2
+    for half in (requests[:middle], requests[middle:]) if middle else ():
+        accepted = _feasible(accepted, half, attempt)
+    return accepted
 
 
 def _names(moves):

@@ -10,15 +10,16 @@ import struct
 import subprocess
 
 from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.rpm.package import label
+from pkgbatch.workers.rpm.package import key, label
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterator, List, Tuple
+    from typing import Any, Dict, Iterator, List, Set, Tuple
 
     from pkgbatch.workers.rpm.backend import Catalogue, Moves
     from pkgbatch.workers.rpm.package import Rpm
 
+_MARKS = "PKGBATCH_PRIVATE_MARKS"
 _MAGIC = b"\x8e\xad\xe8\x01\0\0\0\0"
 _INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8
 _REGION, _NAME, _VERSION, _RELEASE, _EPOCH, _VENDOR, _OS, _ARCH, _SOURCE = (
@@ -60,7 +61,27 @@ def write(folder, moves, catalogue):
     importer.communicate(b"".join(headers))
     if importer.returncode:
         raise WorkerError("rpmdb cannot import the packages")
-    return {"HOME": folder, "XDG_CONFIG_HOME": os.path.join(folder, ".config")}
+    marks = _write_dependencies(os.path.join(folder, "dependencies"), moves)
+    return {"HOME": folder, "XDG_CONFIG_HOME": os.path.join(folder, ".config"), _MARKS: marks}
+
+
+def dependencies():
+    # type: () -> Set[str]
+    """The keys that a dry run has imagined as dependencies. The manager's own marks lack them."""
+    if _MARKS not in os.environ:
+        return set()
+    with open(os.environ[_MARKS]) as stream:
+        return set(stream.read().split())
+
+
+def _write_dependencies(path, moves):
+    # type: (str, Moves) -> str
+    coming, going = (set(map(key, packages)) for packages in (moves.incoming, moves.outgoing))
+    # An upgrade keeps the mark of the version that it replaces.
+    new = set(map(key, moves.dependencies)) - going
+    with open(path, "w") as stream:
+        stream.write("\n".join(dependencies() - (going - coming) | new))
+    return path
 
 
 def _split(data):

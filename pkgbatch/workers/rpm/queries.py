@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 
+from pkgbatch.workers import kernel
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.rpm.package import Rpm, label
 from pkgbatch.workers.runtime import reboot, system
@@ -18,7 +19,7 @@ from pkgbatch.workers.versions import spell
 
 MYPY = False
 if MYPY:
-    from typing import List, Tuple
+    from typing import List, Set, Tuple
 
 USUAL_FOLDERS = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
 
@@ -61,6 +62,19 @@ def with_broken_dependencies():
 def owner_of(path):
     # type: (str) -> Rpm
     return _parse(system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path]).splitlines()[0])
+
+
+def running_kernel():
+    # type: () -> Set[str]
+    """The labels of the packages that hold its image or its modules."""
+    owners = set()  # type: Set[str]
+    for path in kernel.files():
+        try:
+            listed = system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path])
+        except WorkerError:  # no package owns it
+            continue
+        owners.update(label(_parse(line)) for line in listed.splitlines())
+    return owners
 
 
 def read_local_file(path):

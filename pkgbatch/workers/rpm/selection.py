@@ -7,7 +7,7 @@ from collections import namedtuple
 from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
 from pkgbatch.workers.rpm.backend import Request
 from pkgbatch.workers.rpm.package import has_arch, is_native, key, label, split_arch
-from pkgbatch.workers.rpm.standing import inspect, is_plain_name, named_installed
+from pkgbatch.workers.rpm.standing import inspect, is_plain_name, named_installed, removable
 from pkgbatch.workers.suggestions import no_such_name, no_such_version
 
 MYPY = False
@@ -82,15 +82,17 @@ class Selection(object):
             installed = []  # it only looks like another package's name and version
         else:
             installed = [p for p in self._fitting(want, self._find(want.target)) if p.installed]
+        installed, note = removable(want, installed)
         if not installed:
-            return Choice(standing(True, [want.target]), [])
+            return Choice(standing(True, [want.target], note=note), [])
         labels = set(map(label, installed))
         named = (p for name in {p.name for p in installed} for p in self._catalogue.named(name))
         packages = sorted((p for p in named if p.installed and label(p) in labels), key=label)
         if len(packages) < len(labels):
             hidden = ", ".join(sorted(labels.difference(map(label, packages))))
             return Choice(refused("excluded", "the host's settings exclude " + hidden), [])
-        return Choice(standing(False, map(key, packages)), [Request("remove", "", packages, None)])
+        unmet = standing(False, map(key, packages), note=note)
+        return Choice(unmet, [Request("remove", "", packages, None)])
 
     def _choose_install(self, want):
         # type: (Want) -> Choice
@@ -116,11 +118,7 @@ class Selection(object):
             for name in sorted({package.name for package in fitting})
         ]
         requests = [request for part in parts for request in part.requests]
-        whole = combined([part.standing for part in parts])
-        unfit = [build for part in parts for build in part.standing.unfit or ()]
-        # The engine guards either a constraint or a list of unfit builds.
-        whole = whole._replace(unfit=unfit) if unfit and not want.constraint else whole
-        return Choice(whole, requests)
+        return Choice(combined([part.standing for part in parts]), requests)
 
     def _unfit(self, fitting):
         # type: (List[Rpm]) -> List[Tuple[str, str]]

@@ -4,7 +4,7 @@ from __future__ import absolute_import
 
 from collections import Counter
 
-from pkgbatch.workers.answers import Unsolvable, is_pattern, words_of
+from pkgbatch.workers.answers import Unsolvable, words_of
 from pkgbatch.workers.edges import reach
 from pkgbatch.workers.protocol import Entry, Solution
 from pkgbatch.workers.rpm.advisories import Advisories
@@ -114,7 +114,8 @@ class Solver(object):
             packages = self._catalogue.with_key(name)
             installed = [package for package in packages if package.installed]
             job.keep_installed.extend(installed)
-            job.keep_out.extend([] if installed else packages)
+            # dnf5 lets an heir answer the request that is to keep a package installed.
+            job.keep_out.extend(self._catalogue.heirs(installed) if installed else packages)
         return job
 
     def solve(self, wants, keep):
@@ -125,7 +126,6 @@ class Solver(object):
         self._bring_no_substitutes(job)
         self._expect_architectures_in_step()
         self._expect_the_very_files(wants)
-        self._expect_heirs_to_remain(wants)
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
@@ -188,7 +188,8 @@ class Solver(object):
         for name in sorted(self._backend.version_locks(names)):
             return Unsolvable("%s is held: %s" % (name, message), "held")
         protected = set(self._backend.protected()).intersection(self._database.by_name)
-        if "protected" in words or ("conflicts" in words and protected.intersection(words + names)):
+        guarded = "protected" in words or "running kernel" in message
+        if guarded or ("conflicts" in words and protected.intersection(words + names)):
             return Unsolvable(message, "would_remove")
         return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
 
@@ -243,17 +244,6 @@ class Solver(object):
                 if copies and self._backend.path(package) not in map(self._backend.path, copies):
                     message = "another copy of %s would be installed in place of %s"
                     raise Unsolvable(message % (label(package), want.target), "conflict")
-
-    def _expect_heirs_to_remain(self, wants):
-        # type: (Sequence[Want]) -> None
-        """A pattern leaves out the names that are replaced, so they must stay replaced."""
-        patterns = [want for want in wants if is_pattern(want.target)]
-        for want, (standing, _) in zip(patterns, self.choose(patterns)):
-            builds = standing.unfit or ()
-            unfit = [p for p in self.moves.incoming if (key(p), p.version) in builds]
-            if unfit and not self._catalogue.providing(want.target):
-                message = "%s no longer replaces a package that %s matches"
-                raise Unsolvable(message % (label(unfit[0]), want.target), "conflict")
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]

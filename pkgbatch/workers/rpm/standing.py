@@ -6,14 +6,15 @@ import fnmatch
 import os
 import re
 
+from pkgbatch.workers import kernel
 from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
 from pkgbatch.workers.rpm import contents
-from pkgbatch.workers.rpm.package import has_arch, is_native, is_usable, key, split_arch
-from pkgbatch.workers.rpm.queries import check_local_file, read_local_file
+from pkgbatch.workers.rpm.package import has_arch, is_native, is_usable, key, label, split_arch
+from pkgbatch.workers.rpm.queries import check_local_file, read_local_file, running_kernel
 
 MYPY = False
 if MYPY:
-    from typing import List
+    from typing import List, Tuple
 
     from pkgbatch.workers.protocol import Standing, Want
     from pkgbatch.workers.rpm.backend import Backend
@@ -42,6 +43,14 @@ def named_installed(want, database, backend):
     ]
 
 
+def removable(want, packages):
+    # type: (Want, List[Rpm]) -> Tuple[List[Rpm], str]
+    """Those of the packages that the want may take, and a note on the others."""
+    running = running_kernel() if packages and is_pattern(want.target) else set()
+    spared = running.intersection(map(label, packages))
+    return [p for p in packages if label(p) not in spared], kernel.spared_note(spared)
+
+
 def inspect(want, database, backend):
     # type: (Want, Database, Backend) -> Standing
     if _why_unsupported(want, backend):
@@ -57,7 +66,8 @@ def inspect(want, database, backend):
     ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
     if want.removes:
         if found or not ambiguous:
-            return standing(not found, [key(package) for package in found] or [own_key])
+            going, note = removable(want, found)
+            return standing(not going, [key(p) for p in going] or [own_key], note=note)
         return unsure()
     if own_key in database.duplicates:
         return refused("interrupted", database.remedy([own_key]))

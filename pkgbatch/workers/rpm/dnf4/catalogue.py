@@ -1,8 +1,9 @@
 """Queries on dnf's sack."""
 
 import sys
+from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tuple
 
 import dnf.subject
 import hawkey
@@ -51,6 +52,18 @@ class Catalogue(backend.Catalogue):
             hidden = self._all.filter(pkg=[package.handle for package in packages]).apply()
             self._base.sack.add_excludes(hidden)
             self._all, self._expected = self._all.difference(hidden), set()
+
+    @contextmanager
+    def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
+        if not packages:  # any change makes the sack work out anew what is excluded
+            yield
+            return
+        hidden = self._all.filter(pkg=[package.handle for package in packages]).apply()
+        self._base.sack.add_excludes(hidden)
+        try:
+            yield
+        finally:
+            self._base.sack.remove_excludes(hidden)
 
     def matching(self, spec: str) -> List[Rpm]:
         solution = dnf.subject.Subject(spec).get_best_solution(self._base.sack, with_src=False)

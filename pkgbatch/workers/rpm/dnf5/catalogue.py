@@ -1,7 +1,8 @@
 """Queries on libdnf5's sack."""
 
 import os
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
+from contextlib import contextmanager
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 import libdnf5
 
@@ -75,6 +76,18 @@ class Catalogue(backend.Catalogue):
         self._base.get_rpm_package_sack().add_user_excludes(hidden)
         self._all.difference(hidden)
         self._expected = {}
+
+    @contextmanager
+    def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
+        if not packages:  # any change makes the sack work out anew what is excluded
+            yield
+            return
+        sack, hidden = self._base.get_rpm_package_sack(), package_set(self._base, packages)
+        sack.add_user_excludes(hidden)
+        try:
+            yield
+        finally:
+            sack.remove_user_excludes(hidden)
 
     def matching(self, spec: str) -> List[Rpm]:
         query = _Query(self._base)
