@@ -113,6 +113,19 @@ class AptGet(_NativeCommand):
             words += [f"{key}-" for key in keys] if item.removes else [item.typed]
         return self._run(self._command("install", *words, *self._exactly(versions)))
 
+    def install_holding(self, items, versions):
+        """What must stay is held. Named with its version, it would be solved for as a request."""
+        staying = {key for key, now in self.before.installed.items() if versions.get(key) == now}
+        self._reset()
+        self._hold(sorted(staying))
+        needed = [item for item in items if self._is_needed(item, self.before.installed)]
+        others = {key: version for key, version in versions.items() if key not in staying}
+        return self._install(needed, others, self.before)
+
+    def _hold(self, keys):
+        script = ["echo 'APT::Ignore-Hold false;' > /etc/apt/apt.conf.d/zzz"]
+        self._twin.run("\n".join([*script, *(f"apt-mark hold {shlex.quote(key)}" for key in keys)]))
+
     def _exactly(self, versions):
         return [
             f"{self.universe.name_of(key)}:{self.universe.arch_of(key)}"
@@ -124,10 +137,7 @@ class AptGet(_NativeCommand):
         """apt-get has no exclusions, so an admin holds those packages."""
         self._reset()
         keys = {self.universe.key_of(build) for build in self.universe.fixtures}
-        script = ["echo 'APT::Ignore-Hold false;' > /etc/apt/apt.conf.d/zzz"]
-        if excluded := [*keep, *sorted(filter(self.is_excluded, keys))]:
-            script += [f"apt-mark hold {shlex.quote(key)}" for key in excluded]
-        self._twin.run("\n".join(script))
+        self._hold([*keep, *sorted(filter(self.is_excluded, keys))])
 
     def upgrade(self, keep=()):
         self._reset_for_upgrade(keep)
@@ -246,16 +256,27 @@ class Dnf(_NativeCommand):
             f" | grep -qP '^({failure})'"
         )
 
-    def upgrade(self, *, best=True, load_order=()):
-        """With `best` false, the host's own `best=True` is overridden."""
+    def upgrade(self, *, best=True, load_order=(), sees_installed=False):
+        """With `best` false, the host's own `best=True` is overridden.
+
+        With `sees_installed`, the exclusions leave out only the versions that are not installed.
+        """
         self._reset(load_order)
         words = [self.provider, "upgrade", *self._flags()]
-        words += [f"--exclude={pattern}" for pattern in self.case.options.get("exclude", ())]
+        excluded = self._excluded_builds() if sees_installed else self.case.options.get("exclude")
+        words += [f"--exclude={pattern}" for pattern in excluded or ()]
         if self.case.options["upgrade"] == "security":
             words.append("--security")
         if not best:
             words.append("--setopt=best=0")
         return self._run(shlex.join(words))
+
+    def _excluded_builds(self):
+        for build in self.universe.fixtures:
+            key = self.universe.key_of(build)
+            installed = versions_in(self.before.installed.get(key, ""))
+            if self.is_excluded(key) and build.version not in installed:
+                yield from self._exactly(key, [build.version])
 
     @cached_property
     def offered(self):

@@ -120,6 +120,9 @@ class UpgradeOracle(Judge):
         native = self._command.upgrade()
         if self._is_ours(native):
             return "same"
+        excludes = self._case.options.get("exclude")
+        if excludes and self._is_ours(self._command.upgrade(sees_installed=True)):
+            return "Excluded packages"
         if not native.ok:
             lenient = self._command.upgrade(best=False)
             self._expect(self._is_ours(lenient), "another outcome", native, lenient)

@@ -89,8 +89,11 @@ class Stub:
     def install(self, items, versions=None, **_):
         return self._steered if versions else self._native if items else ends({})
 
-    def upgrade(self, keep=(), best=True):
-        return self._native if best and not keep else self._steered
+    def install_holding(self, items, versions):
+        return self._steered
+
+    def upgrade(self, keep=(), best=True, sees_installed=False):
+        return self._native if best and not (keep or sees_installed) else self._steered
 
     def unattended_upgrade(self):
         return self._native
@@ -330,6 +333,18 @@ def test_an_upgrade_moves_what_the_command_moves_and_spares_what_it_must(provide
         judge_upgrade(provider, "all", native, state, host=after(moves, set()))
     with rejected("failed without cause"):
         judge_upgrade(provider, "all", native, result(moves, reason="unsolvable"))
+
+
+def test_more_than_dnf_upgrades_passes_only_if_dnf_does_so_when_it_sees_the_excluded():
+    def verdict(moves, **options):
+        stub = {"steered": ends({"libone": NEW, "tool": OLD})}
+        return judge_upgrade("dnf", "all", ends({}), result(moves), stub=stub, **options)
+
+    assert verdict({"libone": NEW, "tool": OLD}, exclude=["data"]) == "Excluded packages"
+    with rejected("another outcome"):
+        verdict({"libone": NEW, "tool": OLD})
+    with rejected("another outcome"):
+        verdict({"libone": NEW}, exclude=["data"])
 
 
 def test_an_upgrade_that_dnf_refuses_is_compared_with_a_lenient_one():
