@@ -11,10 +11,11 @@ import sys
 from pkgbatch.errors import Origin, Problem
 from pkgbatch.loading import json_syntax
 from pkgbatch.loading.builder import Builder
-from pkgbatch.loading.limits import Allowance, refuse
+from pkgbatch.loading.limits import MAX_STATES, Allowance, expect_few_states, refuse
 from pkgbatch.plan.sources import Node, Source
 
 STDIN = "-"
+_ID = re.compile(r"""id(?<=[\s{,"']id)["']? *: *([^,}\n]+)""")
 
 
 def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
@@ -23,6 +24,8 @@ def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
     builder = Builder(source, problems)
     if not text.strip():
         return builder.root
+    if text.count("id") > MAX_STATES:
+        expect_few_states(len(set(_ID.findall(text))), Origin(source.name))
     if _is_json(path, text):
         json_syntax.parse(text, builder, allowance)
     else:

@@ -38,10 +38,20 @@ class Allowance:
         if self.files < 0:
             refuse(origin, f"the plan is over the limit of {MAX_FILES:,} files")
 
+    def expect_room(self, values: int, origin: Origin) -> None:
+        """Refuses at once what a slow parser would only refuse near the end of the file."""
+        if values > self.values:
+            self.spend_values(values, origin)
+
     def spend_values(self, count: int, origin: Origin) -> None:
         self.values -= count
         if self.values < 0:
             refuse(origin, f"the plan is over the limit of {MAX_VALUES:,} values, aliases expanded")
+
+
+def expect_few_states(count: int, origin: Origin) -> None:
+    if count > MAX_STATES:
+        refuse(origin, f"the plan is over the limit of {MAX_STATES:,} states")
 
 
 def refuse_depth(origin: Origin) -> NoReturn:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from pkgbatch.errors import Origin
 from pkgbatch.loading import documents
-from pkgbatch.loading.limits import Allowance, refuse
+from pkgbatch.loading.limits import Allowance, expect_few_states, refuse
 from pkgbatch.plan.sources import Node, Source
 from pkgbatch.plan.spellings import PACKAGE_FILES
 from pkgbatch.text import quote
 
 _SELECTION = re.compile(r"(\S+)\s+(install|hold|deinstall|purge)")
+_UNWANTED = re.compile(r"\S+\s+deinstall")
 _OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
 # A comma before an operator belongs to a range, as in jq>=1.6,<2.
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|((?:[^\s,]|,(?=[<>=!]))+)""")
@@ -42,13 +43,24 @@ def from_file(path: str, allowance: Allowance) -> Node:
     allowance.spend_values(sum(map(text.count, " \t\n,")), Origin(source.name))
     uncommented = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n"))
     lines = [(number, line) for number, line in enumerate(uncommented, 1) if line]
-    selections = [(number, _SELECTION.fullmatch(line)) for number, line in lines]
-    if all(found for _, found in selections):
-        listed = ((number, found[1], found[2]) for number, found in selections if found)
-        items = ((name, n, how == "hold") for n, name, how in listed if how in ("install", "hold"))
-        return _layer(source, items)
+    if any(_SELECTION.fullmatch(line) or _UNWANTED.match(line) for _, line in lines):
+        return _layer(source, _selected(lines, source))
     words = ((word, n, False) for n, line in lines for word in _words(line, Origin(source.name, n)))
     return _layer(source, words)
+
+
+def _selected(lines: list[tuple[int, str]], source: Source) -> Iterator[tuple[str, int, bool]]:
+    """Reads the output of `dpkg --get-selections`, to which names may have been added by hand."""
+    for number, line in lines:
+        origin = Origin(source.name, number)
+        if selection := _SELECTION.fullmatch(line):
+            if selection[2] in ("install", "hold"):
+                yield selection[1], number, selection[2] == "hold"
+        elif len(words := list(_words(line, origin))) == 1:
+            yield words[0], number, False
+        else:
+            form = "write one name a line, alone or before install, hold, deinstall or purge"
+            refuse(origin, f"this file lists dpkg's selections, and this line is not one; {form}")
 
 
 def _words(line: str, origin: Origin) -> Iterator[str]:
@@ -64,8 +76,9 @@ def _words(line: str, origin: Origin) -> Iterator[str]:
 
 def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
     """From each item with its line, and whether it is held."""
-    states: dict[str, Node] = {}
-    for item, line, held in items:
+    listed, states = list(items), {}
+    expect_few_states(len({item for item, _, _ in listed}), Origin(source.name))
+    for item, line, held in listed:
         node = Node(item, source, line)
         is_file = item.endswith(PACKAGE_FILES) and os.path.isfile(
             os.path.join(source.directory, item)
@@ -74,8 +87,7 @@ def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
             "id": node,
             "packages": node.holding(os.path.join(".", item)) if is_file else node,
         }
-        states.setdefault(
-            item, node.holding({**fields, "hold": node.holding(True)} if held else fields)
-        )
+        if held or item not in states:
+            states[item] = node.holding({**fields, "hold": node.holding(True)} if held else fields)
     root = Node(None, source, 0)
     return root.holding({"states": root.holding(list(states.values()))})

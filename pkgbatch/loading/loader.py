@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -11,7 +12,7 @@ from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.loading import documents, garbage_collection, lists
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
-from pkgbatch.loading.limits import MAX_ITEMS, MAX_STATES, Allowance, refuse
+from pkgbatch.loading.limits import MAX_ITEMS, Allowance, expect_few_states, refuse
 from pkgbatch.loading.merging import merge_state
 from pkgbatch.loading.validation import validate_state
 from pkgbatch.plan.checks import MAX_PROBLEMS, problems_of
@@ -65,6 +66,9 @@ class _Loader:
         self._warnings: list[str] = []
         self._unreadable = False
         self._merged: set[str] = set()
+        self._open: set[str] = set()
+        self._layers: dict[str, list[Node]] = {}
+        """What each layer says of a state, by its id."""
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
@@ -84,6 +88,7 @@ class _Loader:
                 self._enter(target, include.origin, trail)
             else:
                 visit = trail.pop()
+                self._open.remove(visit.identity)
                 self._merged.add(visit.identity)
                 self._merge(visit.layer)
 
@@ -103,8 +108,9 @@ class _Loader:
             identity = path if path == documents.STDIN else os.path.realpath(path)
             if identity in self._merged or self._allowance.exhausted:
                 return
-            if identity in (open_files := [visit.identity for visit in trail]):
-                cycle = [visit.path for visit in trail[open_files.index(identity) :]]
+            if identity in self._open:
+                start = [visit.identity for visit in trail].index(identity)
+                cycle = [visit.path for visit in trail[start:]]
                 refuse(asked_at, f"include cycle: {' -> '.join([*cycle, path])}")
             if self._environments and (reason := self._environments.why_forbidden(path)):
                 refuse(asked_at, reason)
@@ -122,6 +128,7 @@ class _Loader:
             else:
                 self._has_content = True
             layer = LayerReader(self._problems).read(root)
+            self._open.add(identity)
             trail.append(_Visit(path, identity, layer, iter(layer.includes)))
 
     def _give_up(self, problems: Sequence[Problem]) -> None:
@@ -139,15 +146,13 @@ class _Loader:
             if self._items > MAX_ITEMS:
                 refuse(state.origin, f"the plan is over the limit of {MAX_ITEMS:,} packages")
         for state in layer.states:
-            name = str(state.value["id"].value)
-            self._states[name] = merge_state(
-                self._states.get(name), state, self._problems, self._warnings
-            )
-            if len(self._states) > MAX_STATES:
-                refuse(state.origin, f"the plan is over the limit of {MAX_STATES:,} states")
+            self._layers.setdefault(str(state.value["id"].value), []).append(state)
+            expect_few_states(len(self._layers), state.origin)
 
     def plan(self) -> Plan:
         problems = self._problems
+        for name, layers in self._layers.items():
+            self._states[name] = merge_state(layers, problems, self._warnings)
         if not (self._has_content or self._states):  # a failed export leaves such a file
             cause = "the file is empty; for a plan that does nothing, write `states: []`"
             problems += [Problem(origin, cause) for origin in self._empty]
@@ -169,13 +174,14 @@ class _Loader:
     def _find_step_files(self, states: Sequence[State]) -> None:
         custom = [state for state in states if isinstance(state, Step) and state.use]
         directories = dict.fromkeys(step.directory("use") for step in custom)
+        files: Mapping[str, Mapping[str, str]]
         if self._environments:
             chosen = self._environments.steps(self._problems, self._warnings)
             files = dict.fromkeys(directories, chosen)
         else:
             beside = {directory: step_files(Path(directory)) for directory in directories}
             anywhere = {name: file for own in beside.values() for name, file in own.items()}
-            files = {directory: {**anywhere, **own} for directory, own in beside.items()}
+            files = {directory: ChainMap(own, anywhere) for directory, own in beside.items()}
         for step in custom:
             place(step, self._states[step.id], files[step.directory("use")])
 

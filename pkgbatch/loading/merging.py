@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
+from itertools import takewhile
 from typing import Any
 
 from pkgbatch.errors import Problem
@@ -13,52 +14,51 @@ from pkgbatch.plan import spellings
 from pkgbatch.plan.sources import Node
 from pkgbatch.text import quote, suggestion
 
-_MAPPING_DEPTHS = {"debconf": 1, "repository": 2}
+_MAPPING_DEPTHS = {"debconf": 1, "env": 1, "repository": 2}
 """Below these, a later layer's value replaces the earlier one: a new address is not a second."""
+_MAX_HINTS = 20
 
 
-def merge_state(
-    inherited: Node | None, layer: Node, problems: list[Problem], warnings: list[str]
-) -> Node:
-    new: dict[str, Node] = dict(layer.value)
-    dropped: list[Node] = new.pop("without").value if "without" in new else []
-    without = {name.value for name in dropped}
-    if (mode := new.pop("merge", None)) and mode.value is not None:
-        if mode.value == "replace":
-            inherited = None
-        else:
-            problems.append(Problem(mode.origin, "merge can only be 'replace'"))
-
-    fields: dict[str, Node] = dict(inherited.value) if inherited else {}
-    warnings += _not_inherited(dropped, fields["packages"].value if "packages" in fields else [])
-    if without and "packages" in fields:
-        new.setdefault("packages", fields["packages"].holding([]))
-    for key, node in new.items():
-        old = fields.get(key)
+def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]) -> Node:
+    """All of a state's layers are merged at once, so that each is read only once."""
+    replacing = [place for place, layer in enumerate(layers) if _replaces(layer, problems)]
+    layers = layers[replacing[-1] :] if replacing else layers
+    fields = {}
+    for key, nodes in _by_key(layers).items():
         if key == "packages":
-            items = _merge_packages(old.value if old else [], node.value, without)
-            fields[key] = (old or node).holding(items)
+            fields[key] = nodes[0]
         elif key in LIST_KEYS:
-            fields[key] = (old or node).holding(_unite(old.value if old else [], node.value))
-        elif key in ("env", "with") and old:
-            fields[key] = _merge_deeply(old, node)
-        elif key in _MAPPING_DEPTHS and old:
-            fields[key] = _merge_mappings(old, node, _MAPPING_DEPTHS[key])
+            fields[key] = nodes[0].holding(_unite(item for node in nodes for item in node.value))
+        elif key == "with":
+            fields[key] = _merge_deeply(nodes)
         else:
-            fields[key] = node
-    return (inherited or layer).holding(fields)
+            fields[key] = _merge_mappings(nodes, _MAPPING_DEPTHS.get(key, 0))
+    packages = _Packages(warnings, by_name="without" in fields)
+    for own in (layer.value for layer in layers):
+        packages.add(*(own[key].value if key in own else [] for key in ("packages", "without")))
+    if "packages" in fields:
+        fields["packages"] = fields["packages"].holding(packages.items())
+    return layers[0].holding({k: v for k, v in fields.items() if k not in ("merge", "without")})
 
 
-def _not_inherited(dropped: list[Node], items: list[Node]) -> Iterator[str]:
-    known = {name for item in (items if dropped else ()) for name in _names(item)}
-    for name in (name for name in dropped if name.value not in known):
-        hint = suggestion(name.value, known)
-        yield f"{name.origin}: without: the state does not inherit {quote(name.value)}{hint}"
+def _replaces(layer: Node, problems: list[Problem]) -> bool:
+    mode = layer.value.get("merge")
+    if mode and mode.value not in (None, "replace"):
+        problems.append(Problem(mode.origin, "merge can only be 'replace'"))
+    return bool(mode and mode.value == "replace")
 
 
-def _unite(old: list[Node], new: Iterable[Node]) -> list[Node]:
+def _by_key(mappings: list[Node]) -> dict[str, list[Node]]:
+    children: dict[str, list[Node]] = {}
+    for mapping in mappings:
+        for key, node in mapping.value.items():
+            children.setdefault(key, []).append(node)
+    return children
+
+
+def _unite(nodes: Iterable[Node]) -> list[Node]:
     united: dict[Hashable, Node] = {}
-    for node in (*old, *new):
+    for node in nodes:
         united.setdefault(_fingerprint(node), node)
     return list(united.values())
 
@@ -70,41 +70,70 @@ def _fingerprint(node: Node) -> Hashable:
     return tuple(map(_fingerprint, value)) if isinstance(value, list) else value
 
 
-def _merge_deeply(old: Node, new: Node) -> Node:
-    if isinstance(old.value, dict) and isinstance(new.value, dict):
-        merged = dict(old.value)
-        for key, node in new.value.items():
-            merged[key] = _merge_deeply(merged[key], node) if key in merged else node
-        return old.holding(merged)
-    if isinstance(old.value, list) and isinstance(new.value, list):
+def _last_alike(nodes: list[Node], kind: type) -> list[Node]:
+    """The nodes at the end that hold this kind. One of another kind has replaced all before it."""
+    return list(takewhile(lambda node: isinstance(node.value, kind), reversed(nodes)))[::-1]
+
+
+def _merge_deeply(nodes: list[Node]) -> Node:
+    if len(mappings := _last_alike(nodes, dict)) > 1:
+        return mappings[0].holding({k: _merge_deeply(v) for k, v in _by_key(mappings).items()})
+    if len(lists := _last_alike(nodes, list)) > 1:
         # A custom step's list may repeat a value on purpose, so only newcomers are compared.
-        known = set(map(_fingerprint, old.value))
-        return old.holding([*old.value, *(n for n in new.value if _fingerprint(n) not in known)])
-    return new
+        items: list[Node] = []
+        known: set[Hashable] = set()
+        for node in lists:
+            items += [item for item in node.value if _fingerprint(item) not in known]
+            known.update(map(_fingerprint, node.value))
+        return lists[0].holding(items)
+    return nodes[-1]
 
 
-def _merge_mappings(old: Node, new: Node, depth: int) -> Node:
-    if not (depth and isinstance(old.value, dict) and isinstance(new.value, dict)):
-        return new
-    later = {
-        key: _merge_mappings(old.value[key], node, depth - 1) if key in old.value else node
-        for key, node in new.value.items()
-    }
-    return old.holding({**old.value, **later})
+def _merge_mappings(nodes: list[Node], depth: int) -> Node:
+    if not depth or len(mappings := _last_alike(nodes, dict)) < 2:
+        return nodes[-1]
+    children = _by_key(mappings).items()
+    return mappings[0].holding({key: _merge_mappings(own, depth - 1) for key, own in children})
 
 
-def _merge_packages(old: list[Node], new: list[Node], without: set[str]) -> list[Node]:
-    merged, incoming = _by_package(old), _by_package(new)
-    for package, items in list(merged.items()):
-        if without and without & _names(items[0]):
-            if package in incoming:
-                merged[package] = []  # named again: it keeps its place and loses its version
-            else:
-                del merged[package]
-    for package, items in incoming.items():
-        if not merged.get(package) or any(map(_has_version, items)):
-            merged[package] = items
-    return [item for items in merged.values() for item in items]
+class _Packages:
+    """A state's items, as one layer after another adds to them and takes from them."""
+
+    def __init__(self, warnings: list[str], *, by_name: bool) -> None:
+        self._warnings, self._is_indexed = warnings, by_name
+        self._items: dict[Hashable, list[Node]] = {}
+        self._by_name: dict[str, set[Hashable]] = {}
+
+    def items(self) -> list[Node]:
+        return [item for items in self._items.values() for item in items]
+
+    def add(self, items: list[Node], without: list[Node]) -> None:
+        incoming = _by_package(items)
+        for package in {package for name in without for package in self._inherited(name)}:
+            self._set(package, [])  # if it is named again, it keeps its place and loses its version
+            if package not in incoming:
+                del self._items[package]
+        for package, own in incoming.items():
+            if not self._items.get(package) or any(map(_has_version, own)):
+                self._set(package, own)
+
+    def _inherited(self, name: Node) -> set[Hashable]:
+        if name.value not in self._by_name:
+            # Each hint is a search through all the names.
+            hint = suggestion(name.value, self._by_name) if len(self._warnings) < _MAX_HINTS else ""
+            message = f"without: the state does not inherit {quote(name.value)}{hint}"
+            self._warnings.append(f"{name.origin}: {message}")
+        return self._by_name.get(name.value, set())
+
+    def _set(self, package: Hashable, items: list[Node]) -> None:
+        old, self._items[package] = self._items.get(package, []), items
+        if self._is_indexed:
+            for name in {name for item in old for name in _names(item)}:
+                self._by_name[name].remove(package)
+                if not self._by_name[name]:
+                    del self._by_name[name]
+            for name in {name for item in items for name in _names(item)}:
+                self._by_name.setdefault(name, set()).add(package)
 
 
 def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:

@@ -107,6 +107,8 @@ def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:
 
 def parse(text: str, builder: Builder, allowance: Allowance) -> None:
     name = builder.source.name
+    entries = sum(map(text.count, ("- ", ": ", ":\n")))
+    allowance.expect_room(max(entries, text.count(",")), Origin(name))
     reader = _Reader(builder, allowance)
     try:
         for event in yaml.parse(text, Loader=_LOADER):

@@ -33,6 +33,18 @@ def test_dpkgs_selections_give_what_is_installed_and_held(write):
     assert [(state.id, state.hold) for state in states] == [("jq", None), ("libc6:amd64", True)]
 
 
+def test_names_that_are_added_to_selections_by_hand_do_not_bring_back_the_removed(write):
+    text = "jq\nnano\t\tdeinstall\nvim\t\tpurge\njq\t\thold\ntree  # mine\ncurl >= 7\n"
+    states = load(packages_from=[write("names", text)]).states
+    assert [(s.id, s.hold) for s in states] == [("jq", True), ("tree", None), ("curl>=7", None)]
+
+
+@pytest.mark.parametrize("line", ["nano deinstall tree", "nano\tdeinstalltree", "nano deinstal"])
+def test_a_line_of_selections_that_could_be_read_two_ways_is_refused(write, line):
+    with pytest.raises(PlanError, match="names:2: this file lists dpkg's selections"):
+        load(packages_from=[write("names", f"jq install\n{line}\n")])
+
+
 def test_a_package_file_needs_no_folder(write):
     (state,) = load(packages=[write("acme.deb", "")]).states
     assert state.packages[0].name == "./acme.deb"
