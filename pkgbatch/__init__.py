@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from pkgbatch.scheduling.preview import PlannedBatch, preview
     from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
     from pkgbatch.stored.lockfile import Lock
-    from pkgbatch.stored.runs import Run, find_run, history
+    from pkgbatch.stored.runs import Run, find_run, history, iter_history
     from pkgbatch.workers.secret import Secret
 
 __all__ = [
@@ -80,6 +80,7 @@ __all__ = [
     "export",
     "find_run",
     "history",
+    "iter_history",
     "load",
     "lock",
     "plan_schema",
@@ -120,7 +121,7 @@ _HOMES = {
     "scheduling.preview": ("PlannedBatch", "preview"),
     "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
     "stored.lockfile": ("Lock",),
-    "stored.runs": ("Run", "find_run", "history"),
+    "stored.runs": ("Run", "find_run", "history", "iter_history"),
     "workers.secret": ("Secret",),
 }
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pkgbatch.errors import StartError
-from pkgbatch.workers.runtime.system import replace_file
+from pkgbatch.workers.runtime import files
 
 VARIABLE = "PKGBATCH_HISTORY"
 MAX_RUNS = 500
@@ -24,10 +24,9 @@ def folder() -> Path:
 def save(text_for: Callable[[int], str], number: int | None) -> int:
     """Under a new number, unless the run has one. Raises `OSError`."""
     if number is not None:
-        replace_file(str(path_of(number)), text_for(number).encode(), 0o600)
+        files.write(str(path_of(number)), text_for(number).encode(), files.PRIVATE)
         return number
-    folder().parent.mkdir(0o755, parents=True, exist_ok=True)
-    folder().mkdir(0o700, exist_ok=True)
+    files.make_folder(str(folder()), files.PRIVATE_FOLDER)
     directory = os.open(folder(), os.O_RDONLY)
     try:
         fcntl.flock(directory, fcntl.LOCK_EX)  # two runs may fail at once

@@ -1,6 +1,6 @@
 """The record of a run that changed packages or failed. See docs/history.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, Optional
 
 from pkgbatch.errors import PlanError, Problem
@@ -58,14 +58,17 @@ def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:
 
     Raises `StartError` without root.
     """
-    found = []
+    return list(iter_history(on_warning))
+
+
+def iter_history(on_warning: Optional[Callable[[str], object]] = None) -> Iterator[Run]:
+    """As `history`, with only one run in memory at a time."""
     for number in numbers():
         try:
-            found.append(_read(number))
+            yield _read(number)
         except PlanError as error:
             if on_warning:
                 on_warning(str(error))
-    return found
 
 
 def find_run(number: Optional[int] = None) -> Run:

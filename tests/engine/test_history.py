@@ -144,7 +144,7 @@ def test_a_run_whose_record_cannot_be_written_is_not_passed_over(run, undo, monk
         raise OSError(28, "No space left on device")
 
     run(state("alpha"))
-    monkeypatch.setattr(run_files, "replace_file", disk_is_full)
+    monkeypatch.setattr(run_files.files, "write", disk_is_full)
     assert run(state("bravo")).run is None
     with pytest.raises(pkgbatch.PlanError, match="has no record"):
         undo()

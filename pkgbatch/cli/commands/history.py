@@ -7,8 +7,9 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from textwrap import indent
 
-from pkgbatch import Change, Run, find_run, history
+from pkgbatch import Change, Run, find_run, iter_history
 from pkgbatch.cli.commands import OK
 from pkgbatch.cli.display.wording import describe_change, lines_of, totals
 from pkgbatch.cli.streams import say
@@ -17,8 +18,9 @@ from pkgbatch.text import listing, one_line, printable
 
 def run(arguments: Namespace) -> int:
     if arguments.run is None:
-        runs = history(lambda message: say(f"warning: {message}", sys.stderr))
-        say(_as_json(runs) if arguments.json else _table(runs))
+        runs = iter_history(lambda message: say(f"warning: {message}", sys.stderr))
+        for text in _as_json(runs) if arguments.json else _table(runs):
+            say(text)
         return OK
     record = find_run(None if arguments.run == "last" else int(arguments.run))
     if arguments.json:
@@ -28,13 +30,21 @@ def run(arguments: Namespace) -> int:
     return OK
 
 
-def _as_json(runs: list[Run]) -> str:
-    return json.dumps([r.model_dump(mode="json", exclude={"output"}) for r in runs], indent=2)
+def _as_json(runs: Iterator[Run]) -> Iterator[str]:
+    """Yields one list in parts, since 500 large runs do not fit in a small host's memory."""
+    last = "["
+    for number, record in enumerate(runs):
+        yield last + ("," if number else "")
+        last = indent(
+            json.dumps(record.model_dump(mode="json", exclude={"output"}), indent=2), "  "
+        )
+    yield "[]" if last == "[" else f"{last}\n]"
 
 
-def _table(runs: list[Run]) -> str:
+def _table(runs: Iterator[Run]) -> list[str]:
     heading = f"{'RUN':>5}  {'STARTED (UTC)':<18}{'RESULT':<12}PACKAGES"
-    return "\n".join([heading, *map(_row, runs)]) if runs else "No run has been recorded."
+    rows = list(map(_row, runs))
+    return [heading, *rows] if rows else ["No run has been recorded."]
 
 
 def _result(record: Run) -> str:
