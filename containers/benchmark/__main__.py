@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from containers.benchmark import chart, hosts, isolation, phases, scale, tools
+from containers.benchmark import chart, growth, hosts, isolation, phases, scale, tools
 from containers.benchmark.tools import States
 from containers.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
 from containers.debian_packages import CHECK, SERVER, SMALL, roles
@@ -103,7 +103,7 @@ def _print_scale(runs: int) -> None:
 
 def main() -> None:
     cases = _cases()
-    everything = [*cases, "isolation", "phases", "memory", "scale"]
+    everything = [*cases, "isolation", "phases", "memory", "scale", "growth"]
     parser = argparse.ArgumentParser(prog="python -m containers.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     parser.add_argument("--runs", type=int, default=7, help="of pkgbatch and of the floor")
@@ -131,6 +131,9 @@ def main() -> None:
         _print_memory({"server-apt": cases["server-apt"]}, arguments.runs)
     if "scale" in arguments.only:
         _print_scale(3 * arguments.runs)
+    if "growth" in arguments.only:
+        for name, cost in growth.rows():
+            print(f"| {name} | {cost.seconds:.2f} s | {cost.megabytes:.0f} MB |", flush=True)
 
 
 main()
