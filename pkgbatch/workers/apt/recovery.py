@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from contextlib import ExitStack, suppress
 from typing import List, Sequence, Set
 
 import apt_pkg
 
+from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.apt import services
 from pkgbatch.workers.apt.database import Database, admin_path
 from pkgbatch.workers.runtime import system
@@ -24,7 +26,17 @@ def still_due(promise: Promise) -> Promise:
     return promise._replace(scripts=scripts)
 
 
-def repair() -> None:
+def repair(promise: Promise) -> None:
+    with ExitStack() as stack:
+        if promise.scripts.answers:
+            from pkgbatch.workers.apt.debconf.resuming import answers_in_force
+
+            with suppress(WorkerError):  # debconf itself may be among the unfinished packages
+                stack.enter_context(answers_in_force(promise))
+        _finish()
+
+
+def _finish() -> None:
     _dpkg("--configure", "--pending")
     left = Database()
     if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
