@@ -34,7 +34,7 @@ def inputs_of(plan: pkgbatch.Plan) -> Iterator[str]:
             yield from _package_files(state)
         elif isinstance(state, pkgbatch.RepositoryState):
             for index, key in enumerate(state.repository.key):
-                yield _path(key, state.directory("repository", "key", index))
+                yield _path(str(key), state.directory("repository", "key", index))
         else:
             yield from state.step_files.values()
 

@@ -221,7 +221,9 @@ class Host:
     ) -> Judgement:
         """`incoming` is for a transaction whose packages have just been fetched."""
         real, dry_run = cast(CanConfigure, self._real), self.context.dry_run
-        return real.judge_answers(scripts, packages, incoming=incoming, dry_run=dry_run)
+        return real.judge_answers(
+            self._withholding(scripts), packages, incoming=incoming, dry_run=dry_run
+        )
 
     def give_answers(self, scripts: Scripts, packages: Sequence[str]) -> Judgement:
         with self.transaction():
@@ -229,8 +231,13 @@ class Host:
             return cast(CanConfigure, self._real).give_answers(packages)
 
     def prepare_scripts(self, scripts: Scripts) -> None:
+        scripts = self._withholding(scripts)
         if scripts != Scripts() and not self.context.dry_run:
             cast(CanConfigure, self._real).prepare_scripts(scripts)
+
+    def _withholding(self, scripts: Scripts) -> Scripts:
+        withheld = self.context.withheld if CanConfigure in self._abilities else ()
+        return scripts._replace(withheld=tuple(sorted(withheld)))
 
     @contextmanager
     def reading(self, *, more: bool = False) -> Iterator[None]:

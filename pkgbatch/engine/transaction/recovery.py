@@ -10,6 +10,7 @@ from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.providers import Solution
+from pkgbatch.workers.protocol import Scripts
 
 
 def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) -> Outcomes:
@@ -19,6 +20,7 @@ def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) 
     if not before.interrupted or host.context.dry_run:
         return host.inspect(requests)
     host.context.warn("an earlier transaction was interrupted; it was finished first")
+    host.prepare_scripts(Scripts())  # what this run withholds
     for fault in transaction.repair() or ():
         tell = host.context.fail if fault.kind == "script" else host.context.warn
         tell(host.context.redact(fault.message))

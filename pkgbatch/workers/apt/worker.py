@@ -115,7 +115,7 @@ class AptWorker:
     def repair(self) -> List[Fault]:
         promise = recovery.still_due(unfinished.read("apt"))
         kept = services.kept_aside()
-        with self._running_scripts(promise):
+        with system.environment(self._scripts.variables), self._running_scripts(promise):
             recovery.repair(promise)
         message = "policy-rc.d changed after a run was killed; the earlier one is kept as {}"
         return [Fault("failed", [], message.format(path)) for path in services.kept_aside() - kept]

@@ -115,7 +115,7 @@ class RpmWorker(object):
         installed = self._present(list(self._snapshot().by_key))
         arrived = [package for package in installed if label(package) in promise.moving]
         with unfinished.promising("rpm", promise):
-            with system.environment(promise.scripts.variables):
+            with system.environment(dict(self._scripts.variables, **promise.scripts.variables)):
                 faults = recovery.finish_scripts(arrived, promise.new)
             for wanted in (False, True):
                 marked = set(promise.new) - set(promise.automatic) if wanted else promise.automatic

@@ -43,14 +43,19 @@ def replace_file(path, text, mode=None):
 
 @contextmanager
 def environment(variables):
-    # type: (Mapping[str, str]) -> Iterator[None]
+    # type: (Mapping[str, Optional[str]]) -> Iterator[None]
+    """None unsets a variable."""
     saved = dict(os.environ)
-    os.environ.update(variables)
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
     try:
         yield
     finally:
         for name in variables:
-            del os.environ[name]
+            os.environ.pop(name, None)
         os.environ.update(saved)
 
 
