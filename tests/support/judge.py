@@ -17,6 +17,7 @@ _NO_SOLUTION = re.compile(
     r"[Uu]nmet dependencies|Unable to (correct|satisfy)|generated breaks|remove is disabled"
     r"|no installation candidate|for 'api' was not found"
     r"|Could not configure|Couldn't configure|dpkg: error|Problem( \d+)?:|transaction check"
+    r"|\(which is newer than"
 )
 
 

@@ -174,6 +174,8 @@ class Universe:
             # To dnf a bare name is any architecture; to apt that is so only for a removal.
             if key.endswith(self.foreign) != item.name.endswith(self.foreign):
                 native = any(build.arch != "foreign" for build in self.builds(name))
+                if name in VIRTUAL and self.apt:
+                    native = self._has_other_native_provider(name, key, installed)
                 if name != item.name or (self.apt and native and not item.removes):
                     continue
             for version in versions.split(","):
@@ -183,6 +185,16 @@ class Universe:
                 if any(self._meets(item, offer) for offer in offered):
                     keys.append(key)
         return keys
+
+    def _has_other_native_provider(self, virtual, key, installed):
+        """On apt, a foreign package provides a native name only if it is `Multi-Arch: foreign`."""
+
+        def is_native(build):
+            return build.arch != "foreign" or build.fields.get("Multi-Arch") == "foreign"
+
+        providers = (b for b in self.fixtures if b.provides.split(" ")[0] == virtual)
+        own = self.installed_builds(key, installed)
+        return not any(map(is_native, own)) and any(map(is_native, providers))
 
     def stand_ins(self, item, installed):
         """Returns the packages that obsolete the item's name, or provide it."""
