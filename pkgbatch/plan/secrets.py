@@ -65,7 +65,7 @@ def _variable(name: str) -> str:
 
 
 def _file(path: str) -> str:
-    """What an editor adds is no part of it: a byte-order mark, CRs and the last newline."""
+    """What an editor adds is no part of it: a byte-order mark, CRs, and blank lines at the end."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError("is not a regular file")
     with open(path, "rb") as stream:
@@ -77,9 +77,12 @@ def _file(path: str) -> str:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("is not text: save it as UTF-8") from None
-    if not (value := text.replace("\r\n", "\n").rstrip("\n")):
+    lines = re.split("\r\n?|\n", text)
+    while lines and not lines[-1].strip():
+        lines.pop()
+    if not lines:
         raise ValueError("is empty")
-    return value
+    return "\n".join(lines)
 
 
 _SOURCES = {"from_env": ("variable", _variable), "from_file": ("file", _file)}

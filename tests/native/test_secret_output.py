@@ -24,7 +24,12 @@ PHRASE = """
 . /usr/share/debconf/confmodule
 db_get quiet/phrase; echo "the phrase is $RET"; echo "$RET" | md5sum > /etc/quiet
 """
+LUA = {"pre -p <lua>": 'print(os.getenv("WORD")) error("no " .. os.getenv("WORD"))'}
+# Lua runs inside the worker, so what it writes there are the worker's last words.
+FATAL = {"pre -p <lua>": 'io.stderr:write("bye ", os.getenv("WORD")) os.execute("kill -9 $PPID")'}
 FIXTURES = [
+    Fixture("inside", repo="talk", only="rpm", scripts=LUA),
+    Fixture("fatal", repo="talk", only="rpm", scripts=FATAL),
     Fixture("blabber", repo="talk", scripts={"pre": f"{BLAB}\nexit 1"}),
     Fixture("flood", repo="talk", scripts={"post": FLOOD}),
     Fixture(
@@ -80,6 +85,20 @@ def test_what_a_script_prints_is_masked_everywhere_and_names_stay_true(host):
     upgraded = host.apply([state("configured", ensure="latest", env=env)], prefix=given)
     assert upgraded.comment("configured").startswith("upgraded configured; ")
     assert "the new one is in /etc/configured.conf." in upgraded.comment("configured")
+
+
+@pytest.mark.long
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_rpms_own_messages_and_a_workers_last_words_are_masked(host):
+    env, given = {"WORD": {"from_env": "GIVEN"}}, f"GIVEN={TOKEN}"
+    failed = host.apply([state("inside", env=env)], prefix=given)
+    assert failed.reason("inside") == "script"
+    if host.provider in LOGS:
+        assert "no ***" in host.sh(f"cat {LOGS[host.provider]}")
+    killed = host.apply([state("fatal", env=env)], prefix=given)
+    assert "bye ***" in killed.comment("fatal")
+    assert TOKEN not in repr([failed, failed.err, killed, killed.err])
+    assert files_with(host, TOKEN) == ["/var/lib/pkgbatch-unfinished-rpm.json"]  # for the next run
 
 
 @pytest.mark.only("apt")

@@ -82,6 +82,7 @@ def test_commands_that_only_read_a_plan_need_no_secret_and_show_none(write, cli)
     [
         b" a\nb",
         b" a\nb\n",
+        b" a\rb\r  \r",
         b" a\r\nb\r\n\r\n",
         codecs.BOM_UTF8 + b" a\nb\n",
         " a\r\nb\r\n".encode("utf-16"),
