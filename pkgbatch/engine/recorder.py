@@ -65,7 +65,7 @@ class Recorder:
         self._purged.update(keys)
 
     def printed(self, transaction: int, output: str) -> None:
-        self._output[transaction] = self._context.redact(output)
+        self._output[transaction] = output
         while sum(map(len, self._output.values())) > _MAX_OUTPUT:
             del self._output[min(self._output)]
 
@@ -124,7 +124,7 @@ class Recorder:
             "finished": finished,
             "undoes": self.undoes,
             "packages": packages,
-            "output": self._output,
+            "output": {key: self._context.redact(text) for key, text in self._output.items()},
             "report": stored,
         }
         return json.dumps(run) + "\n"

@@ -12,7 +12,7 @@ from pkgbatch.engine.dry_run.uncertainty import Uncertainty
 from pkgbatch.engine.outlook import Outlook
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import State
-from pkgbatch.report import Report, StateResult
+from pkgbatch.report import Report, StateResult, StepResult
 
 Result = TypeVar("Result", bound=StateResult)
 
@@ -25,6 +25,7 @@ class Results:
         self.repositories_changed = self._uncertainty.repositories_changed
         self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self._by_id: dict[str, list[StateResult]] = {}
+        self._secrets = 0
 
     def expect(self, states: Iterable[State]) -> None:
         """The report lists states in the order in which they were first given."""
@@ -41,9 +42,7 @@ class Results:
             if self._context.locked and result.reason == "not_found":
                 drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
                 result = cast(Result, result.model_copy(update=drift))
-            if result.status == "failed":  # Only such a comment quotes other programs.
-                redacted = {"comment": self._context.redact(result.comment)}
-                result = cast(Result, result.model_copy(update=redacted))
+            result = self._masked(result)
             # A state may be tried again. An earlier try stays in the report if it did something.
             earlier = [r for r in self._by_id[result.id] if r.status == "changed" or r.transaction]
             self._by_id[result.id] = [*earlier, result]
@@ -51,6 +50,14 @@ class Results:
             self._outlook.finished(result.id)
             self._context.emit(StateFinished(result))
         return {state.id: added[state.id] for state in states if state.id in added}
+
+    def _masked(self, result: Result) -> Result:
+        """Only a failure's comment quotes other programs. Any other has names that must be true."""
+        texts = {"comment": result.comment} if result.status == "failed" else {}
+        if isinstance(result, StepResult) and result.output:
+            texts["output"] = result.output
+        masked = {key: self._context.redact(text) for key, text in texts.items()}
+        return result if masked == texts else cast(Result, result.model_copy(update=masked))
 
     def report(
         self, provider: str, trouble: str, run: int | None, *, reboot_required: bool
@@ -61,6 +68,11 @@ class Results:
         )
         if context.strict and trouble:
             errors, trouble = list(dict.fromkeys([*errors, trouble])), ""
+        if self._secrets != len(context.scrubber):  # as when a template has shown a password
+            self._secrets = len(context.scrubber)
+            for tries in self._by_id.values():
+                tries[:] = map(self._masked, tries)
+        warnings = map(context.redact, [*context.warnings, trouble])
         states = [result for tries in self._by_id.values() for result in tries]
         return Report(
             changed=any(map(_has_changed, states)),
@@ -74,9 +86,7 @@ class Results:
             states=states,
             transactions=context.transactions,
             errors=list(map(context.redact, errors)),
-            warnings=list(
-                filter(None, dict.fromkeys([*context.warnings, context.redact(trouble)]))
-            ),
+            warnings=list(filter(None, dict.fromkeys(warnings))),
         )
 
 

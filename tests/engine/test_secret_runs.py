@@ -6,6 +6,7 @@ import pytest
 
 import pkgbatch
 from pkgbatch import PlanError
+from pkgbatch.workers.protocol import Judgement, Standing
 from tests.support.memory_sources import AskingProvider
 from tests.support.plans import action, state, statuses, step
 
@@ -102,3 +103,15 @@ def test_a_file_is_read_once_in_each_run(machine, tmp_path):
         token.write_text(colour)
         report = pkgbatch.apply(plan, provider=AskingProvider(machine, colours))
         assert (statuses(report), colours) == (["changed", "changed"], {"alpha": colour})
+
+
+def test_a_password_that_only_its_template_shows_is_masked_in_earlier_output_too(
+    machine, monkeypatch
+):
+    provider = AskingProvider(machine, {"alpha": "blue"})
+    judgement = Judgement([Standing("met", ["alpha"])], passwords=["alpha/colour"])
+    monkeypatch.setattr(provider, "judge_answers", lambda *_, **__: judgement)
+    asking = state("alpha", debconf={"alpha/colour": WORD}, require="early")
+    plan = pkgbatch.Plan(states=[step("early", f"echo {WORD}"), asking])
+    report = pkgbatch.apply(plan, provider=provider)
+    assert report.state("early").output == pkgbatch.find_run().report.state("early").output == "***"

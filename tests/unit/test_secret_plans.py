@@ -77,6 +77,27 @@ def test_commands_that_only_read_a_plan_need_no_secret_and_show_none(write, cli)
         assert (done.returncode, WORD in done.stdout + done.stderr) == (0, False)
 
 
+def test_a_later_layer_replaces_a_source_and_each_file_is_beside_its_layer(write):
+    first = {"A": {"from_env": "NOT_SET"}, "B": {"from_file": "token"}}
+    write("one/token", "first")
+    write("two/token", "second")
+    plan = pkgbatch.load(
+        write("one/plan.json", {"states": [step("call", env=first)]}),
+        write("two/plan.json", {"states": [{"id": "call", "env": {"A": {"from_file": "token"}}}]}),
+    )
+    assert [value.reveal() for value in plan.states[0].env.values()] == ["second", "first"]
+
+
+def test_a_run_on_the_command_line_shows_no_secret(write, cli, tmp_path):
+    env = {"MYSQL_PWD": WORD, "PIN": {"from_file": write("pin", "zq7x\n")}}
+    say = "echo $MYSQL_PWD $PIN"
+    states = [step("fine", say, env=env), step("bad", f"{say}; false", env=env)]
+    plan = write("plan.json", {"states": states})
+    runs = [cli("install", "--plan", plan, "--verbose", "--report", "report"), cli("history", "1")]
+    for told in (*(run.stdout + run.stderr for run in runs), (tmp_path / "report").read_text()):
+        assert ("*** ***" in told, WORD in told, "zq7x" in told) == (True, False, False)
+
+
 @pytest.mark.parametrize(
     "saved",
     [
