@@ -235,9 +235,10 @@ class Scripts(Record):
 
     @property
     def variables(self):
-        # type: () -> Dict[str, str]
-        """`env` as the scripts get it."""
-        return {name: value.reveal() for name, value in self.env}
+        # type: () -> Dict[str, Optional[str]]
+        """How the scripts' environment differs from the worker's. None stands for unset."""
+        given = {name: value.reveal() for name, value in self.env}
+        return {name: given.get(name) for name in set(given).union(self.withheld)}
 
     @property
     def secrets(self):

@@ -13,7 +13,7 @@ BLAB = """
 printf 'split '; printf %s "$WORD" | head -c 9; sleep 0.2; printf '%s\\n' "$WORD" | tail -c +10
 n=0; while [ $n -lt 600 ]; do n=$((n + 1)); printf '%s%s\\n' $n "$WORD"; done
 printf '%s\\n' "$KEY" | sed 's/$/\\r/' >&2
-echo "last $SHORT $WORD in $TZ"
+echo "last $SHORT $WORD in $TZ, ${GIVEN-not inherited}"
 """
 FLOOD = """
 yes "$WORD is in a line of ordinary length, in a long output" | head -c $(($(cat /tmp/mb) * 500000))
@@ -72,7 +72,8 @@ def test_what_a_script_prints_is_masked_everywhere_and_names_stay_true(host):
 
     failed = host.apply([state("blabber", env=env)], "--report", "/tmp/report", prefix=given)
     assert (failed.reason("blabber"), failed.difference) == ("script", {})
-    assert "***\nlast *** *** in Etc/UTC" in failed.comment("blabber").replace("\r", "")
+    comment = failed.comment("blabber").replace("\r", "")
+    assert "***\nlast *** *** in Etc/UTC, not inherited" in comment
     assert "split ***\n1***\n" in host.pkgbatch("history", "1").out
     if host.provider == "yum":
         assert "600***" in host.sh("yum history info")
