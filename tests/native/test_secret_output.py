@@ -40,7 +40,12 @@ FIXTURES = [
         scripts={"post": PHRASE},
     ),
 ]
-LOGS = {"apt": "/var/log/apt/term.log", "dnf": "/var/log/dnf.rpm.log", "dnf5": "/var/log/dnf5.log"}
+SHOW_LOG = {
+    "apt": "cat /var/log/apt/term.log",
+    "dnf": "cat /var/log/dnf.rpm.log; dnf history info",  # Old releases use only the history.
+    "dnf5": "cat /var/log/dnf5.log",
+    "yum": "yum history info",
+}
 PEAK = """
 import json, resource, subprocess, sys, time
 started = time.monotonic()
@@ -75,10 +80,7 @@ def test_what_a_script_prints_is_masked_everywhere_and_names_stay_true(host):
     comment = failed.comment("blabber").replace("\r", "")
     assert "***\nlast *** *** in Etc/UTC, not inherited" in comment
     assert "split ***\n1***\n" in host.pkgbatch("history", "1").out
-    if host.provider == "yum":
-        assert "600***" in host.sh("yum history info")
-    else:
-        assert "600***" in host.sh(f"cat {LOGS[host.provider]}")
+    assert "600***" in host.sh(SHOW_LOG[host.provider])
     for part in ("canary", "0123456789", "zq7x"):
         assert part not in repr(failed) + failed.err
     assert files_with(host, "-e canary- -e token-0123 -e zq7x") == []
@@ -94,8 +96,7 @@ def test_rpms_own_messages_and_a_workers_last_words_are_masked(host):
     env, given = {"WORD": {"from_env": "GIVEN"}}, f"GIVEN={TOKEN}"
     failed = host.apply([state("inside", env=env)], prefix=given)
     assert failed.reason("inside") == "script"
-    if host.provider in LOGS:
-        assert "no ***" in host.sh(f"cat {LOGS[host.provider]}")
+    assert "no ***" in host.sh(SHOW_LOG[host.provider])
     killed = host.apply([state("fatal", env=env)], prefix=given)
     assert "bye ***" in killed.comment("fatal")
     assert TOKEN not in repr([failed, failed.err, killed, killed.err])
@@ -109,7 +110,7 @@ def test_a_password_with_an_unusual_name_and_no_type_is_kept_from_other_users(ho
     answer = TOKEN if kept == "in the plan" else {"from_file": "phrase"}
     host.sh(host.command([state("quiet", debconf={"quiet/phrase": answer})], plan="/root/p.json"))
     assert host.sh("cat /etc/quiet") == host.sh(f"echo {TOKEN} | md5sum")
-    assert "the phrase is ***" in host.sh(f"cat {LOGS['apt']}")
+    assert "the phrase is ***" in host.sh(SHOW_LOG["apt"])
     holders = files_with(host, TOKEN)
     assert {path.removesuffix("-old") for path in holders} == {"/var/cache/debconf/passwords.dat"}
     assert set(host.sh(f"stat -c %a {' '.join(holders)}").split()) == {"600"}
