@@ -71,6 +71,26 @@ def test_a_fix_that_cannot_be_installed_fails_after_the_rest(host, scope):
 
 
 @pytest.mark.only("apt", "dnf", "dnf5")
+def test_a_new_dependency_that_lacks_its_fix_fails_the_upgrade_that_brought_it(new_host):
+    fixtures = [
+        *(Fixture(name, repo="base") for name in ("editor", "speller")),
+        Fixture("editor", "2.0-1", repo=SECURITY, requires="speller < 2"),
+        Fixture("speller", "2.0-1", repo=SECURITY),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("base")
+    if host.apt:  # It installs only a candidate.
+        pins = [("editor", "version 2*", 700), ("*", "release a=base", 600)]
+        stanzas = ("Package: {}\nPin: {}\nPin-Priority: {}\n".format(*pin) for pin in pins)
+        host.write("/etc/apt/preferences", "\n".join(stanzas))
+    outdated(host, "editor")
+    outcome = host.apply([upgrade()])
+    assert outcome.difference == {"editor": FIXED, "speller": new()}
+    assert "a security fix is left out: speller 2.0-1" in outcome.comment("patch")
+    again = host.apply([upgrade()])  # dnf5 would downgrade the editor to make room.
+    assert (again.difference, again.reason("patch")) == ({}, "unsolvable")
+
+
+@pytest.mark.only("apt", "dnf", "dnf5")
 def test_a_fix_is_taken_though_a_later_version_conflicts(host):
     outdated(host, "twice", "rival")
     assert host.converge([upgrade()]).difference == {"twice": FIXED}

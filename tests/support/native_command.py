@@ -9,7 +9,7 @@ from typing import NamedTuple
 from containers.repositories import SECURITY
 from tests.support.cases import Outage
 from tests.support.twin import Snapshot
-from tests.support.universe import VIRTUAL, versions_in
+from tests.support.universe import VIRTUAL, is_newer, versions_in
 
 _CHATTER = re.compile(
     r"\W*($|Reading|Building|Get:|Selecting|Preparing|Unpacking|Setting|Need|After|Running|Verif"
@@ -256,20 +256,27 @@ class Dnf(_NativeCommand):
             f" | grep -qP '^({failure})'"
         )
 
-    def upgrade(self, *, best=True, load_order=(), sees_installed=False):
+    def upgrade(self, *, best=True, load_order=(), sees_installed=False, keep=()):
         """With `best` false, the host's own `best=True` is overridden.
 
         With `sees_installed`, the exclusions leave out only the versions that are not installed.
+        The older versions of the keys in `keep` are left out too.
         """
         self._reset(load_order)
         words = [self.provider, "upgrade", *self._flags()]
         excluded = self._excluded_builds() if sees_installed else self.case.options.get("exclude")
-        words += [f"--exclude={pattern}" for pattern in excluded or ()]
+        words += [f"--exclude={pattern}" for pattern in (*(excluded or ()), *self._older(keep))]
         if self.case.options["upgrade"] == "security":
             words.append("--security")
         if not best:
             words.append("--setopt=best=0")
         return self._run(shlex.join(words))
+
+    def _older(self, keys):
+        for build in self.universe.fixtures:
+            key = self.universe.key_of(build)
+            if key in keys and is_newer(self.before.installed[key], build.version):
+                yield from self._exactly(key, [build.version])
 
     def _excluded_builds(self):
         for build in self.universe.fixtures:

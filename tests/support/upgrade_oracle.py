@@ -31,7 +31,6 @@ class UpgradeOracle(Judge):
         """After it has done what it can, an upgrade fails for a source or a fix that it lacks."""
         reason = self._result["reason"]
         must, may = self._fixes_left_out(self._ours.installed)
-        must &= self._before.installed.keys()  # A new dependency is the solver's own choice.
         if self._case.outage.fails_refresh:
             self._expect(reason == "repository", "a source was not refreshed")
             return "Unreadable repositories"
@@ -69,6 +68,11 @@ class UpgradeOracle(Judge):
     def _is_ours(self, native):
         return native.ok and native.after.installed == self._ours.installed
 
+    def _downgraded(self, native):
+        moves = native.after.changes_since(self._before).items()
+        plain = ((key, old, new) for key, (old, new) in moves if "," not in old + new)
+        return {key for key, old, new in plain if old and new and is_newer(old, new)}
+
     def _compare_with_apt_get(self):
         native = self._command.upgrade()
         if self._is_ours(native):
@@ -77,9 +81,7 @@ class UpgradeOracle(Judge):
             self._expect_refusal(self._reasons_for(native))
             return "both refuse"
         # A pin above 1000 makes apt-get downgrade a package, which an upgrade state leaves alone.
-        moves = native.after.changes_since(self._before).items()
-        older = {key for key, (old, new) in moves if old and new and is_newer(old, new)}
-        if keep := sorted(older - self._ours.changes_since(self._before).keys()):
+        if keep := sorted(self._downgraded(native) - self._ours.changes_since(self._before).keys()):
             native = self._command.upgrade(keep=keep)
         self._expect(self._is_ours(native), "another outcome", native)
         return "Partial upgrades"
@@ -123,9 +125,10 @@ class UpgradeOracle(Judge):
         excludes = self._case.options.get("exclude")
         if excludes and self._is_ours(self._command.upgrade(sees_installed=True)):
             return "Excluded packages"
-        if not native.ok:
-            lenient = self._command.upgrade(best=False)
-            self._expect(self._is_ours(lenient), "another outcome", native, lenient)
+        if not native.ok or self._downgraded(native):
+            keep = [key for key, versions in self._before.installed.items() if "," not in versions]
+            ways = (self._command.upgrade(best=best, keep=keep) for best in (True, False))
+            self._expect(any(map(self._is_ours, ways)), "another outcome", native)
             return "Partial upgrades"
         in_another_order = self._matches_in_another_load_order(self._command.upgrade)
         self._expect(in_another_order, "another outcome", native)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import fnmatch
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.guards import without_architecture
-from pkgbatch.providers import ProviderError
+from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
 from pkgbatch.workers.protocol import Update
@@ -42,15 +43,23 @@ def _idle_exclusions(host: Host, request: Request) -> Outcome:
 
 
 def _due(host: Host, request: Request, outcome: Outcome) -> list[Update]:
+    """Only once a package is installed can the provider tell whether it lacks a fix."""
     standings = outcome.standings or ()
+    moves = {**outcome.changes, **outcome.dependencies}
+    if request.state.upgrade and (new := [key for key, move in moves.items() if not move.old]):
+        newcomers = replace(request, wants=tuple(Want("name", key, "latest") for key in new))
+        standings = [*standings, *(_survey(host, newcomers) or ())]
     # A note may say that the solver passed over a version of a package that is new on this host.
-    # Only now that it is installed can the provider tell whether that version was a fix.
     is_new = any(not change.old for change in outcome.changes.values())
     if is_new and request.state.packages and any(standing.note for standing in standings):
-        with host.reading():
-            if found := host.survey([request], options_for([request.state]), None):
-                standings = found[request].standings or ()
+        standings = _survey(host, request) or standings
     return [update for standing in standings for update in standing.updates]
+
+
+def _survey(host: Host, request: Request) -> Sequence[Standing] | None:
+    with host.reading():
+        found = host.survey([request], options_for([request.state]), None)
+    return found[request].standings if found else None
 
 
 def _verify(host: Host, outcome: Outcome, due: list[Update]) -> Outcome:

@@ -138,15 +138,25 @@ class Maintenance(object):
 
     def _ruled_out(self, want, spared):
         # type: (Want, Dict[str, str]) -> List[Rpm]
-        """The available builds that are excluded, or would take the place of a spared package."""
+        """The available builds that are excluded, older, or in place of a spared package."""
         names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(spared)
         builds = [package for name in names for package in self._catalogue.named(name)]
         heirs = self._catalogue.heirs([package for package in builds if package.installed])
-        return [package for package in builds if not package.installed] + heirs
+        self._catalogue.expect(list(self._database.by_name))
+        older = (p for name in self._database.by_name for p in self._catalogue.named(name))
+        return [p for p in builds if not p.installed] + heirs + list(filter(self._is_older, older))
+
+    def _is_older(self, build):
+        # type: (Rpm) -> bool
+        """Whether installing it would be a downgrade, which may take a security fix away."""
+        installed = self._database.by_key.get(key(build))
+        if build.installed or not installed or self._database.is_installonly(installed[0]):
+            return False
+        return self._backend.versions.compare(build.version, installed[-1].version) < 0
 
     def _moves(self, requests, want, spared, hidden=()):
         # type: (List[Request], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
-        """None if they cannot be met without a package that is spared or excluded."""
+        """None if they need a downgrade, or a package that is spared or excluded."""
         keep_out = []  # type: List[Rpm]
         while True:
             try:
@@ -154,7 +164,7 @@ class Maintenance(object):
                     moves = self._backend.resolve(Job(requests, [], keep_out), False)
             except Unsolvable:
                 return None
-            if not _names(moves).isdisjoint(spared):
+            if not _names(moves).isdisjoint(spared) or any(map(self._is_older, moves.incoming)):
                 return None
             excluded = {key(p) for p in moves.incoming if is_excluded(want, p.name, key(p))}
             if not excluded:
