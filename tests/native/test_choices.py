@@ -283,3 +283,17 @@ def test_from_repo_says_when_a_package_is_from_elsewhere(host):
     assert outcome.comment("ported2") == "already installed: ported2"
     expected = "alpha 1.0-1 is not from backports" if host.apt else "in backports is not available"
     assert expected in outcome.comment("alpha")
+
+
+@pytest.mark.only("apt")
+def test_a_file_is_solved_by_its_own_needs_beside_a_repositorys_build_of_its_version(new_host):
+    fixtures = [
+        *(Fixture(name, repo="own") for name in ("pen", "ink")),
+        Fixture("writer", repo="own", requires="pen"),
+        Fixture("writer", "2.0-1", repo="own"),
+        Fixture("writer", repo="files", requires="ink"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("own")
+    host.write("/etc/apt/apt.conf.d/resolver", "APT::Get::CallResolver true;")  # apt-get is asked
+    file = host.file("writer").replace("/fixtures", "/own")
+    assert host.converge([state("writer", file)]).difference == {"writer": new(), "ink": new()}

@@ -111,20 +111,9 @@ class AptGet(_NativeCommand):
         for item in items:
             keys = self.universe.answering(item, host.installed)
             words += [f"{key}-" for key in keys] if item.removes else [item.typed]
-        return self._run(self._command("install", *words, *self._exactly(versions)))
-
-    def install_holding(self, items, versions):
-        """What must stay is held. Named with its version, it would be solved for as a request."""
-        staying = {key for key, now in self.before.installed.items() if versions.get(key) == now}
-        self._reset()
-        self._hold(sorted(staying))
-        needed = [item for item in items if self._is_needed(item, self.before.installed)]
-        others = {key: version for key, version in versions.items() if key not in staying}
-        return self._install(needed, others, self.before)
-
-    def _hold(self, keys):
-        script = ["echo 'APT::Ignore-Hold false;' > /etc/apt/apt.conf.d/zzz"]
-        self._twin.run("\n".join([*script, *(f"apt-mark hold {shlex.quote(key)}" for key in keys)]))
+        # By its version, apt-get could take another source's build of a package that is to stay.
+        staying = {k: "installed" for k, v in versions.items() if v == host.installed.get(k)}
+        return self._run(self._command("install", *words, *self._exactly(versions | staying)))
 
     def _exactly(self, versions):
         return [
@@ -137,7 +126,10 @@ class AptGet(_NativeCommand):
         """apt-get has no exclusions, so an admin holds those packages."""
         self._reset()
         keys = {self.universe.key_of(build) for build in self.universe.fixtures}
-        self._hold([*keep, *sorted(filter(self.is_excluded, keys))])
+        script = ["echo 'APT::Ignore-Hold false;' > /etc/apt/apt.conf.d/zzz"]
+        if excluded := [*keep, *sorted(filter(self.is_excluded, keys))]:
+            script += [f"apt-mark hold {shlex.quote(key)}" for key in excluded]
+        self._twin.run("\n".join(script))
 
     def upgrade(self, keep=()):
         self._reset_for_upgrade(keep)

@@ -63,15 +63,10 @@ class Oracle(Judge):
         return max(verdicts, key=["same", "both refuse", *DEPARTURES].index)
 
     def _install(self, items, versions=None, load_order=()):
+        typed = list(filter(None, (self._readings.get(item, item) for item in items)))
         return self._command.install(
-            self._typed(items), versions, one_at_a_time=self._one_at_a_time, load_order=load_order
+            typed, versions, one_at_a_time=self._one_at_a_time, load_order=load_order
         )
-
-    def _install_holding(self, items, versions):
-        return self._command.install_holding(self._typed(items), versions)
-
-    def _typed(self, items):
-        return list(filter(None, (self._readings.get(item, item) for item in items)))
 
     def _was_carried_out(self, item):
         result = self._results[item]
@@ -148,16 +143,10 @@ class Oracle(Judge):
 
     def _matches_when_told(self, items, keys):
         """The command is told what must become of these packages, and of any that it then harms."""
-        ways = [self._install]
-        if self._universe.apt and not self._one_at_a_time:
-            ways.append(self._install_holding)
-        return any(self._matches_one_way(install, items, keys) for install in ways)
-
-    def _matches_one_way(self, install, items, keys):
         versions = {}
         for _ in range(_CORRECTIONS):
             versions |= {key: self._ours.installed.get(key, "") for key in sorted(keys)}
-            native = install(items, versions)
+            native = self._install(items, versions)
             if not native.ok:
                 break
             if native.after.installed == self._ours.installed:

@@ -89,9 +89,6 @@ class Stub:
     def install(self, items, versions=None, **_):
         return self._steered if versions else self._native if items else ends({})
 
-    def install_holding(self, items, versions):
-        return self._steered
-
     def upgrade(self, keep=(), best=True, sees_installed=False):
         return self._native if best and not (keep or sees_installed) else self._steered
 

@@ -6,6 +6,7 @@ first fails, a broken host, a loop that cannot be ordered. Those differ by relea
 is asked. That is slower: seconds more for a server, and half a minute for a whole desktop.
 """
 
+import os
 import re
 from contextlib import suppress
 from itertools import filterfalse
@@ -226,14 +227,25 @@ class Solver:
     def _arguments(self, request: _Request) -> List[str]:
         # The architecture also keeps a name's last + or - from being read as an instruction.
         arguments = [f"{self._cache[name].get_fullname(False)}-" for name in request.remove]
-        for version in request.install.values():
-            candidate = self.depcache.get_candidate_ver(version.parent_pkg)
-            usual = candidate is not None and candidate.id == version.id
-            name = version.parent_pkg.get_fullname(False)
-            arguments.append(name if usual else f"{name}={version.ver_str}")
+        arguments += map(self._argument, request.install.values())
         # What an interrupted transaction left unmet, its next one completes.
         resuming = self.unsatisfied and self._database.broken()
         return [*(["--fix-broken"] if resuming else []), "--", *arguments]
+
+    def _argument(self, version: Any) -> str:
+        package = version.parent_pkg
+        name, candidate = package.get_fullname(False), self.depcache.get_candidate_ver(package)
+        if candidate is not None and candidate.id == version.id:
+            return str(name)
+        # Of several builds with one version, apt-get takes the first.
+        if next(v for v in package.version_list if v.ver_str == version.ver_str).id != version.id:
+            if package.current_ver is not None and package.current_ver.id == version.id:
+                return f"{name}=installed"
+            own = {os.path.realpath(file.filename) for file, _ in version.file_list}
+            for link in apt_pkg.config.value_list("APT::Sources::With"):
+                if os.path.realpath(link) in own:
+                    return str(link)
+        return f"{name}={version.ver_str}"
 
     def _ask_apt_get(self, arguments: List[str]) -> Dict[str, Optional[str]]:
         try:
