@@ -29,7 +29,7 @@ LUA = {"pre -p <lua>": 'print(os.getenv("WORD")) error("no " .. os.getenv("WORD"
 FATAL = {"pre -p <lua>": 'io.stderr:write("bye ", os.getenv("WORD")) os.execute("kill -9 $PPID")'}
 FIXTURES = [
     Fixture("inside", repo="talk", only="rpm", scripts=LUA),
-    Fixture("fatal", repo="talk", only="rpm", scripts=FATAL),
+    Fixture("fatal", repo="talk", only="rpm", scripts={"pretrans": "echo $WORD", **FATAL}),
     Fixture("blabber", repo="talk", scripts={"pre": f"{BLAB}\nexit 1"}),
     Fixture("flood", repo="talk", scripts={"post": FLOOD}),
     Fixture(

@@ -4,6 +4,7 @@ from __future__ import absolute_import
 
 import os
 import re
+import tempfile
 
 from pkgbatch.workers import scrubber
 from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT, tail, words_of
@@ -68,9 +69,10 @@ class Journal(object):
         """It takes what rpm said unmasked, since a variable's value may be a part of a path."""
         self.set_aside.update(str(p.decode("utf-8", "replace")) for p in _SET_ASIDE.findall(said))
 
-    def intercept(self, callback_class):
-        # type: (Any) -> None
+    def intercept(self, callback_class, scratch):
+        # type: (Any, str) -> None
         """dnf 4 and yum read script output through this one method, for their logs and history."""
+        tempfile.tempdir = scratch  # They collect it in a named file, which a kill would leave.
         callback_class._scriptOutput = lambda own: self.read(own._readpipe.fileno()) or None
 
     def output(self, package, text):

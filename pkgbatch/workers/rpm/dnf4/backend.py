@@ -124,7 +124,7 @@ class Dnf4(Backend):
         unlocked: Set[str],
         with_paths: bool,
     ) -> Tuple[Catalogue, List[Unreadable]]:
-        base = self._base
+        base, self._scratch = self._base, scratch
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
             if with_paths and hasattr(base.conf, "optional_metadata_types"):
                 base.conf.optional_metadata_types += ["filelists"]
@@ -254,7 +254,7 @@ class Dnf4(Backend):
         base.download_packages(later)
 
     def commit(self, journal: Journal) -> None:
-        journal.intercept(dnf.yum.rpmtrans.RPMTransaction)
+        journal.intercept(dnf.yum.rpmtrans.RPMTransaction, self._scratch)
         with configuration.naming_lock_holder():
             self._base.do_transaction(Installs(journal))
 

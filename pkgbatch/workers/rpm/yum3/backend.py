@@ -188,6 +188,7 @@ class Yum3(Backend):
 
     def load(self, scope, scratch, files, unlocked, with_paths):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
+        self._scratch = scratch
         base = self._base
         if scope.allow_excluded:
             base.conf.disable_excludes = ["all"]
@@ -411,7 +412,7 @@ class Yum3(Backend):
 
     def commit(self, journal):
         # type: (Journal) -> None
-        journal.intercept(yum.rpmtrans.RPMTransaction)
+        journal.intercept(yum.rpmtrans.RPMTransaction, self._scratch)
         self._base._doTestTransaction(_NoEvents())
         try:
             self._base._doTransaction(_NoEvents(), display=_Display(journal))
