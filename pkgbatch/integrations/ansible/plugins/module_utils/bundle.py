@@ -34,7 +34,7 @@ def parts_for(python: str) -> List[str]:
 def unpacked(digest: str, python: str) -> Optional[str]:
     """The folder to run, if an earlier run has unpacked it."""
     folders = (os.path.join(cache, f"{digest}-{python}") for cache in _caches())
-    return next((folder for folder in folders if _is_private(folder)), None)
+    return next((folder for folder in folders if _is_private(folder) and _may_run(folder)), None)
 
 
 def unpack(bundle: str, digest: str, python: str) -> str:
@@ -45,6 +45,8 @@ def unpack(bundle: str, digest: str, python: str) -> str:
     for cache in _caches():
         try:
             _make_private(cache)
+            if not _may_run(cache):
+                raise PermissionError(0, "it is mounted noexec")
             draft = tempfile.mkdtemp(prefix=".", dir=cache)
             try:
                 _extract(bundle, parts_for(python), draft)
@@ -85,6 +87,11 @@ def _caches() -> Iterator[str]:
     except KeyError:
         pass
     yield f"/var/tmp/pkgbatch-bundles-{user}"
+
+
+def _may_run(folder: str) -> bool:
+    """Python cannot load a compiled module from a file system that is mounted noexec."""
+    return not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
 def _make_private(folder: str) -> None:
