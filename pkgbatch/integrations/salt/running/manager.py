@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pkgbatch
@@ -22,6 +24,7 @@ class Manager:
         self._session: Session | None = None
         self._obstacle = ""
         self._told: set[str] = set()
+        self._links: set[Path] = set()
 
     def start(self, module: PkgModule) -> bool:
         """Whether it runs. If it does not, `news` says why."""
@@ -54,10 +57,22 @@ class Manager:
         """Stops before a state that the session does not accept."""
         assert self._session
         accepted = []
-        with suppress(ValueError):
+        with suppress(ValueError, OSError):
             for state in states:
-                accepted.append(pkgbatch.PackageState.model_validate(state))
+                packages = list(map(self._without_its_url, state["packages"]))
+                accepted.append(pkgbatch.PackageState(**{**state, "packages": packages}))
         return self._session.install_in_order(accepted, _valid(later))
+
+    def _without_its_url(self, item: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Salt names a download by its URL, with any token, and dpkg would log that name."""
+        cache, folder, _ = item.get("file", "").partition("/extrn_files/")
+        if not folder:
+            return item
+        link = Path(cache + folder, f"pkgbatch-{os.stat(item['file']).st_ino}.deb")
+        with suppress(FileExistsError):
+            os.link(item["file"], link)
+        self._links.add(link)
+        return {"file": str(link)}
 
     def mark_wanted(self, tag: str, names: Sequence[str]) -> None:
         if self._session and names:
@@ -74,6 +89,8 @@ class Manager:
     def close(self) -> None:
         if self._session:
             self._session.close()
+        for link in self._links:
+            link.unlink(missing_ok=True)
 
 
 def _valid(states: States) -> Iterator[PackageState]:
