@@ -15,6 +15,7 @@ from tests.support.canary.inside import SERVER, names_in, secret
 
 PRIVATE = "/root/private"
 """The test's inputs. Scripts print them, but for `apart/`, which not every run is told of."""
+MEANWHILE = "while a script ran: "
 REPOSITORIES = ("one", "two", "three", "four", "five", "six")
 _INSIDE = "/opt/pkgbatch/bin/python /canary/inside.py"
 
@@ -101,9 +102,18 @@ class Watch:
 
     def findings(self):
         """Every sight of a secret outside the test's inputs."""
-        searched = self.host.sh(f"{_INSIDE} search / /run /dev/shm; cat /spy/meanwhile")
-        found = {Finding(*json.loads(line)) for line in searched.splitlines()}
-        return self._printed | {f for f in found if not f.place.startswith(f"{PRIVATE}/")}
+        searches = {"": f"{_INSIDE} search / /run /dev/shm", MEANWHILE: "cat /spy/meanwhile"}
+        found = {
+            Finding(name, when + place, how)
+            for when, command in searches.items()
+            for name, place, how in map(json.loads, self.host.sh(command).splitlines())
+            if not place.startswith(f"{PRIVATE}/")
+        }
+        return self._printed | found
+
+    def assert_no_leaks(self, holders):
+        leaks = self.leaks(holders)
+        assert not leaks, "\n".join(map(str, leaks))
 
     def leaks(self, holders):
         """`holders` maps a pattern of files to the secrets that a program needs there."""
@@ -112,7 +122,7 @@ class Watch:
             for finding in self.findings()
             if finding.how != "private"
             or not any(
-                re.fullmatch(pattern, finding.place) and finding.secret in names
+                re.fullmatch(f"({MEANWHILE})?{pattern}", finding.place) and finding.secret in names
                 for pattern, names in holders.items()
             )
         )
