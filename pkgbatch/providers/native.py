@@ -326,6 +326,8 @@ class NativeProvider(Provider):
 
     def _call(self, operation: str, **arguments: Any) -> Any:
         worker = self._running()
+        if operation in ABANDONABLE:
+            arguments["temporary"] = self._scratch.for_native_tools()
         abandonable = operation in ABANDONABLE and self.manager.survives_a_kill
         try:
             return worker.call(operation, arguments, self._observer, abandonable=abandonable)

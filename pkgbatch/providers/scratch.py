@@ -20,6 +20,7 @@ _PASSABLE = 0o711
 class Scratch:
     def __init__(self) -> None:
         self._folder: leftovers.Temporary | None = None
+        self._temporary: str | None = None
         self.downloader = 0
         self.of_downloader: list[str] = []
         """Folders elsewhere that it may fill."""
@@ -33,6 +34,16 @@ class Scratch:
         folder = tempfile.mkdtemp(dir=self._root())
         os.chmod(folder, _PASSABLE)
         return folder
+
+    def for_native_tools(self) -> str | None:
+        """Stands in for /tmp while a worker may be stopped, unless the caller has chosen a place.
+
+        apt checks signatures there as its download user, so it is open to whoever knows its name.
+        """
+        if self._temporary is None and "TMPDIR" not in os.environ:
+            self._temporary = self.new_folder()
+            os.chmod(self._temporary, 0o1777)
+        return self._temporary
 
     def _root(self) -> str:
         if self._folder is None:
@@ -53,7 +64,7 @@ class Scratch:
                 shutil.rmtree(folder, ignore_errors=True)
         if self._folder:
             self._folder.remove()
-            self._folder = None
+            self._folder = self._temporary = None
             leftovers.clear()  # a killed run's worker may have ended while we waited for its lock
 
     def _end_downloader(self) -> None:

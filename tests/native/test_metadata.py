@@ -180,7 +180,7 @@ def test_a_prefetched_archive_is_private_and_verified(mirrored):
     archive = "/var/tmp/pkgbatch-*/downloads/bravo*"
     spoil = f"""
         for i in $(seq 50); do [ -s {archive} ] && break; sleep 0.1; done; sleep 0.3
-        [ "$(stat -c %a /var/tmp/pkgbatch-*/* | sort -u)" = 700 ] || exit 1
+        [ "$(stat -c %a /var/tmp/pkgbatch-*/[ds]* | sort -u)" = 700 ] || exit 1
         touch -r {archive} /tmp/stamp
         printf spoilt | dd of=$(echo {archive}) bs=1 seek=200 conv=notrunc
         touch -r /tmp/stamp {archive}"""

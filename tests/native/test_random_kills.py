@@ -1,8 +1,10 @@
 """A run is killed at a random moment. After the next, the host is as if it had never been.
 
-Each seed is one kill: of pkgbatch alone if it is odd, and of every process if it is even.
+Each seed is one kill: of pkgbatch alone if it is odd, and of every process if it is even. Half of
+each kind come at any moment of the run, and half at any moment of its first transaction.
 """
 
+import json
 import random
 import re
 import time
@@ -13,10 +15,11 @@ import pytest
 from containers.packages import Fixture
 from containers.podman import PODMAN, call
 from tests.support.host import Host, image_for
-from tests.support.kills import Killed
+from tests.support.kills import Killed, until
 from tests.support.plans import state
 
 POLICY = "/usr/sbin/policy-rc.d"
+COMMITTING = "[ -e /var/lib/pkgbatch-unfinished-* ]"
 ASK = """
 . /usr/share/debconf/confmodule
 db_get shop/colour; echo "$RET" > /etc/shop.colour
@@ -109,21 +112,21 @@ def prepared(target):
 
 @pytest.fixture(scope="module")
 def never_killed():
-    """For each target, a host after one whole run, and how long that took."""
+    """For each target, a host after one whole run, and the seconds of the run and a transaction."""
     twins = {}
 
     def twin(target):
         if target not in twins:
             host, command = prepared(target)
             started = time.monotonic()
-            host.sh(command)
-            twins[target] = host, time.monotonic() - started
+            report = json.loads(host.sh(command))
+            twins[target] = host, time.monotonic() - started, report["transactions"][0]["seconds"]
             seen = host.sh("cat /etc/shop.seen /etc/shop-later.seen").split()
             assert ("s3cret-token" in seen[:3], "s3cret-token" in seen[3:]) == (True, False)
         return twins[target]
 
     yield twin
-    for host, _ in twins.values():
+    for host, *_ in twins.values():
         host.close()
 
 
@@ -149,16 +152,17 @@ def differences(host, twin):
 def test_the_next_run_leaves_the_files_of_a_host_that_was_never_killed(
     target, seed, never_killed, record_property
 ):
-    twin, seconds = never_killed(target)
+    twin, run, transaction = never_killed(target)
+    start, seconds = (until(COMMITTING), transaction) if seed % 4 < 2 else ("true", run)
     chance, everything = random.Random(seed), seed % 2 == 0
     while True:  # a run that was over before its kill does not count
         host, command = prepared(target)
         with closing(host):
-            wait = f"sleep {chance.uniform(0, seconds):.3f}"
+            wait = f"{start}; sleep {chance.uniform(0, seconds):.3f}"
             killed = Killed(host, command, wait, everything=everything)
             if not killed.was_running:
                 continue
-            committing = host.exists("/var/lib/pkgbatch-unfinished-*")
+            committing = host.run(COMMITTING).code == 0
             killed.wait_for_survivors()
             done = host.run(command)
             differing = differences(host, twin)

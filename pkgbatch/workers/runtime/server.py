@@ -12,7 +12,7 @@ from pkgbatch.workers import scrubber
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.protocol import Error, Reply
 from pkgbatch.workers.record import decode
-from pkgbatch.workers.runtime import channel, lifeline
+from pkgbatch.workers.runtime import channel, lifeline, system
 
 MYPY = False
 if MYPY:
@@ -58,7 +58,8 @@ def _answer(worker, call):
     operation = getattr(worker, call.operation)
     if call.operation not in lifeline.ABANDONABLE:
         return operation(**call.arguments)
-    with lifeline.watched():
+    temporary = call.arguments.pop("temporary")
+    with lifeline.watched(), system.environment({"TMPDIR": temporary} if temporary else {}):
         return operation(**call.arguments)
 
 
