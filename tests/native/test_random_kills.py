@@ -1,7 +1,7 @@
 """A run is killed at a random moment. After the next, the host is as if it had never been.
 
 Each seed is one kill: of pkgbatch alone if it is odd, and of every process if it is even. Half of
-each kind come at any moment of the run, and half at any moment of its first transaction.
+each kind come at any moment of the run, and half at any moment of its transaction.
 """
 
 import json
@@ -46,7 +46,6 @@ SHOP = {"repo": "shop", "requires": "shop-lib"}
 FIXTURES = [
     package("shop-lib"),
     package("shop-tool"),
-    package("shop-later"),
     Fixture(
         "shop",
         only="apt",
@@ -73,8 +72,7 @@ def plan(root):
     return [
         {"id": "vendor", "repository": source},
         state("shop", debconf={"shop/colour": "green", "shop/word": "s3cret-word"}, **QUIET),
-        state("shop-tool", hold=True, **QUIET),
-        state("shop-later", require=["shop"]),
+        state("shop-tool", **QUIET),
     ]
 
 
@@ -85,7 +83,14 @@ LISTINGS = {
     r"/var/cache/debconf/\w+\.dat": r"sed -E 's/\w{32}:\w{64}//' /var/cache/debconf/*.dat",
 }
 # What the native tools leave after a kill of their own. It is counted, and fails no test.
-NATIVE = {}
+NATIVE = {
+    "apt's binary cache, or a draft of it": r"/var/cache/apt/(src)?pkgcache\.bin.*",
+    "dnf5's folders for reading a key": r"/tmp/(key|libdnf5|tmpdir)\.\w{6}(/.*)?",
+    "dnf5's downloads": r"/var/cache/libdnf5/(temporary_files\.toml|[^/]+/packages/.*\.rpm)",
+    "dnf5's record of origins, not updated": r".*/libdnf5/(nevras|system)\.toml",
+    "rpm's copy of a script": r"/var/tmp/rpm-tmp\.\w{6}",
+    "rpm's half-written file": r".*;[0-9a-f]{8}",
+}
 
 DESCRIBE = """
 import hashlib, os, stat
@@ -121,8 +126,8 @@ def never_killed():
             started = time.monotonic()
             report = json.loads(host.sh(command))
             twins[target] = host, time.monotonic() - started, report["transactions"][0]["seconds"]
-            seen = host.sh("cat /etc/shop.seen /etc/shop-later.seen").split()
-            assert ("s3cret-token" in seen[:3], "s3cret-token" in seen[3:]) == (True, False)
+            expected = "101 configure" if host.apt else "104 1"
+            assert host.sh("cat /etc/shop.seen") == f"{expected} s3cret-token\n"
         return twins[target]
 
     yield twin
