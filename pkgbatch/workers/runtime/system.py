@@ -9,7 +9,7 @@ import subprocess
 from contextlib import contextmanager
 
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.runtime import channel, files, lifeline
+from pkgbatch.workers.runtime import channel, lifeline
 
 MYPY = False
 if MYPY:
@@ -30,15 +30,6 @@ def succeeds(command):
     # type: (Sequence[str]) -> bool
     with open(os.devnull, "wb") as nowhere:
         return subprocess.call(command, stdout=nowhere, stderr=nowhere) == 0
-
-
-def replace_file(path, text, mode=None):
-    # type: (str, bytes, Optional[int]) -> None
-    """Goes when its last caller has moved to `files`."""
-    if mode is None:
-        files.rewrite(path, text, files.PUBLIC)
-    else:
-        files.write(path, text, mode)
 
 
 @contextmanager
