@@ -10,9 +10,10 @@ import contextlib, os, signal, subprocess
 def groups_of_processes_since(first):
     groups = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with contextlib.suppress(ProcessLookupError):
-            if pid >= first:
-                groups[pid] = os.getpgid(pid)
+        with contextlib.suppress(OSError):
+            state, _, group = open(f"/proc/{pid}/stat").read().rpartition(")")[2].split()[:3]
+            if pid >= first and state != "Z":
+                groups[pid] = group
     return groups
 """
 # Each process is stopped first, so that none sees another die.
