@@ -50,7 +50,7 @@ def _run(package, script, instances):
         path, log = os.path.join(folder, "script"), os.path.join(folder, "output")
         files.write(path, body.encode("utf-8"), files.PRIVATE)
         if program == ["<lua>"]:
-            lua = "arg = {'<lua>', %d}; dofile(os.getenv('SCRIPT'))" % instances
+            lua = "_G.arg = {'<lua>', %d}; dofile(os.getenv('SCRIPT'))" % instances
             command = ["env", "SCRIPT=" + path, "rpm", "--eval", "%%{lua: %s}" % lua]
         else:
             command = program + ([path, str(instances)] if body else [])
