@@ -85,6 +85,7 @@ LISTINGS = {
 # What the native tools leave after a kill of their own. It is counted, and fails no test.
 NATIVE = {
     "dpkg's or debconf's backup": r"/var/lib/dpkg/status-old|/var/cache/debconf/\w+\.dat-old",
+    "dpkg's folder for unpacking": r"/var/lib/dpkg/tmp\.ci(/.*)?",
     "apt's binary cache, or a draft of it": r"/var/cache/apt/(src)?pkgcache\.bin.*",
     "dnf5's folders for reading a key": r"/tmp/(key|libdnf5|tmpdir)\.\w{6}(/.*)?",
     "dnf5's downloads": r"/var/cache/libdnf5/(temporary_files\.toml|[^/]+/packages/.*\.rpm)",
