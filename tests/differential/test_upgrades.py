@@ -12,7 +12,7 @@ FLOOR = 2
 
 
 def upgrades(twin):
-    for before, cases in twin.hosts(4, having=10):
+    for before, cases in twin.hosts(12, having=10):
         for scope in SCOPES * 4:
             yield before, cases.upgrade(scope, outages=0.25)
 

@@ -90,6 +90,38 @@ def test_a_new_dependency_that_lacks_its_fix_fails_the_upgrade_that_brought_it(n
     assert (again.difference, again.reason("patch")) == ({}, "unsolvable")
 
 
+@pytest.mark.only("dnf", "dnf5")
+def test_a_fix_that_another_packages_lock_hides_is_not_passed_over(new_host):
+    fixtures = [
+        *(Fixture(name, repo="base", only="rpm") for name in ("viewer", "reader")),
+        Fixture("viewer", "2.0-1", repo=SECURITY, only="rpm", obsoletes="reader"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("base")
+    if host.lacks_holds():
+        return
+    outdated(host, "viewer", "reader")
+    host.native("hold", "reader")
+    outcome = host.apply([upgrade(), state("viewer", ensure="latest")])
+    assert (outcome.difference, set(outcome.statuses.values())) == ({}, {"failed"})
+    assert "viewer 2.0-1 (it obsoletes reader, which has a version lock)" in outcome.comment(
+        "patch"
+    )
+
+
+@pytest.mark.only("apt")
+def test_a_recommendation_that_cannot_be_kept_up_does_not_stop_the_fixes(new_host):
+    builds = (("1.0-1", "base"), ("2.0-1", SECURITY))
+    fixtures = [
+        *(Fixture("shelf", *build, only="apt", recommends="book < 2 | scroll") for build in builds),
+        *(Fixture("book", *build) for build in builds),
+        *(Fixture("lamp", *build, conflicts="scroll") for build in builds),
+        Fixture("scroll", repo="base"),
+    ]
+    host = new_host(fixtures=fixtures).subscribe("base")
+    outdated(host, "shelf", "book", "lamp")
+    assert host.converge([upgrade()]).difference == dict.fromkeys(("shelf", "book", "lamp"), FIXED)
+
+
 @pytest.mark.only("apt", "dnf", "dnf5")
 def test_a_fix_is_taken_though_a_later_version_conflicts(host):
     outdated(host, "twice", "rival")

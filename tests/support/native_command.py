@@ -255,6 +255,8 @@ class Dnf(_NativeCommand):
         The older versions of the keys in `keep` are left out too.
         """
         self._reset(load_order)
+        if self.case.has("disable_excludes=main"):  # It would disable `--exclude` too.
+            self._twin.sh("sed -i '/^disable_excludes=/d; /^excludepkgs=/d' /etc/dnf/dnf.conf")
         words = [self.provider, "upgrade", *self._flags()]
         excluded = self._excluded_builds() if sees_installed else self.case.options.get("exclude")
         words += [f"--exclude={pattern}" for pattern in (*(excluded or ()), *self._older(keep))]

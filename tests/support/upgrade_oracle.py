@@ -58,7 +58,14 @@ class UpgradeOracle(Judge):
         # apt hands the mark of a package that has become transitional on to its dependencies.
         builds = (b for key in moved for b in self._universe.installed_builds(key, ours.installed))
         transitional = any(build.fields.get("Section") == "oldlibs" for build in builds)
-        remarked = (ours.automatic ^ before.automatic) & stayed
+        # On rpm, an heir is wanted if the package that it has replaced was.
+        replaced = before.installed.keys() - ours.installed.keys() - before.automatic
+        heirs = {
+            heir
+            for key in replaced
+            for heir in self._universe.obsoleters(key, before.installed, ours.installed)
+        }
+        remarked = (ours.automatic ^ before.automatic) & stayed - (heirs - ours.automatic)
         self._expect(transitional or not remarked, "marks changed", ours)
 
     def _expect_refusal(self, reasons):

@@ -22,6 +22,7 @@ class Upgrading:
         self, cache: Any, depcache: Any, want: Want, spared: List[str], scratch: str
     ) -> None:
         self._cache, self._candidate = cache, depcache.get_candidate_ver
+        self._is_broken = bool(depcache.broken_count)
         self._want, self._scratch = want, scratch
         self._spared = self._current(spared)
         self._barred = self._excluded_newcomers() if want.excluded else []
@@ -56,7 +57,12 @@ class Upgrading:
         """Returns what an upgrade takes of the wanted, if that is more than is taken already."""
         if len(taken) == len(wanted):
             return taken
-        other = _taken(wanted, self._upgrade(wanted, fixed))
+        try:
+            other = _taken(wanted, self._upgrade(wanted, fixed))
+        except Unsolvable:
+            if self._is_broken:
+                raise
+            return taken  # It can trip over a recommendation, where `apt-get install` does not.
         return other if other.keys() > taken.keys() else taken
 
     def _one_by_one(self, taken: Versions, wanted: Versions) -> Versions:

@@ -16,9 +16,11 @@ if MYPY:
 class Advisories(object):
     def __init__(self, backend, catalogue):
         # type: (Backend, Catalogue) -> None
+        self._backend = backend
         self._versions = backend.versions
         self._catalogue = catalogue
         self._fixed_in = None  # type: Optional[Dict[str, List[str]]]
+        self._barred = None  # type: Optional[Dict[str, Update]]
 
     def fixed_in(self, name):
         # type: (str) -> List[str]
@@ -53,7 +55,29 @@ class Advisories(object):
             is_fix = any(compare(heir.version, fixed) == 0 for fixed in self.fixed_in(heir.name))
             if is_fix and heir.name != installed.name:
                 return Update(key(installed), "")  # the fix is the heir's, and may not be needed
-        return None
+        return self.barred().get(key(installed))
+
+    def barred(self):
+        # type: () -> Dict[str, Update]
+        """By key, the fixes that are hidden since they obsolete another name, which has a lock."""
+        if self._barred is None:
+            found = filter(None, map(self._barred_fix, self._catalogue.out_of_sight()))
+            self._barred = {update.key: update for update in found}
+        return self._barred
+
+    def _barred_fix(self, build):
+        # type: (Rpm) -> Optional[Update]
+        obsoleted = [text.split()[0] for text in self._catalogue.relations(build)["obsoletes"]]
+        locked = self._backend.version_locks(obsoleted + [build.name]) if obsoleted else {}
+        own = [p for p in self._catalogue.with_key(key(build)) if p.installed] if locked else []
+        if not own or build.name in locked:
+            return None
+        compare, fixed = self._versions.compare, self.fixed_in(build.name)
+        if not any(compare(v, own[-1].version) > 0 >= compare(v, build.version) for v in fixed):
+            return None
+        update = self._update(own[-1], build)
+        obstacle = "it obsoletes %s, which has a version lock" % min(locked)
+        return update._replace(obstacle=update.obstacle or obstacle)
 
     def _update(self, installed, fix):
         # type: (Rpm, Rpm) -> Update

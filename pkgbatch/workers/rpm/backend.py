@@ -83,6 +83,11 @@ class Catalogue(_Abstract):
         """Meanwhile, the solver does not see them. yum could not bring them back, so it does."""
         yield
 
+    def out_of_sight(self):
+        # type: () -> List[Rpm]
+        """Available builds of installed names that the host hides: at least those that locks do."""
+        return []
+
     @abc.abstractmethod
     def matching(self, spec):
         # type: (str) -> List[Rpm]

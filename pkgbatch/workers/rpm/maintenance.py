@@ -87,6 +87,7 @@ class Maintenance(object):
             if why or locks.get(name) == "exact":
                 spared[name] = why or "held"
         upgradable = set(catalogue.upgradable()).intersection(installed)
+        upgradable.update(self._database.by_key[k][0].name for k in self._advisories.barred())
         catalogue.expect(sorted(upgradable))
         updates = {}  # type: Dict[str, List[Update]]
         for name in upgradable:

@@ -63,10 +63,13 @@ class Solver(object):
     def _with_fixes(self, want, choice):
         # type: (Want, Choice) -> Choice
         """Without `best`, the solver passes over a fix that it cannot install."""
-        if not (wants_every_fix(want) and choice.requests):
+        if not wants_every_fix(want):
             return choice
-        installed = (self._database.by_key.get(name) for name in choice.standing.packages)
-        fixes = (self._advisories.fix_for(packages[-1]) for packages in installed if packages)
+        keys, by_key = choice.standing.packages, self._database.by_key
+        if choice.requests:
+            fixes = [self._advisories.fix_for(by_key[name][-1]) for name in keys if name in by_key]
+        else:  # nothing newer is in sight, so the advisories need not be read
+            fixes = list(map(self._advisories.barred().get, keys))
         updates = list(filter(None, fixes))
         return choice._replace(standing=choice.standing._replace(updates=updates))
 

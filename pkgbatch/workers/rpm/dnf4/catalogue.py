@@ -65,6 +65,11 @@ class Catalogue(backend.Catalogue):
         finally:
             self._base.sack.remove_excludes(hidden)
 
+    def out_of_sight(self) -> List[Rpm]:
+        names = [package.name for package in self._all.installed()]
+        everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES).available()
+        return wrap(everything.filterm(name=names).difference(self._all))
+
     def matching(self, spec: str) -> List[Rpm]:
         solution = dnf.subject.Subject(spec).get_best_solution(self._base.sack, with_src=False)
         return wrap(solution["query"])

@@ -89,6 +89,10 @@ class Catalogue(backend.Catalogue):
         finally:
             sack.remove_user_excludes(hidden)
 
+    def out_of_sight(self) -> List[Rpm]:
+        hidden = wrap(self._base.get_rpm_package_sack().get_versionlock_excludes())
+        return [p for p in hidden if not p.installed and self.named(p.name)]
+
     def matching(self, spec: str) -> List[Rpm]:
         query = _Query(self._base)
         query.resolve_pkg_spec(spec, libdnf5.base.ResolveSpecSettings(), False)
