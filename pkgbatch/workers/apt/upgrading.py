@@ -67,6 +67,7 @@ class Upgrading:
 
     def _one_by_one(self, taken: Versions, wanted: Versions) -> Versions:
         """`apt-get upgrade` gives up on packages that `apt-get install` finds a way for."""
+        earlier = taken
         for key in sorted(wanted.keys() - taken.keys()):
             more = {**taken, key: wanted[key]}
             names = [f"{v.parent_pkg.get_fullname(False)}={v.ver_str}" for v in more.values()]
@@ -76,7 +77,8 @@ class Upgrading:
                 may_remove = self._want.may_remove or all(moves.values())
                 if may_remove and self._spared.keys().isdisjoint(moves) and not self._older(moves):
                     taken = more
-        return taken
+        # One that was refused may fit beside those that came after it.
+        return taken if taken is earlier else self._one_by_one(taken, wanted)
 
     def _upgrade(self, wanted: Versions, fixed: Versions) -> Moves:
         # A pin also overrides phasing, so a candidate gets none.
