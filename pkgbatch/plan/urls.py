@@ -11,8 +11,8 @@ from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJso
 
 from pkgbatch.workers.secret import MASK, Secret
 
-_PARTS = re.compile(r"([^:/]*:)(?:(//)(?:([^/?]*)@)?([^/?#]*))?([^?]*)(?:\?(.*))?", re.DOTALL)
-_IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]{0,30}://[^\s'\"]*[^\s'\",.:;)\]]")
+_PARTS = re.compile(r"([^:/]*:)?(?:(//)(?:([^/?]*)@)?([^/?#]*))?([^?]*)(?:\?(.*))?", re.DOTALL)
+_IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]{0,30}://\S*[^\s'\",.:;)\]]")
 _FILE_NAME = re.compile(r".+\.(?:u?deb|rpm|asc|gpg|key|pub)|(?:RPM-)?GPG-KEY.*")
 _SERVER = re.compile(r"(?:\[[^]]*\]|[^:]*)(?::\d*|:\$.*)?")
 _PUBLIC_PARAMETERS = ("repo", "arch", "release", "infra", "content", "country", "protocol")
@@ -37,7 +37,7 @@ class Url(Secret):
     def __init__(self, value: str) -> None:
         super().__init__(value)
         parts = _PARTS.fullmatch(value)
-        assert parts, "every URL has a scheme"
+        assert parts, "every part is optional"
         scheme, slashes, self.userinfo, self.server, self.path, self.query = parts.groups("")
         self.scheme = scheme + slashes
 
@@ -52,7 +52,7 @@ class Url(Secret):
         """The parts to mask in other programs' output, where they may stand by themselves."""
         parts = [
             self.userinfo.partition(":")[2] or self.userinfo,
-            self.path if self.path != self._shown_path() else "",
+            self.server + self.path if self.path != self._shown_path() else "",
             self.query if self._tokens else "",
         ]
         return [*map(Secret, filter(None, parts)), *(self.login.secrets if self.login else ())]

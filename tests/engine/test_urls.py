@@ -160,7 +160,10 @@ def test_a_key_gets_the_login_of_its_own_server_only_and_survives_a_new_password
 
 def test_a_key_url_that_fails_is_named_without_its_token(apply):
     report = apply(apt("a", "https://acme.example/deb", "https://acme.example/hunter2/key.asc"))
-    assert report.state("a").comment == "https://acme.example/***/key.asc answers 404"
+    assert report.state("a").comment.startswith(
+        "cannot download https://acme.example/***/key.asc: "
+    )
+    assert "hunter2" not in repr(report)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +178,7 @@ def test_a_key_url_that_fails_is_named_without_its_token(apply):
             "baseurl=https://me:hunter2@a.example https://b.example\nenabled",
         ),
         ({"metalink": "https://hunter2@a.example"}, "metalink=https://hunter2@a.example\nenabled"),
+        ({"mirrorlist": "https://me:hunter'2@a.example"}, "mirrorlist=https://me:hunter'2@"),
         ({"baseurl": "https://me:$hunter@a.example"}, "baseurl=https://me:$hunter@a.example\n"),
         (
             {"baseurl": "https://a.example", "username": "me", "password": "hunter$basearch"},

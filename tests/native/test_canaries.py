@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.canaries import PRIVATE, Watch, tools
-from tests.support.canary.inside import secret
+from tests.support.canary.inside import SERVER, secret
 from tests.support.canary_plans import HOLDERS, failing_states, invalid_states, working_states
 
 PROGRAM = """
@@ -72,6 +72,7 @@ def test_a_run_leaks_nothing(watch):
     assert failed | {"failing-blabber"} == expected, done
     assert_the_secrets_were_used(host)
     assert "LICENCE=***" in done.out + done.err
+    assert f"cannot download http://{SERVER}/***/gone" in done.out
     watch.assert_no_leaks(HOLDERS)
 
 

@@ -58,7 +58,9 @@ def test_each_form_of_login_leaves_the_url_and_goes_with_the_repository(host):
     outcome = host.converge([*states, state("from-three", require=["three"])])
     assert outcome.report["warnings"] == []
     assert holders(host) == {usual_holder(host, name): "600" for name in names}
-    assert host.run(f"grep -rE '://[^/]*@' {FOLDERS}").out == ""
+    # yum's settings take no token by itself, and only ASCII.
+    in_a_url = {source_file(host, name) for name in ("two", "three") if host.provider == "yum"}
+    assert set(host.run(f"grep -rlE '://[^/]*@' {FOLDERS}").out.split()) == in_a_url
     install_natively(host, *names)
 
     gone = [{"id": name, "repository": None, "ensure": "removed"} for name in names]

@@ -16,13 +16,15 @@ HOLDERS = {
     r"/etc/yum\.repos\.d/\w+\.repo": _ADDRESSES,
     r"/var/cache/debconf/passwords\.dat(-old)?": _ANSWERS,
     # The vendor's list of mirrors repeats the token.
-    r"/var/cache/.*/six-\w+/mirrorlist": {"list"},
+    r"/var/cache/.*/six(-\w+)?/mirrorlist(\.txt)?": {"list"},
     # The manager reads these copies to try a repository, and in a dry run.
-    rf"{MEANWHILE}/var/tmp/pkgbatch-.*/((sources|logins)/[\w.-]+|six-\w+/mirrorlist)": _TRIED,
+    rf"{MEANWHILE}/var/tmp/pkgbatch-.*/((sources|logins)/[\w.-]+|six[^/]*/mirrorlist.*)": _TRIED,
     # With this, the run after a kill can finish the transaction.
     rf"{MEANWHILE}/var/lib/pkgbatch-unfinished-\w+\.json": _ANSWERS | _VARIABLES,
-    # dnf 4 collects a script's output here.
-    rf"{MEANWHILE}/var/tmp/pkgbatch-.*/tmp\w{{8}}": _ADDRESSES | _ANSWERS | _VARIABLES | _URLS,
+    # yum copies the settings of every repository to its history.
+    r"/var/lib/yum/history/.*/config-repos": _ADDRESSES,
+    # dnf 4 and yum collect a script's output here.
+    rf"{MEANWHILE}/var/tmp/pkgbatch-.*/tmp\w+": _ADDRESSES | _ANSWERS | _VARIABLES | _URLS,
 }
 
 

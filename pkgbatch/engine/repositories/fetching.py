@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pkgbatch.plan.urls import Url, shortened
 from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
@@ -12,5 +14,5 @@ def fetch(url: Url, provider: CanAddSources, *, verified: bool) -> str:
     try:
         return provider.download(url.reveal(), verified=verified)
     except ProviderError as error:
-        message = shortened(str(error).replace(url.reveal(), str(url)))
-        raise ProviderError(message).because(error.reason) from None
+        cause = shortened(re.sub(r"^cannot download \S+: ", "", str(error)))
+        raise ProviderError(f"cannot download {url}: {cause}").because(error.reason) from None

@@ -6,7 +6,7 @@ Where that place will not do, they stay in the URLs, and the source file is priv
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.files import HEADER
 from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Address, Login, Url
+from pkgbatch.providers import Provider
+from pkgbatch.providers.interface import CanAddSources
 from pkgbatch.workers.secret import Secret
 
 _SCHEMES = ("http://", "https://", "ftp://", "tor+http://", "tor+https://")
@@ -91,35 +93,38 @@ def _entries(text: str) -> Iterator[_Entry]:
         yield _Entry(machine, Login(*(Secret(fields.get(f, "")) for f in ("login", "password"))))
 
 
-def for_rpm(source: RpmSource, expand: Callable[[str], str]) -> tuple[Sequence[Url], Login | None]:
+def for_rpm(source: RpmSource, provider: CanAddSources) -> tuple[Sequence[Url], Login | None]:
     """Returns the base URLs, and the login for `username` and `password`. Raises `ValueError`.
 
     The managers send those to every mirror, so a URL's login moves only if all have the same.
     """
     has_mirrors = bool(source.metalink or source.mirrorlist)
     if login := source.login:
-        if _is_read_as_written(login, expand):
+        if _is_read_as_written(login, provider):
             return source.baseurl, login
         if has_mirrors:
             raise ValueError(
-                "the manager would misread this username or password, since it has a variable, "
-                "a backslash, quotes or spaces; percent-encode it in the URL instead"
+                "the manager would misread this username or password in a .repo file; "
+                "percent-encode it in the URL instead"
             )
         return source.addresses, None
     login, *others = {url.login for url in source.addresses}
     has_variables = any("$" in url.userinfo for url in source.baseurl)
     if not login or others or has_mirrors or has_variables:
         return source.baseurl, None
-    if not _is_read_as_written(login, expand):
+    if not _is_read_as_written(login, provider):
         return source.baseurl, None
     return [url.with_login(None) for url in source.baseurl], login
 
 
-def _is_read_as_written(login: Login, expand: Callable[[str], str]) -> bool:
+def _is_read_as_written(login: Login, provider: CanAddSources) -> bool:
     username, password = (part.reveal() for part in login)
+    is_yum = isinstance(provider, Provider) and provider.name == "yum"
+    if is_yum and not (password and (username + password).isascii()):
+        return False  # it sends no name without a password, and crashes on other letters
     return ":" not in username and all(
         text.isprintable()
         and not re.search(r"""^["' ]| $| [;#]|%\(|\\""", text)
-        and ("$" not in text or expand(text) == text)
+        and ("$" not in text or provider.expand(text) == text)
         for text in (username, password)
     )

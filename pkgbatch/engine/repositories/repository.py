@@ -116,7 +116,7 @@ class Repository:
         )
         if site.family == "rpm" and source.rpm:
             key = paths.key if source.key else None
-            urls, login = logins.for_rpm(source.rpm, site.provider.expand)
+            urls, login = logins.for_rpm(source.rpm, site.provider)
             repo = render_repo(self.state.id, source.rpm, urls, login, key)
             return view.changed({paths.source: repo})
         assert source.apt, "a state without this family has nothing to do"
