@@ -204,3 +204,12 @@ def test_a_frozen_mirror_fails_latest_once_its_signed_release_has_expired(host):
     host.write("/etc/apt/apt.conf.d/zz", 'Acquire::Check-Valid-Until "true";')
     assert host.apply([state("extra-one", ensure="latest")]).reason("extra-one") == "repository"
     assert host.requests(" 304 ") > 0
+
+
+@pytest.mark.only("apt")
+def test_a_removal_that_brings_another_package_needs_every_source(host):
+    host.have("likes-either", "provider-a", "golf")
+    host.write("/etc/apt/sources.list.d/dead.list", "deb [trusted=yes] file:///nowhere ./\n")
+    outcome = host.apply([state(name, ensure="removed") for name in ("provider-a", "golf")])
+    assert (outcome.reason("provider-a"), list(outcome.difference)) == ("repository", ["golf"])
+    assert "it needs provider-b" in outcome.comment("provider-a")

@@ -239,12 +239,13 @@ class Dnf(_NativeCommand):
         if len(lines) == 1:
             return shlex.join([dnf, *flags, *lines[0]])
         # `dnf shell` exits with 0 whatever happens. A problem that it lists after it has resolved
-        # the request is only an upgrade that it skips.
+        # the request, or beside a table of what it skips, has not stopped it.
         script = shlex.quote("\n".join([*map(shlex.join, lines), "run"]))
         failure = "Error(?!s during|: Failed to download meta)|No match|Unable to find| ?Problem"
         return (
             f"echo {script} > /tmp/shell; {shlex.join([dnf, *flags])} shell /tmp/shell 2>&1"
-            " | tee /tmp/log; ! sed '/^Dependencies resolved/,${/Problem/d}' /tmp/log"
+            " | tee /tmp/log; ! grep -q '^Skipping packages' /tmp/log || sed -i /Problem/d /tmp/log"
+            "; ! sed '/^Dependencies resolved/,${/Problem/d}' /tmp/log"
             f" | grep -qP '^({failure})'"
         )
 
@@ -288,7 +289,14 @@ class Dnf(_NativeCommand):
             shlex.join([self.provider, "repoquery", *self._flags(), "--qf", form])
         )
         rows = re.findall(r"^(\S+\.\w+) (?:0:)?(\d\S*)$", listed, re.MULTILINE)
-        return {(re.sub(r"\.(noarch|x86_64)$", "", name), version) for name, version in rows}
+        builds = {(re.sub(r"\.(noarch|x86_64)$", "", name), version) for name, version in rows}
+        # repoquery knows nothing of version locks.
+        ranged = {setting.holds for setting in self.case.settings if setting.below_2}
+        return {
+            (key, version)
+            for key, version in builds
+            if self.universe.name_of(key) not in ranged or version.startswith("1.")
+        }
 
     def go_back(self, now):
         """This alone starts from the host as it is now."""

@@ -109,7 +109,7 @@ class Oracle(Judge):
         if item.ensure == "latest" and "from_repo" not in self._case.options:
             left_out, _ = self._fixes_left_out([item.name])
             self._expect(not left_out, f"{item} succeeded without the fix for {left_out}")
-        if credited(result) and not item.removes:
+        if any(new - old for _, old, new in credited(result)):
             self._expect(not outage.fails_installs, f"{item} was installed without a source")
             warned = self._report["warnings"] or not outage.fails_refresh
             self._expect(warned, "nothing warns of the source")
@@ -199,6 +199,11 @@ class Oracle(Judge):
             # Only the sources can tell that a name is virtual, or has no native package.
             unsure = item.name not in self._before.installed
             self._expect(needed or unsure, f"{item} needed no source")
+            return "Unreadable repositories"
+        if reason == "repository" and self._case.outage.fails_installs:
+            native = self._install([item])
+            brings = any(new for _, new in native.after.changes_since(self._before).values())
+            self._expect(brings or self._harms([item], native.after), f"{item} needed no source")
             return "Unreadable repositories"
         # A `latest` that failed afterwards still has its package, and others must leave it there.
         rivals = filter(self._failed_afterwards, self._case.items if reason == "conflict" else ())

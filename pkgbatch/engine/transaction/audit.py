@@ -75,7 +75,17 @@ class Auditor:
             reasons, messages, causes = zip(*first.values())
             error = Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
             raise error.about([*first, *(key for keys in causes for key in keys)])
+        self._expect_every_source(changeset)
         return changeset
+
+    def _expect_every_source(self, changeset: Changeset) -> None:
+        """A removal needs no repository, unless another package must come in its place."""
+        outages, database = self.host.outages, self.host.database
+        moves = changeset.solution.outcome.items() if outages.required else ()
+        if new := [k for k, e in moves if set(e.versions) - set(database.entry(k).versions)]:
+            consequence = f"it needs {listing(new)}, and the right package may be out of reach"
+            failure = outages.failure(consequence, outages.required)
+            raise Unsolvable(failure.message).because(failure.reason)
 
     def report_losses(self, changeset: Changeset, before: Database) -> None:
         """dpkg drops a package when another takes over its last file, and no solver foresees it."""
