@@ -65,7 +65,7 @@ class Scratch:
         if self._folder:
             self._folder.remove()
             self._folder = self._temporary = None
-            leftovers.clear()  # a killed run's worker may have ended while we waited for its lock
+        leftovers.clear()  # a killed run's worker may have ended while we waited for its lock
 
     def _end_downloader(self) -> None:
         # It locks its directory while it lives; without the lock its pid may be another's by now.

@@ -74,4 +74,6 @@ def noted_in(database, family):
     if locks.holder(path) is not None or not os.path.exists(path):
         return database
     trouble = "a transaction was cut short; the next `pkgbatch install` finishes it"
+    if not os.access(path, os.R_OK):
+        trouble = "a transaction is under way or was cut short; only root can tell which"
     return database._replace(interrupted=True, trouble=trouble)
