@@ -18,6 +18,7 @@ import yum.yumRepo
 
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.protocol import Fault
+from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
 from pkgbatch.workers.rpm.locklist import LockList
 from pkgbatch.workers.rpm.package import key, label
@@ -220,6 +221,8 @@ class Yum3(Backend):
         repos.gpg_import_func = self._base.getKeyForRepo
         repos.gpgca_import_func = self._base.getCAKeyForRepo
         for repo in repos.listEnabled():
+            if privacy.is_private(repo.repofile):
+                privacy.hide_cache(repo.cachedir)
             repo._async = False  # or the set-up would fetch, and hide why a repository failed
             if scope.refresh in ("never", "always"):  # whatever the clock and the cookie say
                 repo._metadataCurrent = scope.refresh == "never"
