@@ -43,10 +43,13 @@ class Interruption:
 
 
 def show_run(
-    arguments: Namespace, run: Callable[..., Report], inputs: Iterable[str], *, steps: bool = True
+    arguments: Namespace, run: Callable[..., Report], inputs: Iterable[str], *, steps: bool
 ) -> Report:
-    """`run` takes the keywords that `apply` and `undo` have in common."""
-    output = Output(arguments.report, inputs, private=True) if arguments.report else None
+    """`run` takes the keywords that `apply` and `undo` have in common.
+
+    A report with the output of `steps` is private.
+    """
+    output = Output(arguments.report, inputs, private=steps) if arguments.report else None
     gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
     gc.enable()
     detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"

@@ -109,4 +109,4 @@ def test_no_mode_depends_on_the_umask(new_host):
 
     loose = modes("000")
     assert loose == modes("077")
-    assert loose >= {"600 /srv/report", "644 /srv/lock", "644 /srv/export", "755 /var/lib/pkgbatch"}
+    assert loose >= {"644 /srv/report", "644 /srv/lock", "644 /srv/export", "755 /var/lib/pkgbatch"}

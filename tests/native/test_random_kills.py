@@ -88,6 +88,7 @@ NATIVE = {
     "dpkg's folder for unpacking": r"/var/lib/dpkg/tmp\.ci(/.*)?",
     "apt's binary cache, or a draft of it": r"/var/cache/apt/(src)?pkgcache\.bin.*",
     "dnf5's folders for reading a key": r"/tmp/(key|libdnf5|tmpdir)\.\w{6}(/.*)?",
+    "dnf5's half-fetched metadata": r"/var/cache/libdnf5/[^/]+/tmpdir\.\w{6}(/.*)?",
     "dnf5's empty lock file": r"/run/dnf/rpmtransaction\.lock",
     "dnf5's downloads": r"/var/cache/libdnf5/(temporary_files\.toml|[^/]+/packages/.*\.rpm)",
     "dnf5's record of origins, not updated": r".*/libdnf5/(nevras|system)\.toml",

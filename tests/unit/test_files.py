@@ -138,3 +138,14 @@ def test_no_input_can_be_the_output(tmp_path, monkeypatch, capsys, name, link):
     assert main(["lock", "--plan=plan.json", "--packages-from=names.txt", "--output=out"]) == 2
     assert "out: cannot write it: this run reads it" in capsys.readouterr().err
     assert (tmp_path / name).read_text() == INPUTS[name]
+
+
+@pytest.mark.parametrize(("states", "mode"), [([], 0o644), ([{"id": "a", "run": "true"}], 0o600)])
+def test_a_report_is_private_if_it_has_the_output_of_steps(tmp_path, states, mode):
+    plan, report = tmp_path / "plan.json", tmp_path / "report.json"
+    plan.write_text(json.dumps({"states": states}))
+    subprocess.run(
+        [sys.executable, "-m", "pkgbatch", "install", "--plan", plan, "--report", report],
+        check=True,
+    )
+    assert mode_of(report) == mode

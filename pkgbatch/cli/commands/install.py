@@ -39,4 +39,5 @@ def run_plan(arguments: Namespace, **switches: bool) -> pkgbatch.Report:
         options = {"provider": provider, "locked": locked, **switches}
         options["allow_downgrades"] = arguments.allow_downgrades
         inputs = chain(inputs_of(plan), [arguments.locked] if locked else [])
-        return show_run(arguments, partial(pkgbatch.apply, plan, **options), inputs)
+        steps = any(isinstance(state, pkgbatch.Step) for state in plan.states)
+        return show_run(arguments, partial(pkgbatch.apply, plan, **options), inputs, steps=steps)
