@@ -1,5 +1,7 @@
 """What a killed run has put aside or promised is restored or removed by the next."""
 
+import json
+
 import pytest
 
 from containers.packages import Fixture
@@ -172,3 +174,16 @@ def test_clean_waits_for_another_transaction(host, holder):
     assert host.apply([state("alpha")], "--clean", balanced=False).report["ok"]
     host.wait_until("[ -s /tmp/code ]")
     assert (host.sh("cat /tmp/code"), host.exists(f'"{archive}"')) == ("0\n", False)
+
+
+@pytest.mark.long
+def test_another_user_does_not_take_a_running_transaction_for_a_killed_one(keyed):
+    keyed.have("alpha")
+    keyed.write("/tmp/alpha.json", json.dumps({"packages": ["alpha"]}))
+    nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups env HOME=/nonexistent"
+    check = f"{nobody} pkgbatch check --provider {keyed.provider} --plan /tmp/alpha.json"
+    killed = Killed(keyed, keyed.command([KEYED]), IN_A_SCRIPT, everything=False)
+    meanwhile = keyed.run(check)
+    keyed.sh("touch /tmp/go")
+    killed.wait_for_survivors()
+    assert meanwhile.code == 0, meanwhile

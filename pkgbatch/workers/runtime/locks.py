@@ -5,6 +5,7 @@ from __future__ import absolute_import
 import errno
 import fcntl
 import os
+import re
 import struct
 
 from pkgbatch.workers.answers import Locked
@@ -56,9 +57,21 @@ def holder(path):
         with open(path, "rb") as lock:
             probe = struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0).ljust(32, b"\0")
             found = struct.unpack_from(_FLOCK, fcntl.fcntl(lock, fcntl.F_GETLK, probe))
+    except EnvironmentError as error:
+        return _listed_holder(path) if error.errno == errno.EACCES else None
+    return None if found[0] == fcntl.F_UNLCK else int(found[4])
+
+
+def _listed_holder(path):
+    # type: (str) -> Optional[int]
+    """Any user may read the kernel's list. On btrfs and overlays its device is not `stat`'s."""
+    try:
+        pattern = r"^\d+: POSIX +\w+ +WRITE (\d+) \w+:\w+:%d " % os.stat(path).st_ino
+        with open("/proc/locks") as listing:
+            found = re.search(pattern, listing.read(), re.MULTILINE)
     except EnvironmentError:
         return None
-    return None if found[0] == fcntl.F_UNLCK else int(found[4])
+    return int(found.group(1)) if found else None
 
 
 def held_by(path, pid):
