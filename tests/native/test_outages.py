@@ -212,4 +212,7 @@ def test_a_removal_that_brings_another_package_needs_every_source(host):
     host.write("/etc/apt/sources.list.d/dead.list", "deb [trusted=yes] file:///nowhere ./\n")
     outcome = host.apply([state(name, ensure="removed") for name in ("provider-a", "golf")])
     assert (outcome.reason("provider-a"), list(outcome.difference)) == ("repository", ["golf"])
-    assert "it needs provider-b" in outcome.comment("provider-a")
+    assert "it would move provider-b" in outcome.comment("provider-a")
+    host.sh("rm /etc/apt/sources.list.d/main.*")  # Now the missing source may have the only other.
+    outcome = host.apply([state("provider-a", ensure="removed", allow_remove=True)])
+    assert (outcome.reason("provider-a"), outcome.difference) == ("repository", {})

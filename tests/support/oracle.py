@@ -7,7 +7,7 @@ import re
 from functools import partial
 
 from tests.support.judge import Judge, Unexplained, credited
-from tests.support.universe import GROUP, Item
+from tests.support.universe import GROUP, Item, is_newer
 
 DEPARTURES = (
     "Undeclared removals",
@@ -201,9 +201,10 @@ class Oracle(Judge):
             self._expect(needed or unsure, f"{item} needed no source")
             return "Unreadable repositories"
         if reason == "repository" and self._case.outage.fails_installs:
-            native = self._install([item])
-            brings = any(new for _, new in native.after.changes_since(self._before).values())
-            self._expect(brings or self._harms([item], native.after), f"{item} needed no source")
+            native = self._install([*filter(lambda other: other.removes, done), item])
+            own = {key for other in (*done, item) for key in self._answering(other, self._before)}
+            others = native.after.changes_since(self._before).keys() - own
+            self._expect(others and self._universe.apt, f"{item} needed no source", native)
             return "Unreadable repositories"
         # A `latest` that failed afterwards still has its package, and others must leave it there.
         rivals = filter(self._failed_afterwards, self._case.items if reason == "conflict" else ())
@@ -277,11 +278,21 @@ class Oracle(Judge):
                 promise = "Earlier states" if self._is_met(item, self._before) else None
                 keys = had | has | set(self._answering(item, self._ours))
                 harms.setdefault(promise or "Success means installed", set()).update(keys)
+            elif item.ensure == "latest" and (older := self._downgraded(had, after)):
+                harms.setdefault("Earlier states", set()).update(older)
             elif self._loses_a_provider(item, after):
                 gone = had.difference(after.installed, declared)
                 if gone and not self._results[item]["changes"]:
                     harms.setdefault("Earlier states", set()).update(gone)
         return harms
+
+    def _downgraded(self, keys, after):
+        """A `latest` that is true already keeps its version."""
+        before, ours = self._before.installed, self._ours.installed
+        stayed = (key for key in keys if ours.get(key) == before[key] and "," not in before[key])
+        return {
+            key for key in stayed if is_newer(before[key], after.installed.get(key, before[key]))
+        }
 
     def _loses_a_provider(self, item, after):
         """A state that is true already keeps every package that answers to its name."""

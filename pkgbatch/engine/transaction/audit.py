@@ -79,11 +79,12 @@ class Auditor:
         return changeset
 
     def _expect_every_source(self, changeset: Changeset) -> None:
-        """A removal needs no repository, unless another package must come in its place."""
+        """A removal needs no repository, unless apt looks for a package to take its place."""
         outages, database = self.host.outages, self.host.database
-        moves = changeset.solution.outcome.items() if outages.required else ()
-        if new := [k for k, e in moves if set(e.versions) - set(database.entry(k).versions)]:
-            consequence = f"it needs {listing(new)}, and the right package may be out of reach"
+        moves = changeset.solution.outcome if outages.required and self.host.family == "apt" else {}
+        others = (key for key in moves if key not in changeset.askers)
+        if moved := [key for key in others if moves[key].versions != database.entry(key).versions]:
+            consequence = f"it would move {listing(moved)}, and a better way may be out of reach"
             failure = outages.failure(consequence, outages.required)
             raise Unsolvable(failure.message).because(failure.reason)
 
