@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pkgbatch.errors import Origin
@@ -11,10 +12,12 @@ from pkgbatch.loading import documents
 from pkgbatch.loading.limits import Allowance, expect_few_states, refuse
 from pkgbatch.plan.sources import Node, Source
 from pkgbatch.plan.spellings import PACKAGE_FILES
+from pkgbatch.plan.urls import Url
 from pkgbatch.text import quote
 
 _SELECTION = re.compile(r"(\S+)\s+(install|hold|deinstall|purge)")
 _UNWANTED = re.compile(r"\S+\s+deinstall")
+_URL = re.compile(r"[^:/]*://")
 _OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
 # A comma before an operator belongs to a range, as in jq>=1.6,<2.
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|((?:[^\s,]|,(?=[<>=!]))+)""")
@@ -76,7 +79,8 @@ def _words(line: str, origin: Origin) -> Iterator[str]:
 
 def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
     """From each item with its line, and whether it is held."""
-    listed, states = list(items), {}
+    listed, shown = list(items), Counter[str]()
+    states: dict[str, Node] = {}
     expect_few_states(len({item for item, _, _ in listed}), Origin(source.name))
     for item, line, held in listed:
         node = Node(item, source, line)
@@ -84,10 +88,19 @@ def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
             os.path.join(source.directory, item)
         )
         fields = {
-            "id": node,
+            "id": states[item].value["id"] if item in states else node.holding(_id_of(item, shown)),
             "packages": node.holding(os.path.join(".", item)) if is_file else node,
         }
         if held or item not in states:
             states[item] = node.holding({**fields, "hold": node.holding(True)} if held else fields)
     root = Node(None, source, 0)
     return root.holding({"states": root.holding(list(states.values()))})
+
+
+def _id_of(item: str, shown: Counter[str]) -> str:
+    """An id is printed everywhere, and a URL may have a token. Equal ones are numbered."""
+    if not _URL.match(item):
+        return item
+    short = str(Url(item))
+    shown[short] += 1
+    return short if shown[short] == 1 else f"{short} ({shown[short]})"

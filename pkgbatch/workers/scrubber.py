@@ -2,7 +2,9 @@
 
 from __future__ import absolute_import
 
+import json
 import os
+import re
 
 from pkgbatch.workers.secret import MASK, Secret
 
@@ -138,7 +140,25 @@ def _spellings(value):
         return set()
     lines = [line.strip() for line in whole.splitlines()]
     long_lines = {line for line in lines if len(line) >= SHORTEST}
-    return long_lines.union([whole, whole.replace("\n", "\r\n")])
+    quoted = {spelling for line in long_lines for spelling in _quoted(line)}
+    return long_lines.union(quoted, [whole, whole.replace("\n", "\r\n")])
+
+
+def _quoted(line):
+    # type: (str) -> Iterator[str]
+    """As `set -x`, error messages, JSON and URLs write it."""
+    for apostrophe in ("'\\''", "'\"'\"'", "\\'"):
+        yield line.replace("'", apostrophe)
+    yield re.sub(r"([^\w/.:=@%+-])", r"\\\1", line)
+    for ascii_only in (True, False):
+        yield json.dumps(line, ensure_ascii=ascii_only)[1:-1]
+    yield re.sub(r"[^A-Za-z0-9_.~-]+", lambda found: _percent_encoded(found.group()), line)
+
+
+def _percent_encoded(text):
+    # type: (str) -> str
+    """Python 2 has no `urllib.parse`."""
+    return "".join("%%%02X" % byte for byte in bytearray(_encoded(text)))
 
 
 def _encoded(text):

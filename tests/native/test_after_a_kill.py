@@ -187,3 +187,18 @@ def test_another_user_does_not_take_a_running_transaction_for_a_killed_one(keyed
     keyed.sh("touch /tmp/go")
     killed.wait_for_survivors()
     assert meanwhile.code == 0, meanwhile
+
+
+@pytest.mark.only("apt")
+def test_scripts_that_are_run_again_leak_nothing(new_host):
+    telling = '. /usr/share/debconf/confmodule; db_get teller/word; echo "$TOKEN $RET" >&2; exit 1'
+    scripts = {"pre": WAIT, "post": telling, "postun": "true"}
+    control = {"templates": "Template: teller/word\nType: password\nDescription: word"}
+    teller = Fixture("teller", repo="keyed", only="apt", scripts=scripts, control=control)
+    host = new_host(fixtures=[teller]).subscribe("keyed")
+    states = [state("teller", env={"TOKEN": "hunter2"}, debconf={"teller/word": "hunter3"})]
+    kill_in_a_script(host, states)
+    for plan in (states, [state("alpha")], [state("teller")]):
+        assert "hunter" not in repr(host.apply(plan, balanced=False))
+    assert "***" in host.sh("cat /var/log/apt/term.log")
+    assert host.run("grep -rl hunter /var/log /var/lib/pkgbatch").out == ""

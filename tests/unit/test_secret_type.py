@@ -3,6 +3,9 @@
 import copy
 import json
 import pickle
+import shlex
+import subprocess
+from urllib.parse import quote
 
 import pytest
 import yaml
@@ -82,3 +85,17 @@ def test_a_limit_cannot_cut_a_secret_of_several_words():
         tail.finish()
         assert set(tail.text()) <= set("x*. ")
     assert tail.text().endswith("x *** .")
+
+
+@pytest.mark.parametrize("command", ['set -x; : "$A"', 'ls "$A"', 'printf %q "$A"'])
+def test_a_secret_is_masked_as_programs_quote_it(command):
+    value, scrubber = "Tr0ub'4dor &\"3x\\yz", Scrubber()
+    scrubber.add([Secret(value)])
+    done = subprocess.run(["bash", "-c", command], env={"A": value}, capture_output=True, text=True)
+    forms = [
+        done.stdout + done.stderr,
+        json.dumps(value),
+        quote(value, safe=""),
+        shlex.quote(value),
+    ]
+    assert all("4dor" in form and "4dor" not in scrubber.mask(form) for form in forms)

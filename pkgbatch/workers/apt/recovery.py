@@ -41,6 +41,7 @@ def _finish() -> None:
     left = Database()
     if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
         options = ["--fix-broken", "--no-remove", "--reinstall", "--yes", "-oDebug::NoLocking=1"]
+        options.append("-oDir::Log::Terminal=")  # apt-get would log the scripts' output unmasked
         options += [f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")]
         system.succeeds(["apt-get", "install", *options, "--", *left.half_unpacked()])
 

@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence
 
 import apt_pkg
 
-from pkgbatch.workers import protocol
+from pkgbatch.workers import protocol, scrubber
 from pkgbatch.workers.apt import (
     builds,
     database,
@@ -26,6 +26,7 @@ from pkgbatch.workers.apt import (
     triggers,
 )
 from pkgbatch.workers.apt.archives import Archives
+from pkgbatch.workers.apt.debconf import passwords
 from pkgbatch.workers.apt.debconf.answers import Answers
 from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
@@ -262,6 +263,7 @@ class AptWorker:
 
     @contextmanager
     def _running_scripts(self, promise: Promise) -> Iterator[None]:
+        scrubber.known.add(passwords.stored())
         with ExitStack() as stack:
             stack.enter_context(unfinished.promising("apt", promise))
             stack.enter_context(system.environment(promise.scripts.variables))
