@@ -58,3 +58,10 @@ def test_what_a_repair_finishes_is_credited(apply, machine):
     report = apply(state("alpha"))
     assert (credited(report), machine.commits) == ({"alpha": (["alpha"], ["lib"])}, [])
     assert report.warnings == ["an earlier transaction was interrupted; it was finished first"]
+
+
+def test_a_repair_does_not_change_a_state_that_was_met_before_it(provider, machine):
+    machine.have("bravo").interrupted = [Build("alpha")]
+    report = pkgbatch.apply(pkgbatch.Plan(states=[state("bravo")]), provider=provider)
+    assert report.state("bravo").status == "unchanged"
+    assert "the interrupted transaction moved alpha" in report.warnings

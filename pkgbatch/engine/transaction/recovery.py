@@ -10,11 +10,12 @@ from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.providers import Solution
+from pkgbatch.text import listing
 from pkgbatch.workers.protocol import Scripts
 
 
 def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) -> Outcomes:
-    """What the repair installs is credited to these requests."""
+    """What the repair installs is credited to these requests, unless they were met before it."""
     host = transaction.host
     before = host.database
     if not before.interrupted or host.context.dry_run:
@@ -26,6 +27,14 @@ def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) 
         tell(host.context.redact(fault.message))
     changes = difference(before, host.reread())
     found = host.inspect(requests)
-    targets = {r: [standing.packages for standing in o.standings or ()] for r, o in found.items()}
+    targets = {
+        request: [standing.packages for standing in outcome.standings or ()]
+        for request, outcome in found.items()
+        if not outcome.met or not changes.keys().isdisjoint(outcome.packages)
+    }
+    if not targets:
+        if changes:
+            host.context.warn(f"the interrupted transaction moved {listing(changes)}")
+        return found
     credited = credit(Changeset(Solution({}, [], {}, {}), targets), changes)
-    return {request: outcome.then(credited[request]) for request, outcome in found.items()}
+    return {**found, **{request: found[request].then(credited[request]) for request in targets}}
