@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -15,6 +16,11 @@ from pkgbatch.workers.runtime import files, leftovers
 
 __all__ = ["Output"]
 
+_MANAGERS_OWN = re.compile(
+    r"/etc/(apt|dpkg|dnf|rpm|yum|yum\.repos\.d)/|/etc/yum\.conf$|/usr/lib/sysimage/"
+    r"|/var/lib/(apt|dpkg|dnf|rpm|yum)/|/var/cache/debconf/"
+)
+
 
 class Output:
     """Checked before the work begins, and unchanged until `write`. Raises `PlanError`.
@@ -24,7 +30,7 @@ class Output:
     """
 
     def __init__(self, path: str, inputs: Iterable[str] = (), *, private: bool = False) -> None:
-        self.path = path
+        self.path = path = "/dev/stdout" if path == "-" else path
         self._mode = files.PRIVATE if private else files.PUBLIC
         with self.writing():
             self.is_stream = files.is_stream(path)
@@ -52,6 +58,8 @@ class Output:
     def _expect_other_than(self, inputs: Iterable[str]) -> None:
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             return  # a terminal may well be both read and written
+        if os.path.exists(self.path) and _MANAGERS_OWN.match(os.path.realpath(self.path)):
+            raise OSError(errno.EINVAL, "it belongs to the package manager")
         for other in inputs:
             if _same_file(self.path, other):
                 raise OSError(errno.EINVAL, f"this run reads it, as {quote(other, 300)}")

@@ -27,9 +27,16 @@ class Interruption:
 
     def __init__(self) -> None:
         self._received = False
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-                signal.signal(number, self._receive)
+        self._signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+            self._signals.append(signal.SIGHUP)
+        for number in self._signals:
+            signal.signal(number, self._receive)
+
+    def end(self) -> None:
+        """Signals end the process again, as they must if it waits for a pipe's reader."""
+        for number in self._signals:
+            signal.signal(number, signal.SIG_DFL)
 
     def _receive(self, *_details: object) -> None:
         self._received = True
@@ -54,16 +61,19 @@ def show_run(
     gc.enable()
     detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"
     display = display_for(sys.stderr, None) if arguments.json else display_for(sys.stdout, detail)
+    interruption = Interruption()
     with closing(display), stdout_reserved() if arguments.json else ExitStack():
         report = run(
             refresh=arguments.refresh,
             ignore_repositories=arguments.ignore_repository,
             lock_timeout=arguments.lock_timeout,
             on_event=display.handle,
-            stop=Interruption(),
+            stop=interruption,
             **({"on_output": display.show_output} if steps else {}),
         )
     if output:
+        if output.is_stream:
+            interruption.end()
         report = _write(report, output)
     if arguments.json:
         say(_as_json(report))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from pkgbatch.plan import constraints
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.graph import Graph
+from pkgbatch.workers.answers import is_pattern
 
 MAX_VERSIONS = 100
 """Asked of one package in one plan. Each is compared with every other."""
@@ -67,6 +69,11 @@ def _contested(graph: Graph, family: str) -> dict[int, list[tuple[str, _Claim, i
                 mentions[name].append(
                     (node, _Claim(ensure, constraint, state.hold, item.arch), index)
                 )
+    # A purge deletes settings, so it must not be found to be at odds only when it is over.
+    for pattern in list(filter(is_pattern, mentions)):
+        purges = [m for m in mentions[pattern] if graph.packages[m[0]].ensure == "purged"]
+        for name in fnmatch.filter(mentions, pattern) if purges else ():
+            mentions[name] += purges if name != pattern else ()
     contested = defaultdict(list)
     for name, group in mentions.items():
         if len(group) > 1 and _worth_comparing({claim for _, claim, _ in group}):

@@ -45,6 +45,19 @@ def test_a_line_of_selections_that_could_be_read_two_ways_is_refused(write, line
         load(packages_from=[write("names", f"jq install\n{line}\n")])
 
 
+def test_a_url_gives_its_state_an_id_without_its_tokens():
+    urls = [f"https://deploy:hunter2@acme.example/{token}/agent.deb?t=1" for token in "aba"]
+    shown = "https://***@acme.example/***/agent.deb?***"
+    assert ids(packages=urls) == [shown, f"{shown} (2)"]
+
+
+def test_a_pattern_may_not_purge_what_another_state_wants(write):
+    plan = "states: [{id: a, packages: ['log*'], ensure: purged}, {id: b, packages: [logrotate]%s}]"
+    with pytest.raises(PlanError, match="logrotate"):
+        load(write("plan.yaml", plan % ""))
+    assert len(load(write("plan.yaml", plan % ", require: [a]")).states) == 2
+
+
 def test_a_package_file_needs_no_folder(write):
     (state,) = load(packages=[write("acme.deb", "")]).states
     assert state.packages[0].name == "./acme.deb"

@@ -19,12 +19,14 @@ from pkgbatch.text import counted, one_line
 
 
 def run(arguments: Namespace) -> int:
-    plan, path = load_plan(arguments, warn=False), arguments.output
-    output = Output(path, inputs_of(plan))
+    plan = load_plan(arguments, warn=False)
+    output = Output(arguments.output, inputs_of(plan))
+    path = output.path
     # It is read even for an upgrade, so that nothing but a lock is ever replaced.
     has_contents = not output.is_stream and os.path.exists(path) and os.path.getsize(path)
     previous = Lock.read(path) if has_contents else None
     gc.enable()
+    interruption = Interruption()
     try:
         with closing(display_for(sys.stderr, None)) as display:
             locked = lock(
@@ -35,12 +37,13 @@ def run(arguments: Namespace) -> int:
                 refresh=arguments.refresh,
                 ignore_repositories=arguments.ignore_repository,
                 on_event=display.handle,
-                stop=Interruption(),
+                stop=interruption,
             )
     except LockError as error:
         say(f"error: the plan cannot be locked, and {one_line(path)} is as it was", sys.stderr)
         say(str(error), sys.stderr)
         return FAILED
+    interruption.end()
     with output.writing():
         locked.write(path)
     if previous:
