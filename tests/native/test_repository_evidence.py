@@ -82,6 +82,8 @@ def build_changing_keys(publisher):
     publisher.export("keys/subkey.asc", "changing")
     publisher.apt(Archive("apt/changing", "./", {}, [Fixture("late")], "changing"))
     publisher.rpm("rpm/changing", [(Fixture("late"), "changing")])
+    publisher.revoke_subkey("changing")
+    publisher.export("keys/revoked-subkey.asc", "changing")
     publisher.revoke("changing")
     publisher.export("keys/revoked.asc", "changing")
     small = [(Fixture(f"small{number}"), "one") for number in range(4)]
@@ -386,6 +388,7 @@ def test_a_key_is_fetched_again_with_each_refresh(host):
     outcome = host.apply(patching)
     assert keys_held()[0] == "pub:r"
     assert outcome.reason("acme") == "untrusted" or not host.apt
+    assert host.apply([acme]).reason("acme") == "untrusted"
     publish("subkey")
     host.apply(patching)
     assert keys_held()[0] == "pub:r"
@@ -414,6 +417,14 @@ def test_a_revocation_in_a_local_file_is_taken(host):
     host.write(f"{SOURCES}/other.list", line)
     outcome = host.apply([both("changing", "/srv/keys/revoked.asc")])
     assert "lacks the revocation" in outcome.comment("acme")
+
+
+@pytest.mark.long
+@pytest.mark.only("dnf", "dnf5")
+def test_a_new_state_brings_a_revocation_to_a_key_that_rpm_already_has(host):
+    host.sh("rpm --import /srv/keys/subkey.asc")
+    outcome = host.apply([both("changing", "/srv/keys/revoked-subkey.asc"), state("late")])
+    assert (outcome.code, outcome.difference) == (1, {}), outcome
 
 
 @pytest.mark.long

@@ -51,6 +51,10 @@ class Publisher:
     def add_subkey(self, name):
         self.gpg("--passphrase=", "--quick-add-key", self.key(name), "rsa2048", "sign", "never")
 
+    def revoke_subkey(self, name):
+        answers = self.write("revoking", "key 1\nrevkey\ny\n1\n\ny\nsave\n")
+        self.gpg("--passphrase=", f"--command-file={answers}", "--edit-key", self.key(name))
+
     def revoke(self, name):
         certificate = Path(self._keyring, "openpgp-revocs.d", f"{self.key(name)}.rev")
         certificate.write_text(certificate.read_text().replace(":-----BEGIN", "-----BEGIN"))

@@ -14,6 +14,7 @@ _ARMOUR = re.compile(rb"-----BEGIN PGP [A-Z ]+-----(.*?)-----END", re.DOTALL)
 _BASE64_LINE = re.compile(rb"^[ \t]*([A-Za-z0-9+/]+=*|=+)\s*$", re.MULTILINE)
 _SIGNATURE, _SECRET_KEY, _PUBLIC_KEY, _SECRET_SUBKEY, _TRUST, _SUBKEY = 2, 5, 6, 7, 12, 14
 _REVOCATION = b"\x20"
+_SUBKEY_REVOCATION = b"\x28"
 
 
 def read(data: bytes) -> Keys:
@@ -61,6 +62,12 @@ def _unite(old: bytes, new: bytes) -> bytes:
 def is_revoked(key: bytes) -> bool:
     """Whether it carries a revocation of the whole key. The managers check that it is valid."""
     return any(tag == _SIGNATURE and body[1:2] == _REVOCATION for tag, _, body in _packets(key))
+
+
+def has_revocation(key: bytes) -> bool:
+    """Whether the key, or any of its subkeys, is revoked."""
+    kinds = (body[1:2] for tag, _, body in _packets(key) if tag == _SIGNATURE)
+    return any(kind in (_REVOCATION, _SUBKEY_REVOCATION) for kind in kinds)
 
 
 def armoured(key: bytes, comment: str) -> str:

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from pkgbatch.engine.repositories import apt_trust, logins, rpm_keys
+from pkgbatch.engine.repositories import apt_trust, keys, logins, rpm_keys
 from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.files import HEADER, Paths, Pin, render_repo
@@ -52,6 +52,7 @@ class Repository:
         if self._update_key(fetch=refreshing and site.context.refresh != "never"):
             self._require_usable_key()
         view = self._wanted()
+        self._require_unrevoked_key(view)
         if view.differences(site.disk):
             self._prove(view)
         elif self._is_in_force():
@@ -107,6 +108,13 @@ class Repository:
         except ProviderError as error:
             if error.reason == "untrusted":  # the refresh will tell of any other fault
                 raise
+
+    def _require_unrevoked_key(self, view: Disk) -> None:
+        """The managers go on using the metadata that they checked before the revocation."""
+        own = view.keys_in(self._paths.key) if self.state.repository.key else {}
+        if own and all(map(keys.is_revoked, own.values())):
+            message = f"its key {listing(own)} is revoked; ask the vendor for the new one"
+            raise ProviderError(message).because("untrusted")
 
     def _wanted(self) -> Disk:
         """Returns the host's files with this state's key and source as it asks for them."""

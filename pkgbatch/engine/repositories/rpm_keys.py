@@ -51,6 +51,7 @@ def _retire(site: Site, view: Disk, dropped: Collection[str]) -> dict[str, str]:
 def _renew(site: Site, old: Keys, new: Keys) -> None:
     """The managers import a key only once, and so would miss its new subkey or its revocation."""
     changed = [name for name in new if old.get(name, new[name]) != new[name]]
+    changed += [name for name in new if name not in old and keys.has_revocation(new[name])]
     if not site.context.dry_run:
         for name in _imported(site, changed):
             site.provider.replace_key(name, keys.armoured(new[name], OWN_MARK))
