@@ -87,6 +87,8 @@ class Entry(Record):
     condition = field("absent")  # type: Literal["installed", "broken", "residue", "absent"]
     """`broken` is partly installed; `residue` is removed but not purged."""
     held = field(False)  # type: bool
+    loose = field(False)  # type: bool
+    """Its lock is on one version, and yet lets the manager move it, as one on another does."""
 
     @property
     def present(self):

@@ -2,6 +2,8 @@
 
 from __future__ import absolute_import
 
+import os
+import re
 from fnmatch import fnmatchcase
 
 MYPY = False
@@ -9,17 +11,28 @@ if MYPY:
     from pkgbatch.workers.protocol import Want
 
 
+_MACHINE = os.uname()[4]
+_DEBIAN = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}.get(_MACHINE, _MACHINE)
+_NATIVE = re.compile(r"(:all|:%s|\.noarch|\.%s)$" % (_DEBIAN, _MACHINE))
+
+
+def matches(name, pattern):
+    # type: (str, str) -> bool
+    """dpkg and rpm print a package with its architecture, which a native key does not have."""
+    return fnmatchcase(name, pattern) or fnmatchcase(name, _NATIVE.sub("", pattern))
+
+
 def why_spared(want, *names):
     # type: (Want, str) -> str
     """For a package that goes by these names. Empty if it may move."""
-    reasons = (why for pattern, why in want.spared for name in names if fnmatchcase(name, pattern))
+    reasons = (why for pattern, why in want.spared for name in names if matches(name, pattern))
     return next(reasons, "")
 
 
 def is_excluded(want, *names):
     # type: (Want, str) -> bool
     """Whether an upgrade must not bring in a package that goes by these names."""
-    return any(fnmatchcase(name, pattern) for pattern in want.excluded for name in names)
+    return any(matches(name, pattern) for pattern in want.excluded for name in names)
 
 
 def wants_every_fix(want):

@@ -80,7 +80,8 @@ def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_hos
     host.have("leaky-bad=1.0-1", "glibc=1.0-1", *kernel)
     host.native("hold", "leaky-held")
     marks = host.automatic()
-    outcome = host.apply([upgrade(exclude=["kern", "multi"]), state("alpha")])
+    multi = "multi:all" if host.apt else "multi.noarch"
+    outcome = host.apply([upgrade(exclude=["kern", multi]), state("alpha")])
     assert outcome.difference.keys() == {"alpha", "libx", "follower", "leaky", "glibc"}
     assert (outcome.reason("patch"), outcome.statuses["alpha"]) == ("script", "changed")
     for told in ("the pre script says no", "leaky-held (held)", "multi (excluded)"):
@@ -131,3 +132,25 @@ def test_marks(host):
     host.converge([kept, state("alpha", mark="auto"), state("bravo", mark="keep")])
     assert host.installed()["libx"] == "2.0-1"
     assert host.automatic() & {"libx", "alpha", "bravo"} == {"libx", "alpha"}
+
+
+@pytest.mark.only("dnf", "dnf5")
+def test_a_hold_is_one_only_if_the_manager_cannot_move_the_package(host):
+    if host.lacks_holds():
+        return
+    host.have("multi=1.2-1", "libx=1.0-1")
+    host.native("hold", "multi")
+    host.sh(f"rpm -U --oldpackage {host.file('multi', repo='main')}")
+    assert host.converge([state("multi", hold=True)], transactions=0).states["multi"]["holds"]
+    host.sh(f"{host.provider} -y upgrade multi || true")
+    assert host.installed()["multi"] == "1.0-1"
+    if host.provider == "dnf5":
+        host.sh("dnf5 versionlock exclude libx-2.0")
+        assert "lets it move" in host.apply([state("libx", hold=True)]).comment("libx")
+
+
+@pytest.mark.only("dnf", "dnf5")
+def test_a_fix_that_the_host_excludes_by_its_version_is_named(old_host):
+    old_host.sh("echo 'excludepkgs=leaky-1.1*' >> /etc/dnf/dnf.conf")
+    outcome = old_host.converge([upgrade("security")])
+    assert "skipped leaky (excluded by the host)" in outcome.comment("patch")

@@ -46,7 +46,8 @@ class DryRunProvider:
 
     def _entry(self, key: str) -> Entry:
         actual = self._actual.entry(key)
-        return self._imagined.get(key, actual)._replace(held=self._holds.get(key, actual.held))
+        held, loose = self._holds.get(key, actual.held), actual.loose and key not in self._holds
+        return self._imagined.get(key, actual)._replace(held=held, loose=loose)
 
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
         standings = list(map(self._reconsider, wants, self._real.inspect(wants)))

@@ -9,7 +9,7 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcome, Outcomes, failed
 from pkgbatch.engine.records.request import Request
-from pkgbatch.providers import Database, ProviderError
+from pkgbatch.providers import Database, Entry, ProviderError
 from pkgbatch.text import listing
 
 
@@ -43,13 +43,21 @@ def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Req
     holds: dict[str, Request] = {}
     for request, outcome in outcomes.items():
         hold = request.state.hold
-        for key in outcome.named_by(request) if hold is not None else ():
+        if hold is None:
+            continue
+        for key in outcome.named_by(request):
             was, now = before.entry(key), host.database.entry(key)
             # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
-            due = (was.held and not was.same_as(now)) or (outcome.met and now.held != hold)
+            due = (was.held and not was.same_as(now)) or (
+                outcome.met and not _is_as_asked(now, hold)
+            )
             if due and (now.present or not hold):
                 holds.setdefault(key, request)
     return holds
+
+
+def _is_as_asked(entry: Entry, hold: bool) -> bool:
+    return entry.held == hold and not entry.loose
 
 
 def set_marks(
@@ -108,9 +116,15 @@ def _holds_set(
     request: Request, keys: list[str], before: Database, after: Database, problem: Failure
 ) -> Outcome:
     hold = bool(request.state.hold)
-    missed = [key for key in keys if after.entry(key).held != hold]
+    missed = [key for key in keys if not _is_as_asked(after.entry(key), hold)]
+    if hold and any(after.entry(key).loose for key in missed):
+        problem = Failure(
+            "error", "another entry of its version lock lets it move; delete that one"
+        )
     message = f"could not {'hold' if hold else 'release'} {listing(missed)}: {problem.message}"
     return Outcome(
         failure=Failure(problem.reason, message) if missed else None,
-        holds={k: hold for k in keys if k not in missed and before.entry(k).held != hold},
+        holds={
+            k: hold for k in keys if k not in missed and not _is_as_asked(before.entry(k), hold)
+        },
     )

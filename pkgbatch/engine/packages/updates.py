@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
 from pkgbatch.workers.protocol import Update
+from pkgbatch.workers.sparing import matches
 
 _MAX_NAMES = 40
 
@@ -38,7 +38,7 @@ def _idle_exclusions(host: Host, request: Request) -> Outcome:
         return Outcome()
     keys = [key for key, entry in host.database.packages.items() if entry.present]
     names = [*keys, *map(without_architecture, keys)]
-    idle = [pattern for pattern in request.state.exclude if not fnmatch.filter(names, pattern)]
+    idle = [p for p in request.state.exclude if not any(matches(name, p) for name in names)]
     return Outcome(notes=(f"nothing installed matches {listing(idle)}",) if idle else ())
 
 

@@ -212,6 +212,11 @@ class Backend(_Abstract):
         # type: (List[str]) -> Dict[str, str]
         """For those that have a lock, `exact` if it is on one build, or else `range`."""
 
+    def has_open_lock(self, name):
+        # type: (str) -> bool
+        """Whether an entry that only excludes versions lets in all others, beside a hold too."""
+        return False
+
     @abc.abstractmethod
     def set_holds(self, release, hold):
         # type: (Set[str], List[Rpm]) -> None

@@ -46,9 +46,19 @@ class Database(object):
                 tuple(package.version for package in packages),
                 "broken" if name in self.duplicates else "installed",
                 packages[0].name in held,
+                held.get(packages[0].name) == "exact" and self._is_loose(packages[0].name, backend),
             )
             for name, packages in self.by_key.items()
         }
+
+    def _is_loose(self, name, backend):
+        # type: (str, Backend) -> bool
+        """A version may match any of a name's entries, so each must be for an installed one."""
+        versions = (re.escape(p.version.rpartition(":")[2]) for p in self.by_name[name])
+        installed = re.compile(r'[-:"](%s)([."]|$)' % "|".join(versions))
+        return backend.has_open_lock(name) or not all(
+            map(installed.search, backend.lock_entries(name))
+        )
 
     def __getitem__(self, name):
         # type: (str) -> Entry

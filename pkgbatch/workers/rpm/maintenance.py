@@ -100,7 +100,19 @@ class Maintenance(object):
                 spared[name] = "held" if name in locks else "excluded by the host"
                 if want.target == "all" or self._advisories.names_a_newer(package):
                     updates[name] = [Update(key(package), "")]
+        for name in (n for n in installed if n not in spared and not updates.get(n)):
+            updates[name] = self._excluded_fix(installed[name][-1])
         return spared, {name: found for name, found in updates.items() if found}
+
+    def _excluded_fix(self, installed):
+        # type: (Rpm) -> List[Update]
+        """The host may rule out only the versions that have a fix."""
+        if not self._advisories.names_a_newer(installed):
+            return []
+        fixed = "%s >= %s" % (installed.name, self._advisories.fixed_in(installed.name)[0])
+        if self._catalogue.matching(fixed) or not self._catalogue.excludes(fixed):
+            return []
+        return [Update(key(installed), "", obstacle="excluded by the host", intended=True)]
 
     def _update(self, want, installed):
         # type: (Want, Rpm) -> Optional[Update]

@@ -63,6 +63,9 @@ class Dnf5(Backend):
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
         holds.update(self._quiet, release, holds.entries_for(hold))
 
+    def has_open_lock(self, name: str) -> bool:
+        return holds.has_exclusion(self._quiet, name)
+
     def lock_entries(self, name: str) -> List[str]:
         return holds.entries(self._quiet, name)
 

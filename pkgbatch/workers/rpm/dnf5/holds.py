@@ -29,6 +29,12 @@ def kinds(base: Any, names: List[str]) -> Dict[str, str]:
     return found
 
 
+def has_exclusion(base: Any, name: str) -> bool:
+    config = base.get_rpm_package_sack().get_versionlock_config()
+    own = (e for e in config.get_packages() if fnmatch.fnmatchcase(name, e.get_name()))
+    return not all(map(_is_hold, own))
+
+
 def entries(base: Any, name: str) -> List[str]:
     """The entries that `update` drops when it releases this name, each as a line of JSON."""
     config = base.get_rpm_package_sack().get_versionlock_config()
