@@ -82,6 +82,8 @@ def _file(path: str) -> str:
         lines.pop()
     if not lines:
         raise ValueError("is empty")
+    if len(lines) == 1 and lines[0][-1].isspace():
+        raise ValueError("ends in a space; remove it, or use from_env if it belongs to the value")
     return "\n".join(lines)
 
 

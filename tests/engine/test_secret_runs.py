@@ -76,6 +76,7 @@ def test_names_versions_and_ordinary_variables_stay_true(apply, tmp_path):
         ({"from_file": "missing"}, b"", "'missing' cannot be read: No such file"),
         ({"from_file": "."}, b"", "is not a regular file"),
         ({"from_file": "token"}, b"\n", "is empty"),
+        ({"from_file": "token"}, b"swordfish \n", "ends in a space"),
         ({"from_file": "token"}, b"swordfish\xff", "is not text"),
         ({"from_file": "token"}, b"swordfish\nmore", "must be one line"),
         pytest.param({"from_file": "token"}, b"x" * 70_000, "over the limit of 64 KiB", id="big"),
