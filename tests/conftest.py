@@ -65,7 +65,8 @@ def chosen_targets(config):
 def is_the_other_dnf(item):
     """dnf 4 and dnf5 share most of a worker, so by default they share the conformance suite."""
     shared = item.path.parent.name == "native" and "target" in item.fixturenames
-    if not shared or item.get_closest_marker("only"):
+    only = item.get_closest_marker("only")
+    if not shared or (only and not {"dnf", "dnf5"} <= set(only.args)):
         return False
     other = ("dnf", "dnf5")[zlib.crc32(item.originalname.encode()) % 2]
     return not chosen_targets(item.config) and item.callspec.params["target"].provider == other

@@ -29,9 +29,9 @@ class Tally(Counter):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """apt 3 is here for its solver, and this test is about scripts that fail."""
+    """apt 3 is here for its solver, which the comparisons with the native command try."""
     for item in items:
-        if item.name.startswith("test_batched_and_unbatched_runs_agree[sid=apt"):
+        if item.path.name in ("test_batching.py", "test_dry_run.py") and "[sid=apt" in item.name:
             item.add_marker("long")
 
 
