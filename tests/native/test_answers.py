@@ -192,9 +192,10 @@ def test_a_config_script_that_runs_as_root_writes_nothing_in_a_dry_run(host):
 @pytest.mark.long
 def test_an_edit_that_no_script_reads_back_is_put_back_or_fails(host):
     states = answering("stubborn", name="ann", motto="a") + answering("shop", open=True)
-    assert host.apply(states).report["ok"]
-    again = host.apply(states)
-    assert "only debconf's stored value was compared for shop/open" in again.comment("shop")
+    first, again = host.apply(states), host.apply(states)
+    assert first.report["ok"]
+    for outcome in (first, again):
+        assert "only debconf's stored value was compared for shop/open" in outcome.comment("shop")
     assert "only debconf" not in again.comment("stubborn")
 
     host.sh("echo edited > /etc/stubborn.motto")

@@ -68,8 +68,9 @@ def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]
         }
         taken, due = list(given), list(given.values())
     failure = _failure(standings)
-    # A package that has just moved is not reported a second time, and its answers were vetted.
-    notes = () if outcome.transaction else _notes(standings)
+    # A dry run has vetted the answers of what it moves, and can learn no more of them here.
+    notes = () if outcome.transaction and dry_run else _notes(standings)
+    # A package that has just moved is not reported a second time.
     reconfigured = tuple(sorted({key for s in due for key in s.packages}.difference(moved)))
     if failure and taken:
         notes += (f"these answers did take effect: {listing(taken)}",)

@@ -173,7 +173,10 @@ class Debconf:
 
     def _call(self, *words: str) -> List[str]:
         reply = self.command("\0" + " ".join(encoded(word).hex() for word in words))
-        return [decoded(bytes.fromhex(word)) for word in reply.split(" ")]
+        try:
+            return [decoded(bytes.fromhex(word)) for word in reply.split(" ")]
+        except ValueError:  # debconf has printed a complaint of its own
+            raise WorkerError(f"debconf's database cannot be used: {tail(reply)}") from None
 
     def _failure(self) -> WorkerError:
         self._server.wait()
