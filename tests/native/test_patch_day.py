@@ -122,7 +122,9 @@ def test_a_dry_run_of_autoremove_knows_the_dependencies_that_the_run_itself_brou
     ]
     predicted = host.apply(states, "--dry-run")
     outcome = host.apply(states, balanced=False)
-    assert predicted.changes("tidy") == outcome.changes("tidy") == {"libx": gone("2.0-1")}
+    # yum's autoremove also takes what is only recommended.
+    unused = {"libx": gone("2.0-1"), **({"friend1": gone()} if host.provider == "yum" else {})}
+    assert predicted.changes("tidy") == outcome.changes("tidy") == unused
 
 
 def test_marks(host):

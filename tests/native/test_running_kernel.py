@@ -35,4 +35,5 @@ def test_a_pattern_spares_the_running_kernel_and_says_so(booted):
     comment = booted.apply(states).comment("old")
     assert all(word in comment for word in ("core-now", "core-drivers", "running kernel"))
     outcome = booted.apply([state("boot-tools", ensure="removed", allow_remove=True)])
-    assert (outcome.reason("boot-tools"), outcome.difference) == ("would_remove", {})
+    reason = "error" if booted.provider == "yum" else "would_remove"  # There, rpm refuses.
+    assert (outcome.reason("boot-tools"), outcome.difference) == (reason, {})
