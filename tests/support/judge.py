@@ -83,7 +83,9 @@ class Judge:
             for key, (old, new) in after.changes_since(self._before).items()
             if "," in new and versions_in(old) - versions_in(new)
         ]
-        return {
+        # dnf lets an heir replace even a protected package.
+        protected = {key for key in gone if self._case.has(f"protected_packages={re.escape(key)} ")}
+        return protected | {
             key
             for key in gone
             if not self._universe.obsoleters(key, before, after.installed)

@@ -55,7 +55,7 @@ class _NativeCommand:
         self._twin = twin
         self._ids = {}
 
-    def install(self, items, versions=None, *, one_at_a_time=False, load_order=()):
+    def install(self, items, versions=None, *, one_at_a_time=False, load_order=(), wanted=()):
         def needed(items, host):
             return [item for item in items if self._is_needed(item, host.installed)]
 
@@ -63,6 +63,8 @@ class _NativeCommand:
         if not (items := needed(items, self.before)):
             return native
         self._reset(load_order)
+        if wanted:
+            self._twin.sh(shlex.join(["apt-mark", "manual", *sorted(wanted)]))
         for part in [[item] for item in items] if one_at_a_time else [items]:
             if native.ok and (part := needed(part, native.after)):
                 step = self._install(part, versions or {}, native.after)

@@ -62,11 +62,9 @@ class Oracle(Judge):
                 verdicts.append(self._judge_failure(item, result, done))
         return max(verdicts, key=["same", "both refuse", *DEPARTURES].index)
 
-    def _install(self, items, versions=None, load_order=()):
+    def _install(self, items, versions=None, **options):
         typed = list(filter(None, (self._readings.get(item, item) for item in items)))
-        return self._command.install(
-            typed, versions, one_at_a_time=self._one_at_a_time, load_order=load_order
-        )
+        return self._command.install(typed, versions, one_at_a_time=self._one_at_a_time, **options)
 
     def _was_carried_out(self, item):
         result = self._results[item]
@@ -135,6 +133,11 @@ class Oracle(Judge):
         # A satisfied state marks its package as wanted first, and apt 3's solver heeds marks.
         satisfied = {key for item in items for key in self._answering(item, self._before)}
         marked = satisfied & (self._before.automatic - self._ours.automatic)
+        if marked and self._universe.apt:
+            heeding = self._install(items, wanted=marked)
+            if heeding.ok and heeding.after.installed == self._ours.installed:
+                self._compare_marks(heeding)
+                return "Satisfied states"
         if marked and self._matches_when_told(items, marked):
             return "Satisfied states"
         in_another_order = self._matches_in_another_load_order(partial(self._install, items))
@@ -233,7 +236,9 @@ class Oracle(Judge):
         # dnf may pass over a name, or answer a range with a package that provides the name.
         lacking = self._universe.needs_the_command(item, native.after.installed)
         if f"No match for argument: {item.name}" in native.log or (item.operator and lacking):
-            causes["Success means installed"] = _REASONS_FOR_HARM["Success means installed"]
+            causes.setdefault(
+                "Success means installed", _REASONS_FOR_HARM["Success means installed"]
+            )
         if "Success means installed" in causes and self._case.outage.kind in ("dead", "stale"):
             causes["Unreadable repositories"] = {"repository"}
         own = self._answering(item, native.after)
@@ -258,6 +263,8 @@ class Oracle(Judge):
         unsure = [item for item, result in results if result["reason"] == "repository"]
         tried = [*wanted, *unsure, *filter(self._failed_afterwards, self._case.items)]
         named = {key for item in tried for key in self._answering(item, self._ours)}
+        patterns = (item for item in tried if "*" in item.name)  # Heirs answer for their names.
+        named.update(*(self._universe.stand_ins(item, self._ours.installed) for item in patterns))
         difference = (native.after.automatic ^ automatic).difference(apart_from)
         self._expect(difference <= named - automatic, "other marks", native.after, self._ours)
         unmarked = automatic.intersection(item.name for item in wanted)
