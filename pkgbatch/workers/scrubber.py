@@ -149,7 +149,9 @@ def _quoted(line):
     """As `set -x`, error messages, JSON and URLs write it."""
     for apostrophe in ("'\\''", "'\"'\"'", "\\'"):
         yield line.replace("'", apostrophe)
-    yield re.sub(r"([^\w/.:=@%+-])", r"\\\1", line)
+    # bash escapes these in a bare word, between double quotes, and in a pattern.
+    for special in (r"[^\w/.:=@%+-]", r'["$`\\]', "."):
+        yield re.sub(special, lambda found: "\\" + found.group(), line)
     for ascii_only in (True, False):
         yield json.dumps(line, ensure_ascii=ascii_only)[1:-1]
     yield re.sub(r"[^A-Za-z0-9_.~-]+", lambda found: _percent_encoded(found.group()), line)

@@ -87,7 +87,7 @@ def test_a_limit_cannot_cut_a_secret_of_several_words():
     assert tail.text().endswith("x *** .")
 
 
-@pytest.mark.parametrize("command", ['set -x; : "$A"', 'ls "$A"', 'printf %q "$A"'])
+@pytest.mark.parametrize("command", ['set -x; : "$A"', 'ls "$A"', 'printf %q "$A"', "export -p"])
 def test_a_secret_is_masked_as_programs_quote_it(command):
     value, scrubber = "Tr0ub'4dor &\"3x\\yz", Scrubber()
     scrubber.add([Secret(value)])
@@ -99,3 +99,10 @@ def test_a_secret_is_masked_as_programs_quote_it(command):
         shlex.quote(value),
     ]
     assert all("4dor" in form and "4dor" not in scrubber.mask(form) for form in forms)
+
+
+def test_a_secret_is_masked_in_the_trace_of_a_comparison():
+    scrubber, command = Scrubber(), ["bash", "-xc", '[[ $A == "$A" ]]']
+    scrubber.add([Secret("plaintoken")])
+    done = subprocess.run(command, env={"A": "plaintoken"}, capture_output=True, text=True)
+    assert scrubber.mask(done.stderr) == "+ [[ *** == *** ]]\n"
