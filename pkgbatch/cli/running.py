@@ -56,13 +56,15 @@ def show_run(
 
     A report with the output of `steps` is private.
     """
-    output = Output(arguments.report, inputs, private=steps) if arguments.report else None
+    as_json = arguments.json or arguments.report == "-"
+    path = None if arguments.report == "-" else arguments.report
+    output = Output(path, inputs, private=steps) if path else None
     gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
     gc.enable()
     detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"
-    display = display_for(sys.stderr, None) if arguments.json else display_for(sys.stdout, detail)
+    display = display_for(sys.stderr, None) if as_json else display_for(sys.stdout, detail)
     interruption = Interruption()
-    with closing(display), stdout_reserved() if arguments.json else ExitStack():
+    with closing(display), stdout_reserved() if as_json else ExitStack():
         report = run(
             refresh=arguments.refresh,
             ignore_repositories=arguments.ignore_repository,
@@ -75,7 +77,7 @@ def show_run(
         if output.is_stream:
             interruption.end()
         report = _write(report, output)
-    if arguments.json:
+    if as_json:
         say(_as_json(report))
     else:
         display.summarise(report)
