@@ -58,7 +58,7 @@ def test_a_package_is_finished_with_its_states_variables(keyed, plan):
 @pytest.mark.long
 def test_a_script_that_fails_when_it_is_finished_fails_the_run(keyed):
     kill_in_a_script(keyed, [state("sour", env={"TOKEN": "hunter2"})])
-    outcome = keyed.apply([state("sour")], balanced=False)
+    outcome = keyed.apply([state("alpha")], balanced=False)
     assert not outcome.report["ok"]
     assert "is no good" in repr(outcome)
     assert "hunter2" not in repr(outcome) + outcome.err

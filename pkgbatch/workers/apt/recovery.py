@@ -2,15 +2,18 @@
 
 import os
 import subprocess
+import tempfile
 from contextlib import ExitStack, suppress
-from typing import List, Sequence, Set
+from typing import IO, List, Sequence, Set, Union
 
 import apt_pkg
 
-from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers import scrubber
+from pkgbatch.workers.answers import OUTPUT_LIMIT, WorkerError
 from pkgbatch.workers.apt import services
 from pkgbatch.workers.apt.database import Database, admin_path
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.apt.terminal_log import TerminalLog
+from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.runtime.unfinished import Promise
 
 _SETTLED = ("installed", "config-files", "not-installed")
@@ -26,24 +29,43 @@ def still_due(promise: Promise) -> Promise:
     return promise._replace(scripts=scripts)
 
 
-def repair(promise: Promise) -> None:
+def repair(promise: Promise) -> List[Fault]:
     with ExitStack() as stack:
         if promise.scripts.answers:
             from pkgbatch.workers.apt.debconf.resuming import answers_in_force
 
             with suppress(WorkerError):  # debconf itself may be among the unfinished packages
                 stack.enter_context(answers_in_force(promise))
-        _finish()
+        output = stack.enter_context(tempfile.TemporaryFile())  # a daemon would keep a pipe open
+        _finish(output)
+        said = _logged(output)
+    status = Database().status
+    failed = [key for key in promise.moving if status.get(key) == "half-configured"]
+    message = f"the script of {', '.join(failed)} was cut short, and failed when it was run again"
+    return [Fault("script", failed, f"{message}: {said}")] if failed else []
 
 
-def _finish() -> None:
-    _dpkg("--configure", "--pending")
+def _finish(output: IO[bytes]) -> None:
+    _dpkg("--configure", "--pending", output=output)
     left = Database()
     if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
         options = ["--fix-broken", "--no-remove", "--reinstall", "--yes", "-oDebug::NoLocking=1"]
         options.append("-oDir::Log::Terminal=")  # apt-get would log the scripts' output unmasked
         options += [f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")]
-        system.succeeds(["apt-get", "install", *options, "--", *left.half_unpacked()])
+        command = ["apt-get", "install", *options, "--", *left.half_unpacked()]
+        subprocess.call(command, stdout=output, stderr=output)
+
+
+def _logged(output: IO[bytes]) -> str:
+    """Copies it to term.log, masked, and returns its end."""
+    log, end = TerminalLog(), scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
+    output.seek(0)
+    log.begin()
+    for chunk in iter(lambda: output.read(scrubber.CHUNK), b""):
+        log.write(end.feed(chunk))
+    log.write(end.finish())
+    log.end()
+    return end.text().strip()
 
 
 def salvage(new: List[str], unwanted: List[str]) -> List[str]:
@@ -76,6 +98,6 @@ def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:
         _dpkg(*options, action, "--", *exact)
 
 
-def _dpkg(*arguments: str) -> None:
+def _dpkg(*arguments: str, output: Union[int, IO[bytes]] = subprocess.DEVNULL) -> None:
     command = ["dpkg", *apt_pkg.config.value_list("DPkg::Options"), *arguments]
-    subprocess.call(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    subprocess.call(command, stdout=output, stderr=output)

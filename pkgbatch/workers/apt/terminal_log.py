@@ -14,7 +14,6 @@ class TerminalLog:
 
     def __init__(self) -> None:
         self._path = apt_pkg.config.find_file("Dir::Log::Terminal")
-        apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
         self._stream: Optional[IO[bytes]] = None
 
     def begin(self) -> None:

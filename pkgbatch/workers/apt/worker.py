@@ -117,9 +117,10 @@ class AptWorker:
         promise = recovery.still_due(unfinished.read("apt"))
         kept = services.kept_aside()
         with system.environment(self._scripts.variables), self._running_scripts(promise):
-            recovery.repair(promise)
+            faults = recovery.repair(promise)
         message = "policy-rc.d changed after a run was killed; the earlier one is kept as {}"
-        return [Fault("failed", [], message.format(path)) for path in services.kept_aside() - kept]
+        notices = (message.format(path) for path in services.kept_aside() - kept)
+        return [*faults, *(Fault("failed", [], notice) for notice in notices)]
 
     def diagnose(self) -> str:
         unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
@@ -216,6 +217,7 @@ class AptWorker:
         archives = {name: path for path, name in self._archives.paths.items()}
         self._answers.preseed(self._scripts, archives, self._solver.moved)
         log = TerminalLog()
+        apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
         installer, paths = self._archives.for_commit()
         with self._running_scripts(promise), self._answers.in_force(), closing(self._archives):
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
