@@ -87,6 +87,7 @@ NATIVE = {
     "dpkg's or debconf's backup": r"/var/lib/dpkg/status-old|/var/cache/debconf/\w+\.dat-old",
     "dpkg's folder for unpacking": r"/var/lib/dpkg/tmp\.ci(/.*)?",
     "apt's binary cache, or a draft of it": r"/var/cache/apt/(src)?pkgcache\.bin.*",
+    "apt's draft of its marks": r"/var/lib/apt/extended_states\.\w{6}",
     "dnf5's folders for reading a key": r"/tmp/(key|libdnf5|tmpdir)\.\w{6}(/.*)?",
     "dnf5's half-fetched metadata": r"/var/cache/libdnf5/[^/]+/tmpdir\.\w{6}(/.*)?",
     "dnf5's empty lock file": r"/run/dnf/rpmtransaction\.lock",
