@@ -2,6 +2,7 @@
 
 from __future__ import absolute_import
 
+import binascii
 import json
 import os
 import re
@@ -141,7 +142,7 @@ def _spellings(value):
     lines = [line.strip() for line in whole.splitlines()]
     long_lines = {line for line in lines if len(line) >= SHORTEST}
     quoted = {spelling for line in long_lines for spelling in _quoted(line)}
-    return long_lines.union(quoted, [whole, whole.replace("\n", "\r\n")])
+    return long_lines.union(quoted, _in_base64(whole), [whole, whole.replace("\n", "\r\n")])
 
 
 def _quoted(line):
@@ -155,6 +156,16 @@ def _quoted(line):
     for ascii_only in (True, False):
         yield json.dumps(line, ensure_ascii=ascii_only)[1:-1]
     yield re.sub(r"[^A-Za-z0-9_.~-]+", lambda found: _percent_encoded(found.group()), line)
+
+
+def _in_base64(value):
+    # type: (str) -> Iterator[str]
+    """As in a header that `curl -v` shows. What comes before the value shifts it in three ways."""
+    for shift, mixed in enumerate((0, 2, 3)):
+        data = b"\0" * shift + _encoded(value)
+        own = binascii.b2a_base64(data)[mixed : len(data) * 4 // 3]
+        if len(own) >= SHORTEST:
+            yield str(own.decode())
 
 
 def _percent_encoded(text):

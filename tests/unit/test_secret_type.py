@@ -1,5 +1,6 @@
 """A secret cannot be shown by accident, and the scrubber finds it however it arrives."""
 
+import base64
 import copy
 import json
 import pickle
@@ -106,3 +107,13 @@ def test_a_secret_is_masked_in_the_trace_of_a_comparison():
     scrubber.add([Secret("plaintoken")])
     done = subprocess.run(command, env={"A": "plaintoken"}, capture_output=True, text=True)
     assert scrubber.mask(done.stderr) == "+ [[ *** == *** ]]\n"
+
+
+@pytest.mark.parametrize("before", ["", "a:", "ab:", "abc:"])
+def test_a_secret_is_masked_in_base64_whatever_stands_before_it(before):
+    scrubber = Scrubber()
+    scrubber.add([Secret("swordfish-1234")])
+    header = base64.b64encode(f"{before}swordfish-1234\n".encode()).decode()
+    start, end = scrubber.mask(header).split("***")
+    assert len(start) <= len(before) * 4 // 3 + 1
+    assert len(end) <= 4
