@@ -61,7 +61,13 @@ def with_broken_dependencies():
 
 def owner_of(path):
     # type: (str) -> Rpm
-    return _parse(system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path]).splitlines()[0])
+    return _owners_of(path)[0]
+
+
+def _owners_of(path):
+    # type: (str) -> List[Rpm]
+    listed = system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path])
+    return list(map(_parse, listed.splitlines()))
 
 
 def running_kernel():
@@ -70,10 +76,9 @@ def running_kernel():
     owners = set()  # type: Set[str]
     for path in kernel.files():
         try:
-            listed = system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path])
+            owners.update(map(label, _owners_of(path)))
         except WorkerError:  # no package owns it
             continue
-        owners.update(label(_parse(line)) for line in listed.splitlines())
     return owners
 
 

@@ -9,10 +9,11 @@ import os
 import subprocess
 from collections import namedtuple
 
-from pkgbatch.workers.answers import tail
+from pkgbatch.workers.answers import OUTPUT_LIMIT
 from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.runtime import files, leftovers, system
+from pkgbatch.workers.scrubber import read_tail
 
 MYPY = False
 if MYPY:
@@ -57,8 +58,8 @@ def _run(package, script, instances):
         with open(log, "w+b") as output:  # not a pipe, which a daemon could keep open
             if not subprocess.call(["env", "--"] + command, stdout=output, stderr=output):
                 return []
-            output.seek(max(0, os.path.getsize(log) - 2**17))
-            said = tail(output.read().decode("utf-8", "replace")).strip()
+            os.lseek(output.fileno(), 0, os.SEEK_SET)
+            said = read_tail(output.fileno(), OUTPUT_LIMIT).strip()
     message = "the %s script of %s was cut short, and failed when it was run again: %s"
     return [Fault("script", [key(package)], message % (script.name, label(package), said))]
 
