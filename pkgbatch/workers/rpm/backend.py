@@ -212,10 +212,10 @@ class Backend(_Abstract):
         # type: (List[str]) -> Dict[str, str]
         """For those that have a lock, `exact` if it is on one build, or else `range`."""
 
-    def has_open_lock(self, name):
-        # type: (str) -> bool
-        """Whether an entry that only excludes versions lets in all others, beside a hold too."""
-        return False
+    def open_locks(self, names):
+        # type: (List[str]) -> Set[str]
+        """Those with an entry that only excludes versions. It lets in all others, hold or not."""
+        return set()
 
     @abc.abstractmethod
     def set_holds(self, release, hold):
@@ -223,9 +223,9 @@ class Backend(_Abstract):
         """Drop the locks on the names, then lock the packages."""
 
     @abc.abstractmethod
-    def lock_entries(self, name):
-        # type: (str) -> List[str]
-        """The locks that `set_holds` would drop for this name, each as a line of text."""
+    def lock_entries(self, names):
+        # type: (List[str]) -> Dict[str, List[str]]
+        """The locks that `set_holds` would drop for each name, each as a line of text."""
 
     @abc.abstractmethod
     def set_lock_entries(self, release, entries):

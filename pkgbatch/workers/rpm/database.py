@@ -41,24 +41,29 @@ class Database(object):
             if len(packages) > 1 and not self.is_installonly(packages[0])
         )
         held = backend.version_locks(list(self.by_name))
+        loose = self._loose([name for name in held if held[name] == "exact"], backend)
         self.entries = {
             name: Entry(
                 tuple(package.version for package in packages),
                 "broken" if name in self.duplicates else "installed",
                 packages[0].name in held,
-                held.get(packages[0].name) == "exact" and self._is_loose(packages[0].name, backend),
+                packages[0].name in loose,
             )
             for name, packages in self.by_key.items()
         }
 
-    def _is_loose(self, name, backend):
-        # type: (str, Backend) -> bool
+    def _loose(self, names, backend):
+        # type: (List[str], Backend) -> Set[str]
         """A version may match any of a name's entries, so each must be for an installed one."""
-        versions = (re.escape(p.version.rpartition(":")[2]) for p in self.by_name[name])
-        installed = re.compile(r'[-:"](%s)([."]|$)' % "|".join(versions))
-        return backend.has_open_lock(name) or not all(
-            map(installed.search, backend.lock_entries(name))
-        )
+        if not names:
+            return set()
+        loose = backend.open_locks(names)
+        for name, entries in backend.lock_entries(names).items():
+            versions = (re.escape(p.version.rpartition(":")[2]) for p in self.by_name[name])
+            installed = re.compile(r'[-:"](%s)([."]|$)' % "|".join(versions))
+            if not all(map(installed.search, entries)):
+                loose.add(name)
+        return loose
 
     def __getitem__(self, name):
         # type: (str) -> Entry

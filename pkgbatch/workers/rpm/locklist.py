@@ -43,10 +43,14 @@ class LockList(object):
                 kinds[name] = kinds.get(name, "exact") if exact else "range"
         return kinds
 
-    def entries(self, name):
-        # type: (str) -> List[str]
-        """The lines that `update` drops when it releases this name."""
-        return [line.strip() for line in self._lines() if name in _readings(line.strip())]
+    def entries(self, names):
+        # type: (Iterable[str]) -> Dict[str, List[str]]
+        """For each name, the lines that `update` drops when it releases that name."""
+        found = {name: [] for name in names}  # type: Dict[str, List[str]]
+        for line in (line.strip() for line in self._lines()):
+            for name in filter(found.__contains__, _readings(line)):
+                found[name].append(line)
+        return found
 
     def copy_without(self, names, destination):
         # type: (Set[str], str) -> None

@@ -314,7 +314,9 @@ class RpmWorker(object):
 
     def version_locks(self, packages):
         # type: (List[str]) -> Dict[str, List[str]]
-        return {name: self._backend.lock_entries(split_arch(name, None)[0]) for name in packages}
+        names = {package: split_arch(package, None)[0] for package in packages}
+        entries = self._backend.lock_entries(list(names.values()))
+        return {package: entries[name] for package, name in names.items()}
 
     def set_version_locks(self, locks):
         # type: (Dict[str, List[str]]) -> None

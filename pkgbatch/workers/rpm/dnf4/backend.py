@@ -61,8 +61,8 @@ class Dnf4(Backend):
         entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
         self._holds.update(release, sorted(entries))
 
-    def lock_entries(self, name: str) -> List[str]:
-        return self._holds.entries(name)
+    def lock_entries(self, names: List[str]) -> Dict[str, List[str]]:
+        return self._holds.entries(names)
 
     def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
         self._holds.update(release, entries)

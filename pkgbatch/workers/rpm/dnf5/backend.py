@@ -63,11 +63,11 @@ class Dnf5(Backend):
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
         holds.update(self._quiet, release, holds.entries_for(hold))
 
-    def has_open_lock(self, name: str) -> bool:
-        return holds.has_exclusion(self._quiet, name)
+    def open_locks(self, names: List[str]) -> Set[str]:
+        return holds.with_exclusions(self._quiet, names)
 
-    def lock_entries(self, name: str) -> List[str]:
-        return holds.entries(self._quiet, name)
+    def lock_entries(self, names: List[str]) -> Dict[str, List[str]]:
+        return holds.entries(self._quiet, names)
 
     def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
         holds.update(self._quiet, release, entries)

@@ -29,24 +29,25 @@ def kinds(base: Any, names: List[str]) -> Dict[str, str]:
     return found
 
 
-def has_exclusion(base: Any, name: str) -> bool:
+def with_exclusions(base: Any, names: List[str]) -> Set[str]:
     config = base.get_rpm_package_sack().get_versionlock_config()
-    own = (e for e in config.get_packages() if fnmatch.fnmatchcase(name, e.get_name()))
-    return not all(map(_is_hold, own))
+    patterns = [entry.get_name() for entry in config.get_packages() if not _is_hold(entry)]
+    return {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
 
 
-def entries(base: Any, name: str) -> List[str]:
-    """The entries that `update` drops when it releases this name, each as a line of JSON."""
+def entries(base: Any, names: List[str]) -> Dict[str, List[str]]:
+    """For each name, the entries that `update` drops when it releases it, as lines of JSON."""
+    found: Dict[str, List[str]] = {name: [] for name in names}
     config = base.get_rpm_package_sack().get_versionlock_config()
-    return [
-        _as_text(
-            name,
-            [(c.get_key_str(), c.get_comparator_str(), c.get_value()) for c in e.get_conditions()],
-            e.get_comment(),
-        )
-        for e in config.get_packages()
-        if e.get_name() == name and _is_hold(e)
-    ]
+    for entry in config.get_packages():
+        if entry.get_name() in found and _is_hold(entry):
+            conditions = [
+                (c.get_key_str(), c.get_comparator_str(), c.get_value())
+                for c in entry.get_conditions()
+            ]
+            text = _as_text(entry.get_name(), conditions, entry.get_comment())
+            found[entry.get_name()].append(text)
+    return found
 
 
 def entries_for(packages: List[Rpm]) -> List[str]:

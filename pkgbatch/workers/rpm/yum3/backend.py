@@ -120,9 +120,9 @@ class Yum3(Backend):
         parts = {(p.name,) + p.version.rpartition(":")[::2] for p in hold}
         self._holds.update(release, sorted("%s:%s-%s.*" % (e or 0, n, v) for n, e, v in parts))
 
-    def lock_entries(self, name):
-        # type: (str) -> List[str]
-        return self._holds.entries(name)
+    def lock_entries(self, names):
+        # type: (List[str]) -> Dict[str, List[str]]
+        return self._holds.entries(names)
 
     def set_lock_entries(self, release, entries):
         # type: (Set[str], List[str]) -> None
