@@ -124,6 +124,20 @@ def engines() -> str:
     return from_containerfile("engines", "engines", {"BASE": system("bookworm")})
 
 
+@cache
+def engines_beside_dnf5() -> str:
+    """Salt 3008 and Ansible on Debian unstable, whose Python is too new for Salt 3006."""
+    script = """
+        apt-get update
+        apt-get install -y --no-install-recommends gcc libc6-dev python3-dev
+        for pair in salt3008:salt==3008.* ansible:ansible-core; do
+            python3 -m venv /opt/${pair%:*}
+            /opt/${pair%:*}/bin/pip install -q --no-cache-dir "${pair#*:}" pydantic PyYAML rich
+        done
+    """
+    return derive("sid-engines", system("sid"), script, network="host")
+
+
 def derive(
     name: str,
     base: str,

@@ -1,11 +1,9 @@
 """The canaries of tests/native/test_canaries.py, under Ansible and Salt."""
 
 import json
-from functools import cache
 
 import pytest
 
-from containers import images
 from tests.support.canaries import PRIVATE, Watch, tools, url
 from tests.support.canary.inside import secret
 from tests.support.canary_plans import BLAB, HOLDERS, failing_states, invalid_states, working_states
@@ -18,24 +16,10 @@ PLAYBOOK = (
 )
 
 
-@cache
-def engines_beside_dnf5():
-    script = """
-        apt-get update
-        apt-get install -y --no-install-recommends gcc libc6-dev python3-dev
-        for pair in salt3008:salt==3008.* ansible:ansible-core; do
-            python3 -m venv /opt/${pair%:*}
-            /opt/${pair%:*}/bin/pip install -q --no-cache-dir "${pair#*:}" pydantic PyYAML rich
-        done
-    """
-    return images.derive("sid-engines", images.system("sid"), script, network="host")
-
-
 @pytest.fixture
 def new_watch(new_minion):
     def start(provider):
-        base = engines_beside_dnf5() if provider == "dnf5" else None
-        return Watch(new_minion(3008, provider, base, **tools()))
+        return Watch(new_minion(3008, provider, **tools()))
 
     return start
 

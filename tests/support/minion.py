@@ -23,7 +23,8 @@ _FEDORA = {
 @cache
 def engines_image(provider, base=None):
     name = f"engines-{provider}" + ("-derived" if base else "")
-    image = with_fixtures(name, base or images.engines(), provider)
+    base = base or (images.engines_beside_dnf5() if provider == "dnf5" else images.engines())
+    image = with_fixtures(name, base, provider)
     script = install_command(provider, ["python3-dnf-plugin-versionlock"])
     if provider == "apt":
         # apt trusts its cache if dpkg's status keeps its size and second, as over a hold and a
@@ -35,8 +36,9 @@ def engines_image(provider, base=None):
 class Minion(Host):
     """Masterless, unless a master listens on its loopback."""
 
-    def __init__(self, series, provider="apt", base=None, **options):
-        super().__init__(engines_image(provider, base), provider, **options)
+    def __init__(self, series, provider="apt", base=None, fixtures=(), **options):
+        """After `subscribe("own")` it can install those of `fixtures` whose `repo` is "own"."""
+        super().__init__(engines_image(provider, base), provider, fixtures, **options)
         self.bin = f"/opt/salt{series}/bin"
         self.configure()
 
