@@ -135,7 +135,10 @@ def engines_beside_dnf5() -> str:
             /opt/${pair%:*}/bin/pip install -q --no-cache-dir "${pair#*:}" pydantic PyYAML rich
         done
     """
-    return derive("sid-engines", system("sid"), script, network="host")
+    image = derive("sid-engines", system("sid"), script, network="host")
+    # Unlike the releases, unstable comes without useradd.
+    script = "apt-get install -y --no-install-recommends passwd"
+    return derive("sid-engines-accounts", image, script, network="host")
 
 
 def derive(

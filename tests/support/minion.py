@@ -10,6 +10,7 @@ import yaml
 from containers import images
 from tests.support.host import Host, install_command, mounts, with_fixtures
 
+PID_FILE = "/run/salt-call.pid"
 # Salt chooses its `pkg` module by these.
 _FEDORA = {
     "os": "Fedora",
@@ -20,25 +21,29 @@ _FEDORA = {
 }
 
 
+def engines_for(provider):
+    return images.engines_beside_dnf5() if provider == "dnf5" else images.engines()
+
+
 @cache
-def engines_image(provider, base=None):
+def engines_image(provider, base, extension):
     name = f"engines-{provider}" + ("-derived" if base else "")
-    base = base or (images.engines_beside_dnf5() if provider == "dnf5" else images.engines())
-    image = with_fixtures(name, base, provider)
+    image = with_fixtures(name, base or engines_for(provider), provider)
     script = install_command(provider, ["python3-dnf-plugin-versionlock"])
     if provider == "apt":
         # apt trusts its cache if dpkg's status keeps its size and second, as over a hold and a
         # release. Stock Salt then fails by chance.
         script = """echo 'Dir::Cache::pkgcache "";' > /etc/apt/apt.conf.d/uncached"""
-    return images.with_pkgbatch(name, images.derive(f"{name}-salt", image, script, mounts=mounts()))
+    image = images.derive(f"{name}-salt", image, script, mounts=mounts())
+    return images.with_pkgbatch(name, image) if extension else image
 
 
 class Minion(Host):
     """Masterless, unless a master listens on its loopback."""
 
-    def __init__(self, series, provider="apt", base=None, fixtures=(), **options):
+    def __init__(self, series, provider="apt", base=None, fixtures=(), extension=True, **options):
         """After `subscribe("own")` it can install those of `fixtures` whose `repo` is "own"."""
-        super().__init__(engines_image(provider, base), provider, fixtures, **options)
+        super().__init__(engines_image(provider, base, extension), provider, fixtures, **options)
         self.bin = f"/opt/salt{series}/bin"
         self.configure()
 
@@ -61,12 +66,15 @@ class Minion(Host):
             self.write(f"/srv/salt/{name}.sls", yaml.safe_dump(states, sort_keys=False))
         self.write("/srv/salt/top.sls", json.dumps({"base": {"*": list(files)}}))
 
-    def call(self, *arguments):
+    def salt_call(self, *arguments):
         # Some of Salt's comments list the members of a set.
-        command = f"PYTHONHASHSEED=0 {self.bin}/salt-call --local --out=json"
-        done = self.run(f"{command} {shlex.join(arguments)}")
+        command = f"env PYTHONHASHSEED=0 {self.bin}/salt-call --local --out=json"
+        done = self.run(f"echo $$ > {PID_FILE}; exec {command} {shlex.join(arguments)}")
         assert not re.search(r'File ".*/pkgbatch/', done.out + done.err), done
-        return json.loads(done.out)["local"]
+        return done
+
+    def call(self, *arguments):
+        return json.loads(self.salt_call(*arguments).out)["local"]
 
     def highstate(self, files, *arguments):
         """The results in the order of the run, and the number of native transactions."""

@@ -7,6 +7,11 @@ def declare(function, **arguments):
     return {function: [{key: value} for key, value in arguments.items()]}
 
 
+def arguments_of(state):
+    (arguments,) = state.values()
+    return arguments
+
+
 def installed(**arguments):
     return declare("pkg.installed", **arguments)
 
@@ -26,11 +31,8 @@ def changed(results):
     }
 
 
-# In a failure's comment, dnf tells the time, its speed, and what a later state has had installed.
-_CHATTER = re.compile(
-    r"(Last metadata expiration check: .*|\S+ +[\d.]+ +\w?B/s .*"
-    r"|Package \S+ is already installed\.)\s*"
-)
+# A failure's comment quotes the manager, which tells the time and what else was in the transaction.
+_QUOTED = re.compile(r"^errors:$(\n +.*|\n(?=\n+ ))*", re.MULTILINE)
 
 
 def comparable(results):
@@ -39,7 +41,7 @@ def comparable(results):
         {
             "id": name,
             **{key: result.get(key) for key in ("name", "result", "warnings")},
-            "comment": _CHATTER.sub("", result["comment"]),
+            "comment": _QUOTED.sub("errors:", str(result["comment"])),
             "changes": {key: value for key, value in result["changes"].items() if key != "pid"},
         }
         for name, result in results.items()

@@ -1,114 +1,151 @@
-"""Seeded state trees over the catalogue's packages, each with the host that it starts from."""
+"""Seeded state trees: scenes in which the order matters, among states to which it does not."""
 
 import random
+from copy import deepcopy
 from typing import NamedTuple
 
-from tests.support.sls import declare, handler, run
+from tests.support import cast, scenes
+from tests.support.families import family_scene
+from tests.support.outcomes import Tree
+from tests.support.scenes import managed
+from tests.support.sls import arguments_of, declare, handler, installed, run
 
-# The members of a family meet: they depend on, provide, replace or conflict with each other.
-FAMILIES = [
-    ["app", "app2", "libx", "needs-new", "needs-old"],
-    ["mail-a", "mail-b", "mail-user"],
-    ["rival-a", "rival-b", "likes-rival-a"],
-    ["sociable1", "friend1", "sociable2"],
-    ["provider-a", "provider-b", "wants-any"],
-    ["twin-a", "twin-b"],
-    ["sole", "lone-virtual", "delta"],
-    ["multi", "epochal", "configured", "ported1"],
-    ["daemon", "charlie", "extra-one"],
-    ["biarch", "needs-nothing-there", "no-such-name"],
-]
-PLAIN = ["alpha", "bravo", "golf", "g++"]
-VERSIONS = {
-    "multi": ["1.0-1", "1.2-1", "2.0-1", "1.2*", ">=1.2", "7.0-1"],
-    "libx": ["1.0-1", "2.0-1"],
-    "configured": ["1.0-1", "2.0-1"],
-    "epochal": ["1:6.10.3-1", "1:7.0-1"],
+MODES = {
+    "auto": {"pkgbatch": True},
+    "declared": {"pkgbatch": {"order": "declared"}},
+    "graph": {"pkgbatch": {"order": "graph"}},
+    "aggregate": {"pkgbatch": True, "state_aggregate": True},
 }
-_UNINSTALLABLE = ("lone-virtual", "extra-one", "needs-nothing-there", "no-such-name")
-_REQUISITES = ["require"] * 5 + ["watch", "onchanges", "onchanges", "onfail", "require_any"]
 
 
-class Tree(NamedTuple):
-    files: dict
-    order: str
-    test: bool
-    installed: list
-    """Each by a command of its own, which may fail."""
-    held: list
+class Case(NamedTuple):
+    mode: str
+    tree: Tree
+    faulty: bool
+    """A script fails or a repository is down, so nothing need be batched."""
 
 
-def random_tree(seed, minion):
-    return _Author(seed, minion).tree()
+def random_case(seed, provider):
+    return _Author(seed, provider).case()
 
 
 class _Author:
-    def __init__(self, seed, minion):
-        self._chance = chance = random.Random(f"{minion.provider} tree {seed}")
-        self._minion = minion
-        self._order = chance.choice(["auto", "auto", "auto", "declared", "graph", "graph"])
-        families = chance.sample(FAMILIES, 2)
-        self._names = [name for family in families for name in family] + chance.sample(PLAIN, 2)
+    """Under `graph` and `state_aggregate` the author's word is taken, so this one keeps it."""
 
-    def tree(self):
+    def __init__(self, seed, provider):
+        self._chance = chance = random.Random(f"{provider} tree {seed}")
+        self._provider = provider
+        (self._mode,) = chance.choices(list(MODES), [68, 8, 10, 14])
+        self._trusted = self._mode in ("graph", "aggregate")
+        self._spare = chance.sample(cast.PLAIN + cast.PRIVATE, len(cast.PLAIN + cast.PRIVATE))
+
+    def case(self):
         chance = self._chance
-        files, ids = {"one": {}, "two": {}}, []
-        for number in range(count := chance.randint(6, 10)):
-            state = self._package_state() if chance.random() < 0.72 else self._other_state()
-            (arguments,) = state.values()
-            name = f"names{number}" if any("names" in a for a in arguments) else f"s{number}"
-            if ids and chance.random() < (0.25 if "pkg" in str(list(state)) else 0.7):
-                arguments.append({chance.choice(_REQUISITES): [chance.choice(ids)]})
-            files["one" if number < count / 2 else "two"][name] = state
-            ids.append(name)
-        present = chance.sample([n for n in self._names if n not in _UNINSTALLABLE], 2)
-        installed = [f"{n}={VERSIONS[n][0]}" if n in VERSIONS else n for n in present]
-        held = present[:1] if chance.random() < 0.2 else []
-        return Tree(files, self._order, chance.random() < 0.08, installed, held)
-
-    def _package_state(self):
-        chance = self._chance
-        function = chance.choice(["installed"] * 11 + ["latest"] * 3 + ["removed", "purged"])
-        names = chance.sample(self._names, chance.choice([1, 1, 1, 2]))
-        arguments = {"name": names[0]}
-        if len(names) > 1:
-            # Waves may part the states of one `names`, and stock Salt cannot be told to.
-            key = "names" if self._order != "graph" and chance.random() < 0.3 else "pkgs"
-            arguments = {key: names}
-        elif function == "installed" and names[0] in VERSIONS and chance.random() < 0.7:
-            arguments["version"] = chance.choice(VERSIONS[names[0]])
-        elif function == "installed" and chance.random() < 0.04:
-            arguments = {"sources": [{"loose": self._minion.file("loose")}]}
-        if chance.random() < 0.3:
-            arguments |= self._option(function)
-        return declare(f"pkg.{function}", **arguments)
-
-    def _option(self, function):
-        gates = [
-            {"onlyif": [{"fun": "match.grain", "tgt": f"kernel:{kernel}"}]}
-            for kernel in ("Linux", "Darwin")
-        ]
-        gates.append({"unless": self._minion.present(self._chance.choice(self._names))})
-        installing = [
-            *({"install_recommends": False}, {"fromrepo": "backports"}, {"pkgrepo": "unread"}),
-            *({"refresh": True}, {"refresh": False}, {"update_holds": True}),
-        ]
-        only_installed = [
-            *({"hold": True}, {"hold": True}, {"hold": False}, {"allow_updates": True}),
-            {"reinstall": True},
-        ]
-        choices = {"installed": installing + only_installed, "latest": installing}
-        return self._chance.choice(gates + choices.get(function, []))
-
-    def _other_state(self):
-        return self._chance.choice(
-            [
-                handler(),
-                handler(),
-                declare("test.nop"),
-                declare("test.fail_without_changes"),
-                run("ls /usr/share/fixtures || true"),
-                run(self._minion.manager.add_repository("extra")),
-                declare("file.managed", name="/etc/service.conf", contents="ours"),
-            ]
+        chosen = self._scenes()
+        numbered = chance.random() < {"graph": 0.35, "aggregate": 0.15}.get(self._mode, 0.05)
+        threads = [self._thread(scene, numbered) for scene in chosen]
+        states = self._interleaved([*threads, self._bystanders()])
+        rehearsal = chance.random() < 0.04
+        odds = {"graph": 0, "aggregate": 0.45}.get(self._mode, 0.12)
+        killed = not (rehearsal or numbered) and chance.random() < odds
+        setup = [scene.setup for scene in chosen]
+        if killed:
+            states = self._with_a_kill(states)
+            setup.append(scenes.reboot_service())
+        half = len(states) // 2
+        tree = Tree(
+            {"one": dict(states[:half]), "two": dict(states[half:])},
+            "\n".join(filter(None, setup)),
+            tuple(name for scene in chosen for name in scene.installed),
+            tuple(name for scene in chosen for name in scene.held),
+            (("test", True),) if rehearsal else (),
+            killed,
         )
+        return Case(self._mode, tree, any(name in ("failing", "depot") for name, _ in states))
+
+    def _scenes(self):
+        chance = self._chance
+        with_family = chance.random() < 0.3
+        count = chance.choice([0, 1, 1] if with_family else [1, 2, 2, 3])
+        groups = chance.choices(scenes.GROUPS, scenes.WEIGHTS, k=count)
+        plays = [chance.choice(g) for number, g in enumerate(groups) if g not in groups[:number]]
+        chosen = [self._shuffled(play(chance, self._provider)) for play in plays]
+        if with_family:
+            chosen.append(family_scene(chance, self._provider, self._trusted))
+        if chance.random() < 0.14:
+            # After a half-installed package every call of apt fails, which no requisite can say.
+            cleanly = self._trusted and self._provider == "apt"
+            chosen.append(scenes.a_script_fails(chance, cleanly))
+        return chosen
+
+    def _shuffled(self, scene):
+        states = list(scene.states.items())
+        if self._chance.random() < 0.15:
+            self._chance.shuffle(states)
+        return scene._replace(states=dict(states))
+
+    def _thread(self, scene, numbered):
+        """The scene's states, mostly after a package that could take later ones with it."""
+        chance = self._chance
+        states = [(name, deepcopy(state)) for name, state in scene.states.items()]
+        if self._trusted and not (numbered or scene.through_the_manager):
+            for (earlier, _), (_, state) in zip(states, states[1:]):
+                if not any("onfail" in argument for argument in arguments_of(state)):
+                    _require(state, earlier)
+        if chance.random() < 0.8:
+            leader = self._spare.pop()
+            for _, state in states:
+                if not _is_a_package(state) and chance.random() < 0.6:
+                    _require(state, leader)
+            states.insert(0, (leader, installed()))
+        for number, (_, state) in enumerate(states if numbered else ()):
+            arguments_of(state).append({"order": 20000 + 10000 * number})
+        return states
+
+    def _bystanders(self):
+        chance, states = self._chance, []
+        for _ in range(chance.randint(1, 3)):
+            name = self._spare.pop()
+            states.append((name, declare(chance.choice(["pkg.installed"] * 6 + ["pkg.latest"]))))
+            others = [
+                managed(f"/etc/{name}/main.cnf", require=[name]),
+                managed(f"/etc/role{len(states)}.conf"),
+                declare("file.directory", name=f"/srv/role{len(states)}", mode=750),
+                handler(onchanges=[name]),
+                declare("test.nop"),
+            ]
+            if not self._trusted:  # accounts are numbered in the order in which they are made
+                others.append(declare("group.present", name=f"role{len(states)}"))
+            if chance.random() < 0.7:
+                states.append((f"after-{name}", chance.choice(others)))
+        return states
+
+    def _interleaved(self, threads):
+        """Each keeps its order, and tends to stay together."""
+        states, thread = [], []
+        while threads := [each for each in threads if each]:
+            if not thread or self._chance.random() < 0.2:
+                thread = self._chance.choice(threads)
+            states.append(thread.pop(0))
+        return states
+
+    def _with_a_kill(self, states):
+        """It comes first: a second run of an earlier scene would rightly see what came early."""
+        chance = self._chance
+        first, later = self._spare.pop(), self._spare.pop()
+        restart = chance.choice([run(scenes.KILL, onchanges=[first]), declare("service.running")])
+        opening = [(first, installed()), ("restart", restart), (later, installed())]
+        return [*opening, ("told", handler(onchanges=[later])), *states]
+
+
+def _is_a_package(state):
+    return next(iter(state)).startswith("pkg.")
+
+
+def _require(state, name):
+    arguments = arguments_of(state)
+    for argument in arguments:
+        if "require" in argument:
+            argument["require"].append(name)
+            return
+    arguments.append({"require": [name]})
