@@ -14,7 +14,7 @@ from pkgbatch.stored import run_files
 from pkgbatch.text import quote
 from pkgbatch.workers.runtime import files, leftovers
 
-__all__ = ["Output"]
+__all__ = ["Output", "write_own_file"]
 
 _MANAGERS_OWN = re.compile(
     r"/etc/(apt|dpkg|dnf|rpm|yum|yum\.repos\.d)/|/etc/yum\.conf$|/usr/lib/sysimage/"
@@ -72,6 +72,12 @@ class Output:
         else:
             with leftovers.draft_for(os.path.realpath(self.path)) as draft:
                 os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, files.PRIVATE))
+
+
+def write_own_file(path: str, text: str) -> None:
+    """Replaces a private file of pkgbatch's own, whole or not at all. Raises `OSError`."""
+    files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
+    files.write(path, text.encode(), files.PRIVATE)
 
 
 def _history() -> Iterator[str]:

@@ -24,6 +24,7 @@ from pkgbatch.report import PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
 
 if TYPE_CHECKING:
+    from pkgbatch.footprints import Admit, Footprint
     from pkgbatch.stored.lockfile import Lock
 
 PackageStates = Iterable[Union[PackageState, Mapping[str, Any]]]
@@ -115,16 +116,28 @@ class Session:
         return self._results.add(given, self._started().install(given)) if given else {}
 
     def install_in_order(
-        self, states: PackageStates, later: PackageStates = ()
+        self, states: PackageStates, later: PackageStates = (), *, admit: Admit | None = None
     ) -> dict[str, PackageResult]:
         """Finish the leading states that one transaction can serve exactly as one native command
-        each would, and return only those. Meanwhile, download for the `later` states."""
+        each would, and return only those. Meanwhile, download for the `later` states.
+
+        Once the archives are at hand, `admit` says how many of the proposed states may run.
+        By default that is `pkgbatch.footprints.in_order`.
+        """
         given = self._admission.admit(package_states(states))
         if not given:
             return {}
-        results = self._started().install_in_order(given, package_states(later))
+        results = self._started().install_in_order(given, package_states(later), admit)
         finished = {result.id for result in results}
         return self._results.add([state for state in given if state.id in finished], results)
+
+    def footprints(self, states: PackageStates) -> dict[str, Footprint]:
+        """Download the states' archives and read them, but install nothing.
+
+        A state that cannot be solved is missing. A dry run reads only what is on the host already.
+        """
+        given = self._admission.admit(package_states(states))
+        return self._started().footprints(given) if given else {}
 
     def host_changed(self, stale: bool = True) -> None:
         """The caller did something to the host; with `stale`, also to its repositories."""

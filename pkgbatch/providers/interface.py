@@ -169,6 +169,10 @@ class Provider(ABC):
         Of the `new` packages, and of no others, remove the broken and the `unwanted`.
         """
 
+    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        """As `salvage`, but remove only the `unwanted`, and leave the `spared` as they are."""
+        return self.salvage(unwanted, unwanted)
+
     @abstractmethod
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         """Set marks and holds. Called between a `lock` and a `release` of its own."""
@@ -289,7 +293,10 @@ class CanLock(Protocol):
         """What the last solution would unpack, without its needs."""
 
     def archives(self) -> Mapping[str, Sequence[str]]:
-        """After `fetch`: by package, the very files that `commit` would read."""
+        """By package, the very files that `commit` would read.
+
+        A dry run fetches nothing, so it gets only the files that are on the host already.
+        """
 
     def closure(self, packages: Sequence[str]) -> list[Build]:
         """After `load`: these installed packages, and all the installed ones that they need."""

@@ -52,13 +52,21 @@ class NativeProvider(Provider):
     """A worker serves one transaction at most: dnf cannot run a second in one process, and a new
     process sees new settings and new bindings. The next is started early, to hide its imports."""
 
-    def __init__(self, manager: PackageManager, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        manager: PackageManager,
+        environment: Mapping[str, str],
+        *,
+        best: bool = False,
+        systemd_scope: bool = True,
+    ) -> None:
         if manager.is_own_bindings and not find_command(manager.command):
             raise StartError("neither yum nor dnf is installed on this host")
         self.name, self.family = manager.name, manager.family
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
-        self._wrapper = systemd.own_scope()
+        self._wrapper = systemd.own_scope() if systemd_scope else []
+        self._best = best and manager.family == "rpm"
         self._environment = dict(environment)
         self._lifeline: Lifeline | None = None
         self._worker = self._spawn() if self.interpreter else None
@@ -149,10 +157,11 @@ class NativeProvider(Provider):
         return list(self._call("repair"))
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
-        folders = self._scratch.folders()
-        metadata: Metadata = self._call("load", wants=wants, scope=scope, folders=folders)
-        again = {"wants": wants, "scope": scope._replace(max_age=None), "folders": folders}
-        self._since_lock.append(("load", again))
+        arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
+        if self._best:
+            arguments["best"] = True
+        metadata: Metadata = self._call("load", scope=scope, **arguments)
+        self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
         return metadata
 
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
@@ -222,6 +231,9 @@ class NativeProvider(Provider):
 
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         return list(self._call("salvage", new=new, unwanted=unwanted))
+
+    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        return list(self._call("salvage", new=unwanted, unwanted=unwanted, spared=spared))
 
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._call("mark", wanted=wanted, hold=hold, release=release)

@@ -18,14 +18,21 @@ if TYPE_CHECKING:
 GROUP = "pkgbatch.providers"
 
 
-def create(name: str | None = None, environment: Mapping[str, str] | None = None) -> Provider:
+def create(
+    name: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    *,
+    best: bool = False,
+    systemd_scope: bool = True,
+) -> Provider:
     """By default the host's own. It begins to start at once, and must be closed.
 
-    `environment` is added for a built-in manager, its downloads and its package scripts.
+    The rest is for a built-in manager. `environment` is added for it, its downloads and its
+    scripts. `best` is dnf's `--best`. Without `systemd_scope`, it runs in the caller's unit.
     """
     if name is None or name in BUILT_IN:
         manager = real_manager(BUILT_IN[name]) if name else host_manager()
-        return NativeProvider(manager, environment or {})
+        return NativeProvider(manager, environment or {}, best=best, systemd_scope=systemd_scope)
     if environment:
         raise StartError(f"the provider {quote(name)} is not built in, and takes no environment")
     if name not in (found := third_party()):

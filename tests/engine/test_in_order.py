@@ -13,7 +13,7 @@ def install(provider):
     with Session(provider) as session:
         yield lambda *states, **more: {
             name: result.reason or sorted({**result.changes, **result.dependencies})
-            for name, result in session.install_in_order(states, **more).items()
+            for name, result in session.install_in_order(states, admit=len, **more).items()
         }
 
 
@@ -82,5 +82,7 @@ def test_later_states_are_downloaded_and_not_installed(install, machine, provide
 def test_a_substitute_for_a_removed_package_is_not_credited_to_an_earlier_state(machine, provider):
     machine.have("left")
     with Session(provider) as session:
-        results = session.install_in_order([state("either"), state("left", ensure="removed")])
+        results = session.install_in_order(
+            [state("either"), state("left", ensure="removed")], admit=len
+        )
     assert [list(result.dependencies) for result in results.values()] == [[], ["right"]]

@@ -2,41 +2,12 @@
 
 import pytest
 
-from tests.support.sls import changed, comparable, declare, handler, installed, run
+from tests.support.pair import Pair
+from tests.support.sls import declare, handler, installed, run
 
 both_managers = pytest.mark.parametrize(
     "provider", ["apt", pytest.param("dnf", marks=pytest.mark.long)]
 )
-
-
-class Pair:
-    """Two equal hosts: one with the extension, and one without."""
-
-    def __init__(self, ours, stock):
-        self.ours, self.stock = ours, stock
-        self.configure()
-
-    def configure(self, pkgbatch=True, **settings):
-        self.ours.configure(pkgbatch=pkgbatch, **settings)
-        self.stock.configure(pkgbatch=False, **settings)
-
-    def have(self, *packages, held=()):
-        for minion in (self.ours, self.stock):
-            minion.try_to_have(packages, held)
-
-    def sh(self, script):
-        for minion in (self.ours, self.stock):
-            minion.sh(script)
-
-    def apply(self, states, *arguments):
-        """The keys of each state's changes, and the extension's transactions."""
-        (results, transactions), (expected, _) = (
-            minion.highstate({"s": states}, "state.apply", *arguments)
-            for minion in (self.ours, self.stock)
-        )
-        assert comparable(results) == comparable(expected)
-        assert self.ours.final_state() == self.stock.final_state()
-        return changed(results), transactions
 
 
 @pytest.fixture
@@ -63,10 +34,12 @@ def test_a_daemon_starts_with_the_configuration_that_comes_before_it(pair):
 
 
 @both_managers
-def test_a_state_that_fails_early_is_tried_again_in_its_own_place(pair):
+def test_a_state_that_cannot_be_solved_early_is_tried_again_in_its_own_place(pair):
     pair.configure(pkgbatch={"harmless": ["mend"]})
-    states = {"alpha": installed(), "mend": run("touch /tmp/mended"), "picky": installed()}
-    assert pair.apply(states)[0]["picky"] == ["picky"]
+    manager = pair.ours.manager
+    mend = run(f"{manager.add_repository('extra')}\n{manager.command('refresh')} >/dev/null 2>&1")
+    states = {"alpha": installed(), "mend": mend, "extra-one": installed()}
+    assert pair.apply(states)[0]["extra-one"] == ["extra-one"]
 
 
 def test_a_package_that_its_rival_removed_is_put_back(pair):
@@ -181,7 +154,7 @@ def test_ten_roles_take_two_transactions(pair):
         states[f"{role}-config"] = declare(
             "file.managed", name=f"/etc/{role}.conf", contents=role, require=[f"{role}-packages"]
         )
-        states[f"{role}-reload"] = run(f"echo {role}", onchanges=[f"{role}-config"])
+        states[f"{role}-reload"] = handler(onchanges=[f"{role}-config"])
     pair.ours.tree({"s": states})
     explained = pair.ours.call("pkgbatch.explain")
     assert (explained["transactions"], explained["without_pkgbatch"]) == (2, 10)

@@ -11,9 +11,17 @@ from containers.images import ROOT
 from pkgbatch.workers import protocol
 from pkgbatch.workers.record import decode, encode
 
-PUBLIC = ["pkgbatch", "pkgbatch.events", "pkgbatch.output", "pkgbatch.providers", "pkgbatch.text"]
+PUBLIC = [
+    "pkgbatch",
+    "pkgbatch.events",
+    "pkgbatch.footprints",
+    "pkgbatch.output",
+    "pkgbatch.providers",
+    "pkgbatch.text",
+]
 LAYERS = """
     text errors os_release report events workers plan loading stored output scheduling providers
+    footprints
     engine.checksums engine.context engine.recorder engine.records engine.outlook engine.dry_run
     engine.repositories engine.host engine.transaction engine.packages engine.steps engine.results
     engine.session engine.apply engine.operations cli integrations __main__

@@ -3,84 +3,142 @@
 import pytest
 
 from pkgbatch.integrations.salt import settings
-from pkgbatch.integrations.salt.explanation import Minion, explain
-
-
-def low(function, name, sls="one", **arguments):
-    state, fun = function.split(".")
-    return {"state": state, "fun": fun, "name": name, "__id__": name, "__sls__": sls, **arguments}
-
-
-def pkg(name, **arguments):
-    return low("pkg.installed", name, **arguments)
+from tests.support.lowstates import batches, explained, footprint, low, passes, pkg
 
 
 def after_a(function, name, **arguments):
     return low(function, name, require=[{"pkg": "a"}], **arguments)
 
 
-def explained(*lows, family="apt", **chosen):
-    numbered = [{"order": 10_000 + n, **chunk} for n, chunk in enumerate(lows)]
-    return explain(numbered, Minion(settings.read({"pkgbatch": chosen}), family))
+KNOWN = [
+    low("file.managed", "/etc/nginx/nginx.conf"),
+    low("file.managed", "/etc/motd", template="jinja", contents="{{ salt['pillar.get']('x') }}"),
+    low("file.symlink", "/opt/current", target="v2"),
+    low("archive.extracted", "/opt/tool", source="https://example.org/tool.tgz"),
+    low("git.latest", "https://example.org/x", target="/srv/x"),
+    low("service.running", "no-such-service"),
+    low("user.present", "web"),
+    low("pip.installed", "requests"),
+    low("npm.installed", "x", onlyif=[{"fun": "match.grain", "tgt": "os:Debian"}]),
+    low("test.nop", "t"),
+]
+UNKNOWN = [
+    low("file.managed", "/etc/motd", unless="which b"),
+    low("file.managed", "/etc/motd", check_cmd="b --check"),
+    low("file.managed", "/etc/motd", template="jinja", contents="{{ salt.pkg.version('b') }}"),
+    low("file.managed", "/etc/motd", template="jinja", contents="{{ 'b' | which }}"),
+    low("file.managed", "/etc/motd", template="mako", contents="hello"),
+    low("file.managed", "/etc/motd", contents="__slot__:salt:cmd.run(b)"),
+    low("file.managed", "relative"),
+    low("file.patch", "/etc/motd"),
+    *(low(f"{kind}.present", "x") for kind in ("module", "mount", "postgres_user", "novel")),
+    low("cmd.run", "echo done", onchanges=["a"]),
+    low("cmd.wait", "systemctl reboot", watch=["a"]),
+    pkg("gated", unless="true"),
+    pkg("odd", skip_verify=True),
+    pkg("dependent", require=["a"]),
+]
+OF_THE_MANAGER = [
+    *(low(f"{kind}.present", "x") for kind in ("pkgrepo", "debconf", "environ", "host")),
+    low("module.run", "pkg.refresh_db"),
+    low("cmd.run", "apt-get update"),
+    low("cmd.run", "echo deb >/etc/apt/sources.list"),
+    low("file.managed", "/etc//apt/preferences.d/pin"),
+    low("file.managed", "/etc/yum.repos.d/x.repo"),
+    low("file.managed", "/etc/hosts"),
+    low("file.recurse", "/etc/"),
+    low("git.latest", "https://example.org/x", target="/etc/dnf"),
+    low("pkg.uptodate", "all"),
+    pkg("release", sources=[{"release": "salt://release.deb"}], require=["a"]),
+]
 
 
-def batches(*lows, **chosen):
-    found = explained(*lows, **chosen)["batches"]
-    return [[label.split()[1] for label in batch["states"]] for batch in found]
-
-
-def passes(between, **chosen):
-    return "b" in batches(pkg("a"), between, pkg("b"), **chosen)[0]
-
-
-@pytest.mark.parametrize(
-    "between",
-    [
-        after_a("file.managed", "/etc/nginx/nginx.conf"),
-        after_a("service.running", "nginx"),
-        after_a("pip.installed", "requests"),
-        after_a("postgres_user.present", "web"),
-        after_a("npm.installed", "x", onlyif=[{"fun": "match.grain", "tgt": "os:Debian"}]),
-        low("cmd.wait", "nginx -t 2>&1 && /bin/systemctl reload nginx", watch=["a"]),
-        low("cmd.run", "systemctl daemon-reload", onchanges=[{"pkg": "a"}]),
-        low("test.nop", "t"),
-    ],
-)
-def test_auto_passes_a_harmless_state_that_follows_from_a_package(between):
+@pytest.mark.parametrize("between", KNOWN)
+def test_a_package_passes_a_state_whose_whole_effect_is_known(between):
     assert passes(between)
     assert not passes(between, order="declared")
 
 
+@pytest.mark.parametrize("between", UNKNOWN)
+def test_only_the_authors_word_lets_it_pass_any_other(between):
+    assert not passes(between)
+    assert passes(between, aggregate=True)
+    assert passes(between, order="graph")
+    assert not passes(between, aggregate=True, order="declared")
+
+
+@pytest.mark.parametrize("between", OF_THE_MANAGER)
+def test_the_managers_configuration_is_a_barrier_under_state_aggregate_too(between):
+    assert not passes(between)
+    assert not passes(between, aggregate=True)
+
+
 @pytest.mark.parametrize(
-    "between",
+    ("template", "is_safe"),
     [
-        low("file.managed", "/etc/nginx/nginx.conf", "two"),
-        low("service.dead", "apache2", "two"),
-        after_a("file.managed", "/etc/b/main.conf"),
-        after_a("service.dead", "b"),
-        after_a("file.managed", "/etc/motd", unless="which b"),
-        *(
-            after_a(f"{kind}.present", "x")
-            for kind in ("pkgrepo", "debconf", "module", "user", "group", "mount", "novel")
-        ),
-        after_a("cmd.run", "systemctl daemon-reload"),
-        low("cmd.run", "apt-get update", onchanges=["a"]),
-        low("cmd.run", "echo $(./add-repo)", onchanges=["a"]),
-        low("cmd.run", "true; ./add-repo", onchanges=["a"]),
-        low("cmd.wait", "echo deb >/etc/apt/sources.list", watch=["a"]),
-        after_a("file.managed", "/etc//apt/preferences.d/pin"),
-        after_a("file.managed", "/etc/yum.repos.d/x.repo"),
-        after_a("file.recurse", "/etc/"),
-        after_a("git.latest", "https://example.org/x", target="/etc/dnf"),
-        low("pkg.uptodate", "all"),
-        pkg("epel-release"),
-        pkg("gated", unless="true"),
-        pkg("odd", skip_verify=True),
+        ("{% from './map.jinja' import x with context %}{{ x }} salt.pkg", True),
+        ("{% include 'web/nosy.jinja' %}", False),
+        ("{% from tpldir ~ '/map.jinja' import x %}", False),
+        ("{% include 'web/site.conf' %}", True),
     ],
 )
-def test_auto_never_passes_what_may_prepare_for_a_package_and_graph_does(between):
-    assert not passes(between)
-    assert passes(between, order="graph")
+def test_a_template_is_judged_with_all_that_it_imports(template, is_safe):
+    sources = {
+        "salt://web/site.conf": template,
+        "salt://web/map.jinja": "{% set x = salt['grains.filter_by']({}) %}",
+        "salt://web/nosy.jinja": "{% if salt['file.file_exists']('/usr/bin/b') %}{% endif %}",
+    }
+    state = low("file.managed", "/etc/site.conf", source="salt://web/site.conf", template="jinja")
+    assert passes(state, sources=sources) == is_safe
+
+
+def test_aggregation_is_asked_for_as_in_stock_salt():
+    command = low("cmd.run", "make")
+    assert passes(command, aggregate=["pkg"])
+    assert not passes(command, aggregate=["iptables"])
+    own_word = [pkg("a", aggregate=True), command, pkg("b", aggregate=True), pkg("c")]
+    assert batches(*own_word) == [["a", "b"], ["c"]]
+    assert batches(pkg("a"), command, pkg("b", aggregate=False), aggregate=True) == [["a"], ["b"]]
+
+
+def test_under_state_aggregate_a_state_joins_once_its_requisites_have_succeeded():
+    lows = [pkg("a"), low("cmd.run", "make"), pkg("b", require=["make"]), pkg("c")]
+    lows += [pkg("d", require=["make"]), pkg("e", fromrepo="x"), pkg("f")]
+    assert batches(*lows, aggregate=True) == [["a", "c", "f"], ["b", "d"], ["e"]]
+
+
+def test_under_state_aggregate_states_that_disagree_on_a_package_keep_their_order():
+    pinned = {**pkg("b", version="1.0-1", require=["a"]), "__id__": "pinned"}
+    assert batches(pkg("a"), pinned, pkg("b"), aggregate=True)[0] == ["a"]
+
+
+@pytest.mark.parametrize("chosen", [{}, {"aggregate": True}, {"order": "graph"}])
+def test_nothing_joins_a_package_that_ships_a_source_or_passes_one_that_waits(chosen):
+    archives = [footprint("b", "/etc/apt/sources.list.d/b.list")]
+    assert batches(pkg("a"), pkg("b"), pkg("c"), archives=archives, **chosen) == [["a", "b"], ["c"]]
+    if chosen.get("aggregate"):
+        lows = [pkg("a"), pkg("b", require=["a"]), pkg("c")]
+        assert batches(*lows, archives=archives, **chosen) == [["a"], ["b"], ["c"]]
+
+
+def test_explain_says_what_it_could_not_read():
+    archives = [footprint("a"), footprint("b", doubt="the archive of b is not at hand")]
+    found = explained(pkg("a"), pkg("b"), pkg("c"), archives=archives)
+    assert found["evidence"].startswith("best case: the archives of 2 states were not read")
+    assert (found["transactions"], found["unread"]) == (1, ["pkg.installed b", "pkg.installed c"])
+    assert explained(pkg("a"), archives=archives)["evidence"] == "every archive was read"
+
+
+def test_explain_never_advises_to_vouch_against_the_evidence():
+    lows = [pkg("a"), low("file.managed", "/etc/b-site/main.conf"), pkg("b")]
+    (barrier,) = explained(*lows, archives=[footprint("b", "/etc/b-site/main.conf")])["barriers"]
+    assert barrier == {
+        "costs": 1,
+        "states": [
+            "file.managed /etc/b-site/main.conf writes /etc/b-site/main.conf: "
+            "b ships /etc/b-site/main.conf"
+        ],
+    }
 
 
 @pytest.mark.parametrize("order", settings.ORDERS)
@@ -90,6 +148,7 @@ def test_nothing_passes_failhard_a_prereq_or_an_explicit_order(order):
     assert not passes(low("service.dead", "t", prereq=[{"pkg": "b"}]), **chosen)
     assert batches(pkg("a", failhard=True), pkg("b"), **chosen) == [["a"], ["b"]]
     assert batches(pkg("a", order=1), pkg("b"), **chosen) == [["a"], ["b"]]
+    assert batches(pkg("a", order=20_000), pkg("b", order=30_000), **chosen) == [["a"], ["b"]]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +190,7 @@ def test_what_we_cannot_be_sure_of_runs_through_stock_salt(state, family, cause)
 def test_the_author_vouches_by_state_kind_or_file(entry):
     between = {**low("cmd.run", "make all", "tools.build"), "__id__": "build"}
     assert passes(between, harmless=[entry])
-    assert not passes(low("user.present", "builder", "users"), harmless=[entry])
+    assert not passes(low("mount.mounted", "/build", "mounts"), harmless=[entry])
 
 
 @pytest.mark.parametrize(
@@ -164,7 +223,7 @@ def test_under_graph_states_that_disagree_on_a_package_keep_their_order():
 def test_explain_ranks_the_barriers_and_what_it_says_to_add_lifts_them():
     lows = [
         *(pkg("a"), low("cmd.run", "first"), pkg("b"), low("cmd.run", "second"), pkg("c")),
-        *(low("user.present", "web"), low("group.present", "www"), pkg("d")),
+        *(low("mount.mounted", "web"), low("kmod.present", "www"), pkg("d")),
         *(low("pkgrepo.managed", "vendor"), pkg("e")),
     ]
     found = explained(*lows)

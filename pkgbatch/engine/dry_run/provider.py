@@ -166,6 +166,9 @@ class DryRunProvider:
     def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
         return []
 
+    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+        return []
+
     def prefetch(self, wants: Sequence[Want]) -> None:
         """Nor download."""
 

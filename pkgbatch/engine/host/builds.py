@@ -33,6 +33,10 @@ class Builds:
     def archives(self) -> Mapping[str, Sequence[str]]:
         return self._able().archives()
 
+    def at_hand(self) -> Mapping[str, Sequence[str]]:
+        """As `archives`, but a provider that cannot name them has none."""
+        return self.archives() if isinstance(self._provider, CanLock) else {}
+
     def closure(self, packages: Sequence[str]) -> list[Build]:
         return self._able().closure(packages)
 

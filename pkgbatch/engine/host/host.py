@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import cast
@@ -276,6 +276,7 @@ class Transaction:
     def __init__(self, host: Host, provider: Provider | DryRunProvider, *, more: bool) -> None:
         self.host = host
         self.repair, self.salvage = provider.repair, provider.salvage
+        self.salvage_except = provider.salvage_except
         self._provider = provider
         self._more = more
         self._solved: Solution | None = None
@@ -297,6 +298,10 @@ class Transaction:
     def incoming(self, changeset: Changeset) -> list[Build]:
         self._select(changeset)
         return self.host.builds.incoming()
+
+    def archives(self, changeset: Changeset) -> Mapping[str, Sequence[str]]:
+        self._select(changeset)
+        return self.host.builds.at_hand()
 
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)

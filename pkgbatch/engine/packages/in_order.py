@@ -3,19 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
-from pkgbatch.engine.host.host import Transaction
-from pkgbatch.engine.packages.install import Installation
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.packages.install import Installation, Job
 from pkgbatch.engine.packages.marks import Marks, holds_due
 from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.records.failure import Failure, joined
+from pkgbatch.engine.records.outcome import Outcome
 from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
-from pkgbatch.providers import Database
+from pkgbatch.engine.transaction.shares import Shares, at_fault, salvage_in_order, shares_of
+from pkgbatch.footprints import Admit
+from pkgbatch.footprints.reading import Reader
+from pkgbatch.providers import Database, Want
 
 
 class InOrderInstallation(Installation):
     """The requests that it leaves for another call are missing from the outcomes."""
+
+    def __init__(
+        self, host: Host, auditor: Auditor, job: Job, admit: Admit, reader: Reader
+    ) -> None:
+        super().__init__(host, auditor, job)
+        self._admit, self._reader = admit, reader
+        self._shares: Shares = {}
+
+    def _prepare(self, transaction: Transaction) -> Changeset | None:
+        # dpkg tries a failed script again in every transaction, and that must have one owner.
+        if any(entry.condition == "broken" for entry in self._host.database.packages.values()):
+            self._leave(self._from(self._ledger.pending[0])[1:])
+        self._reader.forget_triggers()
+        changeset = super()._prepare(transaction)
+        while changeset:
+            self._shares = shares_of(transaction, changeset, self._reader)
+            refused = list(self._shares)[self._admit(list(self._shares.values())) :]
+            if not refused:
+                return changeset
+            self._leave(left := self._from(refused[0]))
+            # Until the next load, a local file is on offer to the other states.
+            if not self._ledger.pending or any(request.has_files for request in left):
+                return None
+            changeset = self._choose(transaction)
+            if changeset and not self._download(transaction, changeset):
+                return None
+        return None
 
     def _choose(self, transaction: Transaction) -> Changeset | None:
         while True:
@@ -36,10 +70,25 @@ class InOrderInstallation(Installation):
                 return bool(following)
         return False
 
-    def _commit(self, transaction: Transaction, changeset: Changeset) -> None:
-        super()._commit(transaction, changeset)
-        outcomes = list(self._ledger.outcomes.items())[1:]
-        self._leave([r for r, o in outcomes if o.pending and not (o.changes or o.dependencies)])
+    def _run_commit(
+        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+    ) -> Committed:
+        salvage = partial(salvage_in_order, self._shares)
+        done = commit(transaction, changeset, self._ledger.outcomes, upcoming, salvage)
+        started = any(outcome.transaction for outcome in done.outcomes.values())
+        faults = at_fault(self._shares, changeset, done.faults, self._host) if started else {}
+        outcomes = dict(done.outcomes)
+        for request, own in faults.items():  # Even a weak dependency fails the native command.
+            failure = joined(list(map(Failure.of_fault, own)))
+            outcomes[request] = outcomes[request].then(Outcome(failure=failure))
+        first = next(iter(self._ledger.outcomes))
+        caught_up = [
+            request
+            for request, outcome in outcomes.items()
+            if request is not first and request not in faults and _is_unfinished(outcome)
+        ]
+        self._leave(caught_up)
+        return done._replace(outcomes={r: o for r, o in outcomes.items() if r not in caught_up})
 
     def _marks_due(self, before: Database) -> Marks:
         """The transaction has set the marks that the native command sets."""
@@ -52,6 +101,10 @@ class InOrderInstallation(Installation):
     def _leave(self, requests: Collection[Request]) -> None:
         ledger = self._ledger
         ledger.outcomes = {r: o for r, o in ledger.outcomes.items() if r not in requests}
+
+
+def _is_unfinished(outcome: Outcome) -> bool:
+    return bool(outcome.failure) or not outcome.met
 
 
 def _native_fails_too(request: Request, failure: Failure) -> bool:

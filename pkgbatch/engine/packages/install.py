@@ -15,7 +15,7 @@ from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, failed
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.audit import Auditor
 from pkgbatch.engine.transaction.blame import Blame
-from pkgbatch.engine.transaction.commit import commit
+from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.isolation import Isolation
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
 from pkgbatch.engine.transaction.survey import survey
@@ -69,8 +69,8 @@ class Installation:
             ledger.record(inspect_after_repair(transaction, ledger.pending))
             if host.database.interrupted and not host.context.dry_run:
                 raise ProviderError(host.database.trouble).because("interrupted")
-            changeset = self._solve(transaction, ledger.pending) if ledger.pending else None
-            if changeset and self._download(transaction, changeset) and not host.context.stopping:
+            changeset = self._prepare(transaction) if ledger.pending else None
+            if changeset and not host.context.stopping:
                 ledger.record(vet_answers(transaction, changeset))
                 if not any(ledger.outcomes[request].failure for request in changeset.targets):
                     self._commit(transaction, changeset)
@@ -78,6 +78,11 @@ class Installation:
 
     def _marks_due(self, before: Database) -> Marks:
         return marks_due(self._host, self._ledger.outcomes, before)
+
+    def _prepare(self, transaction: Transaction) -> Changeset | None:
+        """Returns a solution whose archives are at hand, if there is one this time."""
+        changeset = self._solve(transaction, self._ledger.pending)
+        return changeset if changeset and self._download(transaction, changeset) else None
 
     def _solve(self, transaction: Transaction, loaded: Sequence[Request]) -> Changeset | None:
         """Fails the states that cannot be solved. None: there is nothing to commit this time."""
@@ -120,10 +125,15 @@ class Installation:
             self._ledger.record(blamed or failed(causes, Failure.of_fault(faults[0])))
         return not faults
 
+    def _run_commit(
+        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+    ) -> Committed:
+        return commit(transaction, changeset, self._ledger.outcomes, upcoming)
+
     def _commit(self, transaction: Transaction, changeset: Changeset) -> None:
         before, upcoming = self._host.database, () if self._commits else self._job.upcoming
         self._commits += 1
-        outcomes, cause = commit(transaction, changeset, self._ledger.outcomes, upcoming)
+        outcomes, cause, _ = self._run_commit(transaction, changeset, upcoming)
         self._ledger.record(outcomes)
         self._auditor.report_losses(changeset, before)
         if all(outcome.pending for outcome in outcomes.values()):

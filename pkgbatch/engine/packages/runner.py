@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, count, islice, takewhile
+from typing import TYPE_CHECKING
 
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.outlook import Outlook
 from pkgbatch.engine.packages.answers import give_answers
 from pkgbatch.engine.packages.check import check
 from pkgbatch.engine.packages.downloads import with_downloads
-from pkgbatch.engine.packages.in_order import InOrderInstallation
 from pkgbatch.engine.packages.install import Installation, Job
 from pkgbatch.engine.packages.marks import marks_due, set_marks
 from pkgbatch.engine.packages.sparing import Claim, claim_of, sparing, with_spared
@@ -32,6 +32,10 @@ from pkgbatch.report import PackageResult
 from pkgbatch.scheduling.options import Options, first_batch, options_for, options_of
 from pkgbatch.scheduling.scheduler import Scheduler
 
+if TYPE_CHECKING:  # Most runs read no footprints, and need not import what does.
+    from pkgbatch.footprints import Admit, Footprint, Share
+    from pkgbatch.footprints.reading import Reader
+
 _MAX_PREFETCHED_WANTS = 1000
 
 
@@ -42,6 +46,7 @@ class PackageRunner:
         self._context, self._outlook = host.context, outlook
         self._achieved = Guards(self.host.admits)
         self._calls = count(1)
+        self._reader: Reader | None = None
         self._claims: dict[str, Claim] = {}
         self._waiting: dict[str, tuple[Request, Outcome]] = {}
         """The states that were checked, and need a transaction."""
@@ -136,20 +141,60 @@ class PackageRunner:
         return outcome
 
     def install_in_order(
-        self, states: Sequence[PackageState], later: Sequence[PackageState]
+        self, states: Sequence[PackageState], later: Sequence[PackageState], admit: Admit | None
     ) -> list[PackageResult]:
-        host, call = self.host, next(self._calls)
-        compatible = {state.id for state in first_batch(states, self._host_recommends)}
-        batch = list(takewhile(lambda state: state.id in compatible, states))
+        batch = self._leading(states)
         self._context.emit(BatchStarted(tuple(state.id for state in batch)))
+        return self._finish(self._run_in_order(batch, [*states[len(batch) :], *later], admit))
+
+    def footprints(self, states: Sequence[PackageState]) -> dict[str, Footprint]:
+        found: dict[str, Footprint] = {}
+        nothing = self._footprint_reader().footprint(())
+
+        def read(shares: Sequence[Share]) -> int:
+            found.update((share.id, share.footprint) for share in shares)
+            # A dry run only imagines the transaction, and later states then count on it.
+            return len(shares) if self._context.dry_run else 0
+
+        while states:
+            outcomes = self._run_in_order(self._leading(states), (), read, more=True)
+            found |= {r.state.id: nothing for r, o in outcomes.items() if o.met} | found
+            settled = {request.state.id for request in outcomes} | found.keys()
+            states = [state for state in states[1:] if state.id not in settled]
+        return found
+
+    def _leading(self, states: Sequence[PackageState]) -> list[PackageState]:
+        compatible = {state.id for state in first_batch(states, self._host_recommends)}
+        return list(takewhile(lambda state: state.id in compatible, states))
+
+    def _run_in_order(
+        self,
+        batch: Sequence[PackageState],
+        rest: Sequence[PackageState],
+        admit: Admit | None,
+        *,
+        more: bool = False,
+    ) -> Outcomes:
+        from pkgbatch.engine.packages.in_order import InOrderInstallation
+        from pkgbatch.footprints import in_order
+
+        host, call = self.host, next(self._calls)
         requests = (self._request(state, call) for state in batch)
         outcomes = {request: Outcome(failure=request.refusal) for request in requests}
-        options, rest = options_for(batch), [*states[len(batch) :], *later]
-        job = Job(outcomes, options, {}, self._upcoming(options, rest), more=bool(rest))
+        options = options_for(batch)
+        job = Job(outcomes, options, {}, self._upcoming(options, rest), more or bool(rest))
         auditor = Auditor(
             host, self._achieved, self._outlook.follows, (), self._rules, may_steer=False
         )
-        return self._finish(InOrderInstallation(host, auditor, job).run())
+        return InOrderInstallation(
+            host, auditor, job, admit or in_order, self._footprint_reader()
+        ).run()
+
+    def _footprint_reader(self) -> Reader:
+        from pkgbatch.footprints.reading import Reader
+
+        self._reader = self._reader or Reader(self.host.family)
+        return self._reader
 
     def host_changed(self, *, stale: bool) -> None:
         self.host.freshness.host_changed(stale=stale)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host, Transaction
 from pkgbatch.engine.records.changeset import Changeset
@@ -31,10 +32,32 @@ from pkgbatch.text import listing, scrub
 from pkgbatch.workers.edges import reach
 
 
+class Committed(NamedTuple):
+    outcomes: Outcomes
+    """A request that is still pending was not reached."""
+    cause: Failure | None
+    """This is what is known of why a request was not reached."""
+    faults: Sequence[Fault]
+
+
+Salvage = Callable[[Transaction, Changeset, Sequence[Fault], Database], Collection[str]]
+"""Tidies up after a failed commit, given the database before it. Returns what stays broken."""
+
+
+def _salvage_all(
+    transaction: Transaction, changeset: Changeset, faults: Sequence[Fault], before: Database
+) -> Collection[str]:
+    removable = _removable(changeset.solution, before, transaction.host.database)
+    return transaction.salvage(removable, Blame(changeset, faults).unwanted())
+
+
 def commit(
-    transaction: Transaction, changeset: Changeset, earlier: Outcomes, upcoming: Sequence[Want]
-) -> tuple[Outcomes, Failure | None]:
-    """Requests that stay pending were not reached. The failure is what is known of why."""
+    transaction: Transaction,
+    changeset: Changeset,
+    earlier: Outcomes,
+    upcoming: Sequence[Want],
+    salvage: Salvage = _salvage_all,
+) -> Committed:
     host, solution = transaction.host, changeset.solution
     before, started, crash = host.database, time.monotonic(), ""
     recording = Recording(host, changeset)
@@ -52,11 +75,11 @@ def commit(
     blame, after = Blame(changeset, done.faults), host.reread()
     broken: Collection[str] = ()
     if done.started and not crash:
-        if not all(_agrees(after.entry(key), entry) for key, entry in solution.outcome.items()):
+        if not all(agrees(after.entry(key), entry) for key, entry in solution.outcome.items()):
             with suppress(ProviderError):
-                broken = transaction.salvage(_removable(solution, before, after), blame.unwanted())
+                broken = salvage(transaction, changeset, done.faults, before)
             after = host.reread()
-            staying = [k for k, e in solution.outcome.items() if _agrees(after.entry(k), e)]
+            staying = [k for k, e in solution.outcome.items() if agrees(after.entry(k), e)]
             blame = Blame(changeset, done.faults, staying)
         for fault in blame.unowned:
             host.context.warn(fault.message)
@@ -81,7 +104,7 @@ def commit(
             outcome = outcome._replace(failure=Failure("interrupted", message))
         outcomes[request] = outcome
     cause = joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
-    return recording.notes(outcomes), cause
+    return Committed(recording.notes(outcomes), cause, done.faults)
 
 
 def _with_cure(outcome: Outcome, stuck: Sequence[str]) -> Outcome:
@@ -116,7 +139,7 @@ def _removable(solution: Solution, before: Database, after: Database) -> list[st
     return [key for key in solution.outcome if key not in needed]
 
 
-def _agrees(actual: Entry, expected: Entry) -> bool:
+def agrees(actual: Entry, expected: Entry) -> bool:
     return actual.same_as(expected) if expected.present else not actual.present
 
 
@@ -133,7 +156,7 @@ def _judge(
         if want.ensure == "purged" and actual.condition == "residue":
             return False
         if expected is not None:
-            return _agrees(actual, expected) and key not in broken
+            return agrees(actual, expected) and key not in broken
         return want.removes or actual.condition == "installed"
 
     # Only the solver knows which version is the latest that it can have.

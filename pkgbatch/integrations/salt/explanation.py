@@ -3,79 +3,120 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
-from pkgbatch.integrations.salt.ordering import hazards, options
-from pkgbatch.integrations.salt.ordering.gathering import Barrier, Gathering, Work
+from pkgbatch.footprints import Footprint, Share
+from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering.admission import Admission
+from pkgbatch.integrations.salt.ordering.gathering import Barrier, Gathering
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate
+from pkgbatch.integrations.salt.ordering.policy import Policy
 from pkgbatch.integrations.salt.ordering.waves import in_waves
-from pkgbatch.integrations.salt.settings import Settings
+from pkgbatch.integrations.salt.ordering.work import Work
+from pkgbatch.text import counted
 
 
 class Minion(NamedTuple):
-    settings: Settings
-    family: str
+    policy: Policy
     failhard: bool = False
     is_skipped: Callable[[Chunk], bool] = lambda _: False
+    read_footprints: Callable[[Sequence[Chunk]], Mapping[str, Footprint]] = lambda _: {}
+    """Returns, by tag, what the archives that are on the host show of these states."""
 
 
 class _Batch(NamedTuple):
     members: Sequence[Chunk]
     barrier: Barrier | None = None
-    """What kept the next package state out."""
+    """This is what kept the next package state out."""
     stock: str | None = None
 
 
 def explain(lows: Iterable[Low], minion: Minion) -> dict[str, Any]:
-    lowstate, order = Lowstate(lows), minion.settings.order
-    waves = order == "graph" and not minion.failhard
-    chunks = in_waves(lowstate, minion.family) if waves else list(lowstate.still_to_run(()))
-    skipped = {chunk for chunk in chunks if chunk.kind == "pkg" and minion.is_skipped(chunk)}
-    minion = minion._replace(is_skipped=skipped.__contains__)
-    batches = _play(chunks, minion)
+    lowstate, policy = Lowstate(lows), minion.policy
+    waves = policy.settings.order == "graph" and not minion.failhard
+    chunks = in_waves(lowstate, policy.family) if waves else list(lowstate.still_to_run(()))
+    running = [c for c in chunks if options.is_package_state(c) and not minion.is_skipped(c)]
+    batched = [chunk for chunk in running if not options.why_stock(chunk, policy.family)]
+    footprints = minion.read_footprints(batched)
+    player = _Player(chunks, set(running), footprints, failhard=minion.failhard)
+    batches = player.play(policy)
     return {
-        "order": order,
+        "order": policy.settings.order,
         "transactions": len(batches),
-        "without_pkgbatch": sum(len(batch.members) for batch in batches),
-        "barriers": sorted(_barriers(chunks, minion, batches), key=lambda b: -b["costs"]),
+        "without_pkgbatch": len(running),
+        **_evidence(batched, footprints),
+        "barriers": sorted(_barriers(player, policy, batches), key=lambda b: -b["costs"]),
         "batches": list(map(_describe, range(len(batches)), [None, *batches], batches)),
     }
 
 
-class _OnPaper:
-    def __init__(self, minion: Minion) -> None:
-        self._minion = minion
-        self.refresh_is_due = True
+def _evidence(chunks: Sequence[Chunk], footprints: Mapping[str, Footprint]) -> dict[str, Any]:
+    def is_read(chunk: Chunk) -> bool:
+        footprint = footprints.get(chunk.tag)
+        return bool(footprint and footprint.packages and not footprint.doubt)
+
+    if not (unread := [chunk.label for chunk in chunks if not is_read(chunk)]):
+        return {"evidence": "every archive was read"}
+    verdict = (
+        f"best case: the archives of {counted(len(unread), 'state')} were not read, because they "
+        "are not downloaded or are installed already; a real run may need more transactions"
+    )
+    return {"evidence": verdict, "unread": unread}
+
+
+class _Player:
+    """It also stands in for the probe that asks a real state what it would do."""
+
+    def __init__(
+        self,
+        chunks: Sequence[Chunk],
+        running: set[Chunk],
+        footprints: Mapping[str, Footprint],
+        *,
+        failhard: bool,
+    ) -> None:
+        self.chunks, self._running, self._failhard = chunks, running, failhard
+        self._footprints = {c.tag: footprints.get(c.tag) or Footprint() for c in running}
 
     def is_skipped(self, chunk: Chunk) -> bool:
-        return self._minion.is_skipped(chunk)
+        return options.is_package_state(chunk) and chunk not in self._running
 
     def work_of(self, chunk: Chunk, *, refreshed: bool = False) -> Work:
-        refresh = chunk.low.get("refresh", self.refresh_is_due and not refreshed)
+        refresh = chunk.low.get("refresh", self._refresh_is_due and not refreshed)
         return Work(options.packages(chunk), bool(refresh) and not options.removes(chunk))
 
+    def play(self, policy: Policy) -> list[_Batch]:
+        self._refresh_is_due = True
+        batches: list[_Batch] = []
+        finished: dict[str, dict[str, Any]] = {}
+        done: set[Chunk] = set()
+        for place, chunk in enumerate(self.chunks):
+            if chunk in self._running and chunk not in done:
+                later = (other for other in self.chunks[place + 1 :] if other not in done)
+                batches.append(self._batch(chunk, later, Gathering(policy, finished, self), policy))
+                done.update(batches[-1].members)
+            finished[chunk.tag] = {"result": True}
+        return batches
 
-def _play(chunks: Sequence[Chunk], minion: Minion) -> list[_Batch]:
-    paper, batches = _OnPaper(minion), []
-    finished: dict[str, dict[str, Any]] = {}
-    done: set[Chunk] = set()
-    for place, chunk in enumerate(chunks):
-        if options.is_package_state(chunk) and chunk not in done and not paper.is_skipped(chunk):
-            if stock := options.why_stock(chunk, minion.family):
-                batches.append(_Batch([chunk], Barrier(chunk, "runs through stock Salt"), stock))
-            elif minion.failhard:
-                batches.append(_Batch([chunk], Barrier(chunk, "runs with failhard on")))
-            else:
-                work = paper.work_of(chunk)
-                paper.refresh_is_due &= not work.refresh
-                gathering = Gathering(minion.settings, minion.family, finished, paper)
-                later = (other for other in chunks[place + 1 :] if other not in done)
-                barrier = gathering.gather(chunk, work, later)
-                batches.append(_Batch(list(gathering.members), barrier))
-                done.update(gathering.members)
-        finished[chunk.tag] = {"result": True}
-    return batches
+    def _batch(
+        self, leader: Chunk, later: Iterable[Chunk], gathering: Gathering, policy: Policy
+    ) -> _Batch:
+        if stock := options.why_stock(leader, policy.family):
+            return _Batch([leader], Barrier(leader, "runs through stock Salt"), stock)
+        if self._failhard:
+            return _Batch([leader], Barrier(leader, "runs with failhard on"))
+        work = self.work_of(leader)
+        self._refresh_is_due &= not work.refresh
+        barrier = gathering.gather(leader, work, later)
+        members = list(gathering.members)
+        admission = Admission(policy, gathering.members, self._footprints, best_case=True)
+        count = admission.count([self._share(chunk.tag) for chunk in members])
+        return _Batch(members[:count], admission.barrier or barrier)
+
+    def _share(self, tag: str) -> Share:
+        return Share(tag, (), lambda: self._footprints[tag])
 
 
 def _describe(place: int, previous: _Batch | None, batch: _Batch) -> dict[str, Any]:
@@ -88,13 +129,14 @@ def _describe(place: int, previous: _Batch | None, batch: _Batch) -> dict[str, A
 
 
 def _barriers(
-    chunks: Sequence[Chunk], minion: Minion, batches: Sequence[_Batch]
+    player: _Player, policy: Policy, batches: Sequence[_Batch]
 ) -> Iterator[dict[str, Any]]:
-    """Each with the transactions that would go if the setting had its `add` entries."""
+    """Yields each barrier, with the transactions that would go if its `add` entries were set."""
 
     def vouching(entries: Sequence[dict[str, str]]) -> list[_Batch]:
-        harmless = [*minion.settings.harmless, *entries]
-        return _play(chunks, minion._replace(settings=minion.settings._replace(harmless=harmless)))
+        bolder = copy(policy)
+        bolder.settings = policy.settings._replace(harmless=[*policy.settings.harmless, *entries])
+        return player.play(bolder)
 
     by_kind: dict[str, list[Barrier]] = defaultdict(list)
     fixed: dict[str, list[str]] = defaultdict(list)
@@ -114,7 +156,7 @@ def _barriers(
 
     for function, found in by_kind.items():
         entries = [{"kind": function}]
-        covers = (hazards.affects_the_manager(c) for c in chunks if c.function == function)
+        covers = (policy.why_manager(c) for c in player.chunks if c.function == function)
         if not any(covers) and (costs := len(batches) - len(vouching(entries))) > 1:
             yield _entry(costs, found, entries)
     for states in fixed.values():
@@ -122,9 +164,7 @@ def _barriers(
 
 
 def _may_vouch(barrier: Barrier | None, found: Sequence[Barrier]) -> bool:
-    if barrier is None or barrier in found:
-        return False
-    return barrier.vouchable and not hazards.affects_the_manager(barrier.chunk)
+    return barrier is not None and barrier.vouchable and barrier not in found
 
 
 def _by_id(barriers: Iterable[Barrier]) -> list[dict[str, str]]:

@@ -68,11 +68,11 @@ def _logged(output: IO[bytes]) -> str:
     return end.text().strip()
 
 
-def salvage(new: List[str], unwanted: List[str]) -> List[str]:
+def salvage(new: List[str], unwanted: List[str], spared: Sequence[str]) -> List[str]:
     _take_back(set(unwanted).intersection(new))
     # A half-configured package had its turn: its script is not run a second time.
     waiting = [name for name, status in Database().status.items() if status == "unpacked"]
-    _dpkg_each("--configure", waiting)
+    _dpkg_each("--configure", [name for name in waiting if name not in spared])
     _take_back(set(Database().broken()).intersection(new))
     _dpkg("--triggers-only", "--pending")
     return Database().broken()

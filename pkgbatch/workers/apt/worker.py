@@ -185,6 +185,9 @@ class AptWorker:
         return builds.cached(package, version)
 
     def archives(self) -> Dict[str, List[str]]:
+        if self._scope.dry_run:
+            found = self._answers.archives_at_hand(self._cache, self._solver.incoming())
+            return {name: [path] for name, path in found.items() if path}
         return {name: [path] for path, name in self._archives.paths.items()}
 
     def transcript(self) -> Transcript:
@@ -247,9 +250,9 @@ class AptWorker:
         folder = os.path.join(self._folders.scratch, f"dpkg-{os.getpid()}")
         return private_database.write(folder, self._cache, self._solver)
 
-    def salvage(self, new: List[str], unwanted: List[str]) -> List[str]:
+    def salvage(self, new: List[str], unwanted: List[str], spared: Sequence[str] = ()) -> List[str]:
         with self._running_scripts(self._promise), self._answers.in_force():
-            broken = recovery.salvage(new, unwanted)
+            broken = recovery.salvage(new, unwanted, spared)
         self._answers.withdraw()
         return broken
 

@@ -298,6 +298,10 @@ class Backend(_Abstract):
         # type: (Job, bool) -> Moves
         """Or raise `Unsolvable`."""
 
+    def require_best(self):
+        # type: () -> None
+        """After `load`, this acts as `--best`. yum has no such choice."""
+
     @contextmanager
     def settling_for_less(self):
         # type: () -> Iterator[None]

@@ -130,8 +130,8 @@ class RpmWorker(object):
         cure = "the dependencies of %s are broken on this host; `rpm -Va --nofiles` says how"
         return cure % ", ".join(broken[:8]) if broken else ""
 
-    def load(self, wants, scope, folders):
-        # type: (Sequence[Want], Scope, Folders) -> Metadata
+    def load(self, wants, scope, folders, best=False):
+        # type: (Sequence[Want], Scope, Folders, bool) -> Metadata
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
@@ -143,6 +143,8 @@ class RpmWorker(object):
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), with_paths
         )
+        if best:
+            self._backend.require_best()
         if scope.pins:
             builds.prefer(self._backend, self._catalogue, scope)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
@@ -216,7 +218,11 @@ class RpmWorker(object):
         # type: () -> Dict[str, List[str]]
         paths = {}  # type: Dict[str, List[str]]
         for package in self._solver.moves.incoming:
-            paths.setdefault(key(package), []).append(self._backend.path(package))
+            path = self._backend.path(package)
+            if self._scope.dry_run and not os.path.exists(path):  # Its cache is only a copy.
+                path = self.cached(key(package), package.version)
+            if path:
+                paths.setdefault(key(package), []).append(path)
         return paths
 
     def transcript(self):
@@ -284,9 +290,12 @@ class RpmWorker(object):
         folder = os.path.join(self._folders.scratch, "rpm-%d" % os.getpid())
         return private_database.write(folder, self._solver.moves, self._catalogue)
 
-    def salvage(self, new, unwanted):
-        # type: (List[str], List[str]) -> List[str]
-        """rpm goes on after a failed %pre, and installs packages whose dependency never came."""
+    def salvage(self, new, unwanted, spared=()):
+        # type: (List[str], List[str], Sequence[str]) -> List[str]
+        """rpm goes on after a failed %pre, and installs packages whose dependency never came.
+
+        It leaves no package unconfigured, so nothing needs to be `spared` from that.
+        """
         arrived = [key(package) for package in self._solver.moves.incoming]
         to_remove = set(unwanted)
         while True:

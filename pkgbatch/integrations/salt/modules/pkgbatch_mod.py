@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,8 @@ def explain(
 ) -> dict[str, Any]:
     """
     Show the transactions that the highstate, or some SLS files, would need on a bare host, the
-    states that split them, and what to add to the ``harmless`` setting. Changes nothing.
+    evidence that splits them, and what to add to the ``harmless`` setting. It changes nothing and
+    downloads no package, so it gives the best case for archives that are not on the host.
 
     order
         Try ``auto``, ``declared`` or ``graph`` in place of the minion's setting.
@@ -44,8 +46,6 @@ def explain(
         salt-call pkgbatch.explain
         salt-call pkgbatch.explain web,db order=graph
     """
-    from pkgbatch.integrations.salt import explanation
-    from pkgbatch.integrations.salt.running.foresight import is_skipped
     from pkgbatch.integrations.salt.running.stock import PkgModule
 
     tried = {"order": order, "harmless": harmless}
@@ -53,7 +53,7 @@ def explain(
         chosen = settings.read(__opts__, **{k: v for k, v in tried.items() if v is not None})
     except ValueError as error:
         raise CommandExecutionError(str(error)) from None
-    if not (family := PkgModule.of(__salt__).family):
+    if not PkgModule.of(__salt__).family:
         raise CommandExecutionError("pkgbatch batches only Salt's own aptpkg and yumpkg modules")
     if mods:
         lows = __salt__["state.show_low_sls"](mods, **kwargs)
@@ -63,6 +63,26 @@ def explain(
         raise CommandExecutionError("the states do not compile", info={"errors": lows})
     # Its options are those of a run: the master has a say in `failhard`.
     with salt.state.HighState(salt.utils.state.get_sls_opts(__opts__, **kwargs)) as run:
-        failhard = bool(run.state.opts.get("failhard"))
-        minion = explanation.Minion(chosen, family, failhard, partial(is_skipped, run.state))
-        return {"enabled": settings.is_enabled(__opts__), **explanation.explain(lows, minion)}
+        return {"enabled": settings.is_enabled(__opts__), **_explain(lows, run.state, chosen)}
+
+
+def _explain(lows: list[Any], compiler: Any, chosen: settings.Settings) -> dict[str, Any]:
+    from pkgbatch.integrations.salt import explanation
+    from pkgbatch.integrations.salt.running.manager import Manager
+    from pkgbatch.integrations.salt.running.probe import is_skipped, policy_of
+    from pkgbatch.integrations.salt.running.stock import PkgModule
+    from pkgbatch.integrations.salt.running.translation import to_download
+
+    module = PkgModule.of(__salt__)
+    policy = policy_of(compiler, chosen, str(module.family))
+    with closing(Manager(chosen, dry_run=True)) as manager:
+        manager.start(module)
+        minion = explanation.Minion(
+            policy,
+            bool(compiler.opts.get("failhard")),
+            partial(is_skipped, compiler),
+            lambda chunks: manager.footprints(
+                to_download(chunk, policy.family) for chunk in chunks if "sources" not in chunk.low
+            ),
+        )
+        return explanation.explain(lows, minion)

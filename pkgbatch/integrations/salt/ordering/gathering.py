@@ -1,117 +1,113 @@
-"""Chooses the later package states that may run now, beside the one that Salt has called."""
+"""Chooses the later package states that might run now, beside the one that Salt has called.
+
+This goes by the states alone. Once the archives are at hand, `admission` has the last word.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from pkgbatch.integrations.salt.ordering import hazards, options
+from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
+from pkgbatch.integrations.salt.ordering.effects import Unknown
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.settings import Settings
-
-Results = Mapping[str, Mapping[str, Any]]
-
-
-class Work(NamedTuple):
-    """What stock Salt would ask of the package manager for a state."""
-
-    packages: Collection[str]
-    refresh: bool
-    state: Mapping[str, Any] = {}
-    """The same, as a state for a `Session`."""
-
-
-class MustWait(Exception):
-    """What this state would do is known only in its own place."""
-
-
-class Foresight(Protocol):
-    def is_skipped(self, chunk: Chunk) -> bool:
-        """Whether grains or the minion's settings will keep Salt from calling it."""
-
-    def work_of(self, chunk: Chunk, *, refreshed: bool) -> Work | None:
-        """None if it has nothing to do. May raise `MustWait`."""
+from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.work import MustWait, Probe, Results, Work
+from pkgbatch.text import one_line, scrub
 
 
 class Barrier(NamedTuple):
     chunk: Chunk
     reason: str
     vouchable: bool = False
-    """Whether naming it in the `harmless` setting would let packages pass."""
+    """It stands only for lack of evidence, so the author may name the state as `harmless`."""
 
     def __str__(self) -> str:
-        return f"{self.chunk.label} {self.reason}"
+        return f"{self.chunk.label} {one_line(scrub(self.reason))}"
 
 
 class Member(NamedTuple):
     work: Work
+    passed: Sequence[Chunk]
+    """It passes these states, which may run and which the author has not vouched for."""
     in_place: bool
     """It passes no state at all."""
 
 
 class Gathering:
-    def __init__(
-        self, settings: Settings, family: str, finished: Results, foresight: Foresight
-    ) -> None:
-        self._settings, self._family = settings, family
-        self._finished, self._foresight = finished, foresight
+    def __init__(self, policy: Policy, finished: Results, probe: Probe) -> None:
+        self._policy, self._finished, self._probe = policy, finished, probe
         self._passed: list[Chunk] = []
-        self._doubtful: list[Chunk] = []
-        """The passed states that are no package states, and that nobody vouches for."""
+        self._unvouched: list[Chunk] = []
+        self._waiting: list[Chunk] = []
+        """These are the passed package states that will have transactions of their own."""
+        self._unknown: Barrier | None = None
+        """This is the first state that only `state_aggregate` lets a package pass."""
         self.members: dict[Chunk, Member] = {}
 
     def gather(self, leader: Chunk, work: Work, later: Iterable[Chunk]) -> Barrier | None:
         """Returns what ended the search."""
         self._leader, self._refreshed = leader, work.refresh
+        self._aggregates = self._policy.aggregates(leader)
         barriers = map(self._consider, later)
-        return self._admit(leader, work) or next(filter(None, barriers), None)
+        return self._add(leader, work) or next(filter(None, barriers), None)
 
     def _consider(self, chunk: Chunk) -> Barrier | None:
         if chunk.explicit_order != self._leader.explicit_order:
             return Barrier(self._leader if chunk.explicit_order is None else chunk, "has an order")
         if chunk.kind != "pkg":
-            return self._pass(chunk, hazards.may_prepare(chunk))
-        if self._has_a_failed_requisite(chunk) or self._foresight.is_skipped(chunk):
+            return self._pass(chunk)
+        if self._has_a_failed_requisite(chunk) or self._probe.is_skipped(chunk):
             return self._pass_idle(chunk)
         try:
-            if reason := why_not_movable(chunk, self._family) or self._why_not_ready(chunk):
+            if reason := why_not_movable(chunk, self._policy.family) or self._why_not_ready(chunk):
                 raise MustWait(reason)
-            work = self._foresight.work_of(chunk, refreshed=self._refreshed)
+            work = self._probe.work_of(chunk, refreshed=self._refreshed)
         except MustWait as why:
             return self._pass(chunk, str(why))
         if work is None:
             return self._pass_idle(chunk)
-        return self._why_apart(chunk, work) or self._admit(chunk, work)
+        if reason := self._why_later(chunk, work):
+            return self._pass(chunk, reason) if self._aggregates else Barrier(chunk, reason)
+        return self._why_apart(chunk) or self._add(chunk, work)
 
-    def _admit(self, chunk: Chunk, work: Work) -> Barrier | None:
-        self.members[chunk] = Member(work, in_place=not self._passed)
-        reason = hazards.stops_the_run(chunk)
-        if self._settings.order != "graph" and hazards.adds_repository(chunk):
-            reason = "may add a repository"
+    def _add(self, chunk: Chunk, work: Work) -> Barrier | None:
+        self.members[chunk] = Member(work, tuple(self._unvouched), in_place=not self._passed)
+        reason = stops_the_run(chunk)
         if "hold" in chunk.low and options.packages(chunk).keys() - work.packages:
             reason = "holds or releases a package that is already installed"
         return Barrier(chunk, reason) if reason else None
 
-    def _pass(self, chunk: Chunk, hazard: str | None) -> Barrier | None:
+    def _pass(self, chunk: Chunk, why_waiting: str | None = None) -> Barrier | None:
+        policy = self._policy
         # Under `graph`, whatever may move has been moved by the waves.
-        if self._settings.order != "auto":
-            return Barrier(chunk, hazard if chunk.kind == "pkg" and hazard else "comes in between")
-        if not self._settings.vouches_for(chunk):
-            if hazard and not hazards.stops_the_run(chunk):
-                return Barrier(chunk, hazard, vouchable=True)
-            self._doubtful.append(chunk)
+        if policy.settings.order != "auto":
+            return Barrier(chunk, why_waiting or "comes in between")
+        if stops_the_run(chunk) or policy.settings.vouches_for(chunk):
+            return self._pass_idle(chunk)
+        if reason := policy.why_manager(chunk):
+            return Barrier(chunk, why_waiting or reason)
+        try:
+            if why_waiting:
+                self._waiting.append(chunk)
+                raise Unknown(why_waiting)
+            policy.effect_of(chunk)
+        except Unknown as why:
+            self._unknown = self._unknown or Barrier(chunk, str(why), vouchable=not why_waiting)
+            if not self._aggregates:
+                return self._unknown
+        self._unvouched.append(chunk)
         return self._pass_idle(chunk)
 
     def _pass_idle(self, chunk: Chunk) -> Barrier | None:
         self._passed.append(chunk)
-        reason = hazards.stops_the_run(chunk)
+        reason = stops_the_run(chunk)
         return Barrier(chunk, reason) if reason else None
 
     def _has_a_failed_requisite(self, chunk: Chunk) -> bool:
-        results = (
-            self._finished.get(target.tag, {}) for target in chunk.requisites.get("require", ())
-        )
-        return any(result.get("result") is False for result in results)
+        required = (self._finished.get(t.tag, {}) for t in chunk.requisites.get("require", ()))
+        return any(result.get("result") is False for result in required)
 
     def _why_not_ready(self, chunk: Chunk) -> str | None:
         for target in chunk.targets:
@@ -122,37 +118,32 @@ class Gathering:
                 return f"requires {target.label}, which did not succeed"
         return None
 
-    def _why_apart(self, chunk: Chunk, work: Work) -> Barrier | None:
-        passed = [earlier for earlier in self._passed if earlier.kind != "pkg"]
+    def _why_later(self, chunk: Chunk, work: Work) -> str | None:
+        """Says why this state needs a later transaction, though the next one might not."""
+        wishes = options.wishes(chunk)
+        for other in self._waiting:
+            if any(wishes.get(name, wish) != wish for name, wish in options.wishes(other).items()):
+                return f"wants something else of a package than {other.label}"
         if options.removes(chunk):
-            for member in (member for member in self.members if "hold" in member.low):
-                return Barrier(member, "sets a hold, which bears on a later removal")
-            return Barrier(chunk, "removes what an earlier state may use") if passed else None
+            passes = self._waiting or any(other.kind != "pkg" for other in self._passed)
+            return "removes what an earlier state may use" if passes else None
         if work.refresh and not self._refreshed:
-            return Barrier(chunk, "refreshes the metadata")
-        for member in self.members:
-            if options.removes(member):
-                if self._settings.order != "graph":
-                    return Barrier(member, "removes what a later package may bring back")
-            elif self._options(member) != self._options(chunk):
-                return Barrier(chunk, "has another fromrepo or install_recommends")
-        for earlier in self._doubtful:
-            source = "may provide a source" if chunk.low.get("sources") else None
-            if reason := source or hazards.is_about(earlier, chunk):
-                return Barrier(earlier, reason, vouchable=True)
+            return "refreshes the metadata"
+        installing = (member for member in self.members if not options.removes(member))
+        if any(self._options(member) != self._options(chunk) for member in installing):
+            return "has another fromrepo or install_recommends"
         return None
 
+    def _why_apart(self, chunk: Chunk) -> Barrier | None:
+        for member in self.members:
+            if options.removes(chunk) and "hold" in member.low:
+                return Barrier(member, "sets a hold, which bears on a later removal")
+            brought_back = options.removes(member) and not options.removes(chunk)
+            if brought_back and self._policy.settings.order != "graph":
+                return Barrier(member, "removes what a later package may bring back")
+        if chunk.low.get("sources") and self._unvouched:
+            return Barrier(self._unvouched[0], "may provide a source", vouchable=True)
+        return None if self._policy.aggregates(chunk) else self._unknown
+
     def _options(self, chunk: Chunk) -> object:
-        return options.of_the_transaction(chunk, self._family)
-
-
-def why_not_movable(chunk: Chunk, family: str) -> str | None:
-    """Why it cannot join another state's transaction, even once its requisites have finished."""
-    if reason := options.why_stock(chunk, family):
-        return f"runs through stock Salt: {reason}"
-    if gate := hazards.open_gate(chunk):
-        return f"has {gate}"
-    if chunk.unresolved:
-        return "has a requisite that cannot be found"
-    # 3006 and 3008 judge the other requisites differently.
-    return next((f"has {k}" for k in chunk.requisites if k not in ("require", "watch")), None)
+        return options.of_the_transaction(chunk, self._policy.family)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from pkgbatch.text import scrub
@@ -17,10 +17,11 @@ REQUISITES = (
 )
 
 Low = Mapping[str, Any]
+Numbered = Mapping[tuple[str, str], int]
+"""Maps the id and the kind of each state without an `order` to the one that Salt gave it."""
 
 _PLAINLY_NAMED = ("pkg", "file", "service", "user", "group")
 _FIRST_AUTOMATIC_ORDER = 10_000
-_ORDER_OF_LAST = 1_000_000
 
 remembered = lru_cache(maxsize=2**13)
 """For a judgement of a chunk: `explain` plays a run through many times."""
@@ -38,6 +39,8 @@ class Chunk:
     unresolved: bool = False
     """It names a requisite that we cannot find."""
     in_prereq: bool = False
+    explicit_order: object = None
+    """This is its `order`, unless that is only Salt's numbering of the states."""
 
     @property
     def kind(self) -> str:
@@ -54,33 +57,26 @@ class Chunk:
         is_plain = name != state_id and self.kind in _PLAINLY_NAMED and "://" not in name
         return scrub(f"{self.function} {state_id}{f' ({name})' if is_plain else ''}")
 
-    @cached_property
-    def follows_a_package(self) -> bool:
-        seen, trail = {self}, [self]
-        while trail:
-            targets = [target for target in trail.pop().targets if target not in seen]
-            if any(target.kind == "pkg" for target in targets):
-                return True
-            seen.update(targets)
-            trail += targets
-        return False
+    @property
+    def saltenv(self) -> str:
+        return str(self.low.get("saltenv") or self.low.get("__env__", "base"))
 
     @property
     def targets(self) -> list[Chunk]:
         return [target for targets in self.requisites.values() for target in targets]
 
-    @property
-    def explicit_order(self) -> int | None:
-        """Salt numbers the states that have no `order` from 10,000; `last` is past a million."""
-        order = self.low.get("order")
-        if isinstance(order, (int, float)):
-            return None if _FIRST_AUTOMATIC_ORDER <= order < _ORDER_OF_LAST else int(order)
-        return None if order is None else -1
-
 
 class Lowstate:
-    def __init__(self, lows: Iterable[Low]) -> None:
+    def __init__(self, lows: Iterable[Low], numbered: Numbered | None = None) -> None:
+        """Without `numbered`, the orders that Salt would have given out count as its own."""
         self.chunks = {tag_of(low): Chunk(low, tag_of(low)) for low in lows}
+        usual = range(_FIRST_AUTOMATIC_ORDER, _FIRST_AUTOMATIC_ORDER + len(self.chunks))
+        for chunk in self.chunks.values():
+            own = usual if numbered is None else [numbered.get((chunk.low["__id__"], chunk.kind))]
+            order = chunk.low.get("order")
+            # Each of a state's `names` adds a fraction.
+            order = int(order) if isinstance(order, float) else order
+            chunk.explicit_order = None if order in own else order
         self._by_name: dict[str, list[Chunk]] = defaultdict(list)
         self._by_sls: dict[str, list[Chunk]] = defaultdict(list)
         for chunk in self.chunks.values():

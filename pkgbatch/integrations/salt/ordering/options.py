@@ -56,6 +56,12 @@ def packages(chunk: Chunk) -> Mapping[str, str | None]:
     return {str(name): str(value) if value else None for pair in pairs for name, value in pair}
 
 
+def wishes(chunk: Chunk) -> dict[str, object]:
+    """Two states keep their order if they wish different things for one package."""
+    low, versions = chunk.low, packages(chunk) if chunk.kind == "pkg" else {}
+    return {n: (low["fun"], v, low.get("hold"), low.get("fromrepo")) for n, v in versions.items()}
+
+
 def of_the_transaction(chunk: Chunk, family: str) -> dict[str, object]:
     """States share a transaction only if these are equal. On rpm, Salt ignores recommends."""
     if removes(chunk) or family == "rpm":

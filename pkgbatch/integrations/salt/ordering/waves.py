@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pkgbatch.integrations.salt.ordering import hazards, options
-from pkgbatch.integrations.salt.ordering.gathering import why_not_movable
+from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
 
 
@@ -21,7 +21,7 @@ def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
     for chunk in lowstate.still_to_run(()):
         if stretch and (
             chunk.explicit_order != stretch[-1].explicit_order
-            or any(map(hazards.stops_the_run, (chunk, stretch[-1])))
+            or any(map(stops_the_run, (chunk, stretch[-1])))
         ):
             yield stretch
             stretch = []
@@ -58,8 +58,7 @@ def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
     wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
     for chunk in chunks:
         before[chunk] = [target for target in chunk.targets if target in before]
-        for name, version in options.packages(chunk).items() if chunk.kind == "pkg" else ():
-            wish = (chunk.low["fun"], version, chunk.low.get("hold"), chunk.low.get("fromrepo"))
+        for name, wish in options.wishes(chunk).items():
             before[chunk] += [earlier for earlier, other in wishes[name] if other != wish]
             wishes[name].append((chunk, wish))
     return before

@@ -36,6 +36,8 @@ def salt_package() -> object:
 
 
 class State(salt.state.State):  # type: ignore[misc]
+    numbered: dict[tuple[str, str], int] | None = None
+
     def call_chunks(self, chunks: list[Low], *args: Any, **kwargs: Any) -> Any:
         with self._running(chunks) as run:
             if run and run.settings.order == "graph" and not self.opts.get("test"):
@@ -64,7 +66,7 @@ class State(salt.state.State):  # type: ignore[misc]
         if chosen is None:
             yield None
             return
-        run = runs[self.instance_id] = Run(self, lows, chosen)
+        run = runs[self.instance_id] = Run(self, lows, self.numbered, chosen)
         try:
             yield run
         finally:
@@ -74,4 +76,22 @@ class State(salt.state.State):  # type: ignore[misc]
 class HighState(salt.state.HighState):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.state.__class__ = State  # Salt names its own class there, and ours adds no fields
+        self.state.__class__ = State  # Salt names its own class there.
+
+    def _handle_iorder(self, state: dict[str, Any]) -> Any:
+        """Notes the orders that Salt gives out here. Afterwards they look like the author's."""
+        lengths = {key: len(arguments) for key, arguments in _declarations(state)}
+        returned = super()._handle_iorder(state)
+        numbered = self.state.numbered = self.state.numbered or {}
+        for key, arguments in _declarations(state):
+            if len(arguments) > lengths[key]:
+                numbered[key] = arguments[-1]["order"]
+        return returned
+
+
+def _declarations(state: dict[str, Any]) -> Iterator[tuple[tuple[str, str], list[Any]]]:
+    """Yields the id, the kind and the arguments of each state in an SLS file."""
+    for name, kinds in state.items():
+        for kind, arguments in kinds.items() if isinstance(kinds, dict) else ():
+            if isinstance(arguments, list):
+                yield (name, kind), arguments

@@ -14,22 +14,29 @@ from pkgbatch.integrations.salt.settings import Settings
 
 if TYPE_CHECKING:
     from pkgbatch import PackageResult, PackageState, Session
+    from pkgbatch.footprints import Admit, Footprint
 
 States = Iterable[Mapping[str, Any]]
 
 
 class Manager:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, *, dry_run: bool = False) -> None:
+        self._settings, self._dry_run = settings, dry_run
+        self._environment: Mapping[str, str] = {}
         self._session: Session | None = None
         self._obstacle = ""
         self._told: set[str] = set()
         self._links: set[Path] = set()
 
     def start(self, module: PkgModule) -> bool:
-        """Whether it runs. If it does not, `news` says why."""
+        """Returns whether it runs. If it does not, `news` says why."""
+        # A worker is started ahead of its transaction, and a state may have set a variable since.
+        if self._session and module.environment != self._environment:
+            self._session.close()
+            self._session = None
         if self._session is None and not self._obstacle:
             try:
+                self._environment = module.environment
                 self._session = self._new_session(module)
             except pkgbatch.StartError as error:
                 self._obstacle = f"pkgbatch is not batching: {error}"
@@ -39,8 +46,12 @@ class Manager:
         from pkgbatch import providers
 
         on_apt = module.family == "apt"
-        name = self._settings.provider or ("apt" if on_apt else "yum")
-        provider = providers.create(name, module.environment)  # it starts while pydantic loads
+        provider = providers.create(  # It starts while pydantic loads.
+            self._settings.provider or module.command,
+            self._environment,
+            best=module.command.startswith("dnf"),
+            systemd_scope=module.wants_a_scope,
+        )
         try:
             from pkgbatch import Session
         except Exception as error:  # an old pydantic fails in many ways
@@ -51,9 +62,10 @@ class Manager:
         # Stock Salt, like apt-get, installs though a source has no lists.
         ignored = ["*"] if on_apt else []
         timeout = self._settings.lock_timeout
-        return Session(provider, False, refresh, timeout, ignore_repositories=ignored).__enter__()
+        session = Session(provider, self._dry_run, refresh, timeout, ignore_repositories=ignored)
+        return session.__enter__()
 
-    def install(self, states: States, later: States) -> dict[str, PackageResult]:
+    def install(self, states: States, later: States, admit: Admit) -> dict[str, PackageResult]:
         """Stops before a state that the session does not accept."""
         assert self._session
         accepted = []
@@ -61,7 +73,10 @@ class Manager:
             for state in states:
                 packages = list(map(self._without_its_url, state["packages"]))
                 accepted.append(pkgbatch.PackageState(**{**state, "packages": packages}))
-        return self._session.install_in_order(accepted, _valid(later))
+        return self._session.install_in_order(accepted, _valid(later), admit=admit)
+
+    def footprints(self, states: States) -> dict[str, Footprint]:
+        return self._session.footprints(_valid(states)) if self._session else {}
 
     def _without_its_url(self, item: Mapping[str, Any]) -> Mapping[str, Any]:
         """Salt names a download by its URL, with any token, and dpkg would log that name."""

@@ -37,9 +37,25 @@ class PkgModule(NamedTuple):
 
     @property
     def environment(self) -> dict[str, str]:
-        """What the `system-environment` setting or pillar gives the manager."""
+        """Returns the variables that Salt would give the manager, but for its path and locale."""
+        own = ("PATH", "LANGUAGE")
+        kept = {k: v for k, v in os.environ.items() if k not in own and not k.startswith("LC_")}
         given = salt.utils.environment.get_module_environment(self.namespace)
-        return {str(name): str(value) for name, value in given.items()}
+        variables = {**kept, **self.namespace.get("DPKG_ENV_VARS", {}), **given}
+        return {str(name): str(value) for name, value in variables.items()}
+
+    @property
+    def command(self) -> str:
+        return "apt" if self.family == "apt" else str(self.namespace["_yum"]())
+
+    @property
+    def wants_a_scope(self) -> bool:
+        return bool(self.namespace["__salt__"]["config.get"]("systemd.scope", True))
+
+    def failure_message(self, function: str) -> str:
+        """Returns the words with which this module raises when the manager fails."""
+        start = "Problem encountered" if self.family == "apt" else "Error occurred"
+        return f"{start} {'installing' if function == 'pkg.install' else 'removing'} package(s)"
 
 
 class Stock:

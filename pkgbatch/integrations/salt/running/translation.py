@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pkgbatch.integrations.salt.ordering import options
-from pkgbatch.integrations.salt.ordering.gathering import MustWait, Work
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
+from pkgbatch.integrations.salt.ordering.work import MustWait, Work
 from pkgbatch.integrations.salt.running.stock import Stock
 
 CHANGING = ("pkg.install", "pkg.remove", "pkg.purge")

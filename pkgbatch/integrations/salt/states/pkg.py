@@ -66,8 +66,8 @@ def _batching(function: str) -> _StateFunction:
 def _runner_for(function: str, low: dict[str, Any]) -> _StateFunction:
     from pkgbatch.integrations.salt.ordering.lowstate import tag_of
     from pkgbatch.integrations.salt.running import compiler
+    from pkgbatch.integrations.salt.running.state_call import StateCall
     from pkgbatch.integrations.salt.running.stock import Stock
-    from pkgbatch.integrations.salt.running.turn import Turn
 
     run = compiler.runs.get(globals()["__instance_id__"])
     if run is None:
@@ -77,7 +77,7 @@ def _runner_for(function: str, low: dict[str, Any]) -> _StateFunction:
     chunk = run.lowstate.chunks.get(tag_of({**low, "fun": low.get("sfun", function)}))
     if not (chunk and stock.module.family) or options.why_stock(chunk, stock.module.family):
         return stock.namespace["_stock"][function]  # type: ignore[no-any-return]
-    return functools.partial(Turn(run, chunk, stock, globals()["__running__"]).take, function)
+    return functools.partial(StateCall(run, chunk, stock, globals()["__running__"]).take, function)
 
 
 def _with_warning(function: _StateFunction, warning: str) -> _StateFunction:

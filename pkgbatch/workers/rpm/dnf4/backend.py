@@ -151,6 +151,9 @@ class Dnf4(Backend):
         )
         return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
 
+    def require_best(self) -> None:
+        self._base.conf.best = True
+
     @contextmanager
     def settling_for_less(self) -> Iterator[None]:
         conf = self._base.conf

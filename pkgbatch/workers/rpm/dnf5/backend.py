@@ -180,6 +180,9 @@ class Dnf5(Backend):
             )
         )
 
+    def require_best(self) -> None:
+        self._base.get_config().get_best_option().set(True)
+
     @contextmanager
     def settling_for_less(self) -> Iterator[None]:
         option = self._base.get_config().get_best_option()

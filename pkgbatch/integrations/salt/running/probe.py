@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from copy import deepcopy
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NoReturn
 
 import salt.state
 import salt.utils.args
 
-from pkgbatch.integrations.salt.ordering import hazards, options
-from pkgbatch.integrations.salt.ordering.gathering import MustWait, Work
+from pkgbatch.integrations.salt.ordering import conditions, options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
+from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.work import MustWait, Work
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, translate
+from pkgbatch.integrations.salt.settings import Settings
 
 _READING = (
     *("pkg.list_pkgs", "pkg.version", "pkg.normalize_name", "pkg_resource."),
@@ -30,9 +34,17 @@ def is_skipped(compiler: Any, chunk: Chunk) -> bool:
         return True
     if compiler._match_global_state_conditions(function, chunk.kind, low["name"]):
         return True
-    has_grain_gates = any(gate in low for gate in options.GATES) and not hazards.open_gate(chunk)
+    has_grain_gates = any(gate in low for gate in options.GATES) and not conditions.open_gate(chunk)
     # Judging a gate takes it apart.
     return has_grain_gates and bool(compiler._run_check(deepcopy(low))["result"])
+
+
+def policy_of(compiler: Any, settings: Settings, family: str) -> Policy:
+    def read(source: str, saltenv: str) -> str:
+        path = compiler.functions["cp.cache_file"](source, saltenv)
+        return os.fsdecode(Path(path).read_bytes()) if path else ""
+
+    return Policy(settings, family, compiler.functions["config.option"]("state_aggregate"), read)
 
 
 class _Called(BaseException):  # stock Salt's code catches much of `Exception`
@@ -40,7 +52,7 @@ class _Called(BaseException):  # stock Salt's code catches much of `Exception`
         self.name, self.arguments = name, arguments
 
 
-class Rehearsal:
+class StateProbe:
     def __init__(self, compiler: Any, stock: Stock, idle: set[Chunk]) -> None:
         """`idle` collects the states with nothing to do. Each is asked once: that can be slow."""
         self._compiler, self._stock, self._idle = compiler, stock, idle
@@ -91,5 +103,5 @@ class Rehearsal:
         return None
 
     def _saltenv(self, chunk: Chunk) -> str:
-        own = not self._compiler.opts.get("lock_saltenv") and chunk.low.get("saltenv")
-        return str(own or chunk.low.get("__env__", "base"))
+        locked = self._compiler.opts.get("lock_saltenv")
+        return str(chunk.low.get("__env__", "base")) if locked else chunk.saltenv

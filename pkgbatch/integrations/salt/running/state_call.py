@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from salt.exceptions import CommandExecutionError
 
-from pkgbatch.integrations.salt.ordering.gathering import MustWait, Results
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.running.early import Packages
+from pkgbatch.integrations.salt.ordering.work import MustWait, Results
+from pkgbatch.integrations.salt.running.packages import Packages
 from pkgbatch.integrations.salt.running.run import Run
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, names_in, translate
 
 
-class Turn:
+class StateCall:
     def __init__(self, run: Run, chunk: Chunk, stock: Stock, finished: Results) -> None:
         self._run, self._chunk, self._stock, self._finished = run, chunk, stock, finished
-        self._early = run.early
+        self._pending = run.pending
         self._refreshed = False
 
     def take(self, function: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         tag = self._chunk.tag
-        self._run.collected.discard(tag)  # it may be a retry
+        self._run.begin_turn(self._chunk, self._finished)
         try:
             returned = self._stock.function(function, self._stand_in)(*args, **kwargs)
         finally:
-            self._early.succeeded.pop(tag, None)
+            self._run.early.pop(tag, None)
+        if returned["result"] and not self._stock.namespace["__opts__"]["test"]:
+            self._pending.reveal(tag)
         if returned["changes"] and (news := self._run.manager.news()):
             returned.setdefault("warnings", []).extend(news)
         return returned
@@ -37,12 +38,12 @@ class Turn:
     def _stand_in(self, key: str) -> Callable[..., Any] | None:
         if key in CHANGING:
             return partial(self._change, key)
-        if key in ("pkg.list_pkgs", "pkg.version") and self._early.unreported:
+        if key in ("pkg.list_pkgs", "pkg.version") and self._pending.due:
             return self._version if key == "pkg.version" else self._list_pkgs
         return self._latest_version if key == "pkg.latest_version" else None
 
     def _visible(self) -> Packages:
-        return self._early.hide(Packages.read(self._stock.functions))
+        return self._pending.hide(Packages.read(self._stock.functions))
 
     def _list_pkgs(self, **arguments: Any) -> Any:
         if arguments.get("purge_desired"):
@@ -50,21 +51,21 @@ class Turn:
         return self._visible().removed if arguments.get("removed") else self._visible().installed
 
     def _version(self, *names: str, **arguments: Any) -> Any:
-        real, seen = self._stock.functions["pkg.version"](*names, **arguments), self._visible()
-        early = {
-            n: ",".join(seen.installed.get(n, ())) for n in self._early.unreported if n in names
-        }
+        real = self._stock.functions["pkg.version"](*names, **arguments)
+        hidden = self._pending.hidden(Packages.read(self._stock.functions))
+        early = {name: ",".join(hidden[name][0] or ()) for name in names if name in hidden}
         return {**real, **early} if isinstance(real, dict) else early.get(names[0], real)
 
     def _latest_version(self, *names: str, **arguments: Any) -> Any:
         """The real one answers for the host as it is, and not as Salt still sees it."""
         functions = self._stock.functions
-        hidden = self._early.hidden_versions(Packages.read(functions))
+        actual = Packages.read(functions)
+        hidden = {n: actual.installed.get(n, [""])[-1] for n in self._pending.hidden(actual)}
         answers = dict.fromkeys(names, "")
-        if not (self._early.succeeded.get(self._chunk.tag) and hidden.keys() >= set(names)):
+        if not (self._run.early.get(self._chunk.tag) and all(map(hidden.get, names))):
             self._refreshed |= bool(arguments.get("refresh"))
             real = functions["pkg.latest_version"](*names, **arguments)
-            if set(names).isdisjoint(self._early.unreported):
+            if hidden.keys().isdisjoint(names):
                 return real
             answers = {names[0]: real} if len(names) == 1 else real
         offers = {name: version or hidden.get(name, "") for name, version in answers.items()}
@@ -74,8 +75,9 @@ class Turn:
 
     def _change(self, key: str, name: str | None = None, **arguments: Any) -> dict[str, Any]:
         tag, names, before = self._chunk.tag, names_in(name, arguments), self._visible()
-        succeeded = self._early.succeeded.get(tag)
-        taken = self._early.reveal(tag, names if key == "pkg.install" else ())
+        succeeded = self._run.early.get(tag)
+        failure = self._pending.failure(tag, Packages.read(self._stock.functions))
+        taken = self._pending.reveal(tag, names if key == "pkg.install" else ())
         self._run.manager.mark_wanted(tag, taken)
 
         def changes() -> dict[str, Any]:
@@ -84,9 +86,14 @@ class Turn:
         if succeeded and self._holds_still(names, before):
             self._run.collected.add(tag)
             return changes()
-        # What failed ahead of its turn, or fails now, stock Salt tries in its own way.
-        if succeeded is not False and self._lead(name, arguments):
-            return changes()
+        if not failure and succeeded is not False:
+            is_done, failure = self._lead(name, arguments)
+            if is_done:
+                return changes()
+        if failure:
+            info = {"errors": [failure], "changes": changes()}
+            raise CommandExecutionError(self._stock.module.failure_message(key), info=info)
+        # What failed before any script ran, stock Salt tries in its own way.
         try:
             returned = self._stock.functions[key](name, **self._less_refresh(arguments))
         except CommandExecutionError as error:
@@ -101,18 +108,24 @@ class Turn:
             return not any(normal(name) in now.installed for name in names)
         return before.differing(now).issuperset(map(normal, names))
 
-    def _lead(self, name: str | None, arguments: dict[str, Any]) -> bool:
+    def _lead(self, name: str | None, arguments: dict[str, Any]) -> tuple[bool, str | None]:
+        """Returns whether the state has succeeded, and the message of a script that has failed."""
         if not self._run.manager.start(self._stock.module):
-            return False
-        with suppress(MustWait):
+            return False, None
+        # A converged run need not import what reads archives.
+        from pkgbatch.integrations.salt.running.batch import Batch, is_final
+
+        try:
             work = translate(self._chunk, self._stock, name, arguments)
-            if work.refresh:
-                age = arguments.get("cache_valid_time", 0)
-                self._stock.functions["pkg.refresh_db"](cache_valid_time=age)
-                self._refreshed = True
-            work = work._replace(refresh=self._refreshed)
-            return self._run.lead(self._chunk, work, self._stock, self._finished)
-        return False
+        except MustWait:
+            return False, None
+        if work.refresh:
+            age = arguments.get("cache_valid_time", 0)
+            self._stock.functions["pkg.refresh_db"](cache_valid_time=age)
+            self._refreshed = True
+        batch = Batch(self._run, self._chunk, self._stock, self._finished)
+        result = batch.install(work._replace(refresh=self._refreshed))
+        return bool(result and result.ok), result.comment if result and is_final(result) else None
 
     def _less_refresh(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {**arguments, "refresh": False} if self._refreshed else arguments

@@ -1,0 +1,82 @@
+"""Divides a transaction among its requests, as if each had had a native command of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.records.changeset import Changeset
+from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.transaction.commit import agrees
+from pkgbatch.engine.transaction.credit import credit
+from pkgbatch.footprints import Share
+from pkgbatch.footprints.reading import Move, Reader
+from pkgbatch.providers import Database, Fault
+from pkgbatch.report import Change
+from pkgbatch.workers.edges import reach
+
+Shares = Mapping[Request, Share]
+
+
+def shares_of(transaction: Transaction, changeset: Changeset, reader: Reader) -> Shares:
+    host, outcome = transaction.host, changeset.solution.outcome
+    archives = transaction.archives(changeset)
+    moves = {
+        key: Move(
+            key,
+            host.database.entry(key).versions,
+            entry.versions if entry.present else (),
+            archives.get(key, ()),
+        )
+        for key, entry in sorted(outcome.items())
+    }
+    planned = {key: Change(old=",".join(m.old), new=",".join(m.new)) for key, m in moves.items()}
+    shares = {}
+    for request, credited in credit(changeset, planned).items():
+        keys = [*credited.changes, *credited.dependencies]
+        read = partial(reader.footprint, [moves[key] for key in keys])
+        shares[request] = Share(request.state.id, keys, read, host.outages.unread)
+    return shares
+
+
+def at_fault(
+    shares: Shares, changeset: Changeset, faults: Sequence[Fault], host: Host
+) -> dict[Request, list[Fault]]:
+    """Gives each fault of a commit to the first request whose own command would have failed."""
+    outcome, found = changeset.solution.outcome, dict[Request, list[Fault]]()
+    for fault in faults:
+        keys = outcome.keys() & set(fault.packages)
+        in_place = all(agrees(host.database.entry(key), outcome[key]) for key in keys)
+        if fault.kind == "script" and in_place:  # dnf 4 only warns of a failed %post.
+            continue
+        owners = (request for request, share in shares.items() if keys & set(share.packages))
+        found.setdefault(next(owners, next(iter(shares))), []).append(fault)
+    return found
+
+
+def salvage_in_order(
+    shares: Shares,
+    transaction: Transaction,
+    changeset: Changeset,
+    faults: Sequence[Fault],
+    before: Database,
+) -> Collection[str]:
+    """Leaves a failed request's packages as its own command would, and finishes the others'.
+
+    Another request's new package is taken back if what it needs never came. The manager would
+    otherwise refuse to go on, or take that request for finished.
+    """
+    host, solution = transaction.host, changeset.solution
+    failed = at_fault(shares, changeset, faults, host)
+    spared = [key for request in failed for key in shares[request].packages]
+    absent = {
+        k for k in spared if solution.outcome[k].present and not host.database.entry(k).present
+    }
+    stranded = [
+        key
+        for key in solution.outcome
+        if key not in spared and not before.entry(key).present
+        if absent and absent.intersection(reach([key], [solution.requires]))
+    ]
+    return transaction.salvage_except(spared, stranded)

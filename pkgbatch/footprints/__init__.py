@@ -1,0 +1,7 @@
+"""What packages ship and run, as their archives show it. See docs/api.md."""
+
+from pkgbatch.footprints.footprint import Footprint
+from pkgbatch.footprints.manager import ManagerConfiguration
+from pkgbatch.footprints.order import Admit, Share, in_order, why_order_matters
+
+__all__ = ["Admit", "Footprint", "ManagerConfiguration", "Share", "in_order", "why_order_matters"]

@@ -1,0 +1,68 @@
+"""Finds the words and the paths in a script, and the paths inside any other file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import IO, NamedTuple
+
+MAX_SCRIPT_BYTES = 2**19
+
+_COMMENT = re.compile(r"^[ \t]*#(?!!).*", re.MULTILINE)
+_ASSIGNED = re.compile(r"\b(\w+)=|\b(?:for|read)[ \t]+(?:-r[ \t]+)?(\w+)")
+_CONSTANT = re.compile(r"\b(\w+)=[\"']?([\w./+@-]+)[\"']?(?=[\s;]|$)")
+_VARIABLE = re.compile(r"\$\{([\w@*]+)\}|\$([\w@*]\w*)")
+_COMPUTED = re.compile(r"\$\([^()\s]*\s[^()]*\)(?=[\w./-])|(?<=/)(\$\([^()]*\)|`[^`]*`|\$\{.*?\})")
+_TOKEN = re.compile(r"[\w.+@*?/-]+")
+_ROOTS = "etc|var|srv|opt|run|home|root|usr|tmp|mnt|boot|lib|lib64|bin|sbin"
+_EMBEDDED_PATH = re.compile(rf"/(?:{_ROOTS})/[\w.+@/-]{{1,255}}".encode())
+_OVERLAP = 512
+_BLOCK = 2**20
+
+
+class Script(NamedTuple):
+    words: frozenset[str]
+    """These are its bare words, and the last part of each path."""
+    paths: frozenset[str]
+    """These are absolute. A star stands for what is known only when the script runs."""
+
+
+@lru_cache(maxsize=2**12)
+def parse(text: str) -> Script:
+    code = _COMMENT.sub("", text)
+    # The inside of a substitution is code too, so the text is read with and without it.
+    plain = _with_values(code)
+    tokens = set(_TOKEN.findall(f"{plain} {_COMPUTED.sub('*', plain)}".replace('"', "")))
+    words = {token.rpartition("/")[2].strip("*") for token in tokens}
+    rooted = (token.lstrip("*") for token in tokens if re.match(r"\**/[\w.]", token))
+    return Script(frozenset(words - {""}), frozenset(map(os.path.normpath, rooted)))
+
+
+def _with_values(code: str) -> str:
+    """Puts in each variable that is set once and to a constant, and a star for any other."""
+    times_set = Counter(name or loop for name, loop in _ASSIGNED.findall(code))
+    values = {name: value for name, value in _CONSTANT.findall(code) if times_set[name] == 1}
+    return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], "*"), code)
+
+
+def is_shell(text: str) -> bool:
+    """A file without an interpreter is one that a script sources, or a systemd unit."""
+    return not text.startswith("#!") or bool(re.match(r"#!.*\b(ba|da)?sh\b", text))
+
+
+class Program(NamedTuple):
+    text: str
+    """This is empty for a binary, and for a file that is too long to be a script."""
+    paths: frozenset[str]
+
+
+def read_program(stream: IO[bytes]) -> Program:
+    first = stream.read(_BLOCK)
+    paths, block, tail = set(), first, b""
+    while block:
+        paths.update(_EMBEDDED_PATH.findall(tail + block))
+        tail, block = block[-_OVERLAP:], stream.read(_BLOCK)
+    is_text = len(first) <= MAX_SCRIPT_BYTES and b"\0" not in first
+    return Program(os.fsdecode(first) if is_text else "", frozenset(map(os.fsdecode, paths)))

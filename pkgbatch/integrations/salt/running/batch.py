@@ -1,0 +1,104 @@
+"""The transaction that one state leads, and that later states may join."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pkgbatch.footprints import Share
+from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering.admission import Admission, waiting_states
+from pkgbatch.integrations.salt.ordering.gathering import Gathering, Member
+from pkgbatch.integrations.salt.ordering.lowstate import Chunk
+from pkgbatch.integrations.salt.ordering.work import Results, Work
+from pkgbatch.integrations.salt.running import pending
+from pkgbatch.integrations.salt.running.packages import Packages
+from pkgbatch.integrations.salt.running.probe import StateProbe, is_skipped, policy_of
+from pkgbatch.integrations.salt.running.run import Run
+from pkgbatch.integrations.salt.running.stock import Stock
+from pkgbatch.integrations.salt.running.translation import to_download
+
+if TYPE_CHECKING:
+    from pkgbatch import PackageResult
+
+_log = logging.getLogger(__name__)
+
+
+class Batch:
+    def __init__(self, run: Run, leader: Chunk, stock: Stock, finished: Results) -> None:
+        self._run, self._leader, self._stock, self._finished = run, leader, stock, finished
+        self._policy = policy_of(run.compiler, run.settings, str(stock.module.family))
+        self._before = Packages.read(stock.functions)
+        self._admitted: set[str] = set()
+
+    def install(self, work: Work) -> PackageResult | None:
+        """Returns the leader's result, unless the session does not take its state."""
+        run, leader = self._run, self._leader
+        later = [
+            chunk
+            for chunk in run.lowstate.still_to_run(self._finished)
+            if chunk.tag != leader.tag and chunk.tag not in run.early
+        ]
+        probe = StateProbe(run.compiler, self._stock, run.idle)
+        gathering = Gathering(self._policy, self._finished, probe)
+        barrier = gathering.gather(leader, work, () if run.compiler.opts.get("failhard") else later)
+        members = gathering.members
+        unread = [chunk for chunk in waiting_states(members) if chunk.tag not in run.footprints]
+        run.footprints.update(run.manager.footprints(self._downloads(unread)))
+
+        self._admission = Admission(self._policy, members, run.footprints)
+        rest = self._downloads([chunk for chunk in later if chunk not in members])
+        results = run.manager.install(map(_state_of, members.values()), rest, self._admit)
+        ending = self._admission.barrier or barrier or "no more may join"
+        _log.info("pkgbatch ran %d of %d states together; %s", len(results), len(members), ending)
+        self._note(results)
+        return results.get(leader.tag)
+
+    def _admit(self, shares: Sequence[Share]) -> int:
+        count = self._admission.count(shares)
+        early = [share for share in shares if share.id != self._leader.tag]
+        if early and count == len(shares):
+            try:
+                self._run.pending.expect(self._before, {s.id: s.packages for s in shares})
+            except OSError as error:  # A change that a kill could lose is not made early.
+                _log.warning("pkgbatch is not batching: %s: %s", pending.PATH, error.strerror)
+                return len(shares) - len(early)
+            self._admitted.update(share.id for share in shares)
+        return count
+
+    def _note(self, results: Mapping[str, PackageResult]) -> None:
+        run, leader = self._run, self._leader.tag
+        for cached in ("pkg.list_pkgs", "pkg._avail"):
+            self._stock.namespace["__context__"].pop(cached, None)
+        failures = {tag: result.comment for tag, result in results.items() if is_final(result)}
+        if self._admitted:
+            run.pending.settle(Packages.read(self._stock.functions), self._admitted, failures)
+            run.pending.reveal(leader)
+            run.pending.due = {*run.pending.due, *self._admitted}
+        succeeded = [tag for tag, result in results.items() if result.ok]
+        # For each later state, apt-get tries a failed script again, and stock Salt reports that.
+        if failures and self._policy.family == "apt":
+            before_it = list(results)[: list(results).index(list(failures)[-1])]
+            succeeded = [tag for tag in succeeded if tag in before_it]
+        run.early.update({tag: tag in succeeded for tag in {*self._admitted, *results} - {leader}})
+        for result in (r for r in results.values() if not r.ok and r.id not in failures):
+            _log.info("pkgbatch leaves %s to stock Salt: %s", result.id, result.comment)
+
+    def _downloads(self, chunks: Sequence[Chunk]) -> Iterator[dict[str, Any]]:
+        run, family = self._run, self._policy.family
+        for chunk in chunks:
+            if options.why_stock(chunk, family) or options.removes(chunk) or chunk in run.idle:
+                continue
+            if not chunk.low.get("sources") and not is_skipped(run.compiler, chunk):
+                yield to_download(chunk, family)
+
+
+def is_final(result: PackageResult) -> bool:
+    """The state failed while its scripts ran, and trying again would run them twice."""
+    return not result.ok and result.transaction is not None and result.reason != "interrupted"
+
+
+def _state_of(member: Member) -> dict[str, Any]:
+    """Stock Salt removes whatever is in the way. That must not happen ahead of another state."""
+    return {**member.work.state, "allow_remove": member.in_place}

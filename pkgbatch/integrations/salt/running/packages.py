@@ -1,0 +1,40 @@
+"""The installed packages, as Salt lists them and reports their changes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from salt.utils.data import compare_dicts
+
+from pkgbatch.integrations.salt.running.stock import Functions
+
+Versions = dict[str, list[str]]
+Entry = tuple[Any, Any]
+"""These are one package's versions in each of the two lists, or None."""
+
+
+class Packages(NamedTuple):
+    installed: Versions
+    removed: Versions
+    """On apt, these are the packages that are not yet purged."""
+
+    @classmethod
+    def read(cls, functions: Functions) -> Packages:
+        listing = functions["pkg.list_pkgs"]
+        return cls(listing(versions_as_list=True), listing(versions_as_list=True, removed=True))
+
+    def entry(self, name: str) -> Entry:
+        return self.installed.get(name), self.removed.get(name)
+
+    def differing(self, other: Packages) -> set[str]:
+        names = {name for listing in (*self, *other) for name in listing}
+        return {name for name in names if self.entry(name) != other.entry(name)}
+
+    def changes_since(self, before: Packages, *, purge: bool) -> dict[str, Any]:
+        """Returns them in the shape of `pkg.install` and `pkg.remove`, or of `pkg.purge`."""
+        installed, removed = map(compare_dicts, map(_joined, before), map(_joined, self))
+        return {"removed": removed, "installed": installed} if purge else dict(installed)
+
+
+def _joined(versions: Versions) -> dict[str, str]:
+    return {name: ",".join(each) for name, each in versions.items()}
