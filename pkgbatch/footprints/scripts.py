@@ -16,6 +16,7 @@ _CONSTANT = re.compile(r"\b(\w+)=[\"']?([\w./+@-]+)[\"']?(?=[\s;]|$)")
 _VARIABLE = re.compile(r"\$\{([\w@*]+)\}|\$([\w@*]\w*)")
 _COMPUTED = re.compile(r"\$\([^()\s]*\s[^()]*\)(?=[\w./-])|(?<=/)(\$\([^()]*\)|`[^`]*`|\$\{.*?\})")
 _TOKEN = re.compile(r"[\w.+@*?/-]+")
+_ENTERED = re.compile(r"\b(?:cd|pushd)[ \t]+[\"']?\**(/[\w.+@*/-]+)")
 _ROOTS = "etc|var|srv|opt|run|home|root|usr|tmp|mnt|boot|lib|lib64|bin|sbin"
 _EMBEDDED_PATH = re.compile(rf"/(?:{_ROOTS})/[\w.+@/-]{{1,255}}".encode())
 _OVERLAP = 512
@@ -36,7 +37,9 @@ def parse(text: str) -> Script:
     plain = _with_values(code)
     tokens = set(_TOKEN.findall(f"{plain} {_COMPUTED.sub('*', plain)}".replace('"', "")))
     words = {token.rpartition("/")[2].strip("*") for token in tokens}
-    rooted = (token.lstrip("*") for token in tokens if re.match(r"\**/[\w.]", token))
+    rooted = [token.lstrip("*") for token in tokens if re.match(r"\**/[\w.]", token)]
+    relative = [token for token in tokens if re.match(r"(\.+/)*\w", token)]
+    rooted += [f"{folder}/{token}" for folder in _ENTERED.findall(plain) for token in relative]
     return Script(frozenset(words - {""}), frozenset(map(os.path.normpath, rooted)))
 
 

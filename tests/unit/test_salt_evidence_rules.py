@@ -120,7 +120,8 @@ def test_it_stays_behind_a_service_that_would_load_its_plugin():
     [
         ("[ -e /usr/share/shop/x ] && a-register", b("/usr/share/shop/x"), "which b ships"),
         ("run-parts /usr/share/shop", b("/usr/share/shop/b"), "which b ships"),
-        ("ls /usr/share/sh*/b", b("/usr/share/shop/b"), "b ships /usr/share/shop/b"),
+        ("ls /usr/share/sh*/x", b("/usr/share/shop/x"), "b ships /usr/share/shop/x"),
+        ("cd /usr/share && cat shop/x", b("/usr/share/shop/x"), "which b ships"),
         ("command -v shopd", b("/usr/sbin/shopd"), "names shopd, of b"),
         ("dpkg-query -W b", b(), "names b, of b"),
         ("echo a >> /var/log/shop", b(script="echo 2 >> /var/log/shop"), "both name /var/log/shop"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from pkgbatch.footprints import Admit, Footprint
 
 States = Iterable[Mapping[str, Any]]
+
+_log = logging.getLogger(__name__)
 
 
 class Manager:
@@ -94,12 +97,16 @@ class Manager:
             self._session.check([{"id": f"marks of {tag}", "packages": names}])
 
     def news(self) -> list[str]:
-        """The warnings that no state has carried yet."""
+        """Returns what no state has carried yet. Stock Salt would not carry the mere warnings."""
         report = self._session and self._session.report()
-        known = [*report.warnings, *report.errors] if report else [self._obstacle]
-        news = [message for message in known if message and message not in self._told]
-        self._told.update(news)
-        return news
+        for message in self._untold(report.warnings if report else ()):
+            _log.warning("pkgbatch: %s", message)
+        return self._untold(report.errors if report else [self._obstacle])
+
+    def _untold(self, messages: Iterable[str]) -> list[str]:
+        untold = [message for message in messages if message and message not in self._told]
+        self._told.update(untold)
+        return untold
 
     def close(self) -> None:
         if self._session:
