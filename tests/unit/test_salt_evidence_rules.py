@@ -32,7 +32,7 @@ def split(between, *archives):
         (FLAT, b(script="cat /etc/site.conf"), "names /etc/site.conf"),
         (FLAT, b(script='N=site; . "/etc/${N}.conf"'), "names /etc/site.conf"),
         (FLAT, b(script="cat /etc/$(hostname -s).conf"), "names /etc/*.conf"),
-        (FLAT, b(script="cd /etc; cat site.conf"), "names site.conf"),
+        (FLAT, b(script="cd $1; cat site.conf"), "names site.conf"),
         (SITE, b(script='cat "$DPKG_ROOT"/etc/shop/my.cnf'), "names a path in /etc/shop"),
         (
             SITE,
