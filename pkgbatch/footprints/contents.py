@@ -44,6 +44,9 @@ class Contents:
     activates: set[str] = field(default_factory=set)
     """These are the named triggers that it fires without a script."""
     triggers: list[Trigger] = field(default_factory=list)
+    recommends: set[str] = field(default_factory=set)
+    conflicts: set[str] = field(default_factory=set)
+    """Both are names of packages or of what they provide."""
     doubt: str = ""
     """This says why the rest is not known."""
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import tarfile
 from collections.abc import Iterator
+from email.parser import HeaderParser
 from pathlib import Path
 from typing import IO
 
 from pkgbatch.footprints.contents import Contents, Trigger, Unreadable, output_of
 
 _INFO = Path("/var/lib/dpkg/info")
+_RELATED = re.compile(r"(?:^|[,|])\s*([\w.+-]+)")
 
 
 def add_archive(contents: Contents, archive: str) -> None:
@@ -24,6 +27,11 @@ def add_archive(contents: Contents, archive: str) -> None:
     contents.activates |= _declared(control.get("/triggers", ""), "activate")
     if watched := _declared(control.get("/triggers", ""), "interest"):
         contents.triggers.append(Trigger(contents.package, watched, control.get("/postinst", "")))
+    fields = HeaderParser().parsestr(control.get("/control", ""))
+    contents.recommends.update(_RELATED.findall(fields.get("Recommends", "")))
+    contents.conflicts.update(
+        _RELATED.findall(f"{fields['Conflicts'] or ''},{fields['Breaks'] or ''}")
+    )
     for path, member, stream in _members(archive, "--fsys-tarfile"):
         (contents.folders if member.isdir() else contents.files).add(path)
         contents.accounts.update((member.uname, member.gname))

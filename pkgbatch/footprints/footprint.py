@@ -110,6 +110,15 @@ class Footprint:
             starters |= {"systemctl", "service"}
         return next((f"{key} starts a service" for key in _owners(starters, self.words)), None)
 
+    def drives_out(self, earlier: Footprint) -> str | None:
+        """A joint solve leaves such a package out, and separate commands install it first."""
+        liked = {name: c.package for c in earlier._contents for name in c.recommends}
+        present = set(earlier.packages)
+        for each in self._contents:
+            for name in sorted(each.conflicts & liked.keys() - present):
+                return f"{liked[name]} recommends {name}, and {each.package} conflicts with it"
+        return None
+
     def has_service(self, name: str) -> str | None:
         """An instance such as getty@tty1 counts as its template."""
         units = (path for path in self.files if _UNIT.fullmatch(path))

@@ -52,10 +52,10 @@ def in_order(shares: Sequence[Share]) -> int:
     return len(shares)
 
 
-def why_order_matters(one: Footprint, other: Footprint) -> str | None:
-    directions = [pair for pair in ((one, other), (other, one)) if pair[0].runs_a_script()]
+def why_order_matters(earlier: Footprint, later: Footprint) -> str | None:
+    directions = [pair for pair in ((earlier, later), (later, earlier)) if pair[0].runs_a_script()]
     checks = (check(*pair) for check in (_looks_at, _name_one_path) for pair in directions)
-    return next(chain(_both(one, other), *checks), None)
+    return later.drives_out(earlier) or next(chain(_both(earlier, later), *checks), None)
 
 
 def _both(one: Footprint, other: Footprint) -> Iterator[str]:

@@ -16,6 +16,7 @@ _ON_INSTALL = ("PRETRANS", "PREIN", "POSTIN", "POSTTRANS")
 _ON_ERASE = ("PREUNTRANS", "PREUN", "POSTUN", "POSTUNTRANS")
 _WATCHED = ("TRIGGERNAME", "FILETRIGGERNAME", "TRANSFILETRIGGERNAME")
 _TRIGGERED = ("TRIGGERSCRIPTS", "FILETRIGGERSCRIPTS", "TRANSFILETRIGGERSCRIPTS")
+_RELATIONS = ("RECOMMENDNAME", "CONFLICTNAME", "OBSOLETENAME")
 _END_OF_VALUE, _END_OF_TAG, _END_OF_HEADER = "\x1f", "\x1e", "\x1d"
 _CPIO_HEADER_BYTES = 110
 
@@ -23,11 +24,13 @@ Header = dict[str, list[str]]
 
 
 def add_archive(contents: Contents, archive: str) -> None:
-    tags = (*_FILES, *_with_interpreters(_ON_INSTALL), *_WATCHED, *_TRIGGERED)
+    tags = (*_FILES, *_with_interpreters(_ON_INSTALL), *_WATCHED, *_TRIGGERED, *_RELATIONS)
     # rpm expands macros and globs in a path, so it gets a descriptor.
     with open(archive, "rb") as stream:
         (header,) = _query(tags, ["--nomanifest", "--package", "/dev/stdin"], stream)
     _add_header(contents, header, _ON_INSTALL)
+    contents.recommends.update(header["RECOMMENDNAME"])
+    contents.conflicts.update(header["CONFLICTNAME"], header["OBSOLETENAME"])
     if trigger := _trigger_of(contents.package, header):
         contents.triggers.append(trigger)
         contents.scripts.append(trigger.script)  # It also runs for what is already installed.

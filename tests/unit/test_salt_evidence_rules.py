@@ -138,6 +138,12 @@ def test_packages_whose_scripts_may_notice_each_other_keep_their_order(script, o
         assert batches(pkg("a"), pkg("b"), archives=archives, **word) == [["a", "b"]]
 
 
+def test_a_package_waits_for_the_recommendation_that_it_would_drive_out():
+    first = footprint("a", recommends={"mta"})
+    assert "a recommends mta, and b conflicts" in split([], first, b(conflicts={"mta"}))
+    assert split([], footprint("a", conflicts={"mta"}), b(recommends={"mta"})) is None
+
+
 def test_packages_with_one_file_keep_their_order_and_others_share():
     assert "both have /opt/x" in split([], footprint("a", "/opt/x"), b("/opt/x"))
     usual = "[ -d /run/systemd/system ] && /bin/true >/dev/null; mkdir /var/lib/{0}-data"
