@@ -86,3 +86,24 @@ def test_a_substitute_for_a_removed_package_is_not_credited_to_an_earlier_state(
             [state("either"), state("left", ensure="removed")], admit=len
         )
     assert [list(result.dependencies) for result in results.values()] == [[], ["right"]]
+
+
+def test_the_caller_sees_each_states_packages_and_admits_the_leading_ones(provider, machine):
+    proposals = []
+
+    def admit(shares):
+        proposals.append({share.id: sorted(share.packages) for share in shares})
+        return 2
+
+    with Session(provider) as session:
+        results = session.install_in_order(map(state, ("alpha", "app", "bravo")), admit=admit)
+    assert proposals[0] == {"alpha": ["alpha"], "app": ["app", "lib"], "bravo": ["bravo"]}
+    assert (list(results), machine.commits) == (["alpha", "app"], [["alpha", "app", "lib"]])
+
+
+def test_without_archives_to_read_each_state_runs_alone(provider, machine):
+    with Session(provider) as session:
+        assert list(session.install_in_order([state("alpha"), state("bravo")])) == ["alpha"]
+        (footprint,) = session.footprints([state("bravo"), state("typo")]).values()
+    assert footprint.doubt == "the archive of bravo is not at hand"
+    assert machine.commits == [["alpha"]]

@@ -93,6 +93,14 @@ def _is_same_build(one, other):
     return (one.version, one.arch) == (other.version, other.arch)
 
 
+def at_hand(backend, package):
+    # type: (Backend, Rpm) -> str
+    """Returns its file if a dry run can read that without a download, and otherwise nothing."""
+    local = [url[len("file:") :] for url in backend.locations(package) if url.startswith("file:")]
+    paths = list(filter(os.path.exists, [backend.path(package)] + local))
+    return paths[0] if paths else cached(backend, key(package), package.version)
+
+
 def cached(backend, name, version):
     # type: (Backend, str, str) -> str
     start = "%s-%s." % (split_arch(name, None)[0], version.rpartition(":")[2])

@@ -218,9 +218,10 @@ class RpmWorker(object):
         # type: () -> Dict[str, List[str]]
         paths = {}  # type: Dict[str, List[str]]
         for package in self._solver.moves.incoming:
-            path = self._backend.path(package)
-            if self._scope.dry_run and not os.path.exists(path):  # Its cache is only a copy.
-                path = self.cached(key(package), package.version)
+            dry_run = self._scope.dry_run
+            path = (
+                builds.at_hand(self._backend, package) if dry_run else self._backend.path(package)
+            )
             if path:
                 paths.setdefault(key(package), []).append(path)
         return paths
