@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pkgbatch.plan.graph import Graph
     from pkgbatch.plan.model import Plan
     from pkgbatch.plan.states import Package, PackageState, RepositoryState, State, Step
+    from pkgbatch.protocol.secret import Secret
     from pkgbatch.report import (
         Change,
         PackageResult,
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
     from pkgbatch.stored.lockfile import Lock
     from pkgbatch.stored.runs import Run, find_run, history, iter_history
-    from pkgbatch.workers.secret import Secret
 
 __all__ = [
     "Batch",
@@ -122,7 +122,7 @@ _HOMES = {
     "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
     "stored.lockfile": ("Lock",),
     "stored.runs": ("Run", "find_run", "history", "iter_history"),
-    "workers.secret": ("Secret",),
+    "protocol.secret": ("Secret",),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name

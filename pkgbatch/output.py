@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 
 from pkgbatch.errors import Origin, PlanError, Problem, StartError
+from pkgbatch.filesystem import files, leftovers
 from pkgbatch.stored import run_files
 from pkgbatch.text import quote
-from pkgbatch.workers.runtime import files, leftovers
 
 __all__ = ["Output", "write_own_file"]
 

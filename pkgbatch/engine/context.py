@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol
 
 from pkgbatch.events import Event, Notice, Progress
+from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
-from pkgbatch.workers.scrubber import Scrubber
 
 if TYPE_CHECKING:
     from pkgbatch.stored.lockfile import Lock

@@ -9,9 +9,9 @@ from pkgbatch.errors import PlanError, Problem
 from pkgbatch.plan.secrets import Check, Reference, secrets_in
 from pkgbatch.plan.sources import KeyPath
 from pkgbatch.plan.states.base import BaseState
+from pkgbatch.protocol.scrubber import Scrubber
+from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 from pkgbatch.text import quote
-from pkgbatch.workers.scrubber import Scrubber
-from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 AnyState = TypeVar("AnyState", bound=BaseState)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pkgbatch.plan import constraints
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.graph import Graph
-from pkgbatch.workers.answers import is_pattern
+from pkgbatch.protocol.names import is_pattern
 
 MAX_VERSIONS = 100
 """Asked of one package in one plan. Each is compared with every other."""

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
 
 from pkgbatch.plan.sources import KeyPath
+from pkgbatch.protocol.secret import MASK, Secret
 from pkgbatch.text import quote, suggestion
-from pkgbatch.workers.secret import MASK, Secret
 
 MAX_BYTES = 2**16
 """Half of what Linux allows one variable."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from pkgbatch.workers.secret import MASK
+from pkgbatch.protocol.secret import MASK
 
 
 def _without_input(validate: Callable[..., Any]) -> Callable[..., Any]:

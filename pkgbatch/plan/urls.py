@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
 
-from pkgbatch.workers.secret import MASK, Secret
+from pkgbatch.protocol.secret import MASK, Secret
 
 _PARTS = re.compile(r"([^:/]*:)?(?:(//)(?:([^/?]*)@)?([^/?#]*))?([^?]*)(?:\?(.*))?", re.DOTALL)
 _IN_TEXT = re.compile(r"[a-z][a-z0-9+.-]{0,30}://\S*[^\s'\",.:;)\]]")

@@ -1,17 +1,7 @@
 """The interface between the engine and a package manager. See docs/providers.md."""
 
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.providers.interface import (
-    CanDiagnose,
-    CanPretend,
-    Locked,
-    Observer,
-    Provider,
-    ProviderError,
-    Unsolvable,
-)
-from pkgbatch.providers.registry import create, names
-from pkgbatch.workers.protocol import (
+from pkgbatch.protocol.records import (
     Commit,
     Database,
     Entry,
@@ -22,7 +12,17 @@ from pkgbatch.workers.protocol import (
     Standing,
     Want,
 )
-from pkgbatch.workers.scrubber import Scrubber
+from pkgbatch.protocol.scrubber import Scrubber
+from pkgbatch.providers.interface import (
+    CanDiagnose,
+    CanPretend,
+    Locked,
+    Observer,
+    Provider,
+    ProviderError,
+    Unsolvable,
+)
+from pkgbatch.providers.registry import create, names
 
 __all__ = [
     "CanDiagnose",

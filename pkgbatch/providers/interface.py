@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.workers.answers import words_of
-from pkgbatch.workers.protocol import (
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import (
     Build,
     Commit,
     Database,
@@ -25,7 +25,7 @@ from pkgbatch.workers.protocol import (
     Transcript,
     Want,
 )
-from pkgbatch.workers.scrubber import Scrubber
+from pkgbatch.protocol.scrubber import Scrubber
 
 
 class ProviderError(PkgbatchError):

@@ -10,21 +10,10 @@ from contextlib import suppress
 from typing import Any, cast
 
 from pkgbatch.errors import StartError
+from pkgbatch.filesystem import leftovers
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.providers import systemd
-from pkgbatch.providers.bootstrap import command_line, install_bindings
-from pkgbatch.providers.interface import (
-    Listener,
-    Observer,
-    Provider,
-    ProviderError,
-    SolverCrash,
-    Unsolvable,
-)
-from pkgbatch.providers.managers import PackageManager, find_command
-from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
-from pkgbatch.providers.scratch import Scratch
-from pkgbatch.workers.protocol import (
+from pkgbatch.protocol.records import (
+    ABANDONABLE,
     Build,
     Commit,
     Database,
@@ -40,8 +29,19 @@ from pkgbatch.workers.protocol import (
     Transcript,
     Want,
 )
-from pkgbatch.workers.runtime import leftovers
-from pkgbatch.workers.runtime.lifeline import ABANDONABLE
+from pkgbatch.providers import systemd
+from pkgbatch.providers.bootstrap import command_line, install_bindings
+from pkgbatch.providers.interface import (
+    Listener,
+    Observer,
+    Provider,
+    ProviderError,
+    SolverCrash,
+    Unsolvable,
+)
+from pkgbatch.providers.managers import PackageManager, find_command
+from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
+from pkgbatch.providers.scratch import Scratch
 
 
 class NoBindings(StartError):

@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, cast
 
+from pkgbatch.protocol.encoding import decode, encode
+from pkgbatch.protocol.records import Call, Error, Progress
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.providers.interface import Locked, Observer, ProviderError, Unsolvable
-from pkgbatch.workers.protocol import Call, Error, Progress
-from pkgbatch.workers.record import decode, encode
-from pkgbatch.workers.secret import Secret
 
 _LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "workers", "launch.py")
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -9,9 +9,9 @@ import signal
 import tempfile
 from contextlib import suppress
 
+from pkgbatch.filesystem import files, leftovers
+from pkgbatch.protocol.records import Folders
 from pkgbatch.providers.interface import ProviderError
-from pkgbatch.workers.protocol import Folders
-from pkgbatch.workers.runtime import files, leftovers
 
 _PASSABLE = 0o711
 """The manager's download user must reach the folders that are lent to it."""

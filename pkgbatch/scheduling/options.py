@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pkgbatch.plan.states import PackageState
-from pkgbatch.workers.secret import Secret
+from pkgbatch.protocol.secret import Secret
 
 
 class Options(NamedTuple):

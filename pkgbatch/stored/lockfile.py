@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_vali
 
 from pkgbatch import os_release
 from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.filesystem import files
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
 from pkgbatch.plan.states.base import matching
@@ -17,7 +18,6 @@ from pkgbatch.plan.urls import shortened
 from pkgbatch.stored import formats
 from pkgbatch.stored.formats import Stored
 from pkgbatch.text import listing, quote
-from pkgbatch.workers.runtime import files
 
 # These reach the managers' settings, so none may be a pattern or hold a line break.
 Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]

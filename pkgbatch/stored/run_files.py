@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pkgbatch.errors import StartError
-from pkgbatch.workers.runtime import files
+from pkgbatch.filesystem import files
 
 VARIABLE = "PKGBATCH_HISTORY"
 MAX_RUNS = 500

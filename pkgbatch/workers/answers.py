@@ -4,12 +4,12 @@ from __future__ import absolute_import
 
 import re
 
-from pkgbatch.workers import scrubber
-from pkgbatch.workers.protocol import Fault, Standing
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.records import Fault, Standing
 
 MYPY = False
 if MYPY:
-    from typing import Iterable, List, Literal, Optional, Sequence
+    from typing import Iterable, Literal, Optional, Sequence
 
     from pkgbatch.errors import Reason
 
@@ -39,17 +39,6 @@ class Locked(WorkerError):
 
 class Unsolvable(WorkerError):
     kind = reason = "unsolvable"
-
-
-def is_pattern(target):
-    # type: (str) -> bool
-    return not set("*?[").isdisjoint(target)
-
-
-def words_of(message):
-    # type: (str) -> List[str]
-    """Those of a manager's message that may be packages."""
-    return [word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", message)]
 
 
 def standing(met, packages, version="", note=""):

@@ -11,7 +11,7 @@ MYPY = False
 if MYPY:
     from typing import Callable, Iterable, Iterator, Sequence
 
-    from pkgbatch.workers.protocol import Standing, Want
+    from pkgbatch.protocol.records import Standing, Want
 
 _LETTERS = string.ascii_lowercase + string.digits + "-.+"
 _SHORTEST, _LONGEST = 4, 80  # among shorter names, everything is one slip from something

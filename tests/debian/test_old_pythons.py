@@ -6,12 +6,14 @@ import re
 from containers import images
 from containers.podman import LIMITS, PODMAN, call
 
-WORKERS = images.ROOT / "pkgbatch" / "workers"
+OLD_PYTHON = ("workers", "protocol", "filesystem")
+SOURCE = images.ROOT / "pkgbatch"
 PLUGINS = images.ROOT / "pkgbatch" / "integrations" / "ansible" / "plugins"
 
 
 def test_every_worker_and_the_ansible_module_have_the_syntax_of_python_3_6():
-    for path in [*WORKERS.rglob("*.py"), *PLUGINS.glob("module*/*.py")]:
+    workers = (path for name in OLD_PYTHON for path in (SOURCE / name).rglob("*.py"))
+    for path in [*workers, *PLUGINS.glob("module*/*.py")]:
         source = path.read_text()
         assert ast.parse(source, path, feature_version=(3, 6)).body
         assert "import annotations" not in source
@@ -24,17 +26,19 @@ import glob, importlib, sys, types
 sys.dont_write_bytecode = True
 sys.modules["pkgbatch"] = types.ModuleType("pkgbatch")
 sys.modules["pkgbatch"].__path__ = ["/pkgbatch"]
-folders = ["/pkgbatch/workers" + folder for folder in ("", "/runtime", "/rpm")]
+names = ("protocol", "filesystem", "workers", "workers/runtime", "workers/rpm")
+folders = ["/pkgbatch/" + name for name in names]
 shared = [path for folder in folders for path in glob.glob(folder + "/*.py")]
 for path in shared + glob.glob("/pkgbatch/workers/rpm/yum3/*.py"):
     compile(open(path).read(), path, "exec")
 for path in shared:
     importlib.import_module(path[1:-3].replace("/", "."))
-from pkgbatch.workers import protocol, record
-call = protocol.Call("solve", {"wants": (protocol.Want("name", "jq", hold=True),)})
-assert record.decode(record.encode(call)) == call
+from pkgbatch.protocol import records
+from pkgbatch.protocol import encoding
+call = records.Call("solve", {"wants": (records.Want("name", "jq", hold=True),)})
+assert encoding.decode(encoding.encode(call)) == call
 print(sys.version_info[:2])
 """
-    image, volume = images.bootstrap("bullseye", "python2.7"), f"{WORKERS}:/pkgbatch/workers:ro"
+    image, volume = images.bootstrap("bullseye", "python2.7"), f"{SOURCE}:/pkgbatch:ro"
     run = [*PODMAN, "run", "--rm", "--network=none", *LIMITS, f"--volume={volume}", image]
     assert call(*run, "python2.7", "-c", program) == "(2, 7)\n"

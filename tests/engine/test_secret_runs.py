@@ -6,7 +6,7 @@ import pytest
 
 import pkgbatch
 from pkgbatch import PlanError
-from pkgbatch.workers.protocol import Judgement, Standing
+from pkgbatch.protocol.records import Judgement, Standing
 from tests.support.memory_sources import AskingProvider
 from tests.support.plans import action, state, statuses, step
 

@@ -4,8 +4,8 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+from pkgbatch.protocol import records
 from pkgbatch.providers import ProviderError, Standing, Unsolvable
-from pkgbatch.workers import protocol
 from tests.support.memory import Build, PretendingProvider
 
 
@@ -101,7 +101,7 @@ class LockingProvider(PretendingProvider):
 
     def _describe(self, build, needs=()):
         origin = ("main", checksum(build)) if build in self._offered else ("", "")
-        return protocol.Build(build.name, build.version, "all", *origin, needs)
+        return records.Build(build.name, build.version, "all", *origin, needs)
 
     def incoming(self):
         return [self._describe(build) for build in self._moves.values() if build]
@@ -149,7 +149,7 @@ class LockingProvider(PretendingProvider):
 
     def layout(self):
         nowhere = f"{self._folder.name}/nowhere"
-        return protocol.Layout(nowhere, nowhere, nowhere)
+        return records.Layout(nowhere, nowhere, nowhere)
 
     def prove(self, *_details, **_options):
         raise ProviderError("it has no repository files")

@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pkgbatch.protocol.records import Judgement, Layout, PinCheck
 from pkgbatch.providers import ProviderError, Standing
-from pkgbatch.workers.protocol import Judgement, Layout, PinCheck
 from tests.support.memory import MemoryProvider
 
 

@@ -1,8 +1,8 @@
 """The manager in memory, with upgrades. As apt does, it moves the binaries of a source together."""
 
+from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Standing, Unsolvable, Want
-from pkgbatch.workers.protocol import Update
-from pkgbatch.workers.sparing import why_spared
 from tests.support.memory import MemoryProvider
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import pkgbatch
 from containers.images import ROOT
-from pkgbatch.workers import protocol
-from pkgbatch.workers.record import decode, encode
+from pkgbatch.protocol import records
+from pkgbatch.protocol.encoding import decode, encode
 
 PUBLIC = [
     "pkgbatch",
@@ -20,7 +20,8 @@ PUBLIC = [
     "pkgbatch.text",
 ]
 LAYERS = """
-    text errors os_release report events workers plan loading stored output scheduling providers
+    text errors os_release report events filesystem protocol workers
+    plan loading stored output scheduling providers
     footprints
     engine.checksums engine.context engine.recorder engine.records engine.outlook engine.dry_run
     engine.repositories engine.host engine.transaction engine.packages engine.steps engine.results
@@ -74,28 +75,28 @@ def test_everything_exported_can_be_imported():
     assert not hasattr(pkgbatch, "Nothing")
 
 
-WANT = protocol.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i386", "main", True)
-ENTRY = protocol.Entry(("1", "2"), "installed", True)
-FAULT = protocol.Fault("script", ("jq",), "two\nlines")
+WANT = records.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i386", "main", True)
+ENTRY = records.Entry(("1", "2"), "installed", True)
+FAULT = records.Fault("script", ("jq",), "two\nlines")
 RECORDS = [
-    *(WANT, ENTRY, FAULT, protocol.Scope(None, "main", 0, True), protocol.Folders("/a", "/b")),
-    protocol.Database({"dict": ENTRY, "Entry": protocol.Entry()}, "trouble", True),
-    protocol.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
-    protocol.Update("jq", "2", True, "held", True),
-    protocol.Metadata(True, (FAULT,), ("main",), ("main",), {"main": ("debian",)}),
-    protocol.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
-    protocol.MaintenanceWant(*WANT, True, True, (("kern*", "excluded"),)),
-    protocol.SourcesScope(None, None, 0, True, True, protocol.Layout("/a", "", "/b")),
-    protocol.Layout("/sources", "/pins", "/keys"),
-    protocol.PinCheck(("release o=Acme",), "", (600,)),
-    protocol.Answer("a/b", None, "c"),
-    protocol.Scripts((("A", "b"),), False, (protocol.Answer("a/b", "string", "c"),)),
-    protocol.Judgement((protocol.Standing("unmet", ("jq",)),), ("a/b",)),
-    protocol.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
-    protocol.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
-    protocol.Commit(True, (FAULT,)),
-    protocol.Call("solve", {"wants": (WANT,), "keep": ()}),
-    *(protocol.Progress("install", "jq", 0.5), protocol.Reply(None), protocol.Error("locked", "x")),
+    *(WANT, ENTRY, FAULT, records.Scope(None, "main", 0, True), records.Folders("/a", "/b")),
+    records.Database({"dict": ENTRY, "Entry": records.Entry()}, "trouble", True),
+    records.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
+    records.Update("jq", "2", True, "held", True),
+    records.Metadata(True, (FAULT,), ("main",), ("main",), {"main": ("debian",)}),
+    records.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
+    records.MaintenanceWant(*WANT, True, True, (("kern*", "excluded"),)),
+    records.SourcesScope(None, None, 0, True, True, records.Layout("/a", "", "/b")),
+    records.Layout("/sources", "/pins", "/keys"),
+    records.PinCheck(("release o=Acme",), "", (600,)),
+    records.Answer("a/b", None, "c"),
+    records.Scripts((("A", "b"),), False, (records.Answer("a/b", "string", "c"),)),
+    records.Judgement((records.Standing("unmet", ("jq",)),), ("a/b",)),
+    records.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
+    records.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
+    records.Commit(True, (FAULT,)),
+    records.Call("solve", {"wants": (WANT,), "keep": ()}),
+    *(records.Progress("install", "jq", 0.5), records.Reply(None), records.Error("locked", "x")),
 ]
 
 
@@ -107,5 +108,5 @@ def test_a_record_crosses_the_wire_whole_and_by_name(record):
 
 
 def test_every_record_is_tried():
-    defined = {value for value in vars(protocol).values() if hasattr(value, "_fields")}
+    defined = {value for value in vars(records).values() if hasattr(value, "_fields")}
     assert defined == set(map(type, RECORDS))

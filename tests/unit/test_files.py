@@ -10,12 +10,13 @@ import pytest
 
 from pkgbatch import PlanError
 from pkgbatch.cli.main import main
+from pkgbatch.filesystem import files, leftovers
 from pkgbatch.output import Output
-from pkgbatch.workers.runtime import files, leftovers
 
 KILLED = """
 import os, sys
-from pkgbatch.workers.runtime import files, leftovers
+from pkgbatch.filesystem import files
+from pkgbatch.filesystem import leftovers
 leftovers._shared_folder = lambda: sys.argv[1]
 with leftovers.private_folder(), files.writing(sys.argv[2], files.PUBLIC) as draft:
     draft.write(b"half")

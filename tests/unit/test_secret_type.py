@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pkgbatch import Secret
-from pkgbatch.workers.protocol import Answer, Scripts
-from pkgbatch.workers.record import decode, encode
-from pkgbatch.workers.scrubber import Scrubber, Tail
+from pkgbatch.protocol.encoding import decode, encode
+from pkgbatch.protocol.records import Answer, Scripts
+from pkgbatch.protocol.scrubber import Scrubber, Tail
 
 WORD = "swordfish"
 

@@ -11,7 +11,7 @@ from pkgbatch.engine.repositories import apt_trust, keys
 from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.keyring import Keyring
-from pkgbatch.workers.protocol import Layout
+from pkgbatch.protocol.records import Layout
 
 RELEASED_KEY = Path(__file__).parents[1] / "data" / "key-d920873.asc"
 FINGERPRINT = "1023E569DAAA6CEA1BDEF416C6E40517C3E42E88"

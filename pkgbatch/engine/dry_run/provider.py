@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import (
     CanPretend,
     Commit,
@@ -21,7 +22,6 @@ from pkgbatch.providers import (
     Standing,
     Want,
 )
-from pkgbatch.workers.edges import reach
 
 
 class DryRunProvider:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from pkgbatch.errors import StartError
+from pkgbatch.protocol.records import Build
 from pkgbatch.providers import Provider
 from pkgbatch.providers.interface import CanLock
-from pkgbatch.workers.protocol import Build
 
 if TYPE_CHECKING:
     from pkgbatch.stored.lockfile import LockedPackage

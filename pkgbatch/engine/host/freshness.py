@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pkgbatch.engine.context import RefreshPolicy
 from pkgbatch.engine.records.request import Request
 from pkgbatch.plan.states import PackageState
-from pkgbatch.workers.protocol import ONLY_IF_MISSING
+from pkgbatch.protocol.records import ONLY_IF_MISSING
 
 
 class Freshness:

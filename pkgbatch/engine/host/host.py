@@ -20,6 +20,7 @@ from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request, all_wants, by_request, scripts_of
 from pkgbatch.errors import StartError
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.records import Build, Judgement, Scripts, SourcesScope, Transcript
 from pkgbatch.providers import (
     Commit,
     Constraint,
@@ -45,7 +46,6 @@ from pkgbatch.providers.interface import (
 )
 from pkgbatch.report import Change
 from pkgbatch.scheduling.options import Options
-from pkgbatch.workers.protocol import Build, Judgement, Scripts, SourcesScope, Transcript
 
 _ORPHAN_SECONDS = 10
 _KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {

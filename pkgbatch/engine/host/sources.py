@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, overload
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.repositories.codename import with_codename
 from pkgbatch.plan.states import RepositoryState
+from pkgbatch.protocol.records import OWN_MARK, Layout
 from pkgbatch.providers import Provider, ProviderError
 from pkgbatch.providers.interface import CanAddSources
 from pkgbatch.report import StepResult
-from pkgbatch.workers.protocol import OWN_MARK, Layout
 
 if TYPE_CHECKING:
     from pkgbatch.engine.repositories.runner import Repositories

@@ -10,13 +10,13 @@ from pkgbatch.engine.packages.locking import Item, oldest_first
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.records import Build
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import Options
 from pkgbatch.stored.lockfile import Lock, LockedPackage, this_system
 from pkgbatch.text import listing
-from pkgbatch.workers.edges import reach
-from pkgbatch.workers.protocol import Build
-from pkgbatch.workers.sparing import why_spared
 
 KeyAndVersion = tuple[str, str]
 Builds = dict[KeyAndVersion, Build]

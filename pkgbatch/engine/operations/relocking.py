@@ -11,9 +11,9 @@ from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
+from pkgbatch.protocol.records import MaintenanceWant
 from pkgbatch.providers import Want
 from pkgbatch.stored.lockfile import Lock
-from pkgbatch.workers.protocol import MaintenanceWant
 
 _SOLVERS_REASONS = ("not_found", "excluded", "unsolvable", "conflict", "would_remove", "held")
 

@@ -9,9 +9,9 @@ from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request, scripts_of
+from pkgbatch.protocol.records import Judgement
 from pkgbatch.providers import ProviderError, Standing
 from pkgbatch.text import listing
-from pkgbatch.workers.protocol import Judgement
 
 
 def vet_answers(transaction: Transaction, changeset: Changeset) -> Outcomes:

@@ -11,9 +11,9 @@ from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, failed
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
+from pkgbatch.protocol.records import ONLY_IF_MISSING
 from pkgbatch.providers import ProviderError
 from pkgbatch.scheduling.options import Options
-from pkgbatch.workers.protocol import ONLY_IF_MISSING
 
 
 def check(host: Host, requests: Sequence[Request]) -> Outcomes:

@@ -11,11 +11,11 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.repositories.fetching import fetch
+from pkgbatch.filesystem import files
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.urls import Url
+from pkgbatch.protocol.records import MaintenanceWant
 from pkgbatch.providers import ProviderError, Want
-from pkgbatch.workers.protocol import MaintenanceWant
-from pkgbatch.workers.runtime import files
 
 _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 """This has the package, version and build of each checksum, so a converged run fetches nothing."""

@@ -19,12 +19,12 @@ from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.records import MaintenanceWant, Update
 from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.stored.lockfile import Lock, LockedPackage, requests_of
 from pkgbatch.text import listing, quote
-from pkgbatch.workers.edges import reach
-from pkgbatch.workers.protocol import MaintenanceWant, Update
-from pkgbatch.workers.sparing import why_spared
 
 
 class Item(NamedTuple):

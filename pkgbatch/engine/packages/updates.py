@@ -11,11 +11,11 @@ from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.guards import without_architecture
+from pkgbatch.protocol.exclusions import matches
+from pkgbatch.protocol.records import Update
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
-from pkgbatch.workers.protocol import Update
-from pkgbatch.workers.sparing import matches
 
 _MAX_NAMES = 40
 

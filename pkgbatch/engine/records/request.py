@@ -11,9 +11,9 @@ from typing import TypeVar
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.plan import constraints, spellings
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.records import Answer, MaintenanceWant, Scripts
 from pkgbatch.providers import Want
 from pkgbatch.scheduling.options import options_for
-from pkgbatch.workers.protocol import Answer, MaintenanceWant, Scripts
 
 Reply = TypeVar("Reply")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Optional
 
 from pkgbatch.engine.repositories import keys
+from pkgbatch.filesystem import files
 from pkgbatch.plan.urls import has_credentials
-from pkgbatch.workers.protocol import OWN_MARK, Layout
-from pkgbatch.workers.runtime import files
+from pkgbatch.protocol.records import OWN_MARK, Layout
 
 Changes = Mapping[Path, Optional[str]]
 """The new text of each file, or None for one that goes."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Login, Url
-from pkgbatch.workers.protocol import OWN_MARK
+from pkgbatch.protocol.records import OWN_MARK
 
 HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
 

@@ -15,10 +15,10 @@ from pkgbatch.engine.repositories.fetching import fetch
 from pkgbatch.engine.repositories.keys import Keys
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.plan.urls import Url
+from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
 from pkgbatch.text import listing
-from pkgbatch.workers.protocol import OWN_MARK
 
 _MAX_BYTES = 4 * 2**20
 _BLOCK = re.compile(r"-----BEGIN[^\n]*\nComment: ([^\n]*)\n.*?-----END[^\n]*\n", re.DOTALL)

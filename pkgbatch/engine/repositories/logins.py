@@ -14,9 +14,9 @@ from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.files import HEADER
 from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Address, Login, Url
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.providers import Provider
 from pkgbatch.providers.interface import CanAddSources
-from pkgbatch.workers.secret import Secret
 
 _SCHEMES = ("http://", "https://", "ftp://", "tor+http://", "tor+https://")
 """apt's other methods do not read auth.conf."""

@@ -11,8 +11,8 @@ from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.keys import Keys
 from pkgbatch.engine.repositories.ledger import Ledger, keys_of_all_states
 from pkgbatch.engine.repositories.site import Site
+from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.providers import ProviderError
-from pkgbatch.workers.protocol import OWN_MARK
 
 _GPGKEY = re.compile(r"^gpgkey\s*=(.*(?:\n[ \t].*)*)", re.MULTILINE)
 

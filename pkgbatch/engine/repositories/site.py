@@ -10,9 +10,9 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.repositories import apt_trust, disk
 from pkgbatch.engine.repositories.disk import Disk
 from pkgbatch.engine.repositories.files import Paths, Pin
+from pkgbatch.protocol.records import Layout, PinCheck
 from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
-from pkgbatch.workers.protocol import Layout, PinCheck
 
 _USUAL_PRIORITY = 500
 

@@ -14,8 +14,8 @@ from typing import IO, NamedTuple, cast
 from pkgbatch.engine.context import Context
 from pkgbatch.errors import Reason
 from pkgbatch.plan.states import State
+from pkgbatch.protocol.scrubber import Scrubber, Tail
 from pkgbatch.text import scrub
-from pkgbatch.workers.scrubber import Scrubber, Tail
 
 OUTPUT_LIMIT = 8000
 SLOW_SECONDS = 3

@@ -9,9 +9,9 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.steps.commands import run_command
 from pkgbatch.engine.steps.runner import not_run
 from pkgbatch.plan.states import State
+from pkgbatch.protocol.scrubber import end_of
 from pkgbatch.report import StateResult
 from pkgbatch.text import quote
-from pkgbatch.workers.scrubber import end_of
 
 _LAST_WORDS = 200
 _CANNOT_RUN, _NOT_FOUND = 126, 127

@@ -12,9 +12,9 @@ from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
+from pkgbatch.protocol.exclusions import is_excluded, why_spared
 from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
-from pkgbatch.workers.sparing import is_excluded, why_spared
 
 _MAX_REASONS = 5
 

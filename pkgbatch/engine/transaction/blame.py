@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure, joined
 from pkgbatch.engine.records.request import Request
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Fault
 from pkgbatch.text import quote
-from pkgbatch.workers.edges import reach
 
 _MAX_MESSAGES = 3
 

@@ -17,6 +17,7 @@ from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.engine.transaction.recording import Recording
 from pkgbatch.engine.transaction.reinstalls import with_reinstalls
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -29,7 +30,6 @@ from pkgbatch.providers import (
     Want,
 )
 from pkgbatch.text import listing, scrub
-from pkgbatch.workers.edges import reach
 
 
 class Committed(NamedTuple):

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Entry
 from pkgbatch.report import Change
-from pkgbatch.workers.edges import reach
 
 
 def difference(before: Database, after: Database) -> dict[str, Change]:

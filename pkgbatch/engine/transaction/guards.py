@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
+from pkgbatch.protocol.names import is_pattern
 from pkgbatch.providers import Constraint, Entry, Standing, Want
-from pkgbatch.workers.answers import is_pattern
 
 _FOREIGN = re.compile(r"(:\w+|\.(i\d86|ppc|s390))$")
 

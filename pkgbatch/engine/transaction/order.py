@@ -13,8 +13,8 @@ from dataclasses import replace
 from pkgbatch.engine.host.host import Transaction
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.request import Request, all_wants
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Unsolvable, Want
-from pkgbatch.workers.edges import reach
 
 
 class OutOfOrder(Exception):

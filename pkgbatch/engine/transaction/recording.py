@@ -7,9 +7,9 @@ from contextlib import suppress
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import Database, ProviderError
 from pkgbatch.text import listing
-from pkgbatch.workers.protocol import Transcript
 
 
 class Recording:

@@ -9,9 +9,9 @@ from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.outcome import Outcomes
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.protocol.records import Scripts
 from pkgbatch.providers import Solution
 from pkgbatch.text import listing
-from pkgbatch.workers.protocol import Scripts
 
 
 def inspect_after_repair(transaction: Transaction, requests: Sequence[Request]) -> Outcomes:

@@ -12,9 +12,9 @@ from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
 from pkgbatch.footprints import Share
 from pkgbatch.footprints.reading import Move, Reader
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Fault
 from pkgbatch.report import Change
-from pkgbatch.workers.edges import reach
 
 Shares = Mapping[Request, Share]
 

@@ -11,8 +11,8 @@ from pkgbatch.errors import Origin
 from pkgbatch.plan.secrets import SOURCES, Reference, SecretText, secrets_in
 from pkgbatch.plan.sources import KeyPath, Node, Placement
 from pkgbatch.plan.strict import Strict
+from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 from pkgbatch.text import quote
-from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
 
 REQUISITES = (
     "require",

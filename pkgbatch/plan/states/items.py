@@ -12,8 +12,8 @@ from pkgbatch.plan.spellings import Spelling
 from pkgbatch.plan.states.base import Text, matching
 from pkgbatch.plan.strict import Strict
 from pkgbatch.plan.urls import FileUrl, shortened
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.text import quote
-from pkgbatch.workers.secret import Secret
 
 FAMILIES = ("apt", "rpm")
 

@@ -10,7 +10,7 @@ from pkgbatch.plan.sources import KeyPath
 from pkgbatch.plan.states.base import BaseState, Environment, check_entries, listed, matching
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.strict import Strict
-from pkgbatch.workers.secret import Secret
+from pkgbatch.protocol.secret import Secret
 
 Value = TypeVar("Value")
 

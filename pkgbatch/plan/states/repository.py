@@ -11,8 +11,8 @@ from pkgbatch.plan.secrets import SecretLine
 from pkgbatch.plan.states.base import BaseState, listed, matching
 from pkgbatch.plan.strict import Strict
 from pkgbatch.plan.urls import AnyAddress, ListAddress, Login, PathOrUrl, Url
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.text import quote
-from pkgbatch.workers.secret import Secret
 
 
 def _words(value: object) -> object:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Optional, Union
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from pkgbatch.plan.states.base import BaseState, Environment, Text, check_text, matching
-from pkgbatch.workers.secret import Secret
+from pkgbatch.protocol.secret import Secret
 
 StepName = Annotated[str, matching(r"\w[\w-]*", "a step name: letters, digits, _ and -")]
 

@@ -8,6 +8,8 @@ from urllib.parse import unquote
 
 import apt_pkg
 
+from pkgbatch.filesystem import files
+from pkgbatch.protocol.records import Fault, Folders
 from pkgbatch.workers.answers import download_fault
 from pkgbatch.workers.apt import connections, downloaded
 from pkgbatch.workers.apt.database import key_of, read_local_file
@@ -15,8 +17,7 @@ from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.archive import Archive
 from pkgbatch.workers.apt.decompression.staging import Staging
 from pkgbatch.workers.apt.metadata import Downloads, read_sources
-from pkgbatch.workers.protocol import Fault, Folders
-from pkgbatch.workers.runtime import files, prefetch
+from pkgbatch.workers.runtime import prefetch
 
 
 def _file_of(item: Any) -> str:

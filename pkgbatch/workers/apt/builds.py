@@ -7,9 +7,9 @@ from typing import Any, Dict, Iterable, Iterator, List, Sequence, Tuple
 
 import apt_pkg
 
+from pkgbatch.protocol.records import Build
 from pkgbatch.workers.apt.relations import installed_suppliers
 from pkgbatch.workers.apt.selection import key, version_of
-from pkgbatch.workers.protocol import Build
 
 _HIGHEST_PRIORITY = 32767
 

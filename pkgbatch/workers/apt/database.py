@@ -8,9 +8,10 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 import apt_pkg
 
-from pkgbatch.workers import kernel, protocol
+from pkgbatch.protocol import records
+from pkgbatch.protocol.records import Entry
+from pkgbatch.workers import kernel
 from pkgbatch.workers.apt import services
-from pkgbatch.workers.protocol import Entry
 from pkgbatch.workers.runtime import locks, reboot, system
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
@@ -95,7 +96,7 @@ class Database:
     def half_installed(self) -> List[str]:
         return [key for key in self.broken() if self.status[key] == "half-installed"]
 
-    def record(self) -> protocol.Database:
+    def record(self) -> records.Database:
         busy = any(locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
         interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
         interrupted |= not busy and services.are_held_back()
@@ -107,7 +108,7 @@ class Database:
                 f"not fully installed: {', '.join(self.broken()[:8])}; "
                 "mend the cause and run `apt-get install --fix-broken`"
             )
-        return protocol.Database(self.entries, trouble, interrupted)
+        return records.Database(self.entries, trouble, interrupted)
 
     def reboot_is_due(self) -> bool:
         """Scripts say so in a file. Debian's kernels do only if unattended-upgrades is there."""

@@ -6,7 +6,7 @@ from typing import Iterable
 
 import apt_pkg
 
-from pkgbatch.workers.runtime import files
+from pkgbatch.filesystem import files
 
 
 def note(names: Iterable[str], scratch: str) -> None:

@@ -8,6 +8,7 @@ from typing import Dict, List
 
 import apt_pkg
 
+from pkgbatch.protocol.records import Fault, Metadata, Scope
 from pkgbatch.workers.answers import WorkerError, download_fault
 from pkgbatch.workers.apt import settings
 from pkgbatch.workers.apt.metadata import (
@@ -19,7 +20,6 @@ from pkgbatch.workers.apt.metadata import (
     update,
     wrong_component,
 )
-from pkgbatch.workers.protocol import Fault, Metadata, Scope
 from pkgbatch.workers.runtime import locks, system
 
 

@@ -3,11 +3,11 @@
 import re
 from typing import Any, List, Optional, Sequence, Set
 
+from pkgbatch.protocol.records import Scope, Solution, Want
 from pkgbatch.workers.answers import Unsolvable
 from pkgbatch.workers.apt import builds
 from pkgbatch.workers.apt.selection import key
 from pkgbatch.workers.apt.solver import Solver
-from pkgbatch.workers.protocol import Scope, Solution, Want
 
 _COMPLAINT = re.compile(r"(\S+) : |(?:Depends|Breaks|Conflicts): (\S+)")
 

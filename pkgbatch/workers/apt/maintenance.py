@@ -5,13 +5,13 @@ from typing import Any
 
 import apt_pkg
 
+from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.answers import Unsolvable, refused, standing
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.security import Security
 from pkgbatch.workers.apt.selection import Choice, version_of
 from pkgbatch.workers.apt.upgrading import Upgrading
-from pkgbatch.workers.protocol import Update, Want
-from pkgbatch.workers.sparing import why_spared
 
 _NO_ARCHIVE = (
     "apt has no security archive for this architecture, so no fix can be told from another update; "

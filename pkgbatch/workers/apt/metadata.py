@@ -8,9 +8,9 @@ from typing import Any, Dict, List, Tuple
 
 import apt_pkg
 
+from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.apt import settings
-from pkgbatch.workers.protocol import Scope
 from pkgbatch.workers.runtime import channel, locks, system
 
 _ERROR = re.compile(r"(?:^|, )E:(.*?)(?=, [EWN]:|$)", re.DOTALL)

@@ -8,8 +8,8 @@ from typing import Any, List, Optional
 
 import apt_pkg
 
+from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.workers.apt import pins, settings
-from pkgbatch.workers.protocol import OWN_MARK
 
 _TARGET_PRIORITY = 990
 """`apt-get -t` gives this to its release."""

@@ -9,9 +9,9 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
 
 import apt_pkg
 
+from pkgbatch.protocol.records import PinCheck
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.apt.metadata import name_of, prefix_of, read_sources
-from pkgbatch.workers.protocol import PinCheck
 
 _PROBE = 12345
 # A comma would end the value in a pin, and the others make it a pattern. `?` matches any of them.

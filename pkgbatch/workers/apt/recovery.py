@@ -8,12 +8,12 @@ from typing import IO, List, Sequence, Set, Union
 
 import apt_pkg
 
-from pkgbatch.workers import scrubber
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.answers import OUTPUT_LIMIT, WorkerError
 from pkgbatch.workers.apt import services
 from pkgbatch.workers.apt.database import Database, admin_path
 from pkgbatch.workers.apt.terminal_log import TerminalLog
-from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.runtime.unfinished import Promise
 
 _SETTLED = ("installed", "config-files", "not-installed")

@@ -4,9 +4,9 @@ from typing import Any, Callable, List, NamedTuple, Optional
 
 import apt_pkg
 
+from pkgbatch.protocol.records import Update
 from pkgbatch.workers.apt.metadata import read_sources
 from pkgbatch.workers.apt.selection import key, version_of
-from pkgbatch.workers.protocol import Update
 
 
 class Fix(NamedTuple):

@@ -7,11 +7,12 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 import apt_pkg
 
-from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.protocol.records import Standing, Want
+from pkgbatch.workers.answers import combined, refused, standing, unknown
 from pkgbatch.workers.apt import own_source
 from pkgbatch.workers.apt.database import Database, key_of, without_zero_epoch
 from pkgbatch.workers.apt.standing import VERSIONS, inspect, name_and_arch
-from pkgbatch.workers.protocol import Standing, Want
 from pkgbatch.workers.suggestions import no_such_name, no_such_version
 
 

@@ -10,7 +10,8 @@ from typing import Dict, Iterator, Set
 
 import apt_pkg
 
-from pkgbatch.workers.runtime import files, leftovers, system
+from pkgbatch.filesystem import files, leftovers
+from pkgbatch.workers.runtime import system
 
 _POLICY = "/usr/sbin/policy-rc.d"
 _SAVED = f"{_POLICY}.pkgbatch-saved"

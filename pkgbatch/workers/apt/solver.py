@@ -14,7 +14,10 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Se
 
 import apt_pkg
 
-from pkgbatch.workers.answers import Unsolvable, standing, words_of
+from pkgbatch.protocol.exclusions import wants_every_fix
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import Entry, Solution, Want
+from pkgbatch.workers.answers import Unsolvable, standing
 from pkgbatch.workers.apt import settings
 from pkgbatch.workers.apt.database import Database
 from pkgbatch.workers.apt.maintenance import Maintenance
@@ -22,8 +25,6 @@ from pkgbatch.workers.apt.relations import Gaps, Relations
 from pkgbatch.workers.apt.security import Security, is_pinned_by_name
 from pkgbatch.workers.apt.selection import Choice, Selection, key, version_of
 from pkgbatch.workers.apt.simulation import simulate
-from pkgbatch.workers.protocol import Entry, Solution, Want
-from pkgbatch.workers.sparing import wants_every_fix
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY = 16

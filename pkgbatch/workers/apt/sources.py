@@ -8,6 +8,7 @@ from typing import Any, Dict, List, Mapping, Sequence
 
 import apt_pkg
 
+from pkgbatch.protocol.records import Layout, PinCheck
 from pkgbatch.workers.answers import WorkerError, tail
 from pkgbatch.workers.apt import pins, settings
 from pkgbatch.workers.apt.archives import lend_to_sandbox
@@ -18,7 +19,6 @@ from pkgbatch.workers.apt.metadata import (
     update,
     wrong_component,
 )
-from pkgbatch.workers.protocol import Layout, PinCheck
 
 _UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ign(ature|ing key)")
 

@@ -7,10 +7,11 @@ from typing import List, Optional, Tuple
 
 import apt_pkg
 
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import kernel
-from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
+from pkgbatch.workers.answers import WorkerError, refused, standing, unsure
 from pkgbatch.workers.apt.database import Database, is_whole, key_of, read_local_file
-from pkgbatch.workers.protocol import Entry, Standing, Want
 from pkgbatch.workers.versions import Versions
 
 # The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.

@@ -8,12 +8,12 @@ import os
 import re
 from typing import Callable, Dict, Iterator, List, Match, Optional, Tuple
 
-from pkgbatch.workers import scrubber
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.encoding import decode, encode
+from pkgbatch.protocol.records import Fault, Reply, Transcript
 from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT
 from pkgbatch.workers.apt.database import key_of
 from pkgbatch.workers.apt.terminal_log import TerminalLog
-from pkgbatch.workers.protocol import Fault, Reply, Transcript
-from pkgbatch.workers.record import decode, encode
 from pkgbatch.workers.runtime import channel
 
 _END = b"\n\0pkgbatch: end of transcript\n"

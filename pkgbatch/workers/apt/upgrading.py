@@ -5,12 +5,12 @@ from typing import Any, Dict, List, Optional
 
 import apt_pkg
 
+from pkgbatch.protocol.exclusions import is_excluded
+from pkgbatch.protocol.records import Want
 from pkgbatch.workers.answers import Unsolvable
 from pkgbatch.workers.apt.builds import preferences
 from pkgbatch.workers.apt.selection import version_of
 from pkgbatch.workers.apt.simulation import simulate
-from pkgbatch.workers.protocol import Want
-from pkgbatch.workers.sparing import is_excluded
 
 Versions = Dict[str, Any]
 """Maps a key to one of apt's version objects."""

@@ -8,7 +8,24 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence
 
 import apt_pkg
 
-from pkgbatch.workers import protocol, scrubber
+from pkgbatch.filesystem import files, leftovers
+from pkgbatch.protocol import records, scrubber
+from pkgbatch.protocol.records import (
+    Build,
+    Commit,
+    Fault,
+    Folders,
+    Judgement,
+    Layout,
+    Metadata,
+    PinCheck,
+    Scope,
+    Scripts,
+    Solution,
+    Standing,
+    Transcript,
+    Want,
+)
 from pkgbatch.workers.apt import (
     builds,
     database,
@@ -32,23 +49,7 @@ from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.standing import VERSIONS, inspect
 from pkgbatch.workers.apt.terminal_log import TerminalLog
-from pkgbatch.workers.protocol import (
-    Build,
-    Commit,
-    Fault,
-    Folders,
-    Judgement,
-    Layout,
-    Metadata,
-    PinCheck,
-    Scope,
-    Scripts,
-    Solution,
-    Standing,
-    Transcript,
-    Want,
-)
-from pkgbatch.workers.runtime import files, leftovers, locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime import locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
 
 _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
@@ -86,13 +87,13 @@ class AptWorker:
     def recommends(self) -> bool:
         return bool(apt_pkg.config.find_b("APT::Install-Recommends", True))
 
-    def overlap(self, one: "protocol.Constraint", other: "protocol.Constraint") -> bool:
+    def overlap(self, one: "records.Constraint", other: "records.Constraint") -> bool:
         return VERSIONS.overlap(one, other)
 
-    def admits(self, constraint: "protocol.Constraint", version: str) -> bool:
+    def admits(self, constraint: "records.Constraint", version: str) -> bool:
         return VERSIONS.admits(constraint, version)
 
-    def installed(self) -> protocol.Database:
+    def installed(self) -> records.Database:
         self._database = database.Database()
         return unfinished.noted_in(self._database.record(), "apt")
 

@@ -2,7 +2,7 @@
 
 from __future__ import absolute_import
 
-from pkgbatch.workers.protocol import Update
+from pkgbatch.protocol.records import Update
 from pkgbatch.workers.rpm.package import key
 
 MYPY = False

@@ -12,7 +12,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
-    from pkgbatch.workers.protocol import Fault, Scope
+    from pkgbatch.protocol.records import Fault, Scope
     from pkgbatch.workers.rpm.journal import Journal
     from pkgbatch.workers.rpm.package import Rpm
     from pkgbatch.workers.versions import Versions

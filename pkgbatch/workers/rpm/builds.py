@@ -5,7 +5,7 @@ from __future__ import absolute_import
 import os
 import re
 
-from pkgbatch.workers.protocol import Build
+from pkgbatch.protocol.records import Build
 from pkgbatch.workers.rpm.package import is_native, key, split_arch
 from pkgbatch.workers.rpm.queries import read_local_file
 
@@ -13,7 +13,7 @@ MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Sequence, Set, Tuple
 
-    from pkgbatch.workers.protocol import Scope
+    from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import Backend, Catalogue
     from pkgbatch.workers.rpm.package import Rpm
 

@@ -5,9 +5,9 @@ from __future__ import absolute_import
 import fnmatch
 import re
 
-from pkgbatch.workers import protocol
-from pkgbatch.workers.answers import is_pattern
-from pkgbatch.workers.protocol import Entry
+from pkgbatch.protocol import records
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.protocol.records import Entry
 from pkgbatch.workers.rpm.package import key, label, spellings
 
 MYPY = False
@@ -100,7 +100,7 @@ class Database(object):
         )
 
     def record(self):
-        # type: () -> protocol.Database
-        return protocol.Database(
+        # type: () -> records.Database
+        return records.Database(
             self.entries, self.remedy(self.duplicates) if self.duplicates else ""
         )

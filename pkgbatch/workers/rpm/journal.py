@@ -6,9 +6,10 @@ import os
 import re
 import tempfile
 
-from pkgbatch.workers import scrubber
-from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT, tail, words_of
-from pkgbatch.workers.protocol import Fault
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import Fault
+from pkgbatch.workers.answers import OUTPUT_LIMIT, TRANSCRIPT_LIMIT, tail
 from pkgbatch.workers.rpm.package import key, label, spellings
 from pkgbatch.workers.runtime import channel
 
@@ -16,7 +17,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional, Set, Tuple
 
-    from pkgbatch.workers.protocol import FaultKind
+    from pkgbatch.protocol.records import FaultKind
     from pkgbatch.workers.rpm.package import Rpm
 
 _DISK_FULL = re.compile(r"needs \S+ (more space|more inodes|on the)")

@@ -6,7 +6,7 @@ import fnmatch
 import os
 import re
 
-from pkgbatch.workers.runtime import files
+from pkgbatch.filesystem import files
 
 MYPY = False
 if MYPY:

@@ -5,14 +5,14 @@ from __future__ import absolute_import
 import os
 from functools import partial
 
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import is_excluded, why_spared
+from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.answers import Unsolvable, refused, standing
-from pkgbatch.workers.edges import reach
-from pkgbatch.workers.protocol import Update, Want
 from pkgbatch.workers.rpm import private_database
 from pkgbatch.workers.rpm.backend import Job, Moves, Request
 from pkgbatch.workers.rpm.package import key, label
 from pkgbatch.workers.rpm.selection import Choice
-from pkgbatch.workers.sparing import is_excluded, why_spared
 
 MYPY = False
 if MYPY:

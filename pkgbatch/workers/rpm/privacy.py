@@ -5,7 +5,7 @@ from __future__ import absolute_import
 import os
 import stat
 
-from pkgbatch.workers.runtime import files
+from pkgbatch.filesystem import files
 
 
 def is_private(repo_file):

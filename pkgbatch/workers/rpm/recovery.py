@@ -9,11 +9,12 @@ import os
 import subprocess
 from collections import namedtuple
 
+from pkgbatch.filesystem import files, leftovers
+from pkgbatch.protocol.records import Fault
+from pkgbatch.protocol.scrubber import read_tail
 from pkgbatch.workers.answers import OUTPUT_LIMIT
-from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm.package import key, label
-from pkgbatch.workers.runtime import files, leftovers, system
-from pkgbatch.workers.scrubber import read_tail
+from pkgbatch.workers.runtime import system
 
 MYPY = False
 if MYPY:

@@ -4,7 +4,8 @@ from __future__ import absolute_import
 
 from collections import namedtuple
 
-from pkgbatch.workers.answers import combined, is_pattern, refused, standing, unknown
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.workers.answers import combined, refused, standing, unknown
 from pkgbatch.workers.rpm.backend import Request
 from pkgbatch.workers.rpm.package import has_arch, is_native, key, label, split_arch
 from pkgbatch.workers.rpm.standing import inspect, is_plain_name, named_installed, removable
@@ -14,7 +15,7 @@ MYPY = False
 if MYPY:
     from typing import Iterable, List, Sequence, Tuple
 
-    from pkgbatch.workers.protocol import Standing, Want
+    from pkgbatch.protocol.records import Standing, Want
     from pkgbatch.workers.rpm.backend import Backend, Catalogue
     from pkgbatch.workers.rpm.database import Database
     from pkgbatch.workers.rpm.package import Rpm

@@ -4,21 +4,22 @@ from __future__ import absolute_import
 
 from collections import Counter
 
-from pkgbatch.workers.answers import Unsolvable, words_of
-from pkgbatch.workers.edges import reach
-from pkgbatch.workers.protocol import Entry, Solution
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import wants_every_fix
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import Entry, Solution
+from pkgbatch.workers.answers import Unsolvable
 from pkgbatch.workers.rpm.advisories import Advisories
 from pkgbatch.workers.rpm.backend import Job, Moves
 from pkgbatch.workers.rpm.maintenance import Maintenance
 from pkgbatch.workers.rpm.package import key, label, split_arch
 from pkgbatch.workers.rpm.selection import Selection
-from pkgbatch.workers.sparing import wants_every_fix
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Sequence, Tuple
 
-    from pkgbatch.workers.protocol import Want
+    from pkgbatch.protocol.records import Want
     from pkgbatch.workers.rpm.backend import Backend, Catalogue, Request
     from pkgbatch.workers.rpm.database import Database
     from pkgbatch.workers.rpm.package import Rpm

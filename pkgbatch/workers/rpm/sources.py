@@ -6,16 +6,17 @@ import os
 import re
 import shutil
 
+from pkgbatch.filesystem import files
+from pkgbatch.protocol.records import SourcesScope
 from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.protocol import SourcesScope
 from pkgbatch.workers.rpm.package import label
-from pkgbatch.workers.runtime import files, system
+from pkgbatch.workers.runtime import system
 
 MYPY = False
 if MYPY:
     from typing import List, Sequence
 
-    from pkgbatch.workers.protocol import Layout
+    from pkgbatch.protocol.records import Layout
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.package import Rpm
 

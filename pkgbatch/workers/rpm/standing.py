@@ -6,8 +6,9 @@ import fnmatch
 import os
 import re
 
+from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import kernel
-from pkgbatch.workers.answers import WorkerError, is_pattern, refused, standing, unsure
+from pkgbatch.workers.answers import WorkerError, refused, standing, unsure
 from pkgbatch.workers.rpm import contents
 from pkgbatch.workers.rpm.package import has_arch, is_native, is_usable, key, label, split_arch
 from pkgbatch.workers.rpm.queries import check_local_file, read_local_file, running_kernel
@@ -16,7 +17,7 @@ MYPY = False
 if MYPY:
     from typing import List, Tuple
 
-    from pkgbatch.workers.protocol import Standing, Want
+    from pkgbatch.protocol.records import Standing, Want
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.database import Database
     from pkgbatch.workers.rpm.package import Rpm

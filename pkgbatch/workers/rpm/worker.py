@@ -6,8 +6,9 @@ import glob
 import os
 import shutil
 
+from pkgbatch.filesystem import files, leftovers
+from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
 from pkgbatch.workers.answers import Locked, Unsolvable, WorkerError, download_fault, refused
-from pkgbatch.workers.protocol import Commit, Layout, Metadata, Scripts, Transcript
 from pkgbatch.workers.rpm import builds, contents, private_database, recovery, sources
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.database import Database
@@ -22,15 +23,15 @@ from pkgbatch.workers.rpm.queries import (
 )
 from pkgbatch.workers.rpm.solver import Solver
 from pkgbatch.workers.rpm.standing import inspect
-from pkgbatch.workers.runtime import files, leftovers, locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime import locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Sequence, Set
 
-    from pkgbatch.workers import protocol
-    from pkgbatch.workers.protocol import (
+    from pkgbatch.protocol import records
+    from pkgbatch.protocol.records import (
         Build,
         Constraint,
         Fault,
@@ -85,7 +86,7 @@ class RpmWorker(object):
         return self._backend.versions.admits(constraint, version)
 
     def installed(self):
-        # type: () -> protocol.Database
+        # type: () -> records.Database
         self._database = None
         return unfinished.noted_in(self._snapshot().record(), "rpm")
 

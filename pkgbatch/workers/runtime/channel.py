@@ -5,14 +5,14 @@ from __future__ import absolute_import
 import fcntl
 import os
 
-from pkgbatch.workers.protocol import Progress
-from pkgbatch.workers.record import encode
+from pkgbatch.protocol.encoding import encode
+from pkgbatch.protocol.records import Progress
 
 MYPY = False
 if MYPY:
     from typing import IO, List
 
-    from pkgbatch.workers.record import Record
+    from pkgbatch.protocol.encoding import Record
 
 _streams = []  # type: List[IO[bytes]]
 _last_progress = []  # type: List[Progress]

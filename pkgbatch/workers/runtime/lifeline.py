@@ -16,9 +16,6 @@ MYPY = False
 if MYPY:
     from typing import Iterator, List, Optional
 
-ABANDONABLE = ("load", "fetch", "download", "prove")
-"""These operations wait for the network, and change no package. Any other runs to its end."""
-
 _pipe, _signal = -1, int(signal.SIGKILL)
 
 

@@ -13,7 +13,7 @@ MYPY = False
 if MYPY:
     from typing import Callable, Mapping, Sequence
 
-    from pkgbatch.workers.protocol import Want
+    from pkgbatch.protocol.records import Want
 
     Download = Callable[[Sequence[Want]], object]
 

@@ -8,17 +8,17 @@ import os
 import signal
 import sys
 
-from pkgbatch.workers import scrubber
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.encoding import decode
+from pkgbatch.protocol.records import ABANDONABLE, Error, Reply
 from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.protocol import Error, Reply
-from pkgbatch.workers.record import decode
 from pkgbatch.workers.runtime import channel, lifeline, system
 
 MYPY = False
 if MYPY:
     from typing import Any
 
-    from pkgbatch.workers.protocol import Call
+    from pkgbatch.protocol.records import Call
 
 _BUGS = (AssertionError, AttributeError, LookupError, NameError, StopIteration, TypeError)
 
@@ -56,7 +56,7 @@ def serve(module, lifeline_descriptor, stop_signal):
 def _answer(worker, call):
     # type: (Any, Call) -> Any
     operation = getattr(worker, call.operation)
-    if call.operation not in lifeline.ABANDONABLE:
+    if call.operation not in ABANDONABLE:
         return operation(**call.arguments)
     temporary = call.arguments.pop("temporary")
     with lifeline.watched(), system.environment({"TMPDIR": temporary} if temporary else {}):

@@ -9,16 +9,17 @@ import errno
 import os
 from contextlib import contextmanager
 
-from pkgbatch.workers import scrubber
-from pkgbatch.workers.protocol import Scripts
-from pkgbatch.workers.record import Record, decode, encode, field, record
-from pkgbatch.workers.runtime import files, locks
+from pkgbatch.filesystem import files
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.encoding import Record, decode, encode, field, record
+from pkgbatch.protocol.records import Scripts
+from pkgbatch.workers.runtime import locks
 
 MYPY = False
 if MYPY:
     from typing import Iterator, Sequence
 
-    from pkgbatch.workers.protocol import Database
+    from pkgbatch.protocol.records import Database
 
 # Not in /run, since a power cut is the likeliest kill.
 _PATH = "/var/lib/pkgbatch-unfinished-%s.json"

@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, Optional, Sequence
 
+from pkgbatch.protocol.records import Judgement, Scripts
 from pkgbatch.workers.apt.database import Database
-from pkgbatch.workers.protocol import Judgement, Scripts
 from pkgbatch.workers.runtime import system
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ import tempfile
 from contextlib import contextmanager, suppress
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
+from pkgbatch.filesystem import files, leftovers
 from pkgbatch.workers.answers import WorkerError, tail
-from pkgbatch.workers.runtime import files, leftovers, system
+from pkgbatch.workers.runtime import system
 
 # This speaks debconf's protocol, as debconf-communicate does. That command always takes the lock,
 # cannot work in memory, and squeezes the spaces in a value.

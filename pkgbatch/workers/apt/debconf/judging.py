@@ -4,6 +4,7 @@ import os
 import re
 from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
+from pkgbatch.protocol.records import Answer, Judgement, Standing
 from pkgbatch.workers.answers import WorkerError, refused, standing
 from pkgbatch.workers.apt.debconf import database, files, notes, questions, traces
 from pkgbatch.workers.apt.debconf.conversation import ScriptFailed
@@ -11,7 +12,6 @@ from pkgbatch.workers.apt.debconf.database import Debconf, Stored
 from pkgbatch.workers.apt.debconf.packages import Package, Packages
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.apt.debconf.rehearsal import rehearse
-from pkgbatch.workers.protocol import Answer, Judgement, Standing
 
 
 def look_up(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> List[Question]:

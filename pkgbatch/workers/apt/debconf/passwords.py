@@ -3,7 +3,7 @@
 import re
 from typing import List
 
-from pkgbatch.workers.secret import Secret
+from pkgbatch.protocol.secret import Secret
 
 _PATH = "/var/cache/debconf/passwords.dat"
 

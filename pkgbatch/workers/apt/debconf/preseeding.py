@@ -3,12 +3,12 @@
 from contextlib import contextmanager
 from typing import Collection, Iterator, Sequence
 
+from pkgbatch.protocol.records import Answer
 from pkgbatch.workers.apt.debconf import database, judging, notes, traces
 from pkgbatch.workers.apt.debconf.conversation import put
 from pkgbatch.workers.apt.debconf.database import Debconf
 from pkgbatch.workers.apt.debconf.packages import Packages
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.protocol import Answer
 
 
 class Preseeding:

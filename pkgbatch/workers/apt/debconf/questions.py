@@ -4,11 +4,11 @@ import difflib
 import re
 from typing import Collection, Dict, Iterable, List, NamedTuple, Optional, Sequence, Tuple
 
-from pkgbatch.workers import scrubber
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.records import BOOLEANS, Answer
 from pkgbatch.workers.apt.debconf import notes
 from pkgbatch.workers.apt.debconf.database import Stored
 from pkgbatch.workers.apt.debconf.packages import SCRIPTS, Package, Packages, Template
-from pkgbatch.workers.protocol import BOOLEANS, Answer
 
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^{}]+)\}")
 _REGISTER = re.compile(

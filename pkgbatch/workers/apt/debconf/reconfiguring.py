@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import Dict, List, Sequence, Set
 
+from pkgbatch.protocol.records import Answer, Judgement
 from pkgbatch.workers.answers import WorkerError, standing
 from pkgbatch.workers.apt.debconf import database, files, judging, notes, traces
 from pkgbatch.workers.apt.debconf.conversation import (
@@ -18,7 +19,6 @@ from pkgbatch.workers.apt.debconf.database import Debconf
 from pkgbatch.workers.apt.debconf.packages import Package, Packages
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.apt.debconf.rehearsal import rehearse
-from pkgbatch.workers.protocol import Answer, Judgement
 from pkgbatch.workers.runtime import system
 
 _LATER_SCRIPTS = ("preinst", "prerm", "postrm")

@@ -9,6 +9,8 @@ import re
 import subprocess
 from typing import Callable, Dict, Optional, Sequence
 
+from pkgbatch.filesystem import leftovers
+from pkgbatch.filesystem.files import write
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.apt.debconf import files
 from pkgbatch.workers.apt.debconf.conversation import (
@@ -21,8 +23,7 @@ from pkgbatch.workers.apt.debconf.conversation import (
 from pkgbatch.workers.apt.debconf.database import Debconf, encoded
 from pkgbatch.workers.apt.debconf.packages import Package
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.runtime import leftovers, system
-from pkgbatch.workers.runtime.files import write
+from pkgbatch.workers.runtime import system
 
 _SECONDS = "120"
 _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted).*$")

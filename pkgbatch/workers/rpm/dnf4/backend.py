@@ -14,8 +14,8 @@ import dnf.yum.rpmtrans
 import hawkey
 import rpm
 
+from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.answers import Unsolvable, download_fault
-from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
 from pkgbatch.workers.rpm.dnf4 import configuration, marks, signatures, urls
 from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs

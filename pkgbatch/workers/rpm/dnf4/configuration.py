@@ -16,13 +16,14 @@ import dnf.persistor
 import dnf.repo
 import dnf.rpm
 
-from pkgbatch.workers.protocol import Scope
+from pkgbatch.filesystem import files
+from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf4 import logs
 from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, Warnings
 from pkgbatch.workers.rpm.locklist import LockList
-from pkgbatch.workers.runtime import files, locks, system
+from pkgbatch.workers.runtime import locks, system
 
 # A plugin may do anything at any hook, so a dry run has only those that are known just to read.
 _DRY_RUN_PLUGINS = ("versionlock", "amazon-id")

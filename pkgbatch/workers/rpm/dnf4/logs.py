@@ -6,8 +6,8 @@ from typing import Any
 
 import libdnf.repo
 
-from pkgbatch.workers import scrubber
-from pkgbatch.workers.secret import MASK
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.secret import MASK
 
 # The repositories of the host's own files have credentials that no plan has told us.
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)[^\s'\")\]]+")

@@ -7,8 +7,8 @@ from typing import List
 
 import libdnf.transaction
 
+from pkgbatch.filesystem import leftovers
 from pkgbatch.workers.rpm.package import Rpm
-from pkgbatch.workers.runtime import leftovers
 
 WANTED = libdnf.transaction.TransactionItemReason_USER
 AUTOMATIC = (

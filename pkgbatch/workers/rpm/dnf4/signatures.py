@@ -7,7 +7,7 @@ from typing import Any, List, Optional
 import dnf.exceptions
 import dnf.rpm.miscutils
 
-from pkgbatch.workers.protocol import Fault
+from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.rpm.package import Rpm, key
 
 _MAX_THREADS = 8

@@ -6,8 +6,9 @@ from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
 import libdnf5
 
+from pkgbatch.filesystem.files import PUBLIC_FOLDER, make_folder
+from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
-from pkgbatch.workers.protocol import Fault, Scope
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
 from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks, urls
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
@@ -18,7 +19,6 @@ from pkgbatch.workers.rpm.journal import Journal
 from pkgbatch.workers.rpm.package import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.runtime import locks
-from pkgbatch.workers.runtime.files import PUBLIC_FOLDER, make_folder
 from pkgbatch.workers.versions import Versions
 
 _TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"

@@ -5,8 +5,8 @@ from typing import Any, List
 
 import libdnf5
 
+from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.protocol import Scope
 from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads

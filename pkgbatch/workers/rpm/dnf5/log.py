@@ -12,8 +12,8 @@ from typing import Any, List
 
 import libdnf5
 
-from pkgbatch.workers import scrubber
-from pkgbatch.workers.runtime import files
+from pkgbatch.filesystem import files
+from pkgbatch.protocol import scrubber
 
 _WARNING = re.compile(rb"WARNING \[rpm\] (.*)")
 

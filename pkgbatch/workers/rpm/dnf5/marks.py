@@ -4,8 +4,8 @@ import os
 import re
 from typing import List
 
+from pkgbatch.filesystem import files
 from pkgbatch.workers.rpm.package import Rpm
-from pkgbatch.workers.runtime import files
 
 _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
 

@@ -16,8 +16,8 @@ import yum.rpmtrans
 import yum.transactioninfo
 import yum.yumRepo
 
+from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
-from pkgbatch.workers.protocol import Fault
 from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
 from pkgbatch.workers.rpm.locklist import LockList
@@ -31,7 +31,7 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional, Set, Tuple
 
-    from pkgbatch.workers.protocol import Scope
+    from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import Job, Request
     from pkgbatch.workers.rpm.journal import Journal
     from pkgbatch.workers.rpm.package import Rpm

@@ -6,8 +6,8 @@ A version reads `[epoch:]version-release`, without a zero epoch.
 
 from __future__ import absolute_import
 
-from pkgbatch.workers.record import Record, field, record
-from pkgbatch.workers.secret import PUBLIC_VARIABLES, Secret
+from pkgbatch.protocol.encoding import Record, field, record
+from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 
 MYPY = False
 if MYPY:
@@ -22,6 +22,9 @@ if MYPY:
 
 ONLY_IF_MISSING = 2**31
 """A `max_age` that no metadata reaches."""
+
+ABANDONABLE = ("load", "fetch", "download", "prove")
+"""These operations wait for the network, and change no package. Any other runs to its end."""
 
 BOOLEANS = {
     word: meaning

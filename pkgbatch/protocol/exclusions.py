@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 MYPY = False
 if MYPY:
-    from pkgbatch.workers.protocol import Want
+    from pkgbatch.protocol.records import Want
 
 
 _MACHINE = os.uname()[4]

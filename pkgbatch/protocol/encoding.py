@@ -9,7 +9,7 @@ import itertools
 import json
 from collections import namedtuple
 
-from pkgbatch.workers.secret import Secret
+from pkgbatch.protocol.secret import Secret
 
 MYPY = False
 if MYPY:

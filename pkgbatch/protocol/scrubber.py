@@ -7,7 +7,7 @@ import json
 import os
 import re
 
-from pkgbatch.workers.secret import MASK, Secret
+from pkgbatch.protocol.secret import MASK, Secret
 
 MYPY = False
 if MYPY:

@@ -11,7 +11,7 @@ import os
 import stat
 from contextlib import contextmanager
 
-from pkgbatch.workers.runtime import leftovers
+from pkgbatch.filesystem import leftovers
 
 MYPY = False
 if MYPY:
