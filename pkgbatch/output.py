@@ -14,7 +14,7 @@ from pkgbatch.filesystem import files, leftovers
 from pkgbatch.stored import run_files
 from pkgbatch.text import quote
 
-__all__ = ["Output", "write_own_file"]
+__all__ = ["OutputFile", "write_own_file"]
 
 _MANAGERS_OWN = re.compile(
     r"/etc/(apt|dpkg|dnf|rpm|yum|yum\.repos\.d)/|/etc/yum\.conf$|/usr/lib/sysimage/"
@@ -22,7 +22,7 @@ _MANAGERS_OWN = re.compile(
 )
 
 
-class Output:
+class OutputFile:
     """Checked before the work begins, and unchanged until `write`. Raises `PlanError`.
 
     It may not be one of the `inputs` or a record of the history, by any name. A new file that is

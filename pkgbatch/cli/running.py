@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from pkgbatch import PlanError
 from pkgbatch.cli.streams import say, stdout_reserved
-from pkgbatch.output import Output
+from pkgbatch.output import OutputFile
 
 if TYPE_CHECKING:
     from pkgbatch import Report
@@ -58,7 +58,7 @@ def show_run(
     """
     as_json = arguments.json or arguments.report == "-"
     path = None if arguments.report == "-" else arguments.report
-    output = Output(path, inputs, private=steps) if path else None
+    output = OutputFile(path, inputs, private=steps) if path else None
     gc.freeze()  # all this lives as long as we do, and need not be scanned at exit either
     gc.enable()
     detail: Detail = "quiet" if arguments.quiet else "verbose" if arguments.verbose else "usual"
@@ -88,7 +88,7 @@ def _as_json(report: Report) -> str:
     return json.dumps(report.model_dump(mode="json"), indent=2)
 
 
-def _write(report: Report, output: Output) -> Report:
+def _write(report: Report, output: OutputFile) -> Report:
     try:
         output.write(f"{_as_json(report)}\n")
     except PlanError as error:

@@ -16,8 +16,8 @@ from pkgbatch.engine.steps import runner
 from pkgbatch.engine.steps.gates import closed_gate
 from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.events import Event, StepStarted
-from pkgbatch.plan.admission import Admission
 from pkgbatch.plan.model import Plan
+from pkgbatch.plan.secret_reader import SecretReader
 from pkgbatch.plan.states import PackageState, RepositoryState, State, Step, package_states
 from pkgbatch.providers import Provider, ProviderError, create
 from pkgbatch.report import PackageResult, Report, StateResult
@@ -86,7 +86,7 @@ class Session:
             allow_downgrades=allow_downgrades,
         )
         self._provider = provider
-        self._admission = Admission(self._context.scrubber, self._context.withheld)
+        self._secrets = SecretReader(self._context.scrubber, self._context.withheld)
         self._outlook = Outlook()
         self._results = Results(self._context, self._outlook)
         self._recorder = Recorder(self._context, self.report, wanted=history)
@@ -105,14 +105,14 @@ class Session:
 
     def check(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish the states that need no transaction, and return only those. Sets their marks."""
-        given = self._admission.admit(package_states(states))
+        given = self._secrets.resolve(package_states(states))
         if not given or self._context.stopping:
             return {}
         return self._results.add(given, self._started().check(given))
 
     def install(self, states: PackageStates) -> dict[str, PackageResult]:
         """Finish all the states, in as few transactions as their options allow."""
-        given = self._admission.admit(package_states(states))
+        given = self._secrets.resolve(package_states(states))
         return self._results.add(given, self._started().install(given)) if given else {}
 
     def install_in_order(
@@ -124,7 +124,7 @@ class Session:
         Once the archives are at hand, `admit` says how many of the proposed states may run.
         By default that is `pkgbatch.footprints.in_order`.
         """
-        given = self._admission.admit(package_states(states))
+        given = self._secrets.resolve(package_states(states))
         if not given:
             return {}
         results = self._started().install_in_order(given, package_states(later), admit)
@@ -136,7 +136,7 @@ class Session:
 
         A state that cannot be solved is missing. A dry run reads only what is on the host already.
         """
-        given = self._admission.admit(package_states(states))
+        given = self._secrets.resolve(package_states(states))
         return self._started().footprints(given) if given else {}
 
     def host_changed(self, stale: bool = True) -> None:
@@ -151,7 +151,7 @@ class Session:
 
         Knowing the plan, the session downloads ahead, and lets only requisites order states.
         """
-        self._admission.admit(plan.states)
+        self._secrets.resolve(plan.states)
         self._outlook.expect(plan.graph)
         self._results.expect(plan.states)
         if locked := self._context.locked:
@@ -164,14 +164,14 @@ class Session:
 
     def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
         """Evaluate gates. Finish the states that one stops, and return only those."""
-        results = (closed_gate(state, self._context) for state in self._admission.admit(states))
+        results = (closed_gate(state, self._context) for state in self._secrets.resolve(states))
         return self._results.add(states, filter(None, results))
 
     def run(self, step: Step | RepositoryState, watched_changes: Sequence[str] = ()) -> StateResult:
         """Run one step or repository state, whatever its requisites and gates say."""
         if self._context.stopping:
             return self.withhold(Withheld(step, "blocked", "not run: the run was interrupted"))
-        (step,) = self._admission.admit([step])
+        (step,) = self._secrets.resolve([step])
         self._context.emit(StepStarted(step.id, tuple(watched_changes)))
         result: StateResult
         if isinstance(step, RepositoryState):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pkgbatch.errors import Origin, Problem
 from pkgbatch.loading.limits import MAX_DEPTH, refuse, refuse_depth
-from pkgbatch.plan.sources import Node, Source
+from pkgbatch.plan.origins import Document, Node
 from pkgbatch.text import quote
 
 
@@ -20,10 +20,10 @@ class Bare(str):
 
 
 class Builder:
-    def __init__(self, source: Source, problems: list[Problem]) -> None:
-        self.source = source
+    def __init__(self, document: Document, problems: list[Problem]) -> None:
+        self.document = document
         self.problems = problems
-        self.root = Node(None, source, 1)
+        self.root = Node(None, document, 1)
         self._open: list[Any] = []
         self._key: Node | None = None
 
@@ -37,7 +37,7 @@ class Builder:
 
     def start(self, container: dict[str, Node] | list[Node], line: int) -> None:
         if self.depth >= MAX_DEPTH:
-            refuse_depth(Origin(self.source.name, line))
+            refuse_depth(Origin(self.document.name, line))
         self.add(container, line)
         self._open.append(container)
 
@@ -49,11 +49,11 @@ class Builder:
             key, self._key = self._key, None
             self._open[-1][key.value] = key.holding(value)
         elif not self._open:
-            self.root = Node(value, self.source, line)
+            self.root = Node(value, self.document, line)
         elif isinstance(self._open[-1], list):
-            self._open[-1].append(Node(value, self.source, line))
+            self._open[-1].append(Node(value, self.document, line))
         else:
-            self._start_entry(Node(value, self.source, line))
+            self._start_entry(Node(value, self.document, line))
 
     def _start_entry(self, key: Node) -> None:
         if not isinstance(key.value, str):

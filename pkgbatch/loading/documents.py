@@ -12,7 +12,7 @@ from pkgbatch.errors import Origin, Problem
 from pkgbatch.loading import json_syntax
 from pkgbatch.loading.builder import Builder
 from pkgbatch.loading.limits import MAX_STATES, Allowance, expect_few_states, refuse
-from pkgbatch.plan.sources import Node, Source
+from pkgbatch.plan.origins import Document, Node
 
 STDIN = "-"
 _ID = re.compile(r"""id(?<=[\s{,"']id)["']? *: *([^,}\n]+)""")
@@ -20,12 +20,12 @@ _ID = re.compile(r"""id(?<=[\s{,"']id)["']? *: *([^,}\n]+)""")
 
 def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
     """Raises `OSError` if the file cannot be read, and `PlanError` if it cannot be parsed."""
-    source, text = read_text(path, allowance)
-    builder = Builder(source, problems)
+    document, text = read_text(path, allowance)
+    builder = Builder(document, problems)
     if not text.strip():
         return builder.root
     if text.count("id") > MAX_STATES:
-        expect_few_states(len(set(_ID.findall(text))), Origin(source.name))
+        expect_few_states(len(set(_ID.findall(text))), Origin(document.name))
     if _is_json(path, text):
         json_syntax.parse(text, builder, allowance)
     else:
@@ -35,14 +35,14 @@ def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
     return builder.root
 
 
-def read_text(path: str, allowance: Allowance) -> tuple[Source, str]:
+def read_text(path: str, allowance: Allowance) -> tuple[Document, str]:
     if path == STDIN:
-        source = Source("<stdin>", os.getcwd())
+        document = Document("<stdin>", os.getcwd())
     else:
-        source = Source(path, os.path.dirname(os.path.abspath(path)))
+        document = Document(path, os.path.dirname(os.path.abspath(path)))
     data = _contents(path, allowance.bytes)
-    allowance.spend_file(len(data), Origin(source.name))
-    return source, _decode(data, source.name)
+    allowance.spend_file(len(data), Origin(document.name))
+    return document, _decode(data, document.name)
 
 
 def _contents(path: str, limit: int) -> bytes:

@@ -22,7 +22,7 @@ class _Number(Bare):
 
 
 def parse(text: str, builder: Builder, allowance: Allowance) -> None:
-    name = builder.source.name
+    name = builder.document.name
     # An upper bound on the number of values, taken before any is in memory.
     allowance.spend_values(sum(map(text.count, ",[{\\")), Origin(name))
     try:

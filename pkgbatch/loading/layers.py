@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
-from pkgbatch.plan.sources import Node
+from pkgbatch.plan.origins import Node
 from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
 from pkgbatch.plan.states.items import name_and_version
 from pkgbatch.plan.states.packages import DEFAULTS

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from pkgbatch.errors import Origin, PlanError, Problem
-from pkgbatch.loading import documents, garbage_collection, lists
+from pkgbatch.loading import documents, garbage_collection, name_lists
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
 from pkgbatch.loading.limits import MAX_ITEMS, Allowance, expect_few_states, refuse
@@ -17,7 +17,7 @@ from pkgbatch.loading.merging import merge_state
 from pkgbatch.loading.validation import validate_state
 from pkgbatch.plan.checks import MAX_PROBLEMS, problems_of
 from pkgbatch.plan.model import Order, Plan, unchecked_plan
-from pkgbatch.plan.sources import Node
+from pkgbatch.plan.origins import Node
 from pkgbatch.plan.states import State, Step
 from pkgbatch.plan.states.base import place
 from pkgbatch.plan.states.packages import with_defaults
@@ -95,13 +95,13 @@ class _Loader:
     def add_items(self, paths: Sequence[str], items: Sequence[str]) -> None:
         for path in paths:
             try:
-                root = lists.from_file(path, self._allowance)
+                root = name_lists.from_file(path, self._allowance)
             except OSError as error:
                 refuse(Origin(path), f"cannot read it: {error.strerror}")
             self._files.append(path)
             self._merge(LayerReader(self._problems).read(root))
         if items:
-            self._merge(LayerReader(self._problems).read(lists.from_items(items)))
+            self._merge(LayerReader(self._problems).read(name_lists.from_items(items)))
 
     def _enter(self, path: str, asked_at: Origin, trail: list[_Visit]) -> None:
         try:
@@ -124,7 +124,7 @@ class _Loader:
         else:
             self._files.append(path)
             if root.value is None:
-                self._empty.append(Origin(root.source.name))
+                self._empty.append(Origin(root.document.name))
             else:
                 self._has_content = True
             layer = LayerReader(self._problems).read(root)

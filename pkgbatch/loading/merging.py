@@ -11,7 +11,7 @@ from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan import spellings
-from pkgbatch.plan.sources import Node
+from pkgbatch.plan.origins import Node
 from pkgbatch.text import quote, suggestion
 
 _MAPPING_DEPTHS = {"debconf": 1, "env": 1, "repository": 2}
@@ -33,7 +33,7 @@ def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]
             fields[key] = _merge_deeply(nodes)
         else:
             fields[key] = _merge_mappings(nodes, _MAPPING_DEPTHS.get(key, 0))
-    packages = _Packages(warnings, by_name="without" in fields)
+    packages = _MergedItems(warnings, by_name="without" in fields)
     for own in (layer.value for layer in layers):
         packages.add(*(own[key].value if key in own else [] for key in ("packages", "without")))
     if "packages" in fields:
@@ -96,7 +96,7 @@ def _merge_mappings(nodes: list[Node], depth: int) -> Node:
     return mappings[0].holding({key: _merge_mappings(own, depth - 1) for key, own in children})
 
 
-class _Packages:
+class _MergedItems:
     """A state's items, as one layer after another adds to them and takes from them."""
 
     def __init__(self, warnings: list[str], *, by_name: bool) -> None:
@@ -143,7 +143,7 @@ def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
         fields = _fields(item)
         version = fields.pop("version", None) or fields.pop("sha256", None)
         if isinstance(file := fields.get("file"), str):
-            fields["file"] = os.path.normpath(os.path.join(item.source.directory, file))
+            fields["file"] = os.path.normpath(os.path.join(item.document.directory, file))
         packages.setdefault(frozenset(fields.items()), {}).setdefault(version, item)
     return {
         package: [item for version, item in versions.items() if version is not None]

@@ -12,7 +12,7 @@ from pkgbatch.plan.secrets import REFERENCE_SCHEMA, SOURCES
 from pkgbatch.plan.states import KINDS, Package, State
 from pkgbatch.plan.states.items import FAMILIES
 from pkgbatch.plan.states.packages import DEFAULTS, Answer
-from pkgbatch.plan.states.repository import AptSource, RpmSource, Source
+from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, RpmSource
 
 Schema = dict[str, Any]
 
@@ -55,7 +55,9 @@ def _source() -> Schema:
     keys = ("uris", "suites", "components", "architectures", "baseurl", "key", "fingerprint")
     lists = dict.fromkeys(keys, _list_of(_TEXT))
     apt, rpm = (_closed(_fields(model, lists)) for model in (AptSource, RpmSource))
-    return _closed(_fields(Source, {**lists, "apt": apt, "rpm": rpm}), type=["object", "null"])
+    return _closed(
+        _fields(RepositoryDefinition, {**lists, "apt": apt, "rpm": rpm}), type=["object", "null"]
+    )
 
 
 def plan_schema() -> Schema:

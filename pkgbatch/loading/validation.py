@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
-from pkgbatch.plan.sources import Node
+from pkgbatch.plan.origins import Node
 from pkgbatch.plan.states import KINDS, Package, State, kind_of
 from pkgbatch.plan.states.packages import Answer
-from pkgbatch.plan.states.repository import AptSource, RpmSource, Source
+from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, RpmSource
 from pkgbatch.text import quote, suggestion
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _CAUSES = {
 _PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
     "packages": ("a package", Package),
     "debconf": ("an answer", Answer),
-    "repository": ("repository", Source),
+    "repository": ("repository", RepositoryDefinition),
     "apt": ("repository.apt", AptSource),
     "rpm": ("repository.rpm", RpmSource),
 }
@@ -62,7 +62,7 @@ def _with_whole_paths(node: Node, data: Any) -> Any:
         if isinstance(part.value, dict):
             _with_whole_paths(part, data[key])
         elif key == "from_file" and isinstance(part.value, str) and part.value:
-            data[key] = os.path.join(part.source.directory, part.value)
+            data[key] = os.path.join(part.document.directory, part.value)
     return data
 
 

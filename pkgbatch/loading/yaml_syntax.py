@@ -11,7 +11,7 @@ import yaml
 from pkgbatch.errors import Origin
 from pkgbatch.loading.builder import Bare, Builder
 from pkgbatch.loading.limits import MAX_DEPTH, Allowance, refuse, refuse_depth
-from pkgbatch.plan.sources import Node
+from pkgbatch.plan.origins import Node
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -38,7 +38,7 @@ class _Anchor(NamedTuple):
     height: int
 
 
-class _Reader:
+class _EventParser:
     def __init__(self, builder: Builder, allowance: Allowance) -> None:
         self.builder = builder
         self.allowance = allowance
@@ -47,7 +47,7 @@ class _Reader:
         self.heights = [0]
 
     def feed(self, event: Any) -> None:
-        origin = Origin(self.builder.source.name, event.start_mark.line + 1)
+        origin = Origin(self.builder.document.name, event.start_mark.line + 1)
         if getattr(event, "tag", None) not in _TAGS:
             refuse(origin, f"the YAML tag {_place(event)} is not supported; {_QUOTE} !")
         if isinstance(event, yaml.ScalarEvent):
@@ -106,10 +106,10 @@ def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:
 
 
 def parse(text: str, builder: Builder, allowance: Allowance) -> None:
-    name = builder.source.name
+    name = builder.document.name
     entries = sum(map(text.count, ("- ", ": ", ":\n")))
     allowance.expect_room(max(entries, text.count(",")), Origin(name))
-    reader = _Reader(builder, allowance)
+    reader = _EventParser(builder, allowance)
     try:
         for event in yaml.parse(text, Loader=_LOADER):
             if builder.root.value is not None and not builder.depth:

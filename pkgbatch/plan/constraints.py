@@ -42,7 +42,7 @@ def _clause(part: str, text: str) -> Clause:
     return ("prefix" if found["wildcard"] else operator, found["version"])
 
 
-def caps(constraint: Constraint) -> bool:
+def can_exclude_newest(constraint: Constraint) -> bool:
     """Whether the constraint can rule out the newest version."""
     return any(operator not in (">", ">=") for operator, _ in constraint)
 

@@ -110,8 +110,8 @@ def _opposed(one: _Claim, other: _Claim, disjoint: Disjoint) -> bool:
         return True
     if any(
         a.ensure == "latest"
-        and not constraints.caps(a.constraint)
-        and constraints.caps(b.constraint)
+        and not constraints.can_exclude_newest(a.constraint)
+        and constraints.can_exclude_newest(b.constraint)
         for a, b in ((one, other), (other, one))
     ):
         return True

@@ -11,7 +11,7 @@ from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
 _CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"))
 
 
-class Reference(NamedTuple):
+class UnknownRequisite(NamedTuple):
     """An item of a state's requisite."""
 
     node: int
@@ -33,7 +33,7 @@ class Graph:
         """The states that are batched. Every other kind runs alone."""
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
         """For each state, its targets by kind, with the `_in` forms turned around."""
-        self.unknown: list[Reference] = []
+        self.unknown: list[UnknownRequisite] = []
         """The requisites that name no state. They order nothing."""
         for node, state in enumerate(states if requisites else ()):
             self._add_requisites(node, state)
@@ -80,7 +80,7 @@ class Graph:
     def _find(self, node: int, kind: str, names: Sequence[str]) -> Iterator[int]:
         for item, name in enumerate(names):
             if (target := self.position.get(name)) is None:
-                self.unknown.append(Reference(node, kind, item, name))
+                self.unknown.append(UnknownRequisite(node, kind, item, name))
             else:
                 yield target
 

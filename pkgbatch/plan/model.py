@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_
 from pkgbatch.errors import Origin, PlanError
 from pkgbatch.plan.checks import missing_steps, problems_of
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.secrets import Reference, secrets_in
+from pkgbatch.plan.secrets import SecretReference, secrets_in
 from pkgbatch.plan.states import KINDS, PackageState, State, kind_of
 from pkgbatch.plan.states.base import placed_like
 from pkgbatch.plan.states.packages import DEFAULTS, with_defaults
@@ -74,7 +74,9 @@ class Plan(Strict):
     def inputs(self) -> tuple[str, ...]:
         """The files that it was loaded from, and those that its secrets are in."""
         secrets = (secret for state in self.states for _, secret in secrets_in(state))
-        files = (s.source for s in secrets if isinstance(s, Reference) and s.key == "from_file")
+        files = (
+            s.source for s in secrets if isinstance(s, SecretReference) and s.key == "from_file"
+        )
         return tuple(dict.fromkeys([*self.__dict__.get("_files", ()), *files]))
 
     def origin(self, state_id: str, *path: Any) -> Optional[Origin]:

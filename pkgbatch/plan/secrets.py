@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainSerializer, PlainValidator, SerializationInfo, WithJsonSchema
 
-from pkgbatch.plan.sources import KeyPath
+from pkgbatch.plan.origins import KeyPath
 from pkgbatch.protocol.secret import MASK, Secret
 from pkgbatch.text import quote, suggestion
 
@@ -25,7 +25,7 @@ Check = Callable[[str], object]
 """Raises `ValueError`, with a message that does not quote the value."""
 
 
-class Reference(Secret):
+class SecretReference(Secret):
     """It is read only when it is needed, so a plan is valid on a machine that lacks it."""
 
     __slots__ = ("check", "key", "source")
@@ -50,7 +50,10 @@ class Reference(Secret):
         return f"Secret({self.key}={self.source!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Reference) and (self.key, self.source) == (other.key, other.source)
+        return isinstance(other, SecretReference) and (self.key, self.source) == (
+            other.key,
+            other.source,
+        )
 
     def __hash__(self) -> int:
         return hash((self.key, self.source))
@@ -117,8 +120,8 @@ def one_line(value: str) -> None:
 
 def _validator(check: Check) -> PlainValidator:
     def validate(value: object) -> Secret:
-        if isinstance(value, Reference):
-            return Reference(value.key, value.source, check)
+        if isinstance(value, SecretReference):
+            return SecretReference(value.key, value.source, check)
         if isinstance(value, dict):
             return _reference(value, check)
         text = value.reveal() if isinstance(value, Secret) else value
@@ -130,7 +133,7 @@ def _validator(check: Check) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def _reference(written: dict[Any, Any], check: Check) -> Reference:
+def _reference(written: dict[Any, Any], check: Check) -> SecretReference:
     """No message quotes a key, since YAML reads a password such as `{abc}` as a mapping."""
     if _LEFT_OUT in written:
         raise ValueError("was left out when the plan was dumped; give it again")
@@ -142,12 +145,12 @@ def _reference(written: dict[Any, Any], check: Check) -> Reference:
         raise ValueError(f"{key} takes the name of a {_SOURCES[key][0]}")
     if key == "from_env" and not (source.isascii() and source.isidentifier()):
         raise ValueError("from_env takes the name of a variable, without a $")
-    return Reference(key, source, check)
+    return SecretReference(key, source, check)
 
 
 def _dumped(secret: Secret, info: SerializationInfo) -> Any:
     """JSON gets a form that does not load, or `***` would become somebody's password."""
-    if isinstance(secret, Reference):
+    if isinstance(secret, SecretReference):
         return {secret.key: secret.source}
     if isinstance(info.context, dict) and info.context.get("reveal"):
         return secret.reveal()

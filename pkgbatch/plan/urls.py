@@ -114,7 +114,7 @@ class Address(Url):
         return MASK if self._tokens else self.query
 
 
-def shortened(text: str) -> str:
+def mask_urls(text: str) -> str:
     """The text with each URL as a `Url` prints, for text that is about a download."""
     return _IN_TEXT.sub(lambda found: str(Url(found[0])), text)
 

@@ -14,7 +14,7 @@ from pkgbatch.filesystem import files
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
 from pkgbatch.plan.states.base import matching
-from pkgbatch.plan.urls import shortened
+from pkgbatch.plan.urls import mask_urls
 from pkgbatch.stored import formats
 from pkgbatch.stored.formats import Stored
 from pkgbatch.text import listing, quote
@@ -41,7 +41,7 @@ class LockedPackage(Stored):
     @field_validator("repository")
     @classmethod
     def _without_tokens(cls, value: Optional[str]) -> Optional[str]:
-        return value and shortened(value)
+        return value and mask_urls(value)
 
 
 class Lock(Stored):
@@ -61,7 +61,7 @@ class Lock(Stored):
         """An earlier release wrote a URL's whole path. URLs that now read alike share an entry."""
         requests: dict[str, tuple[str, ...]] = {}
         for text, keys in value.items():
-            earlier = requests.get(short := shortened(text), ())
+            earlier = requests.get(short := mask_urls(text), ())
             requests[short] = (*earlier, *(key for key in keys if key not in earlier))
         return requests
 

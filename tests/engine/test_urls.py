@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 import pkgbatch
 from pkgbatch import Lock, Plan
-from pkgbatch.plan.urls import Address, Url, shortened
+from pkgbatch.plan.urls import Address, Url, mask_urls
 from tests.support.memory import Build
 from tests.support.memory_locks import LockingProvider
 from tests.support.memory_sources import Settings, SourcesProvider
@@ -33,8 +33,8 @@ SHOWN = "https://***@acme.example/***/agent.deb?***"
 )
 def test_a_download_shows_only_its_host_and_its_files_name(whole, shown):
     assert (str(Url(whole)), f"{Url(whole)}", Url(whole).reveal()) == (shown, shown, whole)
-    assert shortened(f"cannot get {whole}: 404") == f"cannot get {shown}: 404"
-    assert shortened(shown) == shown
+    assert mask_urls(f"cannot get {whole}: 404") == f"cannot get {shown}: 404"
+    assert mask_urls(shown) == shown
 
 
 @pytest.mark.parametrize(

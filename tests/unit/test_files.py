@@ -11,7 +11,7 @@ import pytest
 from pkgbatch import PlanError
 from pkgbatch.cli.main import main
 from pkgbatch.filesystem import files, leftovers
-from pkgbatch.output import Output
+from pkgbatch.output import OutputFile
 
 KILLED = """
 import os, sys
@@ -157,4 +157,4 @@ def test_a_report_is_private_if_it_has_the_output_of_steps(tmp_path, states, mod
 def test_a_file_of_the_package_manager_cannot_be_the_output(tmp_path):
     (tmp_path / "link").symlink_to("/var/lib/dpkg/status")
     with pytest.raises(PlanError, match="it belongs to the package manager"):
-        Output(str(tmp_path / "link"))
+        OutputFile(str(tmp_path / "link"))

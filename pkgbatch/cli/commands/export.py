@@ -7,11 +7,11 @@ from typing import Any
 from pkgbatch import PackageState, export
 from pkgbatch.cli.commands import OK
 from pkgbatch.cli.streams import say
-from pkgbatch.output import Output
+from pkgbatch.output import OutputFile
 
 
 def run(arguments: Namespace) -> int:
-    output = Output(arguments.output) if arguments.output else None
+    output = OutputFile(arguments.output) if arguments.output else None
     states = export(provider=arguments.provider).graph.packages.values()
     lines = ",\n".join(f"  {json.dumps(_as_typed(state))}" for state in states)
     text = f'{{"states": [\n{lines}\n]}}'

@@ -14,13 +14,13 @@ from pkgbatch.cli.commands import FAILED, OK
 from pkgbatch.cli.files import inputs_of, load_plan
 from pkgbatch.cli.running import Interruption, display_for
 from pkgbatch.cli.streams import say
-from pkgbatch.output import Output
+from pkgbatch.output import OutputFile
 from pkgbatch.text import counted, one_line
 
 
 def run(arguments: Namespace) -> int:
     plan = load_plan(arguments, warn=False)
-    output = Output(arguments.output, inputs_of(plan))
+    output = OutputFile(arguments.output, inputs_of(plan))
     path = output.path
     # It is read even for an upgrade, so that nothing but a lock is ever replaced.
     has_contents = not output.is_stream and os.path.exists(path) and os.path.getsize(path)

@@ -41,7 +41,7 @@ class Uncertainty:
             update = {"status": "changed", "reason": None}
         else:
             # The solver allows for imagined packages, but a gate looks at the host as it is.
-            cause = step or (packages if state.looks_at_the_host else None)
+            cause = step or (packages if state.inspects_host else None)
         if cause is None:
             return result
         self._unrun.setdefault(state.id, cause)

@@ -69,7 +69,7 @@ class _Rehearsal(Session):
         self._previous = previous
         self._dropped = dropped
         self._outlook.open_ended = True
-        self._admission.runs_scripts = False
+        self._secrets.runs_scripts = False
         self.schedule(plan)
         self._started()
         try:

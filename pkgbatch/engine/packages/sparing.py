@@ -51,4 +51,4 @@ def _spared(state: PackageState, claim: Claim, family: str) -> Iterator[tuple[st
 
 def _pins(want: Want) -> bool:
     fixed = want.hold or want.from_repo or want.kind in ("file", "url")
-    return bool(want.removes or fixed or constraints.caps(want.constraint))
+    return bool(want.removes or fixed or constraints.can_exclude_newest(want.constraint))

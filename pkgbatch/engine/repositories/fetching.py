@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pkgbatch.plan.urls import Url, shortened
+from pkgbatch.plan.urls import Url, mask_urls
 from pkgbatch.providers import ProviderError
 from pkgbatch.providers.interface import CanAddSources
 
@@ -14,5 +14,5 @@ def fetch(url: Url, provider: CanAddSources, *, verified: bool) -> str:
     try:
         return provider.download(url.reveal(), verified=verified)
     except ProviderError as error:
-        cause = shortened(re.sub(r"^cannot download \S+: ", "", str(error)))
+        cause = mask_urls(re.sub(r"^cannot download \S+: ", "", str(error)))
         raise ProviderError(f"cannot download {url}: {cause}").because(error.reason) from None

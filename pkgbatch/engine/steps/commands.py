@@ -37,7 +37,7 @@ def run_command(
     state: State, key: str, command: str | Sequence[str], context: Context, if_slow: str = ""
 ) -> Ended:
     """The command under the state's `key`. `if_slow` is a notice to give after a few seconds."""
-    cwd, env = state.surroundings(key)
+    cwd, env = state.command_context(key)
     inherited = {name: value for name, value in os.environ.items() if name not in context.withheld}
     timeout = state.timeout
     try:

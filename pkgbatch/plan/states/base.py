@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Optional, Union
 from pydantic import AfterValidator, BeforeValidator, Field, WrapSerializer
 
 from pkgbatch.errors import Origin
-from pkgbatch.plan.secrets import SOURCES, Reference, SecretText, secrets_in
-from pkgbatch.plan.sources import KeyPath, Node, Placement
+from pkgbatch.plan.origins import KeyPath, Node, Placement
+from pkgbatch.plan.secrets import SOURCES, SecretReference, SecretText, secrets_in
 from pkgbatch.plan.strict import Strict
 from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 from pkgbatch.text import quote
@@ -68,7 +68,7 @@ def _check_names(variables: object) -> object:
 def _with_public_values(variables: dict[str, Secret], dump: Callable[[Any], Any]) -> Any:
     dumped = dump(variables)
     for name in PUBLIC_VARIABLES.intersection(dumped):
-        if not isinstance(variables[name], Reference):
+        if not isinstance(variables[name], SecretReference):
             dumped[name] = variables[name].reveal()
     return dumped
 
@@ -118,7 +118,7 @@ class BaseState(Strict):
         return {key: value for key, value in values.items() if value}
 
     @property
-    def looks_at_the_host(self) -> bool:
+    def inspects_host(self) -> bool:
         """Then a dry run's imagined packages are not there for it."""
         return bool(self.gates)
 
@@ -145,9 +145,9 @@ class BaseState(Strict):
 
     def directory(self, *path: Union[str, int]) -> str:
         """What a relative path at this place in the state is relative to."""
-        return self._placement.node.at(path).source.directory if self._placement else os.getcwd()
+        return self._placement.node.at(path).document.directory if self._placement else os.getcwd()
 
-    def surroundings(self, key: str) -> tuple[str, dict[str, Secret]]:
+    def command_context(self, key: str) -> tuple[str, dict[str, Secret]]:
         """The directory and the extra environment of the command under this key."""
         return self.directory(key), {}
 

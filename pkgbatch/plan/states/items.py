@@ -11,7 +11,7 @@ from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.spellings import Spelling
 from pkgbatch.plan.states.base import Text, matching
 from pkgbatch.plan.strict import Strict
-from pkgbatch.plan.urls import FileUrl, shortened
+from pkgbatch.plan.urls import FileUrl, mask_urls
 from pkgbatch.protocol.secret import Secret
 from pkgbatch.text import quote
 
@@ -93,7 +93,7 @@ class Package(Strict):
         """A URL in one of these only fails its state, with a message that quotes it."""
         if isinstance(value, dict):
             return {family: cls._without_tokens(name) for family, name in value.items()}
-        return shortened(value) if isinstance(value, str) and "://" in value else value
+        return mask_urls(value) if isinstance(value, str) and "://" in value else value
 
     @field_validator("version")
     @classmethod

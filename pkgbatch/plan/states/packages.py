@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Optional, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from pkgbatch.plan.secrets import SOURCES, Reference, SecretLine
-from pkgbatch.plan.sources import KeyPath
+from pkgbatch.plan.origins import KeyPath
+from pkgbatch.plan.secrets import SOURCES, SecretLine, SecretReference
 from pkgbatch.plan.states.base import BaseState, Environment, check_entries, listed, matching
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.strict import Strict
@@ -46,7 +46,7 @@ class Answer(Strict):
         fields = dict(written) if isinstance(written, dict) else {"value": written}
         if "value" not in fields and fields.keys() & SOURCES:
             fields["value"] = {key: fields.pop(key) for key in SOURCES if key in fields}
-        if isinstance(value := fields.get("value"), Reference) or (
+        if isinstance(value := fields.get("value"), SecretReference) or (
             isinstance(value, dict) and value.keys() & SOURCES
         ):
             fields["type"] = fields.get("type") or "password"

@@ -125,7 +125,7 @@ class RpmSource(_Server):
         return [*self.baseurl, *filter(None, (self.metalink, self.mirrorlist))]
 
 
-class Source(Strict):
+class RepositoryDefinition(Strict):
     apt: Optional[AptSource] = Field(default=None, description="Without it, nothing on apt.")
     rpm: Optional[RpmSource] = Field(default=None, description="Without it, nothing on rpm.")
     key: Keys = Field(default=(), description="Paths or URLs; armoured or binary.")
@@ -135,7 +135,7 @@ class Source(Strict):
     trusted: bool = Field(default=False, description="In place of a key: check no signatures.")
 
     @model_validator(mode="after")
-    def _check(self) -> "Source":
+    def _check(self) -> "RepositoryDefinition":
         if self.key and self.trusted:
             raise ValueError("trusted: true would turn off the check of the key; give one of them")
         if self.fingerprint and not self.key:
@@ -152,7 +152,9 @@ class RepositoryState(BaseState):
     keys_of_kind: ClassVar = ("repository",)
     noun: ClassVar = "repository"
 
-    repository: Source = Field(description="Its address for each family, and its key.")
+    repository: RepositoryDefinition = Field(
+        description="Its address for each family, and its key."
+    )
     ensure: Literal["installed", "removed"] = Field(
         default="installed", description="removed takes its files away."
     )

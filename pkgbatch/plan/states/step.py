@@ -62,13 +62,13 @@ class Step(BaseState):
         return self._placement.step_files if self._placement else {}
 
     @property
-    def looks_at_the_host(self) -> bool:
+    def inspects_host(self) -> bool:
         return bool(self.gates or self.use)
 
     @property
     def changes_repositories(self) -> bool:
         return self.refresh
 
-    def surroundings(self, key: str) -> tuple[str, dict[str, Secret]]:
+    def command_context(self, key: str) -> tuple[str, dict[str, Secret]]:
         cwd = os.path.join(self.directory("cwd"), self.cwd) if self.cwd else self.directory(key)
         return cwd, self.env

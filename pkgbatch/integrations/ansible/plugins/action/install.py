@@ -14,7 +14,7 @@ from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
-from ansible_collections.pkgbatch.core.plugins.module_utils.options import OPTIONS
+from ansible_collections.pkgbatch.core.plugins.module_utils.argument_spec import OPTIONS
 
 _OWN_BUNDLE = Path(__file__).parents[2] / "files" / "pkgbatch"
 

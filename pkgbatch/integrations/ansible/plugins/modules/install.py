@@ -8,7 +8,7 @@ from typing import Any, Dict, List, Tuple
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.pkgbatch.core.plugins.module_utils import bundle
-from ansible_collections.pkgbatch.core.plugins.module_utils.options import OPTIONS
+from ansible_collections.pkgbatch.core.plugins.module_utils.argument_spec import OPTIONS
 
 DOCUMENTATION = r"""
 module: install

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pkgbatch.errors import PlanError, Problem
-from pkgbatch.plan.secrets import Check, Reference, secrets_in
-from pkgbatch.plan.sources import KeyPath
+from pkgbatch.plan.origins import KeyPath
+from pkgbatch.plan.secrets import Check, SecretReference, secrets_in
 from pkgbatch.plan.states.base import BaseState
 from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
@@ -16,17 +16,17 @@ from pkgbatch.text import quote
 AnyState = TypeVar("AnyState", bound=BaseState)
 
 
-class Admission:
+class SecretReader:
     """Each source is read once, so the value that is used is the one that is masked."""
 
     def __init__(self, scrubber: Scrubber, withheld: set[str]) -> None:
         """`withheld` gets the name of each variable that is read."""
         self._scrubber, self._withheld = scrubber, withheld
-        self._values: dict[tuple[Reference, Check], Secret] = {}
+        self._values: dict[tuple[SecretReference, Check], Secret] = {}
         self.runs_scripts = True
         """Without scripts, `env` and answers that are kept elsewhere are left out, and not read."""
 
-    def admit(self, states: Iterable[AnyState]) -> list[AnyState]:
+    def resolve(self, states: Iterable[AnyState]) -> list[AnyState]:
         """The states with a value for each reference. Raises `PlanError` if one has none."""
         problems: list[Problem] = []
         admitted = [self._filled(state, problems) for state in states]
@@ -37,7 +37,7 @@ class Admission:
 
     def _filled(self, state: AnyState, problems: list[Problem]) -> AnyState:
         for path, secret in list(secrets_in(state)):
-            if not isinstance(secret, Reference):
+            if not isinstance(secret, SecretReference):
                 continue
             if path[0] in ("env", "debconf") and not self.runs_scripts:
                 rest = {k: v for k, v in getattr(state, str(path[0])).items() if k != path[1]}
@@ -50,7 +50,7 @@ class Admission:
                 problems.append(Problem(state.origin(*path), message))
         return state
 
-    def _read(self, reference: Reference) -> Secret:
+    def _read(self, reference: SecretReference) -> Secret:
         if (key := (reference, reference.check)) not in self._values:
             self._values[key] = Secret(reference.reveal())
             if reference.key == "from_env" and reference.source not in PUBLIC_VARIABLES:

@@ -10,7 +10,7 @@ from pkgbatch.errors import Origin
 KeyPath = tuple[Union[str, int], ...]
 
 
-class Source(NamedTuple):
+class Document(NamedTuple):
     name: str
     directory: str
     """What its relative paths are relative to."""
@@ -20,15 +20,15 @@ class Node(NamedTuple):
     """A scalar, a list of nodes or a dict of nodes. A dict's value is on the line of its key."""
 
     value: Any
-    source: Source
+    document: Document
     line: int
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.source.name, self.line)
+        return Origin(self.document.name, self.line)
 
     def holding(self, value: Any) -> Node:
-        return Node(value, self.source, self.line)
+        return Node(value, self.document, self.line)
 
     def at(self, path: KeyPath) -> Node:
         """The deepest node on the path that exists."""

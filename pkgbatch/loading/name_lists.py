@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pkgbatch.errors import Origin
 from pkgbatch.loading import documents
 from pkgbatch.loading.limits import Allowance, expect_few_states, refuse
-from pkgbatch.plan.sources import Node, Source
+from pkgbatch.plan.origins import Document, Node
 from pkgbatch.plan.spellings import PACKAGE_FILES
 from pkgbatch.plan.urls import Url
 from pkgbatch.text import quote
@@ -28,7 +28,7 @@ _FLAGS = {".json": "--plan", ".yaml": "--plan", ".yml": "--plan", ".txt": "--pac
 
 def from_items(items: Iterable[str]) -> Node:
     try:
-        source = Source(_ARGUMENTS, os.getcwd())
+        document = Document(_ARGUMENTS, os.getcwd())
     except FileNotFoundError:
         refuse(Origin(_ARGUMENTS), "the current directory no longer exists; go to another")
     words = [item.strip().rstrip(",") for item in items]
@@ -36,26 +36,28 @@ def from_items(items: Iterable[str]) -> Node:
         # A file must be there, since there are packages such as python3-ruamel.yaml.
         flag = _FLAGS.get(os.path.splitext(word)[1].lower())
         if flag and (os.path.isfile(word) or word.startswith(("./", "../"))):
-            refuse(Origin(source.name), f"{quote(word)} is a file; write `{flag} {word}`")
-    return _layer(source, ((word, 0, False) for word in words))
+            refuse(Origin(document.name), f"{quote(word)} is a file; write `{flag} {word}`")
+    return _layer(document, ((word, 0, False) for word in words))
 
 
 def from_file(path: str, allowance: Allowance) -> Node:
     """Raises `OSError` if the file cannot be read."""
-    source, text = documents.read_text(path, allowance)
-    allowance.spend_values(sum(map(text.count, " \t\n,")), Origin(source.name))
+    document, text = documents.read_text(path, allowance)
+    allowance.spend_values(sum(map(text.count, " \t\n,")), Origin(document.name))
     uncommented = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n"))
     lines = [(number, line) for number, line in enumerate(uncommented, 1) if line]
     if any(_SELECTION.fullmatch(line) or _UNWANTED.match(line) for _, line in lines):
-        return _layer(source, _selected(lines, source))
-    words = ((word, n, False) for n, line in lines for word in _words(line, Origin(source.name, n)))
-    return _layer(source, words)
+        return _layer(document, _selected(lines, document))
+    words = (
+        (word, n, False) for n, line in lines for word in _words(line, Origin(document.name, n))
+    )
+    return _layer(document, words)
 
 
-def _selected(lines: list[tuple[int, str]], source: Source) -> Iterator[tuple[str, int, bool]]:
+def _selected(lines: list[tuple[int, str]], document: Document) -> Iterator[tuple[str, int, bool]]:
     """Reads the output of `dpkg --get-selections`, to which names may have been added by hand."""
     for number, line in lines:
-        origin = Origin(source.name, number)
+        origin = Origin(document.name, number)
         if selection := _SELECTION.fullmatch(line):
             if selection[2] in ("install", "hold"):
                 yield selection[1], number, selection[2] == "hold"
@@ -77,15 +79,15 @@ def _words(line: str, origin: Origin) -> Iterator[str]:
     return map("".join, _WORD.findall(_OPERATOR.sub(r"\1", bare)))
 
 
-def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
+def _layer(document: Document, items: Iterable[tuple[str, int, bool]]) -> Node:
     """From each item with its line, and whether it is held."""
     listed, shown = list(items), Counter[str]()
     states: dict[str, Node] = {}
-    expect_few_states(len({item for item, _, _ in listed}), Origin(source.name))
+    expect_few_states(len({item for item, _, _ in listed}), Origin(document.name))
     for item, line, held in listed:
-        node = Node(item, source, line)
+        node = Node(item, document, line)
         is_file = item.endswith(PACKAGE_FILES) and os.path.isfile(
-            os.path.join(source.directory, item)
+            os.path.join(document.directory, item)
         )
         fields = {
             "id": states[item].value["id"] if item in states else node.holding(_id_of(item, shown)),
@@ -93,7 +95,7 @@ def _layer(source: Source, items: Iterable[tuple[str, int, bool]]) -> Node:
         }
         if held or item not in states:
             states[item] = node.holding({**fields, "hold": node.holding(True)} if held else fields)
-    root = Node(None, source, 0)
+    root = Node(None, document, 0)
     return root.holding({"states": root.holding(list(states.values()))})
 
 
