@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pkgbatch.plan.states import PackageState, RepositoryState, State
 from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
+from pkgbatch.protocol.edges import walk
 
 _CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all"))
 
@@ -68,11 +69,7 @@ class Graph:
 
     def _put_last(self, node: int) -> None:
         """Behind every package state that does not itself wait for it."""
-        waiting, trail = {node}, [node]
-        while trail:
-            fresh = set(self.after[trail.pop()]) - waiting
-            waiting |= fresh
-            trail += fresh
+        waiting = set(walk([node], self.after.__getitem__))
         for other in sorted(self.packages.keys() - waiting - set(self.before[node])):
             self.before[node].append(other)
             self.after[other].append(node)
@@ -119,12 +116,7 @@ class Graph:
         return found
 
     def precedes(self, earlier: int, later: int) -> bool:
-        seen, trail = {later}, [later]
-        while trail and earlier not in seen:
-            fresh = [target for target in self.before[trail.pop()] if target not in seen]
-            seen.update(fresh)
-            trail.extend(fresh)
-        return earlier in seen
+        return earlier in walk([later], self.before.__getitem__)
 
     def conditions(self, node: int) -> list[str]:
         """The requisites and gates that may keep the state from running, though all goes well."""

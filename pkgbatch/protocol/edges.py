@@ -1,21 +1,28 @@
-"""Follows a solution's `requires` and `attracts`, for the engine and the workers alike."""
+"""Walks a graph: a plan's requisites, or the `requires` and `attracts` of a solution."""
 
 from __future__ import absolute_import
 
 MYPY = False
 if MYPY:
-    from typing import Iterable, List, Mapping, Optional, Sequence, Set
+    from typing import Callable, Iterable, Iterator, List, Mapping, Optional, Sequence, Set, TypeVar
+
+    T = TypeVar("T")
+
+
+def walk(starts, neighbours, seen=None):
+    # type: (Iterable[T], Callable[[T], Iterable[T]], Optional[Set[T]]) -> Iterator[T]
+    """Yields the starts and all that they lead to, nearest first. It skips and extends `seen`."""
+    seen = set() if seen is None else seen
+    queue = [starts]
+    for nodes in queue:
+        for node in nodes:
+            if node not in seen:
+                seen.add(node)
+                yield node
+                queue.append(neighbours(node))
 
 
 def reach(keys, edges, known=None):
     # type: (Iterable[str], Sequence[Mapping[str, Sequence[str]]], Optional[Set[str]]) -> List[str]
-    """The keys and all that follows from them, apart from what is `known`, which grows."""
-    known = set() if known is None else known
-    found = [key for key in dict.fromkeys(keys) if key not in known]
-    known.update(found)
-    for key in found:
-        for target in (target for edge in edges for target in edge.get(key, ())):
-            if target not in known:
-                known.add(target)
-                found.append(target)
-    return found
+    """Returns the keys and all that the edges lead to from them. It skips and extends `known`."""
+    return list(walk(keys, lambda key: [to for edge in edges for to in edge.get(key, ())], known))
