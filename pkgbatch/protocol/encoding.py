@@ -13,13 +13,12 @@ from pkgbatch.protocol.secret import Secret
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterator, Type, TypeVar
+    from typing import Any, Dict, Iterator, Tuple, Type, TypeVar
 
     AnyRecord = TypeVar("AnyRecord", bound="Record")
 
 _Field = namedtuple("_Field", "place default")
 _places = itertools.count()
-_declared = {}  # type: Dict[str, Dict[str, Any]]
 _types = {"Secret": Secret}  # type: Dict[str, Any]
 
 
@@ -27,6 +26,7 @@ class Record(object):
     """Tells a type checker what `record` makes of a class."""
 
     if MYPY:
+        _fields = ()  # type: Tuple[str, ...]
 
         def __init__(self, *fields, **named):
             # type: (Any, Any) -> None
@@ -48,11 +48,10 @@ def field(*default):
 
 def record(declared):
     # type: (Type[AnyRecord]) -> Type[AnyRecord]
-    """A subclass gets its parent's fields, and then its own."""
+    """Turns a class with `field` members into a named tuple that `decode` knows."""
     name = declared.__name__
-    members = dict(_declared.get(declared.__bases__[0].__name__, {}), **vars(declared))
+    members = dict(vars(declared))
     members.pop("__dict__", None)
-    _declared[name] = dict(members)
     fields = sorted(
         (members.pop(key), key) for key in list(members) if type(members[key]) is _Field
     )

@@ -42,7 +42,7 @@ class Want(Record):
     """One item of a state."""
 
     kind = field()  # type: Literal["name", "file", "group", "url", "upgrade", "autoremove"]
-    """A provider never sees `url`, and the last two only in a `MaintenanceWant`."""
+    """A provider never sees `url`, and sees the last two only if it declares `maintenance`."""
     target = field()  # type: str
     """The name, the absolute path or the group, as typed: never an option or syntax.
 
@@ -53,32 +53,21 @@ class Want(Record):
     arch = field(None)  # type: Optional[str]
     from_repo = field(None)  # type: Optional[str]
     hold = field(None)  # type: Optional[bool]
-
-    # Released providers unpack a record by position, so later fields go in a subclass.
-    keeps_mark = may_remove = reinstall = False
-    spared = ()  # type: Tuple[Tuple[str, str], ...]
-    excluded = ()  # type: Tuple[str, ...]
+    keeps_mark = field(False)  # type: bool
+    """If this is true, a package that is marked as a dependency stays so, though it moves."""
+    may_remove = field(False)  # type: bool
+    """If this is true, an upgrade may remove packages."""
+    spared = field(())  # type: Tuple[Tuple[str, str], ...]
+    """An upgrade or an autoremove leaves these patterns alone. Each comes with the reason."""
+    excluded = field(())  # type: Tuple[str, ...]
+    """An upgrade does not newly install these patterns either."""
+    reinstall = field(False)  # type: bool
+    """If this is true, the file replaces another build of its version."""
 
     @property
     def removes(self):
         # type: () -> bool
         return self.ensure in ("removed", "purged")
-
-
-@record
-class MaintenanceWant(Want):
-    """Only for a provider that is a `CanMaintain`."""
-
-    keeps_mark = field(False)  # type: bool
-    """A package that is marked as a dependency stays so, though it moves."""
-    may_remove = field(False)  # type: bool
-    """Whether an upgrade may remove packages."""
-    spared = field(())  # type: Tuple[Tuple[str, str], ...]
-    """Patterns that an upgrade or an autoremove leaves alone, each with the reason."""
-    excluded = field(())  # type: Tuple[str, ...]
-    """Patterns that an upgrade does not newly install either."""
-    reinstall = field(False)  # type: bool
-    """This file is to replace another build of its version."""
 
 
 @record
@@ -182,41 +171,54 @@ class PinCheck(Record):
 
 
 @record
+class Options(Record):
+    """These keys of a state hold for its whole transaction, so they decide who may share it.
+
+    Each field has the name and the default of a key of `PackageState`.
+    """
+
+    recommends = field(None)  # type: Optional[bool]
+    from_repo = field(None)  # type: Optional[str]
+    env = field(())  # type: Tuple[Tuple[str, Secret], ...]
+    start_services = field(True)  # type: bool
+    allow_excluded = field(False)  # type: bool
+
+
+@record
 class Scope(Record):
-    """What holds for a whole transaction."""
+    """Tells a provider how to load its metadata and settings for one transaction."""
 
-    recommends = field()  # type: Optional[bool]
-    from_repo = field()  # type: Optional[str]
-    max_age = field()  # type: Optional[int]
+    options = field(Options())  # type: Options
+    max_age = field(None)  # type: Optional[int]
     """0 refreshes all metadata, `ONLY_IF_MISSING` fetches what is missing, and None nothing."""
-    dry_run = field()  # type: bool
-    """Write nothing that outlasts the run, and assume no privileges."""
+    dry_run = field(False)  # type: bool
+    """In a dry run the provider writes nothing that outlasts the run, and needs no privileges."""
+    sources = field(None)  # type: Optional[Layout]
+    """In a dry run, these folders stand in for the host's repository files."""
+    pins = field(())  # type: Tuple[Tuple[str, str], ...]
+    """The solver prefers these keys and versions to all others, if they can be had."""
+    checksums = field(())  # type: Tuple[str, ...]
+    """It prefers these files, where several repositories have a pinned version."""
+    best = field(False)  # type: bool
+    """This acts as dnf's `--best`."""
 
-    allow_excluded = False
-    sources = None  # type: Optional[Layout]
-    pins = ()  # type: Tuple[Tuple[str, str], ...]
-    checksums = ()  # type: Tuple[str, ...]
+    @property
+    def recommends(self):
+        # type: () -> Optional[bool]
+        return self.options.recommends
+
+    @property
+    def from_repo(self):
+        # type: () -> Optional[str]
+        return self.options.from_repo
 
     @property
     def refresh(self):
         # type: () -> Literal["never", "always", "if missing"]
-        """`max_age` in words."""
+        """Returns `max_age` in words."""
         if self.max_age is None:
             return "never"
         return "if missing" if self.max_age == ONLY_IF_MISSING else "always"
-
-
-@record
-class SourcesScope(Scope):
-    """Only for a provider that is a `CanAddSources`."""
-
-    allow_excluded = field(False)  # type: bool
-    sources = field(None)  # type: Optional[Layout]
-    """In a dry run, what stands in for the host's repository files."""
-    pins = field(())  # type: Tuple[Tuple[str, str], ...]
-    """Keys and versions that the solver is to prefer to all others, if they can be had."""
-    checksums = field(())  # type: Tuple[str, ...]
-    """The files that it is to prefer, where several repositories have a pinned version."""
 
 
 @record

@@ -214,8 +214,6 @@ class CanDiagnose(Protocol):
 
 @runtime_checkable
 class CanMaintain(Protocol):
-    """It also takes a `MaintenanceWant`."""
-
     def reboot_required(self) -> bool:
         """By the database as last read."""
 
@@ -242,8 +240,6 @@ class CanConfigure(Protocol):
 
 @runtime_checkable
 class CanAddSources(Protocol):
-    """It also takes a `SourcesScope`."""
-
     def layout(self) -> Layout: ...
 
     def new_folder(self) -> str:
@@ -287,7 +283,7 @@ class CanAddSources(Protocol):
 
 @runtime_checkable
 class CanLock(Protocol):
-    """It also obeys the `pins` of a `SourcesScope`."""
+    """It also obeys the `pins` of a `Scope`."""
 
     def incoming(self) -> list[Build]:
         """What the last solution would unpack, without its needs."""

@@ -66,7 +66,7 @@ class NativeProvider(Provider):
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
         self._wrapper = systemd.own_scope() if systemd_scope else []
-        self._best = best and manager.family == "rpm"
+        self._best = best
         self._environment = dict(environment)
         self._lifeline: Lifeline | None = None
         self._worker = self._spawn() if self.interpreter else None
@@ -158,8 +158,7 @@ class NativeProvider(Provider):
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
-        if self._best:
-            arguments["best"] = True
+        scope = scope._replace(best=self._best)
         metadata: Metadata = self._call("load", scope=scope, **arguments)
         self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
         return metadata

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, RepositoryState, Step
-from pkgbatch.scheduling.options import Options, options_for
+from pkgbatch.protocol.records import Options
+from pkgbatch.scheduling.options import options_for
 from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler
 
 

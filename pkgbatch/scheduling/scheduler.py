@@ -10,9 +10,10 @@ from typing import Literal, Union
 
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, RepositoryState, State, Step
+from pkgbatch.protocol.records import Options
 from pkgbatch.scheduling import requisites
 from pkgbatch.scheduling.lookahead import Lookahead
-from pkgbatch.scheduling.options import Options, options_for, options_of
+from pkgbatch.scheduling.options import options_of, takes_removals
 from pkgbatch.scheduling.requisites import Outcome, Veto
 
 
@@ -44,16 +45,9 @@ class Batch:
     """Run these states as one transaction, and `finish` each."""
 
     states: tuple[PackageState, ...]
-    recommends: bool | None
-    from_repo: str | None
 
 
 Work = Union[Withheld, RunStep, Check, Batch]
-
-
-def _batch_of(states: tuple[PackageState, ...]) -> Batch:
-    options = options_for(states)
-    return Batch(states, options.recommends, options.from_repo)
 
 
 class Scheduler:
@@ -187,12 +181,12 @@ class Scheduler:
             self._alone and all(self._alone[0] < queue[0] for queue in self._queues.values())
         ):
             self._alone_and_awaited.discard(self._alone[0])
-            return _batch_of(self._hand_out([heappop(self._alone)]))
+            return Batch(self._hand_out([heappop(self._alone)]))
         if self._ask_host and sum(map(len, self._queues.values())) > 1:
             self._regroup(self._ask_host())
         options = self._next_options()
-        riders = self._queues.pop(None, []) if options is None or options.take_removals else []
-        return _batch_of(self._hand_out(sorted(self._queues.pop(options, []) + riders)))
+        riders = self._queues.pop(None, []) if options is None or takes_removals(options) else []
+        return Batch(self._hand_out(sorted(self._queues.pop(options, []) + riders)))
 
     def _next_options(self) -> Options | None:
         planned = self._route.popleft() if self._route else None

@@ -42,9 +42,9 @@ class Shelf(Provider):
     def inspect(self, wants):
         return [
             Standing(
-                "met" if (target in self.packages) != (ensure == "removed") else "unmet", [target]
+                "met" if (want.target in self.packages) != want.removes else "unmet", [want.target]
             )
-            for _kind, target, ensure, _constraint, _arch, _from_repo, _hold in wants
+            for want in wants
         ]
 
     survey = inspect
@@ -53,7 +53,7 @@ class Shelf(Provider):
         return []
 
     def load(self, wants, scope):
-        _recommends, _from_repo, _max_age, _dry_run = scope
+        self.scope = (scope.recommends, scope.from_repo, scope.max_age, scope.dry_run)
         return Metadata(refreshed=False)
 
     def solve(self, wants, keep):

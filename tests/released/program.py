@@ -47,7 +47,7 @@ def drive_a_scheduler(plan):
             log.append([work.state.id, scheduler.watched_changes(work.state.id)])
             scheduler.finish(work.state.id, ok=True, changed=True)
         elif isinstance(work, pkgbatch.Batch):
-            log.append([[state.id for state in work.states], work.recommends, work.from_repo])
+            log.append([state.id for state in work.states])
             for state in work.states:
                 scheduler.finish(state.id, ok=True, changed=True)
     return log

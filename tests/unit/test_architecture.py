@@ -79,14 +79,14 @@ WANT = records.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i38
 ENTRY = records.Entry(("1", "2"), "installed", True)
 FAULT = records.Fault("script", ("jq",), "two\nlines")
 RECORDS = [
-    *(WANT, ENTRY, FAULT, records.Scope(None, "main", 0, True), records.Folders("/a", "/b")),
+    *(WANT, ENTRY, FAULT, records.Scope(max_age=0, dry_run=True), records.Folders("/a", "/b")),
     records.Database({"dict": ENTRY, "Entry": records.Entry()}, "trouble", True),
     records.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
     records.Update("jq", "2", True, "held", True),
     records.Metadata(True, (FAULT,), ("main",), ("main",), {"main": ("debian",)}),
     records.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
-    records.MaintenanceWant(*WANT, True, True, (("kern*", "excluded"),)),
-    records.SourcesScope(None, None, 0, True, True, records.Layout("/a", "", "/b")),
+    WANT._replace(keeps_mark=True, spared=(("kern*", "excluded"),)),
+    records.Options(False, "main", (("A", "b"),)),
     records.Layout("/sources", "/pins", "/keys"),
     records.PinCheck(("release o=Acme",), "", (600,)),
     records.Answer("a/b", None, "c"),

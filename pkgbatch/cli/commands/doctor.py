@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> int:
 def _tell_of_repositories(provider: Provider) -> bool:
     """Refreshes them as a dry run does, into a private copy. Returns whether the sources load."""
     try:
-        faults = provider.load([], Scope(None, None, 0, True)).faults
+        faults = provider.load([], Scope(max_age=0, dry_run=True)).faults
     except ProviderError as error:
         _tell("repositories", str(error))
         return False

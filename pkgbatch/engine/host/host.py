@@ -20,7 +20,7 @@ from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request, all_wants, by_request, scripts_of
 from pkgbatch.errors import StartError
 from pkgbatch.plan.states import PackageState
-from pkgbatch.protocol.records import Build, Judgement, Scripts, SourcesScope, Transcript
+from pkgbatch.protocol.records import Build, Judgement, Options, Scripts, Transcript
 from pkgbatch.providers import (
     Commit,
     Constraint,
@@ -45,7 +45,6 @@ from pkgbatch.providers.interface import (
     NeedsSetup,
 )
 from pkgbatch.report import Change
-from pkgbatch.scheduling.options import Options
 
 _ORPHAN_SECONDS = 10
 _KEYS_BY_ABILITY: dict[type, tuple[str, ...]] = {
@@ -135,9 +134,14 @@ class Host:
     ) -> Outcomes | None:
         """Judge with metadata. None asks for a release and another try, as after a busy mirror."""
         wants, from_repo = all_wants(requests), self.sources.expanded(options.from_repo)
-        scope = Scope(options.recommends, from_repo, max_age, self.context.dry_run)
-        if any(more := (options.allow_excluded, self.sources.imagined, self.builds.pins)):
-            scope = SourcesScope(*scope, *more, self.builds.checksums)
+        scope = Scope(
+            options._replace(from_repo=from_repo),
+            max_age,
+            self.context.dry_run,
+            self.sources.imagined,
+            self.builds.pins,
+            self.builds.checksums,
+        )
         metadata = self.wait_for_lock(lambda: self._provider.load(wants, scope))
         refreshed = metadata.refreshed or max_age == 0  # even if the provider does not say so
         self.outages.note(metadata, refreshed=refreshed)

@@ -12,9 +12,8 @@ from pkgbatch.engine.records.request import Request
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.exclusions import why_spared
-from pkgbatch.protocol.records import Build
+from pkgbatch.protocol.records import Build, Options
 from pkgbatch.providers import ProviderError, Standing, Want
-from pkgbatch.scheduling.options import Options
 from pkgbatch.stored.lockfile import Lock, LockedPackage, this_system
 from pkgbatch.text import listing
 

@@ -11,7 +11,6 @@ from pkgbatch.engine.records.changeset import Changeset
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
-from pkgbatch.protocol.records import MaintenanceWant
 from pkgbatch.providers import Want
 from pkgbatch.stored.lockfile import Lock
 
@@ -60,7 +59,7 @@ class Collector(Preferences):
         if item.want.kind == "upgrade" and self._keys(item):
             # An upgrade has no locked version for these any more, so it takes the newest.
             wants += [
-                MaintenanceWant("name", key, "latest", keeps_mark=True)
+                Want("name", key, "latest", keeps_mark=True)
                 for key in sorted(self._dropped)
                 if self._host.database.entry(key).present and not self._why_skipped(item.want, key)
             ]

@@ -22,9 +22,9 @@ from pkgbatch.engine.transaction.guards import Guards
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.events import BatchStarted, Event
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.records import Options
 from pkgbatch.providers import Database, Provider, ProviderError, Want
 from pkgbatch.report import Report
-from pkgbatch.scheduling.options import Options
 from pkgbatch.stored import runs
 from pkgbatch.stored.runs import Move, Run
 from pkgbatch.text import listing

@@ -11,9 +11,8 @@ from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Ledger, Outcome, Outcomes, failed
 from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
-from pkgbatch.protocol.records import ONLY_IF_MISSING
+from pkgbatch.protocol.records import ONLY_IF_MISSING, Options
 from pkgbatch.providers import ProviderError
-from pkgbatch.scheduling.options import Options
 
 
 def check(host: Host, requests: Sequence[Request]) -> Outcomes:

@@ -14,7 +14,6 @@ from pkgbatch.engine.repositories.fetching import fetch
 from pkgbatch.filesystem import files
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.urls import Url
-from pkgbatch.protocol.records import MaintenanceWant
 from pkgbatch.providers import ProviderError, Want
 
 _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
@@ -60,7 +59,7 @@ def _local(want: Want, item: Package, host: Host) -> Want:
     if host.database.entry(key).held and want.hold is None:
         message = f"{key} is held, and {want.target} is another build of it; set hold to replace it"
         raise ProviderError(message).because("held")
-    return MaintenanceWant(*local)._replace(reinstall=True)
+    return local._replace(reinstall=True)
 
 
 def _has_version(host: Host, key: str, version: str) -> bool:

@@ -19,8 +19,8 @@ from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.isolation import Isolation
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
 from pkgbatch.engine.transaction.survey import survey
+from pkgbatch.protocol.records import Options
 from pkgbatch.providers import Database, ProviderError, Want
-from pkgbatch.scheduling.options import Options
 
 _MAX_FRUITLESS_COMMITS = 2
 

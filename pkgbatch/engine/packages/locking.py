@@ -21,7 +21,7 @@ from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.exclusions import why_spared
-from pkgbatch.protocol.records import MaintenanceWant, Update
+from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.stored.lockfile import Lock, LockedPackage, requests_of
 from pkgbatch.text import listing, quote
@@ -327,7 +327,7 @@ class Enforcement(Preferences):
 
 
 def _exactly(key: str, version: str) -> Want:
-    return MaintenanceWant("name", key, constraint=(("=", version),), keeps_mark=True)
+    return Want("name", key, constraint=(("=", version),), keeps_mark=True)
 
 
 def _differ(one: str, other: str) -> bool:

@@ -27,9 +27,10 @@ from pkgbatch.events import BatchStarted
 from pkgbatch.plan.checks import contradiction_problems, opposed_states
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.records import Options
 from pkgbatch.providers import ProviderError, Want
 from pkgbatch.report import PackageResult
-from pkgbatch.scheduling.options import Options, first_batch, options_for, options_of
+from pkgbatch.scheduling.options import first_batch, options_for, options_of
 from pkgbatch.scheduling.scheduler import Scheduler
 
 if TYPE_CHECKING:  # Most runs read no footprints, and need not import what does.

@@ -11,7 +11,7 @@ from typing import TypeVar
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.plan import constraints, spellings
 from pkgbatch.plan.states import PackageState
-from pkgbatch.protocol.records import Answer, MaintenanceWant, Scripts
+from pkgbatch.protocol.records import Answer, Scripts
 from pkgbatch.providers import Want
 from pkgbatch.scheduling.options import options_for
 
@@ -74,12 +74,10 @@ def _wants(state: PackageState, family: str) -> Iterator[Want]:
     """Raises `ValueError`, with the form to write, for an item that has no one meaning."""
     spared = tuple((pattern, "excluded") for pattern in state.exclude)
     if state.upgrade:
-        upgrade = MaintenanceWant(
-            "upgrade", state.upgrade, "latest", keeps_mark=True, spared=spared
-        )
+        upgrade = Want("upgrade", state.upgrade, "latest", keeps_mark=True, spared=spared)
         yield upgrade._replace(may_remove=state.allow_remove, excluded=state.exclude)
     if state.autoremove:
-        yield MaintenanceWant("autoremove", "", "removed", spared=spared)
+        yield Want("autoremove", "", "removed", spared=spared)
     for index, item in enumerate(state.packages):
         if spelling := item.spelling_on(family):
             kind, target, version = spelling
@@ -96,4 +94,4 @@ def _wants(state: PackageState, family: str) -> Iterator[Want]:
             want = Want(
                 kind, target, state.ensure, constraint, item.arch, state.from_repo, state.hold
             )
-            yield MaintenanceWant(*want, keeps_mark=True) if state.mark != "manual" else want
+            yield want._replace(keeps_mark=state.mark != "manual")

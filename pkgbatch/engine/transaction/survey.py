@@ -9,7 +9,7 @@ from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.records.failure import Failure
 from pkgbatch.engine.records.outcome import Outcome, Outcomes
 from pkgbatch.engine.records.request import Request
-from pkgbatch.scheduling.options import Options
+from pkgbatch.protocol.records import Options
 from pkgbatch.text import quote
 
 

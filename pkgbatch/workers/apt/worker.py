@@ -144,7 +144,7 @@ class AptWorker:
         source = own_source.named(scope.from_repo)
         if source:
             source.prefer(folders.scratch)
-            scope = scope._replace(from_repo=None)
+            scope = scope._replace(options=scope.options._replace(from_repo=None))
         own_pins = apt_pkg.config.find_file("Dir::Etc::preferences")
         if scope.pins:
             pinned = builds.preferences(scope.pins, folders.scratch, "locked")

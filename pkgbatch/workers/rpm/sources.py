@@ -7,7 +7,7 @@ import re
 import shutil
 
 from pkgbatch.filesystem import files
-from pkgbatch.protocol.records import SourcesScope
+from pkgbatch.protocol.records import Options, Scope
 from pkgbatch.workers.answers import WorkerError
 from pkgbatch.workers.rpm.package import label
 from pkgbatch.workers.runtime import system
@@ -46,7 +46,9 @@ def prove(backend, name, folders, key, scratch):
         os.mkdir(folder, files.PRIVATE_FOLDER)
     repo = os.path.join(folders.sources, name + ".repo")
     shutil.copy(repo, alone)
-    scope = SourcesScope(None, name, 0, True, True, folders._replace(sources=alone))
+    scope = Scope(
+        Options(from_repo=name, allow_excluded=True), 0, True, folders._replace(sources=alone)
+    )
     catalogue, failed = backend.load(scope, scratch, {}, set(), False)
     for failure in (failure for failure in failed if failure.repo == name):
         raise WorkerError(failure.cause, "repository")

@@ -131,8 +131,8 @@ class RpmWorker(object):
         cure = "the dependencies of %s are broken on this host; `rpm -Va --nofiles` says how"
         return cure % ", ".join(broken[:8]) if broken else ""
 
-    def load(self, wants, scope, folders, best=False):
-        # type: (Sequence[Want], Scope, Folders, bool) -> Metadata
+    def load(self, wants, scope, folders):
+        # type: (Sequence[Want], Scope, Folders) -> Metadata
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
@@ -144,7 +144,7 @@ class RpmWorker(object):
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), with_paths
         )
-        if best:
+        if scope.best:
             self._backend.require_best()
         if scope.pins:
             builds.prefer(self._backend, self._catalogue, scope)

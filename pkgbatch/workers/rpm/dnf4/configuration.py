@@ -80,7 +80,7 @@ def prepare(
         logs.start(base)
     if scope.recommends is not None:
         conf.install_weak_deps = scope.recommends
-    if scope.allow_excluded:
+    if scope.options.allow_excluded:
         conf.disable_excludes = ["all"]
     if scope.sources:
         conf.reposdir = [scope.sources.sources, *_beside_the_first(conf.reposdir)]

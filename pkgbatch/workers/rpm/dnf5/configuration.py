@@ -43,7 +43,7 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
         cache.set(system.private_copy(cache.get_value(), os.path.join(scratch, "cache")))
     if scope.recommends is not None:
         config.get_install_weak_deps_option().set(scope.recommends)
-    if scope.allow_excluded:
+    if scope.options.allow_excluded:
         config.get_disable_excludes_option().set("*")
     if scope.sources:
         folders = config.get_reposdir_option()

@@ -191,7 +191,7 @@ class Yum3(Backend):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
         self._scratch = scratch
         base = self._base
-        if scope.allow_excluded:
+        if scope.options.allow_excluded:
             base.conf.disable_excludes = ["all"]
         if scope.sources:
             others = list(filter(os.path.isdir, base.conf.reposdir))[1:]
