@@ -1,4 +1,4 @@
-"""What packages ship and run, as their archives show it. See docs/api.md."""
+"""This package reads what packages ship and run from their archives. See docs/api.md."""
 
 from pkgbatch.footprints.footprint import Footprint
 from pkgbatch.footprints.manager import ManagerConfiguration

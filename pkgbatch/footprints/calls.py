@@ -1,4 +1,4 @@
-"""Follows package scripts into the programs that they call."""
+"""This module follows package scripts into the programs that they call."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NO_PROGRAMS = ("/dev/", "/proc/", "/sys/", "/run/", "/var/")
 
 
 class Calls:
-    """What some scripts name themselves, and what the programs that they call mention."""
+    """Collects what some scripts name themselves, and what the programs that they call mention."""
 
     def __init__(self, own: Iterable[tuple[str, str]], shipped: Mapping[str, Program]) -> None:
         """`own` has each script with its package. `shipped` are programs that come with them."""

@@ -1,4 +1,4 @@
-"""What one package puts on a host, or takes from it, in terms that fit both .deb and .rpm."""
+"""These records say what one package ships and runs, in terms that fit both .deb and .rpm."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Unreadable(Exception):
 
 
 class Trigger(NamedTuple):
-    """The script of a package, which runs when another package touches what it watches."""
+    """A trigger is a script that runs when another package touches what its package watches."""
 
     package: str
     watched: Collection[str]
@@ -72,6 +72,6 @@ def output_of(command: Sequence[str], stdin: IO[bytes] | None = None) -> Iterato
     ) as process:
         assert process.stdout
         yield process.stdout
-        process.stdout.read()  # It would die of a closed pipe.
+        process.stdout.read()  # The command would die if its pipe were closed.
     if process.returncode:
         raise Unreadable(f"{command[0]} exited with {process.returncode}")

@@ -1,4 +1,4 @@
-"""Reads the contents of .deb archives, and of the packages in dpkg's database."""
+"""This module reads the contents of .deb archives, and of the packages in dpkg's database."""
 
 from __future__ import annotations
 

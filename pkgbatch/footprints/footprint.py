@@ -1,4 +1,4 @@
-"""All that the packages of one state ship and run. Each answer is a sentence of evidence."""
+"""A footprint is all that the packages of one state ship and run."""
 
 from __future__ import annotations
 
@@ -25,11 +25,12 @@ _UNIT = re.compile(r"/etc(/rc\.d)?/init\.d/[^/]+|.*/systemd/system/[^/]+")
 
 
 class Footprint:
-    """Every method returns None if the archives show nothing of the kind."""
+    """A question is answered with a sentence of evidence, or with None if there is none."""
 
     def __init__(self, contents: Sequence[Contents] = (), triggers: Sequence[Trigger] = ()) -> None:
         """`triggers` are those of the installed packages."""
-        self._contents, self._host_triggers = contents, triggers
+        self.contents = contents
+        self._host_triggers = triggers
         self.packages = [each.package for each in contents]
         self.doubt = next((each.doubt for each in contents if each.doubt), None)
         """This says why the footprint may be incomplete."""
@@ -41,11 +42,11 @@ class Footprint:
 
     @cached_property
     def files(self) -> Owners:
-        return paths.resolved({path: c.package for c in self._contents for path in c.files})
+        return paths.resolved({path: c.package for c in self.contents for path in c.files})
 
     @cached_property
     def folders(self) -> Owners:
-        listed = {os.path.realpath(p): c.package for c in self._contents for p in c.folders}
+        listed = {os.path.realpath(p): c.package for c in self.contents for p in c.folders}
         return {**paths.parents_of(listed), **paths.parents_of(self.files), **listed}
 
     @cached_property
@@ -80,17 +81,17 @@ class Footprint:
     @cached_property
     def embedded(self) -> Owners:
         """These are the paths inside its own files."""
-        programs = ((c.package, each) for c in self._contents for each in c.programs.values())
+        programs = ((c.package, each) for c in self.contents for each in c.programs.values())
         return paths.resolved({path: key for key, each in programs for path in each.paths})
 
     @cached_property
     def _calls(self) -> Calls:
-        own = [(each.package, script) for each in self._contents for script in each.scripts]
-        return Calls(own, {path: p for c in self._contents for path, p in c.programs.items()})
+        own = [(each.package, script) for each in self.contents for script in each.scripts]
+        return Calls(own, {path: p for c in self.contents for path, p in c.programs.items()})
 
     def runs_a_script(self) -> str | None:
         return next(
-            (f"{each.package} has a script" for each in self._contents if each.scripts), None
+            (f"{each.package} has a script" for each in self.contents if each.scripts), None
         )
 
     def makes_accounts(self) -> str | None:
@@ -99,7 +100,7 @@ class Footprint:
         return next((f"{key} makes accounts" for key in (*scripted, *declared)), None)
 
     def uses_accounts(self) -> str | None:
-        owning = (each.package for each in self._contents if each.accounts - {"root", ""})
+        owning = (each.package for each in self.contents if each.accounts - {"root", ""})
         scripted = [*_owners(_USE_ACCOUNTS, self.words), *_owners(_ACCOUNT_FILES, self.named)]
         using = (f"{key} looks at accounts" for key in (*scripted, *owning))
         return self.makes_accounts() or next(using, None)
@@ -111,16 +112,16 @@ class Footprint:
         return next((f"{key} starts a service" for key in _owners(starters, self.words)), None)
 
     def drives_out(self, earlier: Footprint) -> str | None:
-        """A joint solve leaves such a package out, and separate commands install it first."""
-        liked = {name: c.package for c in earlier._contents for name in c.recommends}
+        """Says whether it conflicts with a recommendation, which a joint solve would leave out."""
+        liked = {name: c.package for c in earlier.contents for name in c.recommends}
         present = set(earlier.packages)
-        for each in self._contents:
+        for each in self.contents:
             for name in sorted(each.conflicts & liked.keys() - present):
                 return f"{liked[name]} recommends {name}, and {each.package} conflicts with it"
         return None
 
     def has_service(self, name: str) -> str | None:
-        """An instance such as getty@tty1 counts as its template."""
+        """Says whether it ships the service. An instance such as getty@tty1 is its template."""
         units = (path for path in self.files if _UNIT.fullmatch(path))
         same = (path for path in units if _stem(os.path.basename(path)) == _stem(name))
         return next((f"{self.files[path]} ships {path}" for path in same), None)
@@ -150,11 +151,11 @@ class Footprint:
         for trigger in filter(self._fires, self._host_triggers):
             yield Footprint.of_script(trigger.package, trigger.script)
         for other in earlier:
-            if any(self._fires(t) for each in other._contents for t in each.triggers):
+            if any(self._fires(t) for each in other.contents for t in each.triggers):
                 yield other
 
     def _fires(self, trigger: Trigger) -> bool:
-        activated = {name for each in self._contents for name in each.activates}
+        activated = {name for each in self.contents for name in each.activates}
         touched = (self.files, self.folders, self.words, self.packages, activated)
         watched = (os.path.realpath(w) if w.startswith("/") else w for w in trigger.watched)
         return any(name in names for name in watched for names in touched)

@@ -1,4 +1,4 @@
-"""The files that tell the package manager what to install, and how."""
+"""This module knows the files that tell the package manager what to install, and how."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _LOCAL_PATH = re.compile(r"(?:(?<=[\s\"'=])|(?<=file:)|(?<=copy:))/+([\w.+@-]+(?
 
 
 class ManagerConfiguration:
-    """The usual places, and the keys, hooks and local repositories that the host's files name."""
+    """This has the usual places, and the keys, hooks and repositories that their files name."""
 
     def __init__(self) -> None:
         self._settings = [*_SOURCES, *_SETTINGS, *_named_on_this_host()]
@@ -71,7 +71,7 @@ class ManagerConfiguration:
         return None
 
     def changed_by_command(self, command: str) -> str | None:
-        """The answer quotes nothing of the command, which may hold a password."""
+        """Says how a shell command may change it, without quoting what might be a password."""
         script = Footprint.of_script("", command)
         for word in sorted((_COMMANDS | _MANAGERS) & script.words.keys()):
             return f"runs {word}"

@@ -1,4 +1,4 @@
-"""Whether two states' packages end alike in one transaction and in two.
+"""This module decides whether two states' packages end alike in one transaction and in two.
 
 A transaction unpacks its packages and runs their scripts in an order of its own.
 """
@@ -21,7 +21,7 @@ _ONLY_LOOKED_AT = ("/dev/", "/proc/", "/sys/", "/run/systemd/system")
 
 @dataclass(frozen=True, eq=False)
 class Share:
-    """One state's part of a proposed transaction."""
+    """A share is one state's part of a proposed transaction."""
 
     id: str
     packages: Sequence[str]
@@ -61,7 +61,7 @@ def why_order_matters(earlier: Footprint, later: Footprint) -> str | None:
 def _both(one: Footprint, other: Footprint) -> Iterator[str]:
     for path in sorted(one.files.keys() & other.files.keys()):
         yield f"{one.files[path]} and {other.files[path]} both have {path}"
-    # The first to ask gets the lower id, or the port.
+    # The script that runs first gets the lower user id, or the port.
     if (first := one.starts_services()) and (second := other.starts_services()):
         yield f"{first}, and {second}"
     for maker, user in ((one, other), (other, one)):

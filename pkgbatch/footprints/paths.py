@@ -1,4 +1,4 @@
-"""Absolute paths: their parents, their real places, and the folders that belong to no one."""
+"""These functions find a path's parents and real place, and tell which folders are generic."""
 
 from __future__ import annotations
 

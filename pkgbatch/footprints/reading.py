@@ -1,4 +1,4 @@
-"""Reads the footprint of a change from its archives, and from the host's package database."""
+"""This module reads a footprint from archives, and from the host's package database."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _THREADS = 4
 
 
 class Move(NamedTuple):
-    """One package that a transaction installs, replaces or removes."""
+    """A transaction installs, replaces or removes this package."""
 
     package: str
     old: Sequence[str]

@@ -1,4 +1,4 @@
-"""Reads the contents of .rpm archives, and of the packages in rpm's database."""
+"""This module reads the contents of .rpm archives, and of the packages in rpm's database."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def add_archive(contents: Contents, archive: str) -> None:
     contents.conflicts.update(header["CONFLICTNAME"], header["OBSOLETENAME"])
     if trigger := _trigger_of(contents.package, header):
         contents.triggers.append(trigger)
-        contents.scripts.append(trigger.script)  # It also runs for what is already installed.
+        contents.scripts.append(trigger.script)  # rpm also runs it for the installed packages.
     with open(archive, "rb") as stream, output_of(["rpm2cpio", "-"], stream) as payload:
         for path, member in _members(payload):
             contents.scan(path, member)
@@ -108,7 +108,7 @@ def _members(payload: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 class _Member(io.RawIOBase):
-    """The next so many bytes of a stream."""
+    """Reads a given number of bytes from a stream, and then ends."""
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
         self._stream, self._left = stream, size

@@ -1,4 +1,4 @@
-"""Finds the words and the paths in a script, and the paths inside any other file."""
+"""These functions find the words and paths in a script, and the paths inside any other file."""
 
 from __future__ import annotations
 

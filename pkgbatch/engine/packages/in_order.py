@@ -1,4 +1,4 @@
-"""One transaction for as many leading requests as it can serve just as separate commands would."""
+"""This module runs one transaction for the leading requests, as separate commands would."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class InOrderInstallation(Installation):
                 self._leave(self._from(error.request))
 
     def _stop_after_refusal(self) -> bool:
-        """The caller may get its way by other means, and what follows must then come after that."""
+        """Leaves out all after a refused request, which the caller may install by other means."""
         for request, outcome in self._ledger.outcomes.items():
             if outcome.failure and not _native_fails_too(request, outcome.failure):
                 following = self._from(request)[1:]
@@ -108,6 +108,6 @@ def _is_unfinished(outcome: Outcome) -> bool:
 
 
 def _native_fails_too(request: Request, failure: Failure) -> bool:
-    if failure.reason == "excluded":  # to apt-get, a version overrides a negative pin
+    if failure.reason == "excluded":  # To apt-get, a version overrides a negative pin.
         return not any(want.constraint for want in request.wants)
     return failure.reason in ("not_found", "unsolvable")

@@ -1,4 +1,4 @@
-"""Holds a joint solution to what one native command for each request, in order, would do.
+"""This module holds a joint solution to what a native command for each request would do.
 
 Requests can differ from that only where they meet at a package. There the solver is asked what the
 earlier ones would have done by themselves.
@@ -25,7 +25,7 @@ class OutOfOrder(Exception):
 
 
 def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
-    """The same outcome, with the credit and the marks of separate commands."""
+    """Returns the same outcome, with the credit and the marks of separate commands."""
     requests, outcome = list(joint.targets), joint.solution.outcome
     implied: dict[Want, Request] = {}
     earliest: dict[str, int] = {}
@@ -43,7 +43,7 @@ def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
                 implied[want] = request
     if not implied:
         return replace(joint, earliest=earliest) if earliest else joint
-    # Not asked for, these packages are marked as the dependencies that they are.
+    # If the solver is not asked for these packages, it marks them as dependencies.
     with suppress(Unsolvable):
         exact = transaction.solve(requests, implied=implied.keys())
         if exact.solution.outcome == outcome:
@@ -52,9 +52,9 @@ def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
 
 
 def _meetings(joint: Changeset, before: Database) -> Iterator[tuple[int, set[str]]]:
-    """Each request that names, or needs another version of, what an earlier one may move.
+    """Yields each request that names, or needs another version of, what an earlier one moves.
 
-    Or that removes a package, for which the earlier ones may have taken a substitute.
+    A request that removes a package counts too, since the earlier ones may have taken a substitute.
     """
     solution = joint.solution
     moved: set[str] = set()

@@ -1,4 +1,4 @@
-"""Divides a transaction among its requests, as if each had had a native command of its own."""
+"""This module divides a transaction among its requests, as if each had its own command."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""A Salt extension: the `salt.loader` entry point offers `states/` and `modules/` to Salt."""
+"""This is the Salt extension. Its `salt.loader` entry point offers `states/` and `modules/`."""

@@ -1,4 +1,4 @@
-"""Plays a run through on paper: every state succeeds, and every package state has work to do."""
+"""`explain` plays a run through on paper, as if every state had work to do and succeeded."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def _evidence(chunks: Sequence[Chunk], footprints: Mapping[str, Footprint]) -> d
 
 
 class _Player:
-    """It also stands in for the probe that asks a real state what it would do."""
+    """Plays the states through. It also stands in for the probe that asks a real state."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The `pkgbatch` key of the minion's configuration."""
+"""This module reads the `pkgbatch` key of the minion's configuration."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ ORDERS = ("auto", "declared", "graph")
 class Settings(NamedTuple):
     order: str = "auto"
     provider: str | None = None
-    """By default, the manager that Salt's own `pkg` module uses."""
+    """The default is the manager that Salt's own `pkg` module uses."""
     lock_timeout: float = 300
     harmless: Sequence[str | Mapping[str, str]] = ()
 

@@ -9,7 +9,7 @@ from salt.utils.functools import namespaced_function
 
 
 def functions_of(module: ModuleType, namespace: dict[str, Any]) -> dict[str, Any]:
-    """Copies of the module's functions, which take their globals from the namespace."""
+    """Returns copies of the module's functions, which take their globals from the namespace."""
     return {
         name: namespaced_function(function, namespace)
         for name, function in vars(module).items()
@@ -18,7 +18,7 @@ def functions_of(module: ModuleType, namespace: dict[str, Any]) -> dict[str, Any
 
 
 class Substitute:
-    """A module, with some of its attributes replaced for those who are handed this object."""
+    """Stands in for a module, with some of its attributes replaced."""
 
     def __init__(self, module: object, **replaced: object) -> None:
         vars(self).update(replaced, _module=module)

@@ -1,1 +1,1 @@
-"""Execution modules, loaded by Salt."""
+"""Salt loads these files as execution modules."""

@@ -1,4 +1,4 @@
-"""Shows how pkgbatch would batch a state tree."""
+"""This execution module shows how pkgbatch would batch a state tree."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from salt.exceptions import CommandExecutionError
 
 from pkgbatch.integrations.salt import settings
 
-if TYPE_CHECKING:  # Salt's loader injects them
+if TYPE_CHECKING:  # Salt's loader injects these names.
     __opts__: dict[str, Any]
     __salt__: dict[str, Any]
 

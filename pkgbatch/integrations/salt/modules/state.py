@@ -1,4 +1,4 @@
-"""Stands in for Salt's `state` execution module. Only a file of this very name can.
+"""This file stands in for Salt's `state` execution module, and so must have its name.
 
 Its functions are the stock ones. With the minion setting `pkgbatch`, they find our compiler.
 """
@@ -11,7 +11,7 @@ import salt.modules.state
 
 from pkgbatch.integrations.salt import settings, shadowing
 
-if TYPE_CHECKING:  # Salt's loader injects it
+if TYPE_CHECKING:  # Salt's loader injects this name.
     __opts__: dict[str, Any]
 
 _stock = shadowing.functions_of(salt.modules.state, globals())

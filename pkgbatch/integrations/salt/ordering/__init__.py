@@ -1,1 +1,1 @@
-"""Which states may share a transaction, and in what order. Imports nothing of Salt's."""
+"""This package decides which states may share a transaction. It imports nothing of Salt's."""

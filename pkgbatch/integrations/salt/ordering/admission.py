@@ -1,4 +1,4 @@
-"""Decides from the archives how many of the gathered states may share a transaction."""
+"""This module decides from the archives how many gathered states may share a transaction."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Admission:
 
     def _barriers(self, share: Share, earlier: Sequence[Share]) -> Iterator[Barrier]:
         policy, chunk, passed = self._policy, self._chunks[share.id], self._passed[share.id]
-        if earlier:  # Those before it were looked at for the previous state.
+        if earlier:  # The states before that one were checked when it was admitted.
             yield from self._configuration(self._chunks[earlier[-1].id], earlier[-1].footprint)
         for other in (other for other in passed if other.kind == "pkg"):
             yield from self._configuration(other, self._waiting.get(other.tag))

@@ -1,4 +1,4 @@
-"""What keeps a state in its own place, whatever the packages are."""
+"""These functions say what keeps a state in its own place, whatever the packages are."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _GRAIN_FUNCTIONS = {
 
 
 def stops_the_run(chunk: Chunk) -> str | None:
-    """These hold under every setting, whatever the author vouches for."""
+    """Says why nothing may pass this state, whatever the author vouches for."""
     for key in ("failhard", "reload_grains", "reload_pillar"):
         if chunk.low.get(key):
             return f"has {key}"

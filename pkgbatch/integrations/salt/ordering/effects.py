@@ -1,4 +1,4 @@
-"""All that a state does to the host, for the kinds of state whose arguments tell it."""
+"""This module describes all that a state does to the host, where its arguments tell that."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Effect(NamedTuple):
 
 
 def effect_of(chunk: Chunk, read: templates.ReadSource) -> Effect:
-    """Raises `Unknown`."""
+    """Returns all that the state does, or raises `Unknown`."""
     low = chunk.low
     known = (describe for kinds, describe in _KNOWN.items() if re.fullmatch(kinds, chunk.function))
     if not (describe := next(known, None)):

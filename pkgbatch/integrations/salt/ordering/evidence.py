@@ -1,4 +1,4 @@
-"""Whether a state and the packages that would pass it can notice each other."""
+"""This module decides whether a state and the packages that pass it can notice each other."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Chooses the later package states that might run now, beside the one that Salt has called.
+"""This module chooses the later package states that might join the one that Salt has called.
 
 This goes by the states alone. Once the archives are at hand, `admission` has the last word.
 """

@@ -1,4 +1,4 @@
-"""Salt's compiled states, with their requisites resolved and in the order that they will run."""
+"""A lowstate is Salt's list of compiled states, or chunks. This one resolves their requisites."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _PLAINLY_NAMED = ("pkg", "file", "service", "user", "group")
 _FIRST_AUTOMATIC_ORDER = 10_000
 
 remembered = lru_cache(maxsize=2**13)
-"""For a judgement of a chunk: `explain` plays a run through many times."""
+"""This caches a judgement of a chunk, since `explain` plays a run through many times."""
 
 
 def tag_of(low: Low) -> str:
@@ -52,7 +52,7 @@ class Chunk:
 
     @property
     def label(self) -> str:
-        """Any name but a package's or a path may be a command or an address, with a password."""
+        """Names the state. A name that may be a command or a URL could hold a password."""
         name, state_id = str(self.low["name"]), str(self.low["__id__"])
         is_plain = name != state_id and self.kind in _PLAINLY_NAMED and "://" not in name
         return scrub(f"{self.function} {state_id}{f' ({name})' if is_plain else ''}")
@@ -100,7 +100,7 @@ class Lowstate:
                     chunk.requisites.setdefault(kind, []).extend(found)
 
     def _find(self, reference: object) -> list[Chunk]:
-        """The union of what 3006 and 3008 match: too many requisites only cost a batch."""
+        """Returns what either 3006 or 3008 matches, since a surplus only costs a batch."""
         if isinstance(reference, Mapping) and len(reference) == 1:
             ((key, value),) = reference.items()
             kind = str(key).partition(".")[0]
@@ -116,7 +116,7 @@ class Lowstate:
         return [chunk for chunk in found if kind in ("id", "sls", chunk.kind)]
 
     def still_to_run(self, finished: Collection[str]) -> Iterator[Chunk]:
-        """Top to bottom, but each after its requisites: 3006 does not list them that way."""
+        """Yields the chunks in the order of the run. 3006 may list one before its requisites."""
         seen = set(finished)
         trail: list[tuple[Chunk | None, Iterator[Chunk]]] = [(None, iter(self.chunks.values()))]
         while trail:

@@ -1,4 +1,4 @@
-"""What a package state says, and whether pkgbatch can do it exactly as Salt's own module would."""
+"""These functions read a package state's options, and say whether pkgbatch can honour them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _OF_STOCK_SALT = {
     *("refresh", "cache_valid_time", "hold", "update_holds", "allow_updates", "reinstall"),
     *("ignore_epoch", "normalize", "skip_suggestions", "force_yes"),
 }
-# Common in state trees, and read by nothing on apt, dnf or yum.
+# These are common in state trees, and nothing reads them on apt, dnf or yum.
 _IGNORED = {"pkgrepo", "upgrade", "watch_flags", "refresh_db", "comment", "description"}
 _KNOWN = _OF_THE_COMPILER | _TRANSLATED | _OF_STOCK_SALT | _IGNORED
 
@@ -48,7 +48,7 @@ def removes(chunk: Chunk) -> bool:
 
 @remembered
 def packages(chunk: Chunk) -> Mapping[str, str | None]:
-    """Each name with its version; with `sources`, with its source."""
+    """Maps each package's name to its version, or to its source if the state has `sources`."""
     low = chunk.low
     items = low.get("pkgs") or low.get("sources") or [{low["name"]: low.get("version")}]
     pairs = (item.items() if isinstance(item, Mapping) else [(item, None)] for item in items)
@@ -57,13 +57,13 @@ def packages(chunk: Chunk) -> Mapping[str, str | None]:
 
 
 def wishes(chunk: Chunk) -> dict[str, object]:
-    """Two states keep their order if they wish different things for one package."""
+    """Maps each package to what the state wants of it. States that differ keep their order."""
     low, versions = chunk.low, packages(chunk) if chunk.kind == "pkg" else {}
     return {n: (low["fun"], v, low.get("hold"), low.get("fromrepo")) for n, v in versions.items()}
 
 
 def of_the_transaction(chunk: Chunk, family: str) -> dict[str, object]:
-    """States share a transaction only if these are equal. On rpm, Salt ignores recommends."""
+    """Returns the options that states in one transaction share. On rpm, Salt has none."""
     if removes(chunk) or family == "rpm":
         return {}
     low = chunk.low
@@ -74,7 +74,7 @@ def of_the_transaction(chunk: Chunk, family: str) -> dict[str, object]:
 
 @remembered
 def why_stock(chunk: Chunk, family: str) -> str | None:
-    """None for a state that pkgbatch can run."""
+    """Says why only stock Salt can run this state, or returns None if pkgbatch can."""
     low = chunk.low
     if not is_package_state(chunk):
         return "it is not a state that pkgbatch runs"

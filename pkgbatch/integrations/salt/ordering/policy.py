@@ -1,4 +1,4 @@
-"""What a minion's settings allow, and what is known of each state before it runs."""
+"""A policy says what a minion's settings allow, and what is known of a state before it runs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MANAGERS_MODULES = ("pkg.", "lowpkg.", "debconf.", "environ.")
 
 
 class Policy:
-    """This serves one batch, since the states that run before the next may change the host."""
+    """A policy serves one batch, since the states that run before the next may change the host."""
 
     def __init__(
         self, settings: Settings, family: str, aggregate: object, read: ReadSource
@@ -33,7 +33,7 @@ class Policy:
         return allowed and self.settings.order == "auto"
 
     def effect_of(self, chunk: Chunk) -> Effect:
-        """Raises `Unknown`."""
+        """Returns all that the state does, or raises `Unknown`."""
         if chunk not in self._effects:
             try:
                 self._effects[chunk] = effects.effect_of(chunk, self._read)

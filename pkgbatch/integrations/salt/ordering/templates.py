@@ -1,4 +1,4 @@
-"""Whether a file state's template can see the host, and so a package that came early."""
+"""This module decides whether a template can see the host, and so a package that came early."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The order of a run under `graph`: package states side by side, as soon as requisites allow."""
+"""Under `graph`, this module puts package states side by side as soon as requisites allow."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
 
 
 def in_waves(lowstate: Lowstate, family: str) -> list[Chunk]:
-    """Any other state moves only if a package state requires it."""
+    """Returns the new order. Any other state moves only if a package state requires it."""
     return [chunk for stretch in _stretches(lowstate) for chunk in _reorder(stretch, family)]
 
 
 def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
-    """Nothing crosses an explicit `order`, or a state that may stop the run."""
+    """Splits the run at each explicit `order`, and at each state that may stop the run."""
     stretch: list[Chunk] = []
     for chunk in lowstate.still_to_run(()):
         if stretch and (
@@ -53,7 +53,7 @@ def _reorder(chunks: Sequence[Chunk], family: str) -> list[Chunk]:
 
 
 def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
-    """Requisites, and the earlier states that want something else of the same package."""
+    """Maps a state to its requisites, and to earlier states that differ over one package."""
     before: dict[Chunk, list[Chunk]] = {}
     wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
     for chunk in chunks:
@@ -65,7 +65,7 @@ def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
 
 
 def _by_transaction(wave: Sequence[Chunk], family: str) -> Iterator[Chunk]:
-    """Those with equal options together, and a refresh first, so that it serves them all."""
+    """Groups the states with equal options. One that refreshes comes first, and serves all."""
     groups: dict[str, list[Chunk]] = defaultdict(list)
     for chunk in wave:
         own = options.of_the_transaction(chunk, family)

@@ -1,4 +1,4 @@
-"""What a package state would ask of the package manager, as far as is known before its turn."""
+"""These types say what a package state would ask of the manager, before its turn has come."""
 
 from __future__ import annotations
 

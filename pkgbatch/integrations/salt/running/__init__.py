@@ -1,1 +1,1 @@
-"""Runs stock Salt's state functions, with pkgbatch in the place of their package manager."""
+"""This package runs stock Salt's state functions, with pkgbatch as their package manager."""

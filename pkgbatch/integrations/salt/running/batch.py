@@ -1,4 +1,4 @@
-"""The transaction that one state leads, and that later states may join."""
+"""This module runs the transaction that one state leads, and that later states may join."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Subclasses of Salt's state compiler, which tell pkgbatch where a run begins and ends."""
+"""These subclasses of Salt's state compiler tell pkgbatch where a run begins and ends."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ TESTED_SERIES = (3006, 3008)
 _RELOADS = ("reload_modules", "reload_grains", "reload_pillar", "force_reload_modules")
 
 runs: dict[str, Run] = {}
-"""Those under way, by their compiler's `instance_id`. A state may start a run of its own."""
+"""Maps a compiler's `instance_id` to its run. A state may start a run inside of another."""
 
 
 def why_untested() -> str | None:
@@ -29,7 +29,7 @@ def why_untested() -> str | None:
 
 
 def salt_package() -> object:
-    """What `salt` means to the functions of the `state` module."""
+    """Returns what the name `salt` is to mean to the functions of the `state` module."""
     if why_untested():
         return salt
     return Substitute(salt, state=Substitute(salt.state, State=State, HighState=HighState))
@@ -61,7 +61,7 @@ class State(salt.state.State):  # type: ignore[misc]
         """Yields None if no new run begins."""
         try:
             chosen = None if self.instance_id in runs else settings.read(self.opts)
-        except ValueError:  # each package state will say so
+        except ValueError:  # Each package state will report the bad setting.
             chosen = None
         if chosen is None:
             yield None

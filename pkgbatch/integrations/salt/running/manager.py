@@ -1,4 +1,4 @@
-"""The one `Session` of a Salt run. It starts when the first state has work to do."""
+"""This module keeps a Salt run's `Session`, which starts when a state first has work to do."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Manager:
         )
         try:
             from pkgbatch import Session
-        except Exception as error:  # an old pydantic fails in many ways
+        except Exception as error:  # An old pydantic fails in many ways.
             provider.close()
             raise pkgbatch.StartError(f"it needs pydantic 2 in Salt's Python ({error})") from None
         # Salt refreshes when it sees fit. Unlike apt-get, dnf also fetches what it lacks.
@@ -69,7 +69,7 @@ class Manager:
         return session.__enter__()
 
     def install(self, states: States, later: States, admit: Admit) -> dict[str, PackageResult]:
-        """Stops before a state that the session does not accept."""
+        """Runs the leading states, and stops before one that the session does not accept."""
         assert self._session
         accepted = []
         with suppress(ValueError, OSError):

@@ -1,4 +1,4 @@
-"""The installed packages, as Salt lists them and reports their changes."""
+"""This module holds the installed packages as Salt lists them, and compares two such lists."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Changes that were made ahead of their states. Until a state's turn, Salt does not see its own.
+"""This module hides a change that was made early from Salt, until its state's turn comes.
 
-They are kept in a file, so that a state still reports them if the run is killed before its turn.
+The changes are kept in a file, so that a state still reports them if the run is killed before its turn.
 """
 
 from __future__ import annotations

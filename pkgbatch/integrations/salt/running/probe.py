@@ -1,4 +1,4 @@
-"""Asks stock Salt what a later state would do, and lets it do nothing."""
+"""A probe asks stock Salt what a later state would do, and lets it do nothing."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _READING = (
 
 
 def is_skipped(compiler: Any, chunk: Chunk) -> bool:
-    """Whether grains or the minion's settings will keep Salt from calling it."""
+    """Says whether grains or the minion's settings will keep Salt from calling it."""
     low, function = chunk.low, chunk.function
     disabled = compiler.opts["grains"].get("state_runs_disabled") or ()
     if any(fnmatchcase(function, pattern) for pattern in disabled):
@@ -35,7 +35,7 @@ def is_skipped(compiler: Any, chunk: Chunk) -> bool:
     if compiler._match_global_state_conditions(function, chunk.kind, low["name"]):
         return True
     has_grain_gates = any(gate in low for gate in options.GATES) and not conditions.open_gate(chunk)
-    # Judging a gate takes it apart.
+    # Salt changes a gate's dictionary as it judges it, so it gets a copy.
     return has_grain_gates and bool(compiler._run_check(deepcopy(low))["result"])
 
 
@@ -47,7 +47,7 @@ def policy_of(compiler: Any, settings: Settings, family: str) -> Policy:
     return Policy(settings, family, compiler.functions["config.option"]("state_aggregate"), read)
 
 
-class _Called(BaseException):  # stock Salt's code catches much of `Exception`
+class _Called(BaseException):  # Stock Salt's code would catch an `Exception`.
     def __init__(self, name: str | None, arguments: dict[str, Any]) -> None:
         self.name, self.arguments = name, arguments
 
@@ -77,7 +77,7 @@ class StateProbe:
             return translate(chunk, self._stock, called.name, called.arguments)
         except MustWait:
             raise
-        except Exception as error:  # Salt will report it, and its text may have a whole URL
+        except Exception as error:  # Its text may hold a whole URL.
             raise MustWait(f"raises {type(error).__name__}") from None
         if returned["result"]:
             self._idle.add(chunk)

@@ -1,4 +1,4 @@
-"""One state run, and what it has done ahead of its states' turns."""
+"""This module keeps what one run of states has done ahead of their turns."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A package state in its own place. Stock Salt decides what is needed, and words the result."""
+"""This module runs a package state in its own place, where stock Salt words the result."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class StateCall:
         return {**real, **early} if isinstance(real, dict) else early.get(names[0], real)
 
     def _latest_version(self, *names: str, **arguments: Any) -> Any:
-        """The real one answers for the host as it is, and not as Salt still sees it."""
+        """Answers as if the hidden changes had not been made, which Salt's own function cannot."""
         functions = self._stock.functions
         actual = Packages.read(functions)
         hidden = {n: actual.installed.get(n, [""])[-1] for n in self._pending.hidden(actual)}

@@ -1,4 +1,4 @@
-"""Calls stock Salt's `pkg` state functions, with some of their execution functions replaced."""
+"""This module calls stock Salt's `pkg` states, with some execution functions replaced."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SALTS_MODULES = {*salt.modules.__path__, *map(os.path.realpath, salt.modules.__
 
 
 class PkgModule(NamedTuple):
-    """Salt's `pkg` execution module for this host."""
+    """This wraps Salt's `pkg` execution module for this host."""
 
     namespace: Mapping[str, Any]
 
@@ -31,7 +31,7 @@ class PkgModule(NamedTuple):
 
     @property
     def family(self) -> str | None:
-        """None for another manager's module, and for the operator's own."""
+        """Returns None for another manager's module, and for the operator's own."""
         folder, name = os.path.split(self.namespace.get("__file__", ""))
         return _FAMILIES.get(name) if folder in _SALTS_MODULES else None
 
@@ -68,7 +68,7 @@ class Stock:
     @cached_property
     def locked(self) -> Collection[str]:
         """On rpm, Salt refuses a name that has a version lock, whichever version that allows."""
-        with suppress(SaltInvocationError):  # there is no versionlock plugin
+        with suppress(SaltInvocationError):  # The host has no versionlock plugin.
             if self.module.family == "rpm":
                 return set(self.functions["pkg.list_holds"](full=False))
         return ()

@@ -1,4 +1,4 @@
-"""A call of Salt's `pkg.install`, `pkg.remove` or `pkg.purge`, as a state for a `Session`."""
+"""These functions turn a call of Salt's `pkg.install` or its like into a `Session`'s state."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
             saltenv=arguments["saltenv"],
             normalize=options.removes(chunk),
         )
-    except Exception:  # Salt will report it, and its text has the whole URL
+    except Exception:  # Salt will report it. Its text has the whole URL.
         raise MustWait("has a source or a list that cannot be read") from None
     if not targets:
         raise MustWait("has no package to act on")
@@ -38,7 +38,7 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
         raise MustWait("names a package that has a version lock")
     if kind == "file":
         packages = [{"file": path} for path in targets]
-    elif options.removes(chunk):  # to Salt, a bare name is never another architecture's package
+    elif options.removes(chunk):  # To Salt, a bare name is never of another architecture.
         packages = [{"name": key, "arch": None if ":" in key else "native"} for key in targets]
     else:
         packages = [{"name": key, "version": version} for key, version in targets.items()]
@@ -47,7 +47,7 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
 
 
 def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
-    """From the state's own words, for a state whose turn is still far off."""
+    """Returns a state to download for, from the chunk's own words and without asking Salt."""
     versions = options.packages(chunk)
     ensure = "latest" if "latest" in versions.values() else chunk.low["fun"]
     packages = [

@@ -1,1 +1,1 @@
-"""State modules, loaded by Salt."""
+"""Salt loads these files as state modules."""

@@ -1,4 +1,4 @@
-"""Stands in for Salt's `pkg` state module. Only a file of this very name can.
+"""This file stands in for Salt's `pkg` state module, and so must have its name.
 
 Its functions are the stock ones. With the minion setting `pkgbatch`, four of them batch.
 """
@@ -15,7 +15,7 @@ import salt.utils.pkg
 from pkgbatch.integrations.salt import settings, shadowing
 from pkgbatch.integrations.salt.ordering import options
 
-if TYPE_CHECKING:  # Salt's loader injects them
+if TYPE_CHECKING:  # Salt's loader injects these names.
     __opts__: dict[str, Any]
     __grains__: dict[str, Any]
     __context__: dict[str, Any]
@@ -29,7 +29,7 @@ __doc__ = salt.states.pkg.__doc__
 
 def __virtual__() -> Any:
     if settings.is_enabled(__opts__):
-        # Absent, not empty: if it exists, a leftover `state_aggregate` makes 3008 merge requisites.
+        # If this function exists at all, `state_aggregate` makes 3008 merge states' requisites.
         globals().pop("mod_aggregate", None)
         globals().update({name: _batching(name) for name in (*options.FUNCTIONS, "mod_watch")})
         if __grains__.get("os_family") in ("Debian", "RedHat"):
@@ -38,7 +38,7 @@ def __virtual__() -> Any:
 
 
 def _mod_init(low: dict[str, Any]) -> bool:
-    """As stock, less its search for a hook that only Gentoo has, which loads every module."""
+    """Acts as the stock one, but does not load every module in search of Gentoo's hook."""
     if low["fun"] not in ("installed", "latest"):
         return False
     salt.utils.pkg.write_rtag(__opts__)
