@@ -16,7 +16,7 @@ _NEVER_RUN = re.compile(r"/usr/(include|share/(doc|man|info|locale|licenses|font
 _SOURCED = re.compile(r"/etc/|.*/systemd/|.*\.sh$|.*/[^./]+$")
 
 
-class Unreadable(Exception):
+class UnreadablePackage(Exception):
     """An archive or the package database cannot be read."""
 
 
@@ -62,7 +62,7 @@ class Contents:
 
 @contextmanager
 def output_of(command: Sequence[str], stdin: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
-    """Yields the command's output as a stream. Raises `Unreadable` if the command fails."""
+    """Yields the command's output as a stream. Raises `UnreadablePackage` if the command fails."""
     with subprocess.Popen(
         command,
         stdin=stdin or subprocess.DEVNULL,
@@ -74,4 +74,4 @@ def output_of(command: Sequence[str], stdin: IO[bytes] | None = None) -> Iterato
         yield process.stdout
         process.stdout.read()  # The command would die if its pipe were closed.
     if process.returncode:
-        raise Unreadable(f"{command[0]} exited with {process.returncode}")
+        raise UnreadablePackage(f"{command[0]} exited with {process.returncode}")

@@ -11,7 +11,7 @@ from email.parser import HeaderParser
 from pathlib import Path
 from typing import IO
 
-from pkgbatch.footprints.contents import Contents, Trigger, Unreadable, output_of
+from pkgbatch.footprints.contents import Contents, Trigger, UnreadablePackage, output_of
 
 _INFO = Path("/var/lib/dpkg/info")
 _RELATED = re.compile(r"(?:^|[,|])\s*([\w.+-]+)")
@@ -61,7 +61,7 @@ def _members(archive: str, part: str) -> Iterator[tuple[str, tarfile.TarInfo, IO
                     path = os.path.normpath(os.path.join("/", member.name))
                     yield path, member, members.extractfile(member) if member.isfile() else None
         except tarfile.TarError as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadablePackage(str(error)) from None
 
 
 def _declared(triggers: str, directive: str) -> set[str]:

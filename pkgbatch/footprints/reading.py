@@ -8,14 +8,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pkgbatch.footprints import debs, rpms
-from pkgbatch.footprints.contents import Contents, Trigger, Unreadable
+from pkgbatch.footprints.contents import Contents, Trigger, UnreadablePackage
 from pkgbatch.footprints.footprint import Footprint
 
 _THREADS = 4
 """The native tools decompress side by side, while one thread at a time looks at their output."""
 
 
-class Move(NamedTuple):
+class MovingPackage(NamedTuple):
     """A transaction installs, replaces or removes this package."""
 
     package: str
@@ -25,7 +25,7 @@ class Move(NamedTuple):
     archives: Sequence[str]
 
 
-class Reader:
+class FootprintReader:
     """Remembers what it has read, since a state may be proposed for several transactions."""
 
     def __init__(self, family: str) -> None:
@@ -35,24 +35,24 @@ class Reader:
     def forget_triggers(self) -> None:
         vars(self).pop("_triggers", None)
 
-    def footprint(self, moves: Sequence[Move]) -> Footprint:
+    def footprint(self, moves: Sequence[MovingPackage]) -> Footprint:
         with ThreadPoolExecutor(_THREADS) as pool:
             contents = list(pool.map(self._contents, moves))
         try:
             return Footprint(contents, self._triggers)
-        except (Unreadable, OSError) as error:
+        except (UnreadablePackage, OSError) as error:
             return Footprint([Contents("", doubt=f"the host's triggers cannot be read: {error}")])
 
     @cached_property
     def _triggers(self) -> list[Trigger]:
         return list(self._format.installed_triggers())
 
-    def _contents(self, move: Move) -> Contents:
+    def _contents(self, move: MovingPackage) -> Contents:
         if (key := repr(move)) not in self._known:
             self._known[key] = self._read(move)
         return self._known[key]
 
-    def _read(self, move: Move) -> Contents:
+    def _read(self, move: MovingPackage) -> Contents:
         contents = Contents(move.package)
         try:
             if move.new and not move.archives:
@@ -61,6 +61,6 @@ class Reader:
                 self._format.add_archive(contents, archive)
             if move.old:
                 self._format.add_installed(contents)
-        except (Unreadable, OSError) as error:
+        except (UnreadablePackage, OSError) as error:
             contents.doubt = f"{move.package} cannot be read: {error}"
         return contents

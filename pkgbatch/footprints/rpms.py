@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import IO, Any
 
-from pkgbatch.footprints.contents import Contents, Trigger, Unreadable, output_of
+from pkgbatch.footprints.contents import Contents, Trigger, UnreadablePackage, output_of
 
 _FILES = ("FILENAMES", "FILEMODES", "FILEUSERNAME", "FILEGROUPNAME")
 _ON_INSTALL = ("PRETRANS", "PREIN", "POSTIN", "POSTTRANS")
@@ -84,7 +84,7 @@ def _query(tags: Sequence[str], subject: list[str], stdin: IO[bytes] | None = No
     with output_of(command, stdin) as output:
         headers = os.fsdecode(output.read()).split(_END_OF_HEADER)[:-1]
     if any(header.count(_END_OF_TAG) != len(tags) - 1 for header in headers):
-        raise Unreadable("its header has control characters")
+        raise UnreadablePackage("its header has control characters")
     return [
         {tag: text.split(_END_OF_VALUE)[:-1] for tag, text in zip(tags, header.split(_END_OF_TAG))}
         for header in headers
@@ -104,7 +104,7 @@ def _members(payload: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
         while member.readinto(bytearray(2**16)):
             pass
         payload.read(-size % 4)
-    raise Unreadable("its payload is not a whole cpio archive")
+    raise UnreadablePackage("its payload is not a whole cpio archive")
 
 
 class _Member(io.RawIOBase):

@@ -4,9 +4,9 @@ from io import BytesIO
 
 from pkgbatch.footprints import Footprint
 from pkgbatch.footprints.contents import Contents
-from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt import minion_settings
 from pkgbatch.integrations.salt.explanation import Minion, explain
-from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
 
 
 def low(function, name, sls="one", **arguments):
@@ -44,7 +44,9 @@ def explained(*lows, family="apt", aggregate=False, archives=(), sources=None, *
         return (sources or {}).get(source, "")
 
     numbered = [{"order": 10_000 + n, **chunk} for n, chunk in enumerate(lows)]
-    policy = Policy(settings.read({"pkgbatch": chosen}), family, aggregate, read_source)
+    policy = MinionPolicy(
+        minion_settings.read({"pkgbatch": chosen}), family, aggregate, read_source
+    )
     return explain(numbered, Minion(policy, read_footprints=read_footprints))
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt import minion_settings
 from tests.support.lowstates import batches, explained, footprint, low, passes, pkg
 
 
@@ -141,7 +141,7 @@ def test_explain_never_advises_to_vouch_against_the_evidence():
     }
 
 
-@pytest.mark.parametrize("order", settings.ORDERS)
+@pytest.mark.parametrize("order", minion_settings.ORDERS)
 def test_nothing_passes_failhard_a_prereq_or_an_explicit_order(order):
     chosen = {"order": order, "harmless": ["*"]}
     assert not passes(low("test.nop", "t", failhard=True), **chosen)
@@ -251,4 +251,4 @@ def test_explain_ranks_the_barriers_and_what_it_says_to_add_lifts_them():
 )
 def test_a_bad_setting_is_an_error(value):
     with pytest.raises(ValueError, match="the minion setting pkgbatch"):
-        settings.read({"pkgbatch": value})
+        minion_settings.read({"pkgbatch": value})

@@ -17,7 +17,7 @@ from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
 from pkgbatch.engine.transaction.shares import Shares, at_fault, salvage_in_order, shares_of
 from pkgbatch.footprints import Admit
-from pkgbatch.footprints.reading import Reader
+from pkgbatch.footprints.reading import FootprintReader
 from pkgbatch.providers import Database, Want
 
 
@@ -25,7 +25,7 @@ class InOrderInstallation(Installation):
     """The requests that it leaves for another call are missing from the outcomes."""
 
     def __init__(
-        self, host: Host, auditor: Auditor, job: Job, admit: Admit, reader: Reader
+        self, host: Host, auditor: Auditor, job: Job, admit: Admit, reader: FootprintReader
     ) -> None:
         super().__init__(host, auditor, job)
         self._admit, self._reader = admit, reader

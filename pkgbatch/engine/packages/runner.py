@@ -34,7 +34,7 @@ from pkgbatch.scheduling.scheduler import Scheduler
 
 if TYPE_CHECKING:  # Most runs read no footprints, and need not import what does.
     from pkgbatch.footprints import Admit, Footprint, Share
-    from pkgbatch.footprints.reading import Reader
+    from pkgbatch.footprints.reading import FootprintReader
 
 _MAX_PREFETCHED_WANTS = 1000
 
@@ -46,7 +46,7 @@ class PackageRunner:
         self._context, self._outlook = host.context, outlook
         self._achieved = Guards(self.host.admits)
         self._calls = count(1)
-        self._reader: Reader | None = None
+        self._reader: FootprintReader | None = None
         self._claims: dict[str, Claim] = {}
         self._waiting: dict[str, tuple[Request, Outcome]] = {}
         """The states that were checked, and need a transaction."""
@@ -190,10 +190,10 @@ class PackageRunner:
             host, auditor, job, admit or in_order, self._footprint_reader()
         ).run()
 
-    def _footprint_reader(self) -> Reader:
-        from pkgbatch.footprints.reading import Reader
+    def _footprint_reader(self) -> FootprintReader:
+        from pkgbatch.footprints.reading import FootprintReader
 
-        self._reader = self._reader or Reader(self.host.family)
+        self._reader = self._reader or FootprintReader(self.host.family)
         return self._reader
 
     def host_changed(self, *, stale: bool) -> None:

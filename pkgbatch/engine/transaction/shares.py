@@ -11,7 +11,7 @@ from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
 from pkgbatch.footprints import Share
-from pkgbatch.footprints.reading import Move, Reader
+from pkgbatch.footprints.reading import FootprintReader, MovingPackage
 from pkgbatch.providers import Database, Fault
 from pkgbatch.report import Change
 from pkgbatch.workers.edges import reach
@@ -19,11 +19,11 @@ from pkgbatch.workers.edges import reach
 Shares = Mapping[Request, Share]
 
 
-def shares_of(transaction: Transaction, changeset: Changeset, reader: Reader) -> Shares:
+def shares_of(transaction: Transaction, changeset: Changeset, reader: FootprintReader) -> Shares:
     host, outcome = transaction.host, changeset.solution.outcome
     archives = transaction.archives(changeset)
     moves = {
-        key: Move(
+        key: MovingPackage(
             key,
             host.database.entry(key).versions,
             entry.versions if entry.present else (),

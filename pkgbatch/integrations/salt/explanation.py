@@ -8,25 +8,25 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from pkgbatch.footprints import Footprint, Share
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.admission import Admission
 from pkgbatch.integrations.salt.ordering.gathering import Barrier, Gathering
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate
-from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
 from pkgbatch.integrations.salt.ordering.waves import in_waves
-from pkgbatch.integrations.salt.ordering.work import Work
+from pkgbatch.integrations.salt.ordering.work import PackageWork
 from pkgbatch.text import counted
 
 
 class Minion(NamedTuple):
-    policy: Policy
+    policy: MinionPolicy
     failhard: bool = False
     is_skipped: Callable[[Chunk], bool] = lambda _: False
     read_footprints: Callable[[Sequence[Chunk]], Mapping[str, Footprint]] = lambda _: {}
     """Returns, by tag, what the archives that are on the host show of these states."""
 
 
-class _Batch(NamedTuple):
+class _PlayedBatch(NamedTuple):
     members: Sequence[Chunk]
     barrier: Barrier | None = None
     """This is what kept the next package state out."""
@@ -37,8 +37,8 @@ def explain(lows: Iterable[Low], minion: Minion) -> dict[str, Any]:
     lowstate, policy = Lowstate(lows), minion.policy
     waves = policy.settings.order == "graph" and not minion.failhard
     chunks = in_waves(lowstate, policy.family) if waves else list(lowstate.still_to_run(()))
-    running = [c for c in chunks if options.is_package_state(c) and not minion.is_skipped(c)]
-    batched = [chunk for chunk in running if not options.why_stock(chunk, policy.family)]
+    running = [c for c in chunks if pkg_options.is_package_state(c) and not minion.is_skipped(c)]
+    batched = [chunk for chunk in running if not pkg_options.why_stock(chunk, policy.family)]
     footprints = minion.read_footprints(batched)
     player = _Player(chunks, set(running), footprints, failhard=minion.failhard)
     batches = player.play(policy)
@@ -81,15 +81,17 @@ class _Player:
         self._footprints = {c.tag: footprints.get(c.tag) or Footprint() for c in running}
 
     def is_skipped(self, chunk: Chunk) -> bool:
-        return options.is_package_state(chunk) and chunk not in self._running
+        return pkg_options.is_package_state(chunk) and chunk not in self._running
 
-    def work_of(self, chunk: Chunk, *, refreshed: bool = False) -> Work:
+    def work_of(self, chunk: Chunk, *, refreshed: bool = False) -> PackageWork:
         refresh = chunk.low.get("refresh", self._refresh_is_due and not refreshed)
-        return Work(options.packages(chunk), bool(refresh) and not options.removes(chunk))
+        return PackageWork(
+            pkg_options.packages(chunk), bool(refresh) and not pkg_options.removes(chunk)
+        )
 
-    def play(self, policy: Policy) -> list[_Batch]:
+    def play(self, policy: MinionPolicy) -> list[_PlayedBatch]:
         self._refresh_is_due = True
-        batches: list[_Batch] = []
+        batches: list[_PlayedBatch] = []
         finished: dict[str, dict[str, Any]] = {}
         done: set[Chunk] = set()
         for place, chunk in enumerate(self.chunks):
@@ -101,25 +103,25 @@ class _Player:
         return batches
 
     def _batch(
-        self, leader: Chunk, later: Iterable[Chunk], gathering: Gathering, policy: Policy
-    ) -> _Batch:
-        if stock := options.why_stock(leader, policy.family):
-            return _Batch([leader], Barrier(leader, "runs through stock Salt"), stock)
+        self, leader: Chunk, later: Iterable[Chunk], gathering: Gathering, policy: MinionPolicy
+    ) -> _PlayedBatch:
+        if stock := pkg_options.why_stock(leader, policy.family):
+            return _PlayedBatch([leader], Barrier(leader, "runs through stock Salt"), stock)
         if self._failhard:
-            return _Batch([leader], Barrier(leader, "runs with failhard on"))
+            return _PlayedBatch([leader], Barrier(leader, "runs with failhard on"))
         work = self.work_of(leader)
         self._refresh_is_due &= not work.refresh
         barrier = gathering.gather(leader, work, later)
         members = list(gathering.members)
         admission = Admission(policy, gathering.members, self._footprints, best_case=True)
         count = admission.count([self._share(chunk.tag) for chunk in members])
-        return _Batch(members[:count], admission.barrier or barrier)
+        return _PlayedBatch(members[:count], admission.barrier or barrier)
 
     def _share(self, tag: str) -> Share:
         return Share(tag, (), lambda: self._footprints[tag])
 
 
-def _describe(place: int, previous: _Batch | None, batch: _Batch) -> dict[str, Any]:
+def _describe(place: int, previous: _PlayedBatch | None, batch: _PlayedBatch) -> dict[str, Any]:
     described: dict[str, Any] = {"number": place + 1, "states": [c.label for c in batch.members]}
     if batch.stock:
         described["stock"] = batch.stock
@@ -129,11 +131,11 @@ def _describe(place: int, previous: _Batch | None, batch: _Batch) -> dict[str, A
 
 
 def _barriers(
-    player: _Player, policy: Policy, batches: Sequence[_Batch]
+    player: _Player, policy: MinionPolicy, batches: Sequence[_PlayedBatch]
 ) -> Iterator[dict[str, Any]]:
     """Yields each barrier, with the transactions that would go if its `add` entries were set."""
 
-    def vouching(entries: Sequence[dict[str, str]]) -> list[_Batch]:
+    def vouching(entries: Sequence[dict[str, str]]) -> list[_PlayedBatch]:
         bolder = copy(policy)
         bolder.settings = policy.settings._replace(harmless=[*policy.settings.harmless, *entries])
         return player.play(bolder)

@@ -10,7 +10,7 @@ import salt.state
 import salt.utils.state
 from salt.exceptions import CommandExecutionError
 
-from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt import minion_settings
 
 if TYPE_CHECKING:  # Salt's loader injects these names.
     __opts__: dict[str, Any]
@@ -50,7 +50,7 @@ def explain(
 
     tried = {"order": order, "harmless": harmless}
     try:
-        chosen = settings.read(__opts__, **{k: v for k, v in tried.items() if v is not None})
+        chosen = minion_settings.read(__opts__, **{k: v for k, v in tried.items() if v is not None})
     except ValueError as error:
         raise CommandExecutionError(str(error)) from None
     if not PkgModule.of(__salt__).family:
@@ -63,25 +63,30 @@ def explain(
         raise CommandExecutionError("the states do not compile", info={"errors": lows})
     # Its options are those of a run: the master has a say in `failhard`.
     with salt.state.HighState(salt.utils.state.get_sls_opts(__opts__, **kwargs)) as run:
-        return {"enabled": settings.is_enabled(__opts__), **_explain(lows, run.state, chosen)}
+        return {
+            "enabled": minion_settings.is_enabled(__opts__),
+            **_explain(lows, run.state, chosen),
+        }
 
 
-def _explain(lows: list[Any], compiler: Any, chosen: settings.Settings) -> dict[str, Any]:
+def _explain(
+    lows: list[Any], compiler: Any, chosen: minion_settings.MinionSettings
+) -> dict[str, Any]:
     from pkgbatch.integrations.salt import explanation
-    from pkgbatch.integrations.salt.running.manager import Manager
     from pkgbatch.integrations.salt.running.probe import is_skipped, policy_of
+    from pkgbatch.integrations.salt.running.salt_session import SaltSession
     from pkgbatch.integrations.salt.running.stock import PkgModule
     from pkgbatch.integrations.salt.running.translation import to_download
 
     module = PkgModule.of(__salt__)
     policy = policy_of(compiler, chosen, str(module.family))
-    with closing(Manager(chosen, dry_run=True)) as manager:
-        manager.start(module)
+    with closing(SaltSession(chosen, dry_run=True)) as session:
+        session.start(module)
         minion = explanation.Minion(
             policy,
             bool(compiler.opts.get("failhard")),
             partial(is_skipped, compiler),
-            lambda chunks: manager.footprints(
+            lambda chunks: session.footprints(
                 to_download(chunk, policy.family) for chunk in chunks if "sources" not in chunk.low
             ),
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import salt.modules.state
 
-from pkgbatch.integrations.salt import settings, shadowing
+from pkgbatch.integrations.salt import minion_settings, shadowing
 
 if TYPE_CHECKING:  # Salt's loader injects this name.
     __opts__: dict[str, Any]
@@ -20,7 +20,7 @@ __doc__ = salt.modules.state.__doc__
 
 
 def __virtual__() -> Any:
-    if settings.is_enabled(__opts__):
+    if minion_settings.is_enabled(__opts__):
         from pkgbatch.integrations.salt.running import compiler
 
         globals()["salt"] = compiler.salt_package()

@@ -8,7 +8,7 @@ from pkgbatch.footprints import Footprint, Share, why_order_matters
 from pkgbatch.integrations.salt.ordering.evidence import why_not_passed
 from pkgbatch.integrations.salt.ordering.gathering import Barrier, Member
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
 from pkgbatch.text import listing
 
 
@@ -20,7 +20,7 @@ def waiting_states(members: Mapping[Chunk, Member]) -> list[Chunk]:
 class Admission:
     def __init__(
         self,
-        policy: Policy,
+        policy: MinionPolicy,
         members: Mapping[Chunk, Member],
         waiting: Mapping[str, Footprint],
         *,

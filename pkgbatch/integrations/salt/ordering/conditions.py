@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 
 _GRAIN_FUNCTIONS = {
@@ -22,7 +22,7 @@ def stops_the_run(chunk: Chunk) -> str | None:
 
 def open_gate(chunk: Chunk) -> str | None:
     """Returns a gate that cannot be judged before its turn, since it reads more than grains."""
-    for gate in (gate for gate in options.GATES if gate in chunk.low):
+    for gate in (gate for gate in pkg_options.GATES if gate in chunk.low):
         checks = chunk.low[gate] if isinstance(chunk.low[gate], list) else [chunk.low[gate]]
         if "__slot__" in str(checks) or not all(
             isinstance(check, Mapping) and check.get("fun") in _GRAIN_FUNCTIONS for check in checks
@@ -33,7 +33,7 @@ def open_gate(chunk: Chunk) -> str | None:
 
 def why_not_movable(chunk: Chunk, family: str) -> str | None:
     """Says why it cannot join another state's transaction, even once its requisites are met."""
-    if reason := options.why_stock(chunk, family):
+    if reason := pkg_options.why_stock(chunk, family):
         return f"runs through stock Salt: {reason}"
     if gate := open_gate(chunk):
         return f"has {gate}"

@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
 from pkgbatch.integrations.salt.ordering.effects import Unknown
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.policy import Policy
-from pkgbatch.integrations.salt.ordering.work import MustWait, Probe, Results, Work
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
+from pkgbatch.integrations.salt.ordering.work import MustWait, PackageWork, Probe, Results
 from pkgbatch.text import one_line, scrub
 
 
@@ -28,7 +28,7 @@ class Barrier(NamedTuple):
 
 
 class Member(NamedTuple):
-    work: Work
+    work: PackageWork
     passed: Sequence[Chunk]
     """It passes these states, which may run and which the author has not vouched for."""
     in_place: bool
@@ -36,7 +36,7 @@ class Member(NamedTuple):
 
 
 class Gathering:
-    def __init__(self, policy: Policy, finished: Results, probe: Probe) -> None:
+    def __init__(self, policy: MinionPolicy, finished: Results, probe: Probe) -> None:
         self._policy, self._finished, self._probe = policy, finished, probe
         self._passed: list[Chunk] = []
         self._unvouched: list[Chunk] = []
@@ -46,7 +46,7 @@ class Gathering:
         """This is the first state that only `state_aggregate` lets a package pass."""
         self.members: dict[Chunk, Member] = {}
 
-    def gather(self, leader: Chunk, work: Work, later: Iterable[Chunk]) -> Barrier | None:
+    def gather(self, leader: Chunk, work: PackageWork, later: Iterable[Chunk]) -> Barrier | None:
         """Returns what ended the search."""
         self._leader, self._refreshed = leader, work.refresh
         self._aggregates = self._policy.aggregates(leader)
@@ -72,10 +72,10 @@ class Gathering:
             return self._pass(chunk, reason) if self._aggregates else Barrier(chunk, reason)
         return self._why_apart(chunk) or self._add(chunk, work)
 
-    def _add(self, chunk: Chunk, work: Work) -> Barrier | None:
+    def _add(self, chunk: Chunk, work: PackageWork) -> Barrier | None:
         self.members[chunk] = Member(work, tuple(self._unvouched), in_place=not self._passed)
         reason = stops_the_run(chunk)
-        if "hold" in chunk.low and options.packages(chunk).keys() - work.packages:
+        if "hold" in chunk.low and pkg_options.packages(chunk).keys() - work.packages:
             reason = "holds or releases a package that is already installed"
         return Barrier(chunk, reason) if reason else None
 
@@ -118,27 +118,29 @@ class Gathering:
                 return f"requires {target.label}, which did not succeed"
         return None
 
-    def _why_later(self, chunk: Chunk, work: Work) -> str | None:
+    def _why_later(self, chunk: Chunk, work: PackageWork) -> str | None:
         """Says why this state needs a later transaction, though the next one might not."""
-        wishes = options.wishes(chunk)
+        wishes = pkg_options.wishes(chunk)
         for other in self._waiting:
-            if any(wishes.get(name, wish) != wish for name, wish in options.wishes(other).items()):
+            if any(
+                wishes.get(name, wish) != wish for name, wish in pkg_options.wishes(other).items()
+            ):
                 return f"wants something else of a package than {other.label}"
-        if options.removes(chunk):
+        if pkg_options.removes(chunk):
             passes = self._waiting or any(other.kind != "pkg" for other in self._passed)
             return "removes what an earlier state may use" if passes else None
         if work.refresh and not self._refreshed:
             return "refreshes the metadata"
-        installing = (member for member in self.members if not options.removes(member))
+        installing = (member for member in self.members if not pkg_options.removes(member))
         if any(self._options(member) != self._options(chunk) for member in installing):
             return "has another fromrepo or install_recommends"
         return None
 
     def _why_apart(self, chunk: Chunk) -> Barrier | None:
         for member in self.members:
-            if options.removes(chunk) and "hold" in member.low:
+            if pkg_options.removes(chunk) and "hold" in member.low:
                 return Barrier(member, "sets a hold, which bears on a later removal")
-            brought_back = options.removes(member) and not options.removes(chunk)
+            brought_back = pkg_options.removes(member) and not pkg_options.removes(chunk)
             if brought_back and self._policy.settings.order != "graph":
                 return Barrier(member, "removes what a later package may bring back")
         if chunk.low.get("sources") and self._unvouched:
@@ -146,4 +148,4 @@ class Gathering:
         return None if self._policy.aggregates(chunk) else self._unknown
 
     def _options(self, chunk: Chunk) -> object:
-        return options.of_the_transaction(chunk, self._policy.family)
+        return pkg_options.of_the_transaction(chunk, self._policy.family)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
 
@@ -58,7 +58,7 @@ def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
     wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
     for chunk in chunks:
         before[chunk] = [target for target in chunk.targets if target in before]
-        for name, wish in options.wishes(chunk).items():
+        for name, wish in pkg_options.wishes(chunk).items():
             before[chunk] += [earlier for earlier, other in wishes[name] if other != wish]
             wishes[name].append((chunk, wish))
     return before
@@ -68,7 +68,7 @@ def _by_transaction(wave: Sequence[Chunk], family: str) -> Iterator[Chunk]:
     """Groups the states with equal options. One that refreshes comes first, and serves all."""
     groups: dict[str, list[Chunk]] = defaultdict(list)
     for chunk in wave:
-        own = options.of_the_transaction(chunk, family)
+        own = pkg_options.of_the_transaction(chunk, family)
         groups[str([item for item in own.items() if item[1] is not None])].append(chunk)
     for group in groups.values():
         yield from sorted(group, key=lambda chunk: chunk.low.get("refresh") is not True)

@@ -10,7 +10,7 @@ from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 Results = Mapping[str, Mapping[str, Any]]
 
 
-class Work(NamedTuple):
+class PackageWork(NamedTuple):
     packages: Collection[str]
     refresh: bool
     state: Mapping[str, Any] = {}
@@ -25,5 +25,5 @@ class Probe(Protocol):
     def is_skipped(self, chunk: Chunk) -> bool:
         """Says whether grains or the minion's settings will keep Salt from calling it."""
 
-    def work_of(self, chunk: Chunk, *, refreshed: bool) -> Work | None:
+    def work_of(self, chunk: Chunk, *, refreshed: bool) -> PackageWork | None:
         """Returns None if it has nothing to do. May raise `MustWait`."""

@@ -9,15 +9,15 @@ from typing import Any
 import salt.state
 import salt.version
 
-from pkgbatch.integrations.salt import settings
+from pkgbatch.integrations.salt import minion_settings
 from pkgbatch.integrations.salt.ordering.lowstate import Low, tag_of
-from pkgbatch.integrations.salt.running.run import Run
+from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.shadowing import Substitute
 
 TESTED_SERIES = (3006, 3008)
 _RELOADS = ("reload_modules", "reload_grains", "reload_pillar", "force_reload_modules")
 
-runs: dict[str, Run] = {}
+runs: dict[str, StateRun] = {}
 """Maps a compiler's `instance_id` to its run. A state may start a run inside of another."""
 
 
@@ -32,10 +32,12 @@ def salt_package() -> object:
     """Returns what the name `salt` is to mean to the functions of the `state` module."""
     if why_untested():
         return salt
-    return Substitute(salt, state=Substitute(salt.state, State=State, HighState=HighState))
+    return Substitute(
+        salt, state=Substitute(salt.state, State=BatchingState, HighState=BatchingHighState)
+    )
 
 
-class State(salt.state.State):  # type: ignore[misc]
+class BatchingState(salt.state.State):  # type: ignore[misc]
     numbered: dict[tuple[str, str], int] | None = None
 
     def call_chunks(self, chunks: list[Low], *args: Any, **kwargs: Any) -> Any:
@@ -57,26 +59,26 @@ class State(salt.state.State):  # type: ignore[misc]
             super().check_refresh(data, ret)
 
     @contextmanager
-    def _running(self, lows: Sequence[Low]) -> Iterator[Run | None]:
+    def _running(self, lows: Sequence[Low]) -> Iterator[StateRun | None]:
         """Yields None if no new run begins."""
         try:
-            chosen = None if self.instance_id in runs else settings.read(self.opts)
+            chosen = None if self.instance_id in runs else minion_settings.read(self.opts)
         except ValueError:  # Each package state will report the bad setting.
             chosen = None
         if chosen is None:
             yield None
             return
-        run = runs[self.instance_id] = Run(self, lows, self.numbered, chosen)
+        run = runs[self.instance_id] = StateRun(self, lows, self.numbered, chosen)
         try:
             yield run
         finally:
             runs.pop(self.instance_id).close()
 
 
-class HighState(salt.state.HighState):  # type: ignore[misc]
+class BatchingHighState(salt.state.HighState):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.state.__class__ = State  # Salt names its own class there.
+        self.state.__class__ = BatchingState  # Salt names its own class there.
 
     def _handle_iorder(self, state: dict[str, Any]) -> Any:
         """Notes the orders that Salt gives out here. Afterwards they look like the author's."""

@@ -1,6 +1,6 @@
 """This module hides a change that was made early from Salt, until its state's turn comes.
 
-The changes are kept in a file, so that a state still reports them if the run is killed before its turn.
+The changes are kept in a file, so that they are still reported after a killed run.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pkgbatch.integrations.salt.running.packages import Entry, Packages
+    from pkgbatch.integrations.salt.running.package_lists import Listed, PackageLists
 
 PATH = "/var/lib/pkgbatch/salt-pending.json"
 
@@ -21,19 +21,19 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _State:
-    old: dict[str, Entry] = field(default_factory=dict)
-    new: dict[str, Entry] = field(default_factory=dict)
+class _PendingState:
+    old: dict[str, Listed] = field(default_factory=dict)
+    new: dict[str, Listed] = field(default_factory=dict)
     """A package is missing here until it has changed, as while the transaction is under way."""
     failure: str | None = None
     """This is the message of a script that failed, and that must not run again for this state."""
 
     @classmethod
-    def restore(cls, stored: Mapping[str, Any]) -> _State:
+    def restore(cls, stored: Mapping[str, Any]) -> _PendingState:
         old, new = ({name: (a, b) for name, (a, b) in stored[k].items()} for k in ("old", "new"))
         return cls(old, new, stored["failure"])
 
-    def changed(self, packages: Packages) -> Iterator[str]:
+    def changed(self, packages: PackageLists) -> Iterator[str]:
         """Yields the packages that have changed, unless something else has changed them since."""
         for name, old in self.old.items():
             now = packages.entry(name)
@@ -51,17 +51,19 @@ class PendingChanges:
     def tags(self) -> Collection[str]:
         return self._states.keys()
 
-    def expect(self, before: Packages, owners: Mapping[str, Collection[str]]) -> None:
+    def expect(self, before: PackageLists, owners: Mapping[str, Collection[str]]) -> None:
         """Notes which packages are about to move for which state. Raises `OSError`."""
         states = dict(self._states)
         for tag, names in owners.items():
-            known = states.get(tag, _State())
+            known = states.get(tag, _PendingState())
             old = {**{name: before.entry(name) for name in names}, **known.old}
-            states[tag] = _State(old, {n: e for n, e in known.new.items() if n not in names})
+            states[tag] = _PendingState(old, {n: e for n, e in known.new.items() if n not in names})
         _save(states)
         self._states = states
 
-    def settle(self, after: Packages, tags: Collection[str], failures: Mapping[str, str]) -> None:
+    def settle(
+        self, after: PackageLists, tags: Collection[str], failures: Mapping[str, str]
+    ) -> None:
         """Notes what the transaction has made of these states' packages."""
         for tag in self._states.keys() & set(tags):
             state = self._states[tag]
@@ -76,18 +78,18 @@ class PendingChanges:
             if heir := next((heir for heir in heirs if heir not in self._states), None):
                 self._states[heir] = self._states.pop(tag)
 
-    def failure(self, tag: str, packages: Packages) -> str | None:
+    def failure(self, tag: str, packages: PackageLists) -> str | None:
         """A failure is void once somebody has mended or removed the state's packages."""
-        state = self._states.get(tag, _State())
+        state = self._states.get(tag, _PendingState())
         left = ((name, state.new.get(name, old)) for name, old in state.old.items())
         return state.failure if all(packages.entry(name) == entry for name, entry in left) else None
 
-    def hidden(self, packages: Packages) -> dict[str, Entry]:
+    def hidden(self, packages: PackageLists) -> dict[str, Listed]:
         """Maps each package that Salt must not see yet to what it was before."""
         due = (state for tag, state in self._states.items() if tag in self.due)
         return {name: state.old[name] for state in due for name in state.changed(packages)}
 
-    def hide(self, packages: Packages) -> Packages:
+    def hide(self, packages: PackageLists) -> PackageLists:
         """Undoes the changes in these very lists."""
         for name, entry in self.hidden(packages).items():
             for listing, old in zip(packages, entry):
@@ -104,7 +106,7 @@ class PendingChanges:
         return taken
 
     def unreported(self, tags: Collection[str]) -> list[str]:
-        return sorted(name for tag in tags for name in self._states.get(tag, _State()).new)
+        return sorted(name for tag in tags for name in self._states.get(tag, _PendingState()).new)
 
     def _try_to_save(self) -> None:
         try:
@@ -113,7 +115,7 @@ class PendingChanges:
             _log.warning("pkgbatch cannot write %s: %s", PATH, error.strerror)
 
 
-def _save(states: Mapping[str, _State]) -> None:
+def _save(states: Mapping[str, _PendingState]) -> None:
     from pkgbatch.output import write_own_file  # A converged run need not import it.
 
     if stored := {
@@ -124,10 +126,10 @@ def _save(states: Mapping[str, _State]) -> None:
         Path(PATH).unlink(missing_ok=True)
 
 
-def _load() -> dict[str, _State]:
+def _load() -> dict[str, _PendingState]:
     try:
         states = json.loads(Path(PATH).read_bytes())["states"]
-        return {tag: _State.restore(stored) for tag, stored in states.items()}
+        return {tag: _PendingState.restore(stored) for tag, stored in states.items()}
     except (FileNotFoundError, PermissionError):  # Only root can have installed anything.
         return {}
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 import salt.state
 import salt.utils.args
 
-from pkgbatch.integrations.salt.ordering import conditions, options
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
+from pkgbatch.integrations.salt.ordering import conditions, pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.policy import Policy
-from pkgbatch.integrations.salt.ordering.work import MustWait, Work
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
+from pkgbatch.integrations.salt.ordering.work import MustWait, PackageWork
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, translate
-from pkgbatch.integrations.salt.settings import Settings
 
 _READING = (
     *("pkg.list_pkgs", "pkg.version", "pkg.normalize_name", "pkg_resource."),
@@ -34,17 +34,21 @@ def is_skipped(compiler: Any, chunk: Chunk) -> bool:
         return True
     if compiler._match_global_state_conditions(function, chunk.kind, low["name"]):
         return True
-    has_grain_gates = any(gate in low for gate in options.GATES) and not conditions.open_gate(chunk)
+    has_grain_gates = any(gate in low for gate in pkg_options.GATES) and not conditions.open_gate(
+        chunk
+    )
     # Salt changes a gate's dictionary as it judges it, so it gets a copy.
     return has_grain_gates and bool(compiler._run_check(deepcopy(low))["result"])
 
 
-def policy_of(compiler: Any, settings: Settings, family: str) -> Policy:
+def policy_of(compiler: Any, settings: MinionSettings, family: str) -> MinionPolicy:
     def read(source: str, saltenv: str) -> str:
         path = compiler.functions["cp.cache_file"](source, saltenv)
         return os.fsdecode(Path(path).read_bytes()) if path else ""
 
-    return Policy(settings, family, compiler.functions["config.option"]("state_aggregate"), read)
+    return MinionPolicy(
+        settings, family, compiler.functions["config.option"]("state_aggregate"), read
+    )
 
 
 class _Called(BaseException):  # Stock Salt's code would catch an `Exception`.
@@ -60,7 +64,7 @@ class StateProbe:
     def is_skipped(self, chunk: Chunk) -> bool:
         return is_skipped(self._compiler, chunk)
 
-    def work_of(self, chunk: Chunk, *, refreshed: bool) -> Work | None:
+    def work_of(self, chunk: Chunk, *, refreshed: bool) -> PackageWork | None:
         if chunk in self._idle:
             return None
         function = self._stock.function(

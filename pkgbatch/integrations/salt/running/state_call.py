@@ -10,14 +10,14 @@ from salt.exceptions import CommandExecutionError
 
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.work import MustWait, Results
-from pkgbatch.integrations.salt.running.packages import Packages
-from pkgbatch.integrations.salt.running.run import Run
+from pkgbatch.integrations.salt.running.package_lists import PackageLists
+from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, names_in, translate
 
 
 class StateCall:
-    def __init__(self, run: Run, chunk: Chunk, stock: Stock, finished: Results) -> None:
+    def __init__(self, run: StateRun, chunk: Chunk, stock: Stock, finished: Results) -> None:
         self._run, self._chunk, self._stock, self._finished = run, chunk, stock, finished
         self._pending = run.pending
         self._refreshed = False
@@ -31,7 +31,7 @@ class StateCall:
             self._run.early.pop(tag, None)
         if returned["result"] and not self._stock.namespace["__opts__"]["test"]:
             self._pending.reveal(tag)
-        if returned["changes"] and (news := self._run.manager.news()):
+        if returned["changes"] and (news := self._run.session.news()):
             returned.setdefault("warnings", []).extend(news)
         return returned
 
@@ -42,8 +42,8 @@ class StateCall:
             return self._version if key == "pkg.version" else self._list_pkgs
         return self._latest_version if key == "pkg.latest_version" else None
 
-    def _visible(self) -> Packages:
-        return self._pending.hide(Packages.read(self._stock.functions))
+    def _visible(self) -> PackageLists:
+        return self._pending.hide(PackageLists.read(self._stock.functions))
 
     def _list_pkgs(self, **arguments: Any) -> Any:
         if arguments.get("purge_desired"):
@@ -52,14 +52,14 @@ class StateCall:
 
     def _version(self, *names: str, **arguments: Any) -> Any:
         real = self._stock.functions["pkg.version"](*names, **arguments)
-        hidden = self._pending.hidden(Packages.read(self._stock.functions))
+        hidden = self._pending.hidden(PackageLists.read(self._stock.functions))
         early = {name: ",".join(hidden[name][0] or ()) for name in names if name in hidden}
         return {**real, **early} if isinstance(real, dict) else early.get(names[0], real)
 
     def _latest_version(self, *names: str, **arguments: Any) -> Any:
         """Answers as if the hidden changes had not been made, which Salt's own function cannot."""
         functions = self._stock.functions
-        actual = Packages.read(functions)
+        actual = PackageLists.read(functions)
         hidden = {n: actual.installed.get(n, [""])[-1] for n in self._pending.hidden(actual)}
         answers = dict.fromkeys(names, "")
         if not (self._run.early.get(self._chunk.tag) and all(map(hidden.get, names))):
@@ -76,9 +76,9 @@ class StateCall:
     def _change(self, key: str, name: str | None = None, **arguments: Any) -> dict[str, Any]:
         tag, names, before = self._chunk.tag, names_in(name, arguments), self._visible()
         succeeded = self._run.early.get(tag)
-        failure = self._pending.failure(tag, Packages.read(self._stock.functions))
+        failure = self._pending.failure(tag, PackageLists.read(self._stock.functions))
         taken = self._pending.reveal(tag, names if key == "pkg.install" else ())
-        self._run.manager.mark_wanted(tag, taken)
+        self._run.session.mark_wanted(tag, taken)
 
         def changes() -> dict[str, Any]:
             return self._visible().changes_since(before, purge=key == "pkg.purge")
@@ -102,7 +102,7 @@ class StateCall:
             raise
         return {**returned, **changes()} if arguments.get("reinstall") else changes()
 
-    def _holds_still(self, names: list[str], before: Packages) -> bool:
+    def _holds_still(self, names: list[str], before: PackageLists) -> bool:
         now, normal = self._visible(), self._stock.functions["pkg.normalize_name"]
         if self._chunk.low["fun"] in ("removed", "purged"):
             return not any(normal(name) in now.installed for name in names)
@@ -110,10 +110,13 @@ class StateCall:
 
     def _lead(self, name: str | None, arguments: dict[str, Any]) -> tuple[bool, str | None]:
         """Returns whether the state has succeeded, and the message of a script that has failed."""
-        if not self._run.manager.start(self._stock.module):
+        if not self._run.session.start(self._stock.module):
             return False, None
         # A converged run need not import what reads archives.
-        from pkgbatch.integrations.salt.running.batch import Batch, is_final
+        from pkgbatch.integrations.salt.running.shared_transaction import (
+            SharedTransaction,
+            is_final,
+        )
 
         try:
             work = translate(self._chunk, self._stock, name, arguments)
@@ -123,7 +126,7 @@ class StateCall:
             age = arguments.get("cache_valid_time", 0)
             self._stock.functions["pkg.refresh_db"](cache_valid_time=age)
             self._refreshed = True
-        batch = Batch(self._run, self._chunk, self._stock, self._finished)
+        batch = SharedTransaction(self._run, self._chunk, self._stock, self._finished)
         result = batch.install(work._replace(refresh=self._refreshed))
         return bool(result and result.ok), result.comment if result and is_final(result) else None
 

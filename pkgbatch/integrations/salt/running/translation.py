@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.work import MustWait, Work
+from pkgbatch.integrations.salt.ordering.work import MustWait, PackageWork
 from pkgbatch.integrations.salt.running.stock import Stock
 
 CHANGING = ("pkg.install", "pkg.remove", "pkg.purge")
@@ -18,7 +18,9 @@ def names_in(name: str | None, arguments: Mapping[str, Any]) -> list[str]:
     return [str(key) for item in items for key in (item if isinstance(item, Mapping) else [item])]
 
 
-def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[str, Any]) -> Work:
+def translate(
+    chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[str, Any]
+) -> PackageWork:
     """Fetches the `sources`. Raises `MustWait` if only stock Salt can make this call."""
     if arguments.get("reinstall"):
         raise MustWait("reinstalls a package")
@@ -28,7 +30,7 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
             arguments.get("pkgs"),
             arguments.get("sources"),
             saltenv=arguments["saltenv"],
-            normalize=options.removes(chunk),
+            normalize=pkg_options.removes(chunk),
         )
     except Exception:  # Salt will report it. Its text has the whole URL.
         raise MustWait("has a source or a list that cannot be read") from None
@@ -38,17 +40,17 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
         raise MustWait("names a package that has a version lock")
     if kind == "file":
         packages = [{"file": path} for path in targets]
-    elif options.removes(chunk):  # To Salt, a bare name is never of another architecture.
+    elif pkg_options.removes(chunk):  # To Salt, a bare name is never of another architecture.
         packages = [{"name": key, "arch": None if ":" in key else "native"} for key in targets]
     else:
         packages = [{"name": key, "version": version} for key, version in targets.items()]
     state = _state(chunk, str(stock.module.family), packages, chunk.low["fun"])
-    return Work(names_in(name, arguments), bool(arguments.get("refresh")), state)
+    return PackageWork(names_in(name, arguments), bool(arguments.get("refresh")), state)
 
 
 def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
     """Returns a state to download for, from the chunk's own words and without asking Salt."""
-    versions = options.packages(chunk)
+    versions = pkg_options.packages(chunk)
     ensure = "latest" if "latest" in versions.values() else chunk.low["fun"]
     packages = [
         {"name": name, "version": None if version == "latest" else version}
@@ -58,5 +60,5 @@ def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
 
 
 def _state(chunk: Chunk, family: str, packages: object, ensure: str) -> dict[str, Any]:
-    shared = options.of_the_transaction(chunk, family)
+    shared = pkg_options.of_the_transaction(chunk, family)
     return {"id": chunk.tag, "packages": packages, "ensure": ensure, **shared}

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import salt.states.pkg
 import salt.utils.pkg
 
-from pkgbatch.integrations.salt import settings, shadowing
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt import minion_settings, shadowing
+from pkgbatch.integrations.salt.ordering import pkg_options
 
 if TYPE_CHECKING:  # Salt's loader injects these names.
     __opts__: dict[str, Any]
@@ -28,10 +28,10 @@ __doc__ = salt.states.pkg.__doc__
 
 
 def __virtual__() -> Any:
-    if settings.is_enabled(__opts__):
+    if minion_settings.is_enabled(__opts__):
         # If this function exists at all, `state_aggregate` makes 3008 merge states' requisites.
         globals().pop("mod_aggregate", None)
-        globals().update({name: _batching(name) for name in (*options.FUNCTIONS, "mod_watch")})
+        globals().update({name: _batching(name) for name in (*pkg_options.FUNCTIONS, "mod_watch")})
         if __grains__.get("os_family") in ("Debian", "RedHat"):
             globals()["mod_init"] = _mod_init
     return _stock["__virtual__"]()
@@ -55,7 +55,7 @@ def _batching(function: str) -> _StateFunction:
         if (low.get("state"), low.get("fun"), low.get("name")) != ("pkg", function, name):
             return stock(name, *args, **kwargs)
         try:
-            settings.read(__opts__)
+            minion_settings.read(__opts__)
         except ValueError as error:
             return {"name": name, "result": False, "changes": {}, "comment": str(error)}
         return _runner_for(function, low)(name, *args, **kwargs)
@@ -75,7 +75,7 @@ def _runner_for(function: str, low: dict[str, Any]) -> _StateFunction:
         return _with_warning(_stock[function], f"pkgbatch is not batching: {cause}")
     stock = Stock(globals())
     chunk = run.lowstate.chunks.get(tag_of({**low, "fun": low.get("sfun", function)}))
-    if not (chunk and stock.module.family) or options.why_stock(chunk, stock.module.family):
+    if not (chunk and stock.module.family) or pkg_options.why_stock(chunk, stock.module.family):
         return stock.namespace["_stock"][function]  # type: ignore[no-any-return]
     return functools.partial(StateCall(run, chunk, stock, globals()["__running__"]).take, function)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pkgbatch
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
 from pkgbatch.integrations.salt.running.stock import PkgModule
-from pkgbatch.integrations.salt.settings import Settings
 
 if TYPE_CHECKING:
     from pkgbatch import PackageResult, PackageState, Session
@@ -22,8 +22,8 @@ States = Iterable[Mapping[str, Any]]
 _log = logging.getLogger(__name__)
 
 
-class Manager:
-    def __init__(self, settings: Settings, *, dry_run: bool = False) -> None:
+class SaltSession:
+    def __init__(self, settings: MinionSettings, *, dry_run: bool = False) -> None:
         self._settings, self._dry_run = settings, dry_run
         self._environment: Mapping[str, str] = {}
         self._session: Session | None = None

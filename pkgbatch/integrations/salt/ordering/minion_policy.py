@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from pkgbatch.footprints import ManagerConfiguration
-from pkgbatch.integrations.salt.ordering import effects, options
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
+from pkgbatch.integrations.salt.ordering import effects, pkg_options
 from pkgbatch.integrations.salt.ordering.effects import Effect, Unknown
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.templates import ReadSource
-from pkgbatch.integrations.salt.settings import Settings
 
 _MANAGERS_KINDS = ("pkgrepo", "debconf", "aptpkg", "environ", "host")
 _MANAGERS_MODULES = ("pkg.", "lowpkg.", "debconf.", "environ.")
 
 
-class Policy:
+class MinionPolicy:
     """A policy serves one batch, since the states that run before the next may change the host."""
 
     def __init__(
-        self, settings: Settings, family: str, aggregate: object, read: ReadSource
+        self, settings: MinionSettings, family: str, aggregate: object, read: ReadSource
     ) -> None:
         """`aggregate` is Salt's own setting `state_aggregate`."""
         self.settings, self.family = settings, family
@@ -52,7 +52,7 @@ class Policy:
     def _why_manager(self, chunk: Chunk) -> str | None:
         low, name = chunk.low, str(chunk.low["name"])
         if chunk.kind == "pkg":
-            installs = options.is_package_state(chunk) and not options.removes(chunk)
+            installs = pkg_options.is_package_state(chunk) and not pkg_options.removes(chunk)
             return None if installs and not low.get("sources") else "acts on the package manager"
         called = map(str, (name, *low) if chunk.kind == "module" else ())
         if chunk.kind in _MANAGERS_KINDS or any(f.startswith(_MANAGERS_MODULES) for f in called):

@@ -9,28 +9,28 @@ from salt.utils.data import compare_dicts
 from pkgbatch.integrations.salt.running.stock import Functions
 
 Versions = dict[str, list[str]]
-Entry = tuple[Any, Any]
+Listed = tuple[Any, Any]
 """These are one package's versions in each of the two lists, or None."""
 
 
-class Packages(NamedTuple):
+class PackageLists(NamedTuple):
     installed: Versions
     removed: Versions
     """On apt, these are the packages that are not yet purged."""
 
     @classmethod
-    def read(cls, functions: Functions) -> Packages:
+    def read(cls, functions: Functions) -> PackageLists:
         listing = functions["pkg.list_pkgs"]
         return cls(listing(versions_as_list=True), listing(versions_as_list=True, removed=True))
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> Listed:
         return self.installed.get(name), self.removed.get(name)
 
-    def differing(self, other: Packages) -> set[str]:
+    def differing(self, other: PackageLists) -> set[str]:
         names = {name for listing in (*self, *other) for name in listing}
         return {name for name in names if self.entry(name) != other.entry(name)}
 
-    def changes_since(self, before: Packages, *, purge: bool) -> dict[str, Any]:
+    def changes_since(self, before: PackageLists, *, purge: bool) -> dict[str, Any]:
         """Returns them in the shape of `pkg.install` and `pkg.remove`, or of `pkg.purge`."""
         installed, removed = map(compare_dicts, map(_joined, before), map(_joined, self))
         return {"removed": removed, "installed": installed} if purge else dict(installed)

@@ -13,7 +13,7 @@ from functools import cached_property
 from itertools import chain
 
 from pkgbatch.footprints.footprint import Footprint
-from pkgbatch.footprints.manager import ManagerConfiguration
+from pkgbatch.footprints.manager_settings import ManagerConfiguration
 from pkgbatch.footprints.paths import is_generic, parents
 
 _ONLY_LOOKED_AT = ("/dev/", "/proc/", "/sys/", "/run/systemd/system")

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pkgbatch.footprints import Share
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.admission import Admission, waiting_states
 from pkgbatch.integrations.salt.ordering.gathering import Gathering, Member
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.work import Results, Work
+from pkgbatch.integrations.salt.ordering.work import PackageWork, Results
 from pkgbatch.integrations.salt.running import pending
-from pkgbatch.integrations.salt.running.packages import Packages
+from pkgbatch.integrations.salt.running.package_lists import PackageLists
 from pkgbatch.integrations.salt.running.probe import StateProbe, is_skipped, policy_of
-from pkgbatch.integrations.salt.running.run import Run
+from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import to_download
 
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-class Batch:
-    def __init__(self, run: Run, leader: Chunk, stock: Stock, finished: Results) -> None:
+class SharedTransaction:
+    def __init__(self, run: StateRun, leader: Chunk, stock: Stock, finished: Results) -> None:
         self._run, self._leader, self._stock, self._finished = run, leader, stock, finished
         self._policy = policy_of(run.compiler, run.settings, str(stock.module.family))
-        self._before = Packages.read(stock.functions)
+        self._before = PackageLists.read(stock.functions)
         self._admitted: set[str] = set()
 
-    def install(self, work: Work) -> PackageResult | None:
+    def install(self, work: PackageWork) -> PackageResult | None:
         """Returns the leader's result, unless the session does not take its state."""
         run, leader = self._run, self._leader
         later = [
@@ -45,11 +45,11 @@ class Batch:
         barrier = gathering.gather(leader, work, () if run.compiler.opts.get("failhard") else later)
         members = gathering.members
         unread = [chunk for chunk in waiting_states(members) if chunk.tag not in run.footprints]
-        run.footprints.update(run.manager.footprints(self._downloads(unread)))
+        run.footprints.update(run.session.footprints(self._downloads(unread)))
 
         self._admission = Admission(self._policy, members, run.footprints)
         rest = self._downloads([chunk for chunk in later if chunk not in members])
-        results = run.manager.install(map(_state_of, members.values()), rest, self._admit)
+        results = run.session.install(map(_state_of, members.values()), rest, self._admit)
         ending = self._admission.barrier or barrier or "no more may join"
         _log.info("pkgbatch ran %d of %d states together; %s", len(results), len(members), ending)
         self._note(results)
@@ -73,7 +73,7 @@ class Batch:
             self._stock.namespace["__context__"].pop(cached, None)
         failures = {tag: result.comment for tag, result in results.items() if is_final(result)}
         if self._admitted:
-            run.pending.settle(Packages.read(self._stock.functions), self._admitted, failures)
+            run.pending.settle(PackageLists.read(self._stock.functions), self._admitted, failures)
             run.pending.reveal(leader)
             run.pending.due = {*run.pending.due, *self._admitted}
         succeeded = [tag for tag, result in results.items() if result.ok]
@@ -88,7 +88,11 @@ class Batch:
     def _downloads(self, chunks: Sequence[Chunk]) -> Iterator[dict[str, Any]]:
         run, family = self._run, self._policy.family
         for chunk in chunks:
-            if options.why_stock(chunk, family) or options.removes(chunk) or chunk in run.idle:
+            if (
+                pkg_options.why_stock(chunk, family)
+                or pkg_options.removes(chunk)
+                or chunk in run.idle
+            ):
                 continue
             if not chunk.low.get("sources") and not is_skipped(run.compiler, chunk):
                 yield to_download(chunk, family)

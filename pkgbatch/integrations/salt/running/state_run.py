@@ -7,13 +7,13 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate, Numbered, tag_of
 from pkgbatch.integrations.salt.ordering.waves import in_waves
-from pkgbatch.integrations.salt.running.manager import Manager
 from pkgbatch.integrations.salt.running.pending import PendingChanges
+from pkgbatch.integrations.salt.running.salt_session import SaltSession
 from pkgbatch.integrations.salt.running.stock import PkgModule
-from pkgbatch.integrations.salt.settings import Settings
 
 if TYPE_CHECKING:
     from pkgbatch.footprints import Footprint
@@ -21,13 +21,17 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-class Run:
+class StateRun:
     def __init__(
-        self, compiler: Any, lows: Sequence[Low], numbered: Numbered | None, settings: Settings
+        self,
+        compiler: Any,
+        lows: Sequence[Low],
+        numbered: Numbered | None,
+        settings: MinionSettings,
     ) -> None:
         self.compiler, self.settings = compiler, settings
         self._lows, self._numbered = lows, numbered
-        self.manager = Manager(settings)
+        self.session = SaltSession(settings)
         self.idle: set[Chunk] = set()
         """These later states have nothing to do. Each is asked only once, as that can be slow."""
         self.early: dict[str, bool] = {}
@@ -45,9 +49,12 @@ class Run:
     def pending(self) -> PendingChanges:
         pending, chunks = PendingChanges(), self.lowstate.chunks
         if pending.tags:  # An earlier run was cut short, and this one may have other states.
-            batched = filter(options.is_package_state, reversed(chunks.values()))
+            batched = filter(pkg_options.is_package_state, reversed(chunks.values()))
             askers = {
-                n: c.tag for c in batched if not options.removes(c) for n in options.wishes(c)
+                n: c.tag
+                for c in batched
+                if not pkg_options.removes(c)
+                for n in pkg_options.wishes(c)
             }
             pending.hand_over(askers, chunks)
         return pending
@@ -69,6 +76,6 @@ class Run:
         return [chunk.low for chunk in chunks]
 
     def close(self) -> None:
-        self.manager.close()
+        self.session.close()
         if self.early and (names := ", ".join(self.pending.unreported(self.early))):
             _log.warning("pkgbatch changed %s for states that will say so when they run", names)

@@ -11,7 +11,7 @@ from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 ORDERS = ("auto", "declared", "graph")
 
 
-class Settings(NamedTuple):
+class MinionSettings(NamedTuple):
     order: str = "auto"
     provider: str | None = None
     """The default is the manager that Salt's own `pkg` module uses."""
@@ -38,16 +38,16 @@ def is_enabled(opts: Mapping[str, Any]) -> bool:
     return isinstance(value, Mapping) or bool(value)
 
 
-def read(opts: Mapping[str, Any], **overrides: object) -> Settings:
+def read(opts: Mapping[str, Any], **overrides: object) -> MinionSettings:
     """Raises `ValueError`: a misspelt order must not quietly become a bolder one."""
     value = opts.get("pkgbatch") or {}
     if not isinstance(value, (bool, Mapping)):
         raise ValueError("the minion setting pkgbatch must be true, false or a mapping")
     given = {**(value if isinstance(value, Mapping) else {}), **overrides}
-    if unknown := sorted(map(str, given.keys() - set(Settings._fields))):
-        known = ", ".join(Settings._fields)
+    if unknown := sorted(map(str, given.keys() - set(MinionSettings._fields))):
+        known = ", ".join(MinionSettings._fields)
         raise ValueError(f"the minion setting pkgbatch has no key {unknown[0]!r}; it has {known}")
-    settings = Settings(**{**given, "harmless": _entries(given.get("harmless"))})
+    settings = MinionSettings(**{**given, "harmless": _entries(given.get("harmless"))})
     if settings.order not in ORDERS:
         raise ValueError(f"the minion setting pkgbatch:order must be one of {', '.join(ORDERS)}")
     if not isinstance(settings.lock_timeout, (int, float)):
