@@ -59,13 +59,25 @@ class Calls:
             yield from ((path, self._shipped[path]) for path in self._by_name.get(word, ()))
         on_the_path = (f"{folder}/{word}" for word in sorted(script.words) for folder in _PATH)
         for path in (*sorted(script.paths), *on_the_path):
-            if path not in self._shipped and not path.startswith(_NO_PROGRAMS):
-                with suppress(OSError):
-                    if os.path.isfile(path):
-                        yield path, _on_the_host(path, os.stat(path).st_ctime_ns)
+            if path not in self._shipped and (program := _on_the_host(path)):
+                yield path, program
+
+
+def included_by(mentioned: Mapping[str, str]) -> dict[str, str]:
+    """Returns the paths inside the host's configuration files that are among the mentioned."""
+    settings = (p for p in mentioned if p.startswith("/etc/") and not p.startswith("/etc/passwd"))
+    files = ((mentioned[path], _on_the_host(path)) for path in settings)
+    return {path: package for package, file in files if file for path in file.paths}
+
+
+def _on_the_host(path: str) -> Program | None:
+    with suppress(OSError):
+        if os.path.isfile(path) and not os.path.realpath(path).startswith(_NO_PROGRAMS):
+            return _read(path, os.stat(path).st_ctime_ns)
+    return None
 
 
 @lru_cache(maxsize=2**11)
-def _on_the_host(path: str, _changed: int) -> Program:
+def _read(path: str, _changed: int) -> Program:
     with open(path, "rb") as stream:
         return scripts.read_program(stream)

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from pkgbatch.footprints import paths
-from pkgbatch.footprints.calls import Calls
+from pkgbatch.footprints.calls import Calls, included_by
 from pkgbatch.footprints.contents import Contents, Trigger
 from pkgbatch.footprints.paths import Owners, is_generic, parents
 
@@ -207,6 +207,7 @@ class Footprint:
     @cached_property
     def _mentioned(self) -> Owners:
         mentioned = {**self.called, **self.embedded}
+        mentioned |= paths.resolved(included_by(mentioned))
         return {**paths.parents_of(mentioned), **mentioned}
 
     @cached_property

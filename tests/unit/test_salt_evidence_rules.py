@@ -74,6 +74,7 @@ def split(between, *archives):
         (SERVICE, b(script=IDLE), "b has a script"),
         (PIP, b("/usr/lib/python3/dist-packages/requests.py"), "b ships /usr/lib"),
         (PIP, b("/usr/bin/cc"), "b ships /usr/bin"),
+        (PIP, b("/usr/share/odd/ladle-1.dist-info/METADATA"), "ladle-1.dist-info"),
         (PIP, b(script=IDLE), "b has a script"),
     ],
 )
@@ -107,6 +108,13 @@ def test_it_stays_behind_a_file_that_the_trigger_of_an_earlier_package_reads():
     first = footprint("a", script=trigger.script, triggers=[trigger])
     assert "a script of a names /etc/site.conf" in split([FLAT], first, b("/usr/lib/shop/b"))
     assert split([FLAT], first, b("/usr/lib/b")) is None
+
+
+def test_a_refresh_stays_behind_whatever_may_start_the_mirror():
+    assert batches(pkg("a"), pkg("b", refresh=True)) == [["a", "b"]]
+    assert batches(pkg("a"), SERVICE, pkg("b", refresh=True)) == [["a"], ["b"]]
+    archives = [footprint("a", script="invoke-rc.d mirror start")]
+    assert batches(pkg("a"), pkg("b", refresh=True), archives=archives) == [["a"], ["b"]]
 
 
 def test_it_stays_behind_a_service_that_would_load_its_plugin():

@@ -66,6 +66,10 @@ class Admission:
     def _doubts(self, share: Share, earlier: Sequence[Share]) -> Iterator[Barrier]:
         if share.footprint.doubt and not self._best_case:
             yield Barrier(self._chunks[share.id], f"must wait: {share.footprint.doubt}")
+        refreshes = self._chunks[share.id].low.get("refresh")
+        for previous in earlier:
+            if refreshes and (reason := previous.footprint.starts_services()):
+                yield Barrier(self._chunks[previous.id], f"may start the mirror: {reason}")
         if share.unread_repositories:  # A state or a script may be about to start the mirror.
             scripted = (self._chunks[s.id] for s in earlier if s.footprint.runs_a_script())
             unread = listing(filter(None, share.unread_repositories), 3) or "a repository"

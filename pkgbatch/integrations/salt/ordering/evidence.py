@@ -5,6 +5,7 @@ from __future__ import annotations
 import grp
 import os
 import pwd
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -14,6 +15,8 @@ from pkgbatch.footprints import Footprint
 from pkgbatch.integrations.salt.ordering.effects import Effect
 
 _UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
+# A language may be told to look for its modules in any folder.
+_MODULE = re.compile(r"\.(dist-info|egg-info)(/|$)|\.(py|pth|gemspec|so|jar)$|/package\.json$")
 # The C library and PAM read these for every program, so that no archive names them.
 _READ_BY_ALL = (
     *("/etc/passwd", "/etc/group", "/etc/shadow", "/etc/login.defs", "/etc/pam.d", "/etc/security"),
@@ -60,6 +63,8 @@ def _software(effect: Effect, later: Footprint) -> Iterator[str | None]:
         yield _about("downloads, perhaps from this host", later.starts_services())
     if effect.installs:
         yield _about("installs software that a script may use", later.runs_a_script())
+        for path in filter(_MODULE.search, later.files):
+            yield f"installs software: {later.files[path]} ships {path}"
 
 
 def _service(

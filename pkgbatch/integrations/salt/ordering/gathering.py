@@ -63,7 +63,7 @@ class Gathering:
         try:
             if reason := why_not_movable(chunk, self._policy.family) or self._why_not_ready(chunk):
                 raise MustWait(reason)
-            work = self._probe.work_of(chunk, refreshed=self._refreshed)
+            work = self._probe.work_of(chunk, refreshed=self._is_fresh(chunk))
         except MustWait as why:
             return self._pass(chunk, str(why))
         if work is None:
@@ -105,6 +105,11 @@ class Gathering:
         reason = stops_the_run(chunk)
         return Barrier(chunk, reason) if reason else None
 
+    def _is_fresh(self, chunk: Chunk) -> bool:
+        """Says whether the leader's refresh serves it. A passed state may start or fill a mirror."""
+        asks_again = chunk.low.get("refresh") and not self._policy.aggregates(chunk)
+        return self._refreshed and not (asks_again and self._unvouched)
+
     def _has_a_failed_requisite(self, chunk: Chunk) -> bool:
         required = (self._finished.get(t.tag, {}) for t in chunk.requisites.get("require", ()))
         return any(result.get("result") is False for result in required)
@@ -129,7 +134,7 @@ class Gathering:
         if pkg_options.removes(chunk):
             passes = self._waiting or any(other.kind != "pkg" for other in self._passed)
             return "removes what an earlier state may use" if passes else None
-        if work.refresh and not self._refreshed:
+        if work.refresh and not self._is_fresh(chunk):
             return "refreshes the metadata"
         installing = (member for member in self.members if not pkg_options.removes(member))
         if any(self._options(member) != self._options(chunk) for member in installing):

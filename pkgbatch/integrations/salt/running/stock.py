@@ -16,6 +16,10 @@ from salt.exceptions import SaltInvocationError
 Functions = Mapping[str, Callable[..., Any]]
 
 _FAMILIES = {"aptpkg.py": "apt", "yumpkg.py": "rpm"}
+_RESET_BY_SALT = (
+    *("LANGUAGE", "LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES"),
+    *("LC_PAPER", "LC_NAME", "LC_ADDRESS", "LC_TELEPHONE", "LC_MEASUREMENT", "LC_IDENTIFICATION"),
+)
 # Salt's loader resolves links, such as a virtual environment's lib64.
 _SALTS_MODULES = {*salt.modules.__path__, *map(os.path.realpath, salt.modules.__path__)}
 
@@ -43,6 +47,13 @@ class PkgModule(NamedTuple):
         given = salt.utils.environment.get_module_environment(self.namespace)
         variables = {**kept, **self.namespace.get("DPKG_ENV_VARS", {}), **given}
         return {str(name): str(value) for name, value in variables.items()}
+
+    @property
+    def locale(self) -> dict[str, str]:
+        """Returns the locale of stock Salt's package scripts. It may set a database's encoding."""
+        given = salt.utils.environment.get_module_environment(self.namespace)
+        usual = {"LC_ALL": os.environ.get("LC_ALL", ""), **dict.fromkeys(_RESET_BY_SALT, "C")}
+        return {name: str(given.get(name, value)) for name, value in usual.items()}
 
     @property
     def command(self) -> str:

@@ -45,6 +45,7 @@ def translate(
     else:
         packages = [{"name": key, "version": version} for key, version in targets.items()]
     state = _state(chunk, str(stock.module.family), packages, chunk.low["fun"])
+    state["env"] = stock.module.locale
     return PackageWork(names_in(name, arguments), bool(arguments.get("refresh")), state)
 
 
