@@ -14,6 +14,8 @@ from pkgbatch.providers.process import SYSTEM_PATH
 
 _DEPTH = 2
 """Further on, nearly every program of the host is reached through some word of a message."""
+_MAX_PROGRAM_BYTES = 2**28
+"""A larger file that a script names is a disk image, a swap file or the like."""
 _PATH = SYSTEM_PATH.split(":")
 _NO_PROGRAMS = ("/dev/", "/proc/", "/sys/", "/run/", "/var/")
 
@@ -73,7 +75,8 @@ def included_by(mentioned: Mapping[str, str]) -> dict[str, str]:
 def _on_the_host(path: str) -> Program | None:
     with suppress(OSError):
         if os.path.isfile(path) and not os.path.realpath(path).startswith(_NO_PROGRAMS):
-            return _read(path, os.stat(path).st_ctime_ns)
+            status = os.stat(path)
+            return _read(path, status.st_ctime_ns) if status.st_size <= _MAX_PROGRAM_BYTES else None
     return None
 
 

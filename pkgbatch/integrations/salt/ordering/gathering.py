@@ -106,7 +106,7 @@ class Gathering:
         return Barrier(chunk, reason) if reason else None
 
     def _is_fresh(self, chunk: Chunk) -> bool:
-        """Says whether the leader's refresh serves it. A passed state may start or fill a mirror."""
+        """Says whether the leader's refresh serves it. A passed state may start the mirror."""
         asks_again = chunk.low.get("refresh") and not self._policy.aggregates(chunk)
         return self._refreshed and not (asks_again and self._unvouched)
 
