@@ -1,4 +1,4 @@
-"""Follows package scripts into the programs that they call."""
+"""This module follows package scripts into the programs that they call."""
 
 from __future__ import annotations
 
@@ -14,12 +14,14 @@ from pkgbatch.providers.process import SYSTEM_PATH
 
 _DEPTH = 2
 """Further on, nearly every program of the host is reached through some word of a message."""
+_MAX_PROGRAM_BYTES = 2**28
+"""A larger file that a script names is a disk image, a swap file or the like."""
 _PATH = SYSTEM_PATH.split(":")
 _NO_PROGRAMS = ("/dev/", "/proc/", "/sys/", "/run/", "/var/")
 
 
 class Calls:
-    """What some scripts name themselves, and what the programs that they call mention."""
+    """Collects what some scripts name themselves, and what the programs that they call mention."""
 
     def __init__(self, own: Iterable[tuple[str, str]], shipped: Mapping[str, Program]) -> None:
         """`own` has each script with its package. `shipped` are programs that come with them."""
@@ -59,13 +61,26 @@ class Calls:
             yield from ((path, self._shipped[path]) for path in self._by_name.get(word, ()))
         on_the_path = (f"{folder}/{word}" for word in sorted(script.words) for folder in _PATH)
         for path in (*sorted(script.paths), *on_the_path):
-            if path not in self._shipped and not path.startswith(_NO_PROGRAMS):
-                with suppress(OSError):
-                    if os.path.isfile(path):
-                        yield path, _on_the_host(path, os.stat(path).st_ctime_ns)
+            if path not in self._shipped and (program := _on_the_host(path)):
+                yield path, program
+
+
+def included_by(mentioned: Mapping[str, str]) -> dict[str, str]:
+    """Returns the paths inside the host's configuration files that are among the mentioned."""
+    settings = (p for p in mentioned if p.startswith("/etc/") and not p.startswith("/etc/passwd"))
+    files = ((mentioned[path], _on_the_host(path)) for path in settings)
+    return {path: package for package, file in files if file for path in file.paths}
+
+
+def _on_the_host(path: str) -> Program | None:
+    with suppress(OSError):
+        if os.path.isfile(path) and not os.path.realpath(path).startswith(_NO_PROGRAMS):
+            status = os.stat(path)
+            return _read(path, status.st_ctime_ns) if status.st_size <= _MAX_PROGRAM_BYTES else None
+    return None
 
 
 @lru_cache(maxsize=2**11)
-def _on_the_host(path: str, _changed: int) -> Program:
+def _read(path: str, _changed: int) -> Program:
     with open(path, "rb") as stream:
         return scripts.read_program(stream)

@@ -1,4 +1,4 @@
-"""What one package puts on a host, or takes from it, in terms that fit both .deb and .rpm."""
+"""These records say what one package ships and runs, in terms that fit both .deb and .rpm."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ _NEVER_RUN = re.compile(r"/usr/(include|share/(doc|man|info|locale|licenses|font
 _SOURCED = re.compile(r"/etc/|.*/systemd/|.*\.sh$|.*/[^./]+$")
 
 
-class Unreadable(Exception):
+class UnreadablePackage(Exception):
     """An archive or the package database cannot be read."""
 
 
 class Trigger(NamedTuple):
-    """The script of a package, which runs when another package touches what it watches."""
+    """A trigger is a script that runs when another package touches what its package watches."""
 
     package: str
     watched: Collection[str]
@@ -62,7 +62,7 @@ class Contents:
 
 @contextmanager
 def output_of(command: Sequence[str], stdin: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
-    """Yields the command's output as a stream. Raises `Unreadable` if the command fails."""
+    """Yields the command's output as a stream. Raises `UnreadablePackage` if the command fails."""
     with subprocess.Popen(
         command,
         stdin=stdin or subprocess.DEVNULL,
@@ -72,6 +72,6 @@ def output_of(command: Sequence[str], stdin: IO[bytes] | None = None) -> Iterato
     ) as process:
         assert process.stdout
         yield process.stdout
-        process.stdout.read()  # It would die of a closed pipe.
+        process.stdout.read()  # The command would die if its pipe were closed.
     if process.returncode:
-        raise Unreadable(f"{command[0]} exited with {process.returncode}")
+        raise UnreadablePackage(f"{command[0]} exited with {process.returncode}")

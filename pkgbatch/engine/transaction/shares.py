@@ -1,4 +1,4 @@
-"""Divides a transaction among its requests, as if each had had a native command of its own."""
+"""This module divides a transaction among its requests, as if each had its own command."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
 from pkgbatch.footprints import Share
-from pkgbatch.footprints.reading import Move, Reader
+from pkgbatch.footprints.reading import FootprintReader, MovingPackage
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Fault
 from pkgbatch.report import Change
@@ -19,11 +19,11 @@ from pkgbatch.report import Change
 Shares = Mapping[Request, Share]
 
 
-def shares_of(transaction: Transaction, changeset: Changeset, reader: Reader) -> Shares:
+def shares_of(transaction: Transaction, changeset: Changeset, reader: FootprintReader) -> Shares:
     host, outcome = transaction.host, changeset.solution.outcome
     archives = transaction.archives(changeset)
     moves = {
-        key: Move(
+        key: MovingPackage(
             key,
             host.database.entry(key).versions,
             entry.versions if entry.present else (),

@@ -1,4 +1,4 @@
-"""Stands in for Salt's `state` execution module. Only a file of this very name can.
+"""This file stands in for Salt's `state` execution module, and so must have its name.
 
 Its functions are the stock ones. With the minion setting `pkgbatch`, they find our compiler.
 """
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import salt.modules.state
 
-from pkgbatch.integrations.salt import settings, shadowing
+from pkgbatch.integrations.salt import minion_settings, shadowing
 
-if TYPE_CHECKING:  # Salt's loader injects it
+if TYPE_CHECKING:  # Salt's loader injects this name.
     __opts__: dict[str, Any]
 
 _stock = shadowing.functions_of(salt.modules.state, globals())
@@ -20,7 +20,7 @@ __doc__ = salt.modules.state.__doc__
 
 
 def __virtual__() -> Any:
-    if settings.is_enabled(__opts__):
+    if minion_settings.is_enabled(__opts__):
         from pkgbatch.integrations.salt.running import compiler
 
         globals()["salt"] = compiler.salt_package()

@@ -1,4 +1,4 @@
-"""Decides from the archives how many of the gathered states may share a transaction."""
+"""This module decides from the archives how many gathered states may share a transaction."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pkgbatch.footprints import Footprint, Share, why_order_matters
 from pkgbatch.integrations.salt.ordering.evidence import why_not_passed
 from pkgbatch.integrations.salt.ordering.gathering import Barrier, Member
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.policy import Policy
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
 from pkgbatch.text import listing
 
 
@@ -20,7 +20,7 @@ def waiting_states(members: Mapping[Chunk, Member]) -> list[Chunk]:
 class Admission:
     def __init__(
         self,
-        policy: Policy,
+        policy: MinionPolicy,
         members: Mapping[Chunk, Member],
         waiting: Mapping[str, Footprint],
         *,
@@ -47,7 +47,7 @@ class Admission:
 
     def _barriers(self, share: Share, earlier: Sequence[Share]) -> Iterator[Barrier]:
         policy, chunk, passed = self._policy, self._chunks[share.id], self._passed[share.id]
-        if earlier:  # Those before it were looked at for the previous state.
+        if earlier:  # The states before that one were checked when it was admitted.
             yield from self._configuration(self._chunks[earlier[-1].id], earlier[-1].footprint)
         for other in (other for other in passed if other.kind == "pkg"):
             yield from self._configuration(other, self._waiting.get(other.tag))
@@ -66,6 +66,10 @@ class Admission:
     def _doubts(self, share: Share, earlier: Sequence[Share]) -> Iterator[Barrier]:
         if share.footprint.doubt and not self._best_case:
             yield Barrier(self._chunks[share.id], f"must wait: {share.footprint.doubt}")
+        refreshes = self._chunks[share.id].low.get("refresh")
+        for previous in earlier:
+            if refreshes and (reason := previous.footprint.starts_services()):
+                yield Barrier(self._chunks[previous.id], f"may start the mirror: {reason}")
         if share.unread_repositories:  # A state or a script may be about to start the mirror.
             scripted = (self._chunks[s.id] for s in earlier if s.footprint.runs_a_script())
             unread = listing(filter(None, share.unread_repositories), 3) or "a repository"

@@ -1,22 +1,22 @@
-"""The order of a run under `graph`: package states side by side, as soon as requisites allow."""
+"""Under `graph`, this module puts package states side by side as soon as requisites allow."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
 
 
 def in_waves(lowstate: Lowstate, family: str) -> list[Chunk]:
-    """Any other state moves only if a package state requires it."""
+    """Returns the new order. Any other state moves only if a package state requires it."""
     return [chunk for stretch in _stretches(lowstate) for chunk in _reorder(stretch, family)]
 
 
 def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
-    """Nothing crosses an explicit `order`, or a state that may stop the run."""
+    """Splits the run at each explicit `order`, and at each state that may stop the run."""
     stretch: list[Chunk] = []
     for chunk in lowstate.still_to_run(()):
         if stretch and (
@@ -53,22 +53,22 @@ def _reorder(chunks: Sequence[Chunk], family: str) -> list[Chunk]:
 
 
 def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
-    """Requisites, and the earlier states that want something else of the same package."""
+    """Maps a state to its requisites, and to earlier states that differ over one package."""
     before: dict[Chunk, list[Chunk]] = {}
     wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
     for chunk in chunks:
         before[chunk] = [target for target in chunk.targets if target in before]
-        for name, wish in options.wishes(chunk).items():
+        for name, wish in pkg_options.wishes(chunk).items():
             before[chunk] += [earlier for earlier, other in wishes[name] if other != wish]
             wishes[name].append((chunk, wish))
     return before
 
 
 def _by_transaction(wave: Sequence[Chunk], family: str) -> Iterator[Chunk]:
-    """Those with equal options together, and a refresh first, so that it serves them all."""
+    """Groups the states with equal options. One that refreshes comes first, and serves all."""
     groups: dict[str, list[Chunk]] = defaultdict(list)
     for chunk in wave:
-        own = options.of_the_transaction(chunk, family)
+        own = pkg_options.of_the_transaction(chunk, family)
         groups[str([item for item in own.items() if item[1] is not None])].append(chunk)
     for group in groups.values():
         yield from sorted(group, key=lambda chunk: chunk.low.get("refresh") is not True)

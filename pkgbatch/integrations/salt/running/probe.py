@@ -1,4 +1,4 @@
-"""Asks stock Salt what a later state would do, and lets it do nothing."""
+"""A probe asks stock Salt what a later state would do, and lets it do nothing."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 import salt.state
 import salt.utils.args
 
-from pkgbatch.integrations.salt.ordering import conditions, options
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
+from pkgbatch.integrations.salt.ordering import conditions, pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.policy import Policy
-from pkgbatch.integrations.salt.ordering.work import MustWait, Work
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
+from pkgbatch.integrations.salt.ordering.work import MustWait, PackageWork
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, translate
-from pkgbatch.integrations.salt.settings import Settings
 
 _READING = (
     *("pkg.list_pkgs", "pkg.version", "pkg.normalize_name", "pkg_resource."),
@@ -27,27 +27,31 @@ _READING = (
 
 
 def is_skipped(compiler: Any, chunk: Chunk) -> bool:
-    """Whether grains or the minion's settings will keep Salt from calling it."""
+    """Says whether grains or the minion's settings will keep Salt from calling it."""
     low, function = chunk.low, chunk.function
     disabled = compiler.opts["grains"].get("state_runs_disabled") or ()
     if any(fnmatchcase(function, pattern) for pattern in disabled):
         return True
     if compiler._match_global_state_conditions(function, chunk.kind, low["name"]):
         return True
-    has_grain_gates = any(gate in low for gate in options.GATES) and not conditions.open_gate(chunk)
-    # Judging a gate takes it apart.
+    has_grain_gates = any(gate in low for gate in pkg_options.GATES) and not conditions.open_gate(
+        chunk
+    )
+    # Salt changes a gate's dictionary as it judges it, so it gets a copy.
     return has_grain_gates and bool(compiler._run_check(deepcopy(low))["result"])
 
 
-def policy_of(compiler: Any, settings: Settings, family: str) -> Policy:
+def policy_of(compiler: Any, settings: MinionSettings, family: str) -> MinionPolicy:
     def read(source: str, saltenv: str) -> str:
         path = compiler.functions["cp.cache_file"](source, saltenv)
         return os.fsdecode(Path(path).read_bytes()) if path else ""
 
-    return Policy(settings, family, compiler.functions["config.option"]("state_aggregate"), read)
+    return MinionPolicy(
+        settings, family, compiler.functions["config.option"]("state_aggregate"), read
+    )
 
 
-class _Called(BaseException):  # stock Salt's code catches much of `Exception`
+class _Called(BaseException):  # Stock Salt's code would catch an `Exception`.
     def __init__(self, name: str | None, arguments: dict[str, Any]) -> None:
         self.name, self.arguments = name, arguments
 
@@ -60,7 +64,7 @@ class StateProbe:
     def is_skipped(self, chunk: Chunk) -> bool:
         return is_skipped(self._compiler, chunk)
 
-    def work_of(self, chunk: Chunk, *, refreshed: bool) -> Work | None:
+    def work_of(self, chunk: Chunk, *, refreshed: bool) -> PackageWork | None:
         if chunk in self._idle:
             return None
         function = self._stock.function(
@@ -77,7 +81,7 @@ class StateProbe:
             return translate(chunk, self._stock, called.name, called.arguments)
         except MustWait:
             raise
-        except Exception as error:  # Salt will report it, and its text may have a whole URL
+        except Exception as error:  # Its text may hold a whole URL.
             raise MustWait(f"raises {type(error).__name__}") from None
         if returned["result"]:
             self._idle.add(chunk)

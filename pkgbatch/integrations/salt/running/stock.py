@@ -1,4 +1,4 @@
-"""Calls stock Salt's `pkg` state functions, with some of their execution functions replaced."""
+"""This module calls stock Salt's `pkg` states, with some execution functions replaced."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ from salt.exceptions import SaltInvocationError
 Functions = Mapping[str, Callable[..., Any]]
 
 _FAMILIES = {"aptpkg.py": "apt", "yumpkg.py": "rpm"}
+_RESET_BY_SALT = (
+    *("LANGUAGE", "LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES"),
+    *("LC_PAPER", "LC_NAME", "LC_ADDRESS", "LC_TELEPHONE", "LC_MEASUREMENT", "LC_IDENTIFICATION"),
+)
 # Salt's loader resolves links, such as a virtual environment's lib64.
 _SALTS_MODULES = {*salt.modules.__path__, *map(os.path.realpath, salt.modules.__path__)}
 
 
 class PkgModule(NamedTuple):
-    """Salt's `pkg` execution module for this host."""
+    """This wraps Salt's `pkg` execution module for this host."""
 
     namespace: Mapping[str, Any]
 
@@ -31,7 +35,7 @@ class PkgModule(NamedTuple):
 
     @property
     def family(self) -> str | None:
-        """None for another manager's module, and for the operator's own."""
+        """Returns None for another manager's module, and for the operator's own."""
         folder, name = os.path.split(self.namespace.get("__file__", ""))
         return _FAMILIES.get(name) if folder in _SALTS_MODULES else None
 
@@ -43,6 +47,13 @@ class PkgModule(NamedTuple):
         given = salt.utils.environment.get_module_environment(self.namespace)
         variables = {**kept, **self.namespace.get("DPKG_ENV_VARS", {}), **given}
         return {str(name): str(value) for name, value in variables.items()}
+
+    @property
+    def locale(self) -> dict[str, str]:
+        """Returns the locale of stock Salt's package scripts. It may set a database's encoding."""
+        given = salt.utils.environment.get_module_environment(self.namespace)
+        usual = {"LC_ALL": os.environ.get("LC_ALL", ""), **dict.fromkeys(_RESET_BY_SALT, "C")}
+        return {name: str(given.get(name, value)) for name, value in usual.items()}
 
     @property
     def command(self) -> str:
@@ -68,7 +79,7 @@ class Stock:
     @cached_property
     def locked(self) -> Collection[str]:
         """On rpm, Salt refuses a name that has a version lock, whichever version that allows."""
-        with suppress(SaltInvocationError):  # there is no versionlock plugin
+        with suppress(SaltInvocationError):  # The host has no versionlock plugin.
             if self.module.family == "rpm":
                 return set(self.functions["pkg.list_holds"](full=False))
         return ()

@@ -1,13 +1,13 @@
-"""A call of Salt's `pkg.install`, `pkg.remove` or `pkg.purge`, as a state for a `Session`."""
+"""These functions turn a call of Salt's `pkg.install` or its like into a `Session`'s state."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from pkgbatch.integrations.salt.ordering import options
+from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
-from pkgbatch.integrations.salt.ordering.work import MustWait, Work
+from pkgbatch.integrations.salt.ordering.work import MustWait, PackageWork
 from pkgbatch.integrations.salt.running.stock import Stock
 
 CHANGING = ("pkg.install", "pkg.remove", "pkg.purge")
@@ -18,7 +18,9 @@ def names_in(name: str | None, arguments: Mapping[str, Any]) -> list[str]:
     return [str(key) for item in items for key in (item if isinstance(item, Mapping) else [item])]
 
 
-def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[str, Any]) -> Work:
+def translate(
+    chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[str, Any]
+) -> PackageWork:
     """Fetches the `sources`. Raises `MustWait` if only stock Salt can make this call."""
     if arguments.get("reinstall"):
         raise MustWait("reinstalls a package")
@@ -28,9 +30,9 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
             arguments.get("pkgs"),
             arguments.get("sources"),
             saltenv=arguments["saltenv"],
-            normalize=options.removes(chunk),
+            normalize=pkg_options.removes(chunk),
         )
-    except Exception:  # Salt will report it, and its text has the whole URL
+    except Exception:  # Salt will report it. Its text has the whole URL.
         raise MustWait("has a source or a list that cannot be read") from None
     if not targets:
         raise MustWait("has no package to act on")
@@ -38,17 +40,18 @@ def translate(chunk: Chunk, stock: Stock, name: str | None, arguments: Mapping[s
         raise MustWait("names a package that has a version lock")
     if kind == "file":
         packages = [{"file": path} for path in targets]
-    elif options.removes(chunk):  # to Salt, a bare name is never another architecture's package
+    elif pkg_options.removes(chunk):  # To Salt, a bare name is never of another architecture.
         packages = [{"name": key, "arch": None if ":" in key else "native"} for key in targets]
     else:
         packages = [{"name": key, "version": version} for key, version in targets.items()]
     state = _state(chunk, str(stock.module.family), packages, chunk.low["fun"])
-    return Work(names_in(name, arguments), bool(arguments.get("refresh")), state)
+    state["env"] = stock.module.locale
+    return PackageWork(names_in(name, arguments), bool(arguments.get("refresh")), state)
 
 
 def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
-    """From the state's own words, for a state whose turn is still far off."""
-    versions = options.packages(chunk)
+    """Returns a state to download for, from the chunk's own words and without asking Salt."""
+    versions = pkg_options.packages(chunk)
     ensure = "latest" if "latest" in versions.values() else chunk.low["fun"]
     packages = [
         {"name": name, "version": None if version == "latest" else version}
@@ -58,5 +61,5 @@ def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
 
 
 def _state(chunk: Chunk, family: str, packages: object, ensure: str) -> dict[str, Any]:
-    shared = options.of_the_transaction(chunk, family)
+    shared = pkg_options.of_the_transaction(chunk, family)
     return {"id": chunk.tag, "packages": packages, "ensure": ensure, **shared}

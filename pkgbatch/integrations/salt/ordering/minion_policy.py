@@ -1,23 +1,23 @@
-"""What a minion's settings allow, and what is known of each state before it runs."""
+"""A policy says what a minion's settings allow, and what is known of a state before it runs."""
 
 from __future__ import annotations
 
 from pkgbatch.footprints import ManagerConfiguration
-from pkgbatch.integrations.salt.ordering import effects, options
+from pkgbatch.integrations.salt.minion_settings import MinionSettings
+from pkgbatch.integrations.salt.ordering import effects, pkg_options
 from pkgbatch.integrations.salt.ordering.effects import Effect, Unknown
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.templates import ReadSource
-from pkgbatch.integrations.salt.settings import Settings
 
 _MANAGERS_KINDS = ("pkgrepo", "debconf", "aptpkg", "environ", "host")
 _MANAGERS_MODULES = ("pkg.", "lowpkg.", "debconf.", "environ.")
 
 
-class Policy:
-    """This serves one batch, since the states that run before the next may change the host."""
+class MinionPolicy:
+    """A policy serves one batch, since the states that run before the next may change the host."""
 
     def __init__(
-        self, settings: Settings, family: str, aggregate: object, read: ReadSource
+        self, settings: MinionSettings, family: str, aggregate: object, read: ReadSource
     ) -> None:
         """`aggregate` is Salt's own setting `state_aggregate`."""
         self.settings, self.family = settings, family
@@ -33,7 +33,7 @@ class Policy:
         return allowed and self.settings.order == "auto"
 
     def effect_of(self, chunk: Chunk) -> Effect:
-        """Raises `Unknown`."""
+        """Returns all that the state does, or raises `Unknown`."""
         if chunk not in self._effects:
             try:
                 self._effects[chunk] = effects.effect_of(chunk, self._read)
@@ -52,7 +52,7 @@ class Policy:
     def _why_manager(self, chunk: Chunk) -> str | None:
         low, name = chunk.low, str(chunk.low["name"])
         if chunk.kind == "pkg":
-            installs = options.is_package_state(chunk) and not options.removes(chunk)
+            installs = pkg_options.is_package_state(chunk) and not pkg_options.removes(chunk)
             return None if installs and not low.get("sources") else "acts on the package manager"
         called = map(str, (name, *low) if chunk.kind == "module" else ())
         if chunk.kind in _MANAGERS_KINDS or any(f.startswith(_MANAGERS_MODULES) for f in called):
