@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from pkgbatch.engine.apply import apply, check
-    from pkgbatch.engine.operations.exporting import export
-    from pkgbatch.engine.operations.locking import lock
-    from pkgbatch.engine.operations.undoing import undo
-    from pkgbatch.engine.session import Session
+    from pkgbatch.api.apply import apply, check
+    from pkgbatch.api.exporting import export
+    from pkgbatch.api.session import Session
     from pkgbatch.errors import (
         LockError,
         Origin,
@@ -22,6 +20,10 @@ if TYPE_CHECKING:
         Reason,
         StartError,
     )
+    from pkgbatch.features.history.runs import Run, find_run, history, iter_history
+    from pkgbatch.features.history.undoing import undo
+    from pkgbatch.features.lockfile.lock_format import Lock
+    from pkgbatch.features.lockfile.locking import lock
     from pkgbatch.loading.loader import load
     from pkgbatch.loading.schema import plan_schema
     from pkgbatch.plan.graph import Graph
@@ -39,8 +41,6 @@ if TYPE_CHECKING:
     )
     from pkgbatch.scheduling.preview import PlannedBatch, preview
     from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
-    from pkgbatch.stored.lockfile import Lock
-    from pkgbatch.stored.runs import Run, find_run, history, iter_history
 
 __all__ = [
     "Batch",
@@ -90,11 +90,11 @@ __all__ = [
 
 # Imported on first use, so that the command line can start its worker before pydantic loads.
 _HOMES = {
-    "engine.apply": ("apply", "check"),
-    "engine.operations.exporting": ("export",),
-    "engine.operations.locking": ("lock",),
-    "engine.operations.undoing": ("undo",),
-    "engine.session": ("Session",),
+    "api.apply": ("apply", "check"),
+    "api.exporting": ("export",),
+    "features.lockfile.locking": ("lock",),
+    "features.history.undoing": ("undo",),
+    "api.session": ("Session",),
     "errors": (
         "LockError",
         "Origin",
@@ -120,8 +120,8 @@ _HOMES = {
     ),
     "scheduling.preview": ("PlannedBatch", "preview"),
     "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
-    "stored.lockfile": ("Lock",),
-    "stored.runs": ("Run", "find_run", "history", "iter_history"),
+    "features.lockfile.lock_format": ("Lock",),
+    "features.history.runs": ("Run", "find_run", "history", "iter_history"),
     "protocol.secret": ("Secret",),
 }
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 
 from pkgbatch.errors import Origin, PlanError, Problem, StartError
+from pkgbatch.features.history import run_files
 from pkgbatch.filesystem import files, leftovers
-from pkgbatch.stored import run_files
 from pkgbatch.text import quote
 
 __all__ = ["OutputFile", "write_own_file"]

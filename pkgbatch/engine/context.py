@@ -13,7 +13,7 @@ from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
 
 if TYPE_CHECKING:
-    from pkgbatch.stored.lockfile import Lock
+    from pkgbatch.features.lockfile.lock_format import Lock
 
 RefreshPolicy = Literal["auto", "always", "never"]
 CustomStep = Callable[[dict[str, Any], bool], Optional[Mapping[str, Any]]]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar, cast
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.dry_run.uncertainty import Uncertainty
-from pkgbatch.engine.outlook import Outlook
+from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.uncertainty import Uncertainty
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import State
 from pkgbatch.report import Report, StateResult, StepResult

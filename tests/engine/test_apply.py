@@ -43,7 +43,7 @@ def test_a_path_that_cannot_be_looked_for_fails_the_step(apply, tmp_path):
 
 
 def test_a_hung_gate_is_named_and_times_out(apply, monkeypatch):
-    monkeypatch.setattr("pkgbatch.engine.steps.commands.SLOW_SECONDS", 0.1)
+    monkeypatch.setattr("pkgbatch.features.steps.commands.SLOW_SECONDS", 0.1)
     seen = []
     result = apply(state("alpha", unless="sleep 60", timeout=0.5), on_event=seen.append).state(
         "alpha"

@@ -6,8 +6,8 @@ import os
 import pytest
 
 import pkgbatch
-from pkgbatch.stored import run_files
-from pkgbatch.stored.lockfile import this_system
+from pkgbatch.features.history import run_files
+from pkgbatch.features.lockfile.lock_format import this_system
 from tests.support.memory import MemoryProvider
 from tests.support.memory_locks import LockingProvider
 from tests.support.plans import pin, state, step

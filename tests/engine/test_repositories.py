@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import pkgbatch
-from pkgbatch.engine.repositories import keys
+from pkgbatch.features.repositories import keys
 from tests.support.memory_sources import Settings, SourcesProvider
 from tests.support.plans import reasons, state, statuses
 
@@ -22,7 +22,7 @@ def acme(key=str(KEY), **apt):
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
-    monkeypatch.setattr("pkgbatch.engine.repositories.ledger._FOLDER", tmp_path / "ledger")
+    monkeypatch.setattr("pkgbatch.features.repositories.ownership._FOLDER", tmp_path / "ledger")
     return Settings(tmp_path, urls={URL: KEY})
 
 

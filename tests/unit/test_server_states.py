@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from pkgbatch import PlanError, load, preview
-from pkgbatch.engine.repositories import apt_trust, keys
-from pkgbatch.engine.repositories.apt_entries import OwnSource, entries
-from pkgbatch.engine.repositories.disk import Disk
-from pkgbatch.engine.repositories.keyring import Keyring
+from pkgbatch.features.repositories import apt_trust, keys
+from pkgbatch.features.repositories.apt_entries import OwnSource, entries
+from pkgbatch.features.repositories.disk import Disk
+from pkgbatch.features.repositories.keyring import Keyring
 from pkgbatch.protocol.records import Layout
 
 RELEASED_KEY = Path(__file__).parents[1] / "data" / "key-d920873.asc"

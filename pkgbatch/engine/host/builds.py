@@ -11,7 +11,7 @@ from pkgbatch.providers import Provider
 from pkgbatch.providers.interface import CanLock
 
 if TYPE_CHECKING:
-    from pkgbatch.stored.lockfile import LockedPackage
+    from pkgbatch.features.lockfile.lock_format import LockedPackage
 
 
 class Builds:

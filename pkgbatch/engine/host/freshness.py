@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pkgbatch.engine.context import RefreshPolicy
-from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.values.request import Request
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.records import ONLY_IF_MISSING
 

@@ -8,17 +8,17 @@ from functools import partial
 from typing import cast
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.dry_run.provider import DryRunProvider
 from pkgbatch.engine.host.builds import Builds
+from pkgbatch.engine.host.dry_run import DryRunProvider
 from pkgbatch.engine.host.freshness import Freshness
 from pkgbatch.engine.host.outages import Outages
-from pkgbatch.engine.host.sources import Sources
 from pkgbatch.engine.host.waiting import LockBudget, Retries
-from pkgbatch.engine.recorder import Recorder
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.outcome import Outcome, Outcomes
-from pkgbatch.engine.records.request import Request, all_wants, by_request, scripts_of
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.outcome import Outcome, Outcomes
+from pkgbatch.engine.values.request import Request, all_wants, by_request, scripts_of
 from pkgbatch.errors import StartError
+from pkgbatch.features.history.recorder import Recorder
+from pkgbatch.features.repositories.keeper import Sources
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.records import Build, Judgement, Options, Scripts, Transcript
 from pkgbatch.providers import (

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from pkgbatch.engine.records.failure import Failure
+from pkgbatch.engine.values.failure import Failure
 from pkgbatch.providers import Fault, Metadata
 from pkgbatch.text import listing
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from pkgbatch.engine.host.host import Host, Transaction
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.failure import Failure
-from pkgbatch.engine.records.outcome import Outcomes
-from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure
+from pkgbatch.engine.values.outcome import Outcomes
+from pkgbatch.engine.values.request import Request
 from pkgbatch.protocol.exclusions import is_excluded, why_spared
 from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.failure import Failure, joined
-from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure, joined
+from pkgbatch.engine.values.request import Request
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Fault
 from pkgbatch.text import quote

@@ -9,14 +9,14 @@ from functools import partial
 from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host, Transaction
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.failure import Failure, joined
-from pkgbatch.engine.records.outcome import Outcome, Outcomes, replaces
-from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.engine.transaction.recording import Recording
 from pkgbatch.engine.transaction.reinstalls import with_reinstalls
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure, joined
+from pkgbatch.engine.values.outcome import Outcome, Outcomes, replaces
+from pkgbatch.engine.values.request import Request
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import (
     Commit,

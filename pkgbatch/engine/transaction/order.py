@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pkgbatch.engine.host.host import Transaction
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.request import Request, all_wants
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.request import Request, all_wants
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Unsolvable, Want
 

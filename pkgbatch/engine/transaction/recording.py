@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.outcome import Outcome, Outcomes
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import Database, ProviderError
 from pkgbatch.text import listing

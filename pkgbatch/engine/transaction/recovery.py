@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pkgbatch.engine.host.host import Transaction
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.outcome import Outcomes
-from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.outcome import Outcomes
+from pkgbatch.engine.values.request import Request
 from pkgbatch.protocol.records import Scripts
 from pkgbatch.providers import Solution
 from pkgbatch.text import listing

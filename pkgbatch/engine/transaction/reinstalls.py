@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.records.outcome import Outcome
-from pkgbatch.engine.records.request import Request
+from pkgbatch.engine.values.outcome import Outcome
+from pkgbatch.engine.values.request import Request
 from pkgbatch.providers import Solution
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from pkgbatch.engine.host.host import Host, Transaction
-from pkgbatch.engine.records.changeset import Changeset
-from pkgbatch.engine.records.request import Request
 from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.request import Request
 from pkgbatch.footprints import Share
 from pkgbatch.footprints.reading import FootprintReader, MovingPackage
 from pkgbatch.protocol.edges import reach

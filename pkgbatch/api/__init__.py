@@ -1,0 +1,1 @@
+"""This package joins the engine to the features, and offers them as `Session` and `apply`."""

@@ -1,0 +1,92 @@
+"""`apply`: a whole plan, as a loop over `Scheduler` and `Session`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from pkgbatch.api.session import Session
+from pkgbatch.engine.context import CustomStep, Flag, RefreshPolicy
+from pkgbatch.events import Event
+from pkgbatch.plan.model import Plan
+from pkgbatch.providers import Provider
+from pkgbatch.report import Report, StateResult
+from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Work
+
+if TYPE_CHECKING:
+    from pkgbatch.features.lockfile.lock_format import Lock
+
+
+def apply(
+    plan: Plan,
+    *,
+    provider: str | Provider | None = None,
+    dry_run: bool = False,
+    refresh: RefreshPolicy = "auto",
+    lock_timeout: float = 300,
+    bootstrap: bool = False,
+    prefetch: bool = True,
+    steps: Mapping[str, CustomStep] | None = None,
+    on_event: Callable[[Event], object] | None = None,
+    stop: Flag | None = None,
+    on_output: Callable[[str, str], object] | None = None,
+    decompress: bool = True,
+    strict: bool = False,
+    locked: Lock | None = None,
+    history: bool = True,
+    ignore_repositories: Iterable[str] = (),
+    allow_downgrades: bool = False,
+    clean: bool = False,
+) -> Report:
+    """Carry out the plan, and report on every state. The options are those of `Session`.
+
+    Raises `PlanError` or `StartError` before any state has run.
+    """
+    session = Session(
+        provider,
+        dry_run,
+        refresh,
+        lock_timeout,
+        bootstrap=bootstrap,
+        prefetch=prefetch,
+        steps=steps,
+        on_event=on_event,
+        stop=stop,
+        on_output=on_output,
+        decompress=decompress,
+        strict=strict,
+        locked=locked,
+        history=history,
+        ignore_repositories=ignore_repositories,
+        allow_downgrades=allow_downgrades,
+    )
+    with closing(session):  # not entered: a plan of steps alone needs no package manager
+        plan.expect_steps(steps or ())
+        scheduler = session.schedule(plan)
+        while not (stop and stop.is_set()) and (work := next(scheduler, None)):
+            for result in _do(work, session, scheduler).values():
+                scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
+        for unfinished in scheduler.abandon("not run: the run was interrupted"):
+            session.withhold(unfinished)
+        if clean and plan.graph.packages:
+            session.clean()
+    return session.report()
+
+
+def check(plan: Plan, **options: Any) -> Report:
+    """A strict dry run, with the options of `apply`. Converged is `ok` and not `changed`."""
+    return apply(plan, dry_run=True, strict=True, **options)
+
+
+def _do(work: Work, session: Session, scheduler: Scheduler) -> Mapping[str, StateResult]:
+    if isinstance(work, Batch):
+        return session.install(work.states)
+    if isinstance(work, Check):
+        stopped = session.gate(work.states)
+        return {**stopped, **session.check(s for s in work.states if s.id not in stopped)}
+    if isinstance(work, RunStep):
+        step, watched = work.state, scheduler.watched_changes(work.state.id)
+        return session.gate([step]) or {step.id: session.run(step, watched)}
+    session.withhold(work)
+    return {}

@@ -1,0 +1,113 @@
+"""This module runs one transaction for the leading requests, as separate commands would."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from pkgbatch.engine.batches.installation import Installation, Job
+from pkgbatch.engine.batches.marks import Marks, holds_due
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.commit import Committed, commit
+from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
+from pkgbatch.engine.transaction.shares import Shares, at_fault, salvage_in_order, shares_of
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure, joined
+from pkgbatch.engine.values.outcome import Outcome
+from pkgbatch.engine.values.request import Request
+from pkgbatch.footprints import Admit
+from pkgbatch.footprints.reading import FootprintReader
+from pkgbatch.providers import Database, Want
+
+
+class InOrderInstallation(Installation):
+    """The requests that it leaves for another call are missing from the outcomes."""
+
+    def __init__(
+        self, host: Host, auditor: Auditor, job: Job, admit: Admit, reader: FootprintReader
+    ) -> None:
+        super().__init__(host, auditor, job)
+        self._admit, self._reader = admit, reader
+        self._shares: Shares = {}
+
+    def _prepare(self, transaction: Transaction) -> Changeset | None:
+        # dpkg tries a failed script again in every transaction, and that must have one owner.
+        if any(entry.condition == "broken" for entry in self._host.database.packages.values()):
+            self._leave(self._from(self._ledger.pending[0])[1:])
+        self._reader.forget_triggers()
+        changeset = super()._prepare(transaction)
+        while changeset:
+            self._shares = shares_of(transaction, changeset, self._reader)
+            refused = list(self._shares)[self._admit(list(self._shares.values())) :]
+            if not refused:
+                return changeset
+            self._leave(left := self._from(refused[0]))
+            # Until the next load, a local file is on offer to the other states.
+            if not self._ledger.pending or any(request.has_files for request in left):
+                return None
+            changeset = self._choose(transaction)
+            if changeset and not self._download(transaction, changeset):
+                return None
+        return None
+
+    def _choose(self, transaction: Transaction) -> Changeset | None:
+        while True:
+            joint = super()._choose(transaction)
+            if self._stop_after_refusal():
+                continue
+            try:
+                return joint and as_if_in_order(transaction, joint)
+            except OutOfOrder as error:
+                self._leave(self._from(error.request))
+
+    def _stop_after_refusal(self) -> bool:
+        """Leaves out all after a refused request, which the caller may install by other means."""
+        for request, outcome in self._ledger.outcomes.items():
+            if outcome.failure and not _native_fails_too(request, outcome.failure):
+                following = self._from(request)[1:]
+                self._leave(following)
+                return bool(following)
+        return False
+
+    def _run_commit(
+        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+    ) -> Committed:
+        salvage = partial(salvage_in_order, self._shares)
+        done = commit(transaction, changeset, self._ledger.outcomes, upcoming, salvage)
+        started = any(outcome.transaction for outcome in done.outcomes.values())
+        faults = at_fault(self._shares, changeset, done.faults, self._host) if started else {}
+        outcomes = dict(done.outcomes)
+        for request, own in faults.items():  # Even a weak dependency fails the native command.
+            failure = joined(list(map(Failure.of_fault, own)))
+            outcomes[request] = outcomes[request].then(Outcome(failure=failure))
+        first = next(iter(self._ledger.outcomes))
+        caught_up = [
+            request
+            for request, outcome in outcomes.items()
+            if request is not first and request not in faults and _is_unfinished(outcome)
+        ]
+        self._leave(caught_up)
+        return done._replace(outcomes={r: o for r, o in outcomes.items() if r not in caught_up})
+
+    def _marks_due(self, before: Database) -> Marks:
+        """The transaction has set the marks that the native command sets."""
+        return Marks(holds_due(self._host, self._ledger.outcomes, before), {})
+
+    def _from(self, first: Request) -> Sequence[Request]:
+        requests = list(self._ledger.outcomes)
+        return requests[requests.index(first) :]
+
+    def _leave(self, requests: Collection[Request]) -> None:
+        ledger = self._ledger
+        ledger.outcomes = {r: o for r, o in ledger.outcomes.items() if r not in requests}
+
+
+def _is_unfinished(outcome: Outcome) -> bool:
+    return bool(outcome.failure) or not outcome.met
+
+
+def _native_fails_too(request: Request, failure: Failure) -> bool:
+    if failure.reason == "excluded":  # To apt-get, a version overrides a negative pin.
+        return not any(want.constraint for want in request.wants)
+    return failure.reason in ("not_found", "unsolvable")

@@ -1,0 +1,143 @@
+"""Runs one batch: as one transaction if all goes well, and with bounded retries if not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pkgbatch.engine.batches.answers import vet_answers
+from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
+from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.host.waiting import Retries
+from pkgbatch.engine.transaction.audit import Auditor
+from pkgbatch.engine.transaction.availability import survey
+from pkgbatch.engine.transaction.blame import Blame
+from pkgbatch.engine.transaction.commit import Committed, commit
+from pkgbatch.engine.transaction.isolation import Isolation
+from pkgbatch.engine.transaction.recovery import inspect_after_repair
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure
+from pkgbatch.engine.values.outcome import Ledger, Outcome, Outcomes, failed
+from pkgbatch.engine.values.request import Request
+from pkgbatch.protocol.records import Options
+from pkgbatch.providers import Database, ProviderError, Want
+
+_MAX_FRUITLESS_COMMITS = 2
+
+
+class Job(NamedTuple):
+    outcomes: Outcomes
+    """The batch's requests, as their check left them."""
+    options: Options
+    repository_steps: Mapping[str, str]
+    upcoming: Sequence[Want]
+    """To download meanwhile."""
+    more: bool
+    """Whether further states may follow."""
+
+
+class Installation:
+    """Every attempt settles a state, or spends a refresh, a retry or a fruitless commit."""
+
+    def __init__(self, host: Host, auditor: Auditor, job: Job) -> None:
+        self._host, self._auditor, self._job = host, auditor, job
+        self._ledger = Ledger(job.outcomes)
+        self._retries = Retries(host.context)
+        self._commits = self._fruitless_commits = 0
+
+    def run(self) -> Outcomes:
+        host, ledger = self._host, self._ledger
+        before, marks = None, None
+        failure = Failure("interrupted", "interrupted before its transaction began")
+        try:
+            before = database = host.database
+            while marks is None and not host.context.stopping:
+                # If the commit meets a lock, its holder is changing the database: solve again.
+                marks = host.wait_for_lock(lambda: self._attempt(database))
+        except ProviderError as error:
+            failure = Failure.of_error(error)
+        ledger.record(failed(ledger.pending, failure))
+        due = self._marks_due if marks is None else lambda _: marks
+        ledger.record(set_marks(host, ledger.outcomes, due, before))
+        return ledger.outcomes
+
+    def _attempt(self, before: Database) -> Marks | None:
+        """Returns the marks to set, once no state is pending."""
+        host, ledger = self._host, self._ledger
+        with host.transaction(more=self._job.more) as transaction:
+            # Another process may have done the work, or been killed at it, before we had the lock.
+            ledger.record(inspect_after_repair(transaction, ledger.pending))
+            if host.database.interrupted and not host.context.dry_run:
+                raise ProviderError(host.database.trouble).because("interrupted")
+            changeset = self._prepare(transaction) if ledger.pending else None
+            if changeset and not host.context.stopping:
+                ledger.record(vet_answers(transaction, changeset))
+                if not any(ledger.outcomes[request].failure for request in changeset.targets):
+                    self._commit(transaction, changeset)
+            return None if ledger.pending else self._marks_due(before)
+
+    def _marks_due(self, before: Database) -> Marks:
+        return marks_due(self._host, self._ledger.outcomes, before)
+
+    def _prepare(self, transaction: Transaction) -> Changeset | None:
+        """Returns a solution whose archives are at hand, if there is one this time."""
+        changeset = self._solve(transaction, self._ledger.pending)
+        return changeset if changeset and self._download(transaction, changeset) else None
+
+    def _solve(self, transaction: Transaction, loaded: Sequence[Request]) -> Changeset | None:
+        """Fails the states that cannot be solved. None: there is nothing to commit this time."""
+        ledger = self._ledger
+
+        def offers_a_failed_file() -> bool:
+            """Until the next load, a failed state's local file is on offer to its neighbours."""
+            return any(o.failure for r, o in ledger.outcomes.items() if r.has_files and r in loaded)
+
+        surveyed = survey(self._host, loaded, self._job.options, self._job.repository_steps)
+        ledger.record(surveyed or {})
+        if surveyed is None or offers_a_failed_file():
+            return None
+        changeset = self._choose(transaction)
+        return None if offers_a_failed_file() else changeset
+
+    def _choose(self, transaction: Transaction) -> Changeset | None:
+        ledger = self._ledger
+
+        def solve(requests: list[Request]) -> Changeset:
+            return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
+
+        changeset, rejected = Isolation(ledger.pending, solve, self._host.hopeless).run()
+        drift = any(o.failure and o.failure.reason == "drift" for o in rejected.values())
+        if drift and self._host.freshness.request_refresh():  # the lock may be the newer one
+            return None
+        ledger.record(rejected)
+        return changeset
+
+    def _download(self, transaction: Transaction, changeset: Changeset) -> bool:
+        """Whether all is at hand. If no retry or refresh is left, fails the states that lack it."""
+        faults = transaction.fetch(changeset)
+        faults = faults or ([] if self._host.context.dry_run else self._auditor.rules.faults())
+        gone = any(fault.kind == "gone" for fault in faults)
+        retry = self._retries.wait_for(faults) or (gone and self._host.freshness.request_refresh())
+        if faults and not retry:
+            blame = Blame(changeset, faults)
+            causes = {r: blame.cause(r, weak=True) for r in changeset.targets}
+            blamed = {r: Outcome(failure=cause) for r, cause in causes.items() if cause}
+            self._ledger.record(blamed or failed(causes, Failure.of_fault(faults[0])))
+        return not faults
+
+    def _run_commit(
+        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+    ) -> Committed:
+        return commit(transaction, changeset, self._ledger.outcomes, upcoming)
+
+    def _commit(self, transaction: Transaction, changeset: Changeset) -> None:
+        before, upcoming = self._host.database, () if self._commits else self._job.upcoming
+        self._commits += 1
+        outcomes, cause, _ = self._run_commit(transaction, changeset, upcoming)
+        self._ledger.record(outcomes)
+        self._auditor.report_losses(changeset, before)
+        if all(outcome.pending for outcome in outcomes.values()):
+            self._fruitless_commits += 1
+            if self._fruitless_commits >= _MAX_FRUITLESS_COMMITS:
+                trouble = self._host.database.trouble or "the transaction did not make the change"
+                self._ledger.record(failed(outcomes, cause or Failure("error", trouble)))

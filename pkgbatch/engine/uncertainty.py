@@ -1,0 +1,57 @@
+"""Which results of a dry run rest on something that was not really done."""
+
+from __future__ import annotations
+
+from typing import TypeVar, cast
+
+from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.plan.states import State
+from pkgbatch.report import StateResult
+from pkgbatch.text import quote
+
+Result = TypeVar("Result", bound=StateResult)
+
+
+class Uncertainty:
+    def __init__(self, outlook: Outlook, *, strict: bool) -> None:
+        self._outlook, self._strict = outlook, strict
+        self._unrun: dict[str, str] = {}
+        """For a step that would run, and all that follows from it, that step."""
+        self._uninstalled: dict[str, str] = {}
+        self._new_repository: str | None = None
+
+    def repositories_changed(self, cause: str) -> None:
+        self._new_repository = cause
+
+    def qualify(self, state: State, result: Result) -> Result:
+        step, packages = (self._inherit(state.id, c) for c in (self._unrun, self._uninstalled))
+        is_packages = result.kind == "packages"
+        if result.status == "changed" and not state.is_simulated:
+            (self._uninstalled if is_packages else self._unrun)[state.id] = quote(state.id)
+            if state.changes_repositories:
+                self.repositories_changed(quote(state.id))
+
+        update: dict[str, object] = {}
+        if is_packages and result.status in ("failed", "changed"):
+            step = step or self._new_repository
+        if is_packages and result.status == "failed":
+            # A step or a package may add the repository, and a step may build the file.
+            hopeful = result.reason == "not_found" and not self._strict
+            cause = (step or packages) if hopeful else None
+            update = {"status": "changed", "reason": None}
+        else:
+            # The solver allows for imagined packages, but a gate looks at the host as it is.
+            cause = step or (packages if state.inspects_host else None)
+        if cause is None:
+            return result
+        self._unrun.setdefault(state.id, cause)
+        comment = f"{result.comment} (uncertain: {cause} has not really run)"
+        return cast(
+            Result, result.model_copy(update={**update, "comment": comment, "uncertain": True})
+        )
+
+    def _inherit(self, state_id: str, causes: dict[str, str]) -> str | None:
+        cause = next(filter(None, map(causes.get, self._outlook.requisites(state_id))), None)
+        if cause is not None:
+            causes[state_id] = cause
+        return cause

@@ -1,0 +1,85 @@
+"""The record of a run that changed packages or failed. See docs/history.md."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Literal, Optional
+
+from pkgbatch.errors import PlanError, Problem
+from pkgbatch.features import stored
+from pkgbatch.features.history.run_files import numbers, path_of
+from pkgbatch.features.stored import Stored
+from pkgbatch.plan.states.base import matching
+from pkgbatch.report import Report
+
+Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
+
+
+class Snapshot(Stored):
+    """A package at one moment. Without a version it is absent."""
+
+    versions: tuple[str, ...] = ()
+    held: bool = False
+    automatic: Optional[bool] = None
+    """None if the mark was not read."""
+    version_locks: Optional[tuple[Line, ...]] = None
+    """On rpm, the locks on its name, as the manager keeps them. None if they were not read."""
+
+
+class Move(Stored):
+    before: Snapshot
+    after: Snapshot
+    """If the run was killed, what its transaction would have left."""
+    purged: bool = False
+
+    @property
+    def changes_versions(self) -> bool:
+        return self.before.versions != self.after.versions
+
+
+class Run(Stored):
+    format: Literal[1] = 1
+    id: int
+    program: str
+    finished: bool
+    undoes: Optional[int] = None
+    """For an undo, the run that it takes back."""
+    packages: dict[str, Move]
+    output: dict[int, str]
+    """By transaction, the end of what the package scripts printed."""
+    report: Report
+
+    @property
+    def is_from_an_earlier_release(self) -> bool:
+        """Such a record says neither whether it is an undo, nor how a transaction left marks."""
+        return "undoes" not in self.model_fields_set
+
+
+def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:
+    """The recorded runs, oldest first. One that cannot be read is left out, with a warning.
+
+    Raises `StartError` without root.
+    """
+    return list(iter_history(on_warning))
+
+
+def iter_history(on_warning: Optional[Callable[[str], object]] = None) -> Iterator[Run]:
+    """As `history`, with only one run in memory at a time."""
+    for number in numbers():
+        try:
+            yield _read(number)
+        except PlanError as error:
+            if on_warning:
+                on_warning(str(error))
+
+
+def find_run(number: Optional[int] = None) -> Run:
+    """By default the last. Raises `PlanError` if it is not there or cannot be read."""
+    known = numbers()
+    if number is None and not known:
+        raise PlanError([Problem(None, "the history is empty")])
+    if number is not None and number not in known:
+        raise PlanError([Problem(None, f"the history has no run {number}")])
+    return _read(number or known[-1])
+
+
+def _read(number: int) -> Run:
+    return stored.read(Run, str(path_of(number)), "record")

@@ -1,0 +1,1 @@
+"""This package makes lock files, and holds a run to one."""

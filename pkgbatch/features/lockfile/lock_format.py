@@ -1,0 +1,144 @@
+"""`Lock`: the exact builds that a plan stands for on one kind of system. See docs/locks.md."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Literal, Optional, Union
+
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from pkgbatch import os_release
+from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.features import stored
+from pkgbatch.features.stored import Stored
+from pkgbatch.filesystem import files
+from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states.base import matching
+from pkgbatch.plan.urls import mask_urls
+from pkgbatch.text import listing, quote
+
+# These reach the managers' settings, so none may be a pattern or hold a line break.
+Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]
+Version = Annotated[str, matching(r"(?:\d+:)?\w[\w.+:~^-]*", "a version")]
+Checksum = Annotated[
+    str, matching(r"(?:md5|sha1|sha224|sha256|sha384|sha512):[0-9a-f]+", "a checksum")
+]
+
+
+class LockedPackage(Stored):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Key
+    version: Version
+    architecture: str
+    repository: Optional[str] = None
+    checksum: Optional[Checksum] = None
+    """An earlier release wrote None for an installed version that no repository offered."""
+    needs: tuple[Key, ...] = ()
+
+    @field_validator("repository")
+    @classmethod
+    def _without_tokens(cls, value: Optional[str]) -> Optional[str]:
+        return value and mask_urls(value)
+
+
+class Lock(Stored):
+    model_config = ConfigDict(extra="forbid")  # A misspelt key would loosen the lock.
+
+    format: Literal[1] = 1
+    system: str
+    requests: dict[str, tuple[Key, ...]] = Field(default_factory=dict)
+    """For each item of the plan, the packages that it stands for."""
+    packages: tuple[LockedPackage, ...] = ()
+
+    _path: Optional[str] = PrivateAttr(default=None)
+
+    @field_validator("requests")
+    @classmethod
+    def _without_tokens(cls, value: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        """An earlier release wrote a URL's whole path. URLs that now read alike share an entry."""
+        requests: dict[str, tuple[str, ...]] = {}
+        for text, keys in value.items():
+            earlier = requests.get(short := mask_urls(text), ())
+            requests[short] = (*earlier, *(key for key in keys if key not in earlier))
+        return requests
+
+    @model_validator(mode="after")
+    def _check(self) -> "Lock":
+        counts = Counter((package.name, package.version) for package in self.packages)
+        for (name, version), count in counts.items():
+            if count > 1:
+                raise ValueError(f"packages has {name} {version} more than once")
+        names = {package.name for package in self.packages}
+        for key in (key for keys in self.requests.values() for key in keys if key not in names):
+            raise ValueError(f"requests names {key}, which is not among the packages")
+        return self
+
+    @classmethod
+    def read(cls, path: Union[str, "os.PathLike[str]"]) -> "Lock":
+        """Raises `PlanError`."""
+        lock = stored.read(cls, os.fspath(path), "lock")
+        lock._path = os.fspath(path)
+        return lock
+
+    def write(self, path: Union[str, "os.PathLike[str]"]) -> None:
+        """Whole or not at all, with a line for each request and each package."""
+        requests = [json.dumps({text: keys})[1:-1] for text, keys in sorted(self.requests.items())]
+        packages = [json.dumps(package.model_dump()) for package in self.packages]
+        parts = [
+            f'"format": {self.format}',
+            f'"system": {json.dumps(self.system)}',
+            f'"requests": {{{_lines(requests)}}}',
+            f'"packages": [{_lines(packages)}]',
+        ]
+        text = "{\n  " + ",\n  ".join(parts) + "\n}\n"
+        files.rewrite(os.fspath(path), text.encode(), files.PUBLIC)
+
+    def expect_system(self, family: str) -> None:
+        """Raise `PlanError` if it was made on another kind of host."""
+        if self.system != (own := this_system(family)):
+            self._refuse(f"the lock is for {quote(self.system)}, and this host is {quote(own)}")
+
+    def expect_plan(self, plan: Plan, family: str) -> None:
+        """Raise `PlanError` if it was made for other packages."""
+        asked = {text for s in plan.graph.packages.values() for text in requests_of(s, family)}
+        differences = [
+            f"{where} has {listing(map(quote, sorted(extra)))}"
+            for where, extra in (
+                ("only the plan", asked - self.requests.keys()),
+                ("only the lock", self.requests.keys() - asked),
+            )
+            if extra
+        ]
+        if differences:
+            self._refuse(f"the lock is for other packages: {'; '.join(differences)}; lock again")
+
+    def _refuse(self, message: str) -> None:
+        raise PlanError([Problem(Origin(self._path) if self._path else None, message)])
+
+
+def requests_of(state: PackageState, family: str) -> Iterator[str]:
+    """What the state installs, as a lock knows it: one text for each of its wants."""
+    if state.upgrade:
+        yield f"upgrade: {state.upgrade}"
+    for item in () if state.removes else state.packages:
+        if spelling := item.spelling_on(family):
+            target = {"group": "@{}", "file": "file {}"}.get(spelling.kind, "{}")
+            versions = (v.replace(" ", "") for v in (spelling.version, item.version) if v)
+            words = [target.format(spelling.target), *(v.lstrip("=") for v in versions)]
+            words += [f"for {item.arch}"] if item.arch else []
+            yield " ".join([*words, *([f"from {state.from_repo}"] if state.from_repo else [])])
+
+
+def this_system(family: str) -> str:
+    """Such as `debian 12 x86_64 apt`. A minor release is the same system."""
+    release = os_release.read()
+    name, version = release.get("ID", "linux"), release.get("VERSION_ID", "")
+    major = version if name == "ubuntu" else version.partition(".")[0]
+    return " ".join(filter(None, (name, major, os.uname().machine, family)))
+
+
+def _lines(entries: list[str]) -> str:
+    return "\n    " + ",\n    ".join(entries) + "\n  " if entries else ""

@@ -1,0 +1,259 @@
+"""One repository state. Nothing on the host changes until the manager has read the repository."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pkgbatch.features.repositories import apt_trust, keys, logins, rpm_keys
+from pkgbatch.features.repositories.apt_entries import OwnSource, entries
+from pkgbatch.features.repositories.disk import Disk
+from pkgbatch.features.repositories.keyring import Keyring
+from pkgbatch.features.repositories.own_files import HEADER, Paths, Pin, render_repo
+from pkgbatch.features.repositories.ownership import Ledger
+from pkgbatch.features.repositories.site import Site
+from pkgbatch.plan.states import RepositoryState
+from pkgbatch.providers import ProviderError
+from pkgbatch.text import listing
+
+_RECORDED_PIN = re.compile(r"^X-Pin.*\n", re.MULTILINE)
+"""A source file from an earlier release has these fields, which nothing reads."""
+
+
+class Repository:
+    def __init__(self, state: RepositoryState, site: Site) -> None:
+        self.state = state
+        self.changes: dict[str, str] = {}
+        """This says what became of each file and key, even if the state went on to fail."""
+        self._site = site
+        self._removes = state.ensure == "removed"
+        self._keyring = Keyring(state, site.family, site.provider, site.context)
+
+    @property
+    def _paths(self) -> Paths:
+        return self._site.paths(self.state.id)
+
+    def converge(self, *, refreshing: bool) -> None:
+        """Raises `ProviderError`, `OSError` or `ValueError`."""
+        site = self._site
+        self._require_own(self._paths.source)
+        if site.context.dry_run and self._paths.logins:
+            self._allow_for_hidden_logins(self._paths.logins)
+        if self._removes:
+            self._apply(site.mended(self._without_own_files()).disk)
+            return
+        if site.family == "rpm":
+            self._require_own_section()
+        # A change leads to a refresh, and a key is fetched again for every refresh.
+        refreshing = refreshing or site.context.refresh == "always"
+        refreshing = refreshing or bool(self._wanted().differences(site.disk))
+        if self._update_key(fetch=refreshing and site.context.refresh != "never"):
+            self._require_usable_key()
+        view = self._wanted()
+        self._require_unrevoked_key(view)
+        if view.differences(site.disk):
+            self._prove(view)
+        elif self._is_in_force():
+            self._apply(view)
+            return
+        elif self._needs_its_release():
+            self._prove(view)
+        self._apply(self._pinned(view))
+
+    def _allow_for_hidden_logins(self, path: Path) -> None:
+        """Only root can read apt's logins. Another user's dry run goes on with the plan's own."""
+        site, apt = self._site, self.state.repository.apt
+        with suppress(PermissionError):
+            site.disk.read(path)
+            return
+        uris = OwnSource.of(apt, trusted=False).uris if apt and not self._removes else ()
+        text = logins.for_apt(uris, path, site.disk)[1]
+        if os.path.exists(path) and path.stat().st_size != len((text or "").encode()):
+            text = HEADER  # it is not as the plan asks
+        elif text:
+            message = f"only root can tell whether {path} has the plan's password"
+            site.context.warn(message, harmless=True)
+        site.assume(path, text)
+
+    def renew_key(self) -> bool:
+        """Fetches the keys again, unless this run has. Returns whether one has changed."""
+        return not self._keyring.is_fetched and self._update_key(fetch=True)
+
+    def _update_key(self, *, fetch: bool) -> bool:
+        """Takes what is new of the keys that the host has. A revocation must not await a proof."""
+        disk, path = self._site.disk, self._paths.key
+        present = disk.own(path)
+        updated = self._keyring.updated(present, fetch=fetch)
+        if updated != present:
+            self._apply(disk.changed({path: updated}))
+        return updated != present
+
+    def _without_own_files(self) -> Disk:
+        disk, paths = self._site.disk, self._paths
+        view = disk.changed({path: None for path in paths if path and self._may_replace(path)})
+        if self._site.family == "apt":
+            settings = [e.trust.signed_by for e in entries(view) if not view.own(e.path)]
+        else:
+            settings = list(view.texts(disk.layout.sources, ".repo").values())
+        # A package may have pointed its own source at this key.
+        if any(re.search(rf"{re.escape(str(paths.key))}(?![\w.-])", text) for text in settings):
+            return view.changed({paths.key: disk.read(paths.key)})
+        return view
+
+    def _require_usable_key(self) -> None:
+        try:
+            self._prove(self._wanted())
+        except ProviderError as error:
+            if error.reason == "untrusted":  # the refresh will tell of any other fault
+                raise
+
+    def _require_unrevoked_key(self, view: Disk) -> None:
+        """The managers go on using the metadata that they checked before the revocation."""
+        own = view.keys_in(self._paths.key) if self.state.repository.key else {}
+        if own and all(map(keys.is_revoked, own.values())):
+            message = f"its key {listing(own)} is revoked; ask the vendor for the new one"
+            raise ProviderError(message).because("untrusted")
+
+    def _wanted(self) -> Disk:
+        """Returns the host's files with this state's key and source as it asks for them."""
+        site, paths, source = self._site, self._paths, self.state.repository
+        view = site.disk.changed(
+            {paths.key: self._keyring.render(site.disk.own(paths.key)) or None}
+        )
+        if site.family == "rpm" and source.rpm:
+            key = paths.key if source.key else None
+            urls, login = logins.for_rpm(source.rpm, site.provider)
+            repo = render_repo(self.state.id, source.rpm, urls, login, key)
+            return view.changed({paths.source: repo})
+        assert source.apt, "a state without this family has nothing to do"
+        own = OwnSource.of(source.apt, trusted=source.trusted)
+        if paths.logins and self._may_replace(paths.logins):
+            uris, text = logins.for_apt(own.uris, paths.logins, view)
+            own, view = own._replace(uris=uris), view.changed({paths.logins: text})
+        view = view.changed({paths.source: own.render(own.own_trust(paths.key))})
+        agreement = apt_trust.agree(view)
+        if clash := agreement.clashes.get(self.state.id):
+            raise ProviderError(clash).because("repository")
+        view = view.changed(agreement.changes)
+        present = site.disk.own(paths.source)
+        if _RECORDED_PIN.sub("", present) == view.read(paths.source):
+            return view.changed({paths.source: present})
+        return view
+
+    def _pinned(self, view: Disk) -> Disk:
+        site, path, name = self._site, self._paths.pin, self.state.id
+        apt = self.state.repository.apt
+        if not (path and apt):
+            return view
+        new = {}
+        if apt.priority:
+            self._require_own(path)
+            present = Pin.read(site.disk.own(path))
+            new[name] = Pin(apt.priority, present.selectors if present else ())
+        elif self._may_replace(path):
+            view = view.changed({path: None})
+        view, faults = site.with_safe_pins(view, new)
+        if fault := faults.get(name):
+            raise ProviderError(fault).because("repository")
+        # Another state's pin may be one that this source, once it is there, would fall under.
+        earlier = site.with_safe_pins(site.disk).faults if faults else {}
+        if caused := [fault for other, fault in faults.items() if other not in earlier]:
+            raise ProviderError(caused[0]).because("repository")
+        if apt.priority:
+            self._require_priority(view, apt.priority)
+        return view
+
+    def _require_priority(self, view: Disk, priority: int) -> None:
+        site, name = self._site, self.state.id
+        check = site.check_pins(view, {name: site.pins(view)[name]})[name]
+        if others := [str(other) for other in check.priorities if other != priority]:
+            raise ProviderError(
+                f"apt would give it the priority {listing(others)}, not {priority}, since "
+                "APT::Default-Release or a pin that apt reads earlier also selects it; "
+                "narrow that one, which `apt-cache policy` shows"
+            ).because("repository")
+
+    def _is_in_force(self) -> bool:
+        """Whether apt still reads the sources, and gives this one alone the priority asked for."""
+        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
+        if not (path and apt):
+            return True
+        if not apt.priority:
+            if not site.disk.changes:  # in a dry run, an earlier state may have mended them
+                site.provider.read_sources()
+            return not site.disk.own(path)
+        pin = Pin.read(site.disk.own(path))
+        if pin is None or site.disk.own(path) != Pin(apt.priority, pin.selectors).render():
+            return False
+        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
+        return check.selectors == pin.selectors and set(check.priorities) <= {apt.priority}
+
+    def _needs_its_release(self) -> bool:
+        """A new priority is proved like any other change. A pin is mended offline if it can be."""
+        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
+        if not (path and apt and apt.priority):
+            return False
+        pin = Pin.read(site.disk.own(path))
+        if pin is None or pin.priority != apt.priority:
+            return True
+        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
+        return bool(check.collision) and not check.priorities
+
+    def _prove(self, view: Disk) -> None:
+        site, name = self._site, self.state.id
+        trial = view.lay_out(Path(site.provider.new_folder()))
+        key = self._paths.key
+        if view.changes.get(key):
+            key = Path(trial.keys, key.name)
+        follows = site.family == "apt" and name in apt_trust.agree(view).followers
+        own_key = str(key) if self.state.repository.key and not follows else ""
+        apt = self.state.repository.apt
+        pinned = bool(site.pins(view) or (apt and apt.priority))
+        try:
+            doubt = site.provider.prove(name, trial, own_key, pinned=pinned)
+        except ProviderError as error:
+            message = view.with_real_paths(str(error), trial)
+            if follows:
+                message += "; it shares the key setting of another source file for this repository"
+            raise ProviderError(message).because(error.reason) from None
+        finally:
+            site.release()
+        if doubt:
+            site.context.warn(f"{name}: {doubt}", harmless=True)
+
+    def _apply(self, view: Disk) -> None:
+        site, name = self._site, self.state.id
+        files = [str(path) for path in self._paths if path and view.own(path)]
+        own_keys: list[str] = []
+        if site.family == "rpm":  # this comes first, so a run that is cut short can be repeated
+            own_keys, changes = rpm_keys.follow(site, view, name, has_key=not self._removes)
+            self.changes.update(changes)
+        self.changes.update(site.apply(view))
+        ledger = Ledger([] if self._removes else files, own_keys)
+        if not site.context.dry_run and ledger != (Ledger.read(name) or Ledger([], [])):
+            ledger.save(name)
+
+    def _may_replace(self, path: Path) -> bool:
+        """A file that this state once wrote stays its own, whoever has rewritten it since."""
+        disk = self._site.disk
+        if not disk.is_foreign(path):
+            return True
+        if ledger := Ledger.read(self.state.id):
+            return str(path) in ledger.files
+        return path == self._paths.source and any(disk.own(p) for p in self._paths if p)
+
+    def _require_own(self, path: Path) -> None:
+        if not self._may_replace(path):
+            cure = "remove it yourself" if self._removes else "move it away, or choose another id"
+            raise ValueError(f"{path} is there, and pkgbatch did not write it; {cure}")
+
+    def _require_own_section(self) -> None:
+        """Of two rpm repositories with one id, the managers use whichever they read first."""
+        disk = self._site.disk
+        section = re.compile(rf"^\[{re.escape(self.state.id)}\]", re.MULTILINE)
+        for folder in (disk.layout.sources, *disk.layout.others):
+            for path, text in disk.texts(folder, ".repo").items():
+                if path.name != self._paths.source.name and section.search(text):
+                    raise ValueError(f"{path} has a repository of this id; choose another id")

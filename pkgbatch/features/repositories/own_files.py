@@ -1,0 +1,76 @@
+"""The files of a repository state: their names, and their text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pkgbatch.features.repositories.disk import Disk
+from pkgbatch.plan.states.repository import RpmSource
+from pkgbatch.plan.urls import Login, Url
+from pkgbatch.protocol.records import OWN_MARK
+
+HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
+
+
+class Paths(NamedTuple):
+    key: Path
+    pin: Path | None
+    source: Path
+    logins: Path | None = None
+
+    @classmethod
+    def of(cls, name: str, family: str, disk: Disk) -> Paths:
+        """The key has a second name, for a host where another's file has the usual one."""
+        folders = disk.layout
+        if family == "apt":
+            pin = Path(folders.pins, f"{name}.pref")
+            source = Path(folders.sources, f"{name}.sources")
+            logins = Path(folders.logins, f"pkgbatch-{name}.conf") if folders.logins else None
+            usual = cls(Path(folders.keys, f"{name}.asc"), pin, source, logins)
+        else:
+            source = Path(folders.sources, f"{name}.repo")
+            usual = cls(Path(folders.keys, f"RPM-GPG-KEY-{name}"), None, source)
+        second = usual.with_second_key()
+        return second if disk.own(second.key) else usual
+
+    def with_second_key(self) -> Paths:
+        return self._replace(key=self.key.with_name(f"pkgbatch+{self.key.name}"))
+
+
+class Pin(NamedTuple):
+    priority: int
+    selectors: Sequence[str]
+    """These are the values of its `Pin` fields."""
+
+    @classmethod
+    def read(cls, text: str) -> Pin | None:
+        priority = re.search(r"^Pin-Priority: (-?\d+)", text, re.MULTILINE)
+        selectors = tuple(re.findall(r"^Pin: (.*)", text, re.MULTILINE))
+        return cls(int(priority[1]), selectors) if priority else None
+
+    def render(self) -> str:
+        stanzas = (f"Package: *\nPin: {s}\nPin-Priority: {self.priority}\n" for s in self.selectors)
+        return HEADER + "\n".join(stanzas)
+
+
+def render_repo(
+    name: str, source: RpmSource, urls: Sequence[Url], login: Login | None, key: Path | None
+) -> str:
+    """`urls` and `login` stand in for the source's own base URLs and login."""
+    settings = {
+        "name": name,
+        "baseurl": " ".join(url.reveal().replace(",", "%2C") for url in urls),
+        "metalink": source.metalink and source.metalink.reveal(),
+        "mirrorlist": source.mirrorlist and source.mirrorlist.reveal(),
+        "username": login and login.username.reveal(),
+        "password": login and login.password.reveal(),
+        "enabled": str(int(source.enabled)),
+        "priority": source.priority,
+        "gpgcheck": "1" if key else "0",
+        "gpgkey": key and f"file://{key}",
+    }
+    lines = [f"{setting}={value}\n" for setting, value in settings.items() if value]
+    return f"{HEADER}[{name}]\n{''.join(lines)}"
