@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Union, get_args
 from pkgbatch.engine.batches.runner import PackageRunner
 from pkgbatch.engine.context import Context, CustomStep, Flag, RefreshPolicy
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.results import Results
 from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.events import Event, StepStarted
@@ -87,8 +87,8 @@ class Session:
         )
         self._provider = provider
         self._secrets = SecretReader(self._context.scrubber, self._context.withheld)
-        self._outlook = Outlook()
-        self._results = Results(self._context, self._outlook)
+        self._progress = PlanProgress()
+        self._results = Results(self._context, self._progress)
         self._recorder = Recorder(self._context, self.report, wanted=history)
         self._packages: PackageRunner | None = None
         self._closed = False
@@ -152,7 +152,7 @@ class Session:
         Knowing the plan, the session downloads ahead, and lets only requisites order states.
         """
         self._secrets.resolve(plan.states)
-        self._outlook.expect(plan.graph)
+        self._progress.expect(plan.graph)
         self._results.expect(plan.states)
         if locked := self._context.locked:
             locked.expect_plan(plan, self._started().host.family)
@@ -176,7 +176,7 @@ class Session:
         result: StateResult
         if isinstance(step, RepositoryState):
             host = self._started().host
-            refreshing = host.freshness.will_refresh(self._outlook.package_states)
+            refreshing = host.freshness.will_refresh(self._progress.package_states)
             result = host.sources.ensure(step, refreshing=refreshing)
             stale = bool(result.changes)
         else:
@@ -224,15 +224,15 @@ class Session:
             if not isinstance(self._provider, Provider):
                 self._provider = create(self._provider)
             host = Host(self._provider, self._context, self._recorder)
-            self._packages = PackageRunner(host, self._outlook, self._rules(host))
+            self._packages = PackageRunner(host, self._progress, self._rules(host))
         return self._packages
 
     def _rules(self, host: Host) -> Rules:
         if not (locked := self._context.locked):
             return Rules()
         from pkgbatch.features.lockfile.lock_policies import (
-            Enforcement,  # most runs need not import it
+            RequireLocked,  # most runs need not import it
         )
 
         locked.expect_system(host.family)
-        return Enforcement(host, locked, self._outlook)
+        return RequireLocked(host, locked, self._progress)

@@ -9,7 +9,7 @@ from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import PackageState
 
 
-class Outlook:
+class PlanProgress:
     def __init__(self) -> None:
         self.expect(Graph(()))
         self.open_ended = False

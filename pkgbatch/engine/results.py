@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar, cast
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.uncertainty import Uncertainty
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import State
@@ -18,10 +18,10 @@ Result = TypeVar("Result", bound=StateResult)
 
 
 class Results:
-    def __init__(self, context: Context, outlook: Outlook) -> None:
+    def __init__(self, context: Context, progress: PlanProgress) -> None:
         self._context = context
-        self._outlook = outlook
-        self._uncertainty = Uncertainty(outlook, strict=context.strict)
+        self._progress = progress
+        self._uncertainty = Uncertainty(progress, strict=context.strict)
         self.repositories_changed = self._uncertainty.repositories_changed
         self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self._by_id: dict[str, list[StateResult]] = {}
@@ -47,7 +47,7 @@ class Results:
             earlier = [r for r in self._by_id[result.id] if r.status == "changed" or r.transaction]
             self._by_id[result.id] = [*earlier, result]
             added[result.id] = result
-            self._outlook.finished(result.id)
+            self._progress.finished(result.id)
             self._context.emit(StateFinished(result))
         return {state.id: added[state.id] for state in states if state.id in added}
 

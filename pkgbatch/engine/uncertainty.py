@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar, cast
 
-from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.plan.states import State
 from pkgbatch.report import StateResult
 from pkgbatch.text import quote
@@ -13,8 +13,8 @@ Result = TypeVar("Result", bound=StateResult)
 
 
 class Uncertainty:
-    def __init__(self, outlook: Outlook, *, strict: bool) -> None:
-        self._outlook, self._strict = outlook, strict
+    def __init__(self, progress: PlanProgress, *, strict: bool) -> None:
+        self._progress, self._strict = progress, strict
         self._unrun: dict[str, str] = {}
         """For a step that would run, and all that follows from it, that step."""
         self._uninstalled: dict[str, str] = {}
@@ -51,7 +51,7 @@ class Uncertainty:
         )
 
     def _inherit(self, state_id: str, causes: dict[str, str]) -> str | None:
-        cause = next(filter(None, map(causes.get, self._outlook.requisites(state_id))), None)
+        cause = next(filter(None, map(causes.get, self._progress.requisites(state_id))), None)
         if cause is not None:
             causes[state_id] = cause
         return cause

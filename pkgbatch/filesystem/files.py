@@ -15,7 +15,7 @@ from pkgbatch.filesystem import leftovers
 
 MYPY = False
 if MYPY:
-    from typing import IO, Callable, Iterator, Optional
+    from typing import IO, Any, Callable, Iterator, Optional
 
 PRIVATE, PUBLIC = 0o600, 0o644
 PRIVATE_FOLDER, PUBLIC_FOLDER = 0o700, 0o755
@@ -85,6 +85,25 @@ def make_folder(path, mode):
             raise
     finally:
         os.umask(mask)
+
+
+def hex_digest(stream, digest, copy=None):
+    # type: (IO[bytes], Any, Optional[IO[bytes]]) -> str
+    """Feeds the rest of the stream to a `hashlib` object, and writes each block to `copy` too."""
+    for block in iter(lambda: stream.read(2**20), b""):
+        digest.update(block)
+        if copy:
+            copy.write(block)
+    return str(digest.hexdigest())
+
+
+def checksum_of(path, algorithm="sha256"):
+    # type: (str, str) -> str
+    """Returns a file's checksum in the form `sha256:...`."""
+    import hashlib  # It loads OpenSSL, which most runs do not need.
+
+    with open(path, "rb") as stream:
+        return "%s:%s" % (algorithm, hex_digest(stream, hashlib.new(algorithm)))
 
 
 @contextmanager

@@ -22,10 +22,10 @@ def matches(name, pattern):
     return fnmatchcase(name, pattern) or fnmatchcase(name, _NATIVE.sub("", pattern))
 
 
-def why_spared(want, *names):
+def why_left_alone(want, *names):
     # type: (Want, str) -> str
     """For a package that goes by these names. Empty if it may move."""
-    reasons = (why for pattern, why in want.spared for name in names if matches(name, pattern))
+    reasons = (why for pattern, why in want.left_alone for name in names if matches(name, pattern))
     return next(reasons, "")
 
 

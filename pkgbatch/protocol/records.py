@@ -23,7 +23,7 @@ if MYPY:
 ONLY_IF_MISSING = 2**31
 """A `max_age` that no metadata reaches."""
 
-ABANDONABLE = ("load", "fetch", "download", "prove")
+ABANDONABLE = ("load", "fetch", "download", "verify_repository")
 """These operations wait for the network, and change no package. Any other runs to its end."""
 
 BOOLEANS = {
@@ -57,7 +57,7 @@ class Want(Record):
     """If this is true, a package that is marked as a dependency stays so, though it moves."""
     may_remove = field(False)  # type: bool
     """If this is true, an upgrade may remove packages."""
-    spared = field(())  # type: Tuple[Tuple[str, str], ...]
+    left_alone = field(())  # type: Tuple[Tuple[str, str], ...]
     """An upgrade or an autoremove leaves these patterns alone. Each comes with the reason."""
     excluded = field(())  # type: Tuple[str, ...]
     """An upgrade does not newly install these patterns either."""
@@ -357,7 +357,7 @@ class Folders(Record):
 
 @record
 class Call(Record):
-    """Of a worker's method. Any number of `Progress` follow, and then a `Reply` or an `Error`."""
+    """Calls a worker's method. It answers with `ProgressUpdate`s, and a `Reply` or an `Error`."""
 
     operation = field()  # type: str
     arguments = field()  # type: Dict[str, Any]
@@ -366,7 +366,7 @@ class Call(Record):
 
 
 @record
-class Progress(Record):
+class ProgressUpdate(Record):
     phase = field()  # type: str
     package = field()  # type: str
     fraction = field()  # type: float

@@ -260,7 +260,7 @@ class CanAddSources(Protocol):
     def read_sources(self) -> None:
         """Raise, with the cure, if the manager would refuse the host's repository files."""
 
-    def prove(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
+    def verify_repository(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
         """Read a repository of the trial, or raise. Returns the doubt that is left, if any.
 
         If any source is `pinned`, also learn what `check_pins` needs of the unread sources.
@@ -309,7 +309,7 @@ class CanTranscribe(Protocol):
 
 @runtime_checkable
 class CanBlame(Protocol):
-    def hopeless(self, wants: Sequence[Want]) -> list[str]:
+    def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
         """After a `solve` has failed: for each want, why no other could help it, or nothing."""
 
 

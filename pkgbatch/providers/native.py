@@ -177,8 +177,8 @@ class NativeProvider(Provider):
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
         return cast(Solution, self._call_solver("solve", wants=wants, keep=keep))
 
-    def hopeless(self, wants: Sequence[Want]) -> list[str]:
-        return list(self._call_solver("hopeless", wants=wants))
+    def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
+        return list(self._call_solver("unsolvable_alone", wants=wants))
 
     def decompress_ahead(self, wanted: bool) -> None:
         self._decompress = wanted
@@ -288,9 +288,13 @@ class NativeProvider(Provider):
     def read_sources(self) -> None:
         self._call("read_sources")
 
-    def prove(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
+    def verify_repository(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
         places = {"folder": self.new_folder(), "scratch": self._scratch.folders().scratch}
-        return str(self._call("prove", name=name, trial=trial, key=key, pinned=pinned, **places))
+        return str(
+            self._call(
+                "verify_repository", name=name, trial=trial, key=key, pinned=pinned, **places
+            )
+        )
 
     def check_pins(
         self, selectors: Mapping[str, Sequence[str]], folders: Layout

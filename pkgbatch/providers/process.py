@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import IO, Any, cast
 
 from pkgbatch.protocol.encoding import decode, encode
-from pkgbatch.protocol.records import Call, Error, Progress
+from pkgbatch.protocol.records import Call, Error, ProgressUpdate
 from pkgbatch.protocol.secret import Secret
 from pkgbatch.providers.interface import Locked, Observer, ProviderError, Unsolvable
 
@@ -124,7 +124,7 @@ class WorkerProcess:
     def _receive(self, observer: Observer, *, abandonable: bool) -> Any:
         while True:
             message = decode(self._read_line(observer, abandonable=abandonable))
-            if isinstance(message, Progress):
+            if isinstance(message, ProgressUpdate):
                 observer.progress(message.phase, message.package, message.fraction)
             elif isinstance(message, Error):
                 error = _ERRORS.get(message.kind, ProviderError)(message.message)

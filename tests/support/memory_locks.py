@@ -79,7 +79,7 @@ class LockingProvider(PretendingProvider):
         return Standing("unmet" if keys else "met", keys)
 
     def _upgrades(self, want):
-        spared = self.machine.held.union(dict(want.spared))
+        spared = self.machine.held.union(dict(want.left_alone))
         return [
             want._replace(kind="name", target=name)
             for name, build in self._seen.items()
@@ -151,10 +151,10 @@ class LockingProvider(PretendingProvider):
         nowhere = f"{self._folder.name}/nowhere"
         return records.Layout(nowhere, nowhere, nowhere)
 
-    def prove(self, *_details, **_options):
+    def verify_repository(self, *_details, **_options):
         raise ProviderError("it has no repository files")
 
-    new_folder = check_pins = expand = imported_keys = replace_key = prove
+    new_folder = check_pins = expand = imported_keys = replace_key = verify_repository
 
     def reboot_required(self):
         return False

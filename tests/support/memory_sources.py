@@ -62,7 +62,7 @@ class SourcesProvider(MemoryProvider):
             if text.startswith("nonsense"):
                 raise ProviderError(f"{name} is malformed").because("repository")
 
-    def prove(self, name, trial, key, *, pinned):
+    def verify_repository(self, name, trial, key, *, pinned):
         if self.settings.unreadable:
             raise ProviderError(self.settings.unreadable).because("repository")
         return ""

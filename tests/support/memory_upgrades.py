@@ -1,6 +1,6 @@
 """The manager in memory, with upgrades. As apt does, it moves the binaries of a source together."""
 
-from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.exclusions import why_left_alone
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Standing, Unsolvable, Want
 from tests.support.memory import MemoryProvider
@@ -35,7 +35,7 @@ class UpgradingProvider(MemoryProvider):
 
     def _update(self, want, name, newest):
         update = Update(name, newest.version, name in self._fixes)
-        if why := "held" if name in self.machine.held else why_spared(want, name):
+        if why := "held" if name in self.machine.held else why_left_alone(want, name):
             return update._replace(obstacle=why, intended=True)
         try:
             super().solve([Want("name", name, "latest")], [n for n in self._seen if n != name])

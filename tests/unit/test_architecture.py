@@ -83,7 +83,7 @@ RECORDS = [
     records.Update("jq", "2", True, "held", True),
     records.Metadata(True, (FAULT,), ("main",), ("main",), {"main": ("debian",)}),
     records.Solution({"jq": ENTRY}, (("jq",),), {"jq": ("lib",)}, {}, ("a",), ("b",), {"jq": "c"}),
-    WANT._replace(keeps_mark=True, spared=(("kern*", "excluded"),)),
+    WANT._replace(keeps_mark=True, left_alone=(("kern*", "excluded"),)),
     records.Options(False, "main", (("A", "b"),)),
     records.Layout("/sources", "/pins", "/keys"),
     records.PinCheck(("release o=Acme",), "", (600,)),
@@ -94,7 +94,11 @@ RECORDS = [
     records.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
     records.Commit(True, (FAULT,)),
     records.Call("solve", {"wants": (WANT,), "keep": ()}),
-    *(records.Progress("install", "jq", 0.5), records.Reply(None), records.Error("locked", "x")),
+    *(
+        records.ProgressUpdate("install", "jq", 0.5),
+        records.Reply(None),
+        records.Error("locked", "x"),
+    ),
 ]
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pkgbatch.engine.checksums import checksum_of
 from pkgbatch.engine.host.fetching import fetch
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.request import Request
 from pkgbatch.filesystem import files
+from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.urls import Url
 from pkgbatch.providers import ProviderError, Want
@@ -70,7 +70,7 @@ def _has_version(host: Host, key: str, version: str) -> bool:
 def _download(url: Url, checksum: str | None, host: Host) -> str:
     whole = Url(host.sources.expanded(url.reveal()))
     path = fetch(whole, host.sources.able(), verified=bool(checksum))
-    if checksum and (actual := checksum_of(Path(path)).partition(":")[2]) != checksum.lower():
+    if checksum and (actual := checksum_of(path).partition(":")[2]) != checksum.lower():
         raise ProviderError(
             f"{url} has the sha256 {actual}, not {checksum}; "
             "change the plan only if the vendor confirms a new file"

@@ -105,7 +105,7 @@ class Installation:
         def solve(requests: list[Request]) -> Changeset:
             return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
 
-        changeset, rejected = Isolation(ledger.pending, solve, self._host.hopeless).run()
+        changeset, rejected = Isolation(ledger.pending, solve, self._host.unsolvable_alone).run()
         drift = any(o.failure and o.failure.reason == "drift" for o in rejected.values())
         if drift and self._host.freshness.request_refresh():  # the lock may be the newer one
             return None

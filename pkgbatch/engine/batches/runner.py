@@ -16,7 +16,7 @@ from pkgbatch.engine.batches.marks import marks_due, set_marks
 from pkgbatch.engine.batches.updates import verify_updates
 from pkgbatch.engine.batches.upgrade_exclusions import Claim, claim_of, sparing, with_spared
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.audit import Auditor, Rules
 from pkgbatch.engine.transaction.guards import Guards
 from pkgbatch.engine.values.failure import Failure
@@ -41,10 +41,10 @@ _MAX_PREFETCHED_WANTS = 1000
 
 
 class PackageRunner:
-    def __init__(self, host: Host, outlook: Outlook, rules: Rules) -> None:
+    def __init__(self, host: Host, progress: PlanProgress, rules: Rules) -> None:
         self.host, self._rules = host, rules
         self._bootstrapped = host.start()
-        self._context, self._outlook = host.context, outlook
+        self._context, self._progress = host.context, progress
         self._achieved = Guards(self.host.admits)
         self._calls = count(1)
         self._reader: FootprintReader | None = None
@@ -69,7 +69,7 @@ class PackageRunner:
     def check(self, states: Sequence[PackageState]) -> list[PackageResult]:
         host, call = self.host, next(self._calls)
         opposed: dict[str, str] = {}
-        if not all(self._outlook.knows(state.id) for state in states):  # no plan vouches for them
+        if not all(self._progress.knows(state.id) for state in states):  # no plan vouches for them
             host.forget_database()
             opposed = opposed_states(states, host.family)
         self._claims.update({s.id: (s, ()) for s in states})
@@ -101,13 +101,13 @@ class PackageRunner:
         host = self.host
         if unsupported := host.why_unsupported(state):
             return Request(state, (), call, Failure("unsupported", unsupported))
-        planned = ((other, ()) for other in self._outlook.package_states)
+        planned = ((other, ()) for other in self._progress.package_states)
         request = with_downloads(Request.of(state, host.family, call, conflict), host)
         request = sparing(request, chain(planned, self._claims.values()), host.family)
         return self._rules.constrain(request)
 
     def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
-        waiting, outlook = self._waiting, self._outlook
+        waiting, progress = self._waiting, self._progress
         if new := [s for s in states if s.id not in waiting or waiting[s.id][0].state != s]:
             yield from self.check(new)
         while pending := [state for state in states if state.id in waiting]:
@@ -115,12 +115,12 @@ class PackageRunner:
             self._context.emit(BatchStarted(tuple(state.id for state in batch)))
             outcomes, options = dict(waiting.pop(state.id) for state in batch), options_for(batch)
             now = {state.id for state in batch}
-            later = (state for state in outlook.sure_to_run() if state.id not in now)
-            upcoming, more = self._upcoming(options, later), outlook.more_after(batch)
-            job = Job(outcomes, options, outlook.repository_steps, upcoming, more)
+            later = (state for state in progress.sure_to_run() if state.id not in now)
+            upcoming, more = self._upcoming(options, later), progress.more_after(batch)
+            job = Job(outcomes, options, progress.repository_steps, upcoming, more)
             removed_later = {k for r, o in waiting.values() if r.state.removes for k in o.packages}
             auditor = Auditor(
-                self.host, self._achieved, outlook.follows, removed_later, self._rules
+                self.host, self._achieved, progress.follows, removed_later, self._rules
             )
             done = Installation(self.host, auditor, job).run()
             ledger = Ledger(
@@ -185,7 +185,7 @@ class PackageRunner:
         options = options_for(batch)
         job = Job(outcomes, options, {}, self._upcoming(options, rest), more or bool(rest))
         auditor = Auditor(
-            host, self._achieved, self._outlook.follows, (), self._rules, may_steer=False
+            host, self._achieved, self._progress.follows, (), self._rules, may_steer=False
         )
         return InOrderInstallation(
             host, auditor, job, admit or in_order, self._footprint_reader()
@@ -199,7 +199,7 @@ class PackageRunner:
 
     def host_changed(self, *, stale: bool) -> None:
         self.host.freshness.host_changed(stale=stale)
-        self.host.release(more=self._outlook.more_after(()))
+        self.host.release(more=self._progress.more_after(()))
 
     def _finish(self, outcomes: Outcomes) -> list[PackageResult]:
         ledger = Ledger(outcomes)

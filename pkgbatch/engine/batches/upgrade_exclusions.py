@@ -29,7 +29,7 @@ def with_spared(request: Request, spared: Iterable[tuple[str, str]]) -> Request:
     more = tuple(dict.fromkeys(spared))
     names = {name for name, _ in more}  # under a lock, an upgrade is a want for each package
     left = (want for want in request.wants if want.kind != "name" or want.target not in names)
-    return replace(request, wants=tuple(w._replace(spared=w.spared + more) for w in left))
+    return replace(request, wants=tuple(w._replace(left_alone=w.left_alone + more) for w in left))
 
 
 def claim_of(request: Request, outcome: Outcome) -> Claim:

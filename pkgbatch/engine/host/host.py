@@ -175,12 +175,12 @@ class Host:
         for fault in metadata.faults:
             self.context.warn(fault.message, harmless=True)
 
-    def hopeless(self, requests: Sequence[Request]) -> dict[Request, str]:
+    def unsolvable_alone(self, requests: Sequence[Request]) -> dict[Request, str]:
         """Those that the provider can tell are unsolvable in any company, and why."""
         real, causes = self._real, {}
         with suppress(ProviderError):
             if isinstance(real, CanBlame):
-                causes = by_request(requests, real.hopeless(all_wants(requests)))
+                causes = by_request(requests, real.unsolvable_alone(all_wants(requests)))
         return {r: "; ".join(filter(None, own)) for r, own in causes.items() if any(own)}
 
     def automatic(self, packages: Sequence[str]) -> list[str]:

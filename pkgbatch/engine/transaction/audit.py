@@ -12,7 +12,7 @@ from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcomes
 from pkgbatch.engine.values.request import Request
-from pkgbatch.protocol.exclusions import is_excluded, why_spared
+from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
 from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 
@@ -28,7 +28,7 @@ class Rules:
     def constrain(self, request: Request) -> Request:
         return request
 
-    def offences(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
         """By package."""
         return {}
 
@@ -62,16 +62,16 @@ class Auditor:
         requests, keep = list(outcomes), set[str]()
         removable = _removable(transaction, requests)
         changeset = transaction.solve(requests)
-        first = offences = self._offences(transaction, changeset, outcomes, removable)
+        first = violations = self._violations(transaction, changeset, outcomes, removable)
         # The solver may have another way, if it is told what to leave alone.
         for _ in range(self.rules.corrections if self.may_steer else 0):
-            if not offences or offences.keys() & (keep | changeset.askers.keys()):
+            if not violations or violations.keys() & (keep | changeset.askers.keys()):
                 break
-            keep.update(offences)
+            keep.update(violations)
             with suppress(Unsolvable):
                 changeset = transaction.solve(requests, sorted(keep))
-                offences = self._offences(transaction, changeset, outcomes, removable)
-        if offences:
+                violations = self._violations(transaction, changeset, outcomes, removable)
+        if violations:
             reasons, messages, causes = zip(*first.values())
             error = Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
             raise error.about([*first, *(key for keys in causes for key in keys)])
@@ -101,7 +101,7 @@ class Auditor:
                 else:
                     context.warn(message)
 
-    def _offences(
+    def _violations(
         self,
         transaction: Transaction,
         changeset: Changeset,
@@ -112,8 +112,8 @@ class Auditor:
         already_met.add(outcomes)
         members = Guards(self.host.admits)
         members.add_members(outcomes if len(outcomes) > 1 else {})
-        offences = self.rules.offences(transaction, changeset)
-        offences.update(_spared_but_moved(transaction, changeset))
+        violations = self.rules.violations(transaction, changeset)
+        violations.update(_spared_but_moved(transaction, changeset))
         for key, after in solution.outcome.items():
             before, askers = self.host.database.entry(key), changeset.askers.get(key, [])
             removed = before.present and not after.present
@@ -132,19 +132,19 @@ class Auditor:
             declared = askers or key in self.removed_later or key in solution.permitted
             if removed and key in solution.protected and not self.rules.is_dispensable(key):
                 message = f"it would remove {key}, which is essential or protected"
-                offences[key] = Failure("would_remove", message)
+                violations[key] = Failure("would_remove", message)
             elif before.held and moves and not may_move:
                 at = f" at {','.join(before.versions)}" if before.present else ""
                 message = f"{key} is held{at}; only a state that names it and sets hold may move it"
-                offences[key] = Failure("held", message)
+                violations[key] = Failure("held", message)
             elif undone:
                 verb = "remove" if removed else "change" if before.present else "install"
                 message = f"it would {verb} {key}, and so undo the state {quote(undone[0])}"
-                offences[key] = Failure("conflict", message)
+                violations[key] = Failure("conflict", message)
             elif removed and not (declared or removable is None or key in removable):
                 message = f"it would remove {key}, which no state declares removed"
-                offences[key] = Failure("would_remove", f"{message} (see allow_remove)")
-        return offences
+                violations[key] = Failure("would_remove", f"{message} (see allow_remove)")
+        return violations
 
 
 def _moves_by_itself(transaction: Transaction, request: Request, key: str) -> bool:
@@ -163,7 +163,7 @@ def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[st
         for key, after in changeset.solution.outcome.items():
             before, names = database.entry(key), (key, without_architecture(key))
             if before.present and before.versions != after.versions:
-                reasons[key] = why_spared(want, *names)
+                reasons[key] = why_left_alone(want, *names)
             elif not before.present and is_excluded(want, *names):
                 reasons[key] = "excluded"
     # A second upgrade may ask for what the first one spares.

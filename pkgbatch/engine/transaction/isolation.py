@@ -26,10 +26,10 @@ class Isolation:
         self,
         requests: Sequence[Request],
         solve: Callable[[list[Request]], Changeset],
-        hopeless: Callable[[Sequence[Request]], Mapping[Request, str]],
+        unsolvable_alone: Callable[[Sequence[Request]], Mapping[Request, str]],
     ) -> None:
         self._requests = requests
-        self._solve, self._hopeless = solve, hopeless
+        self._solve, self._unsolvable_alone = solve, unsolvable_alone
         self._accepted: list[int] = []
         self._changeset: Changeset | None = None
         self._rejected: dict[int, Failure] = {}
@@ -39,7 +39,7 @@ class Isolation:
         """The solution for the accepted, and the failure of each of the others."""
         blamed: dict[Request, Outcome] = {}
         while len(self._requests) > _FEW and not self._accept(range(len(self._requests))):
-            if not (causes := self._hopeless(self._requests)):
+            if not (causes := self._unsolvable_alone(self._requests)):
                 break
             blamed |= {r: Outcome(failure=Failure("unsolvable", why)) for r, why in causes.items()}
             self._requests = [request for request in self._requests if request not in causes]

@@ -74,10 +74,10 @@ def _wants(state: PackageState, family: str) -> Iterator[Want]:
     """Raises `ValueError`, with the form to write, for an item that has no one meaning."""
     spared = tuple((pattern, "excluded") for pattern in state.exclude)
     if state.upgrade:
-        upgrade = Want("upgrade", state.upgrade, "latest", keeps_mark=True, spared=spared)
+        upgrade = Want("upgrade", state.upgrade, "latest", keeps_mark=True, left_alone=spared)
         yield upgrade._replace(may_remove=state.allow_remove, excluded=state.exclude)
     if state.autoremove:
-        yield Want("autoremove", "", "removed", spared=spared)
+        yield Want("autoremove", "", "removed", left_alone=spared)
     for index, item in enumerate(state.packages):
         if spelling := item.spelling_on(family):
             kind, target, version = spelling

@@ -109,7 +109,7 @@ class _NothingElse(Rules):
     def __init__(self, moves: Mapping[str, Move]) -> None:
         self._moves = moves
 
-    def offences(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
         now = transaction.host.database
         return {
             key: Failure("conflict", f"it would also change {key}, which that run did not")

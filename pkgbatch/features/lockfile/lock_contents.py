@@ -12,7 +12,7 @@ from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, this_sys
 from pkgbatch.features.lockfile.lock_policies import Item, oldest_first
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.exclusions import why_left_alone
 from pkgbatch.protocol.records import Build, Options
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.text import listing
@@ -184,7 +184,7 @@ class Contents:
             Want("name", key, "latest")
             for key in sorted(keys)
             if not database.entry(key).held
-            and any(not why_spared(upgrade.want, key) for upgrade in self._upgrades)
+            and any(not why_left_alone(upgrade.want, key) for upgrade in self._upgrades)
         )
         if not wants:
             return set()

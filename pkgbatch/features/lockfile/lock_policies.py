@@ -9,9 +9,8 @@ from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
 from pkgbatch.engine.batches.updates import skipped_notes
-from pkgbatch.engine.checksums import checksum_of
 from pkgbatch.engine.host.host import Host, Transaction
-from pkgbatch.engine.plan_progress import Outlook
+from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.engine.values.changeset import Changeset
@@ -19,9 +18,10 @@ from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.engine.values.request import Request
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, requests_of
+from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.exclusions import why_left_alone
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.text import listing, quote
@@ -64,7 +64,7 @@ def oldest_first(versions: Iterable[str], host: Host) -> list[str]:
     return sorted(versions, key=cmp_to_key(compare))
 
 
-class Preferences(Rules):
+class PreferLocked(Rules):
     """Asks for the lock's versions of the items that it knows, and forbids nothing."""
 
     def __init__(self, host: Host, lock: Lock) -> None:
@@ -111,7 +111,9 @@ class Preferences(Rules):
         if want.kind == "upgrade":
             due = (key for key in self._behind() if not self._why_skipped(want, key))
             wants = (_exactly(key, self._versions(key)[-1]) for key in due)
-            return [one._replace(spared=want.spared, excluded=want.excluded) for one in wants]
+            return [
+                one._replace(left_alone=want.left_alone, excluded=want.excluded) for one in wants
+            ]
         fitting = {key: self._fitting(item, key) for key in keys}
         if not all(fitting.values()):
             return [want]
@@ -144,18 +146,18 @@ class Preferences(Rules):
 
     def _why_skipped(self, upgrade: Want, key: str) -> str:
         """An upgrade skips what it would skip without a lock."""
-        spared = why_spared(upgrade, key, without_architecture(key))
+        spared = why_left_alone(upgrade, key, without_architecture(key))
         return spared or ("held" if self._host.database.entry(key).held else "")
 
 
-class Enforcement(Preferences):
+class RequireLocked(PreferLocked):
     """Fails with `drift` whatever departs from the lock, and a lock that departs from the plan."""
 
     corrections = 12  # A virtual name may have many providers that the lock lacks.
 
-    def __init__(self, host: Host, lock: Lock, outlook: Outlook) -> None:
+    def __init__(self, host: Host, lock: Lock, progress: PlanProgress) -> None:
         super().__init__(host, lock)
-        self._outlook = outlook
+        self._progress = progress
         self._items: dict[str, list[Item]] = {}
         """The items of each state so far, by its id."""
 
@@ -245,7 +247,7 @@ class Enforcement(Preferences):
         family = self._host.family
         for items in self._items.values():
             yield from items
-        for state in self._outlook.package_states:
+        for state in self._progress.package_states:
             if state.id not in self._items:
                 yield from items_of(Request.of(state, family), family)
 
@@ -263,7 +265,7 @@ class Enforcement(Preferences):
     def _is_unmet(self, item: Item) -> bool:
         return self._host.inspect_want(item.want._replace(ensure="installed")).verdict == "unmet"
 
-    def offences(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
         found = {}
         for build in transaction.incoming(changeset):
             versions, name = self._by_key.get(build.key, {}), f"{build.key} {build.version}"

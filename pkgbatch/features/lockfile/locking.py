@@ -68,7 +68,7 @@ class _Rehearsal(Session):
     ) -> Lock:
         self._previous = previous
         self._dropped = dropped
-        self._outlook.open_ended = True
+        self._progress.open_ended = True
         self._secrets.runs_scripts = False
         self.schedule(plan)
         self._started()

@@ -11,13 +11,13 @@ from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.engine.values.request import Request
 from pkgbatch.features.lockfile.lock_contents import Contents
 from pkgbatch.features.lockfile.lock_format import Lock
-from pkgbatch.features.lockfile.lock_policies import Item, Preferences, items_of
+from pkgbatch.features.lockfile.lock_policies import Item, items_of
 from pkgbatch.providers import Want
 
 _SOLVERS_REASONS = ("not_found", "excluded", "unsolvable", "conflict", "would_remove", "held")
 
 
-class Collector(Preferences):
+class Collector(PreferLocked):
     def __init__(
         self, host: Host, previous: Lock, dropped: Collection[str], contents: Contents
     ) -> None:
@@ -65,7 +65,7 @@ class Collector(Preferences):
             ]
         return wants
 
-    def offences(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
         """No old version of the previous lock may take an installed dependency back with it."""
         self._contents.offered(transaction.incoming(changeset))
         host, solution, found = self._host, changeset.solution, {}

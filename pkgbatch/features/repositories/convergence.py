@@ -54,12 +54,12 @@ class Repository:
         view = self._wanted()
         self._require_unrevoked_key(view)
         if view.differences(site.disk):
-            self._prove(view)
+            self._verify(view)
         elif self._is_in_force():
             self._apply(view)
             return
         elif self._needs_its_release():
-            self._prove(view)
+            self._verify(view)
         self._apply(self._pinned(view))
 
     def _allow_for_hidden_logins(self, path: Path) -> None:
@@ -104,7 +104,7 @@ class Repository:
 
     def _require_usable_key(self) -> None:
         try:
-            self._prove(self._wanted())
+            self._verify(self._wanted())
         except ProviderError as error:
             if error.reason == "untrusted":  # the refresh will tell of any other fault
                 raise
@@ -201,7 +201,7 @@ class Repository:
         check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
         return bool(check.collision) and not check.priorities
 
-    def _prove(self, view: Disk) -> None:
+    def _verify(self, view: Disk) -> None:
         site, name = self._site, self.state.id
         trial = view.lay_out(Path(site.provider.new_folder()))
         key = self._paths.key
@@ -212,7 +212,7 @@ class Repository:
         apt = self.state.repository.apt
         pinned = bool(site.pins(view) or (apt and apt.priority))
         try:
-            doubt = site.provider.prove(name, trial, own_key, pinned=pinned)
+            doubt = site.provider.verify_repository(name, trial, own_key, pinned=pinned)
         except ProviderError as error:
             message = view.with_real_paths(str(error), trial)
             if follows:

@@ -5,7 +5,7 @@ from typing import Any
 
 import apt_pkg
 
-from pkgbatch.protocol.exclusions import why_spared
+from pkgbatch.protocol.exclusions import why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.answers import Unsolvable, refused, standing
 from pkgbatch.workers.apt.database import Database
@@ -36,7 +36,7 @@ class Maintenance:
             for key, package in self._installed.items()
             if self._depcache.is_upgradable(package)
         }
-        spared = {key: self._why_spared(want, key) for key in self._installed}
+        spared = {key: self._why_left_alone(want, key) for key in self._installed}
         staying = [key for key, why in spared.items() if why]
         upgrading = Upgrading(self._cache, self._depcache, want, staying, self._scratch)
         try:
@@ -66,10 +66,12 @@ class Maintenance:
         depcache, running = self._depcache, f"-{os.uname().release}"
         with apt_pkg.ActionGroup(depcache):
             for key, package in self._installed.items():
-                if self._why_spared(want, key) or package.name.endswith(running):
+                if self._why_left_alone(want, key) or package.name.endswith(running):
                     depcache.mark_auto(package, False)
         unused = [key for key, package in self._installed.items() if depcache.is_garbage(package)]
         return Choice(standing(not unused, unused))
 
-    def _why_spared(self, want: Want, key: str) -> str:
-        return "held" if self._database[key].held else why_spared(want, key, key.partition(":")[0])
+    def _why_left_alone(self, want: Want, key: str) -> str:
+        return (
+            "held" if self._database[key].held else why_left_alone(want, key, key.partition(":")[0])
+        )

@@ -87,7 +87,7 @@ class Solver:
                 self._choices[want] = self._choose(want)
         return [self._choices[want] for want in wants]
 
-    def hopeless(self, wants: Sequence[Want]) -> List[str]:
+    def unsolvable_alone(self, wants: Sequence[Want]) -> List[str]:
         def cause(choice: Choice) -> str:
             gaps = ([self._gaps.of(v) for v in offered] for offered in choice.versions.values())
             return next((each[0] for each in gaps if each and all(each)), "")
@@ -132,7 +132,7 @@ class Solver:
                 request.automatic.add(key(version.parent_pkg))
         arguments = self._arguments(request)
         if not self._mark(request) or self._always_simulate:
-            for cause in filter(None, self.hopeless(wants) if len(wants) > _MANY else ()):
+            for cause in filter(None, self.unsolvable_alone(wants) if len(wants) > _MANY else ()):
                 raise Unsolvable(cause)
             self._follow(self._ask_apt_get(arguments), request)
         self._verify(request)

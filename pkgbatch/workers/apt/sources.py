@@ -99,7 +99,9 @@ def _proved(scratch: str) -> str:
     return folder
 
 
-def prove(name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str) -> None:
+def verify_repository(
+    name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
+) -> None:
     """Reads the repository's metadata into `folder`. With a `key`, only that may verify it."""
     use(trial)
     every = require_readable()

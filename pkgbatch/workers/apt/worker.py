@@ -173,8 +173,8 @@ class AptWorker:
             return locked_solver.solve(self._cache, self._solver, self._scope, wants, keep)
         return self._solver.solve(wants, keep)
 
-    def hopeless(self, wants: Sequence[Want]) -> List[str]:
-        return self._solver.hopeless(wants)
+    def unsolvable_alone(self, wants: Sequence[Want]) -> List[str]:
+        return self._solver.unsolvable_alone(wants)
 
     def incoming(self) -> List[Build]:
         return builds.describe(self._cache, self._solver.incoming())
@@ -311,10 +311,10 @@ class AptWorker:
     def read_sources(self) -> None:
         sources.require_readable()
 
-    def prove(
+    def verify_repository(
         self, name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
     ) -> str:
-        sources.prove(name, trial, key, pinned, folder, scratch)
+        sources.verify_repository(name, trial, key, pinned, folder, scratch)
         return ""
 
     def check_pins(

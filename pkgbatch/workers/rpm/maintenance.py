@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import is_excluded, why_spared
+from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.answers import Unsolvable, refused, standing
 from pkgbatch.workers.rpm import private_database
@@ -83,7 +83,7 @@ class Maintenance(object):
         locks = self._backend.version_locks(list(installed))
         spared = {}  # type: Dict[str, str]
         for name, packages in installed.items():
-            why = why_spared(want, name, *map(key, packages))
+            why = why_left_alone(want, name, *map(key, packages))
             if why or locks.get(name) == "exact":
                 spared[name] = why or "held"
         upgradable = set(catalogue.upgradable()).intersection(installed)
@@ -224,7 +224,7 @@ class Maintenance(object):
         # type: (Want, Rpm) -> bool
         running = os.uname()[2].startswith(package.version.rpartition(":")[2])
         return bool(
-            why_spared(want, package.name, key(package))
+            why_left_alone(want, package.name, key(package))
             or self._database[key(package)].held
             or package.name in self._backend.protected()
             or (running and package.name.startswith("kernel"))

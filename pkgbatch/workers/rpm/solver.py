@@ -166,7 +166,7 @@ class Solver(object):
         self._complaint = errors[-1]
         raise self._with_cause(errors[-1])
 
-    def hopeless(self, wants):
+    def unsolvable_alone(self, wants):
         # type: (Sequence[Want]) -> List[str]
         """Those that the solver has just complained of, and that lack something even alone."""
         named = {word.rsplit("-", 2)[0] for word in words_of(self._complaint)}

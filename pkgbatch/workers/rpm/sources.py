@@ -35,7 +35,7 @@ def require_readable(backend):
         raise WorkerError(message % cause, "repository")
 
 
-def prove(backend, name, folders, key, scratch):
+def verify_repository(backend, name, folders, key, scratch):
     # type: (Backend, str, Layout, str, str) -> str
     """Few repositories sign their metadata, so the key is tried on packages.
 

@@ -199,9 +199,9 @@ class RpmWorker(object):
                 error.packages = builds.named_in(str(error), self._catalogue)
             raise
 
-    def hopeless(self, wants):
+    def unsolvable_alone(self, wants):
         # type: (Sequence[Want]) -> List[str]
-        return self._solver.hopeless(wants)
+        return self._solver.unsolvable_alone(wants)
 
     def incoming(self):
         # type: () -> List[Build]
@@ -371,9 +371,9 @@ class RpmWorker(object):
         # type: () -> None
         sources.require_readable(self._backend)
 
-    def prove(self, name, trial, key, pinned, folder, scratch):
+    def verify_repository(self, name, trial, key, pinned, folder, scratch):
         # type: (str, Layout, str, bool, str, str) -> str
-        return sources.prove(self._backend, name, trial, key, folder)
+        return sources.verify_repository(self._backend, name, trial, key, folder)
 
     def expand(self, text):
         # type: (str) -> str

@@ -6,7 +6,7 @@ import fcntl
 import os
 
 from pkgbatch.protocol.encoding import encode
-from pkgbatch.protocol.records import Progress
+from pkgbatch.protocol.records import ProgressUpdate
 
 MYPY = False
 if MYPY:
@@ -15,7 +15,7 @@ if MYPY:
     from pkgbatch.protocol.encoding import Record
 
 _streams = []  # type: List[IO[bytes]]
-_last_progress = []  # type: List[Progress]
+_last_progress = []  # type: List[ProgressUpdate]
 
 
 def take_over_streams():
@@ -50,7 +50,7 @@ def send(message):
 
 def progress(phase, package, fraction):
     # type: (str, str, float) -> None
-    update = Progress(phase, package, round(min(max(fraction, 0.0), 1.0), 2))
+    update = ProgressUpdate(phase, package, round(min(max(fraction, 0.0), 1.0), 2))
     if [update] != _last_progress:
         _last_progress[:] = [update]
         send(update)
