@@ -11,7 +11,7 @@ from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.engine.values.request import Request
 from pkgbatch.features.lockfile.lock_contents import Contents
 from pkgbatch.features.lockfile.lock_format import Lock
-from pkgbatch.features.lockfile.lock_policies import Item, items_of
+from pkgbatch.features.lockfile.lock_policies import Item, PreferLocked, items_of
 from pkgbatch.providers import Want
 
 _SOLVERS_REASONS = ("not_found", "excluded", "unsolvable", "conflict", "would_remove", "held")
