@@ -7,7 +7,7 @@ import zipfile
 from typing import Any, Dict, List, Tuple
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.pkgbatch.core.plugins.module_utils import bundle
+from ansible_collections.pkgbatch.core.plugins.module_utils import unpacker
 from ansible_collections.pkgbatch.core.plugins.module_utils.argument_spec import OPTIONS
 
 DOCUMENTATION = r"""
@@ -184,11 +184,13 @@ _USUAL_PLACES = ["/usr/local/bin", "/opt/pkgbatch/bin", "/root/.local/bin"]
 def _python() -> Tuple[str, str]:
     """The path and version of the system's own Python if that will do, or else of the newest."""
     default = os.path.realpath("/usr/bin/python3")
-    found = [(shutil.which(f"python{version}"), version) for version in bundle.PYTHONS]
+    found = [(shutil.which(f"python{version}"), version) for version in unpacker.PYTHONS]
     usable = [(path, version) for path, version in found if path]
     if not usable:
-        newest, oldest = bundle.PYTHONS[0], bundle.PYTHONS[-1]
-        raise bundle.BundleError(f"pkgbatch needs Python {oldest} to {newest}; install python3.11")
+        newest, oldest = unpacker.PYTHONS[0], unpacker.PYTHONS[-1]
+        raise unpacker.BundleError(
+            f"pkgbatch needs Python {oldest} to {newest}; install python3.11"
+        )
     return min(usable, key=lambda pair: os.path.realpath(pair[0]) != default)
 
 
@@ -203,12 +205,12 @@ def _command(module: Any) -> List[str]:
             "or set `bundle` to its single file on the control node"
         )
     python, version = ("", "") if own else _python()
-    folder = own or bundle.unpacked(digest, version)
+    folder = own or unpacker.unpacked(digest, version)
     if parameters["_probe"]:
-        module.exit_json(missing_parts=[] if folder else bundle.parts_for(version))
+        module.exit_json(missing_parts=[] if folder else unpacker.parts_for(version))
     if own:
         return [own]
-    return [python, "-I", folder or bundle.unpack(parameters["_bundle"], digest, version)]
+    return [python, "-I", folder or unpacker.unpack(parameters["_bundle"], digest, version)]
 
 
 def _unpack_files(module: Any) -> str:
@@ -287,7 +289,7 @@ def main() -> None:
     parameters = module.params
     try:
         command = _command(module)
-    except bundle.BundleError as error:
+    except unpacker.BundleError as error:
         module.fail_json(msg=str(error))
     layer = json.loads(parameters["states"] or "{}")
     unquoted = _unquoted_versions(layer.get("states", []))

@@ -6,8 +6,8 @@ import json
 import time
 from statistics import median
 
-from containers.benchmark import hosts, tools
-from containers.benchmark.trials import Case, prepared
+from tools.benchmark import contenders, hosts
+from tools.benchmark.trials import Case, prepared
 
 
 def measure(case: Case, runs: int) -> tuple[float, float]:
@@ -21,7 +21,9 @@ def _seconds(case: Case, *, broken: bool) -> float:
     bad = range(0, hosts.MANY, hosts.BROKEN_EVERY) if broken else ()
     for number in bad:
         names[number] = f"broken{number}"
-    invocation = tools.pkgbatch([{"id": name, "packages": [name]} for name in names], case.provider)
+    invocation = contenders.pkgbatch(
+        [{"id": name, "packages": [name]} for name in names], case.provider
+    )
     with prepared(case, invocation) as container:
         started = time.perf_counter()
         done = container.run(f"{invocation.command} --dry-run --json", timeout=600)

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from containers.benchmark import chart, growth, hosts, isolation, phases, scale, tools
-from containers.benchmark.tools import States
-from containers.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
 from containers.debian_packages import CHECK, SERVER, SMALL, roles
+from tools.benchmark import broken_states, chart, contenders, growth, hosts, phases, scale
+from tools.benchmark.contenders import States
+from tools.benchmark.trials import ORDER_BROKEN, Case, compare, medians, trial
 
 _NOTE_ORDER = f"( {CHECK} ) || touch {ORDER_BROKEN}; true"
 _RATE = 6_000_000
 _CHARTED = "server-apt"
 _PEERS = {
-    _CHARTED: list(tools.PEERS),
+    _CHARTED: list(contenders.PEERS),
     "flat-apt": ["Salt with pkgbatch", "Salt with aggregation"],
 }
 
@@ -56,8 +56,8 @@ def _cases() -> dict[str, Case]:
 
 def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
     """Prints a row for each tool, and returns its cold time over the floor's."""
-    others = {peer: tools.PEERS[peer] for peer in _PEERS.get(name, ()) if peers}
-    trials = compare(case, {**tools.OURS, **others}, runs)
+    others = {peer: contenders.PEERS[peer] for peer in _PEERS.get(name, ()) if peers}
+    trials = compare(case, {**contenders.OURS, **others}, runs)
     ratios = {}
     for tool, results in trials.items():
         pairs = list(zip(results, trials["floor"]))
@@ -77,7 +77,7 @@ def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
 
 def _print_isolation(runs: int) -> None:
     for provider, case in {**_hosts(), "apt": _with_stand_ins([])}.items():
-        clean, broken = isolation.measure(case, min(runs, 3))
+        clean, broken = broken_states.measure(case, min(runs, 3))
         print(f"{hosts.MANY} states, {provider}: {clean:.1f} s clean, {broken:.1f} s", flush=True)
 
 
@@ -90,7 +90,7 @@ def _print_phases(cases: dict[str, Case], runs: int) -> None:
 
 def _print_memory(cases: dict[str, Case], runs: int) -> None:
     for name, case in cases.items():
-        for tool, invoke in tools.OURS.items():
+        for tool, invoke in contenders.OURS.items():
             peak = median(trial(case, invoke, "memory").cold for _ in range(min(runs, 5)))
             print(f"peak memory, {name}, {tool}: {peak:.0f} MB", flush=True)
 
@@ -104,7 +104,7 @@ def _print_scale(runs: int) -> None:
 def main() -> None:
     cases = _cases()
     everything = [*cases, "isolation", "phases", "memory", "scale", "growth"]
-    parser = argparse.ArgumentParser(prog="python -m containers.benchmark", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     parser.add_argument("--runs", type=int, default=7, help="of pkgbatch and of the floor")
     parser.add_argument("--no-peers", dest="peers", action="store_false")

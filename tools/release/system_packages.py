@@ -9,10 +9,10 @@ from pathlib import Path
 import shtab
 from argparse_manpage.manpage import Manpage
 
-from containers.packaging.libraries import Files
 from containers.podman import call
 from pkgbatch import __version__
 from pkgbatch.cli.arguments import build_parser
+from tools.release.libraries import Files
 
 LIBRARY = "/usr/lib/pkgbatch"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from containers.benchmark.tools import OURS, Invocation, States, Tool
 from containers.managers import manager_for
 from containers.podman import Container
+from tools.benchmark.contenders import OURS, Invocation, States, Tool
 
 ORDER_BROKEN = "/tmp/order-broken"
 SLOW_PEER_SECONDS = 10
@@ -36,7 +36,8 @@ class Trial(NamedTuple):
 
 @contextmanager
 def prepared(case: Case, invocation: Invocation) -> Iterator[Container]:
-    with closing(Container(case.image(), mounts=case.mounts())) as container:
+    mounts = {"/benchmark": Path(__file__).parent, **case.mounts()}
+    with closing(Container(case.image(), mounts=mounts)) as container:
         for path, text in invocation.files.items():
             container.write(path, text)
         container.sh(case.set_up)
@@ -45,7 +46,7 @@ def prepared(case: Case, invocation: Invocation) -> Iterator[Container]:
 
 def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
     manager, invocation = manager_for(case.provider), tool(case.states, case.provider)
-    stopwatch = "/opt/pkgbatch/bin/python -I /harness/benchmark/stopwatch.py"
+    stopwatch = "/opt/pkgbatch/bin/python -I /benchmark/stopwatch.py"
     timed = f"{stopwatch} {measure} {shlex.quote(invocation.command)}"
     with prepared(case, invocation) as container:
         before = manager.transactions(container)

@@ -2,7 +2,7 @@
 
 import sys
 
-import bundle
+import unpacker
 
 _DIGEST = "@DIGEST@"
 
@@ -10,8 +10,8 @@ _DIGEST = "@DIGEST@"
 def _start() -> int:
     python = "{}.{}".format(*sys.version_info)
     try:
-        folder = bundle.unpacked(_DIGEST, python) or bundle.unpack(sys.path[0], _DIGEST, python)
-    except bundle.BundleError as error:
+        folder = unpacker.unpacked(_DIGEST, python) or unpacker.unpack(sys.path[0], _DIGEST, python)
+    except unpacker.BundleError as error:
         print(f"error: {error}", file=sys.stderr)
         return 3
     sys.path[0] = folder

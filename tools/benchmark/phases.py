@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from statistics import median
 
-from containers.benchmark import tools
-from containers.benchmark.trials import Case, prepared
+from tools.benchmark import contenders
+from tools.benchmark.trials import Case, prepared
 
 # A phase has the time up to the end of each of its calls, so nothing falls between two.
 PHASES = {
@@ -32,8 +32,8 @@ def measure(case: Case, runs: int) -> list[float]:
 
 
 def _trace(case: Case) -> dict[str, float]:
-    invocation = tools.pkgbatch(case.states, case.provider)
-    tracer = "/opt/pkgbatch/bin/python -I /harness/benchmark/tracer.py /tmp/calls"
+    invocation = contenders.pkgbatch(case.states, case.provider)
+    tracer = "/opt/pkgbatch/bin/python -I /benchmark/tracer.py /tmp/calls"
     script = f"""
         sync; date +%s.%N
         {invocation.command.replace("pkgbatch", tracer, 1)} >/dev/null

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from containers.images import CACHE, digest, exclusively
 from containers.podman import call
-from pkgbatch.integrations.ansible.plugins.module_utils import bundle
+from tools.release import unpacker
 
 Files = Mapping[str, bytes]
 
@@ -23,11 +23,11 @@ def parts(wheel: Path) -> dict[str, Files]:
     """A compiled file has its Python and machine in its name, so all fit in one tree."""
     own = {name: data for name, data in _read([wheel]).items() if name.startswith("pkgbatch")}
     found: dict[str, Files] = {}
-    for python, machine in product(bundle.PYTHONS, bundle.MACHINES):
+    for python, machine in product(unpacker.PYTHONS, unpacker.MACHINES):
         files = _read(sorted(_download(python, machine).glob("*.whl")))
         compiled = {name: files.pop(name) for name in list(files) if name.endswith(".so")}
-        found.setdefault(bundle.COMMON, {**files, **own, "__main__.py": _MAIN})
-        found[bundle.compiled_part(python, machine)] = compiled
+        found.setdefault(unpacker.COMMON, {**files, **own, "__main__.py": _MAIN})
+        found[unpacker.compiled_part(python, machine)] = compiled
     return found
 
 

@@ -13,10 +13,9 @@ from functools import cache
 from pathlib import Path
 
 from containers import images
-from containers.packaging import libraries, system_packages
-from containers.packaging.libraries import Files
 from containers.podman import call
-from pkgbatch.integrations.ansible.plugins.module_utils import bundle
+from tools.release import libraries, system_packages, unpacker
+from tools.release.libraries import Files
 
 _HERE = Path(__file__).parent
 _COLLECTION = images.ROOT / "pkgbatch" / "integrations" / "ansible"
@@ -42,7 +41,7 @@ def build() -> Path:
 def _build(wheel: Path, folder: Path) -> None:
     shutil.copy(wheel, folder)
     parts = libraries.parts(wheel)
-    licences = libraries.licences(parts[bundle.COMMON])
+    licences = libraries.licences(parts[unpacker.COMMON])
     tree = {name: data for part in parts.values() for name, data in part.items()}
     with ThreadPoolExecutor() as pool:
         packages = pool.submit(
@@ -56,7 +55,7 @@ def _build(wheel: Path, folder: Path) -> None:
 def _launcher(program: str) -> bytes:
     text = (_HERE / "launcher.sh").read_text()
     return (
-        text.replace("@PYTHONS@", " ".join(bundle.PYTHONS)).replace("@PROGRAM@", program).encode()
+        text.replace("@PYTHONS@", " ".join(unpacker.PYTHONS)).replace("@PROGRAM@", program).encode()
     )
 
 
@@ -77,7 +76,7 @@ def _single_file(parts: Files, licences: bytes, folder: Path) -> None:
     members = {
         **parts,
         "__main__.py": (_HERE / "start.py").read_bytes().replace(b"@DIGEST@", digest),
-        "bundle.py": Path(bundle.__file__).read_bytes(),
+        "unpacker.py": Path(unpacker.__file__).read_bytes(),
         "digest": digest,
         "LICENSES": licences,
     }

@@ -1,1 +1,0 @@
-"""The benchmark: `python -m containers.benchmark`. docs/performance.md has the method."""

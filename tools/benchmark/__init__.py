@@ -1,0 +1,1 @@
+"""The benchmark: `python -m tools.benchmark`. docs/performance.md has the method."""
