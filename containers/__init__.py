@@ -1,1 +1,1 @@
-"""Real package managers in throwaway containers, for the tests and the benchmark."""
+"""This package runs real package managers in throwaway containers, for tests and benchmarks."""

@@ -1,4 +1,4 @@
-"""Runs inside a container: one JSON request a line. Far quicker than a `podman exec` for each."""
+"""Serves one JSON request a line inside a container, which is far quicker than `podman exec`."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 
 
 def run(script: str, stdin: str, timeout: int) -> object:
-    # Files, not pipes: a command may leave a process behind that holds them.
+    # The output goes to files, since a process that is left behind would keep a pipe open.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         command = ["timeout", "--signal=KILL", str(timeout), "sh", "-c", script]
         code = subprocess.run(command, input=stdin.encode(), stdout=out, stderr=err).returncode

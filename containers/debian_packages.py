@@ -1,4 +1,4 @@
-"""Real Debian packages, and an image that has their archives at hand."""
+"""Lists real Debian packages for tests, and builds an image that has their archives."""
 
 from __future__ import annotations
 
@@ -36,9 +36,9 @@ CHECK = (
 
 
 def roles(packages: Sequence[str], check: str) -> list[dict[str, Any]]:
-    """Each role is three packages, a step that requires them, and two that require the step.
+    """Returns roles of three packages, a step that requires them, and two that require the step.
 
-    `check` is the step's command, with {present} and {absent} for the names.
+    `check` is the step's command, with {present} and {absent} in place of the names.
     """
     states: list[dict[str, Any]] = []
     for start in range(0, len(packages), 5):

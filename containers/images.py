@@ -44,7 +44,7 @@ def digest(*parts: object) -> str:
 
 @contextmanager
 def exclusively(name: str) -> Iterator[None]:
-    """Test processes run side by side, and only one may build a thing."""
+    """Holds a lock by this name, so that only one of the test processes builds each thing."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{digest(name)}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -64,7 +64,7 @@ def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
 
 
 def host_certificates() -> dict[str, Path]:
-    """pip inside a container must trust what pip outside does."""
+    """Returns the mount that makes pip in a container trust what pip outside trusts."""
     path = os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
     return {"/run/ca.pem": Path(path)} if path else {}
 
@@ -104,7 +104,7 @@ def from_containerfile(name: str, recipe: str, arguments: Mapping[str, str]) -> 
 
 @cache
 def system(name: str) -> str:
-    """A Debian suite, one of `RECIPES`, or any image with a Python environment in /opt/pkgbatch."""
+    """Returns the image for a Debian suite or a recipe. Any other name is itself an image."""
     if name in DEBIAN:
         return from_containerfile(name, "debian", {"BASE": bootstrap(name), "DNF": DEBIAN[name]})
     if name in RECIPES:
@@ -114,7 +114,7 @@ def system(name: str) -> str:
 
 @cache
 def bare(suite: str, *packages: str) -> str:
-    """Debian with these packages and no more: no pip, and nothing of the harness."""
+    """Returns Debian with only these packages added: it has no pip and nothing of the harness."""
     arguments = {"BASE": bootstrap(suite), "PACKAGES": " ".join(packages)}
     return from_containerfile(f"bare-{suite}", "bare", arguments)
 
@@ -126,7 +126,7 @@ def engines() -> str:
 
 @cache
 def engines_beside_dnf5() -> str:
-    """Salt 3008 and Ansible on Debian unstable, whose Python is too new for Salt 3006."""
+    """Returns Debian unstable with Salt 3008 and Ansible. Its Python is too new for Salt 3006."""
     script = """
         apt-get update
         apt-get install -y --no-install-recommends gcc libc6-dev python3-dev
@@ -149,7 +149,7 @@ def derive(
     mounts: Mapping[str, Path] | None = None,
     network: str = "none",
 ) -> str:
-    """The image that results from a script. The name of a mounted folder must tell its contents."""
+    """Returns the image that a script makes. A mounted folder's name must identify its contents."""
 
     def build(image: str) -> None:
         trusted = host_certificates() if network == "host" else {}
@@ -175,7 +175,7 @@ def with_systemd(name: str, base: str) -> str:
 
 @cache
 def wheel() -> Path:
-    """Of the source as it is now."""
+    """Returns the wheel of the source as it is now."""
     files = [ROOT / "pyproject.toml", *sorted((ROOT / "pkgbatch").rglob("*"))]
     source = [
         (str(f.relative_to(ROOT)), f.read_bytes())
@@ -198,7 +198,7 @@ def wheel() -> Path:
 
 
 def with_pkgbatch(name: str, base: str) -> str:
-    """The wheel goes into each environment that has its dependencies."""
+    """Returns the image with the wheel installed in each of its Python environments."""
     script = """
         for environment in /opt/pkgbatch /opt/salt* /opt/ansible; do
             [ -d $environment ] || continue

@@ -1,4 +1,4 @@
-"""Each package manager as seen through its own commands and files, never through pkgbatch."""
+"""Observes each package manager through its own commands and files, never through pkgbatch."""
 
 from __future__ import annotations
 
@@ -21,39 +21,39 @@ for path in glob.glob({path!r}):
 class Manager(ABC):
     family: str
     foreign: str
-    """What the key of a package of the other architecture ends in."""
+    """The key of a package of the other architecture ends in this suffix."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     @abstractmethod
     def isolate(self) -> str:
-        """A script that forgets the distribution's repositories, and how the image was built."""
+        """Returns a script that removes the distribution's repositories and the build's logs."""
 
     @abstractmethod
     def add_repository(
         self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
     ) -> str:
-        """A script."""
+        """Returns a script that adds a repository of fixtures."""
 
     @abstractmethod
     def command(self, verb: str, *arguments: str) -> str:
-        """The native install, remove, autoremove, refresh, hold or forget (all metadata)."""
+        """Returns the command to install, remove, autoremove, refresh, hold or forget metadata."""
 
     @abstractmethod
     def installed(self, container: Container) -> dict[str, str]:
-        """The versions of every package that is fully installed."""
+        """Returns the versions of every package that is fully installed."""
 
     @abstractmethod
     def held(self, container: Container) -> set[str]: ...
 
     @abstractmethod
     def automatic(self, container: Container) -> set[str]:
-        """The installed packages that are marked as mere dependencies."""
+        """Returns the installed packages that are marked as mere dependencies."""
 
     @abstractmethod
     def transactions(self, container: Container) -> int:
-        """In the native history, those that moved a package."""
+        """Counts the transactions in the native history that changed a package."""
 
 
 class Apt(Manager):
@@ -142,7 +142,7 @@ class Rpm(Manager):
         if self.name == "dnf5":
             text = container.run("cat /usr/lib/sysimage/libdnf5/packages.toml").out
             marked = re.findall(r'"(.+?)" *= *\{ *reason *= *"(?:Weak )?Dependency"', text)
-        elif self.name == "yum":  # a folder for each package, called HASH-NAME-VERSION-RELEASE-ARCH
+        elif self.name == "yum":  # A package's folder is called HASH-NAME-VERSION-RELEASE-ARCH.
             text = container.run("grep -lx dep /var/lib/yum/yumdb/*/*/reason").out
             marked = re.findall(r"/\w+-([^/]+)-[^-/]+-[^-/]+-[^-/]+/reason", text)
         else:

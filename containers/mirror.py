@@ -21,7 +21,7 @@ class Handler(SimpleHTTPRequestHandler):
     busy_until: float = 0
     dropped = 0
     line = threading.Lock()
-    """One for all connections, so that parallel downloads share the bandwidth."""
+    """All connections use this one lock, so that parallel downloads share the bandwidth."""
 
     def setup(self) -> None:
         super().setup()
@@ -29,7 +29,7 @@ class Handler(SimpleHTTPRequestHandler):
 
     def finish(self) -> None:
         super().finish()
-        if self.settings.tls:  # OpenSSL 3 takes a close without notice for an attack
+        if self.settings.tls:  # OpenSSL 3 treats a close without notice as an attack.
             with suppress(OSError):
                 self.connection.unwrap()
 
@@ -81,7 +81,7 @@ def main() -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(settings.tls)
         server.socket = context.wrap_socket(server.socket, server_side=True)
-    if not os.fork():  # the caller goes on once the port is open
+    if not os.fork():  # The parent exits, so the caller goes on once the port is open.
         os.dup2(2, 1)
         server.serve_forever()
     print(server.server_port)

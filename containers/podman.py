@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tools.programs import call as call
+
 HERE = Path(__file__).parent
 # crun and podman's default limits both fail in some sandboxes; these work everywhere.
 PODMAN = ["podman", *(["--runtime", "runc"] if shutil.which("runc") else [])]
@@ -23,17 +25,8 @@ class Done(NamedTuple):
     err: str
 
 
-def call(*command: str | Path, cwd: Path | None = None) -> str:
-    """Run a tool of the host; its output is shown only if it fails."""
-    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
-    if done.returncode:
-        words = shlex.join(map(str, command))
-        raise RuntimeError(f"{words} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-    return done.stdout
-
-
 class Container:
-    """Has no network unless asked, and is gone when closed."""
+    """A container has no network unless it is given one, and is deleted when it is closed."""
 
     def __init__(
         self,
@@ -71,7 +64,7 @@ class Container:
         return Done(*self._ask({"script": script, "stdin": stdin, "timeout": timeout}))
 
     def evaluate(self, source: str) -> Any:
-        """Run Python in the agent's own process, and return what it assigns to `result`."""
+        """Runs Python in the agent's own process, and returns what that assigns to `result`."""
         return self._ask({"source": source})
 
     def _ask(self, request: Mapping[str, object]) -> Any:
@@ -83,7 +76,7 @@ class Container:
         return json.loads(reply)
 
     def sh(self, script: str, *, stdin: str = "", timeout: int = 180) -> str:
-        """Every command of the script must succeed."""
+        """Runs a script and returns its output. Raises unless every command succeeds."""
         done = self.run(f"set -e\n{script}", stdin=stdin, timeout=timeout)
         if done.code:
             raise RuntimeError(

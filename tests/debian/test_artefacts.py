@@ -10,8 +10,8 @@ import pytest
 from containers import images
 from containers.managers import manager_for
 from containers.podman import LIMITS, PODMAN, call
+from tests.support import artefacts
 from tests.support.host import Host, mounts, with_fixtures
-from tools.release import artefacts
 
 EXAMPLES = images.ROOT / "docs" / "examples"
 

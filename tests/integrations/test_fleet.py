@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from containers import images
+from tests.support import artefacts
 from tests.support.host import Host, with_fixtures
 from tests.support.sls import changed, installed, run
-from tools.release import artefacts
 
 NAMES = ["one", "two", "three"]
 NO_BRAVO = "Package: bravo\nPin: version *\nPin-Priority: -1\n"

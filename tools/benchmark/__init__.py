@@ -1,1 +1,1 @@
-"""The benchmark: `python -m tools.benchmark`. docs/performance.md has the method."""
+"""`python -m tools.benchmark` runs the benchmark. docs/performance.md describes the method."""

@@ -1,4 +1,4 @@
-"""A dry run of thousands of states, clean and with one in a hundred unsolvable."""
+"""Times a dry run of thousands of states, with none and with one in a hundred unsolvable."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from tools.benchmark.trials import Case, prepared
 
 
 def measure(case: Case, runs: int) -> tuple[float, float]:
-    """The median seconds of the clean plan, and of the other."""
+    """Returns the median seconds of the solvable plan and of the broken one."""
     pairs = [(_seconds(case, broken=False), _seconds(case, broken=True)) for _ in range(runs)]
     return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
 

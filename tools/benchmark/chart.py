@@ -1,4 +1,4 @@
-"""A bar chart of cold time over the floor, as SVG."""
+"""Draws an SVG bar chart of each tool's cold time over that of the native commands."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _LEFT, _WIDTH, _ROW = 190, 470, 22
 
 
 def draw(ratios: Mapping[str, Mapping[str, float]]) -> str:
-    """`ratios` is by case, and then by tool."""
+    """Returns the chart for ratios that are keyed by case, and then by tool."""
     scale = _WIDTH / max(ratio for tools in ratios.values() for ratio in tools.values())
     shapes, y = [], 8
     for case, tools in ratios.items():

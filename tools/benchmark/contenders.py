@@ -1,4 +1,4 @@
-"""The same states, as each tool's users would write them."""
+"""Writes the same states for each tool, as that tool's users would write them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _guarded(step: Mapping[str, Any]) -> str:
 
 
 def floor(states: States, provider: str) -> Invocation:
-    """The fewest native calls: all that waits for nothing, then what waits for that, and so on."""
+    """Returns the fewest native calls that respect the requisites. All tools are compared to it."""
     depths: dict[str, int] = {}
     for state in states:
         waits = (depths[other] + 1 for other in state.get("require", ()))

@@ -1,6 +1,6 @@
-"""How time and memory grow with layers and history, and how soon a plan over a limit is refused.
+"""Measures the cost of many layers, of a long history, and of refusing an oversized plan.
 
-Each figure is of a whole `pkgbatch` command, in a process of its own.
+Each figure is for a whole `pkgbatch` command, in a process of its own.
 """
 
 from __future__ import annotations
@@ -18,17 +18,17 @@ from pkgbatch import Report
 from pkgbatch.loading import limits
 
 Input = Callable[[Path], list[str]]
-"""Writes files into a folder, and returns the command that reads them."""
+"""An input writes files into a folder, and returns the command that reads them."""
 
 
 class Cost(NamedTuple):
     seconds: float
-    """Of processor time."""
+    """This is processor time."""
     megabytes: float
 
 
 def layers(count: int) -> Input:
-    """Each adds two packages and a variable to one state, and drops an older package."""
+    """Returns layers that each add two packages and a variable, and drop an older package."""
 
     def write(folder: Path) -> list[str]:
         for n in range(count - 1):
@@ -42,7 +42,7 @@ def layers(count: int) -> Input:
 
 
 def records(count: int, *flags: str) -> Input:
-    """Each is of a run that installed 300 packages, which makes about 100 kB."""
+    """Returns history records that each have 300 installed packages, or about 100 kB."""
 
     def write(folder: Path) -> list[str]:
         names = [f"package-{number}" for number in range(300)]

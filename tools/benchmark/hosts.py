@@ -1,4 +1,4 @@
-"""The images that the benchmark starts from."""
+"""Builds the images that the benchmark starts from."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ AVAILABLE_RPMS = 60_000
 
 
 def _with_peers(base: str) -> str:
-    """Their environments come from the engines image, whose compilers a server must not have."""
+    """Adds the other tools. Their environments are copied, so that no compiler comes along."""
     script = """
         DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends puppet-agent
         python3 -m venv /opt/pyinfra
@@ -39,7 +39,7 @@ def _with_peers(base: str) -> str:
 
 @cache
 def debian() -> str:
-    """With the archives of every case in apt's cache, and a second copy of them in /srv/mirror."""
+    """Returns Debian with every case's archives in apt's cache, and a copy in /srv/mirror."""
     script = f"""
         echo 'APT::Install-Recommends "false";' > /etc/apt/apt.conf.d/lean
         printf '#!/bin/sh\\nexit 101\\n' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
@@ -60,7 +60,7 @@ def debian() -> str:
 
 @cache
 def debian_with_mirror() -> str:
-    """Debian's own lists stay, so that apt's cache has its real size; the mirror comes first."""
+    """Returns Debian with a local mirror. Its own lists stay, so apt's cache has its real size."""
     script = f"""
         apt-get clean
         {MIRROR}
@@ -85,7 +85,7 @@ def debian_with_stand_ins() -> str:
 
 @cache
 def stand_in_mounts() -> dict[str, Path]:
-    """The `CHAIN` as packages, and `MANY` more as metadata alone."""
+    """Returns a repository with the `CHAIN` as packages, and `MANY` more as metadata alone."""
     built = publish([Fixture(name, only="apt", signed=False) for name in CHAIN]) / "apt" / "main"
     root = images.CACHE / f"stand-ins-{images.digest(built, MANY, BROKEN_EVERY)}"
     if not root.exists():
@@ -115,7 +115,7 @@ def rpm_mounts() -> dict[str, Path]:
 
 
 def _large(name: str) -> Fixture:
-    """Together they are about the size of `SERVER`, and compress about as well."""
+    """Returns one of `LARGE`. Together they match `SERVER` in size and in how they compress."""
     files = {f"/usr/share/{name}/{n // 100}/{n}": Compressible(40_000) for n in range(1000)}
     return Fixture(name, only="rpm", files=files)
 
@@ -135,7 +135,7 @@ def rpm(suite: str, provider: str) -> str:
 
 
 def _filler() -> Path:
-    """Metadata alone, for as many packages as Fedora has."""
+    """Returns a repository of metadata alone, with as many packages as Fedora has."""
     root = images.CACHE / f"filler-{AVAILABLE_RPMS}-{MANY}"
     repodata = root / "rpm" / "filler" / "repodata"
     if not (repodata / "repomd.xml").exists():

@@ -1,4 +1,4 @@
-"""Where the time of a cold pkgbatch run goes."""
+"""Measures where the time of a cold pkgbatch run goes."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PHASE_OF = {call: phase for phase, calls in PHASES.items() for call in calls}
 
 
 def measure(case: Case, runs: int) -> list[float]:
-    """The median seconds of each phase."""
+    """Returns the median seconds of each phase."""
     traces = [_trace(case) for _ in range(runs)]
     return [median(trace[phase] for trace in traces) for phase in PHASES]
 

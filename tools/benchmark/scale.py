@@ -1,4 +1,4 @@
-"""How loading and planning grow with the size of a plan."""
+"""Measures how the cost of loading and planning grows with the size of a plan."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pkgbatch.cli.main import main
 
 
 def _write(path: Path, size: int) -> Path:
-    """Five requisites a state, on any earlier ones; a quarter of the states are steps."""
+    """Writes a plan in which each state requires five earlier ones, and a quarter are steps."""
     chance = Random(size)
     states = [
         {
@@ -52,10 +52,10 @@ WAYS: dict[str, Way] = {"as a library": _library, "as `pkgbatch plan`": _command
 
 
 def measure(way: Way, runs: int) -> dict[int, tuple[float, float]]:
-    """Seconds and megabytes, by the number of states."""
+    """Maps each number of states to the seconds and megabytes that it takes."""
     with tempfile.TemporaryDirectory() as folder:
         paths = {size: _write(Path(folder, f"{size}.json"), size) for size in (1000, 10_000)}
-        way(paths[1000])  # imports, and builds the models
+        way(paths[1000])  # The first call pays for the imports and for building the models.
         seconds: dict[int, list[float]] = {size: [] for size in paths}
         for _ in range(runs):
             for size, path in paths.items():

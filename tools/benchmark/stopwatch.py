@@ -14,7 +14,7 @@ def processes() -> set[str]:
 
 
 def megabytes(pids: set[str]) -> float:
-    """Proportional set size, so that a page shared after a fork counts once."""
+    """Returns the proportional set size, in which a page that a fork shares counts once."""
     total = 0
     for pid in pids:
         with contextlib.suppress(OSError):
@@ -25,11 +25,11 @@ def megabytes(pids: set[str]) -> float:
 
 def main(measure: str, script: str) -> None:
     others, peak = processes(), 0.0
-    os.sync()  # or the first fsync pays for the container's set-up
+    os.sync()  # Otherwise the first fsync pays for the container's set-up.
     started = time.perf_counter()
     process = subprocess.Popen(["sh", "-ec", script], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     while measure == "memory" and process.poll() is None:
-        # Listed before the pause: between vfork and exec, a child reports its parent's memory too.
+        # We list before the pause: between vfork and exec, a child reports its parent's memory.
         pids = processes() - others
         time.sleep(0.005)
         peak = max(peak, megabytes(pids))

@@ -65,8 +65,8 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
 
 
 def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[Trial]]:
-    """The first tool is the floor. Every other run goes in reverse, so that drift favours none."""
-    with prepared(case, Invocation("")) as container:  # to warm the page cache
+    """Runs the tools in turn, floor first. Every other round is reversed, to cancel drift."""
+    with prepared(case, Invocation("")) as container:  # This warms the page cache.
         container.run("tar -c /usr /opt/pkgbatch /var /srv /fixtures | cat > /dev/null")
     trials: dict[str, list[Trial]] = {name: [] for name in tools}
     for run in range(runs):

@@ -1,4 +1,4 @@
-"""The wheel, the single file, the .deb, the .rpm and the Ansible collection."""
+"""Builds the wheel, the single file, the .deb, the .rpm and the Ansible collection."""
 
 from __future__ import annotations
 
@@ -9,58 +9,41 @@ import sys
 import tempfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
-from containers import images
-from containers.podman import call
-from tools.release import libraries, system_packages, unpacker
-from tools.release.libraries import Files
+from tools.programs import call
+from tools.release import bundled, system_packages, unpacker
+from tools.release.bundled import Files
 
 _HERE = Path(__file__).parent
-_COLLECTION = images.ROOT / "pkgbatch" / "integrations" / "ansible"
+_ROOT = _HERE.parents[1]
+_COLLECTION = _ROOT / "pkgbatch" / "integrations" / "ansible"
 
 
-@cache
-def build() -> Path:
-    """A folder with all of them, for the source as it is now."""
-    wheel = images.wheel()
-    recipes = [path.read_bytes() for path in sorted(_HERE.iterdir()) if path.is_file()]
-    folder = images.CACHE / f"dist-{images.digest(wheel.parent.name, recipes)}"
-    with images.exclusively("dist"):
-        if not folder.exists():
-            for outdated in images.CACHE.glob("dist-*"):
-                shutil.rmtree(outdated)
-            draft = folder.with_suffix(".draft")
-            draft.mkdir()
-            _build(wheel, draft)
-            draft.rename(folder)
-    return folder
-
-
-def _build(wheel: Path, folder: Path) -> None:
-    shutil.copy(wheel, folder)
-    parts = libraries.parts(wheel)
-    licences = libraries.licences(parts[unpacker.COMMON])
+def build(folder: Path, downloads: Path) -> None:
+    """Fills an empty folder with a release. The bundled libraries are kept in `downloads`."""
+    hatchling = [sys.executable, "-m", "hatchling"]
+    call(*hatchling, "build", "--target=wheel", f"--directory={folder}", cwd=_ROOT)
+    parts = bundled.parts(next(folder.glob("*.whl")), downloads)
+    licences = bundled.licences(parts[unpacker.COMMON])
+    # A compiled file has its Python and its machine in its name, so all parts fit in one tree.
     tree = {name: data for part in parts.values() for name, data in part.items()}
+    launcher = _launcher(system_packages.LIBRARY)
     with ThreadPoolExecutor() as pool:
-        packages = pool.submit(
-            system_packages.build, tree, _launcher(system_packages.LIBRARY), licences, folder
-        )
-        _single_file(dict(zip(parts, pool.map(_zipped, parts.values()))), licences, folder)
-        _collection(folder)
+        packages = pool.submit(system_packages.build, tree, launcher, licences, folder)
+        _build_single_file(dict(zip(parts, pool.map(_zip, parts.values()))), licences, folder)
+        _build_collection(folder)
         packages.result()
 
 
 def _launcher(program: str) -> bytes:
-    text = (_HERE / "launcher.sh").read_text()
-    return (
-        text.replace("@PYTHONS@", " ".join(unpacker.PYTHONS)).replace("@PROGRAM@", program).encode()
-    )
+    """Returns a shell script that finds a suitable Python and runs the program with it."""
+    script = (_HERE / "launcher.sh").read_text().replace("@PYTHONS@", " ".join(unpacker.PYTHONS))
+    return script.replace("@PROGRAM@", program).encode()
 
 
-def _zipped(files: Files, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
-    """Without dates, so that the same source gives the same bytes."""
+def _zip(files: Files, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
+    """Returns a zip without dates, so that the same files always give the same bytes."""
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
         for name in sorted(files):
@@ -70,21 +53,22 @@ def _zipped(files: Files, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
     return stream.getvalue()
 
 
-def _single_file(parts: Files, licences: bytes, folder: Path) -> None:
-    """A shell script and then a zip, which Python finds from the end of the file."""
+def _build_single_file(parts: Files, licences: bytes, folder: Path) -> None:
+    """Writes the launcher and then a zip. Python can run the result, as it reads from the end."""
     digest = hashlib.sha256(b"".join(parts.values())).hexdigest()[:16].encode()
     members = {
         **parts,
         "__main__.py": (_HERE / "start.py").read_bytes().replace(b"@DIGEST@", digest),
-        "unpacker.py": Path(unpacker.__file__).read_bytes(),
+        "unpacker.py": (_HERE / "unpacker.py").read_bytes(),
         "digest": digest,
         "LICENSES": licences,
     }
-    (folder / "pkgbatch").write_bytes(_launcher('"$0"') + _zipped(members, zipfile.ZIP_STORED))
+    (folder / "pkgbatch").write_bytes(_launcher('"$0"') + _zip(members, zipfile.ZIP_STORED))
     (folder / "pkgbatch").chmod(0o755)
 
 
-def _collection(folder: Path) -> None:
+def _build_collection(folder: Path) -> None:
+    """Builds the Ansible collection, with the single file in it for sending to targets."""
     with tempfile.TemporaryDirectory() as scratch:
         source = shutil.copytree(_COLLECTION, Path(scratch, "collection"))
         (source / "files").mkdir()

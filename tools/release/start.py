@@ -1,4 +1,4 @@
-"""The `__main__` of the single file. It runs the unpacked copy, and makes that if need be."""
+"""This is the `__main__` of the single file. It unpacks pkgbatch if need be, and runs it."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The .deb and the .rpm. Each serves every architecture."""
+"""Builds the .deb and the .rpm. Each of them serves every architecture."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from pathlib import Path
 import shtab
 from argparse_manpage.manpage import Manpage
 
-from containers.podman import call
 from pkgbatch import __version__
 from pkgbatch.cli.arguments import build_parser
-from tools.release.libraries import Files
+from tools.programs import call
+from tools.release.bundled import Files
 
 LIBRARY = "/usr/lib/pkgbatch"
 
 _SUMMARY = "run package states in the fewest native transactions"
 _DESCRIPTION = "Batches the package states of a plan, and gives each its own result."
 _COMPILE = f"/usr/bin/python3 -I -m compileall -qq {LIBRARY} >/dev/null 2>&1 || true"
-_FORGET = f"find {LIBRARY} -name __pycache__ -prune -exec rm -rf {{}} +"
+_DELETE_BYTECODE = f"find {LIBRARY} -name __pycache__ -prune -exec rm -rf {{}} +"
 _CONTROL = f"""\
 Package: pkgbatch
 Version: {__version__}
@@ -53,8 +53,9 @@ cp -a %{{tree}}/usr %{{buildroot}}
 %posttrans
 {_COMPILE}
 %preun
-{_FORGET}
+{_DELETE_BYTECODE}
 %files
+%defattr(-, root, root)
 /usr/bin/pkgbatch
 {LIBRARY}
 /usr/share/*/*/*pkgbatch*
@@ -63,6 +64,7 @@ cp -a %{{tree}}/usr %{{buildroot}}
 
 
 def build(library: Files, launcher: bytes, licences: bytes, folder: Path) -> None:
+    """Writes both packages into the folder, with the manual page and the completions."""
     parser = build_parser()
     manual = Manpage(parser, _data={"project_name": "pkgbatch", "description": _SUMMARY})
     zsh = shtab.complete(parser, "zsh").encode()
@@ -79,7 +81,7 @@ def build(library: Files, launcher: bytes, licences: bytes, folder: Path) -> Non
             "usr/share/zsh/vendor-completions/_pkgbatch": zsh,
             "DEBIAN/control": _CONTROL.format(kibibytes=kibibytes).encode(),
             "DEBIAN/postinst": f"#!/bin/sh\n{_COMPILE}\n".encode(),
-            "DEBIAN/prerm": f"#!/bin/sh\n{_FORGET}\n".encode(),
+            "DEBIAN/prerm": f"#!/bin/sh\n{_DELETE_BYTECODE}\n".encode(),
         }
         tree = _write(Path(scratch, "deb"), {**common, **deb})
         call("dpkg-deb", "--root-owner-group", "-Zgzip", "-z6", "--build", tree, folder)
@@ -97,16 +99,19 @@ def build(library: Files, launcher: bytes, licences: bytes, folder: Path) -> Non
 
 
 def _bash_completion() -> bytes:
-    """Where shtab knows no word, bash offers file names."""
+    """Returns the completion script. It offers file names wherever shtab has no words."""
     script = shtab.complete(build_parser(), "bash")
     return str(script).replace("\ncomplete ", "\ncomplete -o default ").encode()
 
 
 def _write(root: Path, files: Files) -> Path:
+    """Writes the files under `root`, with modes that do not depend on the umask."""
     for name, data in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(data)
     for path in (root, *root.rglob("*")):
-        runs = path.is_dir() or (path.parent.name in ("bin", "DEBIAN") and path.name != "control")
-        path.chmod(0o755 if runs else 0o644)
+        executable = path.is_dir() or (
+            path.parent.name in ("bin", "DEBIAN") and path.name != "control"
+        )
+        path.chmod(0o755 if executable else 0o644)
     return root

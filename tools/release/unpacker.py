@@ -1,6 +1,8 @@
-"""The single file: a zip of parts, of which a host unpacks two, once.
+"""Unpacks the single file into a cache that no other user can change.
 
-The Ansible module uses this on Python 3.6, and the single file starts through it.
+The single file is a zip of parts. A host needs two of them: the common part, and the compiled
+modules for its Python and machine. The single file's `__main__` imports this module. So does the
+Ansible module, through a link in the collection, and therefore it must run on Python 3.6.
 """
 
 import os
@@ -11,11 +13,11 @@ from typing import Iterator, List, Optional
 PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10", "3.9")
 MACHINES = ("x86_64", "aarch64")
 COMMON = "common.zip"
-_KEPT = 3
+_COPIES_KEPT = 3
 
 
 class BundleError(Exception):
-    pass
+    """The single file cannot run on this host. The message says why."""
 
 
 def compiled_part(python: str, machine: str) -> str:
@@ -32,13 +34,14 @@ def parts_for(python: str) -> List[str]:
 
 
 def unpacked(digest: str, python: str) -> Optional[str]:
-    """The folder to run, if an earlier run has unpacked it."""
+    """Returns the folder of an earlier unpacking, if it is safe to run from."""
     folders = (os.path.join(cache, f"{digest}-{python}") for cache in _caches())
     return next((folder for folder in folders if _is_private(folder) and _may_run(folder)), None)
 
 
 def unpack(bundle: str, digest: str, python: str) -> str:
-    import shutil  # these are slow to import, and most runs unpack nothing
+    """Unpacks into the first safe cache, deletes the oldest copies, and returns the folder."""
+    import shutil  # These are slow to import, and most runs unpack nothing.
     import tempfile
 
     causes = []
@@ -54,11 +57,11 @@ def unpack(bundle: str, digest: str, python: str) -> str:
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
             by_age = sorted(os.scandir(cache), key=lambda entry: entry.stat().st_mtime)
-            for old in by_age[:-_KEPT]:
+            for old in by_age[:-_COPIES_KEPT]:
                 shutil.rmtree(old.path, ignore_errors=True)
         except OSError as error:
             causes.append(f"{cache}: {error.strerror}")
-        folder = unpacked(digest, python)  # by this run, or by one that was quicker
+        folder = unpacked(digest, python)  # Another run may have been quicker than this one.
         if folder:
             return folder
     raise BundleError(f"pkgbatch has no safe place to unpack itself ({'; '.join(causes)})")
@@ -74,11 +77,11 @@ def _extract(bundle: str, parts: List[str], folder: str) -> None:
                 zipfile.ZipFile(io.BytesIO(outer.read(part))).extractall(folder)
     except zipfile.BadZipFile as error:
         raise BundleError(f"{bundle} is damaged: {error}") from None
-    os.sync()  # or a power cut could leave empty files under a name that says they are whole
+    os.sync()  # Otherwise a power cut could leave empty files in a folder that looks complete.
 
 
 def _caches() -> Iterator[str]:
-    """No variable has a say: sudo may pass on another user's."""
+    """Yields the possible caches. It reads no variable, as sudo may pass on another user's."""
     user = os.geteuid()
     if user == 0:
         yield "/var/cache/pkgbatch/bundles"
@@ -90,7 +93,7 @@ def _caches() -> Iterator[str]:
 
 
 def _may_run(folder: str) -> bool:
-    """Python cannot load a compiled module from a file system that is mounted noexec."""
+    """Returns False for a noexec mount, from which Python cannot load a compiled module."""
     return not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
@@ -105,7 +108,7 @@ def _make_private(folder: str) -> None:
 
 
 def _is_private(folder: str, sticky_will_do: bool = False) -> bool:
-    """Whether no other user but root can change it, or put another in its place."""
+    """Returns whether only this user and root can change the folder or replace it."""
     try:
         status = os.lstat(folder)
     except OSError:
