@@ -1,4 +1,4 @@
-"""What the host's distribution says of itself. `platform` can read this only from Python 3.10."""
+"""Reads /etc/os-release. The standard library can do so only from Python 3.10."""
 
 import os
 import re
@@ -7,7 +7,7 @@ PATH = "/etc/os-release"
 
 
 def read(path: str = PATH) -> dict[str, str]:
-    """Empty if the host has no such file."""
+    """Returns the file's variables, or none if the host has no such file."""
     for found in filter(os.path.exists, (path, "/usr/lib/os-release")):
         with open(found, errors="replace") as stream:
             return dict(re.findall(r"""^(\w+)=["']?([^"'\n]*)""", stream.read(), re.MULTILINE))

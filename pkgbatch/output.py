@@ -1,4 +1,4 @@
-"""A file that the user names for a command's result."""
+"""Writes a command's result to a file that the user names, without destroying an input."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ from pkgbatch.text import quote
 
 __all__ = ["OutputFile", "write_own_file"]
 
-_MANAGERS_OWN = re.compile(
+_MANAGER_FILES = re.compile(
     r"/etc/(apt|dpkg|dnf|rpm|yum|yum\.repos\.d)/|/etc/yum\.conf$|/usr/lib/sysimage/"
     r"|/var/lib/(apt|dpkg|dnf|rpm|yum)/|/var/cache/debconf/"
 )
 
 
 class OutputFile:
-    """Checked before the work begins, and unchanged until `write`. Raises `PlanError`.
+    """The path is checked at once, before any work, but the file changes only in `write`.
 
-    It may not be one of the `inputs` or a record of the history, by any name. A new file that is
-    `private` has mode 0600, and any other 0644.
+    It must not be one of the `inputs` or a record of the history, under any name. A new file gets
+    mode 0600 if it is `private`, and otherwise 0644. Every failure raises `PlanError`.
     """
 
     def __init__(self, path: str, inputs: Iterable[str] = (), *, private: bool = False) -> None:
@@ -34,9 +34,9 @@ class OutputFile:
         self._mode = files.PRIVATE if private else files.PUBLIC
         with self.writing():
             self.is_stream = files.is_stream(path)
-            """Whether it is a device, a pipe or redirected output, and so has no old contents."""
-            self._expect_other_than(chain(inputs, _history()))
-            self._expect_writable()
+            """A stream is a device, a pipe or redirected output, and so has no old contents."""
+            self._require_other_than(chain(inputs, _history()))
+            self._require_writable()
 
     def write(self, text: str) -> None:
         with self.writing():
@@ -55,17 +55,17 @@ class OutputFile:
     def is_standard_output(self) -> bool:
         return self.is_stream and _same_file(self.path, "/dev/stdout")
 
-    def _expect_other_than(self, inputs: Iterable[str]) -> None:
+    def _require_other_than(self, inputs: Iterable[str]) -> None:
         if os.path.exists(self.path) and not os.path.isfile(self.path):
-            return  # a terminal may well be both read and written
-        if os.path.exists(self.path) and _MANAGERS_OWN.match(os.path.realpath(self.path)):
+            return  # A terminal may well be both read and written.
+        if os.path.exists(self.path) and _MANAGER_FILES.match(os.path.realpath(self.path)):
             raise OSError(errno.EINVAL, "it belongs to the package manager")
         for other in inputs:
             if _same_file(self.path, other):
                 raise OSError(errno.EINVAL, f"this run reads it, as {quote(other, 300)}")
 
-    def _expect_writable(self) -> None:
-        if self.is_stream:  # a pipe that is opened now would see its end
+    def _require_writable(self) -> None:
+        if self.is_stream:  # Opening and closing a pipe would end its reader's input.
             return
         if os.path.exists(self.path) or self.path.endswith("/"):
             os.close(os.open(self.path, os.O_WRONLY))
@@ -81,11 +81,11 @@ def write_own_file(path: str, text: str) -> None:
 
 
 def _history() -> Iterator[str]:
-    with suppress(StartError):  # whoever cannot read it cannot write to it either
+    with suppress(StartError):  # Whoever cannot read the history cannot overwrite it either.
         yield from (str(run_files.path_of(number)) for number in run_files.numbers())
 
 
 def _same_file(one: str, other: str) -> bool:
     with suppress(OSError):
         return os.path.samefile(one, other)
-    return os.path.realpath(one) == os.path.realpath(other)  # a step may be about to make it
+    return os.path.realpath(one) == os.path.realpath(other)  # A step may be about to create it.

@@ -1,4 +1,4 @@
-"""Making other people's text safe to store and to show."""
+"""Makes other people's text safe to store and to show, and helps to word messages."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ _QUERY = re.compile(r"(://[^\s?]{1,2048}\?)[^\s'\")\]]+")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that the text cannot drive a terminal."""
+    """Spells out control characters, so that the text cannot drive a terminal."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    """As `printable`, and the text cannot forge a line of output either."""
+    """Spells out newlines and tabs too, so that the text cannot forge a line of output."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def scrub(text: str) -> str:
-    """Prepare a tool's output for a report: printable, and without credentials in URLs."""
+    """Prepares a tool's output for a report: printable, and without credentials in URLs."""
     if "://" in text:
         text = _QUERY.sub(r"\1***", _USERINFO.sub("***@", text))
     return printable(text.replace("\r\n", "\n"))
@@ -48,7 +48,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A "did you mean" clause, or nothing."""
+    """Returns a "did you mean" clause for a misspelt word, or "" if no known word is close."""
     import difflib
 
     near = difflib.get_close_matches(word[:100], list(known), n=1)

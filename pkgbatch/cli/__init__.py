@@ -1,1 +1,1 @@
-"""The `pkgbatch` command. Imports come late, since start-up is most of a converged run."""
+"""This is the `pkgbatch` command. It imports late, as start-up is most of a converged run."""

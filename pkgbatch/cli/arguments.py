@@ -1,11 +1,11 @@
-"""The command line's grammar. The manual page and the shell completions are made from it."""
+"""Defines the command line. The manual page and the shell completions are made from it."""
 
 from __future__ import annotations
 
 import argparse
-import sys
-from collections.abc import Callable
-from typing import NoReturn
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
 
 from pkgbatch import __version__
 from pkgbatch.text import printable
@@ -19,11 +19,15 @@ Parser = argparse.ArgumentParser
 
 
 class _Parser(Parser):
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {printable(message)}\nSee `{self.prog} --help`.\n")
 
 
-def _sources(parser: Parser) -> None:
+def _plan_inputs(parser: Parser) -> None:
     parser.add_argument(
         "items", nargs="*", metavar="PACKAGE", help="such as jq, jq=1.6-2 or ./acme.deb"
     )
@@ -52,16 +56,19 @@ def _sources(parser: Parser) -> None:
     )
 
 
-def _provider(parser: Parser) -> None:
+def _worker_options(parser: Parser) -> None:
     parser.add_argument(
         "--provider",
         type=_provider_name,
         metavar="NAME",
         help="apt, dnf, dnf5, yum or an installed plugin (default: the distribution's own)",
     )
+    parser.add_argument(
+        "--debug", action="store_true", help="log the conversation with the worker on stderr"
+    )
 
 
-def _refresh(parser: Parser) -> None:
+def _metadata_options(parser: Parser) -> None:
     parser.add_argument(
         "--refresh",
         choices=("auto", "always", "never"),
@@ -77,7 +84,7 @@ def _refresh(parser: Parser) -> None:
     )
 
 
-def _reporting(parser: Parser) -> None:
+def _report_options(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print only the report, as JSON")
     parser.add_argument("--report", metavar="FILE", help="also write the JSON report to this file")
     detail = parser.add_mutually_exclusive_group()
@@ -94,11 +101,11 @@ def _reporting(parser: Parser) -> None:
     )
 
 
-def _dry_run(parser: Parser) -> None:
+def _dry_run_option(parser: Parser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="predict, and change nothing")
 
 
-def _locked(parser: Parser) -> None:
+def _locked_options(parser: Parser) -> None:
     parser.add_argument("--locked", metavar="FILE", help="allow only the builds of this lock")
     parser.add_argument(
         "--allow-downgrades",
@@ -107,7 +114,7 @@ def _locked(parser: Parser) -> None:
     )
 
 
-def _install(parser: Parser) -> None:
+def _install_options(parser: Parser) -> None:
     switches = {
         "--strict": "fail on an unreadable repository, or an unknown name in a dry run",
         "--clean": "leave no downloaded archives or lists, for image builds",
@@ -120,7 +127,7 @@ def _install(parser: Parser) -> None:
         parser.add_argument(flag, action="store_true", help=meaning)
 
 
-def _plan(parser: Parser) -> None:
+def _plan_options(parser: Parser) -> None:
     shape = parser.add_mutually_exclusive_group()
     shape.add_argument("--format", choices=("text", "json", "dot", "mermaid"), default="text")
     shape.add_argument(
@@ -129,83 +136,106 @@ def _plan(parser: Parser) -> None:
     parser.add_argument("--why", metavar="PACKAGE", help="show which lines ask for a package")
 
 
-def _lock(parser: Parser) -> None:
+def _lock_options(parser: Parser) -> None:
     parser.add_argument("--output", required=True, metavar="FILE", help="the lock to write")
     parser.add_argument(
         "--upgrade", action="store_true", help="take the newest versions, whatever FILE has"
     )
 
 
-def _run(parser: Parser) -> None:
+def _run_number(parser: Parser) -> None:
     parser.add_argument("run", nargs="?", type=_run_name, metavar="RUN", help="a number, or last")
 
 
-def _history(parser: Parser) -> None:
+def _history_options(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print the records as JSON")
 
 
-def _export(parser: Parser) -> None:
+def _export_options(parser: Parser) -> None:
     parser.add_argument("--output", metavar="FILE", help="in place of standard output")
 
 
-_RUNNING = (_provider, _refresh, _reporting)
-_COMMANDS: dict[str, tuple[str, tuple[Callable[[Parser], None], ...], tuple[str, ...]]] = {
-    "install": (
+class Subcommand(NamedTuple):
+    module: str
+    """This module of `subcommands` has the function that runs it."""
+    summary: str
+    option_groups: Sequence[Callable[[Parser], None]]
+    examples: Sequence[str] = ("",)
+
+
+_RUN_OPTIONS = (_worker_options, _metadata_options, _report_options)
+SUBCOMMANDS = {
+    "install": Subcommand(
+        "run_states",
         "install packages, or carry out a plan",
-        (_sources, _dry_run, _locked, *_RUNNING, _install),
-        ("jq tree=2.1.0-1", "--plan server.yaml --dry-run", "--packages-from names.txt --clean"),
+        [_plan_inputs, _dry_run_option, _locked_options, *_RUN_OPTIONS, _install_options],
+        ["jq tree=2.1.0-1", "--plan server.yaml --dry-run", "--packages-from names.txt --clean"],
     ),
-    "check": (
+    "check": Subcommand(
+        "run_states",
         "say whether a plan would change anything; needs no root",
-        (_sources, _locked, *_RUNNING),
-        ("--plan server.yaml --quiet",),
+        [_plan_inputs, _locked_options, *_RUN_OPTIONS],
+        ["--plan server.yaml --quiet"],
     ),
-    "plan": (
+    "plan": Subcommand(
+        "inspect_plan",
         "show the batches, and why they are apart",
-        (_sources, _plan),
-        ("--plan server.yaml", "--plan base.yaml --plan web.yaml --why nginx"),
+        [_plan_inputs, _plan_options],
+        ["--plan server.yaml", "--plan base.yaml --plan web.yaml --why nginx"],
     ),
-    "validate": ("check a plan's files", (_sources,), ("--tree states --env qa",)),
-    "lock": (
+    "validate": Subcommand(
+        "inspect_plan", "check a plan's files", [_plan_inputs], ["--tree states --env qa"]
+    ),
+    "lock": Subcommand(
+        "write_lock",
         "record the exact builds that a plan stands for",
-        (_sources, _lock, _provider, _refresh),
-        ("--plan server.yaml --output server.lock",),
+        [_plan_inputs, _lock_options, _worker_options, _metadata_options],
+        ["--plan server.yaml --output server.lock"],
     ),
-    "history": ("list the runs that changed packages or failed", (_run, _history), ("", "last")),
-    "undo": ("take back a run's package changes", (_run, _dry_run, *_RUNNING), ("--dry-run", "12")),
-    "export": (
+    "history": Subcommand(
+        "show_history",
+        "list the runs that changed packages or failed",
+        [_run_number, _history_options],
+        ["", "last"],
+    ),
+    "undo": Subcommand(
+        "run_states",
+        "take back a run's package changes",
+        [_run_number, _dry_run_option, *_RUN_OPTIONS],
+        ["--dry-run", "12"],
+    ),
+    "export": Subcommand(
+        "inspect_host",
         "print this host's wanted packages and holds as a plan",
-        (_export, _provider),
-        ("--output host.json",),
+        [_export_options, _worker_options],
+        ["--output host.json"],
     ),
-    "schema": ("print the JSON Schema of plan files", (), ("> plan.schema.json",)),
-    "doctor": ("check that this host can run plans", (_provider,), ("",)),
+    "schema": Subcommand(
+        "inspect_plan", "print the JSON Schema of plan files", [], ["> plan.schema.json"]
+    ),
+    "doctor": Subcommand("inspect_host", "check that this host can run plans", [_worker_options]),
 }
 
 
-def build_parser(only: str | None = None) -> Parser:
-    """With the options of `only` one command, which is quicker, or of all."""
-    first = [f"{name} {_COMMANDS[name][2][0]}" for name in ("install", "check", "undo")]
+def build_parser(names: Iterable[str] = SUBCOMMANDS) -> Parser:
+    """Returns a parser that knows the named subcommands, and by default all of them."""
+    first = [f"{name} {SUBCOMMANDS[name].examples[0]}" for name in ("install", "check", "undo")]
     parser = _Parser(
         prog="pkgbatch",
         description="Run package states in the fewest native transactions.",
         epilog=f"{_examples(first)}\n\n{_EXIT_CODES}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"pkgbatch {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in [only] if only in _COMMANDS else _COMMANDS:
-        summary, option_groups, examples = _COMMANDS[str(name)]
+    for name in names:
+        _, summary, option_groups, examples = SUBCOMMANDS[name]
         command = commands.add_parser(
-            str(name),
+            name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
             epilog=_examples([f"{name} {example}" for example in examples]),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
         )
-        command.set_defaults(refuse=command.error)
+        command.set_defaults(refuse=command.error, debug=False)
         for add_options in option_groups:
             add_options(command)
     return parser
@@ -215,28 +245,27 @@ def _examples(commands: list[str]) -> str:
     return "\n".join(["examples:", *(f"  pkgbatch {command}".rstrip() for command in commands)])
 
 
-def parse(argv: list[str] | None) -> argparse.Namespace:
-    words = sys.argv[1:] if argv is None else argv
-    arguments, rest = build_parser(words[0] if words else None).parse_known_args(words)
+def parse(words: list[str]) -> argparse.Namespace:
+    """Returns the arguments, or exits with a usage error."""
+    needed = SUBCOMMANDS.keys() & words[:1]  # Building only the named subcommand is quicker.
+    arguments, rest = build_parser(needed or SUBCOMMANDS).parse_known_args(words)
     if rest and ("items" not in arguments or any(word.startswith("-") for word in rest)):
         arguments.refuse(f"unrecognized arguments: {' '.join(rest)}")
     if "items" in arguments:
-        arguments.items += rest  # argparse takes only the names that stand together
-        if mistake := _mistake_in_sources(arguments):
+        arguments.items += rest  # argparse itself takes only the names that stand together.
+        if mistake := _mistake_in_plan_inputs(arguments):
             arguments.refuse(mistake)
     return arguments
 
 
-def _mistake_in_sources(arguments: argparse.Namespace) -> str | None:
-    if (
-        not (arguments.items or arguments.plan or arguments.packages_from)
-        and arguments.tree is None
-    ):
-        return "name some packages, or give --plan FILE, --packages-from FILE or --tree DIR"
-    if arguments.env and arguments.tree is None:
-        return "--env needs --tree"
-    files = (getattr(arguments, key, None) for key in ("tree", "locked", "report", "output"))
-    if "" in (*arguments.plan, *arguments.packages_from, *files):
+def _mistake_in_plan_inputs(arguments: argparse.Namespace) -> str | None:
+    if arguments.tree is None:
+        if not (arguments.items or arguments.plan or arguments.packages_from):
+            return "name some packages, or give --plan FILE, --packages-from FILE or --tree DIR"
+        if arguments.env:
+            return "--env needs --tree"
+    paths = (getattr(arguments, key, None) for key in ("tree", "locked", "report", "output"))
+    if "" in (*arguments.plan, *arguments.packages_from, *paths):
         return "a path must not be empty"
     if getattr(arguments, "why", None) and arguments.format in ("dot", "mermaid"):
         return "--why answers in text or json"
@@ -258,9 +287,7 @@ def _run_name(text: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if float(text) >= 0:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")

@@ -1,24 +1,27 @@
-"""Dispatches a command, and turns errors into exit codes."""
+"""Runs the subcommand that the arguments name, and turns its errors into exit codes."""
 
 from __future__ import annotations
 
 import gc
 import sys
 from argparse import Namespace
+from contextlib import nullcontext
 from importlib import import_module
 
 from pkgbatch import PlanError, StartError
-from pkgbatch.cli.arguments import parse
-from pkgbatch.cli.commands import CANNOT_START, FAILED, INVALID
-from pkgbatch.cli.streams import expect_open, say, why_output_was_lost
+from pkgbatch.cli import streams
+from pkgbatch.cli.arguments import SUBCOMMANDS, parse
+from pkgbatch.cli.monitoring import debug_log
+from pkgbatch.cli.streams import say
+from pkgbatch.cli.subcommands import CANNOT_START, FAILED, INVALID
 from pkgbatch.text import scrub
 
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        expect_open()
-        code = _dispatch(parse(argv))
-        if cause := why_output_was_lost():
+        streams.prepare()
+        code = _dispatch(parse(sys.argv[1:] if argv is None else argv))
+        if cause := streams.why_output_was_lost():
             say(f"error: cannot write to standard output: {cause}", sys.stderr)
         return FAILED if cause else code
     except PlanError as error:
@@ -34,5 +37,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(arguments: Namespace) -> int:
-    gc.disable()  # imports and plans are many objects and no garbage, scanned again and again
-    return int(import_module(f"pkgbatch.cli.commands.{arguments.command}").run(arguments))
+    gc.disable()  # Imports and plans make many objects and no garbage, so scanning is wasted.
+    module = import_module(f"pkgbatch.cli.subcommands.{SUBCOMMANDS[arguments.command].module}")
+    with debug_log() if arguments.debug else nullcontext():
+        return int(getattr(module, arguments.command)(arguments))

@@ -1,4 +1,4 @@
-"""Standard streams that cannot take a run down, nor lose its result in silence."""
+"""Writes to the standard streams, so that a failure neither stops a run nor goes unnoticed."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from typing import TextIO, cast
 
 from pkgbatch import StartError
 
-_lost: list[str] = []
+_write_errors: list[str] = []
 
 
-def expect_open() -> None:
-    """Python gives a closed stream as None, and the next file opened would take its descriptor."""
+def prepare() -> None:
+    """Opens any closed standard stream, since the next file opened would take its descriptor."""
     closed = sys.stdout is None
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
@@ -26,25 +26,26 @@ def expect_open() -> None:
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    """A full disk, or a reader that has gone away, is no reason to abandon a plan half way."""
+    """Prints a line. A full disk or a closed pipe raises nothing, so the plan goes on."""
     stream = stream or sys.stdout
     try:
         stream.write(text + "\n")
         stream.flush()
     except OSError as error:
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):  # `| head` meant to
-            _lost.append(error.strerror or str(error))
-        with open(os.devnull, "w") as nowhere:  # or the flush at exit fails again, aloud
+        # A reader such as `head` closes the pipe on purpose, so that is no failure.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            _write_errors.append(error.strerror or str(error))
+        with open(os.devnull, "w") as nowhere:  # Otherwise the flush at exit prints an error.
             os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def why_output_was_lost() -> str | None:
-    return _lost.pop() if _lost else None
+    return _write_errors.pop() if _write_errors else None
 
 
 @contextmanager
 def stdout_reserved() -> Iterator[None]:
-    """Send to standard error whatever a custom step, or a child of one, prints."""
+    """Sends to standard error whatever a custom step, or a child of one, prints."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)

@@ -6,7 +6,7 @@ import pytest
 
 import pkgbatch
 from pkgbatch import Lock, LockError, Plan
-from pkgbatch.cli.commands.lock import _differences
+from pkgbatch.cli.subcommands.write_lock import _differences
 from pkgbatch.providers import ProviderError
 from tests.support.memory import Build, Machine
 from tests.support.memory_locks import LockingProvider, checksum

@@ -156,11 +156,12 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
 
 
 def test_the_worker_can_start_before_the_heavy_imports(cli):
-    program = "import sys, pkgbatch.cli.main, pkgbatch.cli.commands.install; print(*sys.modules)"
+    program = "import sys, pkgbatch.cli.main, pkgbatch.cli.subcommands.run_states"
+    program += "; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert {"pydantic", "rich", "yaml"}.isdisjoint(loaded.split())
+    assert {"logging", "pydantic", "rich", "yaml"}.isdisjoint(loaded.split())
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""How plans and results are shown."""
+"""This package turns plans and results into what the operator sees."""

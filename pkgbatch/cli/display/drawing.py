@@ -1,4 +1,4 @@
-"""The requisite graph with its batches, as Graphviz and as Mermaid."""
+"""Draws a plan's states, requisites and batches, for Graphviz and for Mermaid."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ def _label(state: PackageState) -> list[str]:
 
 
 def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:
+    """Yields the start, the end and the label of each arrow. A plain `require` has no label."""
     graph = plan.graph
     for node, targets in enumerate(graph.before):
         for target in targets:
@@ -23,9 +24,7 @@ def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:
 
 
 def _steps(plan: Plan) -> Iterator[tuple[int, State]]:
-    return (
-        (node, state) for node, state in enumerate(plan.states) if node not in plan.graph.packages
-    )
+    return ((n, state) for n, state in enumerate(plan.states) if n not in plan.graph.packages)
 
 
 def _dot_string(*lines: str) -> str:
@@ -51,9 +50,7 @@ def graphviz(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
 
 
 def _mermaid_string(*lines: str) -> str:
-    escaped = (
-        re.sub(r"[^\w .,:/+=-]", lambda c: f"#{ord(c[0])};", one_line(line)) for line in lines
-    )
+    escaped = (re.sub(r"[^\w .,:/+=-]", lambda c: f"#{ord(c[0])};", one_line(x)) for x in lines)
     return '"' + "<br>".join(escaped) + '"'
 
 

@@ -1,4 +1,4 @@
-"""A run on a terminal: live progress, then a table. All text goes in as `Text`, never as markup."""
+"""Shows a run on a terminal, as live progress and then a table. No text is read as markup."""
 
 from __future__ import annotations
 
@@ -41,10 +41,11 @@ class LiveDisplay(PlainDisplay):
             console=self._console,
             transient=True,
         )
-        self._task = self._progress.add_task("", total=None)
+        # The total is just out of reach, since rich stops the spinner of a finished task.
+        self._task = self._progress.add_task("", total=1.001)
 
     def handle(self, event: events.Event) -> None:
-        with suppress(OSError):  # the terminal may have hung up
+        with suppress(OSError):  # The terminal may have hung up.
             if isinstance(event, events.Notice):
                 self._console.print(Text(event.message, "yellow"))
             elif isinstance(event, events.StepStarted):
@@ -52,18 +53,15 @@ class LiveDisplay(PlainDisplay):
             elif isinstance(event, events.BatchStarted):
                 self._show(f"solving {listing(event.states, 3)}", 0)
             elif isinstance(event, events.Progress):
-                self._show(
-                    f"{_PHASES.get(event.phase, event.phase)} {event.package}", event.fraction
-                )
+                phase = _PHASES.get(event.phase, event.phase)
+                self._show(f"{phase} {event.package}", event.fraction)
 
     def show_output(self, step: str, line: str) -> None:
         with suppress(OSError):
             self._show(f"running {step}: {line[:200]}", 0)
 
     def _show(self, activity: str, fraction: float) -> None:
-        self._progress.update(
-            self._task, description=one_line(activity), total=1.001, completed=fraction
-        )
+        self._progress.update(self._task, description=one_line(activity), completed=fraction)
         self._progress.start()
 
     def close(self) -> None:
@@ -72,7 +70,7 @@ class LiveDisplay(PlainDisplay):
                 self._progress.stop()
 
     def summarise(self, report: Report) -> None:
-        """Failures come last and at full width, where they are read first."""
+        """Prints the results. Failures come last and at full width, where they are seen first."""
         detail = self._detail
         if not (detail and has_news(report, detail)):
             return
@@ -87,13 +85,11 @@ class LiveDisplay(PlainDisplay):
             self._console.print(Text(f"\n{totals(report)}", "bold" if report.ok else "bold red"))
 
     def _print_failure(self, result: StateResult, detail: Detail) -> None:
-        heading = Text.assemble(
-            "\n", ("failed", _STYLES["failed"]), "  ", (one_line(result.id), "bold")
-        )
+        status = Text("failed", _STYLES["failed"])
+        self._console.print(Text.assemble("\n", status, "  ", (one_line(result.id), "bold")))
         body = _description(result, detail)
         if step := next_step(result):
             body.append(f"\nNext: {step}", "yellow")
-        self._console.print(heading)
         self._console.print(Padding(body, (0, 0, 0, 2), expand=False))
 
 

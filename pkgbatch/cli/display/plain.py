@@ -1,4 +1,4 @@
-"""A run as plain lines, for pipes and logs."""
+"""Shows a run as plain lines, for pipes and logs."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ class PlainDisplay:
             say("\n".join(lines_of(event.result, detail)))
 
     def show_output(self, step: str, line: str) -> None:
-        """A log gets a step's output whole, at its end."""
+        """Does nothing, since a log gets a step's whole output when the step ends."""
 
     def close(self) -> None:
-        """Lines need no tidying away."""
+        """Does nothing, since plain lines leave nothing to clear from the screen."""
 
     def summarise(self, report: Report) -> None:
         for error in report.errors:

@@ -1,4 +1,4 @@
-"""Results in words, for every display."""
+"""Puts results into words, for every kind of display."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pkgbatch.text import counted, one_line
 
 Detail = Literal["quiet", "usual", "verbose"]
 
-_NEXT: dict[Reason, str] = {
+_ADVICE: dict[Reason, str] = {
     "not_found": "check the name and the version, or add the repository that has it",
     "excluded": "lift the host's exclude or pin; on rpm, allow_excluded: true does",
     "unsolvable": "add the repository that has what it needs, or ask for another version",
@@ -27,11 +27,12 @@ _NEXT: dict[Reason, str] = {
 
 
 def next_step(result: StateResult) -> str | None:
+    """Returns what the operator should do about a failure, if there is advice for its reason."""
     if result.reason == "unsolvable" and "security fix" in result.comment:
         return "install that version by name to see why, or accept its absence with exclude"
     if result.reason == "drift" and "lock" in result.comment:
         return "if the change is expected, run `pkgbatch lock` again"
-    return _NEXT.get(result.reason) if result.reason else None
+    return _ADVICE.get(result.reason) if result.reason else None
 
 
 def describe_change(key: str, change: Change, *, downgrade: bool = False) -> str:
@@ -41,29 +42,31 @@ def describe_change(key: str, change: Change, *, downgrade: bool = False) -> str
 
 
 def details(result: StateResult, detail: Detail) -> list[str]:
-    """What goes beneath a state's comment."""
+    """Returns the lines beneath a state's comment: its changes, and perhaps a step's output."""
     if not isinstance(result, PackageResult):
-        shows_output = detail == "verbose" and result.ok  # a failure has it in its comment
+        shows_output = detail == "verbose" and result.ok  # A failure's comment has the output.
         changes = [one_line(f"{key}: {value}") for key, value in result.changes.items()]
         return changes + (result.output.splitlines() if shows_output else [])
 
     def describe(key: str, change: Change) -> str:
         return one_line(describe_change(key, change, downgrade=key in result.downgraded))
 
-    # A removal or a downgrade is never folded away.
-    folded = {
+    # Dependencies are only counted, but a removal or a downgrade is always listed.
+    unlisted = {
         key
         for key, change in result.dependencies.items()
         if detail != "verbose" and change.new and key not in result.downgraded
     }
     lines = [describe(*item) for item in result.changes.items()]
     lines += [
-        f"{describe(k, c)} (dependency)" for k, c in result.dependencies.items() if k not in folded
+        f"{describe(k, c)} (dependency)"
+        for k, c in result.dependencies.items()
+        if k not in unlisted
     ]
-    count = f"with {len(folded)} {'dependency' if len(folded) == 1 else 'dependencies'}"
-    if folded and len(lines) == 1:
+    count = f"with {len(unlisted)} {'dependency' if len(unlisted) == 1 else 'dependencies'}"
+    if unlisted and len(lines) == 1:
         return [f"{lines[0]}, {count}"]
-    return [*lines, count] if folded else lines
+    return [*lines, count] if unlisted else lines
 
 
 def is_shown(result: StateResult, detail: Detail) -> bool:
@@ -77,7 +80,8 @@ def lines_of(result: StateResult, detail: Detail) -> list[str]:
     return [f"{result.status:<10}{one_line(result.id)}: {first}", *beneath]
 
 
-def _only_hoped_for(result: StateResult) -> bool:
+def _is_only_assumed(result: StateResult) -> bool:
+    """Returns whether a dry run could not find the package, and assumed that a real run will."""
     if not isinstance(result, PackageResult) or result.status != "changed":
         return False
     return result.uncertain and not (
@@ -86,9 +90,8 @@ def _only_hoped_for(result: StateResult) -> bool:
 
 
 def totals(report: Report) -> str:
-    # A name that a dry run could not find may or may not be there in the real one.
     counts = Counter(
-        "uncertain" if _only_hoped_for(result) else result.status for result in report.states
+        "uncertain" if _is_only_assumed(result) else result.status for result in report.states
     )
     states = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
     summary = f"{states or 'no states'}; {counted(len(report.transactions), 'transaction')}"
@@ -97,5 +100,5 @@ def totals(report: Report) -> str:
 
 
 def has_news(report: Report, detail: Detail) -> bool:
-    """A quiet run with nothing to do prints nothing, so that cron sends no mail."""
+    """Returns False for a quiet run with nothing to tell, so that cron sends no mail."""
     return detail != "quiet" or bool(report.changed) or not report.ok

@@ -1,22 +1,35 @@
-"""`pkgbatch plan`: the batches, and where a package was asked for."""
+"""`plan`, `validate` and `schema` describe plans. They need no package manager."""
 
 from __future__ import annotations
 
 import json
+import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pkgbatch import PackageState, Plan, PlannedBatch, State, preview
-from pkgbatch.cli.commands import FAILED, OK
+from pkgbatch import PackageState, Plan, PlannedBatch, State, plan_schema, preview
 from pkgbatch.cli.display import drawing
-from pkgbatch.cli.files import load_plan
+from pkgbatch.cli.inputs import load_plan
 from pkgbatch.cli.streams import say
+from pkgbatch.cli.subcommands import FAILED, OK
 from pkgbatch.text import counted, one_line, quote, suggestion
 
 
-def run(arguments: Namespace) -> int:
-    plan = load_plan(arguments)
+def validate(arguments: Namespace) -> int:
+    plan = _load_and_warn(arguments)
+    plan.expect_steps()
+    say(f"The plan is valid: {counted(len(plan.states), 'state')}.")
+    return OK
+
+
+def schema(_arguments: Namespace) -> int:
+    say(json.dumps(plan_schema(), indent=2))
+    return OK
+
+
+def plan(arguments: Namespace) -> int:
+    plan = _load_and_warn(arguments)
     if arguments.why is not None:
         return OK if _why(plan, arguments.why, as_json=arguments.format == "json") else FAILED
     stages = preview(plan)
@@ -29,6 +42,13 @@ def run(arguments: Namespace) -> int:
         draw = drawing.graphviz if arguments.format == "dot" else drawing.mermaid
         say("\n".join(draw(plan, batches)))
     return OK
+
+
+def _load_and_warn(arguments: Namespace) -> Plan:
+    plan = load_plan(arguments)
+    for warning in plan.warnings:
+        say(f"warning: {one_line(warning)}", sys.stderr)
+    return plan
 
 
 def _conditions(plan: Plan, state: State) -> list[str]:
@@ -78,23 +98,21 @@ def _as_json(
                 "id": state.id,
                 "batch": numbers.get(state.id),
                 "conditions": _conditions(plan, state),
-                "packages": list(_items(plan, state)) if isinstance(state, PackageState) else [],
-                "origin": str(plan.origin(state.id)),
+                "packages": _items(state) if isinstance(state, PackageState) else [],
+                "origin": str(state.origin()),
             }
             for state in plan.states
         ],
     }
 
 
-def _items(plan: Plan, state: PackageState) -> Iterator[dict[str, Any]]:
-    for index, item in enumerate(state.packages):
-        yield {
-            **item.model_dump(mode="json", exclude_none=True),
-            "origin": str(plan.origin(state.id, "packages", index)),
-        }
+def _items(state: PackageState) -> list[dict[str, Any]]:
+    items = (item.model_dump(mode="json", exclude_none=True) for item in state.packages)
+    return [{**item, "origin": str(state.origin("packages", n))} for n, item in enumerate(items)]
 
 
 def _why(plan: Plan, package: str, *, as_json: bool) -> bool:
+    """Prints each place in the plan that asks for the package. Returns whether there is one."""
     mentions: dict[str, list[dict[str, str]]] = {}
     for state in plan.graph.packages.values():
         for index, item in enumerate(state.packages):

@@ -1,4 +1,4 @@
-"""`pkgbatch history`."""
+"""`history` lists the recorded runs, or shows one of them in full."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from pkgbatch import Change, Run, find_run, iter_history
-from pkgbatch.cli.commands import OK
 from pkgbatch.cli.display.wording import describe_change, lines_of, totals
 from pkgbatch.cli.streams import say
+from pkgbatch.cli.subcommands import OK
 from pkgbatch.text import listing, one_line, printable
 
 
-def run(arguments: Namespace) -> int:
+def history(arguments: Namespace) -> int:
     if arguments.run is None:
         runs = iter_history(lambda message: say(f"warning: {message}", sys.stderr))
         for text in _as_json(runs) if arguments.json else _table(runs):
@@ -31,14 +31,13 @@ def run(arguments: Namespace) -> int:
 
 
 def _as_json(runs: Iterator[Run]) -> Iterator[str]:
-    """Yields one list in parts, since 500 large runs do not fit in a small host's memory."""
-    last = "["
-    for number, record in enumerate(runs):
-        yield last + ("," if number else "")
-        last = indent(
-            json.dumps(record.model_dump(mode="json", exclude={"output"}), indent=2), "  "
-        )
-    yield "[]" if last == "[" else f"{last}\n]"
+    """Yields a JSON list in parts, since 500 large runs do not fit in a small host's memory."""
+    previous = ""
+    for record in runs:
+        yield f"{previous}," if previous else "["
+        fields = record.model_dump(mode="json", exclude={"output"})
+        previous = indent(json.dumps(fields, indent=2), "  ")
+    yield f"{previous}\n]" if previous else "[]"
 
 
 def _table(runs: Iterator[Run]) -> list[str]:
@@ -56,6 +55,7 @@ def _started(record: Run) -> str:
 
 
 def _row(record: Run) -> str:
+    """Returns a run's line, which counts packages as added (+), changed (~) and removed (-)."""
     moves = [(move.before.versions, move.after.versions) for move in record.packages.values()]
     counts = Counter(
         "+" if not old else "-" if not new else "~" for old, new in moves if old != new

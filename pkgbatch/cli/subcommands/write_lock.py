@@ -1,4 +1,4 @@
-"""`pkgbatch lock`."""
+"""`lock` writes the lock file of a plan, and shows how it differs from the previous one."""
 
 from __future__ import annotations
 
@@ -9,27 +9,28 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing
 
-from pkgbatch import Lock, LockError, lock
-from pkgbatch.cli.commands import FAILED, OK
-from pkgbatch.cli.files import inputs_of, load_plan
-from pkgbatch.cli.running import Interruption, display_for
+import pkgbatch
+from pkgbatch import Lock, LockError
+from pkgbatch.cli.inputs import files_read_by, load_plan
+from pkgbatch.cli.monitoring import Interruption, display_for
 from pkgbatch.cli.streams import say
+from pkgbatch.cli.subcommands import FAILED, OK
 from pkgbatch.output import OutputFile
 from pkgbatch.text import counted, one_line
 
 
-def run(arguments: Namespace) -> int:
-    plan = load_plan(arguments, warn=False)
-    output = OutputFile(arguments.output, inputs_of(plan))
+def lock(arguments: Namespace) -> int:
+    plan = load_plan(arguments)
+    output = OutputFile(arguments.output, files_read_by(plan))
     path = output.path
-    # It is read even for an upgrade, so that nothing but a lock is ever replaced.
+    # The old file is read even for an upgrade, so that nothing but a lock is ever replaced.
     has_contents = not output.is_stream and os.path.exists(path) and os.path.getsize(path)
     previous = Lock.read(path) if has_contents else None
     gc.enable()
     interruption = Interruption()
     try:
-        with closing(display_for(sys.stderr, None)) as display:
-            locked = lock(
+        with closing(display_for(sys.stderr)) as display:
+            locked = pkgbatch.lock(
                 plan,
                 previous,
                 upgrade=arguments.upgrade,
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> int:
         say(f"error: the plan cannot be locked, and {one_line(path)} is as it was", sys.stderr)
         say(str(error), sys.stderr)
         return FAILED
-    interruption.end()
+    interruption.restore_signals()
     with output.writing():
         locked.write(path)
     if previous:
@@ -55,16 +56,15 @@ def run(arguments: Namespace) -> int:
 
 
 def _differences(old: Lock, new: Lock) -> Iterator[str]:
-    before, after = ({(p.name, p.version): p.checksum for p in x.packages} for x in (old, new))
+    before = {(p.name, p.version): p.checksum for p in old.packages}
+    after = {(p.name, p.version): p.checksum for p in new.packages}
     for name, version in sorted(before.keys() | after.keys()):
         if (name, version) not in after or (name, version) not in before:
             yield f"{'+' if (name, version) in after else '-'} {name} {version}"
-        elif _contradict(before[name, version], after[name, version]):
+        elif _checksums_differ(before[name, version], after[name, version]):
             yield f"! {name} {version} has another checksum"
 
 
-def _contradict(one: str | None, other: str | None) -> bool:
-    """A missing checksum, or one of another kind, says nothing about the file."""
-    if not one or not other:
-        return False
-    return one != other and one.partition(":")[0] == other.partition(":")[0]
+def _checksums_differ(one: str | None, other: str | None) -> bool:
+    """Compares two checksums. One that is missing, or of another algorithm, proves nothing."""
+    return bool(one and other and one != other and one.split(":")[0] == other.split(":")[0])
