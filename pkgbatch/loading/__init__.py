@@ -1,1 +1,1 @@
-"""From files to a plan: decoding, parsing, merging layers, and environments."""
+"""This package turns files into a `Plan`. `loader` parses, merges and validates their layers."""

@@ -1,4 +1,4 @@
-"""Builds one tree of nodes from a parser's events, whichever the format."""
+"""Builds a tree of `Node`s from the events of the JSON parser or the YAML parser."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from pkgbatch.plan.origins import Document, Node
 from pkgbatch.text import quote
 
 
-class Bare(str):
-    """An unquoted scalar. It stays text, so that `1.10` and `no` survive, until asked."""
+class Unquoted(str):
+    """An unquoted scalar stays text, so that `1.10` and `no` survive, until `typed` is called."""
 
     __slots__ = ()
 
@@ -19,13 +19,13 @@ class Bare(str):
         raise NotImplementedError
 
 
-class Builder:
+class TreeBuilder:
     def __init__(self, document: Document, problems: list[Problem]) -> None:
         self.document = document
         self.problems = problems
         self.root = Node(None, document, 1)
-        self._open: list[Any] = []
-        self._key: Node | None = None
+        self._open: list[Any] = []  # These lists and dicts have started, but not yet ended.
+        self._key: Node | None = None  # This key of the innermost dict waits for its value.
 
     @property
     def depth(self) -> int:
@@ -65,12 +65,12 @@ class Builder:
 
 
 def plain(node: Node, *, typed: bool = False) -> Any:
-    """The data without its origins."""
+    """Returns the data without its origins. With `typed`, unquoted scalars get their types."""
     value = node.value
     if isinstance(value, dict):
         return {str(key): plain(child, typed=typed) for key, child in value.items()}
     if isinstance(value, list):
         return [plain(child, typed=typed) for child in value]
-    if isinstance(value, Bare):
+    if isinstance(value, Unquoted):
         return value.typed() if typed else str(value)
     return value

@@ -1,4 +1,4 @@
-"""Reads one plan file, however an editor saved it."""
+"""Reads and parses one plan file, in whichever encoding an editor saved it."""
 
 from __future__ import annotations
 
@@ -10,38 +10,38 @@ import sys
 
 from pkgbatch.errors import Origin, Problem
 from pkgbatch.loading import json_syntax
-from pkgbatch.loading.builder import Builder
-from pkgbatch.loading.limits import MAX_STATES, Allowance, expect_few_states, refuse
+from pkgbatch.loading.builder import TreeBuilder
+from pkgbatch.loading.limits import MAX_STATES, Budget, refuse, require_few_states
 from pkgbatch.plan.origins import Document, Node
 
 STDIN = "-"
 _ID = re.compile(r"""id(?<=[\s{,"']id)["']? *: *([^,}\n]+)""")
 
 
-def read(path: str, allowance: Allowance, problems: list[Problem]) -> Node:
-    """Raises `OSError` if the file cannot be read, and `PlanError` if it cannot be parsed."""
-    document, text = read_text(path, allowance)
-    builder = Builder(document, problems)
+def read(path: str, budget: Budget, problems: list[Problem]) -> Node:
+    """Returns the file's tree. Raises `OSError` if it is unreadable, or else `PlanError`."""
+    document, text = read_text(path, budget)
+    builder = TreeBuilder(document, problems)
     if not text.strip():
         return builder.root
-    if text.count("id") > MAX_STATES:
-        expect_few_states(len(set(_ID.findall(text))), Origin(document.name))
+    if text.count("id") > MAX_STATES:  # Counting ids refuses a huge plan before it is parsed.
+        require_few_states(len(set(_ID.findall(text))), Origin(document.name))
     if _is_json(path, text):
-        json_syntax.parse(text, builder, allowance)
+        json_syntax.parse(text, builder, budget)
     else:
-        from pkgbatch.loading import yaml_syntax  # 20 ms that a JSON plan need not pay
+        from pkgbatch.loading import yaml_syntax  # A JSON plan need not pay these 20 ms.
 
-        yaml_syntax.parse(text, builder, allowance)
+        yaml_syntax.parse(text, builder, budget)
     return builder.root
 
 
-def read_text(path: str, allowance: Allowance) -> tuple[Document, str]:
+def read_text(path: str, budget: Budget) -> tuple[Document, str]:
     if path == STDIN:
         document = Document("<stdin>", os.getcwd())
     else:
         document = Document(path, os.path.dirname(os.path.abspath(path)))
-    data = _contents(path, allowance.bytes)
-    allowance.spend_file(len(data), Origin(document.name))
+    data = _contents(path, budget.bytes)
+    budget.spend_file(len(data), Origin(document.name))
     return document, _decode(data, document.name)
 
 
@@ -52,10 +52,9 @@ def _contents(path: str, limit: int) -> bytes:
 
 
 def _decode(data: bytes, name: str) -> str:
-    try:  # Windows tools write UTF-16, and some add a second byte-order mark
-        return (
-            io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().lstrip("\ufeff")
-        )
+    try:  # Windows tools write UTF-16, and some add a second byte-order mark.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        return text.lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         refuse(Origin(name, line), f"not valid {error.encoding.upper()}: save the file as UTF-8")

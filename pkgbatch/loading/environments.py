@@ -1,4 +1,4 @@
-"""A tree of environments, each a directory of layers and custom steps."""
+"""Finds the layers and custom steps in a tree, which has a directory for each environment."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _LAYER_EXTENSIONS = (".json", ".yaml", ".yml")
 
 
 class Environments:
-    """The chosen environments of a tree, fenced off from the others."""
+    """This class lists the chosen environments, and forbids paths that lead into the others."""
 
     def __init__(self, tree: str, chosen: Sequence[str]) -> None:
         present = {entry.name: entry for entry in _entries(Path(tree)) if entry.is_dir()}
@@ -33,7 +33,7 @@ class Environments:
         }
 
     def why_forbidden(self, path: str) -> str | None:
-        """Why this path may not be read, if it leads into an environment that was not chosen."""
+        """Returns a refusal if the path leads into an environment that was not chosen."""
         real = Path(os.path.realpath(path))
         for place in (real, *real.parents):
             if place in self._others:
@@ -49,7 +49,7 @@ class Environments:
         ]
 
     def steps(self, problems: list[Problem], warnings: list[str]) -> dict[str, str]:
-        """The file of each custom step. Later environments win."""
+        """Maps the name of each custom step to its file. A later environment wins."""
         files: dict[str, str] = {}
         owners: dict[str, list[str]] = {}
         for environment in self._chosen:

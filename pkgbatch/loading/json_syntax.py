@@ -1,4 +1,4 @@
-"""JSON. The standard library judges the syntax; a second pass finds the lines."""
+"""Parses JSON. The standard library checks the syntax, and a second pass finds the lines."""
 
 from __future__ import annotations
 
@@ -7,24 +7,24 @@ import re
 from sys import intern
 
 from pkgbatch.errors import Origin
-from pkgbatch.loading.builder import Bare, Builder
-from pkgbatch.loading.limits import Allowance, refuse, refuse_depth
+from pkgbatch.loading.builder import TreeBuilder, Unquoted
+from pkgbatch.loading.limits import Budget, refuse, refuse_depth
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}\n]|[^\s\[\]{},:]+')
 _WORDS = {"true": True, "false": False, "null": None}
 
 
-class _Number(Bare):
+class _Number(Unquoted):
     __slots__ = ()
 
     def typed(self) -> object:
         return json.loads(self) if len(self) < 1000 else str(self)
 
 
-def parse(text: str, builder: Builder, allowance: Allowance) -> None:
+def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
     name = builder.document.name
-    # An upper bound on the number of values, taken before any is in memory.
-    allowance.spend_values(sum(map(text.count, ",[{\\")), Origin(name))
+    # The punctuation bounds the number of values before any of them is in memory.
+    budget.spend_values(sum(map(text.count, ",[{\\")), Origin(name))
     try:
         json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=len)
     except json.JSONDecodeError as error:

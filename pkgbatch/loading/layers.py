@@ -1,4 +1,4 @@
-"""One file as a layer: its shorthands spelt out, its includes and states listed."""
+"""Reads one file's tree as a layer of a plan, and expands its shorthands."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Layer(NamedTuple):
     includes: list[Node]
     order: Node | None
     states: list[Node]
-    """Each is a dict with an `id`, and has a list under every key that takes one."""
+    """Each state is a dict with an `id`, and has a list under every key of `LIST_KEYS`."""
     defaults: Mapping[str, Node] = {}
 
 
@@ -56,7 +56,7 @@ class LayerReader:
                 self._complain(node, f"unknown key {quote(key)}{_hint(key, top)}")
         includes = self._texts(top["include"], "include") if "include" in top else []
         defaults = dict(self._defaults(top["defaults"])) if "defaults" in top else {}
-        return Layer(includes, top.get("order"), list(self._identified(states)), defaults)
+        return Layer(includes, top.get("order"), list(self._states_with_ids(states)), defaults)
 
     def _defaults(self, node: Node) -> Iterator[tuple[str, Node]]:
         if not isinstance(node.value, dict) and node.value is not None:
@@ -70,11 +70,11 @@ class LayerReader:
                 self._complain(value, f"defaults has no key {quote(key)}{hint}")
 
     def _shorthand(self, node: Node) -> Iterator[Node]:
+        """Yields the states that the top-level key `packages` stands for."""
         parts = node.value if isinstance(node.value, dict) else {}
         if not parts.keys() & _SHORTHAND.keys():
-            if nested := [
-                key for key, part in parts.items() if isinstance(part.value, (dict, list))
-            ]:
+            nested = [key for key, part in parts.items() if isinstance(part.value, (dict, list))]
+            if nested:
                 form = "write `packages: {install: [jq], remove: [telnet]}`"
                 self._complain(parts[nested[0]], f"packages has no part {quote(nested[0])}; {form}")
                 return
@@ -89,7 +89,7 @@ class LayerReader:
                 state["ensure"] = part.holding("removed")
             yield part.holding(state)
 
-    def _identified(self, states: list[Node]) -> Iterator[Node]:
+    def _states_with_ids(self, states: list[Node]) -> Iterator[Node]:
         seen: dict[str, Node] = {}
         for state in states:
             if not isinstance(state.value, dict):
@@ -106,15 +106,15 @@ class LayerReader:
                 yield state.holding({k: self._field(k, v) for k, v in state.value.items()})
 
     def _field(self, key: str, node: Node) -> Node:
-        if key == "packages":
+        if key == "packages":  # YAML aliases may share one long list, which is read only once.
             if id(node.value) not in self._lists or not isinstance(node.value, (list, dict)):
-                self._lists[id(node.value)] = self._packages(node)  # once, however many aliases
+                self._lists[id(node.value)] = self._packages(node)
             return node.holding(self._lists[id(node.value)])
         return node.holding(self._texts(node, key)) if key in LIST_KEYS else node
 
     def _packages(self, node: Node) -> list[Node]:
         if not isinstance(node.value, dict):
-            return list(map(_as_mapping, self._list(node, "packages")))
+            return list(map(_expand_pair, self._list(node, "packages")))
         return [
             version.holding({"name": version.holding(name), "version": version})
             for name, version in node.value.items()
@@ -146,7 +146,7 @@ def _hint(key: str, top: Mapping[str, Node]) -> str:
     return suggestion(key, KEYS) or (f"; {_FORM}" if top.keys().isdisjoint(KEYS) else "")
 
 
-def _as_mapping(item: Node) -> Node:
+def _expand_pair(item: Node) -> Node:
     if isinstance(item.value, str) or not (pair := name_and_version(plain(item))):
         return item
     name, version = item.value if isinstance(item.value, list) else map(item.holding, pair)

@@ -1,4 +1,4 @@
-"""Bounds on one load, far above real use, so that a runaway file is refused quickly."""
+"""Limits the size of a plan, far above real use, so that a runaway file is refused quickly."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ def refuse(origin: Origin, message: str) -> NoReturn:
     raise PlanError([Problem(origin, message)])
 
 
-class Allowance:
-    """What is left for the remaining files of a load."""
+class Budget:
+    """A budget counts the bytes, values and files that a plan may still use."""
 
     def __init__(self) -> None:
         self.bytes = MAX_BYTES
@@ -38,7 +38,7 @@ class Allowance:
         if self.files < 0:
             refuse(origin, f"the plan is over the limit of {MAX_FILES:,} files")
 
-    def expect_room(self, values: int, origin: Origin) -> None:
+    def require_room(self, values: int, origin: Origin) -> None:
         """Refuses at once what a slow parser would only refuse near the end of the file."""
         if values > self.values:
             self.spend_values(values, origin)
@@ -49,7 +49,7 @@ class Allowance:
             refuse(origin, f"the plan is over the limit of {MAX_VALUES:,} values, aliases expanded")
 
 
-def expect_few_states(count: int, origin: Origin) -> None:
+def require_few_states(count: int, origin: Origin) -> None:
     if count > MAX_STATES:
         refuse(origin, f"the plan is over the limit of {MAX_STATES:,} states")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from pkgbatch.errors import Origin, PlanError, Problem
-from pkgbatch.loading import documents, garbage_collection, name_lists
+from pkgbatch.loading import documents, name_lists
 from pkgbatch.loading.environments import Environments, step_files
 from pkgbatch.loading.layers import Layer, LayerReader
-from pkgbatch.loading.limits import MAX_ITEMS, Allowance, expect_few_states, refuse
+from pkgbatch.loading.limits import MAX_ITEMS, Budget, refuse, require_few_states
 from pkgbatch.loading.merging import merge_state
 from pkgbatch.loading.validation import validate_state
 from pkgbatch.plan.checks import MAX_PROBLEMS, problems_of
@@ -31,7 +32,7 @@ def load(
     packages_from: Sequence[str | os.PathLike[str]] = (),
     packages: Sequence[str] = (),
 ) -> Plan:
-    """Merge a tree's environments (`base` by default) and then the plan files, in order.
+    """Merges a tree's environments (`base` by default) and then the plan files, in order.
 
     Each item in the `packages_from` files and in `packages` then adds a state of its own.
     The path `-` is standard input. Raises `PlanError` with every problem found.
@@ -41,19 +42,22 @@ def load(
         raise PlanError([Problem(None, "an environment needs a tree")])
     environments = None if tree is None else Environments(os.fspath(tree), chosen or ["base"])
     loader = _Loader(environments)
-    with garbage_collection.paused():
-        for path in [
-            *(environments.layers() if environments else ()),
-            *(os.fspath(p) for p in paths),
-        ]:
-            loader.add(path)
+    layers = environments.layers() if environments else []
+    was_collecting = gc.isenabled()
+    gc.disable()  # Loading makes many objects and no garbage, so scanning them is wasted.
+    try:
+        for path in [*layers, *paths]:
+            loader.add(os.fspath(path))
         loader.add_items([os.fspath(path) for path in packages_from], packages)
         return loader.plan()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
-class _Visit(NamedTuple):
+class _OpenFile(NamedTuple):
     path: str
-    identity: str
+    real_path: str
     layer: Layer
     includes: Iterator[Node]
 
@@ -61,14 +65,13 @@ class _Visit(NamedTuple):
 class _Loader:
     def __init__(self, environments: Environments | None) -> None:
         self._environments = environments
-        self._allowance = Allowance()
+        self._budget = Budget()
         self._problems: list[Problem] = []
         self._warnings: list[str] = []
         self._unreadable = False
         self._merged: set[str] = set()
         self._open: set[str] = set()
-        self._layers: dict[str, list[Node]] = {}
-        """What each layer says of a state, by its id."""
+        self._layers: dict[str, list[Node]] = {}  # This maps an id to what each layer says of it.
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
@@ -78,24 +81,24 @@ class _Loader:
         self._has_content = False
 
     def add(self, path: str) -> None:
-        """A file merges after its includes, and once: a second time would undo overrides."""
-        trail: list[_Visit] = []
-        self._enter(path, Origin(path), trail)
-        while trail:
-            if include := next(trail[-1].includes, None):
-                target = os.path.join(os.path.dirname(trail[-1].path) or ".", include.value)
+        """Merges a file after its includes, and only once, as a repeat would undo overrides."""
+        stack: list[_OpenFile] = []
+        self._open_file(path, Origin(path), stack)
+        while stack:
+            if include := next(stack[-1].includes, None):
+                target = os.path.join(os.path.dirname(stack[-1].path) or ".", include.value)
                 target = target if target == "./-" else target.removeprefix("./")
-                self._enter(target, include.origin, trail)
+                self._open_file(target, include.origin, stack)
             else:
-                visit = trail.pop()
-                self._open.remove(visit.identity)
-                self._merged.add(visit.identity)
-                self._merge(visit.layer)
+                file = stack.pop()
+                self._open.remove(file.real_path)
+                self._merged.add(file.real_path)
+                self._merge(file.layer)
 
     def add_items(self, paths: Sequence[str], items: Sequence[str]) -> None:
         for path in paths:
             try:
-                root = name_lists.from_file(path, self._allowance)
+                root = name_lists.from_file(path, self._budget)
             except OSError as error:
                 refuse(Origin(path), f"cannot read it: {error.strerror}")
             self._files.append(path)
@@ -103,24 +106,24 @@ class _Loader:
         if items:
             self._merge(LayerReader(self._problems).read(name_lists.from_items(items)))
 
-    def _enter(self, path: str, asked_at: Origin, trail: list[_Visit]) -> None:
+    def _open_file(self, path: str, asked_at: Origin, stack: list[_OpenFile]) -> None:
         try:
-            identity = path if path == documents.STDIN else os.path.realpath(path)
-            if identity in self._merged or self._allowance.exhausted:
+            real_path = path if path == documents.STDIN else os.path.realpath(path)
+            if real_path in self._merged or self._budget.exhausted:
                 return
-            if identity in self._open:
-                start = [visit.identity for visit in trail].index(identity)
-                cycle = [visit.path for visit in trail[start:]]
+            if real_path in self._open:
+                start = [file.real_path for file in stack].index(real_path)
+                cycle = [file.path for file in stack[start:]]
                 refuse(asked_at, f"include cycle: {' -> '.join([*cycle, path])}")
             if self._environments and (reason := self._environments.why_forbidden(path)):
                 refuse(asked_at, reason)
-            root = documents.read(path, self._allowance, self._problems)
+            root = documents.read(path, self._budget, self._problems)
         except (OSError, ValueError) as error:
-            what = quote(path, 300) if trail else "it"
+            what = quote(path, 300) if stack else "it"
             cause = getattr(error, "strerror", None) or error
-            self._give_up([Problem(asked_at, f"cannot read {what}: {cause}")])
+            self._note_unreadable([Problem(asked_at, f"cannot read {what}: {cause}")])
         except PlanError as error:
-            self._give_up(error.problems)
+            self._note_unreadable(error.problems)
         else:
             self._files.append(path)
             if root.value is None:
@@ -128,10 +131,10 @@ class _Loader:
             else:
                 self._has_content = True
             layer = LayerReader(self._problems).read(root)
-            self._open.add(identity)
-            trail.append(_Visit(path, identity, layer, iter(layer.includes)))
+            self._open.add(real_path)
+            stack.append(_OpenFile(path, real_path, layer, iter(layer.includes)))
 
-    def _give_up(self, problems: Sequence[Problem]) -> None:
+    def _note_unreadable(self, problems: Sequence[Problem]) -> None:
         self._problems += problems
         self._unreadable = True
 
@@ -141,19 +144,19 @@ class _Loader:
         elif layer.order:
             self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
         self._defaults.update(layer.defaults)
-        for state in layer.states:  # counted first: an alias makes many items of few bytes
+        for state in layer.states:  # This comes first, as aliases make many items of few bytes.
             self._items += len(state.value["packages"].value) if "packages" in state.value else 0
             if self._items > MAX_ITEMS:
                 refuse(state.origin, f"the plan is over the limit of {MAX_ITEMS:,} packages")
         for state in layer.states:
             self._layers.setdefault(str(state.value["id"].value), []).append(state)
-            expect_few_states(len(self._layers), state.origin)
+            require_few_states(len(self._layers), state.origin)
 
     def plan(self) -> Plan:
         problems = self._problems
         for name, layers in self._layers.items():
             self._states[name] = merge_state(layers, problems, self._warnings)
-        if not (self._has_content or self._states):  # a failed export leaves such a file
+        if not (self._has_content or self._states):  # A failed export leaves an empty file.
             cause = "the file is empty; for a plan that does nothing, write `states: []`"
             problems += [Problem(origin, cause) for origin in self._empty]
         states = []
@@ -165,13 +168,14 @@ class _Loader:
         self._find_step_files(states)
         read = ["/dev/stdin" if path == documents.STDIN else path for path in self._files]
         plan = unchecked_plan(states, self._order, self._warnings, read)
-        if not self._unreadable:  # or else every requisite on the lost file would be "unknown"
+        if not self._unreadable:  # Otherwise each requisite on a lost file would be "unknown".
             problems += problems_of(plan.graph, self._states)
         if problems:
             raise PlanError(_in_reading_order(problems))
         return plan
 
     def _find_step_files(self, states: Sequence[State]) -> None:
+        """Tells each custom step its possible files. Without a tree, those beside it win."""
         custom = [state for state in states if isinstance(state, Step) and state.use]
         directories = dict.fromkeys(step.directory("use") for step in custom)
         files: Mapping[str, Mapping[str, str]]
@@ -187,15 +191,10 @@ class _Loader:
 
 
 def _in_reading_order(problems: list[Problem]) -> list[Problem]:
-    files: dict[str, int] = {}
-    for origin, _ in problems:
-        files.setdefault(origin.file if origin else "", len(files))
-    ordered = sorted(
-        dict.fromkeys(problems),
-        key=lambda problem: (
-            (files[problem.origin.file], problem.origin.line) if problem.origin else (0, 0)
-        ),
-    )
+    """Sorts problems by file, in order of first mention, and then by line. Repeats are dropped."""
+    origins = {problem: problem.origin or Origin("") for problem in problems}
+    ranks = {file: n for n, file in enumerate(dict.fromkeys(o.file for o in origins.values()))}
+    ordered = sorted(origins, key=lambda p: (ranks[origins[p].file], origins[p].line))
     if len(ordered) > MAX_PROBLEMS:
         ordered[MAX_PROBLEMS:] = [Problem(None, f"stopped after {MAX_PROBLEMS} problems")]
     return ordered

@@ -15,12 +15,12 @@ from pkgbatch.plan.origins import Node
 from pkgbatch.text import quote, suggestion
 
 _MAPPING_DEPTHS = {"debconf": 1, "env": 1, "repository": 2}
-"""Below these, a later layer's value replaces the earlier one: a new address is not a second."""
+"""Mappings merge to this depth. Below it a later value wins, so a new address replaces the old."""
 _MAX_HINTS = 20
 
 
 def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]) -> Node:
-    """All of a state's layers are merged at once, so that each is read only once."""
+    """Returns one state made of what its layers say. Each layer is read only once."""
     replacing = [place for place, layer in enumerate(layers) if _replaces(layer, problems)]
     layers = layers[replacing[-1] :] if replacing else layers
     fields = {}
@@ -35,7 +35,8 @@ def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]
             fields[key] = _merge_mappings(nodes, _MAPPING_DEPTHS.get(key, 0))
     packages = _MergedItems(warnings, by_name="without" in fields)
     for own in (layer.value for layer in layers):
-        packages.add(*(own[key].value if key in own else [] for key in ("packages", "without")))
+        added = own["packages"].value if "packages" in own else []
+        packages.add(added, without=own["without"].value if "without" in own else [])
     if "packages" in fields:
         fields["packages"] = fields["packages"].holding(packages.items())
     return layers[0].holding({k: v for k, v in fields.items() if k not in ("merge", "without")})
@@ -59,48 +60,49 @@ def _by_key(mappings: list[Node]) -> dict[str, list[Node]]:
 def _unite(nodes: Iterable[Node]) -> list[Node]:
     united: dict[Hashable, Node] = {}
     for node in nodes:
-        united.setdefault(_fingerprint(node), node)
+        united.setdefault(_hashable(node), node)
     return list(united.values())
 
 
-def _fingerprint(node: Node) -> Hashable:
+def _hashable(node: Node) -> Hashable:
     value = node.value
     if isinstance(value, dict):
-        return frozenset((key, _fingerprint(child)) for key, child in value.items())
-    return tuple(map(_fingerprint, value)) if isinstance(value, list) else value
+        return frozenset((key, _hashable(child)) for key, child in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
-def _last_alike(nodes: list[Node], kind: type) -> list[Node]:
-    """The nodes at the end that hold this kind. One of another kind has replaced all before it."""
+def _trailing(nodes: list[Node], kind: type) -> list[Node]:
+    """Returns the last nodes that hold this type. A value of another type replaces all before."""
     return list(takewhile(lambda node: isinstance(node.value, kind), reversed(nodes)))[::-1]
 
 
 def _merge_deeply(nodes: list[Node]) -> Node:
-    if len(mappings := _last_alike(nodes, dict)) > 1:
+    if len(mappings := _trailing(nodes, dict)) > 1:
         return mappings[0].holding({k: _merge_deeply(v) for k, v in _by_key(mappings).items()})
-    if len(lists := _last_alike(nodes, list)) > 1:
+    if len(lists := _trailing(nodes, list)) > 1:
         # A custom step's list may repeat a value on purpose, so only newcomers are compared.
         items: list[Node] = []
         known: set[Hashable] = set()
         for node in lists:
-            items += [item for item in node.value if _fingerprint(item) not in known]
-            known.update(map(_fingerprint, node.value))
+            items += [item for item in node.value if _hashable(item) not in known]
+            known.update(map(_hashable, node.value))
         return lists[0].holding(items)
     return nodes[-1]
 
 
 def _merge_mappings(nodes: list[Node], depth: int) -> Node:
-    if not depth or len(mappings := _last_alike(nodes, dict)) < 2:
+    if not depth or len(mappings := _trailing(nodes, dict)) < 2:
         return nodes[-1]
     children = _by_key(mappings).items()
     return mappings[0].holding({key: _merge_mappings(own, depth - 1) for key, own in children})
 
 
 class _MergedItems:
-    """A state's items, as one layer after another adds to them and takes from them."""
+    """This holds a state's items, while one layer after another adds and removes some."""
 
     def __init__(self, warnings: list[str], *, by_name: bool) -> None:
-        self._warnings, self._is_indexed = warnings, by_name
+        self._warnings = warnings
+        self._is_indexed = by_name  # Only `without` needs the index by name.
         self._items: dict[Hashable, list[Node]] = {}
         self._by_name: dict[str, set[Hashable]] = {}
 
@@ -110,7 +112,7 @@ class _MergedItems:
     def add(self, items: list[Node], without: list[Node]) -> None:
         incoming = _by_package(items)
         for package in {package for name in without for package in self._inherited(name)}:
-            self._set(package, [])  # if it is named again, it keeps its place and loses its version
+            self._set(package, [])  # If it is named again, it keeps its place but not its version.
             if package not in incoming:
                 del self._items[package]
         for package, own in incoming.items():
@@ -119,7 +121,7 @@ class _MergedItems:
 
     def _inherited(self, name: Node) -> set[Hashable]:
         if name.value not in self._by_name:
-            # Each hint is a search through all the names.
+            # Hints are limited, since each one searches through all the names.
             hint = suggestion(name.value, self._by_name) if len(self._warnings) < _MAX_HINTS else ""
             message = f"without: the state does not inherit {quote(name.value)}{hint}"
             self._warnings.append(f"{name.origin}: {message}")
@@ -137,7 +139,7 @@ class _MergedItems:
 
 
 def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
-    """One layer may ask for several versions of a package, as for kernels."""
+    """Groups items by package. One layer may ask for several versions of one, as for kernels."""
     packages: dict[Hashable, dict[Hashable, Node]] = {}
     for item in items:
         fields = _fields(item)
@@ -153,8 +155,9 @@ def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
 
 
 def _fields(item: Node) -> dict[str, Hashable]:
+    """Returns an item's fields in a form that does not depend on how the item was spelt."""
     written = item.value if isinstance(item.value, dict) else {"name": item}
-    fields = {key: _fingerprint(node) for key, node in written.items() if node.value is not None}
+    fields = {key: _hashable(node) for key, node in written.items() if node.value is not None}
     if isinstance(name := fields.get("name"), str):
         kind, target, version = spellings.read(name)
         del fields["name"]
@@ -169,13 +172,10 @@ def _has_version(item: Node) -> bool:
 
 
 def _names(item: Node) -> set[str]:
-    """The words by which `without` can drop an item."""
+    """Returns the words by which `without` can drop an item."""
     data: Any = plain(item)
-    words = (
-        [data.get(key) for key in ("name", "file", "group", "url")]
-        if isinstance(data, dict)
-        else [data]
-    )
+    keys = ("name", "file", "group", "url")
+    words = [data.get(key) for key in keys] if isinstance(data, dict) else [data]
     if isinstance(words[0], dict):
         words = list(words[0].values())
     typed = {word for word in words if isinstance(word, str)}

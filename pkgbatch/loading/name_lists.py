@@ -1,4 +1,4 @@
-"""Items without a plan: from the command line, or from a file of names. Each becomes a state."""
+"""Makes a layer from bare package names, as on the command line. Each name becomes a state."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 
 from pkgbatch.errors import Origin
 from pkgbatch.loading import documents
-from pkgbatch.loading.limits import Allowance, expect_few_states, refuse
+from pkgbatch.loading.limits import Budget, refuse, require_few_states
 from pkgbatch.plan.origins import Document, Node
 from pkgbatch.plan.spellings import PACKAGE_FILES
 from pkgbatch.plan.urls import Url
 from pkgbatch.text import quote
 
 _SELECTION = re.compile(r"(\S+)\s+(install|hold|deinstall|purge)")
-_UNWANTED = re.compile(r"\S+\s+deinstall")
+_DESELECTED = re.compile(r"\S+\s+deinstall")
 _URL = re.compile(r"[^:/]*://")
 _OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
 # A comma before an operator belongs to a range, as in jq>=1.6,<2.
@@ -33,24 +33,22 @@ def from_items(items: Iterable[str]) -> Node:
         refuse(Origin(_ARGUMENTS), "the current directory no longer exists; go to another")
     words = [item.strip().rstrip(",") for item in items]
     for word in words:
-        # A file must be there, since there are packages such as python3-ruamel.yaml.
+        # The extension alone proves nothing, since python3-ruamel.yaml is a package.
         flag = _FLAGS.get(os.path.splitext(word)[1].lower())
         if flag and (os.path.isfile(word) or word.startswith(("./", "../"))):
             refuse(Origin(document.name), f"{quote(word)} is a file; write `{flag} {word}`")
     return _layer(document, ((word, 0, False) for word in words))
 
 
-def from_file(path: str, allowance: Allowance) -> Node:
-    """Raises `OSError` if the file cannot be read."""
-    document, text = documents.read_text(path, allowance)
-    allowance.spend_values(sum(map(text.count, " \t\n,")), Origin(document.name))
+def from_file(path: str, budget: Budget) -> Node:
+    """Returns the layer for a `--packages-from` file. Raises `OSError` if it is unreadable."""
+    document, text = documents.read_text(path, budget)
+    budget.spend_values(sum(map(text.count, " \t\n,")), Origin(document.name))
     uncommented = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n"))
     lines = [(number, line) for number, line in enumerate(uncommented, 1) if line]
-    if any(_SELECTION.fullmatch(line) or _UNWANTED.match(line) for _, line in lines):
+    if any(_SELECTION.fullmatch(line) or _DESELECTED.match(line) for _, line in lines):
         return _layer(document, _selected(lines, document))
-    words = (
-        (word, n, False) for n, line in lines for word in _words(line, Origin(document.name, n))
-    )
+    words = ((w, n, False) for n, line in lines for w in _words(line, Origin(document.name, n)))
     return _layer(document, words)
 
 
@@ -80,15 +78,15 @@ def _words(line: str, origin: Origin) -> Iterator[str]:
 
 
 def _layer(document: Document, items: Iterable[tuple[str, int, bool]]) -> Node:
-    """From each item with its line, and whether it is held."""
-    listed, shown = list(items), Counter[str]()
+    """Makes a state of each item, which comes with its line number and whether it is held."""
+    listed = list(items)
+    shown = Counter[str]()
+    folder = document.directory
     states: dict[str, Node] = {}
-    expect_few_states(len({item for item, _, _ in listed}), Origin(document.name))
+    require_few_states(len({item for item, _, _ in listed}), Origin(document.name))
     for item, line, held in listed:
         node = Node(item, document, line)
-        is_file = item.endswith(PACKAGE_FILES) and os.path.isfile(
-            os.path.join(document.directory, item)
-        )
+        is_file = item.endswith(PACKAGE_FILES) and os.path.isfile(os.path.join(folder, item))
         fields = {
             "id": states[item].value["id"] if item in states else node.holding(_id_of(item, shown)),
             "packages": node.holding(os.path.join(".", item)) if is_file else node,
@@ -100,7 +98,7 @@ def _layer(document: Document, items: Iterable[tuple[str, int, bool]]) -> Node:
 
 
 def _id_of(item: str, shown: Counter[str]) -> str:
-    """An id is printed everywhere, and a URL may have a token. Equal ones are numbered."""
+    """Returns an item's id. A URL is masked, as it may hold a token, and repeats are numbered."""
     if not _URL.match(item):
         return item
     short = str(Url(item))

@@ -1,4 +1,4 @@
-"""The JSON Schema of a plan file: the models, widened by what a layer may leave out or shorten."""
+"""Builds the JSON Schema of plan files from the models, and adds the shorthands of a layer."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, Rpm
 
 Schema = dict[str, Any]
 
-_TEXT: Schema = {"type": ["string", "number"]}  # an unquoted 389 keeps its text
+_TEXT: Schema = {"type": ["string", "number"]}  # The loader reads an unquoted 389 as text.
 _OPTIONAL_TEXT: Schema = {"type": ["string", "number", "null"]}
 
 
@@ -24,11 +24,16 @@ def _list_of(item: Schema) -> Schema:
     return {"anyOf": [{"type": "array", "items": item}, _OPTIONAL_TEXT]}
 
 
+def _mapping_of(value: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": value}
+
+
 def _closed(properties: Schema, **rest: Any) -> Schema:
     return {"type": "object", "properties": properties, "additionalProperties": False, **rest}
 
 
 def _fields(model: type[BaseModel], widened: Schema) -> Schema:
+    """Returns the schemas of a model's fields, with those in `widened` taking their place."""
     return {
         key: {"description": field["description"], **widened[key]} if key in widened else field
         for key, field in model.model_json_schema()["properties"].items()
@@ -51,38 +56,32 @@ def _answer() -> Schema:
     return {"anyOf": [value, _closed({**fields, **REFERENCE_SCHEMA["properties"]}, oneOf=sources)]}
 
 
-def _source() -> Schema:
+def _repository() -> Schema:
     keys = ("uris", "suites", "components", "architectures", "baseurl", "key", "fingerprint")
     lists = dict.fromkeys(keys, _list_of(_TEXT))
     apt, rpm = (_closed(_fields(model, lists)) for model in (AptSource, RpmSource))
-    return _closed(
-        _fields(RepositoryDefinition, {**lists, "apt": apt, "rpm": rpm}), type=["object", "null"]
-    )
+    fields = _fields(RepositoryDefinition, {**lists, "apt": apt, "rpm": rpm})
+    return _closed(fields, type=["object", "null"])
 
 
 def plan_schema() -> Schema:
-    """The JSON Schema of one plan file."""
+    """Returns the JSON Schema of one plan file."""
     packages = {"$ref": "#/definitions/packages"}
     name = {"anyOf": [_TEXT, _closed(dict.fromkeys(FAMILIES, _OPTIONAL_TEXT))]}
     item = _closed(
         _fields(Package, {"name": name, "version": _OPTIONAL_TEXT, "sha256": _TEXT}),
         oneOf=[{"required": [key]} for key in ("name", "file", "group", "url")],
     )
-    versions = {"type": "object", "additionalProperties": _OPTIONAL_TEXT}
+    versions = _mapping_of(_OPTIONAL_TEXT)
     pair = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
     version = {**_OPTIONAL_TEXT, "pattern": "[0-9*]"}
-    one_version = {
-        "type": "object",
-        "additionalProperties": version,
-        "minProperties": 1,
-        "maxProperties": 1,
-    }
+    one_version = {**_mapping_of(version), "minProperties": 1, "maxProperties": 1}
     widened = {
         "packages": packages,
         "run": _list_of(_TEXT),
-        "env": {"type": "object", "additionalProperties": {"anyOf": [_TEXT, REFERENCE_SCHEMA]}},
-        "debconf": {"type": "object", "additionalProperties": _answer()},
-        "repository": _source(),
+        "env": _mapping_of({"anyOf": [_TEXT, REFERENCE_SCHEMA]}),
+        "debconf": _mapping_of(_answer()),
+        "repository": _repository(),
     }
     states = [_state(kind, widened) for kind in KINDS]
     return {

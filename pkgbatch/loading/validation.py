@@ -25,6 +25,7 @@ _CAUSES = {
     "bool_type": "must be true or false",
     "bool_parsing": "must be true or false",
     "dict_type": "must be a mapping",
+    "model_type": "must be a mapping",
     "missing": "is required",
     "too_short": "must not be empty",
     "tuple_type": "must be a list",
@@ -43,7 +44,7 @@ _PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
 
 
 def validate_state(node: Node, problems: list[Problem]) -> State | None:
-    fields = _with_whole_paths(node, plain(node))
+    fields = _with_absolute_paths(node, plain(node))
     if "with" in fields:
         fields["with"] = plain(node.value["with"], typed=True)
     model = kind_of(fields)
@@ -56,11 +57,11 @@ def validate_state(node: Node, problems: list[Problem]) -> State | None:
         return None
 
 
-def _with_whole_paths(node: Node, data: Any) -> Any:
-    """A `from_file` is relative to the layer that has it, and must stay right in a dump."""
+def _with_absolute_paths(node: Node, data: Any) -> Any:
+    """Joins each `from_file` to its layer's directory, so that it stays right in a dump."""
     for key, part in node.value.items():
         if isinstance(part.value, dict):
-            _with_whole_paths(part, data[key])
+            _with_absolute_paths(part, data[key])
         elif key == "from_file" and isinstance(part.value, str) and part.value:
             data[key] = os.path.join(part.document.directory, part.value)
     return data
@@ -73,13 +74,10 @@ def _describe(error: ErrorDetails, model: type[State], node: Node) -> str:
         return f"{path[0]}: an unknown key has no value; quote a value with a comma"
     if error["type"] == "extra_forbidden":
         return _unknown_key(path, model)
+    own_words = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    cause = _CAUSES.get(error["type"], own_words)
     if error["type"] == "model_type" and path[0] == "packages":
-        error["msg"] = "must be a name, or a mapping with name, file, group or url"
-    elif error["type"] == "model_type":
-        error["msg"] = "must be a mapping"
-    cause = _CAUSES.get(error["type"]) or (
-        error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    )
+        cause = "must be a name, or a mapping with name, file, group or url"
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:80]}" for key in path)
     return f"{place[1:]}: {cause}" if place else cause
 

@@ -1,4 +1,4 @@
-"""YAML, read as events: no tag constructs an object, and no alias is expanded unweighed."""
+"""Parses YAML event by event, so that no tag builds an object and no alias escapes the limits."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from pkgbatch.errors import Origin
-from pkgbatch.loading.builder import Bare, Builder
-from pkgbatch.loading.limits import MAX_DEPTH, Allowance, refuse, refuse_depth
+from pkgbatch.loading.builder import TreeBuilder, Unquoted
+from pkgbatch.loading.limits import MAX_DEPTH, Budget, refuse, refuse_depth
 from pkgbatch.plan.origins import Node
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -20,11 +20,11 @@ _TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 _QUOTE = "quote a value that starts with"
 
 
-class _Plain(Bare):
+class _YamlScalar(Unquoted):
     __slots__ = ()
 
     def typed(self) -> object:
-        # A number only if nothing is lost: 1.10 and 0755 stay text.
+        # The text becomes a number only if nothing is lost, so 1.10 and 0755 stay text.
         for number in (int, float):
             with suppress(ValueError):
                 if self[-1].isdigit() and len(self) < 100 and str(number(self)) == self:
@@ -34,14 +34,14 @@ class _Plain(Bare):
 
 class _Anchor(NamedTuple):
     value: Any
-    size: int
-    height: int
+    size: int  # An alias of it costs the budget this many values.
+    height: int  # It nests this many levels deep.
 
 
 class _EventParser:
-    def __init__(self, builder: Builder, allowance: Allowance) -> None:
+    def __init__(self, builder: TreeBuilder, budget: Budget) -> None:
         self.builder = builder
-        self.allowance = allowance
+        self.budget = budget
         self.anchors: dict[str, _Anchor] = {}
         self.starts: list[tuple[str | None, int]] = []
         self.heights = [0]
@@ -61,9 +61,9 @@ class _EventParser:
                 refuse(origin, f"the alias {_place(event)} {cause}; {_QUOTE} *")
             self._add(self.anchors[str(event.anchor)], origin)
         elif isinstance(event, yaml.CollectionStartEvent):
-            self.starts.append((event.anchor, self.allowance.values))
+            self.starts.append((event.anchor, self.budget.values))
             self.heights.append(0)
-            self.allowance.spend_values(1, origin)
+            self.budget.spend_values(1, origin)
             self.builder.start({} if isinstance(event, yaml.MappingStartEvent) else [], origin.line)
         elif isinstance(event, yaml.CollectionEndEvent):
             self._end()
@@ -72,11 +72,11 @@ class _EventParser:
         text: str = event.value
         if event.style or event.tag or self.builder.expects_key:
             return text
-        return None if text in _NULLS else _Plain(text)
+        return None if text in _NULLS else _YamlScalar(text)
 
     def _add(self, item: _Anchor, origin: Origin) -> None:
         if not self.builder.expects_key or item.size > 1:
-            self.allowance.spend_values(item.size, origin)
+            self.budget.spend_values(item.size, origin)
         if self.builder.depth + item.height > MAX_DEPTH:
             refuse_depth(origin)
         self.heights[-1] = max(self.heights[-1], item.height)
@@ -86,14 +86,15 @@ class _EventParser:
         value = self.builder.end()
         if isinstance(value, dict) and "<<" in value:
             _merge_keys(value, value.pop("<<"))
-        (anchor, allowed_before), height = self.starts.pop(), self.heights.pop() + 1
+        anchor, allowed_before = self.starts.pop()
+        height = self.heights.pop() + 1
         self.heights[-1] = max(self.heights[-1], height)
         if anchor:
-            self.anchors[anchor] = _Anchor(value, allowed_before - self.allowance.values, height)
+            self.anchors[anchor] = _Anchor(value, allowed_before - self.budget.values, height)
 
 
 def _place(event: Any) -> str:
-    """What looks like a tag or an alias may be a password, so no message quotes it."""
+    """Returns the column, since a tag or an alias may be a password and must not be quoted."""
     return f"at column {event.start_mark.column + 1}"
 
 
@@ -105,11 +106,11 @@ def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:
             mapping.setdefault(key, node)
 
 
-def parse(text: str, builder: Builder, allowance: Allowance) -> None:
+def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
     name = builder.document.name
     entries = sum(map(text.count, ("- ", ": ", ":\n")))
-    allowance.expect_room(max(entries, text.count(",")), Origin(name))
-    reader = _EventParser(builder, allowance)
+    budget.require_room(max(entries, text.count(",")), Origin(name))
+    reader = _EventParser(builder, budget)
     try:
         for event in yaml.parse(text, Loader=_LOADER):
             if builder.root.value is not None and not builder.depth:
@@ -123,12 +124,12 @@ def parse(text: str, builder: Builder, allowance: Allowance) -> None:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
         refuse(Origin(name, line), f"invalid YAML: {error.reason}")
-    except (ValueError, OverflowError) as error:  # an escape that is no Unicode character
+    except (ValueError, OverflowError) as error:  # An escape is not a Unicode character.
         refuse(Origin(name), f"invalid YAML: {error}")
 
 
 def _invisible_cause(text: str, line: int) -> str:
-    """The parser may notice one line late."""
+    """Returns a hint about a tab or a no-break space. The parser may notice it one line late."""
     nearby = text.split("\n", line)[max(line - 2, 0) : line]
     if any(re.match(r" *\t", written) for written in nearby):
         return " (indent with spaces, not tabs)"

@@ -1,1 +1,1 @@
-"""What a plan is, and what makes one valid. Nothing here reads a file."""
+"""This package defines plans and checks them. `pkgbatch.loading` reads them from files."""

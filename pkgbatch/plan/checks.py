@@ -1,4 +1,4 @@
-"""What can be wrong between states: ids, requisites, cycles and opposite wishes."""
+"""Finds the problems between states: bad ids, unknown requisites, cycles and contradictions."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from pkgbatch.text import quote, suggestion
 
 MAX_PROBLEMS = 200
 
-_SUGGESTION_BUDGET = 200_000  # comparisons; each suggestion looks at every id
+_SUGGESTION_BUDGET = 200_000  # This limits comparisons, as each suggestion looks at every id.
 
 
 def problems_of(graph: Graph, ids: Collection[str]) -> list[Problem]:
-    """`ids` may name more states than the graph has: those that were themselves invalid."""
+    """Returns the graph's problems. `ids` also has the invalid states, which the graph lacks."""
     problems = list(islice(_structural_problems(graph, ids), MAX_PROBLEMS))
     for family in FAMILIES:
         problems += contradiction_problems(graph, family, plainly_disjoint)
@@ -29,17 +29,18 @@ def problems_of(graph: Graph, ids: Collection[str]) -> list[Problem]:
 def contradiction_problems(graph: Graph, family: str, disjoint: Disjoint) -> list[Problem]:
     problems = []
     for first, second in islice(contradictions(graph, family, disjoint), MAX_PROBLEMS):
-        (earlier, there), (later, here) = _wish(graph, first), _wish(graph, second)
+        earlier, there = _describe(graph, first)
+        later, here = _describe(graph, second)
         earlier += f" ({there})" if there else ""
         problems.append(Problem(here, f"{later}, but {earlier}, and no requisite orders the two"))
     return problems
 
 
 def opposed_states(states: Sequence[PackageState], family: str) -> dict[str, str]:
-    """Of states that are to hold together, those that contradict an earlier one, and how."""
+    """Maps the id of each state that contradicts an earlier one to an explanation."""
     graph = Graph(states, requisites=False)
     return {
-        states[second.node].id: f"{_wish(graph, second)[0]}, but {_wish(graph, first)[0]}"
+        states[second.node].id: f"{_describe(graph, second)[0]}, but {_describe(graph, first)[0]}"
         for first, second in contradictions(graph, family, plainly_disjoint)
     }
 
@@ -56,18 +57,17 @@ def _problem(state: State, message: str, *path: str | int) -> Problem:
     return Problem(state.origin(*path), f"state {quote(state.id)}: {message}")
 
 
-def _wish(graph: Graph, mention: Mention) -> tuple[str, Origin | None]:
+def _describe(graph: Graph, mention: Mention) -> tuple[str, Origin | None]:
     state = graph.packages[mention.node]
     hold = {True: " and held", False: " and not held", None: ""}[state.hold]
-    wish = f"state {quote(state.id)} wants {state.packages[mention.item]} {state.ensure}{hold}"
-    return wish, state.origin("packages", mention.item)
+    demand = f"state {quote(state.id)} wants {state.packages[mention.item]} {state.ensure}{hold}"
+    return demand, state.origin("packages", mention.item)
 
 
 def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem]:
-    if len(graph.position) < len(graph.states):
-        for node, state in enumerate(graph.states):
-            if graph.position[state.id] != node:
-                yield _problem(state, "duplicate id")
+    for node, state in enumerate(graph.states):
+        if graph.position[state.id] != node:
+            yield _problem(state, "duplicate id")
     budget = _SUGGESTION_BUDGET
     for node, kind, item, target in graph.unknown:
         if target not in ids:
@@ -97,7 +97,7 @@ def _too_many_versions(graph: Graph) -> Iterator[Problem]:
 
 
 def _opposed_answers(graph: Graph) -> Iterator[Problem]:
-    """debconf keeps one answer to a question, so two would reconfigure the package in every run."""
+    """Finds two answers to one question, which would reconfigure the package in every run."""
     first: dict[str, PackageState] = {}
     for state in graph.packages.values():
         for question, answer in state.debconf.items():

@@ -1,4 +1,4 @@
-"""The syntax of version constraints. Only a package manager may compare versions."""
+"""Parses version constraints such as `>=1.2,<2`. Only a package manager may order versions."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import re
 from pkgbatch.text import quote
 
 Clause = tuple[str, str]
-"""An operator (`=`, `!=`, `<`, `<=`, `>`, `>=`, or `prefix` for a wildcard) and a version."""
+"""A clause is an operator (`=`, `!=`, `<`, `<=`, `>`, `>=`, or `prefix` for *) and a version."""
 
 Constraint = tuple[Clause, ...]
 
 MAX_CLAUSES = 20
 
+_OPPOSITES = {"=": ("!=", "<", ">"), "<": (">", ">="), ">": ("<=",)}
 _CLAUSE = re.compile(
     r"(?P<operator>==?|!=|[<>]=?)?\s*"
     r"(?P<version>(?:[0-9]{1,9}:)?[A-Za-z0-9][A-Za-z0-9.+~^_-]*)?(?P<wildcard>\*)?"
@@ -22,11 +23,11 @@ _CLAUSE = re.compile(
 def parse(text: str | None) -> Constraint:
     if text is None or text.strip() == "*":
         return ()
-    expect_within_limit(text)
+    require_within_limit(text)
     return tuple(_clause(part, text) for part in text.split(","))
 
 
-def expect_within_limit(text: str | None) -> None:
+def require_within_limit(text: str | None) -> None:
     if text and text.count(",") >= MAX_CLAUSES:
         raise ValueError(f"{quote(text)} is over the limit of {MAX_CLAUSES} comparisons")
 
@@ -43,12 +44,11 @@ def _clause(part: str, text: str) -> Clause:
 
 
 def can_exclude_newest(constraint: Constraint) -> bool:
-    """Whether the constraint can rule out the newest version."""
     return any(operator not in (">", ">=") for operator, _ in constraint)
 
 
 def plainly_disjoint(one: Constraint, other: Constraint) -> bool:
-    """Whether the text alone shows that no version meets both."""
+    """Returns whether the text alone shows that no version meets both constraints."""
     return any(_exclude(a, b) or _exclude(b, a) for a in one for b in other)
 
 
@@ -57,9 +57,8 @@ def _exclude(one: Clause, other: Clause) -> bool:
         return other[0] in _OPPOSITES.get(one[0], ())
     if {one[0], other[0]} - {"=", "prefix"}:
         return False
-    (epoch, _, version), (other_epoch, _, other_version) = (
-        clause[1].rpartition(":") for clause in (one, other)
-    )
+    epoch, _, version = one[1].rpartition(":")
+    other_epoch, _, other_version = other[1].rpartition(":")
     if epoch and other_epoch and int(epoch) != int(other_epoch):
         return True
     return not (
@@ -67,10 +66,6 @@ def _exclude(one: Clause, other: Clause) -> bool:
     )
 
 
-_OPPOSITES = {"=": ("!=", "<", ">"), "<": (">", ">="), ">": ("<=",)}
-
-
 def _covers(operator: str, version: str, other: str) -> bool:
-    return (
-        other.startswith(version) if operator == "prefix" else f"{other}-".startswith(f"{version}-")
-    )
+    """Returns whether the clause accepts `other`. Without a release, it accepts any release."""
+    return other == version or other.startswith(version if operator == "prefix" else f"{version}-")

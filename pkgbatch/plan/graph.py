@@ -1,8 +1,9 @@
-"""Who waits for whom. States are known by their position in the plan."""
+"""Records which states wait for which. A node is the position of a state in its plan."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pkgbatch.plan.states import PackageState, RepositoryState, State
@@ -13,7 +14,7 @@ _CONDITIONAL = frozenset(("onchanges", "onchanges_any", "onfail", "onfail_any", 
 
 
 class UnknownRequisite(NamedTuple):
-    """An item of a state's requisite."""
+    """An entry in a requisite of the state `node` names a `target` that does not exist."""
 
     node: int
     kind: str
@@ -22,7 +23,7 @@ class UnknownRequisite(NamedTuple):
 
 
 class Graph:
-    """`before` and `after` have the neighbours of each state, and `position` finds one by id."""
+    """`before[n]` lists the nodes that n waits for, and `after[n]` those that wait for n."""
 
     def __init__(
         self, states: Sequence[State], declared_order: bool = False, *, requisites: bool = True
@@ -31,29 +32,27 @@ class Graph:
         self.declared_order = declared_order
         self.position = {state.id: node for node, state in enumerate(states)}
         self.packages = {n: s for n, s in enumerate(states) if isinstance(s, PackageState)}
-        """The states that are batched. Every other kind runs alone."""
+        """Only these states are batched. Every other kind runs alone."""
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
-        """For each state, its targets by kind, with the `_in` forms turned around."""
+        """This maps each kind of requisite to its targets. The `_in` forms are turned around."""
         self.unknown: list[UnknownRequisite] = []
-        """The requisites that name no state. They order nothing."""
-        for node, state in enumerate(states if requisites else ()):
-            self._add_requisites(node, state)
+        if requisites:
+            for node, state in enumerate(states):
+                self._add_requisites(node, state)
 
-        self.before = [
-            [t for targets in kinds.values() for t in targets] for kinds in self.requisites
-        ]
+        self.before = [list(chain(*kinds.values())) for kinds in self.requisites]
         if declared_order:
-            self._fence_steps()
+            self._keep_declared_order()
         self.after: list[list[int]] = [[] for _ in states]
         for node, targets in enumerate(self.before):
             targets[:] = dict.fromkeys(targets)
             for target in targets:
                 self.after[target].append(node)
-        for node, state in self.packages.items() if requisites else ():
-            if state.autoremove:
+        for node, state in self.packages.items():
+            if requisites and state.autoremove:
                 self._put_last(node)
         self.order = self._sort()
-        """Every state after its requisites. Those on or behind a cycle are missing."""
+        """This has each node after its requisites. Nodes on or behind a cycle are missing."""
 
     def _add_requisites(self, node: int, state: State) -> None:
         for kind in REQUISITES:
@@ -62,13 +61,13 @@ class Graph:
         for kind in REVERSE_REQUISITES:
             if names := getattr(state, kind):
                 for target in self._find(node, kind, names):
-                    self.requisites[target].setdefault(kind[:-3], []).append(node)
+                    self.requisites[target].setdefault(kind.removesuffix("_in"), []).append(node)
         source = self.position.get(getattr(state, "from_repo", None) or "")
         if source is not None and isinstance(self.states[source], RepositoryState):
             self.requisites[node].setdefault("require", []).append(source)
 
     def _put_last(self, node: int) -> None:
-        """Behind every package state that does not itself wait for it."""
+        """Makes an autoremove wait for every package state that does not itself wait for it."""
         waiting = set(walk([node], self.after.__getitem__))
         for other in sorted(self.packages.keys() - waiting - set(self.before[node])):
             self.before[node].append(other)
@@ -81,14 +80,15 @@ class Graph:
             else:
                 yield target
 
-    def _fence_steps(self) -> None:
-        fence = 0
+    def _keep_declared_order(self) -> None:
+        """Makes each step wait for the states above it, and the states below it wait for it."""
+        last_step = 0
         for node in range(len(self.states)):
             if node not in self.packages:
-                self.before[node].extend(range(fence, node))
-                fence = node
-            elif fence not in self.packages:
-                self.before[node].append(fence)
+                self.before[node].extend(range(last_step, node))
+                last_step = node
+            elif last_step not in self.packages:
+                self.before[node].append(last_step)
 
     def _sort(self) -> list[int]:
         waits = [len(targets) for targets in self.before]
@@ -101,7 +101,7 @@ class Graph:
         return order
 
     def cycles(self) -> list[list[int]]:
-        """Disjoint cycles, each as a path on which every state waits for the next."""
+        """Returns disjoint cycles, each as a path on which every state waits for the next."""
         stuck = set(range(len(self.states))).difference(self.order)
         seen: set[int] = set()
         found = []
@@ -119,11 +119,11 @@ class Graph:
         return earlier in walk([later], self.before.__getitem__)
 
     def conditions(self, node: int) -> list[str]:
-        """The requisites and gates that may keep the state from running, though all goes well."""
+        """Returns the requisites and gates that may skip the state even if nothing fails."""
         return [*sorted(_CONDITIONAL.intersection(self.requisites[node])), *self.states[node].gates]
 
     def link(self, node: int, target: int) -> str:
-        """Why `node` waits for `target`."""
+        """Returns the reason why `node` waits for `target`."""
         kinds = (kind for kind, targets in self.requisites[node].items() if target in targets)
         last = target in self.packages and getattr(self.states[node], "autoremove", False)
         return next(kinds, "autoremove comes last" if last else "declared order")

@@ -1,9 +1,9 @@
-"""The plan: valid states in order."""
+"""Defines `Plan`, which holds valid states and the rule for ordering them."""
 
 from collections.abc import Collection, Sequence
-from typing import Annotated, Any, Literal, Optional, cast
+from typing import Annotated, Any, Literal, Optional
 
-from pydantic import BeforeValidator, Field, PrivateAttr, SkipValidation, model_validator
+from pydantic import BeforeValidator, Field, SkipValidation, model_validator
 
 from pkgbatch.errors import Origin, PlanError
 from pkgbatch.plan.checks import missing_steps, problems_of
@@ -31,12 +31,10 @@ def _with_defaults(state: Any, defaults: dict[str, Any]) -> Any:
 
 
 class Plan(Strict):
-    """States and their order. Unknown requisites, cycles and contradictions raise `PlanError`."""
+    """A plan of states raises `PlanError` for unknown requisites, cycles and contradictions."""
 
     states: tuple[Annotated[SkipValidation[State], BeforeValidator(_state)], ...] = ()
     order: Order = Field(default="graph", description="declared: no state moves across a step.")
-
-    _warnings: tuple[str, ...] = PrivateAttr(default=())
 
     @model_validator(mode="before")
     @classmethod
@@ -58,34 +56,34 @@ class Plan(Strict):
 
     @property
     def graph(self) -> Graph:
-        """Who waits for whom."""
-        # `model_copy` may have changed the fields under the cached one.
-        graph, declared = self.__dict__.get("_cached_graph"), self.order == "declared"
+        """The graph says which states wait for which."""
+        # The cached graph may be stale, since `model_copy` can change the fields.
+        graph: Optional[Graph] = self.__dict__.get("_cached_graph")
+        declared = self.order == "declared"
         if not graph or graph.states is not self.states or graph.declared_order != declared:
             graph = self.__dict__["_cached_graph"] = Graph(self.states, declared)
-        return cast(Graph, graph)
+        return graph
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What loading noticed, such as a custom step that two environments define."""
-        return self._warnings
+        """Loading may warn, for example of a custom step that two environments define."""
+        return tuple(self.__dict__.get("_warnings", ()))
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The files that it was loaded from, and those that its secrets are in."""
+        """These are the files that the plan was loaded from, and those that hold its secrets."""
         secrets = (secret for state in self.states for _, secret in secrets_in(state))
-        files = (
-            s.source for s in secrets if isinstance(s, SecretReference) and s.key == "from_file"
-        )
+        references = (secret for secret in secrets if isinstance(secret, SecretReference))
+        files = (reference.source for reference in references if reference.key == "from_file")
         return tuple(dict.fromkeys([*self.__dict__.get("_files", ()), *files]))
 
     def origin(self, state_id: str, *path: Any) -> Optional[Origin]:
-        """Where a state, or a value in it such as `"packages", 0`, was written."""
+        """Returns where a state, or a value in it such as `"packages", 0`, was written."""
         node = self.graph.position.get(state_id)
         return None if node is None else self.states[node].origin(*path)
 
     def expect_steps(self, functions: Collection[str] = ()) -> None:
-        """Raise `PlanError` for each `use` that neither a step file nor these names serve."""
+        """Raises `PlanError` if a `use` names neither a step file nor one of these functions."""
         if problems := list(missing_steps(self.states, functions)):
             raise PlanError(problems)
 
@@ -93,8 +91,8 @@ class Plan(Strict):
 def unchecked_plan(
     states: Sequence[State], order: Order, warnings: Sequence[str], files: Sequence[str]
 ) -> Plan:
-    """For the loader, which reports the plan's problems together with its own."""
+    """Builds a plan for the loader, which checks it later, to report all problems at once."""
     plan = Plan.model_construct(states=tuple(states), order=order)
-    plan._warnings = tuple(warnings)
-    plan.__dict__["_files"] = tuple(files)  # A private attribute would be compared.
+    # Unlike pydantic's private attributes, these take no part in comparing two plans.
+    plan.__dict__.update(_warnings=warnings, _files=files)
     return plan

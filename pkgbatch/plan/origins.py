@@ -1,4 +1,4 @@
-"""Values that remember where they were written."""
+"""Keeps the file and the line of each value of a plan, for messages and relative paths."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ KeyPath = tuple[Union[str, int], ...]
 class Document(NamedTuple):
     name: str
     directory: str
-    """What its relative paths are relative to."""
+    """The document's relative paths start from here."""
 
 
 class Node(NamedTuple):
-    """A scalar, a list of nodes or a dict of nodes. A dict's value is on the line of its key."""
+    """A node holds a scalar, or a list or dict of nodes. A dict's value has its key's line."""
 
     value: Any
     document: Document
@@ -28,10 +28,11 @@ class Node(NamedTuple):
         return Origin(self.document.name, self.line)
 
     def holding(self, value: Any) -> Node:
+        """Returns a node with another value and the same origin."""
         return Node(value, self.document, self.line)
 
     def at(self, path: KeyPath) -> Node:
-        """The deepest node on the path that exists."""
+        """Follows a path of keys and indexes, and returns the deepest node on it that exists."""
         node = self
         for key in path:
             if isinstance(node.value, dict) and key in node.value:  # noqa: SIM114
@@ -42,7 +43,7 @@ class Node(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """What a loaded state needs in order to mean the same outside its plan."""
+    """A loaded state keeps its placement, so that it means the same outside its plan."""
 
     node: Node
     step_files: Mapping[str, str]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.plan.origins import KeyPath
-from pkgbatch.plan.secrets import Check, SecretReference, secrets_in
+from pkgbatch.plan.secrets import SecretReference, ValueCheck, secrets_in
 from pkgbatch.plan.states.base import BaseState
 from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
@@ -17,25 +17,26 @@ AnyState = TypeVar("AnyState", bound=BaseState)
 
 
 class SecretReader:
-    """Each source is read once, so the value that is used is the one that is masked."""
+    """This reads each variable or file only once, so the value in use is the one masked."""
 
     def __init__(self, scrubber: Scrubber, withheld: set[str]) -> None:
-        """`withheld` gets the name of each variable that is read."""
-        self._scrubber, self._withheld = scrubber, withheld
-        self._values: dict[tuple[SecretReference, Check], Secret] = {}
+        """The name of each secret variable that is read is added to `withheld`."""
+        self._scrubber = scrubber
+        self._withheld = withheld
+        self._values: dict[tuple[SecretReference, ValueCheck], Secret] = {}
         self.runs_scripts = True
-        """Without scripts, `env` and answers that are kept elsewhere are left out, and not read."""
+        """If no scripts will run, references in `env` and `debconf` are dropped unread."""
 
     def resolve(self, states: Iterable[AnyState]) -> list[AnyState]:
-        """The states with a value for each reference. Raises `PlanError` if one has none."""
+        """Returns the states with each reference read. Raises `PlanError` if one is unreadable."""
         problems: list[Problem] = []
-        admitted = [self._filled(state, problems) for state in states]
+        resolved = [self._resolve_state(state, problems) for state in states]
         if problems:
             raise PlanError(problems)
-        self._scrubber.add(secret for state in admitted for secret in state.secrets)
-        return admitted
+        self._scrubber.add(secret for state in resolved for secret in state.secrets)
+        return resolved
 
-    def _filled(self, state: AnyState, problems: list[Problem]) -> AnyState:
+    def _resolve_state(self, state: AnyState, problems: list[Problem]) -> AnyState:
         for path, secret in list(secrets_in(state)):
             if not isinstance(secret, SecretReference):
                 continue
@@ -59,6 +60,7 @@ class SecretReader:
 
 
 def _replaced(whole: Any, path: KeyPath, value: object) -> Any:
+    """Returns a copy of a model or a dict, with the value at this path replaced."""
     if not path:
         return value
     key, rest = str(path[0]), path[1:]

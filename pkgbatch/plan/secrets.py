@@ -1,4 +1,4 @@
-"""A secret in a plan: its value, or the variable or file that has it."""
+"""Defines the fields that hold a secret, either as its value or as `from_env` or `from_file`."""
 
 from __future__ import annotations
 
@@ -16,25 +16,25 @@ from pkgbatch.protocol.secret import MASK, Secret
 from pkgbatch.text import quote, suggestion
 
 MAX_BYTES = 2**16
-"""Half of what Linux allows one variable."""
+"""This is half of what Linux allows for one environment variable."""
 _LEFT_OUT = "left_out"
-_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-"""The other surrogates stand for the bytes of a variable that is not UTF-8."""
+_BAD_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+"""These surrogates are invalid. The others stand for bytes of a variable that is not UTF-8."""
 
-Check = Callable[[str], object]
-"""Raises `ValueError`, with a message that does not quote the value."""
+ValueCheck = Callable[[str], object]
+"""A check raises `ValueError` for a bad value, with a message that does not quote it."""
 
 
 class SecretReference(Secret):
-    """It is read only when it is needed, so a plan is valid on a machine that lacks it."""
+    """This secret is read only when needed, so a plan is valid on a machine that lacks it."""
 
     __slots__ = ("check", "key", "source")
 
-    def __init__(self, key: str, source: str, check: Check) -> None:
+    def __init__(self, key: str, source: str, check: ValueCheck) -> None:
         self.key, self.source, self.check = key, source, check
 
     def reveal(self) -> str:
-        """Raises `ValueError` if it cannot be read, or does not suit its field."""
+        """Reads the value. Raises `ValueError` if it is unreadable, or does not suit its field."""
         what, read = _SOURCES[self.key]
         try:
             self.check(value := read(self.source))
@@ -50,25 +50,24 @@ class SecretReference(Secret):
         return f"Secret({self.key}={self.source!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SecretReference) and (self.key, self.source) == (
-            other.key,
-            other.source,
-        )
+        if not isinstance(other, SecretReference):
+            return False
+        return (self.key, self.source) == (other.key, other.source)
 
     def __hash__(self) -> int:
         return hash((self.key, self.source))
 
 
-def _variable(name: str) -> str:
+def _read_variable(name: str) -> str:
     if name not in os.environ:
         raise ValueError("is not set")
-    if not os.environ[name]:  # as a CI system leaves a secret that it does not have
+    if not os.environ[name]:  # A CI system leaves a secret empty if it does not have it.
         raise ValueError("is empty")
     return os.environ[name]
 
 
-def _file(path: str) -> str:
-    """What an editor adds is no part of it: a byte-order mark, CRs, and blank lines at the end."""
+def _read_file(path: str) -> str:
+    """Reads a secret's file without what editors add: a byte-order mark, CRs and final blanks."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise ValueError("is not a regular file")
     with open(path, "rb") as stream:
@@ -90,7 +89,7 @@ def _file(path: str) -> str:
     return "\n".join(lines)
 
 
-_SOURCES = {"from_env": ("variable", _variable), "from_file": ("file", _file)}
+_SOURCES = {"from_env": ("variable", _read_variable), "from_file": ("file", _read_file)}
 SOURCES = tuple(_SOURCES)
 
 _TEXT = {"type": ["string", "number"]}
@@ -106,19 +105,19 @@ REFERENCE_SCHEMA: dict[str, Any] = {
 }
 
 
-def one_argument(value: str) -> None:
+def _check_argument(value: str) -> None:
     if "\0" in value:
         raise ValueError("must not contain a NUL character")
-    if _NO_BYTE.search(value):
+    if _BAD_SURROGATE.search(value):
         raise ValueError("must be valid Unicode")
 
 
-def one_line(value: str) -> None:
+def _check_line(value: str) -> None:
     if not value.isprintable():
         raise ValueError("must be one line of printable text")
 
 
-def _validator(check: Check) -> PlainValidator:
+def _validator(check: ValueCheck) -> PlainValidator:
     def validate(value: object) -> Secret:
         if isinstance(value, SecretReference):
             return SecretReference(value.key, value.source, check)
@@ -133,8 +132,8 @@ def _validator(check: Check) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def _reference(written: dict[Any, Any], check: Check) -> SecretReference:
-    """No message quotes a key, since YAML reads a password such as `{abc}` as a mapping."""
+def _reference(written: dict[Any, Any], check: ValueCheck) -> SecretReference:
+    """Parses a reference. No message quotes a key, as YAML reads the password {abc} as one."""
     if _LEFT_OUT in written:
         raise ValueError("was left out when the plan was dumped; give it again")
     if len(written) != 1 or (key := next(iter(written))) not in SOURCES:
@@ -149,7 +148,7 @@ def _reference(written: dict[Any, Any], check: Check) -> SecretReference:
 
 
 def _dumped(secret: Secret, info: SerializationInfo) -> Any:
-    """JSON gets a form that does not load, or `***` would become somebody's password."""
+    """Dumps a secret. JSON gets a form that cannot load, or `***` would become a password."""
     if isinstance(secret, SecretReference):
         return {secret.key: secret.source}
     if isinstance(info.context, dict) and info.context.get("reveal"):
@@ -157,15 +156,16 @@ def _dumped(secret: Secret, info: SerializationInfo) -> Any:
     return {_LEFT_OUT: MASK} if info.mode_is_json() else secret
 
 
-_AS_WRITTEN = PlainSerializer(_dumped), WithJsonSchema({"anyOf": [_TEXT, REFERENCE_SCHEMA]})
+_DUMPER = PlainSerializer(_dumped)
+_SCHEMA = WithJsonSchema({"anyOf": [_TEXT, REFERENCE_SCHEMA]})
 
-SecretText = Annotated[Secret, _validator(one_argument), _AS_WRITTEN[0], _AS_WRITTEN[1]]
-SecretLine = Annotated[Secret, _validator(one_line), _AS_WRITTEN[0], _AS_WRITTEN[1]]
-"""For a value that goes into a line of a file or of a protocol."""
+SecretText = Annotated[Secret, _validator(_check_argument), _DUMPER, _SCHEMA]
+SecretLine = Annotated[Secret, _validator(_check_line), _DUMPER, _SCHEMA]
+"""Use this type for a value that goes into one line of a file or of a protocol."""
 
 
 def secrets_in(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Secret]]:
-    """Those in a model's fields and mappings, at any depth, each with its place."""
+    """Yields each secret in a model's fields and mappings, at any depth, with its path."""
     if isinstance(value, Secret):
         yield path, value
     elif isinstance(value, BaseModel):

@@ -1,7 +1,7 @@
-"""Items as people type them: `jq=1.6-2`, `./acme.deb`, `@development`.
+"""Reads an item as people type it: `jq=1.6-2`, `./acme.deb` or `@development`.
 
-A plan keeps an item as it was typed, and its meaning is read when it runs. So a spelling that
-makes no sense fails its own state, and not a plan that used to load.
+A plan keeps each item as it was typed, and its meaning is read only when it runs. So a spelling
+that makes no sense fails its own state, and not the whole plan.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The base of the plan's models. They refuse unknown keys, and their errors keep no input."""
+"""Defines the base of the plan's models, which refuse unknown keys and leak no input in errors."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,21 +11,19 @@ from pkgbatch.protocol.secret import MASK
 
 
 def _without_input(validate: Callable[..., Any]) -> Callable[..., Any]:
-    """`hide_input_in_errors` covers only the message, and not `errors()` or `json()`."""
+    """Masks the input in `errors()` and `json()`, which `hide_input_in_errors` does not cover."""
 
     @wraps(validate)
     def guarded(*arguments: Any, **keywords: Any) -> Any:
         try:
             return validate(*arguments, **keywords)
         except ValidationError as invalid:
-            title, errors = invalid.title, invalid.errors(include_url=False)
-        details = [
-            InitErrorDetails(
-                type=PydanticCustomError(e["type"], e["msg"]), loc=e["loc"], input=MASK
-            )
-            for e in errors
-        ]
-        # Outside the handler, or the first error would be this one's context.
+            title = invalid.title
+            details: list[InitErrorDetails] = [
+                {"type": PydanticCustomError(e["type"], e["msg"]), "loc": e["loc"], "input": MASK}
+                for e in invalid.errors(include_url=False)
+            ]
+        # Inside the handler, the original error would become this one's context.
         raise ValidationError.from_exception_data(title, details, hide_input=True)
 
     return guarded

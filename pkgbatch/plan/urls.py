@@ -1,4 +1,4 @@
-"""A URL in a plan. It may hold a password or a token, so it prints without them."""
+"""Defines the URLs of a plan, which print without the passwords and tokens that they may hold."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ class Login(NamedTuple):
 
     @property
     def secrets(self) -> list[Secret]:
-        """A name without a password is a token."""
+        """The password is the secret. A username without a password is a secret token."""
         return [self.password if self.password.reveal() else self.username]
 
 
 class Url(Secret):
-    """The URL of one file. Any part may be a token, but for the host and a file's usual name."""
+    """This is the URL of a file. Any part may be a token, except the host and a usual file name."""
 
     __slots__ = ("path", "query", "scheme", "server", "userinfo")
 
@@ -49,20 +49,21 @@ class Url(Secret):
 
     @property
     def secrets(self) -> list[Secret]:
-        """The parts to mask in other programs' output, where they may stand by themselves."""
+        """These parts are masked in other programs' output, where they may appear by themselves."""
         parts = [
             self.userinfo.partition(":")[2] or self.userinfo,
             self.server + self.path if self.path != self._shown_path() else "",
             self.query if self._tokens else "",
         ]
-        return [*map(Secret, filter(None, parts)), *(self.login.secrets if self.login else ())]
+        decoded = self.login.secrets if self.login else []
+        return [*map(Secret, filter(None, parts)), *decoded]
 
     @property
     def has_credentials(self) -> bool:
         return bool(self.userinfo or self._tokens)
 
     def with_login(self, login: Login | None) -> Url:
-        """In place of its own. None takes that away."""
+        """Returns the URL with this login in place of its own, or with no login."""
         parts = (quote(part.reveal(), safe="", errors="surrogateescape") for part in login or ())
         userinfo = ":".join(parts).removesuffix(":")
         rest = self.reveal()[len(self.scheme) :].removeprefix(f"{self.userinfo}@")
@@ -99,7 +100,7 @@ class Url(Secret):
 
 
 class Address(Url):
-    """The URL of a repository. Its path is public, since the managers name their files by it."""
+    """This is the URL of a repository. Its path is public, as the managers name files after it."""
 
     __slots__ = ()
 
@@ -115,17 +116,17 @@ class Address(Url):
 
 
 def mask_urls(text: str) -> str:
-    """The text with each URL as a `Url` prints, for text that is about a download."""
+    """Returns the text with each URL masked as the URL of a download is."""
     return _IN_TEXT.sub(lambda found: str(Url(found[0])), text)
 
 
 def has_credentials(text: str) -> bool:
-    """Whether a source file has them in one of its addresses."""
+    """Returns whether any repository address in the text has a login or a token."""
     return any(Address(url).has_credentials for url in _IN_TEXT.findall(text))
 
 
 def _reader(kind: type[Url], pattern: str, what: str) -> Callable[[object], Url]:
-    """No message quotes the value: in a mistyped URL, nothing shows which part is the password."""
+    """Returns a validator. It never quotes a bad URL, in which any part may be the password."""
 
     def read(value: object) -> Url:
         text = value.reveal() if isinstance(value, Url) else value
@@ -166,5 +167,4 @@ _ANY_SCHEME = r"[a-z][a-z0-9+.-]*:/[!-~]+", "an http URL, or another such as fil
 FileUrl = Annotated[Url, PlainValidator(_read_url), _DUMPED, _TEXT]
 PathOrUrl = Annotated[Union[str, Url], PlainValidator(_path_or_url), _DUMPED, _TEXT]
 AnyAddress = Annotated[Address, PlainValidator(_reader(Address, *_ANY_SCHEME)), _DUMPED, _TEXT]
-ListAddress = Annotated[Address, PlainValidator(_reader(Address, *_FETCHABLE)), _DUMPED, _TEXT]
-"""Of a list of mirrors."""
+MirrorListUrl = Annotated[Address, PlainValidator(_reader(Address, *_FETCHABLE)), _DUMPED, _TEXT]

@@ -1,4 +1,4 @@
-"""The kinds of state. `State` is the one list of them."""
+"""This package has a model for each kind of state. `State` is the one list of the kinds."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -27,15 +27,15 @@ KINDS: tuple[type[State], ...] = get_args(State)
 
 
 def kind_of(fields: Mapping[str, Any]) -> type[State]:
-    """The model for a state as it was written."""
+    """Returns the model for a written state, which its keys decide."""
     for kind in KINDS:
         if fields.keys() & kind.keys_of_kind:
             return kind
-    return KINDS[0]  # which will say what is missing
+    return KINDS[0]  # Validating it as a package state will say what is missing.
 
 
 def package_states(given: Iterable[Union[PackageState, Mapping[str, Any]]]) -> list[PackageState]:
-    """Raises pydantic's `ValidationError` for a bad field, and `PlanError` for a repeated id."""
+    """Raises `ValidationError` for a bad field, and `PlanError` for a repeated id."""
     states = [s if isinstance(s, PackageState) else PackageState.model_validate(s) for s in given]
     if repeated := [name for name, count in Counter(s.id for s in states).items() if count > 1]:
         raise PlanError(Problem(None, f"the id {quote(name)} is used twice") for name in repeated)

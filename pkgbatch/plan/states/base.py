@@ -1,4 +1,4 @@
-"""What every kind of state has: an id, requisites, gates, and the place where it was written."""
+"""Defines what all states have: an id, requisites, gates, and the place where they were written."""
 
 import os
 import re
@@ -50,14 +50,16 @@ def listed(value: object) -> object:
 
 
 def check_entries(mapping: object) -> object:
-    """It quotes no key: within braces, YAML makes one of what follows a comma in a password."""
+    """Refuses an entry without a value. Its key is not quoted, as it may be part of a password."""
     if isinstance(mapping, dict) and any(value is None for value in mapping.values()):
         raise ValueError("an entry has no value; write NAME: VALUE, and quote a value with a comma")
     return mapping
 
 
 def _check_names(variables: object) -> object:
-    for name in variables if isinstance(variables, dict) else ():
+    if not isinstance(variables, dict):
+        return variables
+    for name in variables:
         if name in SOURCES:
             raise ValueError(f"{name} is for one variable, as in TOKEN: {{{name}: ...}}")
         if isinstance(name, str) and not re.fullmatch(r"[^=\0]+", name):
@@ -82,8 +84,10 @@ Ids = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 class BaseState(Strict):
     keys_of_kind: ClassVar[tuple[str, ...]]
-    """A written state is of this kind if it has one of them."""
+    """A written state is of this kind if it has one of these keys."""
     noun: ClassVar[str]
+    is_simulated: ClassVar[bool] = False
+    """If this is true, the later states of a dry run see what this one would have done."""
 
     id: Text = Field(description="The state's name, unique in the plan.")
     require: Ids = Field(default=(), description="Run only if all of these succeeded.")
@@ -113,18 +117,18 @@ class BaseState(Strict):
 
     @property
     def gates(self) -> dict[str, str]:
-        """Those that are set, in the order in which they are evaluated."""
+        """This has the gates that are set, in the order in which they are evaluated."""
         values = {key: getattr(self, key, None) for key in ("creates", "onlyif", "unless")}
         return {key: value for key, value in values.items() if value}
 
     @property
     def inspects_host(self) -> bool:
-        """Then a dry run's imagined packages are not there for it."""
+        """A state that looks at the real host cannot see what a dry run only simulated."""
         return bool(self.gates)
 
     @property
     def secrets(self) -> list[Secret]:
-        """The values to mask in what the run's programs print."""
+        """These values are masked in what the run's programs print."""
         return [secret for path, secret in secrets_in(self) if self._masks(path)]
 
     def _masks(self, path: KeyPath) -> bool:
@@ -134,21 +138,16 @@ class BaseState(Strict):
     def changes_repositories(self) -> bool:
         return False
 
-    @property
-    def is_simulated(self) -> bool:
-        """Whether what follows it in a dry run sees what it would have done."""
-        return False
-
     def origin(self, *path: Union[str, int]) -> Optional[Origin]:
-        """Where the state, or a value in it such as `"packages", 0`, was written."""
+        """Returns where the state, or a value in it such as `"packages", 0`, was written."""
         return self._placement.node.at(path).origin if self._placement else None
 
     def directory(self, *path: Union[str, int]) -> str:
-        """What a relative path at this place in the state is relative to."""
+        """Returns the directory of the layer that wrote this value, for its relative paths."""
         return self._placement.node.at(path).document.directory if self._placement else os.getcwd()
 
     def command_context(self, key: str) -> tuple[str, dict[str, Secret]]:
-        """The directory and the extra environment of the command under this key."""
+        """Returns the directory and the extra environment for the command under this key."""
         return self.directory(key), {}
 
     @property
@@ -157,11 +156,11 @@ class BaseState(Strict):
 
 
 def place(state: BaseState, node: Node, step_files: Optional[Mapping[str, str]] = None) -> None:
-    """For the loader. Like a cached property, this survives a copy, and is not compared."""
+    """Notes where a state was loaded from. The note survives a copy, and is not compared."""
     state.__dict__["_placed"] = Placement(node, step_files or {})
 
 
 def placed_like(original: BaseState, copy: BaseState) -> BaseState:
-    """The copy's relative paths then mean what the original's do."""
+    """Gives the copy the original's placement, so that its relative paths mean the same."""
     copy.__dict__["_placed"] = original.__dict__.get("_placed")
     return copy

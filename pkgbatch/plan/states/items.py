@@ -1,4 +1,4 @@
-"""The items of a package state."""
+"""Defines `Package`, which is one item of a package state."""
 
 import re
 from contextlib import suppress
@@ -21,22 +21,21 @@ Architecture = Annotated[str, matching(r"\w[\w-]*", "an architecture")]
 Checksum = Annotated[str, matching(r"[0-9a-fA-F]{64}", "a SHA-256 checksum: 64 hexadecimal digits")]
 
 
-def _name(value: str) -> str:
+def _check_name(value: str) -> None:
     word = 0 < len(value) <= 512 and value[0] != "-" and value.isprintable()
     if not word or (" " in value and spellings.read(value) == ("name", value, None)):
         raise ValueError(
             f"{quote(value)} is not a package name: "
             "a name is one printable word that does not start with '-'"
         )
-    constraints.expect_within_limit(spellings.read(value).version)
-    return value
+    constraints.require_within_limit(spellings.read(value).version)
 
 
 def name_and_version(item: object) -> Optional[tuple[str, Optional[str]]]:
-    """For an item written `[jq, "1.6"]` or `{jq: "1.6"}`."""
+    """Returns the name and version of an item written `[jq, "1.6"]` or `{jq: "1.6"}`."""
     if isinstance(item, dict) and len(item) == 1:
         ((name, version),) = item.items()
-        # `{nmae: jq}` is a misspelt key, and should be called one.
+        # `{nmae: jq}` is a misspelt key, and the error should say so.
         versioned = version is None or (isinstance(version, str) and re.search(r"[0-9*]", version))
         if versioned and name not in (*Package.model_fields, *FAMILIES):
             return name, version
@@ -46,7 +45,7 @@ def name_and_version(item: object) -> Optional[tuple[str, Optional[str]]]:
 
 
 class Package(Strict):
-    """One item of `packages`: a name, a local file, a URL or a group."""
+    """An item of `packages` is a name, a local file, a URL or a group."""
 
     name: Union[str, dict[str, Optional[str]], None] = Field(
         default=None,
@@ -60,7 +59,6 @@ class Package(Strict):
     )
     file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
     group: Optional[Text] = Field(default=None, description="An rpm group's id or name.")
-
     url: Optional[FileUrl] = Field(default=None, description="A .deb or .rpm to download.")
     sha256: Optional[Checksum] = Field(
         default=None, description="The download's checksum; required unless the URL is https."
@@ -77,12 +75,12 @@ class Package(Strict):
 
     @field_validator("name", mode="before")
     @classmethod
-    def _check_name(cls, value: object) -> object:
+    def _check_names(cls, value: object) -> object:
         if isinstance(value, dict) and not (value and set(value) <= set(FAMILIES)):
             raise ValueError("a name for each family has the keys apt and rpm, and no other")
         for name in value.values() if isinstance(value, dict) else [value]:
             if isinstance(name, str):
-                _name(name)
+                _check_name(name)
             elif name is not None:
                 raise ValueError("must be a name, or a mapping of apt and rpm to names")
         return value
@@ -90,7 +88,7 @@ class Package(Strict):
     @field_validator("name", "file", "group", mode="before")
     @classmethod
     def _without_tokens(cls, value: object) -> object:
-        """A URL in one of these only fails its state, with a message that quotes it."""
+        """Masks a URL in the wrong field, since the message of the failed state will quote it."""
         if isinstance(value, dict):
             return {family: cls._without_tokens(name) for family, name in value.items()}
         return mask_urls(value) if isinstance(value, str) and "://" in value else value
@@ -125,16 +123,16 @@ class Package(Strict):
         return spellings.read(name) if name else None
 
     def constraint_on(self, family: str) -> tuple[Optional[str], Constraint]:
-        """The name, and all that is asked of its version, whether inline or under `version`."""
+        """Returns the name and its constraint, which joins an inline version and `version`."""
         name, constraint = self.name_on(family), constraints.parse(self.version)
         if name and (spelling := spellings.read(name)).version:
-            with suppress(ValueError):  # an inline version that makes no sense fails its own state
+            with suppress(ValueError):  # A bad inline version fails its state when that runs.
                 return spelling.target, constraints.parse(spelling.version) + constraint
         return name, constraint
 
     @property
     def names(self) -> set[str]:
-        """All that it may be called by: as it was typed, and without a version."""
+        """These are the names that the item goes by: as it was typed, and without its version."""
         typed = filter(None, map(self.name_on, FAMILIES))
         return {*typed, *(s.target for s in map(self.spelling_on, FAMILIES) if s)}
 

@@ -1,4 +1,4 @@
-"""A repository, with its key."""
+"""Defines the state of a repository, with its addresses for apt and rpm, and its key."""
 
 import re
 from abc import abstractmethod
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from pkgbatch.plan.secrets import SecretLine
 from pkgbatch.plan.states.base import BaseState, listed, matching
 from pkgbatch.plan.strict import Strict
-from pkgbatch.plan.urls import AnyAddress, ListAddress, Login, PathOrUrl, Url
+from pkgbatch.plan.urls import AnyAddress, Login, MirrorListUrl, PathOrUrl, Url
 from pkgbatch.protocol.secret import Secret
 from pkgbatch.text import quote
 
@@ -42,7 +42,7 @@ Fingerprints = Annotated[tuple[Fingerprint, ...], BeforeValidator(listed)]
 
 
 class _Server(Strict):
-    """What the two families have in common."""
+    """This base has the login, which is written the same way for apt and for rpm."""
 
     username: Optional[SecretLine] = Field(default=None, description="Or a token by itself.")
     password: Optional[SecretLine] = Field(default=None, description="Goes with username.")
@@ -64,16 +64,14 @@ class _Server(Strict):
 
     @property
     def secrets(self) -> list[Secret]:
-        """A name beside a password is none, and masking `deploy` would only spoil the output."""
+        """A username beside a password is no secret: masking `deploy` would spoil the output."""
         own = self.password or self.username
-        return [
-            *([own] if own else ()),
-            *(secret for url in self._urls() for secret in url.secrets),
-        ]
+        in_urls = [secret for url in self._urls() for secret in url.secrets]
+        return [own, *in_urls] if own else in_urls
 
     @property
     def addresses(self) -> list[Url]:
-        """Each with the login that it is to be asked with."""
+        """These are the URLs, each with the login to use for it."""
         login = self.login
         return [url.with_login(login) if login and url.server else url for url in self._urls()]
 
@@ -108,8 +106,8 @@ class RpmSource(_Server):
     baseurl: Addresses = Field(
         default=(), description="Where it is; may have $releasever and $basearch."
     )
-    metalink: Optional[ListAddress] = Field(default=None, description="In place of baseurl.")
-    mirrorlist: Optional[ListAddress] = Field(default=None, description="In place of baseurl.")
+    metalink: Optional[MirrorListUrl] = Field(default=None, description="In place of baseurl.")
+    mirrorlist: Optional[MirrorListUrl] = Field(default=None, description="In place of baseurl.")
     priority: Optional[int] = Field(
         default=None, ge=1, description="dnf's default is 99; lower wins."
     )
@@ -147,10 +145,13 @@ class RepositoryDefinition(Strict):
 
 
 class RepositoryState(BaseState):
-    """A repository that must be there, or gone. The id names its files."""
+    """This state says that a repository must be there, or gone. Its id names the files."""
 
     keys_of_kind: ClassVar = ("repository",)
     noun: ClassVar = "repository"
+    is_simulated: ClassVar = True
+    refresh: ClassVar[bool] = True
+    """A change makes the metadata stale, as a step with `refresh: true` does."""
 
     repository: RepositoryDefinition = Field(
         description="Its address for each family, and its key."
@@ -190,14 +191,5 @@ class RepositoryState(BaseState):
         return [secret for part in parts if part for secret in part.secrets]
 
     @property
-    def refresh(self) -> bool:
-        """A change makes the metadata stale, as that of a step with `refresh: true` does."""
-        return True
-
-    @property
     def changes_repositories(self) -> bool:
-        return True
-
-    @property
-    def is_simulated(self) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""A step: a command, or a function."""
+"""Defines `Step`, a state that runs a command or a Python function."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ StepName = Annotated[str, matching(r"\w[\w-]*", "a step name: letters, digits, _
 
 
 class Step(BaseState):
-    """A command, or a custom step that the caller or the environment supplies."""
+    """A step runs a command, or a function that the caller or a step file supplies."""
 
     keys_of_kind: ClassVar = ("run", "use")
     noun: ClassVar = "step"
@@ -51,14 +51,14 @@ class Step(BaseState):
             raise ValueError("a step needs exactly one of run and use")
         if self.use is None and self.with_:
             raise ValueError("with goes with use, not with run")
-        idle_timeout = self.timeout and not (self.onlyif or self.unless)
-        if self.run is None and (idle_timeout or self.cwd or self.env):
+        timeout_without_gate = self.timeout and not (self.onlyif or self.unless)
+        if self.run is None and (timeout_without_gate or self.cwd or self.env):
             raise ValueError("timeout, cwd and env go with run, not with use")
         return self
 
     @property
     def step_files(self) -> Mapping[str, str]:
-        """By name, those that loading found for this step. The ones beside its own file win."""
+        """This maps a custom step's name to its file. Files beside this step's own layer win."""
         return self._placement.step_files if self._placement else {}
 
     @property

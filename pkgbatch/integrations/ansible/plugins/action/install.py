@@ -24,7 +24,8 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
-        arguments, in_background = self._arguments(), bool(self._task.async_val)
+        arguments = self._arguments()
+        in_background = bool(self._task.async_val)
         try:
             bundle = self._bundle(arguments.pop("bundle", None))
             if bundle and not arguments.get("executable"):
@@ -48,7 +49,7 @@ class ActionModule(ActionBase):
                 self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def _arguments(self) -> dict[str, Any]:
-        """A module logs and returns its arguments, even those that it refuses."""
+        """Returns the module's arguments in a form that is safe to log, since Ansible logs them."""
         _, checked = self.validate_argument_spec({**OPTIONS, "bundle": {"type": "path"}})
         arguments = dict(self._task.args)
         if checked["states"] is not None:
@@ -59,6 +60,7 @@ class ActionModule(ActionBase):
         return arguments
 
     def _bundle(self, named: str | None) -> str | None:
+        """Returns the path of the single file on the control node, if there is one."""
         if named is None:
             usual = filter(None, (str(_OWN_BUNDLE), shutil.which("pkgbatch")))
             return next(filter(zipfile.is_zipfile, usual), None)
@@ -68,7 +70,7 @@ class ActionModule(ActionBase):
         return path
 
     def _add(self, archive: zipfile.ZipFile, names: list[str]) -> None:
-        """Side by side, under their last names, and decrypted if they are in a vault."""
+        """Adds the files side by side, under their last names. Those in a vault are decrypted."""
         for path in (Path(self._find_needle("files", name)) for name in dict.fromkeys(names)):
             for file in filter(Path.is_file, [path, *path.rglob("*")]):
                 name = str(file.relative_to(path.parent))
@@ -78,6 +80,7 @@ class ActionModule(ActionBase):
                 archive.writestr(entry, Path(self._loader.get_real_file(str(file))).read_bytes())
 
     def _upload(self, name: str, fill: Callable[[zipfile.ZipFile], None]) -> str:
+        """Sends the target a zip that `fill` has filled, and returns its path there."""
         folder = self._connection._shell.tmpdir or self._make_tmp_path()
         remote = os.path.join(folder, f"{name}.zip")
         with tempfile.NamedTemporaryFile() as local:
@@ -89,7 +92,7 @@ class ActionModule(ActionBase):
 
 
 def _without_credentials(name: str) -> str:
-    """A repository may be named by its address, which also matches without them."""
+    """Strips the login and the query from a repository's address, which matches without them."""
     return re.sub(r"(?<=://)[^/]*@", "", re.sub(r"(://[^?]*)\?.*", r"\1*", name))
 
 

@@ -1,4 +1,4 @@
-"""The options of `install`. The action checks them first, and then the module reads them."""
+"""Lists the options of `install`. The action plugin checks them, and the module reads them."""
 
 OPTIONS = {
     "states": {"type": "list", "elements": "dict"},

@@ -171,18 +171,18 @@ _ARGUMENTS = {
     **OPTIONS,
     # Ansible blanks each word of a no_log list in the results too, so this comes as one JSON text.
     "states": {"type": "str", "no_log": True},
-    # From the action plugin.
+    # The action plugin sets these.
     "_digest": {"type": "str"},
     "_probe": {"type": "bool"},
     "_bundle": {"type": "path"},
     "_files": {"type": "path"},
 }
-# sudo's path often lacks these.
+# The path that sudo sets often lacks these folders.
 _USUAL_PLACES = ["/usr/local/bin", "/opt/pkgbatch/bin", "/root/.local/bin"]
 
 
 def _python() -> Tuple[str, str]:
-    """The path and version of the system's own Python if that will do, or else of the newest."""
+    """Returns the path and version of the system's Python if it will do, or else of the newest."""
     default = os.path.realpath("/usr/bin/python3")
     found = [(shutil.which(f"python{version}"), version) for version in unpacker.PYTHONS]
     usable = [(path, version) for path, version in found if path]
@@ -195,9 +195,10 @@ def _python() -> Tuple[str, str]:
 
 
 def _command(module: Any) -> List[str]:
-    """For a probe, it answers which parts the target lacks, and exits."""
+    """Returns the command that starts pkgbatch. A probe instead exits with the missing parts."""
     parameters = module.params
-    name, digest = parameters["executable"] or "pkgbatch", parameters["_digest"]
+    name = parameters["executable"] or "pkgbatch"
+    digest = parameters["_digest"]
     own = module.get_bin_path(name, opt_dirs=_USUAL_PLACES)
     if not (own or digest):
         module.fail_json(
