@@ -29,7 +29,7 @@ jobs:
       fail-fast: false
       matrix:
         environment:
-          - lint,tests
+          - lint,quick,tests
           - long
           - bullseye
           - bookworm

@@ -20,8 +20,8 @@ states:
 HOSTILE = '[bold]x[/] "; <b>&amp; \\N \x1b[2J\nchanged'
 
 
-def test_version(cli):
-    assert cli("--version").stdout == f"pkgbatch {pkgbatch.__version__}\n"
+def test_version(cli_process):
+    assert cli_process("--version").stdout == f"pkgbatch {pkgbatch.__version__}\n"
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_plain_output_and_exit_codes(cli):
     ]
 
 
-def test_a_closed_pipe_does_not_abandon_the_plan(write, cli):
+def test_a_closed_pipe_does_not_abandon_the_plan(write, cli_process):
     write("p.json", {"states": [step("a", "sleep 0.2"), step("b", "touch done")]})
     command = f"{sys.executable} -m pkgbatch install --plan p.json | true"
     assert subprocess.run(command, shell=True, capture_output=True, check=True).stderr == b""
@@ -130,7 +130,7 @@ def on_a_terminal(**environment):
                 return shown.decode()
 
 
-def test_a_terminal_gets_colour_and_never_a_plans_markup_or_escapes(write, cli):
+def test_a_terminal_gets_colour_and_never_a_plans_markup_or_escapes(write, cli_process):
     write("p.json", {"states": [step(HOSTILE)]})
     shown = on_a_terminal()
     assert "\x1b[32mchanged" in shown
@@ -145,7 +145,7 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
         "site/acme-1.dist-info/entry_points.txt",
         "[pkgbatch.providers]\nacme = tests.released.plugin:Shelf\n",
     )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
+    monkeypatch.syspath_prepend(tmp_path / "site")
     report = json.loads(
         cli("install", "--json", "--provider", "acme", "--plan", "-", stdin="packages: a").stdout
     )
@@ -155,7 +155,7 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
     )
 
 
-def test_the_worker_can_start_before_the_heavy_imports(cli):
+def test_the_worker_can_start_before_the_heavy_imports(cli_process):
     program = "import sys, pkgbatch.cli.main, pkgbatch.cli.subcommands.run_states"
     program += "; print(*sys.modules)"
     loaded = subprocess.run(
@@ -172,7 +172,9 @@ def test_the_worker_can_start_before_the_heavy_imports(cli):
         (">&-", 3, "closed"),
     ],
 )
-def test_a_report_that_cannot_be_written_is_a_failure(write, cli, redirection, code, message):
+def test_a_report_that_cannot_be_written_is_a_failure(
+    write, cli_process, redirection, code, message
+):
     write("p.json", {"states": [step("a")]})
     command = f"{sys.executable} -m pkgbatch install --plan p.json {redirection}"
     done = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
@@ -180,7 +182,7 @@ def test_a_report_that_cannot_be_written_is_a_failure(write, cli, redirection, c
     assert message in done.stderr
 
 
-def test_closed_input_and_error_streams_do_no_harm(write, cli):
+def test_closed_input_and_error_streams_do_no_harm(write, cli_process):
     write("p.json", {"states": [step("a", "echo said")]})
     command = f"{sys.executable} -m pkgbatch install --json --plan p.json <&- 2>&-"
     assert json.loads(subprocess.check_output(command, shell=True))["states"][0]["output"] == "said"
@@ -201,7 +203,7 @@ def test_a_report_that_has_no_place_stops_the_run_before_it_starts(write, cli):
     assert (done.returncode, os.path.exists("ran")) == (2, False)
 
 
-def test_a_terminal_shows_a_steps_output_as_it_runs_and_failures_last(write, cli):
+def test_a_terminal_shows_a_steps_output_as_it_runs_and_failures_last(write, cli_process):
     write("p.json", {"states": [step("bad", "false"), step("slow", "echo working; sleep 0.5")]})
     shown = on_a_terminal(NO_COLOR="1")
     assert shown.index("running slow: working") < shown.index("ran") < shown.index("exited with 1")

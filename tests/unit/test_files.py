@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from pkgbatch import PlanError
-from pkgbatch.cli.main import main
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.output import OutputFile
 
@@ -132,25 +131,23 @@ INPUTS = {
 
 @pytest.mark.parametrize("name", INPUTS)
 @pytest.mark.parametrize("link", [os.symlink, os.link])
-def test_no_input_can_be_the_output(tmp_path, monkeypatch, capsys, name, link):
+def test_no_input_can_be_the_output(tmp_path, monkeypatch, cli, name, link):
     monkeypatch.chdir(tmp_path)
     os.mkdir("steps")
     for path, text in INPUTS.items():
         (tmp_path / path).write_text(text)
     link(name, "out")
-    assert main(["lock", "--plan=plan.json", "--packages-from=names.txt", "--output=out"]) == 2
-    assert "out: cannot write it: this run reads it" in capsys.readouterr().err
+    done = cli("lock", "--plan=plan.json", "--packages-from=names.txt", "--output=out")
+    assert done.returncode == 2
+    assert "out: cannot write it: this run reads it" in done.stderr
     assert (tmp_path / name).read_text() == INPUTS[name]
 
 
 @pytest.mark.parametrize(("states", "mode"), [([], 0o644), ([{"id": "a", "run": "true"}], 0o600)])
-def test_a_report_is_private_if_it_has_the_output_of_steps(tmp_path, states, mode):
+def test_a_report_is_private_if_it_has_the_output_of_steps(tmp_path, cli, states, mode):
     plan, report = tmp_path / "plan.json", tmp_path / "report.json"
     plan.write_text(json.dumps({"states": states}))
-    subprocess.run(
-        [sys.executable, "-m", "pkgbatch", "install", "--plan", plan, "--report", report],
-        check=True,
-    )
+    assert cli("install", "--plan", plan, "--report", report).returncode == 0
     assert mode_of(report) == mode
 
 

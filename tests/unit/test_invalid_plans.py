@@ -1,10 +1,10 @@
 """What is refused, and how the refusal reads."""
 
+import json
 import resource
+from random import Random
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from pkgbatch import Plan, PlanError, load
 from pkgbatch.loading.layers import KEYS
@@ -152,7 +152,11 @@ def cap_memory():
             lambda: "x-0: &l0 []\n" + "".join(f"x-{n}: &l{n} [*l{n - 1}]\n" for n in range(1, 99)),
             "50 levels",
         ),
-        ("p.json", lambda: {"states": [{"id": f"s{n}"} for n in range(200_001)]}, "200,000 states"),
+        (
+            "p.json",
+            lambda: json.dumps({"states": [{"id": f"s{n}"} for n in range(200_001)]}),
+            "200,000 states",
+        ),
         ("p.yaml", shared_list, "500,000 packages"),
         ("p.json", lambda: {"packages": {"a": ",".join(["!=1"] * 3000)}}, "20 comparisons"),
         (
@@ -166,8 +170,8 @@ def cap_memory():
         *("packages", "comparisons", "versions"),
     ],
 )
-def test_past_a_limit_comes_a_refusal_within_a_memory_cap(write, cli, name, make, limit):
-    done = cli("validate", "--plan", write(name, make()), preexec_fn=cap_memory)
+def test_past_a_limit_comes_a_refusal_within_a_memory_cap(write, cli_process, name, make, limit):
+    done = cli_process("validate", "--plan", write(name, make()), preexec_fn=cap_memory)
     assert done.returncode == 2
     assert f"over the limit of {limit}" in done.stderr
 
@@ -182,56 +186,54 @@ def test_an_endless_file_is_refused():
     assert "64 MiB" in problems("/dev/zero")[0]
 
 
-def test_a_hundred_thousand_states_load(write):
+def test_a_hundred_thousand_states_load(write, cli_process):
     states = [state(f"p{n}", require=[f"p{n // 2}"] * (n > 0)) for n in range(100_000)]
-    assert len(load(write("p.json", {"states": states})).states) == 100_000
+    done = cli_process("validate", "--plan", write("p.json", json.dumps({"states": states})))
+    assert done.stdout == "The plan is valid: 100000 states.\n"
 
 
-WORDS = st.sampled_from(
-    [
-        *KEYS,
-        *keys_of(PackageState),
-        *keys_of(Step),
-        *keys_of(Package),
-        "without",
-        "merge",
-        "replace",
-        "install",
-        "remove",
-        "apt",
-        "a",
-        "\0",
-        "\ud800",
-        "",
-        "1*",
-    ]
-)
-VALUES = st.recursive(
-    WORDS | st.none() | st.booleans() | st.integers() | st.floats(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
-    max_leaves=12,
-)
-STATES = st.dictionaries(WORDS, VALUES, max_size=4).map(lambda fields: {"id": "a", **fields})
-YAML_SOUP = st.lists(
-    WORDS
-    | st.sampled_from(
-        [*"[]{},\n\"'#|!?", ": ", "- ", "  ", "&a ", "*a", "<<: ", "---\n", '"\\U7fffffff"']
-    )
-)
-LAYERS = (
-    st.dictionaries(WORDS, VALUES)
-    | STATES.map(lambda one: {"states": [one]})
-    | YAML_SOUP.map(lambda parts: "".join(parts).encode(errors="replace"))
-    | st.binary()
-)
+WORDS = [
+    *(*KEYS, *keys_of(PackageState), *keys_of(Step), *keys_of(Package), "repository"),
+    *("without", "merge", "replace", "install", "remove", "apt", "a", "\0", "\ud800", "", "1*"),
+]
+SCALARS = [None, True, False, 0, -1, 7, 10**30, 0.5, 1e308, float("inf"), float("nan")]
+SYNTAX = [*"[]{},\n\"'#|!?", ": ", "- ", "  ", "&a ", "*a", "<<: ", "---\n", '"\\U7fffffff"']
 
 
-@settings(max_examples=1000, suppress_health_check=list(HealthCheck))
-@given(st.lists(LAYERS, min_size=1, max_size=2), st.sampled_from(["json", "yaml"]))
-def test_no_input_raises_anything_but_a_plan_error(write, layers, extension):
-    try:
-        outcome = load(*(write(f"{n}.{extension}", layer) for n, layer in enumerate(layers)))
-    except PlanError as error:
-        outcome = error
-        assert all(str(problem).isprintable() for problem in error.problems)  # noqa: PT017
-    assert isinstance(outcome, (Plan, PlanError))
+def random_value(chance, depth):
+    shape = chance.choice(["word", "word", "scalar", "list", "mapping"] if depth else ["word"])
+    if shape == "list":
+        return [random_value(chance, depth - 1) for _ in range(chance.randrange(4))]
+    if shape == "mapping":
+        return random_mapping(chance, depth - 1)
+    return chance.choice(WORDS if shape == "word" else SCALARS)
+
+
+def random_mapping(chance, depth=3):
+    return {key: random_value(chance, depth) for key in chance.sample(WORDS, chance.randrange(5))}
+
+
+def random_layer(chance):
+    shape = chance.choice(["keys", "state", "state", "syntax", "bytes"])
+    if shape == "keys":
+        return {chance.choice(KEYS): random_value(chance, 3), **random_mapping(chance)}
+    if shape == "state":
+        kind = chance.choice(["packages", "run", "use", "repository"])
+        return {"states": [{"id": "a", kind: random_value(chance, 3), **random_mapping(chance)}]}
+    if shape == "syntax":
+        parts = chance.choices([*WORDS, *SYNTAX * 4], k=chance.randrange(12))
+        return "".join(parts).encode(errors="replace")
+    return chance.randbytes(chance.randrange(12))
+
+
+def test_no_input_raises_anything_but_a_plan_error(write):
+    """The inputs come from `Random`, since Hypothesis takes far longer to make them."""
+    refused = 0
+    for chance in map(Random, range(1000)):
+        names = [f"{n}.{chance.choice(['json', 'yaml'])}" for n in range(chance.randint(1, 2))]
+        try:
+            load(*(write(name, random_layer(chance)) for name in names))
+        except PlanError as error:
+            assert all(str(problem).isprintable() for problem in error.problems)  # noqa: PT017
+            refused += 1
+    assert 0 < refused < 1000

@@ -1,9 +1,8 @@
 import codecs
 import json
+from random import Random
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import pkgbatch
 from pkgbatch import load
@@ -166,31 +165,33 @@ states:
     ]
 
 
-NAMES = st.sampled_from("abcd")
-PACKAGE_LAYERS = st.fixed_dictionaries(
-    {
-        "id": st.just("s"),
-        "packages": st.lists(NAMES | st.builds(pin, NAMES, st.sampled_from("12"))),
-    },
-    optional={
-        "without": st.lists(NAMES),
-        "merge": st.just("replace"),
-        "hold": st.booleans(),
-        "require": st.lists(st.just("t")),
-    },
-)
-STEP_LAYERS = st.fixed_dictionaries(
-    {"id": st.just("t"), "use": NAMES, "with": st.dictionaries(NAMES, NAMES | st.lists(NAMES))}
-)
+def random_states(chance):
+    def names():
+        return chance.choices("abcd", k=chance.randrange(4))
+
+    packages = [chance.choice([name, pin(name, chance.choice("12"))]) for name in names()]
+    optional = {
+        "without": names(),
+        "merge": "replace",
+        "hold": chance.random() < 0.5,
+        "require": ["t"] * chance.randrange(3),
+    }
+    chosen = {key: value for key, value in optional.items() if chance.random() < 0.4}
+    arguments = {key: chance.choice([chance.choice("abcd"), names()]) for key in names()}
+    return [
+        {"id": "s", "packages": packages, **chosen},
+        {"id": "t", "use": chance.choice("abcd"), "with": arguments},
+    ]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(PACKAGE_LAYERS, STEP_LAYERS), min_size=1, max_size=4), st.data())
-def test_merging_a_layer_twice_changes_nothing(write, layers, data):
-    paths = [write(f"{n}.json", {"states": layer}) for n, layer in enumerate(layers)]
-    repeated = data.draw(st.integers(0, len(layers) - 1))
-    copy = write("copy.json", {"states": layers[repeated]})
-    assert load(*paths[: repeated + 1], copy, *paths[repeated + 1 :]).states == load(*paths).states
+def test_merging_a_layer_twice_changes_nothing(write):
+    for chance in map(Random, range(300)):
+        layers = [random_states(chance) for _ in range(chance.randint(1, 4))]
+        paths = [write(f"{n}.json", {"states": layer}) for n, layer in enumerate(layers)]
+        repeated = chance.randrange(len(layers))
+        copy = write("copy.json", {"states": layers[repeated]})
+        twice = load(*paths[: repeated + 1], copy, *paths[repeated + 1 :])
+        assert twice.states == load(*paths).states, layers
 
 
 def test_a_later_layer_overrides_and_drops_an_item_however_it_was_typed(write):
