@@ -1,4 +1,5 @@
 import os
+import tempfile
 import zlib
 from collections import Counter, defaultdict
 
@@ -88,7 +89,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def _own_history(tmp_path_factory, monkeypatch):
     """Runs in this process must not be recorded on the machine that runs the tests."""
-    monkeypatch.setenv("PKGBATCH_HISTORY", str(tmp_path_factory.mktemp("history")))
+    # `mktemp` would list all the earlier folders each time, to number the new one.
+    folder = tempfile.mkdtemp(prefix="history", dir=tmp_path_factory.getbasetemp())
+    monkeypatch.setenv("PKGBATCH_HISTORY", folder)
 
 
 @pytest.fixture

@@ -33,12 +33,27 @@ def test_version(cli_process):
         ["install", "--plan", "-", "--env", "qa"],
         ["install", "--plan", "-", "--provider", "pacman"],
         ["install", "--plan", "-", "--lock-timeout", "nan"],
+        ["install", "jq", "--colour"],
+        ["install", "--plan", ""],
+        ["plan", "jq", "--why", "jq", "--format", "dot"],
+        ["undo", "yesterday"],
+        ["history", "1", "2"],
     ],
 )
 def test_bad_usage_exits_2(cli, arguments):
     done = cli(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert "error:" in done.stderr
+
+
+def test_schema_prints_the_schema(cli):
+    assert json.loads(cli("schema").stdout) == pkgbatch.plan_schema()
+
+
+def test_validate_counts_the_states_and_shows_warnings(write, cli):
+    done = cli("validate", "--plan", write("p.yaml", "states: [{id: a, packages: a, without: b}]"))
+    assert done.stdout == "The plan is valid: 1 state.\n"
+    assert done.stderr == "warning: p.yaml:1: without: the state does not inherit 'b'\n"
 
 
 def test_plain_output_and_exit_codes(cli):

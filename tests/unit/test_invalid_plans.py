@@ -186,10 +186,11 @@ def test_an_endless_file_is_refused():
     assert "64 MiB" in problems("/dev/zero")[0]
 
 
-def test_a_hundred_thousand_states_load(write, cli_process):
-    states = [state(f"p{n}", require=[f"p{n // 2}"] * (n > 0)) for n in range(100_000)]
+@pytest.mark.parametrize("count", [10_000, pytest.param(100_000, marks=pytest.mark.long)])
+def test_a_huge_plan_loads(write, cli_process, count):
+    states = [state(f"p{n}", require=[f"p{n // 2}"] * (n > 0)) for n in range(count)]
     done = cli_process("validate", "--plan", write("p.json", json.dumps({"states": states})))
-    assert done.stdout == "The plan is valid: 100000 states.\n"
+    assert done.stdout == f"The plan is valid: {count} states.\n"
 
 
 WORDS = [
