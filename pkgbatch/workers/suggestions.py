@@ -4,7 +4,7 @@ from __future__ import absolute_import
 
 import string
 
-from pkgbatch.workers.answers import unknown
+from pkgbatch.workers.replies import unknown
 from pkgbatch.workers.versions import describe
 
 MYPY = False

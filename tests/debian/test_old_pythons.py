@@ -22,17 +22,18 @@ def test_every_worker_and_the_ansible_module_have_the_syntax_of_python_3_6():
 
 def test_the_yum_worker_compiles_on_python_2_7_and_its_shared_modules_import():
     program = """
-import glob, importlib, sys, types
+import importlib, os, sys, types
 sys.dont_write_bytecode = True
 sys.modules["pkgbatch"] = types.ModuleType("pkgbatch")
 sys.modules["pkgbatch"].__path__ = ["/pkgbatch"]
-names = ("protocol", "filesystem", "workers", "workers/runtime", "workers/rpm")
-folders = ["/pkgbatch/" + name for name in names]
-shared = [path for folder in folders for path in glob.glob(folder + "/*.py")]
-for path in shared + glob.glob("/pkgbatch/workers/rpm/yum3/*.py"):
-    compile(open(path).read(), path, "exec")
-for path in shared:
-    importlib.import_module(path[1:-3].replace("/", "."))
+for top in ("protocol", "filesystem", "workers"):
+    for folder, folders, names in os.walk("/pkgbatch/" + top):
+        folders[:] = set(folders) - {"apt", "dnf4", "dnf5"}
+        for path in (os.path.join(folder, name) for name in names if name.endswith(".py")):
+            compile(open(path).read(), path, "exec")
+            if not folder.endswith("/yum3"):  # These need yum, which the image lacks.
+                importlib.import_module(path[1:-3].replace("/", "."))
+assert "pkgbatch.workers.rpm.solving.solver" in sys.modules
 from pkgbatch.protocol import records
 from pkgbatch.protocol import encoding
 call = records.Call("solve", {"wants": (records.Want("name", "jq", hold=True),)})

@@ -26,37 +26,26 @@ from pkgbatch.protocol.records import (
     Transcript,
     Want,
 )
-from pkgbatch.workers.apt import (
-    builds,
-    database,
-    downloaded,
-    lists,
-    locked_solver,
-    metadata,
-    own_source,
-    private_database,
-    recovery,
-    services,
-    settings,
-    sources,
-    transcript,
-    triggers,
-)
-from pkgbatch.workers.apt.archives import Archives
+from pkgbatch.workers.apt import configuration, downloaded
+from pkgbatch.workers.apt.database import dpkg, dry_run_copy
+from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
 from pkgbatch.workers.apt.debconf import passwords
-from pkgbatch.workers.apt.debconf.answers import Answers
+from pkgbatch.workers.apt.debconf.facade import Answers
 from pkgbatch.workers.apt.decompression import staging, storage
-from pkgbatch.workers.apt.solver import Solver, broken_dependencies
-from pkgbatch.workers.apt.standing import VERSIONS, inspect
+from pkgbatch.workers.apt.installing import repair, services, transcript, triggers
+from pkgbatch.workers.apt.installing.archives import Archives
+from pkgbatch.workers.apt.metadata import refresh, source_list, state_source, verification
+from pkgbatch.workers.apt.solving import exact_builds, locked_solver
+from pkgbatch.workers.apt.solving.solver import Solver, broken_dependencies
 from pkgbatch.workers.apt.terminal_log import TerminalLog
-from pkgbatch.workers.runtime import locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
 
 _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 
 class AptWorker:
-    _database: database.Database
+    _database: dpkg.Database
     _scope: Scope
     _folders: Folders
     _cache: Any
@@ -65,13 +54,13 @@ class AptWorker:
     _promise: Promise
 
     def __init__(self) -> None:
-        settings.load()
+        configuration.load()
         self._scripts = Scripts()
         self._transcript = Transcript()
         self._answers = Answers()
 
     def describe(self) -> str:
-        settings.expect_own_root()
+        configuration.expect_own_root()
         return f"apt {apt_pkg.VERSION}"
 
     def tidy(self, alone: bool) -> List[str]:
@@ -82,7 +71,7 @@ class AptWorker:
         return [storage.ahead_folder()]
 
     def remounts_usr(self) -> bool:
-        return settings.remounts_usr()
+        return configuration.remounts_usr()
 
     def recommends(self) -> bool:
         return bool(apt_pkg.config.find_b("APT::Install-Recommends", True))
@@ -94,7 +83,7 @@ class AptWorker:
         return VERSIONS.admits(constraint, version)
 
     def installed(self) -> records.Database:
-        self._database = database.Database()
+        self._database = dpkg.Database()
         return unfinished.noted_in(self._database.record(), "apt")
 
     def reboot_required(self) -> bool:
@@ -104,34 +93,34 @@ class AptWorker:
         return [inspect(want, self._snapshot()) for want in wants]
 
     def automatic(self, packages: List[str]) -> List[str]:
-        return sorted(database.automatic().intersection(packages))
+        return sorted(dpkg.automatic().intersection(packages))
 
     def lock(self) -> None:
-        locks.take(database.admin_path("lock-frontend"))
-        locks.expect_free(database.admin_path("lock"))
+        file_locks.take(dpkg.admin_path("lock-frontend"))
+        file_locks.expect_free(dpkg.admin_path("lock"))
         archives = apt_pkg.config.find_dir("Dir::Cache::archives")
         files.make_folder(os.path.join(archives, "partial"), files.PRIVATE_FOLDER)
-        locks.take(os.path.join(archives, "lock"))
+        file_locks.take(os.path.join(archives, "lock"))
         os.environ["DPKG_FRONTEND_LOCKED"] = "true"
 
     def repair(self) -> List[Fault]:
-        promise = recovery.still_due(unfinished.read("apt"))
+        promise = repair.still_due(unfinished.read("apt"))
         kept = services.kept_aside()
         with system.environment(self._scripts.variables), self._running_scripts(promise):
-            faults = recovery.repair(promise)
+            faults = repair.repair(promise)
         message = "policy-rc.d changed after a run was killed; the earlier one is kept as {}"
         notices = (message.format(path) for path in services.kept_aside() - kept)
         return [*faults, *(Fault("failed", [], notice) for notice in notices)]
 
     def diagnose(self) -> str:
-        unsatisfied = Solver(metadata.installed_only(), self._snapshot()).unsatisfied
+        unsatisfied = Solver(source_list.installed_only(), self._snapshot()).unsatisfied
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         if scope.sources:
-            sources.use(scope.sources)
-        loaded = lists.load(scope, folders.scratch)
+            verification.use(scope.sources)
+        loaded = refresh.load(scope, folders.scratch)
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         self._scope = scope
@@ -140,18 +129,18 @@ class AptWorker:
             w.hold is False and self._snapshot()[w.target].held for w in wants
         ):
             # An earlier state may have released it in thought only. The engine guards other holds.
-            settings.override("APT::Ignore-Hold", "true")
-        source = own_source.named(scope.from_repo)
+            configuration.override("APT::Ignore-Hold", "true")
+        source = state_source.named(scope.from_repo)
         if source:
             source.prefer(folders.scratch)
             scope = scope._replace(options=scope.options._replace(from_repo=None))
         own_pins = apt_pkg.config.find_file("Dir::Etc::preferences")
         if scope.pins:
-            pinned = builds.preferences(scope.pins, folders.scratch, "locked")
-            settings.override("Dir::Etc::preferences", pinned)
+            pinned = exact_builds.preferences(scope.pins, folders.scratch, "locked")
+            configuration.override("Dir::Etc::preferences", pinned)
         # Only `latest` and its like need the metadata to know that there is nothing to do.
         sure = not scope.dry_run and all(w.kind == "name" and w.ensure != "latest" for w in wants)
-        self._cache = metadata.open_cache(
+        self._cache = source_list.open_cache(
             scope,
             folders.scratch,
             sorted(usable),
@@ -177,13 +166,13 @@ class AptWorker:
         return self._solver.unsolvable_alone(wants)
 
     def incoming(self) -> List[Build]:
-        return builds.describe(self._cache, self._solver.incoming())
+        return exact_builds.describe(self._cache, self._solver.incoming())
 
     def closure(self, packages: List[str]) -> List[Build]:
-        return builds.closure(self._cache, self._solver.depcache.policy, packages)
+        return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)
 
     def cached(self, package: str, version: str) -> str:
-        return builds.cached(package, version)
+        return exact_builds.cached(package, version)
 
     def archives(self) -> Dict[str, List[str]]:
         if self._scope.dry_run:
@@ -214,7 +203,7 @@ class AptWorker:
     def commit(self) -> Commit:
         if not self._solver.moved:
             return Commit(started=False)
-        locks.expect_free(database.admin_path("lock"))
+        file_locks.expect_free(dpkg.admin_path("lock"))
         moving = sorted(self._solver.moved)
         new = [key for key in moving if not self._snapshot()[key].present]
         self._promise = promise = Promise(self._scripts, moving, new)
@@ -249,11 +238,11 @@ class AptWorker:
 
     def pretend(self) -> Dict[str, str]:
         folder = os.path.join(self._folders.scratch, f"dpkg-{os.getpid()}")
-        return private_database.write(folder, self._cache, self._solver)
+        return dry_run_copy.write(folder, self._cache, self._solver)
 
     def salvage(self, new: List[str], unwanted: List[str], spared: Sequence[str] = ()) -> List[str]:
         with self._running_scripts(self._promise), self._answers.in_force():
-            broken = recovery.salvage(new, unwanted, spared)
+            broken = repair.salvage(new, unwanted, spared)
         self._answers.withdraw()
         return broken
 
@@ -292,48 +281,50 @@ class AptWorker:
             return self._answers.give(self._scripts, packages)
 
     def layout(self) -> Layout:
-        return sources.layout()
+        return verification.layout()
 
     def download(self, url: str, verified: bool, folder: str) -> str:
         """apt never follows a redirect from https to http."""
-        return sources.download(url, folder)
+        return verification.download(url, folder)
 
     def identify(self, path: str) -> str:
-        from pkgbatch.workers.apt import contents
+        from pkgbatch.workers.apt.database import build_identity
 
-        return contents.identify(path)
+        return build_identity.identify(path)
 
     def has_build(self, package: str, build: str) -> bool:
-        from pkgbatch.workers.apt import contents
+        from pkgbatch.workers.apt.database import build_identity
 
-        return contents.is_installed(package, build)
+        return build_identity.is_installed(package, build)
 
     def read_sources(self) -> None:
-        sources.require_readable()
+        verification.require_readable()
 
     def verify_repository(
         self, name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
     ) -> str:
-        sources.verify_repository(name, trial, key, pinned, folder, scratch)
+        verification.verify_repository(name, trial, key, pinned, folder, scratch)
         return ""
 
     def check_pins(
         self, selectors: Dict[str, Sequence[str]], folders: Layout, scratch: str
     ) -> Dict[str, PinCheck]:
-        return sources.check_pins(selectors, folders, scratch)
+        return verification.check_pins(selectors, folders, scratch)
 
     def clean(self, command: str) -> None:
-        locks.take(database.admin_path("lock-frontend"))
-        locks.expect_free(os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock"))
+        file_locks.take(dpkg.admin_path("lock-frontend"))
+        file_locks.expect_free(
+            os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock")
+        )
         system.output_of([command, "clean"])
-        metadata.remove_lists()
+        source_list.remove_lists()
 
     def close(self) -> None:
         """The locks go with the process."""
         if hasattr(self, "_archives"):
             self._archives.close()
 
-    def _snapshot(self) -> database.Database:
+    def _snapshot(self) -> dpkg.Database:
         if not hasattr(self, "_database"):
             self.installed()
         return self._database

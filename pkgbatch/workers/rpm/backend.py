@@ -6,15 +6,15 @@ import abc
 from collections import namedtuple
 from contextlib import contextmanager
 
-from pkgbatch.workers.rpm.package import key, split_arch
+from pkgbatch.workers.rpm.nevra import key, split_arch
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Fault, Scope
-    from pkgbatch.workers.rpm.journal import Journal
-    from pkgbatch.workers.rpm.package import Rpm
+    from pkgbatch.workers.rpm.installing.transcript import Journal
+    from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.versions import Versions
 
     _Abstract = abc.ABC

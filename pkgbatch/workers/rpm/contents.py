@@ -2,8 +2,8 @@
 
 from __future__ import absolute_import
 
-from pkgbatch.workers.rpm.package import split_arch
-from pkgbatch.workers.rpm.queries import query_file
+from pkgbatch.workers.rpm.database.queries import query_file
+from pkgbatch.workers.rpm.nevra import split_arch
 from pkgbatch.workers.runtime import system
 
 # A header has the checksum of every file. Old releases of rpm know only the first of its digests.

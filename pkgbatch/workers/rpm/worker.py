@@ -8,22 +8,26 @@ import shutil
 
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
-from pkgbatch.workers.answers import Locked, Unsolvable, WorkerError, download_fault, refused
-from pkgbatch.workers.rpm import builds, contents, private_database, recovery, sources
+from pkgbatch.workers.replies import Locked, Unsolvable, WorkerError, download_fault, refused
+from pkgbatch.workers.rpm import contents
 from pkgbatch.workers.rpm.backend import Unreadable
-from pkgbatch.workers.rpm.database import Database
-from pkgbatch.workers.rpm.journal import Journal
-from pkgbatch.workers.rpm.package import key, label, split_arch
-from pkgbatch.workers.rpm.queries import (
+from pkgbatch.workers.rpm.database import dry_run_copy
+from pkgbatch.workers.rpm.database.inspection import inspect
+from pkgbatch.workers.rpm.database.queries import (
     USUAL_FOLDERS,
     Listing,
     has_dependencies,
     owner_of,
     with_broken_dependencies,
 )
-from pkgbatch.workers.rpm.solver import Solver
-from pkgbatch.workers.rpm.standing import inspect
-from pkgbatch.workers.runtime import locks, prefetch, system, unfinished
+from pkgbatch.workers.rpm.database.rpmdb import Database
+from pkgbatch.workers.rpm.installing import repair
+from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.metadata import verification
+from pkgbatch.workers.rpm.nevra import key, label, split_arch
+from pkgbatch.workers.rpm.solving import exact_builds
+from pkgbatch.workers.rpm.solving.solver import Solver
+from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
@@ -42,7 +46,7 @@ if MYPY:
         Want,
     )
     from pkgbatch.workers.rpm.backend import Backend
-    from pkgbatch.workers.rpm.package import Rpm
+    from pkgbatch.workers.rpm.nevra import Rpm
 
 
 class RpmWorker(object):
@@ -117,7 +121,7 @@ class RpmWorker(object):
         arrived = [package for package in installed if label(package) in promise.moving]
         with unfinished.promising("rpm", promise):
             with system.environment(dict(self._scripts.variables, **promise.scripts.variables)):
-                faults = recovery.finish_scripts(arrived, promise.new)
+                faults = repair.finish_scripts(arrived, promise.new)
             for wanted in (False, True):
                 marked = set(promise.new) - set(promise.automatic) if wanted else promise.automatic
                 packages = [package for package in arrived if label(package) in marked]
@@ -147,7 +151,7 @@ class RpmWorker(object):
         if scope.best:
             self._backend.require_best()
         if scope.pins:
-            builds.prefer(self._backend, self._catalogue, scope)
+            exact_builds.prefer(self._backend, self._catalogue, scope)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
         places = self._backend.sources_folders()
         # The managers pass over a file that they may not open, and would not answer as to root.
@@ -196,7 +200,7 @@ class RpmWorker(object):
             return self._solver.solve(wants, keep)
         except Unsolvable as error:
             if self._scope.pins:
-                error.packages = builds.named_in(str(error), self._catalogue)
+                error.packages = exact_builds.named_in(str(error), self._catalogue)
             raise
 
     def unsolvable_alone(self, wants):
@@ -205,15 +209,17 @@ class RpmWorker(object):
 
     def incoming(self):
         # type: () -> List[Build]
-        return [builds.describe(self._backend, package) for package in self._solver.moves.incoming]
+        return [
+            exact_builds.describe(self._backend, package) for package in self._solver.moves.incoming
+        ]
 
     def closure(self, packages):
         # type: (List[str]) -> List[Build]
-        return builds.closure(self._backend, self._catalogue, packages, self._scope.from_repo)
+        return exact_builds.closure(self._backend, self._catalogue, packages, self._scope.from_repo)
 
     def cached(self, package, version):
         # type: (str, str) -> str
-        return builds.cached(self._backend, package, version)
+        return exact_builds.cached(self._backend, package, version)
 
     def archives(self):
         # type: () -> Dict[str, List[str]]
@@ -221,7 +227,9 @@ class RpmWorker(object):
         for package in self._solver.moves.incoming:
             dry_run = self._scope.dry_run
             path = (
-                builds.at_hand(self._backend, package) if dry_run else self._backend.path(package)
+                exact_builds.at_hand(self._backend, package)
+                if dry_run
+                else self._backend.path(package)
             )
             if path:
                 paths.setdefault(key(package), []).append(path)
@@ -290,7 +298,7 @@ class RpmWorker(object):
     def pretend(self):
         # type: () -> Dict[str, str]
         folder = os.path.join(self._folders.scratch, "rpm-%d" % os.getpid())
-        return private_database.write(folder, self._solver.moves, self._catalogue)
+        return dry_run_copy.write(folder, self._solver.moves, self._catalogue)
 
     def salvage(self, new, unwanted, spared=()):
         # type: (List[str], List[str], Sequence[str]) -> List[str]
@@ -307,7 +315,7 @@ class RpmWorker(object):
             to_remove = to_remove.union(map(key, stranded)).intersection(new)
             present = self._present(sorted(to_remove))
             # Those that needed these are found, and removed, in the next round.
-            if not present or not recovery.take_back(present):
+            if not present or not repair.take_back(present):
                 return sorted(set(map(key, stranded)).union(self._snapshot().duplicates))
 
     def mark(self, wanted, hold, release):
@@ -355,7 +363,7 @@ class RpmWorker(object):
         # type: (str, bool, str) -> str
         if verified or not url.startswith("https:"):
             return self._backend.fetch(url, folder)
-        from pkgbatch.workers.rpm import https
+        from pkgbatch.workers.rpm.metadata import https
 
         return https.download(url, folder, self._backend.setting)
 
@@ -369,11 +377,11 @@ class RpmWorker(object):
 
     def read_sources(self):
         # type: () -> None
-        sources.require_readable(self._backend)
+        verification.require_readable(self._backend)
 
     def verify_repository(self, name, trial, key, pinned, folder, scratch):
         # type: (str, Layout, str, bool, str, str) -> str
-        return sources.verify_repository(self._backend, name, trial, key, folder)
+        return verification.verify_repository(self._backend, name, trial, key, folder)
 
     def expand(self, text):
         # type: (str) -> str
@@ -381,11 +389,11 @@ class RpmWorker(object):
 
     def imported_keys(self, fingerprints):
         # type: (List[str]) -> List[str]
-        return sources.imported_keys(fingerprints)
+        return verification.imported_keys(fingerprints)
 
     def replace_key(self, fingerprint, text, folder):
         # type: (str, str, str) -> None
-        sources.replace_key(fingerprint, text, folder)
+        verification.replace_key(fingerprint, text, folder)
 
     def clean(self, command):
         # type: (str) -> None
@@ -416,4 +424,4 @@ def _unreadable(patterns):
 def _expect_idle_rpm():
     # type: () -> None
     for folder in USUAL_FOLDERS:
-        locks.expect_free(os.path.join(folder, ".rpm.lock"))
+        file_locks.expect_free(os.path.join(folder, ".rpm.lock"))

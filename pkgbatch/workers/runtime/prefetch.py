@@ -6,7 +6,7 @@ import fcntl
 import os
 import time
 
-from pkgbatch.workers.answers import Unsolvable
+from pkgbatch.workers.replies import Unsolvable
 from pkgbatch.workers.runtime import channel, system
 
 MYPY = False

@@ -11,7 +11,7 @@ import sys
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.encoding import decode
 from pkgbatch.protocol.records import ABANDONABLE, Error, Reply
-from pkgbatch.workers.answers import WorkerError
+from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.runtime import channel, lifeline, system
 
 MYPY = False

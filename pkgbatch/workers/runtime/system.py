@@ -8,7 +8,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-from pkgbatch.workers.answers import WorkerError, tail
+from pkgbatch.workers.replies import WorkerError, tail
 from pkgbatch.workers.runtime import channel, lifeline
 
 MYPY = False

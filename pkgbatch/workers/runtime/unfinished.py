@@ -13,7 +13,7 @@ from pkgbatch.filesystem import files
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.encoding import Record, decode, encode, field, record
 from pkgbatch.protocol.records import Scripts
-from pkgbatch.workers.runtime import locks
+from pkgbatch.workers.runtime import file_locks
 
 MYPY = False
 if MYPY:
@@ -48,12 +48,12 @@ def promising(family, promise):
             raise
         yield  # a removal must work on a full disk
         return
-    locks.take(path, files.PRIVATE)
+    file_locks.take(path, files.PRIVATE)
     try:
         yield
     finally:
         os.unlink(path)
-        locks.drop(path)
+        file_locks.drop(path)
 
 
 def read(family):
@@ -72,7 +72,7 @@ def noted_in(database, family):
     # type: (Database, str) -> Database
     """The database, marked as interrupted if a promise has outlived its worker."""
     path = _PATH % family
-    if locks.holder(path) is not None or not os.path.exists(path):
+    if file_locks.holder(path) is not None or not os.path.exists(path):
         return database
     trouble = "a transaction was cut short; the next `pkgbatch install` finishes it"
     if not os.access(path, os.R_OK):

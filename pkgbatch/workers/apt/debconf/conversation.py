@@ -5,15 +5,14 @@ import subprocess
 import tempfile
 from collections import Counter
 from contextlib import suppress
-from typing import Any, Dict, List, Optional, Sequence, Set
+from typing import Any, Dict, List, Sequence, Set
 
 from pkgbatch.protocol.scrubber import read_tail
-from pkgbatch.workers.answers import OUTPUT_LIMIT, WorkerError
+from pkgbatch.workers.apt.debconf.client import Debconf, decoded, encoded
 from pkgbatch.workers.apt.debconf.confinement import forbid_writing
-from pkgbatch.workers.apt.debconf.database import Debconf, decoded, encoded
-from pkgbatch.workers.apt.debconf.packages import Package
+from pkgbatch.workers.apt.debconf.control_files import Package
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.runtime import system
+from pkgbatch.workers.replies import OUTPUT_LIMIT, WorkerError
 
 _NOBODY = 65534
 _MOST_REPEATS = 10

@@ -5,18 +5,18 @@ import re
 from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from pkgbatch.protocol.records import Answer, Judgement, Standing
-from pkgbatch.workers.answers import WorkerError, refused, standing
-from pkgbatch.workers.apt.debconf import database, files, notes, questions, traces
+from pkgbatch.workers.apt.debconf import client, config_files, notes, questions, traces
+from pkgbatch.workers.apt.debconf.client import Debconf, Stored
+from pkgbatch.workers.apt.debconf.control_files import Package, Packages
 from pkgbatch.workers.apt.debconf.conversation import ScriptFailed
-from pkgbatch.workers.apt.debconf.database import Debconf, Stored
-from pkgbatch.workers.apt.debconf.packages import Package, Packages
+from pkgbatch.workers.apt.debconf.probing import rehearse
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.apt.debconf.rehearsal import rehearse
+from pkgbatch.workers.replies import WorkerError, refused, standing
 
 
 def look_up(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> List[Question]:
     stored: Dict[str, Optional[Stored]] = {}
-    if database.is_installed():
+    if client.is_installed():
         with Debconf() as debconf:
             stored = {answer.question: debconf.show(answer.question) for answer in answers}
     return [questions.find(a, stored.get(a.question), packages, own) for a in answers]
@@ -147,15 +147,15 @@ def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
 
     # Some scripts, such as postfix's, look at a file only for a question that was never answered.
     unread = [q for q in given if q.kind == "string" and q.name not in usual.written]
-    consulted = files.read(files.consulted_by(package)) if unread else {}
+    consulted = config_files.read(config_files.consulted_by(package)) if unread else {}
     if consulted and re.search("seen|isdefault", package.text("config")):
         seen = {**dict.fromkeys(package.templates, True), **{q.name: False for q in unread}}
         proposed = rehearse(package, given, seen=seen).values
         for question in unread:
             # The script may also make a value up, so it counts only if a file has it instead.
             value = proposed.get(question.name, "")
-            sources = files.holding(value, consulted, consulted)
-            agreeing = files.holding(question.answer, consulted, sources)
+            sources = config_files.holding(value, consulted, consulted)
+            agreeing = config_files.holding(question.answer, consulted, sources)
             if set(sources) != set(agreeing) or (sources and question.is_answered_by(value)):
                 values[question.name] = value
     return values
@@ -167,7 +167,7 @@ def _wrong_open_choices(
     """The config script is rehearsed with the answers, to learn which choices it offers."""
     answered = [question for question in asked if question.owners]
     for package, own in by_owner(list(filter(questions.has_open_choices, due))).items():
-        if not database.is_installed() or (package.is_incoming and dry_run):
+        if not client.is_installed() or (package.is_incoming and dry_run):
             continue  # A dry run executes nothing of a package that is not installed.
         try:
             offers = rehearse(package, answered, due, company=packages.incoming).variables
@@ -179,7 +179,7 @@ def _wrong_open_choices(
             cause = questions.objection(question, offers.get(question.name))
             if cause and question.template.type == "multiselect":
                 # debconf replaces a select's unknown value, but passes a list on as it is.
-                unlisted = files.lines_of_tables(package)
+                unlisted = config_files.lines_of_tables(package)
                 cause = questions.objection(question, offers.get(question.name), unlisted)
             if cause:
                 yield question.name, refused("error", cause)._replace(packages=[package.key])
@@ -188,12 +188,12 @@ def _wrong_open_choices(
 def case(question: Question, asked: Sequence[Question]) -> List[str]:
     """Returns what a refusal rests on. While that stays the same, another try is of no use."""
     answers = sorted(f"{other.name}={other.answer}" for other in asked if not other.is_secret)
-    return [question.answer, *answers, files.fingerprint(question.owners)]
+    return [question.answer, *answers, config_files.fingerprint(question.owners)]
 
 
 def not_taken(question: Question, evidence: str) -> Standing:
     keys = [package.key for package in question.owners]
-    for path in (path for package in question.owners for path in files.kept_by_ucf(package)):
+    for path in (path for package in question.owners for path in config_files.kept_by_ucf(package)):
         evidence += f"; ucf does not replace {path}, since it was edited"
     message = (
         f"{', '.join(keys)} keeps its own value, and the answer to {question.name} does not take "

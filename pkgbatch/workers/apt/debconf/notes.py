@@ -7,7 +7,7 @@ import hashlib
 import os
 from typing import Optional
 
-from pkgbatch.workers.apt.debconf.database import Debconf, Stored, decoded, encoded
+from pkgbatch.workers.apt.debconf.client import Debconf, Stored, decoded, encoded
 
 TAKEN = "pkgbatch_taken"
 """The package took an answer, and left another value in its place, as when it wipes a password."""

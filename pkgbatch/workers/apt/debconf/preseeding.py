@@ -4,10 +4,10 @@ from contextlib import contextmanager
 from typing import Collection, Iterator, Sequence
 
 from pkgbatch.protocol.records import Answer
-from pkgbatch.workers.apt.debconf import database, judging, notes, traces
+from pkgbatch.workers.apt.debconf import client, judging, notes, traces
+from pkgbatch.workers.apt.debconf.client import Debconf
+from pkgbatch.workers.apt.debconf.control_files import Packages
 from pkgbatch.workers.apt.debconf.conversation import put
-from pkgbatch.workers.apt.debconf.database import Debconf
-from pkgbatch.workers.apt.debconf.packages import Packages
 from pkgbatch.workers.apt.debconf.questions import Question
 
 
@@ -18,7 +18,7 @@ class Preseeding:
         asked = judging.look_up(answers, packages, list(moving))
         # The other answers are for packages that this transaction does not configure.
         self._questions = [q for q in asked if any(owner.key in moving for owner in q.owners)]
-        if not database.is_installed():
+        if not client.is_installed():
             self._questions = []
 
     def store(self) -> None:
@@ -38,10 +38,10 @@ class Preseeding:
     @contextmanager
     def in_force(self) -> Iterator[None]:
         """This goes around whatever configures the packages."""
-        with database.reading_literally({q.name: q.answer for q in self._questions}):
+        with client.reading_literally({q.name: q.answer for q in self._questions}):
             yield
         taken = [q for q in self._questions if _is_new(q) or judging.was_given(q)]
-        if taken and database.is_installed():
+        if taken and client.is_installed():
             with Debconf(save=True) as debconf:
                 for question in taken:
                     _note_if_used_up(debconf, question)

@@ -7,8 +7,8 @@ from typing import Collection, Dict, Iterable, List, NamedTuple, Optional, Seque
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.records import BOOLEANS, Answer
 from pkgbatch.workers.apt.debconf import notes
-from pkgbatch.workers.apt.debconf.database import Stored
-from pkgbatch.workers.apt.debconf.packages import SCRIPTS, Package, Packages, Template
+from pkgbatch.workers.apt.debconf.client import Stored
+from pkgbatch.workers.apt.debconf.control_files import SCRIPTS, Package, Packages, Template
 
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^{}]+)\}")
 _REGISTER = re.compile(

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Dict, List, Sequence, Set
 
 from pkgbatch.protocol.records import Answer, Judgement
-from pkgbatch.workers.answers import WorkerError, standing
-from pkgbatch.workers.apt.debconf import database, files, judging, notes, traces
+from pkgbatch.workers.apt.debconf import client, config_files, judging, notes, traces
+from pkgbatch.workers.apt.debconf.client import Debconf
+from pkgbatch.workers.apt.debconf.control_files import Package, Packages
 from pkgbatch.workers.apt.debconf.conversation import (
     Conversation,
     ScriptFailed,
@@ -15,10 +16,9 @@ from pkgbatch.workers.apt.debconf.conversation import (
     run_alone,
     variables_for,
 )
-from pkgbatch.workers.apt.debconf.database import Debconf
-from pkgbatch.workers.apt.debconf.packages import Package, Packages
+from pkgbatch.workers.apt.debconf.probing import rehearse
 from pkgbatch.workers.apt.debconf.questions import Question
-from pkgbatch.workers.apt.debconf.rehearsal import rehearse
+from pkgbatch.workers.replies import WorkerError, standing
 from pkgbatch.workers.runtime import system
 
 _LATER_SCRIPTS = ("preinst", "prerm", "postrm")
@@ -32,9 +32,9 @@ def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str
         return judging.judgement(asked, standings)
     due = [question for question in asked if standings[question.name].verdict == "unmet"]
     if due:
-        if not database.is_installed():
+        if not client.is_installed():
             raise WorkerError("the answers cannot be given, since debconf is not installed")
-        with database.reading_literally({question.name: question.answer for question in asked}):
+        with client.reading_literally({question.name: question.answer for question in asked}):
             doubts = _Change(asked, due).make()
         for question in asked:
             if question.name in doubts:
@@ -57,7 +57,7 @@ class _Change:
     def make(self) -> Dict[str, str]:
         """Returns the evidence against each answer that did not take effect."""
         modes = {package: self._mode(package) for package in self._packages}
-        before = files.snapshot(self._packages)
+        before = config_files.snapshot(self._packages)
         with Debconf(save=True) as debconf:
             for package in self._packages:
                 load_templates(debconf, package, package.path("templates"))
@@ -123,9 +123,9 @@ class _Change:
         except ScriptFailed as error:
             raise ScriptFailed(f"the {script} script of {package.key} failed: {error}") from None
 
-    def _doubts(self, before: files.Snapshot) -> Dict[str, str]:
-        after = files.snapshot(self._packages)
-        changed = files.changed(before, after)
+    def _doubts(self, before: config_files.Snapshot) -> Dict[str, str]:
+        after = config_files.snapshot(self._packages)
+        changed = config_files.changed(before, after)
         doubts = {}
         for package in self._packages:
             left = judging.read_back(package, self._given)
@@ -144,7 +144,7 @@ class _Change:
                 doubts[question.name] = doubt
         return doubts
 
-    def _doubt(self, question: Question, after: files.Snapshot, changed: List[str]) -> str:
+    def _doubt(self, question: Question, after: config_files.Snapshot, changed: List[str]) -> str:
         """Weighs what the scripts and the files show, for an answer that nothing contradicts."""
         if question.name not in self._conversation.read:
             is_restored = question.is_being_changed and judging.was_given_last(question)
@@ -154,12 +154,12 @@ class _Change:
                 "its scripts did not read it, so it may count only at the first installation, "
                 "or only beside a certain answer to another question"
             )
-        settings = sorted(set().union(*map(files.settings_of, question.owners)))
+        settings = sorted(set().union(*map(config_files.settings_of, question.owners)))
         is_text = question.template.type in ("string", "password")
-        if files.holding(question.answer, after, changed + settings if is_text else changed):
+        if config_files.holding(question.answer, after, changed + settings if is_text else changed):
             return ""
         # A script may read an answer every time, and use it only for a file that is not there yet.
-        stale = files.holding(question.value, after, set(settings).difference(changed))
+        stale = config_files.holding(question.value, after, set(settings).difference(changed))
         if question.is_answered_by(question.value):
             stale = []
         may_be_anothers = len(self._due) > 1 and question.name not in self._read_back

@@ -2,8 +2,8 @@
 
 from typing import ContextManager
 
-from pkgbatch.workers.apt.database import Database
-from pkgbatch.workers.apt.debconf.packages import Packages
+from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.apt.debconf.control_files import Packages
 from pkgbatch.workers.apt.debconf.preseeding import Preseeding
 from pkgbatch.workers.runtime.unfinished import Promise
 

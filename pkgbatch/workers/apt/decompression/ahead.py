@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from typing import Sequence
 
-from pkgbatch.workers.apt.database import is_unpacked_since
+from pkgbatch.workers.apt.database.dpkg import is_unpacked_since
 from pkgbatch.workers.apt.decompression import copying, storage
-from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.apt.decompression.candidates import Archive
 
 
 def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: str) -> None:

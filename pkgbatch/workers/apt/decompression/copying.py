@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from typing import IO
 
-from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.apt.decompression.candidates import Archive
 
 _MAGIC = b"!<arch>\n"
 _HEADER = 60

@@ -5,7 +5,7 @@ Time is counted in the bytes of a compressed archive that dpkg would get through
 
 from typing import Callable, Container, Optional, Sequence
 
-from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.apt.decompression.candidates import Archive
 
 # Measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
 _EACH_PACKAGE = 2**18

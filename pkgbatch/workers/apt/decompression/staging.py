@@ -11,23 +11,23 @@ from typing import Any, Callable, Dict, Sequence
 
 import apt_pkg
 
-from pkgbatch.workers.answers import Locked
-from pkgbatch.workers.apt.database import admin_path
+from pkgbatch.workers.apt.database.dpkg import admin_path
 from pkgbatch.workers.apt.decompression import storage
-from pkgbatch.workers.apt.decompression.archive import Archive
-from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.apt.decompression.candidates import Archive
+from pkgbatch.workers.replies import Locked
+from pkgbatch.workers.runtime import file_locks, system
 
 
 def clear_leftovers() -> None:
     """Of a killed run. Under dpkg's lock, since the staging folder may be a living one's."""
     if os.path.lexists(storage.staging_folder()):
         with suppress(Locked):
-            locks.take(admin_path("lock-frontend"))
+            file_locks.take(admin_path("lock-frontend"))
             try:
-                locks.expect_free(admin_path("lock"))
+                file_locks.expect_free(admin_path("lock"))
                 storage.clear(storage.staging_folder())
             finally:
-                locks.drop(admin_path("lock-frontend"))
+                file_locks.drop(admin_path("lock-frontend"))
 
 
 class Staging:
@@ -76,7 +76,7 @@ class Staging:
 
     def _start_helper(self, room: int) -> None:
         def help_out() -> None:
-            from pkgbatch.workers.apt.decompression.helper import Helper
+            from pkgbatch.workers.apt.decompression.during_commit import Helper
 
             Helper(self._archives, room, worker).run()
 

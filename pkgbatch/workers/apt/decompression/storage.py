@@ -6,7 +6,7 @@ from typing import Sequence
 
 import apt_pkg
 
-from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.apt.decompression.candidates import Archive
 
 _WORTH_IT = 4 * 2**20
 _MAX_BYTES = 2**30

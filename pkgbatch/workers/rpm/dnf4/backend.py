@@ -15,13 +15,13 @@ import hawkey
 import rpm
 
 from pkgbatch.protocol.records import Fault, Scope
-from pkgbatch.workers.answers import Unsolvable, download_fault
+from pkgbatch.workers.replies import Unsolvable, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
-from pkgbatch.workers.rpm.dnf4 import configuration, marks, signatures, urls
+from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons, signatures
 from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
-from pkgbatch.workers.rpm.journal import Journal
-from pkgbatch.workers.rpm.package import Rpm, key, label
+from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.nevra import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.versions import Versions
 
@@ -68,11 +68,11 @@ class Dnf4(Backend):
         self._holds.update(release, entries)
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
-        return marks.automatic(self._base.conf.persistdir, packages)
+        return reasons.automatic(self._base.conf.persistdir, packages)
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
         base = self._base
-        labels = set(map(label, marks.amend(base.conf.persistdir, packages, wanted)))
+        labels = set(map(label, reasons.amend(base.conf.persistdir, packages, wanted)))
         if not labels:
             return
         with configuration.naming_lock_holder():
@@ -80,7 +80,7 @@ class Dnf4(Backend):
         for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
             if label(package) in labels:
                 base.history.set_reason(
-                    package.handle, marks.WANTED if wanted else marks.AUTOMATIC[0]
+                    package.handle, reasons.WANTED if wanted else reasons.AUTOMATIC[0]
                 )
         last = base.history.last()
         version = last.end_rpmdb_version if last else ""
@@ -97,7 +97,7 @@ class Dnf4(Backend):
         return getattr(self._base.conf, name)
 
     def expand(self, text: str) -> str:
-        return urls.expand(self._base, text)
+        return downloading.expand(self._base, text)
 
     def settings_files(self) -> List[str]:
         conf = self._base.conf
@@ -105,10 +105,10 @@ class Dnf4(Backend):
         return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
 
     def fetch(self, url: str, folder: str) -> str:
-        return urls.fetch(self._base, url, folder)
+        return downloading.fetch(self._base, url, folder)
 
     def locations(self, package: Rpm) -> List[str]:
-        return urls.locations(package.handle)
+        return downloading.locations(package.handle)
 
     def lock(self) -> None:
         with configuration.naming_lock_holder():
@@ -147,7 +147,7 @@ class Dnf4(Backend):
         dependencies = (
             item.pkg
             for item in base.transaction
-            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in marks.AUTOMATIC
+            if item.action in dnf.transaction.FORWARD_ACTIONS and item.reason in reasons.AUTOMATIC
         )
         return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
 

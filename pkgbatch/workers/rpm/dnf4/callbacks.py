@@ -5,7 +5,7 @@ from typing import Any, Dict, List
 
 import dnf.callback
 
-from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.installing.transcript import Journal
 from pkgbatch.workers.runtime import channel
 
 

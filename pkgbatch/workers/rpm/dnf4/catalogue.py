@@ -8,10 +8,10 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Set,
 import dnf.subject
 import hawkey
 
-from pkgbatch.workers.answers import Unsolvable
+from pkgbatch.workers.replies import Unsolvable
 from pkgbatch.workers.rpm import backend
 from pkgbatch.workers.rpm.backend import Group
-from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import spell
 

@@ -18,12 +18,12 @@ import dnf.rpm
 
 from pkgbatch.filesystem import files
 from pkgbatch.protocol.records import Scope
-from pkgbatch.workers.rpm import privacy
 from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.rpm.database.version_locks import LockList
 from pkgbatch.workers.rpm.dnf4 import logs
 from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, Warnings
-from pkgbatch.workers.rpm.locklist import LockList
-from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.rpm.metadata import privacy
+from pkgbatch.workers.runtime import file_locks, system
 
 # A plugin may do anything at any hook, so a dry run has only those that are known just to read.
 _DRY_RUN_PLUGINS = ("versionlock", "amazon-id")
@@ -64,7 +64,7 @@ def naming_lock_holder() -> Iterator[None]:
     try:
         yield
     except dnf.exceptions.ProcessLockError as error:
-        raise locks.held_by(f"dnf's {error.value.split()[0]} lock", error.pid) from None
+        raise file_locks.held_by(f"dnf's {error.value.split()[0]} lock", error.pid) from None
 
 
 def prepare(

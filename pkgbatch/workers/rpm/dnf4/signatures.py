@@ -8,7 +8,7 @@ import dnf.exceptions
 import dnf.rpm.miscutils
 
 from pkgbatch.protocol.records import Fault
-from pkgbatch.workers.rpm.package import Rpm, key
+from pkgbatch.workers.rpm.nevra import Rpm, key
 
 _MAX_THREADS = 8
 # Newer releases start `rpmkeys` for each package; older ones call librpm, which is not thread-safe.

@@ -8,17 +8,17 @@ import libdnf5
 
 from pkgbatch.filesystem.files import PUBLIC_FOLDER, make_folder
 from pkgbatch.protocol.records import Fault, Scope
-from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
+from pkgbatch.workers.replies import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
-from pkgbatch.workers.rpm.dnf5 import configuration, holds, marks, urls
+from pkgbatch.workers.rpm.dnf5 import configuration, downloading, reasons, version_locks
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
-from pkgbatch.workers.rpm.dnf5.log import Log
+from pkgbatch.workers.rpm.dnf5.logs import Log
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
-from pkgbatch.workers.rpm.journal import Journal
-from pkgbatch.workers.rpm.package import Rpm, key, label
+from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.nevra import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
-from pkgbatch.workers.runtime import locks
+from pkgbatch.workers.runtime import file_locks
 from pkgbatch.workers.versions import Versions
 
 _TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
@@ -58,19 +58,19 @@ class Dnf5(Backend):
         return ""
 
     def version_locks(self, names: List[str]) -> Dict[str, str]:
-        return holds.kinds(self._quiet, names)
+        return version_locks.kinds(self._quiet, names)
 
     def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
-        holds.update(self._quiet, release, holds.entries_for(hold))
+        version_locks.update(self._quiet, release, version_locks.entries_for(hold))
 
     def open_locks(self, names: List[str]) -> Set[str]:
-        return holds.with_exclusions(self._quiet, names)
+        return version_locks.with_exclusions(self._quiet, names)
 
     def lock_entries(self, names: List[str]) -> Dict[str, List[str]]:
-        return holds.entries(self._quiet, names)
+        return version_locks.entries(self._quiet, names)
 
     def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
-        holds.update(self._quiet, release, entries)
+        version_locks.update(self._quiet, release, entries)
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         base = configuration.quiet_base()  # a new one: a base never sees later changes
@@ -82,7 +82,7 @@ class Dnf5(Backend):
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
         folder = self._config.get_system_state_dir_option().get_value()
-        packages = marks.amend(folder, packages, wanted)
+        packages = reasons.amend(folder, packages, wanted)
         if not packages:
             return
         base = configuration.quiet_base()
@@ -102,7 +102,7 @@ class Dnf5(Backend):
         self._quiet.get_repo_sack().create_repos_from_system_configuration()
 
     def setting(self, name: str) -> Any:
-        return urls.setting(self._config, name)
+        return downloading.setting(self._config, name)
 
     def expand(self, text: str) -> str:
         return str(self._quiet.get_vars().substitute(text))
@@ -114,7 +114,7 @@ class Dnf5(Backend):
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
     def fetch(self, url: str, folder: str) -> str:
-        return urls.fetch(url, folder)
+        return downloading.fetch(url, folder)
 
     def locations(self, package: Rpm) -> List[str]:
         return list(package.handle.get_remote_locations())
@@ -122,8 +122,8 @@ class Dnf5(Backend):
     def lock(self) -> None:
         persistent = self._config.get_persistdir_option().get_value()
         make_folder(persistent, PUBLIC_FOLDER)
-        locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
-        locks.expect_free(_TRANSACTION_LOCK)
+        file_locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
+        file_locks.expect_free(_TRANSACTION_LOCK)
 
     def load(
         self,
@@ -151,7 +151,7 @@ class Dnf5(Backend):
         base = self._base
         if files:
             base.get_repo_sack().add_cmdline_packages(list(files.values()))
-        holds.lift(base, unlocked)
+        version_locks.lift(base, unlocked)
         self._flush_logs()
         return Catalogue(base), failed
 
@@ -263,7 +263,7 @@ class Dnf5(Backend):
         self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
 
     def commit(self, journal: Journal) -> None:
-        locks.expect_free(_TRANSACTION_LOCK)
+        file_locks.expect_free(_TRANSACTION_LOCK)
         log = self._logs[-1]
         with closing(ScriptOutput(self._scratch)) as output:
             callbacks = Installs(self._transaction, journal, output, log)

@@ -6,9 +6,9 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import libdnf5
 
-from pkgbatch.workers.rpm.dnf5.log import Log
+from pkgbatch.workers.rpm.dnf5.logs import Log
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
-from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.installing.transcript import Journal
 from pkgbatch.workers.runtime import channel
 
 

@@ -6,10 +6,10 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Tupl
 
 import libdnf5
 
-from pkgbatch.workers.answers import Unsolvable
+from pkgbatch.workers.replies import Unsolvable
 from pkgbatch.workers.rpm import backend
 from pkgbatch.workers.rpm.backend import Group
-from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.versions import spell
 
 _Query = libdnf5.rpm.PackageQuery

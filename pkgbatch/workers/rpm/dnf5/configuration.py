@@ -6,10 +6,10 @@ from typing import Any, List
 import libdnf5
 
 from pkgbatch.protocol.records import Scope
-from pkgbatch.workers.answers import WorkerError
-from pkgbatch.workers.rpm import privacy
+from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.backend import Unreadable
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
+from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.runtime import system
 
 

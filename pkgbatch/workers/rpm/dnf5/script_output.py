@@ -11,7 +11,7 @@ import tempfile
 from contextlib import suppress
 from typing import Set
 
-from pkgbatch.workers.rpm.journal import Journal
+from pkgbatch.workers.rpm.installing.transcript import Journal
 
 _MOST_DESCRIPTORS = 1024
 

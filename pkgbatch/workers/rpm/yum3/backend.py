@@ -17,14 +17,14 @@ import yum.transactioninfo
 import yum.yumRepo
 
 from pkgbatch.protocol.records import Fault
-from pkgbatch.workers.answers import Unsolvable, WorkerError, download_fault
-from pkgbatch.workers.rpm import privacy
+from pkgbatch.workers.replies import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
-from pkgbatch.workers.rpm.locklist import LockList
-from pkgbatch.workers.rpm.package import key, label
+from pkgbatch.workers.rpm.database.version_locks import LockList
+from pkgbatch.workers.rpm.metadata import privacy
+from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.rpm.yum3.catalogue import Catalogue, wrap
-from pkgbatch.workers.runtime import locks, system
+from pkgbatch.workers.runtime import file_locks, system
 from pkgbatch.workers.versions import Versions
 
 MYPY = False
@@ -33,8 +33,8 @@ if MYPY:
 
     from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import Job, Request
-    from pkgbatch.workers.rpm.journal import Journal
-    from pkgbatch.workers.rpm.package import Rpm
+    from pkgbatch.workers.rpm.installing.transcript import Journal
+    from pkgbatch.workers.rpm.nevra import Rpm
 
 
 class _Display(yum.rpmtrans.RPMBaseCallback):
@@ -185,7 +185,7 @@ class Yum3(Backend):
         try:
             self._base.doLock()
         except yum.Errors.LockError as error:
-            raise locks.held_by("yum's lock", error.pid)
+            raise file_locks.held_by("yum's lock", error.pid)
 
     def load(self, scope, scratch, files, unlocked, with_paths):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]

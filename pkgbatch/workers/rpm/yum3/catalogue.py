@@ -8,7 +8,7 @@ import yum.packages
 
 from pkgbatch.workers.rpm import backend
 from pkgbatch.workers.rpm.backend import Group
-from pkgbatch.workers.rpm.package import Rpm
+from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.versions import spell
 
 MYPY = False

@@ -1,0 +1,103 @@
+"""apt's configuration: as apt-get sees it, with the few values that pkgbatch sets."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from typing import Dict, Iterator, List
+from urllib.parse import unquote
+
+import apt_pkg
+
+from pkgbatch.workers.replies import WorkerError
+
+PRIVATE_DATABASE = "PKGBATCH_DPKG_COPY"
+"""Names the folder that stands in for dpkg's database in the later batches of a dry run."""
+
+_overrides: Dict[str, str] = {}
+
+
+def load() -> None:
+    apt_pkg.init_config()
+    config = apt_pkg.config
+    # Defaults depend on the program's name: the solver of apt 3 does, and `Binary::apt-get`.
+    dump = subprocess.check_output(
+        ["apt-get", "dump", "--format", "%F %V%n"],
+        executable=shutil.which("apt-config"),
+        universal_newlines=True,
+    )
+    settings = [list(map(unquote, line.split(" ", 1))) for line in dump.splitlines()]
+    for name in config.list():
+        config.clear(name)
+    for name, value in settings:
+        config[name] = value
+
+    config["CommandLine::AsString"] = "pkgbatch install"
+    config["Dpkg::Use-Pty"] = "false"  # with a terminal, a script could wait on /dev/tty
+    if "--force-confnew" not in config.value_list("DPkg::Options"):
+        config["DPkg::Options::"] = "--force-confdef"
+        config["DPkg::Options::"] = "--force-confold"
+    os.environ.update(
+        DEBIAN_FRONTEND="noninteractive",
+        APT_LISTCHANGES_FRONTEND="none",
+        APT_LISTBUGS_FRONTEND="none",
+    )
+    copy = os.environ.get(PRIVATE_DATABASE)
+    if copy:
+        os.environ["DPKG_ADMINDIR"] = copy
+        override("Dir::State::status", os.path.join(copy, "status"))
+        override("Dir::State::extended_states", os.path.join(copy, "extended_states"))
+    apt_pkg.init_system()
+
+
+def override(name: str, value: str) -> None:
+    """Set a value here, and for any apt-get that is asked for a solution."""
+    apt_pkg.config[name] = _overrides[name] = value
+
+
+@contextmanager
+def overriding(name: str, value: str) -> Iterator[None]:
+    """As `override`, for a while."""
+    was = apt_pkg.config.get(name)
+    override(name, value)
+    try:
+        yield
+    finally:
+        del _overrides[name]
+        apt_pkg.config.clear(name)
+        if was:
+            apt_pkg.config[name] = was
+
+
+def overrides() -> List[str]:
+    return [f"-o{name}={value}" for name, value in _overrides.items()]
+
+
+def expect_own_root() -> None:
+    """Results come from this host's dpkg database, so the packages must go there too."""
+    config = apt_pkg.config
+    places = [
+        ("Dir::State::status", config.find_file("Dir::State::status"), "/var/lib/dpkg/status"),
+        ("DPkg::Chroot-Directory", config.find("DPkg::Chroot-Directory"), "/"),
+        ("DPKG_ROOT", os.environ.get("DPKG_ROOT"), "/"),
+        ("DPKG_ADMINDIR", os.environ.get("DPKG_ADMINDIR"), "/var/lib/dpkg"),
+    ]
+    elsewhere = [
+        f"{name} is {path}"
+        for name, path, usual in places
+        if path and os.path.realpath(path) != os.path.realpath(usual)
+    ] + [
+        f"DPkg::Options has {option}"
+        for option in config.value_list("DPkg::Options")
+        if option.startswith(("--root", "--instdir", "--admindir"))
+    ]
+    if elsewhere:
+        raise WorkerError(
+            f"it is set up for another root ({elsewhere[0]}; is APT_CONFIG set?), "
+            "and pkgbatch manages only the system that it runs on"
+        )
+
+
+def remounts_usr() -> bool:
+    """Hardened hosts keep /usr read-only, and let a hook open it for each transaction."""
+    return any("remount" in hook for hook in apt_pkg.config.value_list("DPkg::Pre-Invoke"))

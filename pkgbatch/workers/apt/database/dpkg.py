@@ -1,0 +1,161 @@
+"""dpkg's database. `dpkg-query` is quick, and unlike the status file it sees the journal."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+
+import apt_pkg
+
+from pkgbatch.protocol import records
+from pkgbatch.protocol.records import Entry
+from pkgbatch.workers import boot
+from pkgbatch.workers.apt.installing import services
+from pkgbatch.workers.runtime import file_locks, reboot, system
+
+_FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
+_KERNEL = re.compile(r"linux-image-\d.*(?<!-dbg)")
+# A package with triggers pending is configured; one that awaits another's is not yet.
+_CONDITIONS: Dict[str, Any] = {
+    "installed": "installed",
+    "triggers-pending": "installed",
+    "config-files": "residue",
+    "not-installed": "absent",
+}
+
+
+def key_of(name: str, arch: Optional[str]) -> str:
+    native = (None, "", "all", "any", "native", apt_pkg.config["APT::Architecture"])
+    return name if arch in native else f"{name}:{arch}"
+
+
+def without_zero_epoch(version: str) -> str:
+    return version[2:] if version.startswith("0:") else version
+
+
+def admin_path(name: str) -> str:
+    return os.path.join(os.path.dirname(apt_pkg.config.find_file("Dir::State::status")), name)
+
+
+def is_unpacked_since(package: str, moment: float) -> bool:
+    """dpkg writes a package's checksums when it has read the archive, and at no other time."""
+    for ending in ("", f":{apt_pkg.config['APT::Architecture']}"):
+        with suppress(FileNotFoundError):
+            return os.stat(admin_path(f"info/{package}{ending}.md5sums")).st_ctime > moment
+    return False
+
+
+class Database:
+    def __init__(self) -> None:
+        self.entries: Dict[str, Entry] = {}
+        self.status: Dict[str, str] = {}
+        self.leaving: Set[str] = set()
+        """Those whose removal was begun and not finished."""
+        self.keys_by_name: Dict[str, List[str]] = {}
+        self._provides: List[Tuple[str, str]] = []
+        self._running_kernel: Optional[Set[str]] = None
+        for line in system.output_of(["dpkg-query", "-W", "-f", _FORMAT, "*"]).splitlines():
+            name, arch, status, version, provides = line.split("\t")
+            selection, flag, state = status.split()
+            condition = _CONDITIONS.get(state, "broken") if flag == "ok" else "broken"
+            if condition == "absent" and selection != "hold":
+                continue
+            key = key_of(name, arch)
+            versions = () if condition == "absent" else (without_zero_epoch(version),)
+            self.entries[key] = Entry(versions, condition, selection == "hold")
+            self.status[key] = state if flag == "ok" else "half-installed"
+            if (flag, state) == ("ok", "half-installed") and selection in ("deinstall", "purge"):
+                self.leaving.add(key)
+            self.keys_by_name.setdefault(name, []).append(key)
+            if provides and condition == "installed":
+                self._provides.append((key, provides))
+
+    def __getitem__(self, key: str) -> Entry:
+        return self.entries.get(key, Entry())
+
+    def providers(self, name: str) -> List[str]:
+        return [
+            key
+            for key, provides in self._provides
+            if name in provides and name in re.split(r"[ ,]", provides)
+        ]
+
+    def running_kernel(self) -> Set[str]:
+        """The packages that hold its image or its modules."""
+        if self._running_kernel is None:
+            self._running_kernel = _owners(boot.files())
+        return self._running_kernel
+
+    def broken(self) -> List[str]:
+        return sorted(key for key, entry in self.entries.items() if entry.condition == "broken")
+
+    def half_unpacked(self) -> List[str]:
+        return [key for key in self.half_installed() if key not in self.leaving]
+
+    def half_installed(self) -> List[str]:
+        return [key for key in self.broken() if self.status[key] == "half-installed"]
+
+    def record(self) -> records.Database:
+        busy = any(file_locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
+        interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
+        interrupted |= not busy and services.are_held_back()
+        trouble = ""
+        if interrupted:
+            trouble = "dpkg was interrupted; run `dpkg --configure -a`"
+        elif self.broken() and not busy:
+            trouble = (
+                f"not fully installed: {', '.join(self.broken()[:8])}; "
+                "mend the cause and run `apt-get install --fix-broken`"
+            )
+        return records.Database(self.entries, trouble, interrupted)
+
+    def reboot_is_due(self) -> bool:
+        """Scripts say so in a file. Debian's kernels do only if unattended-upgrades is there."""
+        kernels = [key for key in self.entries if _KERNEL.fullmatch(key)]
+        # Derivatives give their kernels other names, and provide Debian's.
+        kernels += [key for key, provides in self._provides if "linux-image" in provides]
+        lists = filter(
+            os.path.exists, (admin_path(f"info/{key}.list") for key in kernels if self[key].present)
+        )
+        return (
+            os.path.exists("/run/reboot-required")
+            or reboot.has_new_kernel_image()
+            or any(os.stat(path).st_mtime > reboot.boot_time() for path in lists)
+        )
+
+
+def _owners(paths: List[str]) -> Set[str]:
+    if not paths:
+        return set()
+    # It exits with 1 if one of the paths has no owner.
+    search = subprocess.run(["dpkg-query", "--search", *paths], stdout=subprocess.PIPE, check=False)
+    lists = (line.partition(": ")[0] for line in os.fsdecode(search.stdout).splitlines())
+    owners = (name.partition(":") for names in lists for name in names.split(", "))
+    return {key_of(name, arch) for name, _, arch in owners}
+
+
+def automatic() -> Set[str]:
+    path = apt_pkg.config.find_file("Dir::State::extended_states")
+    if not os.path.exists(path):
+        return set()
+    with apt_pkg.TagFile(path) as sections:
+        return {
+            key_of(section["Package"], section.get("Architecture"))
+            for section in sections
+            if section.get("Auto-Installed") == "1"
+        }
+
+
+class LocalFile(NamedTuple):
+    key: str
+    version: str
+
+
+def read_local_file(path: str) -> LocalFile:
+    fields = system.output_of(["dpkg-deb", "-W", "--showformat", _FORMAT, path]).split("\t")
+    return LocalFile(key_of(fields[0], fields[1]), without_zero_epoch(fields[3]))
+
+
+def is_whole(path: str) -> bool:
+    return system.succeeds(["dpkg-deb", "--fsys-tarfile", path])

@@ -1,0 +1,91 @@
+"""How a want stands by dpkg's database alone."""
+
+import fnmatch
+import os
+import re
+from typing import List, Optional, Tuple
+
+import apt_pkg
+
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.protocol.records import Entry, Standing, Want
+from pkgbatch.workers import boot
+from pkgbatch.workers.apt.database.dpkg import Database, is_whole, key_of, read_local_file
+from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
+from pkgbatch.workers.versions import Versions
+
+# The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.
+VERSIONS = Versions(lambda a, b: apt_pkg.version_compare(f"0:{a}-0", f"0:{b}-0"))
+
+_RELEASE = re.compile(r"([^/]+)/([^/]+)")
+_SEARCH = re.compile(r"^[?~^]|[$^]$|[|\\]")
+
+
+def name_and_arch(want: Want) -> Tuple[str, Optional[str]]:
+    name, _, arch = want.target.partition(":")
+    return name, want.arch or arch or None
+
+
+def inspect(want: Want, database: Database) -> Standing:
+    if want.kind in ("upgrade", "autoremove"):
+        return unsure()
+    if want.kind == "file":
+        return _inspect_file(want.target, database, want.reinstall)
+    if _why_unsupported(want):
+        return refused("unsupported", _why_unsupported(want))
+    name, arch = name_and_arch(want)
+    key = key_of(name, arch)
+    if want.removes:
+        present = _to_remove(want, name, arch, database)
+        spared = database.running_kernel() & set(present) if is_pattern(name) and present else set()
+        going = [other for other in present if other not in spared]
+        return standing(not going, going or [key], note=boot.spared_note(spared))
+    if database[key].condition == "installed":
+        met = VERSIONS.admits(want.constraint, database[key].versions[0])
+        return unsure() if met and want.ensure == "latest" else standing(met, [key])
+    # Only the metadata can tell whether a real or a native package of this name exists.
+    stand_ins = database.providers(name) + ([] if arch else database.keys_by_name.get(name, []))
+    if is_pattern(name) or any(database[other].condition == "installed" for other in stand_ins):
+        return unsure()
+    return standing(False, [key])
+
+
+def _why_unsupported(want: Want) -> str:
+    if want.kind == "group":
+        return f"apt has no package groups, such as {want.target}; name a metapackage"
+    release = _RELEASE.fullmatch(want.target)
+    if release:
+        return "for {}, write the name {} and `from_repo: {}`".format(
+            want.target, *release.groups()
+        )
+    if _SEARCH.search(want.target):
+        return f"{want.target} is a search or a task; write names, or a pattern with *"
+    return ""
+
+
+def _to_remove(want: Want, name: str, arch: Optional[str], database: Database) -> List[str]:
+    gone = ("absent",) if want.ensure == "purged" else ("absent", "residue")
+    return [
+        key
+        for match in (fnmatch.filter(database.keys_by_name, name) if is_pattern(name) else [name])
+        for key in ([key_of(match, arch)] if arch else database.keys_by_name.get(match, ()))
+        if database[key].condition not in gone
+        and VERSIONS.admits(want.constraint, database[key].versions[0])
+    ]
+
+
+def _inspect_file(path: str, database: Database, reinstall: bool) -> Standing:
+    if not os.path.isfile(path):
+        return refused("not_found", f"cannot use {path}: no such file")
+    try:
+        key, version = read_local_file(path)
+    except WorkerError as error:
+        return refused("error", f"cannot use {path}: {error}")
+    met = database[key].same_as(Entry((version,), "installed"))
+    if met and reinstall:
+        from pkgbatch.workers.apt.database import build_identity
+
+        met = build_identity.is_installed(key, build_identity.identify(path))
+    if not met and not is_whole(path):
+        return refused("error", f"cannot use {path}: the archive is corrupt")
+    return standing(met, [key], version)

@@ -1,0 +1,60 @@
+"""What the worker does with answers. Most runs have none, so the rest is imported on demand."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, Optional, Sequence
+
+from pkgbatch.protocol.records import Judgement, Scripts
+from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.runtime import system
+
+if TYPE_CHECKING:
+    from pkgbatch.workers.apt.debconf.control_files import Packages
+    from pkgbatch.workers.apt.debconf.preseeding import Preseeding
+
+
+class Answers:
+    """In its methods, `archives` has the file of each incoming package, by key."""
+
+    def __init__(self) -> None:
+        self._preseeding: Optional[Preseeding] = None
+
+    def archives_at_hand(self, cache: Any, versions: Sequence[Any]) -> Dict[str, str]:
+        from pkgbatch.workers.apt.debconf.control_files import archives_at_hand
+
+        return archives_at_hand(cache, versions)
+
+    def judge(
+        self, scripts: Scripts, own: Sequence[str], archives: Dict[str, str], dry_run: bool
+    ) -> Judgement:
+        from pkgbatch.workers.apt.debconf.judging import judge
+
+        with system.environment(scripts.variables):
+            return judge(scripts.answers, _packages(archives), own, dry_run)
+
+    def preseed(self, scripts: Scripts, archives: Dict[str, str], moving: Collection[str]) -> None:
+        """Stores the answers for a transaction."""
+        if not scripts.answers:
+            return
+        from pkgbatch.workers.apt.debconf.preseeding import Preseeding
+
+        self._preseeding = Preseeding(scripts.answers, _packages(archives), moving)
+        self._preseeding.store()
+
+    def in_force(self) -> ContextManager[Any]:
+        return self._preseeding.in_force() if self._preseeding else ExitStack()
+
+    def withdraw(self) -> None:
+        if self._preseeding:
+            entries = Database().entries
+            self._preseeding.withdraw([key for key, entry in entries.items() if entry.present])
+
+    def give(self, scripts: Scripts, own: Sequence[str]) -> Judgement:
+        from pkgbatch.workers.apt.debconf.reconfiguring import reconfigure
+
+        return reconfigure(scripts.answers, _packages({}), own)
+
+
+def _packages(archives: Dict[str, str]) -> "Packages":
+    from pkgbatch.workers.apt.debconf.control_files import Packages
+
+    return Packages(Database(), archives)

@@ -1,0 +1,1 @@
+"""These modules download a solution's archives, commit it, and repair a failed commit."""

@@ -1,0 +1,221 @@
+"""Getting a solution's archives into apt's cache, verified."""
+
+import os
+import pwd
+from contextlib import suppress
+from typing import IO, Any, Dict, List, Optional, Tuple
+from urllib.parse import unquote
+
+import apt_pkg
+
+from pkgbatch.filesystem import files
+from pkgbatch.protocol.records import Fault, Folders
+from pkgbatch.workers.apt import downloaded
+from pkgbatch.workers.apt.database.dpkg import key_of, read_local_file
+from pkgbatch.workers.apt.decompression import storage
+from pkgbatch.workers.apt.decompression.candidates import Archive
+from pkgbatch.workers.apt.decompression.staging import Staging
+from pkgbatch.workers.apt.installing import connections
+from pkgbatch.workers.apt.metadata.source_list import Downloads, read_sources
+from pkgbatch.workers.replies import download_fault
+from pkgbatch.workers.runtime import prefetch
+
+
+def _file_of(item: Any) -> str:
+    return str(os.path.basename(item.destfile))
+
+
+def _package_of(item: Any) -> str:
+    """Until it has run, a repository's item is called NAME_VERSION_ARCH.deb."""
+    for link in apt_pkg.config.value_list("APT::Sources::With"):
+        if unquote(item.desc_uri).endswith((link, os.path.realpath(link))):
+            return read_local_file(link).key
+    parts = os.path.splitext(_file_of(item))[0].split("_")
+    return key_of(unquote(parts[0]), parts[-1])
+
+
+def _is_to_download(item: Any) -> bool:
+    return not item.complete and not item.desc_uri.startswith("file:")
+
+
+def _copy(source: IO[bytes], destination: IO[bytes]) -> str:
+    """Returns the SHA-256 of what was written."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    for block in iter(lambda: source.read(2**20), b""):
+        digest.update(block)
+        destination.write(block)
+    return digest.hexdigest()
+
+
+class Archives:
+    def __init__(self, cache: Any, depcache: Any, decompress: bool) -> None:
+        self._cache = cache
+        self._depcache = depcache
+        self._decompress = decompress
+        self._records = apt_pkg.PackageRecords(cache)
+        self._sources = read_sources()
+        self.paths: Dict[str, str] = {}
+        """The package in each archive."""
+        self.downloaded = False
+        self.staging: Optional[Staging] = None
+        self._current: List[Archive] = []
+        self._later: Dict[str, Archive] = {}
+        self._queue()
+
+    def _queue(self) -> None:
+        self._installer = apt_pkg.PackageManager(self._depcache)
+        self._fetcher = apt_pkg.Acquire(Downloads("download"))
+        self._installer.get_archives(self._fetcher, self._sources, self._records)
+
+    def fetch(self, folders: Folders) -> List[Fault]:
+        missing = [item for item in self._fetcher.items if _is_to_download(item)]
+        downloaded.note(map(_file_of, missing), folders.scratch)
+        prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
+        if [item for item in missing if self._adopt(item, folders)]:
+            self._notice_new_files()
+        items = self._items()
+        # apt-get makes this check, and the library does not.
+        if not apt_pkg.config.find_b("APT::Get::AllowUnauthenticated"):
+            untrusted = [name for name, item in items if not item.is_trusted]
+            if untrusted:
+                cause = "cannot be authenticated: its repository is not signed by a trusted key"
+                return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
+        if self._decompress:
+            self._current = [self._describe(name, item) for name, item in items]
+            if storage.may_pay(self._current):
+                self._stage(self._current)
+        if self._download_in_parallel(items):
+            self._notice_new_files()
+            items = self._items()
+        self._fetcher.run()  # reports success whatever became of the items
+        self.downloaded |= any(not item.local for _, item in items)
+        self.paths = {item.destfile: name for name, item in items}
+        return [
+            download_fault([name], f"cannot download {item.desc_uri}: {item.error_text}")
+            for name, item in items
+            if item.status != item.STAT_DONE or not item.complete
+        ]
+
+    def _items(self) -> List[Tuple[str, Any]]:
+        """Each with its package. For a local file, that takes a call of dpkg-deb."""
+        return [(_package_of(item), item) for item in self._fetcher.items]
+
+    def _notice_new_files(self) -> None:
+        self._fetcher.shutdown()
+        self._queue()
+        self.downloaded = True
+
+    def _download_in_parallel(self, items: List[Tuple[str, Any]]) -> bool:
+        """Whether it did. apt fetches each share, so its checks, proxies and sandbox all apply."""
+        remote = [
+            connections.Download(name, _file_of(item), item.filesize)
+            for name, item in items
+            if _is_to_download(item) and item.desc_uri.startswith(("http", "mirror"))
+        ]
+        if not connections.may_pay(remote):
+            return False
+
+        def fetch_only(share: List[str]) -> None:
+            apt_pkg.config["Acquire::Retries"] = "0"  # the worker's own fetch follows
+            with apt_pkg.ActionGroup(self._depcache):
+                for name in {name for name, _ in items}.difference(share):
+                    self._depcache.set_reinstall(self._cache[name], False)
+                    self._depcache.mark_keep(self._cache[name])
+            self._queue()
+            self._fetcher.run()
+
+        connections.download_in_shares(remote, fetch_only)
+        return True
+
+    def _describe(self, name: str, item: Any) -> Archive:
+        """Before it has run."""
+        cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+        original, checksum = os.path.join(cache, _file_of(item)), ""
+        if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it where it is
+            original = unquote(item.desc_uri[len("file:") :])
+        with suppress(KeyError):  # a local file has none
+            checksum = self._expected(name)
+        size = self._depcache.get_candidate_ver(self._cache[name]).installed_size
+        return Archive(name, _file_of(item), original, item.filesize, checksum, size)
+
+    def _stage(self, archives: List[Archive]) -> None:
+        def new_installer() -> Any:
+            installer, fetcher = apt_pkg.PackageManager(self._depcache), apt_pkg.Acquire()
+            installer.get_archives(fetcher, self._sources, self._records)
+            return installer if all(item.complete for item in fetcher.items) else None
+
+        staging = Staging(archives)
+        self._staged_installer = staging.start(new_installer)
+        self.staging = staging if self._staged_installer else None
+
+    def for_commit(self) -> Tuple[Any, Dict[str, str]]:
+        """apt's installer, and the package in each file that it will give dpkg."""
+        if self.staging and all(map(os.path.exists, self.staging.paths)):
+            return self._staged_installer, self.staging.paths
+        return self._installer, self.paths
+
+    def close(self) -> None:
+        if self.staging:
+            self.staging.stop()
+
+    def _adopt(self, item: Any, folders: Folders) -> bool:
+        """apt trusts whatever has the right size in its cache, so the hash is checked here."""
+        name = _file_of(item)
+        taken = os.path.join(folders.scratch, name)
+        final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
+        try:
+            # The download user can swap a file in its folder, and write to one that it has open.
+            os.rename(os.path.join(folders.downloads, name), taken)
+            if not os.path.isfile(taken) or os.path.islink(taken):
+                return False
+            with open(taken, "rb") as theirs, files.writing(final, files.PUBLIC) as ours:
+                os.unlink(taken)
+                if _copy(theirs, ours) != self._expected(_package_of(item)):
+                    raise ValueError
+        except (KeyError, OSError, ValueError):
+            return False  # apt downloads it again
+        return True
+
+    def prefetch(self, directory: str) -> None:
+        """For a child process: download what the marks now need and apt's cache lacks."""
+        self._queue()
+        items = self._items()
+        if self._decompress:
+            self._later.update((name, self._describe(name, item)) for name, item in items)
+        missing = [
+            (item.desc_uri, _file_of(item), item.filesize, self._expected(package))
+            for package, item in items
+            if item.is_trusted and _is_to_download(item)
+            if not prefetch.is_whole(directory, _file_of(item), item.filesize)
+        ]
+        lend_to_sandbox(directory)
+        fetcher = apt_pkg.Acquire()
+        # The list keeps the items alive until they have run.
+        self._prefetching = [
+            apt_pkg.AcquireFile(
+                fetcher, uri, f"SHA256:{digest}", size, destfile=f"{directory}/{name}"
+            )
+            for uri, name, size, digest in missing
+        ]
+        fetcher.run()
+
+    def decompress_later_ones(self, downloads: str) -> None:
+        """For the same child, once it has downloaded them."""
+        from pkgbatch.workers.apt.decompression import ahead
+
+        later = [archive for archive in self._later.values() if archive not in self._current]
+        ahead.decompress(later, self._current, downloads)
+
+    def _expected(self, package: str) -> str:
+        version = self._depcache.get_candidate_ver(self._cache[package])
+        self._records.lookup(version.file_list[0])
+        return str(self._records.hashes.find("SHA256").hashvalue)
+
+
+def lend_to_sandbox(directory: str) -> None:
+    """apt downloads as an unprivileged user only into a directory that this user can reach."""
+    with suppress(KeyError, PermissionError):
+        user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))
+        os.chown(directory, user.pw_uid, -1)

@@ -1,0 +1,175 @@
+"""Reads what dpkg and the package scripts print, for progress, for blame and for the record.
+
+`do_install` holds the interpreter's lock, so a child process does the reading. The worker itself
+installs, because it is the one that holds dpkg's lock.
+"""
+
+import os
+import re
+from typing import Callable, Dict, Iterator, List, Match, Optional, Tuple
+
+from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.encoding import decode, encode
+from pkgbatch.protocol.records import Fault, Reply, Transcript
+from pkgbatch.workers.apt.database.dpkg import key_of
+from pkgbatch.workers.apt.terminal_log import TerminalLog
+from pkgbatch.workers.replies import OUTPUT_LIMIT, TRANSCRIPT_LIMIT
+from pkgbatch.workers.runtime import channel
+
+_END = b"\n\0pkgbatch: end of transcript\n"
+# apt may write its status in the middle of a script's line, and so in the middle of a secret.
+_STATUS = re.compile(rb"pm(?:status|error|conffile):(\S+?):(\d+(?:\.\d+)?):.*\n")
+_HEADING = re.compile(r"Preparing to unpack |Setting up |Removing |Purging |Processing triggers ")
+_ERROR = re.compile(r"dpkg: error processing (?:package|archive) (.+?) \(--\w[\w-]*\):")
+_CLASH = re.compile(r"trying to overwrite .*, which is also in package (\S+)")
+_SCRIPT = re.compile(r" script subprocess| subprocess .* script")
+_SETTING_UP = re.compile(r"Setting up (\S+) ")
+_CONFIGURATION = re.compile(r"Configuration file '(/.*?)'")
+_CUES = b"""
+    Preparing Setting Removing Purging Processing dpkg: overwrite subprocess Configuration
+""".split()
+"""Output without any of these matches none of those patterns, and need not be read by the line."""
+
+
+def _key(qualified: str) -> str:
+    name, _, arch = qualified.partition(":")
+    return key_of(name, arch)
+
+
+def _blocks(descriptor: int) -> Iterator[bytes]:
+    """Whole lines, as many as have come, up to the end mark. A very long line comes in parts."""
+    rest = b""
+    for chunk in iter(lambda: os.read(descriptor, scrubber.CHUNK), b""):
+        data, ended, _ = (rest + chunk).partition(_END[1:])
+        cut = data.rfind(b"\n") + 1
+        cut = len(data) if len(data) - cut > scrubber.CHUNK else cut
+        yield data[:cut]
+        rest = data[cut:]
+        if ended:
+            break
+    yield rest
+
+
+class _Passage:
+    """What was printed about one package. Its facts are read before anything is masked."""
+
+    def __init__(self) -> None:
+        self.said = scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
+        self.culprit: Optional[str] = None
+        self.rivals: List[str] = []
+        self.blames_script = False
+
+
+class _Reader:
+    def __init__(self, archives: Dict[str, str], log: TerminalLog) -> None:
+        self._archives, self._log = archives, log
+        self._configuring = ""
+        self._set_aside: Dict[str, List[str]] = {}
+        self._passage = _Passage()
+        self.faults: List[Fault] = []
+        self.last_words = ""
+
+    def read(self, descriptor: int) -> Transcript:
+        self._log.begin()
+        output = scrubber.Tail(scrubber.known, TRANSCRIPT_LIMIT)
+        for block in _blocks(descriptor):
+            printed = _STATUS.sub(_report_progress, block)
+            self._log.write(output.feed(printed))
+            if self._passage.culprit is None and not any(word in printed for word in _CUES):
+                self._passage.said.feed(printed)
+                continue
+            for line in printed.splitlines(True):
+                self._add(line)
+        self._close()
+        self._log.write(output.finish())
+        self._log.end()
+        there = {k: list(filter(os.path.exists, paths)) for k, paths in self._set_aside.items()}
+        return Transcript(output.text(), there)
+
+    def _note_configuration(self, line: str) -> None:
+        package, file = _SETTING_UP.match(line), _CONFIGURATION.match(line)
+        if package:
+            self._configuring = _key(package.group(1))
+        elif file:
+            self._set_aside.setdefault(self._configuring, []).append(f"{file.group(1)}.dpkg-dist")
+
+    def _add(self, raw: bytes) -> None:
+        line = raw.decode(errors="replace")
+        if _HEADING.match(line) or (self._passage.culprit is not None and line[0] != " "):
+            self._close()
+        passage, error, clash = self._passage, _ERROR.search(line), _CLASH.search(line)
+        passage.said.feed(raw)
+        passage.blames_script |= bool(_SCRIPT.search(line))
+        if error:
+            passage.culprit = self._package(error.group(1))
+        if clash:
+            passage.rivals = [_key(clash.group(1))]
+        self._note_configuration(line)
+
+    def _package(self, subject: str) -> str:
+        if "/" not in subject:
+            return _key(subject)
+        # For a long list apt hands dpkg a directory of links called NN-ARCHIVE.
+        name = os.path.basename(subject)
+        by_name = {os.path.basename(path): key for path, key in self._archives.items()}
+        return (
+            self._archives.get(subject)
+            or by_name.get(name.partition("-")[2])
+            or by_name.get(name, "")
+        )
+
+    def _close(self) -> None:
+        passage, self._passage = self._passage, _Passage()
+        passage.said.finish()
+        self.last_words = passage.said.text()
+        if passage.culprit is not None:
+            packages = ([passage.culprit] if passage.culprit else []) + passage.rivals
+            kind = "clash" if passage.rivals else "script" if passage.blames_script else "failed"
+            self.faults.append(Fault(kind, packages, self.last_words.strip()))
+            self.last_words = ""
+
+
+def _report_progress(status: Match[bytes]) -> bytes:
+    package = status.group(1).decode(errors="replace").split(":")[0].replace("dpkg-exec", "")
+    channel.progress("install", package, float(status.group(2)) / 100)
+    return b""
+
+
+def record(
+    action: Callable[[int], Optional[str]], archives: Dict[str, str], log: TerminalLog
+) -> Tuple[List[Fault], Transcript]:
+    """Run `action(status_descriptor)`, which returns an error or None, and list what went wrong."""
+    source, sink = os.pipe()
+    answer_source, answer_sink = os.pipe()
+    child = os.fork()
+    if not child:
+        try:
+            os.close(sink)
+            os.close(answer_source)
+            reader = _Reader(archives, log)
+            transcript = reader.read(source)
+            with open(answer_sink, "wb") as answer:
+                answer.write(encode(Reply((reader.faults, reader.last_words, transcript))))
+        finally:
+            os._exit(0)
+    os.close(source)
+    os.close(answer_sink)
+
+    usual = os.dup(2)
+    try:
+        os.dup2(sink, 1)
+        os.dup2(sink, 2)
+        error = action(sink)
+    finally:
+        os.dup2(usual, 1)
+        os.dup2(usual, 2)
+        os.close(usual)
+        os.write(sink, _END)  # a daemon that a script started may hold the pipe open for ever
+        os.close(sink)
+    with open(answer_source, "rb") as answer:
+        line = answer.read()
+    os.waitpid(child, 0)
+    faults, last_words, transcript = decode(line).result if line else ((), "", Transcript())
+    if error and not faults:
+        faults = [Fault("failed", [], f"{last_words}{error}".strip())]
+    return list(faults), transcript

@@ -1,0 +1,1 @@
+"""These modules read apt's sources, refresh their package lists, and verify new repositories."""

@@ -1,0 +1,156 @@
+"""Refreshes apt's package lists when a batch asks for it, and says which sources were not read."""
+
+import glob
+import os
+import re
+import zlib
+from typing import Dict, List
+
+import apt_pkg
+
+from pkgbatch.protocol.records import Fault, Metadata, Scope
+from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.metadata.source_list import (
+    address_of,
+    name_of,
+    owner_of,
+    prefix_of,
+    read_sources,
+    update,
+    wrong_component,
+)
+from pkgbatch.workers.replies import WorkerError, download_fault
+from pkgbatch.workers.runtime import file_locks, system
+
+
+def load(scope: Scope, scratch: str) -> Metadata:
+    for path in _unreadable("main", "parts", r"[\w-]+|[\w.-]+\.conf"):
+        raise _only_root_can_read(path)
+    for path in _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref"):
+        raise _only_root_can_read(path)
+    hidden = _unreadable("sourcelist", "sourceparts", r"[\w.-]+\.(list|sources)")
+    lists = _Lists(scope, scratch)
+    refreshing = lists.are_stale()
+    faults = lists.refresh() if refreshing else []
+    faults += lists.misnamed_components()
+    missing = lists.missing()
+    aliases = lists.aliases() if faults or missing else {}
+    faults += [Fault("failed", [], f"{path}: permission denied", path) for path in hidden]
+    aliases.update((path, [_stem(path)]) for path in hidden)
+    return Metadata(refreshing, faults, missing + hidden, missing + hidden, aliases)
+
+
+def _unreadable(main: str, parts: str, names: str) -> List[str]:
+    """apt passes over a file that it may not open, and would give another answer than to root."""
+    config = apt_pkg.config
+    folder = config.find_dir(f"Dir::Etc::{parts}")
+    paths = [config.find_file(f"Dir::Etc::{main}"), folder.rstrip("/")]
+    paths += [
+        path
+        for path in sorted(glob.glob(f"{glob.escape(folder)}*"))
+        if re.fullmatch(names, os.path.basename(path))
+    ]
+    return system.unreadable(paths)
+
+
+def _only_root_can_read(path: str) -> WorkerError:
+    return WorkerError(f"apt's settings in {path} cannot be read; run as root", "repository")
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+class _Lists:
+    def __init__(self, scope: Scope, scratch: str) -> None:
+        self._scope, self._scratch = scope, scratch
+        self._private = os.path.join(scratch, "lists")
+        if scope.dry_run and os.path.isdir(self._private):
+            configuration.override("Dir::State::lists", self._private)
+        try:
+            self._sources = read_sources()
+        except apt_pkg.Error as error:
+            cause = str(error).replace("E:", "")
+            raise WorkerError(f"apt cannot load its sources: {cause}", "repository") from None
+
+    @property
+    def _path(self) -> str:
+        return str(apt_pkg.config.find_dir("Dir::State::lists"))
+
+    def missing(self) -> List[str]:
+        """The sources of which nothing is at hand. An empty one has a Release file and no more."""
+        names = os.listdir(self._path) if os.path.isdir(self._path) else []
+        missing = []
+        for source in self._sources.list:
+            indexes = [i for i in source.index_files if i.label == "Debian Package Index"]
+            prefix = prefix_of(source)
+            if indexes and not (
+                any(index.exists for index in indexes)
+                or {f"{prefix}InRelease", f"{prefix}Release"}.intersection(names)
+            ):
+                missing.append(name_of(source))
+        return missing
+
+    def misnamed_components(self) -> List[Fault]:
+        faults = []
+        for source in self._sources.list:
+            start = os.path.join(self._path, prefix_of(source))
+            releases = filter(os.path.exists, (f"{start}InRelease", f"{start}Release"))
+            cause = next((wrong_component(source, release) for release in releases), "")
+            if cause:
+                faults.append(Fault("failed", [], f"{name_of(source)}: {cause}", name_of(source)))
+        return faults
+
+    def are_stale(self) -> bool:
+        if self._scope.refresh != "if missing":
+            return self._scope.refresh == "always"
+        missing = self.missing()
+        return bool(missing) and not os.path.exists(self._marker(missing))
+
+    def _marker(self, missing: List[str]) -> str:
+        """Says that this run has tried these sources. Each try at a dead one takes apt seconds."""
+        return os.path.join(self._scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
+
+    def refresh(self) -> List[Fault]:
+        if self._scope.dry_run:
+            os.chmod(self._scratch, 0o711)  # or apt would download as root
+            configuration.override(
+                "Dir::State::lists", system.private_copy(self._path, self._private)
+            )
+        os.makedirs(self._path, exist_ok=True)
+        lock = os.path.join(self._path, "lock")
+        file_locks.take(lock)
+        try:
+            failures = update(hooks=not self._scope.dry_run)
+        finally:
+            file_locks.drop(lock)
+        open(self._marker(self.missing()), "w").close()
+        return [
+            download_fault([], message)._replace(repository=source)
+            for message, source in failures.items()
+        ]
+
+    def aliases(self) -> Dict[str, List[str]]:
+        """A source also goes by its file's name, its suite, its address and its server."""
+        listed = system.output_of(
+            [
+                *("apt-get", "indextargets", "--no-release-info", *configuration.overrides()),
+                "--format=$(FILENAME) $(SOURCESENTRY)",
+            ]
+        )
+        stems: Dict[str, str] = {}
+        for file, _, entry in (line.partition(" ") for line in listed.splitlines()):
+            stems[owner_of(os.path.basename(file), self._sources)] = _stem(entry.rpartition(":")[0])
+        aliases = {}
+        for source in self._sources.list:
+            address = address_of(source)
+            server = re.findall(r"//([^/:]+)", address)
+            names = [stems.get(name_of(source)), source.dist, address, *server]
+            names.append(re.sub(r"^file:/", "file:///", address))  # apt drops two of the slashes
+            aliases[name_of(source)] = list(filter(None, names))
+        # The first alias is suggested to the operator, so it should be no other source's too.
+        everybodys = [name for names in aliases.values() for name in names]
+        return {
+            name: sorted([*names, name], key=lambda alias: everybodys.count(alias) > 1)
+            for name, names in aliases.items()
+        }

@@ -1,0 +1,79 @@
+"""`from_repo`, where it is the id of a repository state."""
+
+import glob
+import os
+from contextlib import closing, suppress
+from functools import lru_cache
+from typing import Any, List, Optional
+
+import apt_pkg
+
+from pkgbatch.protocol.records import OWN_MARK
+from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.metadata import pin_selectors
+
+_TARGET_PRIORITY = 990
+"""`apt-get -t` gives this to its release."""
+
+
+class OwnSource:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._indexes = pin_selectors.indexes_in(path)
+
+    def prefer(self, scratch: str) -> None:
+        """Prefers it for dependencies too, as `apt-get -t` would, if a pin can tell it apart."""
+        lists = apt_pkg.config.find_dir("Dir::State::lists")
+        with closing(pin_selectors.Policy([lists], scratch)) as policy:
+            selectors = policy.check(self._path, ()).selectors
+        path = os.path.join(scratch, f"preferences-target-{os.getpid()}")
+        hosts = apt_pkg.config.find_file("Dir::Etc::preferences")
+        with open(path, "wb") as stream:
+            stream.write(pin_selectors.stanzas(selectors, _TARGET_PRIORITY).encode())
+            with suppress(FileNotFoundError), open(hosts, "rb") as original:
+                stream.write(original.read())
+        configuration.override("Dir::Etc::preferences", path)
+        configuration.override("APT::Default-Release", "")
+
+    def is_read(self) -> bool:
+        lists = glob.escape(apt_pkg.config.find_dir("Dir::State::lists"))
+        return any(glob.glob(f"{lists}{glob.escape(name)}*") for name in self._indexes)
+
+    def offers(self, version: Any) -> bool:
+        return bool(self._places(version))
+
+    def has_a_double(self, version: Any, cache: Any) -> bool:
+        """apt may take another source's file for the same version, and download that one."""
+        records = apt_pkg.PackageRecords(cache)
+
+        def checksum(place: Any) -> Optional[str]:
+            records.lookup(place)
+            return apt_pkg.TagSection(records.record).get("SHA256")  # type: ignore[no-any-return]
+
+        own = self._places(version)
+        downloadable = [place for place in version.file_list if not place[0].not_source]
+        return bool(own) and checksum(downloadable[0]) not in map(checksum, own)
+
+    def _places(self, version: Any) -> List[Any]:
+        return [
+            p for p in version.file_list if pin_selectors.index_name(p[0].filename) in self._indexes
+        ]
+
+
+@lru_cache(maxsize=None)
+def named(name: Optional[str]) -> Optional[OwnSource]:
+    path = os.path.join(apt_pkg.config.find_dir("Dir::Etc::sourceparts"), f"{name}.sources")
+    if not name or "/" in name or not os.path.isfile(path):
+        return None
+    with open(path, "rb") as stream:
+        return OwnSource(path) if OWN_MARK.encode() in stream.read() else None
+
+
+def is_from_elsewhere(version: Any, from_repo: Optional[str]) -> bool:
+    """Without the lists of `from_repo`, there is nothing to compare with."""
+    source = named(from_repo)
+    if source:
+        return source.is_read() and not source.offers(version)
+    release = apt_pkg.config.get("APT::Default-Release")
+    names = {n for f, _ in version.file_list for n in (f.archive, f.codename, f.version)}
+    return bool(from_repo and release) and release not in names

@@ -1,0 +1,46 @@
+"""Asks apt-get itself what it would do."""
+
+import re
+import subprocess
+from typing import Dict, Optional, Sequence
+
+import apt_pkg
+
+from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.database.dpkg import key_of
+from pkgbatch.workers.replies import Unsolvable, tail
+
+_MOVE = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
+_CAUSE = re.compile(r"^(?:The following packages have unmet dependencies:|E: )", re.MULTILINE)
+
+# The state says what to do, whatever mode the host has put apt-get in.
+_MODES_OFF = "Assume-Yes AutomaticRemove Download-Only Only-Upgrade Print-URIs ReInstall"
+_PLAIN_MODE = [
+    *(f"APT::Get::{mode} false;" for mode in _MODES_OFF.split()),
+    "APT::Get::Upgrade true; APT::Update false; APT::Color false; quiet 1;",
+    "#clear APT::Install;",  # hooks, which run even in a simulation
+    "#clear AptCli;",
+]
+
+
+def simulate(
+    arguments: Sequence[str], verb: Sequence[str] = ("install",)
+) -> Dict[str, Optional[str]]:
+    """The version that each moving package would have, or None. Raises `Unsolvable`."""
+    files = [f"--with-source={path}" for path in apt_pkg.config.value_list("APT::Sources::With")]
+    options = ["--simulate", "--config-file=/dev/stdin", *configuration.overrides(), *files]
+    done = subprocess.run(
+        ["apt-get", *verb, *options, *arguments],
+        input="\n".join([*_PLAIN_MODE, ""]),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
+    if done.returncode:
+        cause = _CAUSE.search(done.stdout)
+        raise Unsolvable(tail(" ".join(done.stdout[cause.start() if cause else 0 :].split())))
+    moves: Dict[str, Optional[str]] = {}
+    for installed, version, removed in _MOVE.findall(done.stdout):
+        name, _, arch = (installed or removed).partition(":")
+        moves[key_of(name, arch)] = version or None  # one that is removed for a while comes back
+    return moves

@@ -1,0 +1,80 @@
+"""Exact builds: preferring them to others, describing them, and finding them in apt's cache."""
+
+import glob
+import os
+from contextlib import suppress
+from typing import Any, Dict, Iterable, Iterator, List, Sequence, Tuple
+
+import apt_pkg
+
+from pkgbatch.protocol.records import Build
+from pkgbatch.workers.apt.solving.relations import installed_suppliers
+from pkgbatch.workers.apt.solving.selection import key, version_of
+
+_HIGHEST_PRIORITY = 32767
+
+
+def preferences(pins: Iterable[Tuple[str, str]], folder: str, purpose: str) -> str:
+    """A file with these versions ahead of the pins that are in force. Returns its path."""
+    path = os.path.join(folder, f"preferences-{purpose}-{os.getpid()}")
+    with open(path, "wb") as stream:
+        for name, version in pins:
+            for spelling in (version, f"0:{version}") if ":" not in version else (version,):
+                pin = f"Package: {name}\nPin: version {spelling}\n"
+                stream.write(f"{pin}Pin-Priority: {_HIGHEST_PRIORITY}\n\n".encode())
+        own = apt_pkg.config.find_file("Dir::Etc::preferences")
+        with suppress(FileNotFoundError), open(own, "rb") as hosts:
+            stream.write(hosts.read())
+    return path
+
+
+def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
+    records = apt_pkg.PackageRecords(cache)
+    return [_build(version, records) for version in versions]
+
+
+def closure(cache: Any, policy: Any, roots: Sequence[str]) -> List[Build]:
+    """These installed packages and all that they need, each as apt would download it."""
+    records, keys = apt_pkg.PackageRecords(cache), list(dict.fromkeys(roots))
+    builds: Dict[str, Build] = {}
+    for name in keys:
+        version = cache[name].current_ver if name in cache else None
+        if version is not None and name not in builds:
+            needs = sorted(set(installed_suppliers(version)) - {name})
+            copy = max(copies_of(version), key=policy.get_priority, default=version)
+            builds[name] = _build(copy, records)._replace(needs=needs)
+            keys += needs
+    return list(builds.values())
+
+
+def copies_of(version: Any) -> List[Any]:
+    """apt keeps the files of one version apart if their sizes or their dependencies differ."""
+    others = version.parent_pkg.version_list
+    return [v for v in others if v.ver_str == version.ver_str and any(_sources(v))]
+
+
+def _build(version: Any, records: Any) -> Build:
+    build = Build(key(version.parent_pkg), version_of(version), version.arch)
+    for place in _sources(version):
+        records.lookup(place)
+        file = place[0]
+        where = " ".join(filter(None, (file.site, file.codename or file.archive, file.component)))
+        for kind in ("SHA256", "SHA512"):
+            with suppress(KeyError):
+                digest = records.hashes.find(kind).hashvalue
+                return build._replace(repository=where, checksum=f"{kind.lower()}:{digest}")
+    return build
+
+
+def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
+    return (place for place in version.file_list if place[0].index_type == "Debian Package Index")
+
+
+def cached(name: str, version: str) -> str:
+    bare, _, arch = name.partition(":")
+    folder = apt_pkg.config.find_dir("Dir::Cache::archives")
+    for ending in [arch] if arch else [apt_pkg.config["APT::Architecture"], "all"]:
+        for path in glob.glob(f"{glob.escape(folder)}{bare}_*_{ending}.deb"):
+            if os.path.basename(path).split("_")[1].replace("%3a", ":") == version:
+                return path
+    return ""

@@ -1,0 +1,86 @@
+"""Solves under a lock: it takes the lock's own files, and says which packages are in the way."""
+
+import re
+from typing import Any, List, Optional, Sequence, Set
+
+from pkgbatch.protocol.records import Scope, Solution, Want
+from pkgbatch.workers.apt.solving import exact_builds
+from pkgbatch.workers.apt.solving.selection import key
+from pkgbatch.workers.apt.solving.solver import Solver
+from pkgbatch.workers.replies import Unsolvable
+
+_COMPLAINT = re.compile(r"(\S+) : |(?:Depends|Breaks|Conflicts): (\S+)")
+
+
+def solve(
+    cache: Any, solver: Solver, scope: Scope, wants: Sequence[Want], keep: Sequence[str]
+) -> Solution:
+    try:
+        solution = solver.solve(wants, keep)
+    except Unsolvable as error:
+        error.packages = error.packages or _named_in(str(error), cache, solver.depcache)
+        raise
+    _require_the_hosts_pins(solver, wants)
+    _take_copies(cache, solver, set(scope.checksums))
+    return solution
+
+
+def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
+    """A lock does not move a package away from the host's pin, unless a state names the package."""
+    named = {want.target for want in wants if not want.keeps_mark}
+    for version in solver.incoming():
+        package = version.parent_pkg
+        if package.current_ver is None or key(package) in named:
+            continue
+        pinned = solver.pinned_by_the_host(package)
+        if pinned is not None and pinned.ver_str == package.current_ver.ver_str != version.ver_str:
+            message = (
+                f"the host pins {key(package)} at {pinned.ver_str}, and the lock has "
+                f"{version.ver_str}; exclude the package, or lift the pin"
+            )
+            raise Unsolvable(message, "excluded", [key(package)])
+
+
+def _take_copies(cache: Any, solver: Solver, checksums: Set[str]) -> None:
+    """Where two sources have other files for one incoming version, mark the preferred file."""
+    for version in solver.incoming():
+        others = [copy for copy in exact_builds.copies_of(version) if not _is(copy, version)]
+        if not others:
+            continue
+        copies = [version, *filter(solver.is_allowed, others)]
+        described = zip(copies, exact_builds.describe(cache, copies))
+        preferred = next(
+            (copy for copy, build in described if build.checksum in checksums), version
+        )
+        solver.depcache.set_candidate_ver(version.parent_pkg, preferred)
+        if solver.depcache.broken_count:  # That copy has other dependencies too.
+            solver.depcache.set_candidate_ver(version.parent_pkg, version)
+
+
+def _named_in(message: str, cache: Any, depcache: Any) -> List[str]:
+    """The packages that apt-get complains of.
+
+    It stops at a dependency that "is not going to be installed", so that one is followed down to
+    the package whose candidate does not fit.
+    """
+    names = [name for match in _COMPLAINT.findall(message) for name in match if name in cache]
+    packages = [cache[name] for name in names]
+    packages += [v.parent_pkg for p in packages for _, _, v in p.provides_list]
+    found, seen = set(map(key, packages)), set(map(key, packages))
+    for package in packages:
+        candidate = depcache.get_candidate_ver(package)
+        relations = candidate.depends_list if candidate is not None else {}
+        for group in relations.get("Depends", []) + relations.get("PreDepends", []):
+            targets = [version for dependency in group for version in dependency.all_targets()]
+            if any(_is(v, v.parent_pkg.current_ver) for v in targets):
+                continue
+            usual = [v for v in targets if _is(v, depcache.get_candidate_ver(v.parent_pkg))]
+            if not usual:
+                found.update(key(v.parent_pkg) for v in targets)
+            packages += [v.parent_pkg for v in usual if key(v.parent_pkg) not in seen]
+            seen.update(key(v.parent_pkg) for v in usual)
+    return sorted(found)
+
+
+def _is(version: Any, other: Optional[Any]) -> bool:
+    return other is not None and bool(version.id == other.id)

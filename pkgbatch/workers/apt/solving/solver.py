@@ -1,0 +1,378 @@
+"""Turns a batch's wants into marks in apt's dependency cache, as `apt-get install` would.
+
+In the plain case apt-get only marks the request and calls the library's solver, and so do we. It
+has rules of its own for the rest: leftovers of an abandoned alternative, a second solver when the
+first fails, a broken host, a loop that cannot be ordered. Those differ by release, so there apt-get
+is asked. That is slower: seconds more for a server, and half a minute for a whole desktop.
+"""
+
+import os
+import re
+from contextlib import suppress
+from itertools import filterfalse
+from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set
+
+import apt_pkg
+
+from pkgbatch.protocol.exclusions import wants_every_fix
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import Entry, Solution, Want
+from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.apt.solving.apt_get import simulate
+from pkgbatch.workers.apt.solving.relations import Gaps, Relations
+from pkgbatch.workers.apt.solving.security import Security, is_pinned_by_name
+from pkgbatch.workers.apt.solving.selection import Choice, Selection, key, version_of
+from pkgbatch.workers.apt.solving.whole_host import Maintenance
+from pkgbatch.workers.replies import Unsolvable, standing
+
+_APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
+_MANY = 16
+"""For more wants than this, apt-get is not asked if the answer is sure to be no."""
+_RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
+
+
+class _Request(NamedTuple):
+    install: Dict[str, Any]
+    """The version of each package."""
+    remove: Dict[str, bool]
+    """Whether each is purged."""
+    automatic: Set[str]
+    """Those to install that must stay marked as dependencies."""
+
+
+class Solver:
+    def __init__(
+        self, cache: Any, database: Database, scratch: str = "", always_simulate: bool = False
+    ) -> None:
+        self._scratch, self._always_simulate = scratch, always_simulate
+        self.depcache = apt_pkg.DepCache(cache)
+        self.moved: Dict[str, Any] = {}
+        self._cache = cache
+        self._database = database
+        self._selection = Selection(cache, self.depcache, database)
+        self._relations = Relations(self.depcache)
+        self._security = Security(cache, self.depcache)
+        self._gaps = Gaps()
+        self._choices: Dict[Want, Choice] = {}
+        self._marked = False
+        self._own_policy: Any = None
+        self.unsatisfied = self._broken()
+        """The packages whose dependencies are broken already."""
+
+    def obey_negative_pins(self, preferences: str) -> None:
+        """A lock's pins come before the host's own, which must still be able to forbid."""
+        self._own_policy = apt_pkg.Policy(self._cache)
+        self._own_policy.read_pinfile(preferences)
+        self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
+
+    def pinned_by_the_host(self, package: Any) -> Optional[Any]:
+        """Under a lock, returns the version that the host's own pins name for the package."""
+        candidate = self._own_policy.get_candidate_ver(package)
+        pinned = candidate and is_pinned_by_name(candidate, self._own_policy.get_priority)
+        return candidate if pinned else None
+
+    def is_allowed(self, version: Any) -> bool:
+        return self._own_policy is None or self._own_policy.get_priority(version) >= 0
+
+    def incoming(self) -> List[Any]:
+        """The versions that the last solution would unpack."""
+        moving = (p for p in self.moved.values() if not self.depcache.marked_keep(p))
+        return list(filter(None, map(self._relations.future, moving)))
+
+    def choose(self, wants: Sequence[Want]) -> List[Choice]:
+        for want in wants:
+            if want not in self._choices:
+                self._clear()  # a choice reads the candidates, which a solve changes
+                self._choices[want] = self._choose(want)
+        return [self._choices[want] for want in wants]
+
+    def unsolvable_alone(self, wants: Sequence[Want]) -> List[str]:
+        def cause(choice: Choice) -> str:
+            gaps = ([self._gaps.of(v) for v in offered] for offered in choice.versions.values())
+            return next((each[0] for each in gaps if each and all(each)), "")
+
+        return list(map(cause, self.choose(wants)))
+
+    def _choose(self, want: Want) -> Choice:
+        if want.kind not in ("upgrade", "autoremove"):
+            return self._with_fixes(want, self._selection.choose(want))
+        maintenance = Maintenance(self._cache, self.depcache, self._database, self._scratch)
+        self._marked = want.kind == "autoremove"
+        return maintenance.autoremove(want) if self._marked else maintenance.upgrade(want)
+
+    def _with_fixes(self, want: Want, choice: Choice) -> Choice:
+        """`latest` goes to the candidate, and a pin may keep that behind a security fix."""
+        if not wants_every_fix(want) or choice.standing.verdict not in ("met", "unmet"):
+            return choice
+        packages = filter(None, map(self._selection.package, choice.standing.packages))
+        fixes = map(self._security.fix_for, packages)
+        updates = [fix.update for fix in fixes if fix]
+        return choice._replace(standing=choice.standing._replace(updates=updates))
+
+    def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
+        choices = self.choose(wants)
+        if not any(want.kind == "upgrade" for want in wants):
+            return self._solve(wants, choices, keep)
+        # An upgrade names all that is to move, and apt would add the binaries that it kept back.
+        with configuration.overriding("APT::Get::Upgrade-By-Source-Package", "false"):
+            return self._solve(wants, choices, keep)
+
+    def _solve(self, wants: Sequence[Want], choices: List[Choice], keep: Sequence[str]) -> Solution:
+        self._clear()
+        request = self._request(wants, choices)
+        for package in filter(None, map(self._selection.package, keep)):
+            if package.current_ver is None:
+                request.remove.setdefault(key(package), False)
+            else:
+                request.install.setdefault(key(package), package.current_ver)
+        if len(choices) == 1 and not keep:  # beside other wants, the solver chooses these afresh
+            for version in choices[0].added:
+                request.install[key(version.parent_pkg)] = version
+                request.automatic.add(key(version.parent_pkg))
+        arguments = self._arguments(request)
+        if not self._mark(request) or self._always_simulate:
+            for cause in filter(None, self.unsolvable_alone(wants) if len(wants) > _MANY else ()):
+                raise Unsolvable(cause)
+            self._follow(self._ask_apt_get(arguments), request)
+        self._verify(request)
+        for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
+            if name not in self.moved:  # apt takes the file for the build that is installed
+                self.depcache.set_reinstall(self._cache[name], True)
+                self.moved[name] = self._cache[name]
+        return self._solution([self._settled(*pair) for pair in zip(wants, choices)])
+
+    def _settled(self, want: Want, choice: Choice) -> Choice:
+        """apt-get does not choose among providers, but the rest of the batch may bring one."""
+        if not choice.providers:
+            return choice
+        for version in filter(self._relations.will_have, choice.providers):
+            return choice._replace(standing=standing(False, [key(version.parent_pkg)]))
+        names = ", ".join(sorted({version.parent_pkg.name for version in choice.providers}))
+        raise Unsolvable(f"{want.target} has several providers; name one of: {names}")
+
+    def _request(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _Request:
+        acceptable: Dict[str, List[Any]] = {}
+        remove: Dict[str, bool] = {}
+        always_purge = apt_pkg.config.find_b("APT::Get::Purge")
+        files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
+        for want, (found, versions, *_) in files_last:
+            if found.verdict not in ("met", "unmet"):
+                raise Unsolvable(found.reason, found.code)
+            if want.removes and found.verdict == "unmet":
+                for name in found.packages:
+                    remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
+            for name, offered in versions.items():
+                acceptable[name] = _agreed(acceptable.get(name, offered), offered, want)
+        for name, offered in acceptable.items():
+            if not offered or name in remove:
+                raise Unsolvable(
+                    f"no version of {name} meets all that is asked of it", "conflict", [name]
+                )
+        install = {name: offered[0] for name, offered in acceptable.items()}
+        # dpkg can finish nothing that needs a half-unpacked package, until that is unpacked again.
+        for name in self._database.half_unpacked():
+            version = None if name in remove else self._selection.to_unpack_again(self._cache[name])
+            if version is not None:
+                install.setdefault(name, version)
+        keeping = (n for want, c in zip(wants, choices) if want.keeps_mark for n in c.versions)
+        present = (name for name in keeping if self._database[name].present)
+        automatic = {name for name in present if self.depcache.is_auto_installed(self._cache[name])}
+        return _Request(install, remove, automatic)
+
+    def _clear(self) -> None:
+        if self._marked:
+            self.depcache.init()
+            self._marked = False
+
+    def _mark(self, request: _Request) -> bool:
+        """Whether the case was plain, and the marks are apt-get's."""
+        depcache, self._marked = self.depcache, True
+        resolver = apt_pkg.ProblemResolver(depcache)
+        with apt_pkg.ActionGroup(depcache), suppress(apt_pkg.Error):
+            for name, purge in request.remove.items():
+                resolver.protect(self._cache[name])
+                resolver.remove(self._cache[name])
+                depcache.mark_delete(self._cache[name], purge)
+            # Every request is in place before any dependency is, or apt drops the earlier ones.
+            for version in request.install.values():
+                depcache.set_candidate_ver(version.parent_pkg, version)
+                resolver.protect(version.parent_pkg)
+                depcache.mark_install(version.parent_pkg, False)
+            for version in _in_apt_gets_order(request.install.values()):
+                depcache.mark_install(version.parent_pkg, True)
+            # The library would leave a downgrade's mark as it is, and apt-get does not.
+            for name in request.install:
+                if not depcache.marked_keep(self._cache[name]):
+                    depcache.mark_auto(self._cache[name], name in request.automatic)
+            resolver.resolve(True)
+        self.moved = self._moving()
+        return not (
+            self.unsatisfied
+            or depcache.broken_count
+            or self._unmet(request)
+            or any(
+                depcache.marked_install(p) and depcache.is_garbage(p) for p in self.moved.values()
+            )
+            or self._removes_a_dependency(request)
+            or self._relations.has_pre_depends_loop(self.moved)
+            or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
+        )
+
+    def _removes_a_dependency(self, request: _Request) -> bool:
+        """The library gives up an unused package, where apt-get would look for another way."""
+        depcache = self.depcache
+        unasked = (package for name, package in self.moved.items() if name not in request.remove)
+        return any(depcache.marked_delete(p) and depcache.is_auto_installed(p) for p in unasked)
+
+    def _arguments(self, request: _Request) -> List[str]:
+        # The architecture also keeps a name's last + or - from being read as an instruction.
+        arguments = [f"{self._cache[name].get_fullname(False)}-" for name in request.remove]
+        arguments += map(self._argument, request.install.values())
+        # What an interrupted transaction left unmet, its next one completes.
+        resuming = self.unsatisfied and self._database.broken()
+        return [*(["--fix-broken"] if resuming else []), "--", *arguments]
+
+    def _argument(self, version: Any) -> str:
+        package = version.parent_pkg
+        name, candidate = package.get_fullname(False), self.depcache.get_candidate_ver(package)
+        if candidate is not None and candidate.id == version.id:
+            return str(name)
+        # Of several builds with one version, apt-get takes the first.
+        if next(v for v in package.version_list if v.ver_str == version.ver_str).id != version.id:
+            if package.current_ver is not None and package.current_ver.id == version.id:
+                return f"{name}=installed"
+            own = {os.path.realpath(file.filename) for file, _ in version.file_list}
+            for link in apt_pkg.config.value_list("APT::Sources::With"):
+                if os.path.realpath(link) in own:
+                    return str(link)
+        return f"{name}={version.ver_str}"
+
+    def _ask_apt_get(self, arguments: List[str]) -> Dict[str, Optional[str]]:
+        try:
+            return simulate(arguments)
+        except Unsolvable as error:
+            if self.unsatisfied:
+                raise Unsolvable(broken_dependencies(self.unsatisfied)) from None
+            raise self._with_cause(str(error)) from None
+
+    def _with_cause(self, message: str) -> Unsolvable:
+        """apt-get names the package that it cannot have, but not the rule that forbids it."""
+        self._clear()
+        for package in filter(None, map(self._selection.package, _RIVALS.findall(message))):
+            if package.current_ver is not None and (package.essential or package.important):
+                cause = f"it would remove {key(package)}, which is essential or protected"
+                return Unsolvable(f"{cause}: {message}", "would_remove")
+        for package in filter(None, map(self._selection.package, words_of(message))):
+            if self._database[key(package)].held:
+                return Unsolvable(f"{key(package)} is held: {message}", "held")
+            if self._selection.is_forbidden(package):
+                return Unsolvable(f"a negative pin forbids {key(package)}: {message}", "excluded")
+        return Unsolvable(message)
+
+    def _follow(self, moves: Dict[str, Optional[str]], request: _Request) -> None:
+        """Correct the marks, which keeps what the library did to the automatic flags."""
+        depcache = self.depcache
+        with apt_pkg.ActionGroup(depcache):
+            for name, package in self.moved.items():
+                if name not in moves and not request.remove.get(name):
+                    self._keeping_flag(package, depcache.mark_keep)
+            for name, text in moves.items():
+                package = self._cache[name]
+                if text is None:
+                    depcache.mark_delete(package, request.remove.get(name, False))
+                    continue
+                likely = [request.install.get(name), depcache.get_candidate_ver(package)]
+                version = next(v for v in likely + package.version_list if v and v.ver_str == text)
+                depcache.set_candidate_ver(package, version)
+                self._keeping_flag(package, lambda p: depcache.mark_install(p, False))
+                if package.current_ver is None and name not in self.moved:
+                    depcache.mark_auto(package, name not in request.install)
+        self.moved = self._moving()
+
+    def _keeping_flag(self, package: Any, mark: Any) -> None:
+        """A mark made as the user's overrides any protection, but may also set this flag."""
+        automatic = self.depcache.is_auto_installed(package)
+        mark(package)
+        self.depcache.mark_auto(package, automatic)
+
+    def _verify(self, request: _Request) -> None:
+        if self.depcache.broken_count:
+            raise Unsolvable(f"it would break the dependencies of {', '.join(self._broken())}")
+        if self._unmet(request):
+            raise Unsolvable(f"apt will not change {', '.join(self._unmet(request))}")
+        for version in self.incoming() if self._own_policy else ():
+            if not self.is_allowed(version):
+                name = f"{key(version.parent_pkg)} {version_of(version)}"
+                raise Unsolvable(
+                    f"a negative pin forbids {name}", "excluded", [key(version.parent_pkg)]
+                )
+        for name in self.unsatisfied:
+            if self.depcache.marked_delete(self._cache[name]) and name not in request.remove:
+                raise Unsolvable(broken_dependencies(self.unsatisfied))
+
+    def _unmet(self, request: _Request) -> List[str]:
+        return [
+            *(
+                n
+                for n, version in request.install.items()
+                if not self._relations.will_have(version)
+            ),
+            *(n for n in request.remove if self._relations.future(self._cache[n]) is not None),
+        ]
+
+    def _moving(self) -> Dict[str, Any]:
+        return {key(p): p for p in filterfalse(self.depcache.marked_keep, self._cache.packages)}
+
+    def _broken(self) -> List[str]:
+        packages = self._cache.packages if self.depcache.broken_count else ()
+        return sorted(key(package) for package in packages if self.depcache.is_inst_broken(package))
+
+    def _solution(self, choices: List[Choice]) -> Solution:
+        for name in self._database.half_installed():
+            if name not in self.moved:
+                self.depcache.set_reinstall(self._cache[name], True)
+        if apt_pkg.config.find_b("APT::Get::Purge"):
+            for package in filter(self.depcache.marked_delete, self.moved.values()):
+                self.depcache.mark_delete(package, True)
+        # dpkg configures these in any transaction, asked or not.
+        pending = {name: self._cache[name] for name in self._database.broken()}
+        self.moved = {**pending, **self.moved}
+        outcome = {}
+        for name, package in self.moved.items():
+            version = self._relations.future(package)
+            outcome[name] = Entry((version_of(version),), "installed") if version else Entry()
+        requires, attracts = self._relations.edges(self.moved)
+        essential = [name for name, p in self.moved.items() if p.essential or p.important]
+        asked = {name for choice in choices for name in choice.standing.packages}
+        unasked = {name for name, entry in outcome.items() if not entry.present} - asked
+        kernels = sorted(unasked & self._database.running_kernel()) if unasked else []
+        return Solution(
+            outcome=outcome,
+            targets=[choice.standing.packages for choice in choices],
+            requires=requires,
+            attracts=attracts,
+            protected=[*essential, *kernels],
+            permitted=sorted(self._database.leaving),
+        )
+
+
+def _agreed(earlier: List[Any], offered: List[Any], want: Want) -> List[Any]:
+    """The earlier wants rank the versions, but a file is the one copy that will do."""
+    ranked, other = (offered, earlier) if want.kind == "file" else (earlier, offered)
+    shared = set(map(version_of, other))
+    return [version for version in ranked if version_of(version) in shared]
+
+
+def _in_apt_gets_order(versions: Iterable[Any]) -> Iterable[Any]:
+    """It decides which alternatives are taken. Since apt 2.5.4 it is that of the arguments."""
+    if apt_pkg.version_compare(apt_pkg.VERSION, "2.5.4") < 0:
+        return sorted(versions, key=lambda version: int(version.parent_pkg.id))
+    return versions
+
+
+def broken_dependencies(names: Iterable[str]) -> str:
+    return (
+        f"the dependencies of {', '.join(list(names)[:8])} are broken on this host; "
+        "run `apt-get install --fix-broken`"
+    )

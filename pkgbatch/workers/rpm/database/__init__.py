@@ -1,0 +1,1 @@
+"""These modules read rpm's database, and answer what needs no repository metadata."""

@@ -1,0 +1,151 @@
+"""A copy of the rpm database in which a dry run's batch has been carried out, for the next to see.
+
+A dry run has no package files, so each new package gets a header made from its metadata.
+"""
+
+from __future__ import absolute_import
+
+import os
+import struct
+import subprocess
+
+from pkgbatch.workers.replies import WorkerError
+from pkgbatch.workers.rpm.nevra import key, label
+
+MYPY = False
+if MYPY:
+    from typing import Any, Dict, Iterator, List, Set, Tuple
+
+    from pkgbatch.workers.rpm.backend import Catalogue, Moves
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+_MARKS = "PKGBATCH_PRIVATE_MARKS"
+_MAGIC = b"\x8e\xad\xe8\x01\0\0\0\0"
+_INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8
+_REGION, _NAME, _VERSION, _RELEASE, _EPOCH, _VENDOR, _OS, _ARCH, _SOURCE = (
+    63,
+    1000,
+    1001,
+    1002,
+    1003,
+    1011,
+    1021,
+    1022,
+    1044,
+)
+_RELATION_TAGS = {  # of the names, the comparisons and the versions
+    "provides": (1047, 1112, 1113),
+    "requires": (1049, 1048, 1050),
+    "conflicts": (1054, 1053, 1055),
+    "obsoletes": (1090, 1114, 1115),
+    "recommends": (5046, 5048, 5047),
+    "supplements": (5052, 5054, 5053),
+}
+_COMPARISON_BITS = {"<": 2, ">": 4, "=": 8}
+
+
+def write(folder, moves, catalogue):
+    # type: (str, Moves, Catalogue) -> Dict[str, str]
+    """Returns the environment in which a worker, and any rpm that it runs, reads it."""
+    going = set(map(label, moves.outgoing))
+    exported = subprocess.check_output(["rpmdb", "--exportdb"])
+    headers = [header for name, header in _split(exported) if name not in going]
+    headers += [_header(_tags(package, catalogue)) for package in moves.incoming]
+
+    os.makedirs(os.path.join(folder, "rpm"))
+    with open(os.path.join(folder, ".rpmmacros"), "w") as macros:
+        macros.write("%%_dbpath %s/rpm\n" % folder.replace("%", "%%"))
+    # --dbpath, so that no setting of the host can make this write to the real database.
+    command = ["rpmdb", "--dbpath", os.path.join(folder, "rpm").replace("%", "%%"), "--importdb"]
+    importer = subprocess.Popen(command, stdin=subprocess.PIPE)
+    importer.communicate(b"".join(headers))
+    if importer.returncode:
+        raise WorkerError("rpmdb cannot import the packages")
+    marks = _write_dependencies(os.path.join(folder, "dependencies"), moves)
+    return {"HOME": folder, "XDG_CONFIG_HOME": os.path.join(folder, ".config"), _MARKS: marks}
+
+
+def dependencies():
+    # type: () -> Set[str]
+    """The keys that a dry run has imagined as dependencies. The manager's own marks lack them."""
+    if _MARKS not in os.environ:
+        return set()
+    with open(os.environ[_MARKS]) as stream:
+        return set(stream.read().split())
+
+
+def _write_dependencies(path, moves):
+    # type: (str, Moves) -> str
+    coming, going = (set(map(key, packages)) for packages in (moves.incoming, moves.outgoing))
+    # An upgrade keeps the mark of the version that it replaces.
+    new = set(map(key, moves.dependencies)) - going
+    with open(path, "w") as stream:
+        stream.write("\n".join(dependencies() - (going - coming) | new))
+    return path
+
+
+def _split(data):
+    # type: (bytes) -> Iterator[Tuple[str, bytes]]
+    """Each header of an export, with its package's label."""
+    start = 0
+    while start < len(data):
+        count, size = struct.unpack_from(">2I", data, start + len(_MAGIC))
+        index, store = start + 16, start + 16 + 16 * count
+        entries = (struct.unpack_from(">IIi", data, index + 16 * n) for n in range(count))
+        places = {tag: store + offset for tag, _, offset in entries}
+        parts = [
+            data[places[tag] : data.index(b"\0", places[tag])].decode() if tag in places else ""
+            for tag in (_NAME, _VERSION, _RELEASE, _ARCH)
+        ]
+        yield "{}-{}-{}.{}".format(*parts), data[start : store + size]
+        start = store + size
+
+
+def _tags(package, catalogue):
+    # type: (Rpm, Catalogue) -> Dict[int, Any]
+    epoch, _, rest = package.version.rpartition(":")
+    version, _, release = rest.rpartition("-")
+    relations = catalogue.relations(package)
+    tags = {
+        _NAME: package.name,
+        _VERSION: version,
+        _RELEASE: release,
+        _EPOCH: [int(epoch)] if epoch else [],
+        _ARCH: package.arch,
+        _VENDOR: "".join(relations["vendor"]),
+        _OS: "linux",
+        _SOURCE: "none",  # without one, it would be a source package
+    }  # type: Dict[int, Any]
+    relations["provides"] += relations["files"]  # to a solver, the same thing
+    for relation, numbers in _RELATION_TAGS.items():
+        columns = zip(*map(_dependency, relations[relation]))
+        tags.update(zip(numbers, map(list, columns)))
+    return {tag: value for tag, value in tags.items() if value}
+
+
+def _dependency(text):
+    # type: (str) -> Tuple[str, int, str]
+    words = text.split(" ")
+    if len(words) != 3 or text.startswith(("(", "/")):
+        return text, 0, ""
+    return words[0], sum(_COMPARISON_BITS[sign] for sign in words[1]), words[2]
+
+
+def _header(tags):
+    # type: (Dict[int, Any]) -> bytes
+    index = []  # type: List[bytes]
+    store = b""
+    for tag, value in sorted(tags.items()):
+        values = value if isinstance(value, list) else [value]
+        if isinstance(values[0], int):
+            store += b"\0" * (-len(store) % 4)
+            kind, packed = _INTEGERS, struct.pack(">%dI" % len(values), *values)
+        else:
+            kind = _STRINGS if values is value else _STRING
+            packed = b"".join(text.encode("utf-8") + b"\0" for text in values)
+        index.append(struct.pack(">4I", tag, kind, len(store), len(values)))
+        store += packed
+    # rpm 6 takes only headers whose entries are sealed in a region.
+    index.insert(0, struct.pack(">4I", _REGION, _BINARY, len(store), 16))
+    store += struct.pack(">IIiI", _REGION, _BINARY, -16 * len(index), 16)
+    return _MAGIC + struct.pack(">2I", len(index), len(store)) + b"".join(index) + store

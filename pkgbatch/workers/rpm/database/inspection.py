@@ -1,0 +1,115 @@
+"""How a want stands by the rpm database alone."""
+
+from __future__ import absolute_import
+
+import fnmatch
+import os
+import re
+
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.workers import boot
+from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
+from pkgbatch.workers.rpm import contents
+from pkgbatch.workers.rpm.database.queries import check_local_file, read_local_file, running_kernel
+from pkgbatch.workers.rpm.nevra import has_arch, is_native, is_usable, key, label, split_arch
+
+MYPY = False
+if MYPY:
+    from typing import List, Tuple
+
+    from pkgbatch.protocol.records import Standing, Want
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+
+def is_plain_name(target):
+    # type: (str) -> bool
+    """Whether a package could be called this, as a path or `perl(Foo)` could not."""
+    return bool(re.match(r"[\w.+%{}~^-]+$", target))
+
+
+def named_installed(want, database, backend):
+    # type: (Want, Database, Backend) -> List[Rpm]
+    """Those that the want means by their name."""
+    name, arch = want.target, want.arch
+    if name not in database.by_name:
+        name, arch = split_arch(name, arch)
+    return [
+        package
+        for match in (fnmatch.filter(database.by_name, name) if is_pattern(name) else [name])
+        for package in database.by_name.get(match, ())
+        if (not arch or has_arch(package, arch))
+        and backend.versions.admits(want.constraint, package.version)
+    ]
+
+
+def removable(want, packages):
+    # type: (Want, List[Rpm]) -> Tuple[List[Rpm], str]
+    """Those of the packages that the want may take, and a note on the others."""
+    running = running_kernel() if packages and is_pattern(want.target) else set()
+    spared = running.intersection(map(label, packages))
+    return [p for p in packages if label(p) not in spared], boot.spared_note(spared)
+
+
+def inspect(want, database, backend):
+    # type: (Want, Database, Backend) -> Standing
+    if _why_unsupported(want, backend):
+        return refused("unsupported", _why_unsupported(want, backend))
+    if want.kind in ("group", "upgrade", "autoremove"):
+        return unsure()
+    if want.kind == "file":
+        return _inspect_file(want.target, database, want.reinstall)
+    name, arch = split_arch(want.target, want.arch)
+    found = named_installed(want, database, backend)
+    own_key = name if not arch or is_native(arch) else "%s.%s" % (name, arch)
+    # Only the metadata can tell whether a real package goes by what looks like something else.
+    ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
+    if want.removes:
+        if found or not ambiguous:
+            going, note = removable(want, found)
+            return standing(not going, [key(p) for p in going] or [own_key], note=note)
+        return unsure()
+    if own_key in database.duplicates:
+        return refused("interrupted", database.remedy([own_key]))
+    if found and want.ensure != "latest" and not is_pattern(name):
+        return _already_installed(found, own_key)
+    stand_in = name not in database.by_name and database.answers_to(name)
+    if found or ambiguous or stand_in or is_pattern(name):
+        return unsure()
+    return standing(False, [own_key])
+
+
+def _already_installed(packages, own_key):
+    # type: (List[Rpm], str) -> Standing
+    """To dnf, a name without an architecture is installed if any architecture of it is."""
+    if own_key in map(key, packages):
+        return standing(True, [own_key])
+    return standing(True, map(key, packages), note="it is installed only for " + packages[0].arch)
+
+
+def _why_unsupported(want, backend):
+    # type: (Want, Backend) -> str
+    if want.kind == "group" and re.match(r"\^|[\w.+-]+:\S", want.target):
+        return "environment groups and modules, such as %s, are not supported" % want.target
+    if want.kind == "name" and want.target.startswith("("):
+        return "%s is a boolean dependency; name a package or a capability" % want.target
+    return backend.why_no_holds() if want.hold else ""
+
+
+def _inspect_file(path, database, reinstall):
+    # type: (str, Database, bool) -> Standing
+    if not os.path.isfile(path):
+        return refused("not_found", "cannot use %s: no such file" % path)
+    try:
+        package = read_local_file(path)
+        met = package.version in database[key(package)].versions
+        if met and reinstall:
+            met = contents.is_installed(key(package), contents.identify(path))
+        if not met:
+            check_local_file(path)
+    except WorkerError as error:
+        return refused("error", "cannot use %s: %s" % (path, error))
+    if not is_usable(package.arch):
+        return refused("unsupported", "cannot use %s: it is for %s" % (path, package.arch))
+    return standing(met, [key(package)], package.version)

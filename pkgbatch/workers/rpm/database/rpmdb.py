@@ -1,0 +1,106 @@
+"""The rpm database at one moment, with the manager's holds."""
+
+from __future__ import absolute_import
+
+import fnmatch
+import re
+
+from pkgbatch.protocol import records
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.protocol.records import Entry
+from pkgbatch.workers.rpm.nevra import key, label, spellings
+
+MYPY = False
+if MYPY:
+    from typing import Dict, Iterable, List, Set, Tuple
+
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+
+class Database(object):
+    def __init__(self, listed, backend):
+        # type: (List[Tuple[Rpm, str]], Backend) -> None
+        self.by_name = {}  # type: Dict[str, List[Rpm]]
+        self.by_key = {}  # type: Dict[str, List[Rpm]]
+        self._aliases = {}  # type: Dict[Rpm, str]
+        self._all_aliases = set()  # type: Set[str]
+        for package, aliases in listed:
+            if package.name != "gpg-pubkey":
+                self.by_name.setdefault(package.name, []).append(package)
+                self.by_key.setdefault(key(package), []).append(package)
+                self._aliases[package] = aliases
+        for packages in self.by_key.values():
+            packages.sort(key=lambda package: backend.versions.sort_key(package.version))
+
+        self._installonly = set(backend.installonly())
+        # An interrupted upgrade leaves two versions, as kernels have on purpose.
+        self.duplicates = sorted(
+            name
+            for name, packages in self.by_key.items()
+            if len(packages) > 1 and not self.is_installonly(packages[0])
+        )
+        held = backend.version_locks(list(self.by_name))
+        loose = self._loose([name for name in held if held[name] == "exact"], backend)
+        self.entries = {
+            name: Entry(
+                tuple(package.version for package in packages),
+                "broken" if name in self.duplicates else "installed",
+                packages[0].name in held,
+                packages[0].name in loose,
+            )
+            for name, packages in self.by_key.items()
+        }
+
+    def _loose(self, names, backend):
+        # type: (List[str], Backend) -> Set[str]
+        """A version may match any of a name's entries, so each must be for an installed one."""
+        if not names:
+            return set()
+        loose = backend.open_locks(names)
+        for name, entries in backend.lock_entries(names).items():
+            versions = (re.escape(p.version.rpartition(":")[2]) for p in self.by_name[name])
+            installed = re.compile(r'[-:"](%s)([."]|$)' % "|".join(versions))
+            if not all(map(installed.search, entries)):
+                loose.add(name)
+        return loose
+
+    def __getitem__(self, name):
+        # type: (str) -> Entry
+        return self.entries.get(name, Entry())
+
+    def is_installonly(self, package):
+        # type: (Rpm) -> bool
+        return not self._installonly.isdisjoint([package.name] + self._aliases[package].split())
+
+    def has_label(self, target):
+        # type: (str) -> bool
+        """Whether this reads as an installed package's name and version."""
+        if is_pattern(target):
+            names = self.by_name  # type: Iterable[str]
+        else:
+            bare = re.sub(r"^\d+:", "", target)
+            names = [bare.rsplit("-", dashes)[0] for dashes in (1, 2)]
+        packages = (package for name in names for package in self.by_name.get(name, ()))
+        return any(fnmatch.filter(spellings(package), target) for package in packages)
+
+    def answers_to(self, name):
+        # type: (str) -> bool
+        """Whether an installed package provides or obsoletes this name."""
+        if not self._all_aliases:
+            self._all_aliases.update(" ".join(self._aliases.values()).split())
+        return name in self._all_aliases
+
+    def remedy(self, names):
+        # type: (List[str]) -> str
+        old = [label(package) for name in names for package in self.by_key[name][:-1]]
+        return "an unfinished upgrade left two versions of %s; run `rpm -e %s`" % (
+            ", ".join(names),
+            " ".join(old),
+        )
+
+    def record(self):
+        # type: () -> records.Database
+        return records.Database(
+            self.entries, self.remedy(self.duplicates) if self.duplicates else ""
+        )

@@ -1,0 +1,55 @@
+"""Why each package is installed. dnf keeps that in its history: the package's last entry says."""
+
+import os
+import shutil
+from contextlib import ExitStack, closing, suppress
+from typing import List
+
+import libdnf.transaction
+
+from pkgbatch.filesystem import leftovers
+from pkgbatch.workers.rpm.nevra import Rpm
+
+WANTED = libdnf.transaction.TransactionItemReason_USER
+AUTOMATIC = (
+    libdnf.transaction.TransactionItemReason_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
+    libdnf.transaction.TransactionItemReason_CLEAN,
+)
+# The last entry that installed the package or changed its reason, in a transaction that completed.
+_AMEND = """
+UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
+    SELECT item.id FROM trans_item item
+    JOIN trans ON trans.id = item.trans_id JOIN rpm USING (item_id)
+    WHERE trans.state = 1 AND item.action NOT IN (3, 5, 7, 10) AND rpm.name = ? AND rpm.arch = ?
+    ORDER BY item.trans_id DESC LIMIT 1
+)
+"""
+
+
+def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
+    path = os.path.join(persistdir, "history.sqlite")
+    if not os.path.exists(path):  # opening it would create it
+        return []
+    with ExitStack() as stack:
+        if not os.access(path, os.W_OK):  # libdnf opens it for writing, so others than root copy it
+            folder = stack.enter_context(leftovers.private_folder())
+            for part in filter(os.path.exists, (path, f"{path}-wal")):
+                shutil.copyfile(part, os.path.join(folder, os.path.basename(part)))
+            path = os.path.join(folder, os.path.basename(path))
+        history = libdnf.transaction.Swdb(path)
+        stack.callback(history.closeDatabase)
+        reasons = [history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages]
+    return [package for package, reason in zip(packages, reasons) if reason in AUTOMATIC]
+
+
+def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
+    """Change the reason in each package's last entry. Returns those that still need a new one."""
+    import sqlite3
+
+    path, reason = os.path.join(persistdir, "history.sqlite"), WANTED if wanted else AUTOMATIC[0]
+    if os.path.exists(path):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as history, history:
+            history.executemany(_AMEND, [(reason, p.name, p.arch) for p in packages])
+    marked = automatic(persistdir, packages)
+    return [package for package in packages if (package in marked) == wanted]

@@ -1,0 +1,24 @@
+"""Why each package is installed. dnf5 keeps that in a file, which its bindings cannot write."""
+
+import os
+import re
+from typing import List
+
+from pkgbatch.filesystem import files
+from pkgbatch.workers.rpm.nevra import Rpm
+
+_ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
+
+
+def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
+    """Change the reason in each package's entry. Returns those that have none."""
+    path, reason = os.path.join(folder, "packages.toml"), "User" if wanted else "Dependency"
+    if not os.path.exists(path):
+        return packages
+    with open(path, encoding="utf-8") as stream:
+        text = stream.read()
+    names = {f"{package.name}.{package.arch}" for package in packages}
+    amended = _ENTRY.sub(lambda entry: entry[1] + reason if entry[2] in names else entry[0], text)
+    files.rewrite(path, amended.encode(), files.PUBLIC)
+    listed = {name for _, name in _ENTRY.findall(text)}
+    return [package for package in packages if f"{package.name}.{package.arch}" not in listed]

@@ -1,0 +1,1 @@
+"""These modules record what happens in a commit, and repair a failed one."""

@@ -1,0 +1,1 @@
+"""These modules verify new repositories, and look after their keys and their credentials."""

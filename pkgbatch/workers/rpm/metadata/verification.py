@@ -1,0 +1,142 @@
+"""Trying a repository before the host relies on it, and the keys in rpm's database."""
+
+from __future__ import absolute_import
+
+import os
+import re
+import shutil
+
+from pkgbatch.filesystem import files
+from pkgbatch.protocol.records import Options, Scope
+from pkgbatch.workers.replies import WorkerError
+from pkgbatch.workers.rpm.nevra import label
+from pkgbatch.workers.runtime import system
+
+MYPY = False
+if MYPY:
+    from typing import List, Sequence
+
+    from pkgbatch.protocol.records import Layout
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+_MAX_SAMPLES = 24
+_MAX_MIRRORS = 4
+_MAX_SAMPLED_BYTES = 256 * 2**20
+
+
+def require_readable(backend):
+    # type: (Backend) -> None
+    try:
+        backend.read_sources()
+    except Exception as error:  # its type differs by manager and by release
+        cause = " ".join(str(error).split())
+        message = "the repository files cannot be read: %s; mend or remove that file"
+        raise WorkerError(message % cause, "repository")
+
+
+def verify_repository(backend, name, folders, key, scratch):
+    # type: (Backend, str, Layout, str, str) -> str
+    """Few repositories sign their metadata, so the key is tried on packages.
+
+    It is refused only if it signs none at all. Returns the doubt that is left, if any.
+    """
+    alone, database = os.path.join(scratch, "sources"), os.path.join(scratch, "rpm")
+    for folder in (alone, database, os.path.join(scratch, "cache")):
+        os.mkdir(folder, files.PRIVATE_FOLDER)
+    repo = os.path.join(folders.sources, name + ".repo")
+    shutil.copy(repo, alone)
+    scope = Scope(
+        Options(from_repo=name, allow_excluded=True), 0, True, folders._replace(sources=alone)
+    )
+    catalogue, failed = backend.load(scope, scratch, {}, set(), False)
+    for failure in (failure for failure in failed if failure.repo == name):
+        raise WorkerError(failure.cause, "repository")
+    packages = _likeliest_first(backend, catalogue.offered_by(name))
+    if not key or not packages:
+        return ""
+    rpmkeys = ["rpmkeys", "--dbpath", database.replace("%", "%%")]
+    # rpm may refuse one outdated key of several, and the samples tell whether that matters.
+    system.succeeds(rpmkeys + ["--import", key])
+    tried = spent = 0
+    userinfo = _userinfo(repo)
+    for package in packages[:_MAX_SAMPLES]:
+        path = _fetch(backend, package, userinfo, scratch)
+        if path and _is_signed(rpmkeys, path):
+            return ""
+        tried += bool(path)
+        spent += backend.size(package)
+        if spent > _MAX_SAMPLED_BYTES:
+            break
+    if tried < len(packages):
+        doubt = "the key signs none of the %d packages, of %d, that could be tried"
+        return doubt % (tried, len(packages))
+    message = "its packages, such as %s, are not signed by this key; " % label(packages[0])
+    raise WorkerError(message + "give it the key that they are signed with", "untrusted")
+
+
+def _likeliest_first(backend, packages):
+    # type: (Backend, List[Rpm]) -> List[Rpm]
+    """The newest version of a name is the likeliest to have today's key. Small ones are quick."""
+    by_age = sorted(packages, key=lambda package: backend.versions.sort_key(package.version))
+    newest = {package.name: package.version for package in by_age}
+    return sorted(packages, key=lambda p: (p.version != newest[p.name], backend.size(p)))
+
+
+def _userinfo(repo):
+    # type: (str) -> str
+    """The file's login, spelt for a URL, since a sample is fetched outside its repository."""
+    with open(repo, "rb") as stream:
+        login = re.findall(b"(?m)^(?:username|password)=(.*)", stream.read())
+    quoted = ("".join("%%%02X" % byte for byte in bytearray(part)) for part in login)
+    return ":".join(quoted) + "@" if login else ""
+
+
+def _fetch(backend, package, userinfo, folder):
+    # type: (Backend, Rpm, str, str) -> str
+    for url in backend.locations(package)[:_MAX_MIRRORS]:
+        try:
+            return backend.fetch(re.sub(r"^(\w+://)(?!/)", r"\g<1>" + userinfo, url), folder)
+        except WorkerError:
+            continue
+    return ""
+
+
+def _is_signed(rpmkeys, path):
+    # type: (List[str], str) -> bool
+    try:
+        verdict = system.output_of(rpmkeys + ["-K", path])
+    except WorkerError:
+        return False
+    return bool(re.search(r"(signatures|pgp|gpg) .*OK", verdict))  # an unsigned one is "OK" too
+
+
+def imported_keys(fingerprints):
+    # type: (Sequence[str]) -> List[str]
+    versions = _key_versions()
+    return [name for name in fingerprints if _version_of(name, versions)]
+
+
+def replace_key(fingerprint, text, folder):
+    # type: (str, str, str) -> None
+    """Older releases of rpm pass over a key that they have, so the old copy goes first."""
+    version = _version_of(fingerprint, _key_versions())
+    if version and not system.succeeds(["rpmkeys", "--delete", version]):  # since rpm 4.20
+        system.output_of(["rpm", "--erase", "--allmatches", "gpg-pubkey-" + version])
+    if text:
+        path = os.path.join(folder, "key.asc")
+        files.write(path, text.encode("ascii"), files.PUBLIC)
+        system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key
+
+
+def _key_versions():
+    # type: () -> List[str]
+    return system.output_of(["rpm", "-qa", "--queryformat", "%{VERSION}\n", "gpg-pubkey"]).split()
+
+
+def _version_of(fingerprint, versions):
+    # type: (str, List[str]) -> str
+    """rpm 6 knows a key by its fingerprint, and older releases by the end of its id."""
+    whole = fingerprint.lower()
+    short = whole[-8:] if len(whole) == 40 else whole[8:16]
+    return next((version for version in versions if version in (whole, short)), "")

@@ -1,0 +1,112 @@
+"""Exact builds: preferring them to others, describing them, and finding them in the cache."""
+
+from __future__ import absolute_import
+
+import os
+import re
+
+from pkgbatch.protocol.records import Build
+from pkgbatch.workers.rpm.database.queries import read_local_file
+from pkgbatch.workers.rpm.nevra import is_native, key, split_arch
+
+MYPY = False
+if MYPY:
+    from typing import Dict, List, Optional, Sequence, Set, Tuple
+
+    from pkgbatch.protocol.records import Scope
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+_LABEL = re.compile(r"(?:\d+:)?([\w.+-]+)-(?:\d+:)?\w[\w.+~^]*-[\w.+~^]+\.(\w+)")
+_REQUIREMENT = re.compile(r"requires ([^\s,]+)")
+
+
+def prefer(backend, catalogue, scope):
+    # type: (Backend, Catalogue, Scope) -> None
+    """Where a pinned version or file can be had, the repositories' others are hidden."""
+    versions = {}  # type: Dict[str, Set[str]]
+    for name, version in scope.pins:
+        versions.setdefault(name, set()).add(version)
+    catalogue.expect([split_arch(name, None)[0] for name in versions])
+    checksums = set(scope.checksums)
+    others = []  # type: List[Rpm]
+    for name, pinned in versions.items():
+        packages = catalogue.with_key(name)
+        # Only a repository's package has a checksum. A local file is the state's own choice.
+        offered = [p for p in packages if not p.installed and backend.checksum(p)]
+        if any(package.version in pinned for package in packages):
+            others += [package for package in offered if package.version not in pinned]
+        for version in pinned:
+            copies = [package for package in offered if package.version == version]
+            unlike = [p for p in copies if backend.checksum(p) not in checksums]
+            if len(unlike) < len(copies):
+                others += [package for package in unlike if package.repo != scope.from_repo]
+    catalogue.hide(others)
+
+
+def named_in(message, catalogue):
+    # type: (str, Catalogue) -> List[str]
+    """The packages that the solver complains of, by their labels or as what another requires."""
+    keys = set()  # type: Set[str]
+    for name, arch in _LABEL.findall(message):
+        keys.add(name if is_native(arch) else "%s.%s" % (name, arch))
+    for capability in _REQUIREMENT.findall(message):
+        keys.update(map(key, catalogue.providing(capability)))
+    return sorted(keys)
+
+
+def describe(backend, package):
+    # type: (Backend, Rpm) -> Build
+    build = Build(key(package), package.version, package.arch)
+    checksum = "" if package.installed else backend.checksum(package)
+    return build._replace(repository=package.repo, checksum=checksum) if checksum else build
+
+
+def closure(backend, catalogue, roots, from_repo):
+    # type: (Backend, Catalogue, Sequence[str], Optional[str]) -> List[Build]
+    """These installed packages and all that they need, each as the manager would download it."""
+
+    def rank(copy):
+        # type: (Rpm) -> Tuple[bool, Tuple[int, int]]
+        return copy.repo != from_repo, backend.rank(copy)
+
+    installed = [p for p in catalogue.installed() if p.name != "gpg-pubkey"]
+    builds, seen, level = [], set(roots), set(roots)  # type: List[Build], Set[str], Set[str]
+    while level:
+        packages = [package for package in installed if key(package) in level]
+        catalogue.expect([package.name for package in packages])
+        hard, weak = (catalogue.related(r, packages, installed) for r in ("requires", "recommends"))
+        level = set()
+        for package, required, recommended in zip(packages, hard, weak):
+            needs = set(map(key, required + recommended)) - {key(package)}
+            named = catalogue.named(package.name)
+            copies = [p for p in named if not p.installed and _is_same_build(p, package)]
+            offered = min(copies, key=rank) if copies else package
+            builds.append(describe(backend, offered)._replace(needs=sorted(needs)))
+            level |= needs - seen
+            seen |= needs
+    return builds
+
+
+def _is_same_build(one, other):
+    # type: (Rpm, Rpm) -> bool
+    return (one.version, one.arch) == (other.version, other.arch)
+
+
+def at_hand(backend, package):
+    # type: (Backend, Rpm) -> str
+    """Returns its file if a dry run can read that without a download, and otherwise nothing."""
+    local = [url[len("file:") :] for url in backend.locations(package) if url.startswith("file:")]
+    paths = list(filter(os.path.exists, [backend.path(package)] + local))
+    return paths[0] if paths else cached(backend, key(package), package.version)
+
+
+def cached(backend, name, version):
+    # type: (Backend, str, str) -> str
+    start = "%s-%s." % (split_arch(name, None)[0], version.rpartition(":")[2])
+    for folder, _, files in os.walk(backend.cache_folder()):
+        for path in (os.path.join(folder, file) for file in files if file.startswith(start)):
+            package = read_local_file(path)
+            if (key(package), package.version) == (name, version):
+                return path
+    return ""

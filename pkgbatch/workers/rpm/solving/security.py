@@ -1,0 +1,91 @@
+"""Finds the security fixes that the repositories offer for installed packages."""
+
+from __future__ import absolute_import
+
+from pkgbatch.protocol.records import Update
+from pkgbatch.workers.rpm.nevra import key
+
+MYPY = False
+if MYPY:
+    from typing import Dict, List, Optional
+
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+
+class Advisories(object):
+    def __init__(self, backend, catalogue):
+        # type: (Backend, Catalogue) -> None
+        self._backend = backend
+        self._versions = backend.versions
+        self._catalogue = catalogue
+        self._fixed_in = None  # type: Optional[Dict[str, List[str]]]
+        self._barred = None  # type: Optional[Dict[str, Update]]
+
+    def fixed_in(self, name):
+        # type: (str) -> List[str]
+        """The versions that security advisories name, newest first. They are read on first use."""
+        if self._fixed_in is None:
+            self._fixed_in = {}
+            for package, version in self._catalogue.security_fixes():
+                self._fixed_in.setdefault(package, []).append(version)
+        return sorted(self._fixed_in.get(name, ()), key=self._versions.sort_key, reverse=True)
+
+    def names_a_newer(self, installed):
+        # type: (Rpm) -> bool
+        """Whether there is a fix, even if the host hides it."""
+        fixed = self.fixed_in(installed.name)
+        return bool(fixed) and self._versions.compare(fixed[0], installed.version) > 0
+
+    def fix_for(self, installed):
+        # type: (Rpm) -> Optional[Update]
+        """An advisory may be for another architecture or stream, so a package must have the fix."""
+        compare = self._versions.compare
+        newer = [
+            package
+            for package in self._catalogue.with_key(key(installed))
+            if compare(package.version, installed.version) > 0
+        ]
+        for fixed in self.fixed_in(installed.name):
+            carriers = [package for package in newer if compare(package.version, fixed) >= 0]
+            if carriers and compare(fixed, installed.version) > 0:
+                oldest = min(carriers, key=lambda p: self._versions.sort_key(p.version))
+                return self._update(installed, oldest)
+        for heir in self._catalogue.heirs_of(key(installed)):
+            is_fix = any(compare(heir.version, fixed) == 0 for fixed in self.fixed_in(heir.name))
+            if is_fix and heir.name != installed.name:
+                return Update(key(installed), "")  # the fix is the heir's, and may not be needed
+        return self.barred().get(key(installed))
+
+    def barred(self):
+        # type: () -> Dict[str, Update]
+        """By key, the fixes that are hidden since they obsolete another name, which has a lock."""
+        if self._barred is None:
+            found = filter(None, map(self._barred_fix, self._catalogue.out_of_sight()))
+            self._barred = {update.key: update for update in found}
+        return self._barred
+
+    def _barred_fix(self, build):
+        # type: (Rpm) -> Optional[Update]
+        obsoleted = [text.split()[0] for text in self._catalogue.relations(build)["obsoletes"]]
+        locked = self._backend.version_locks(obsoleted + [build.name]) if obsoleted else {}
+        own = [p for p in self._catalogue.with_key(key(build)) if p.installed] if locked else []
+        if not own or build.name in locked:
+            return None
+        compare, fixed = self._versions.compare, self.fixed_in(build.name)
+        if not any(compare(v, own[-1].version) > 0 >= compare(v, build.version) for v in fixed):
+            return None
+        update = self._update(own[-1], build)
+        obstacle = "it obsoletes %s, which has a version lock" % min(locked)
+        return update._replace(obstacle=update.obstacle or obstacle)
+
+    def _update(self, installed, fix):
+        # type: (Rpm, Rpm) -> Update
+        update = Update(key(installed), fix.version, security=True)
+        own = [p for p in self._catalogue.with_key(key(installed)) if p.installed]
+        vendors = [self._catalogue.relations(p)["vendor"][0] for p in own[:1] + [fix]]
+        if all(vendors) and vendors[0] != vendors[-1]:
+            return update._replace(
+                obstacle="the fix is not for the build of " + vendors[0], intended=True
+            )
+        return update

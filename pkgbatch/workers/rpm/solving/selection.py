@@ -1,0 +1,294 @@
+"""Turns a want into the words of a native command. The manager then does the choosing."""
+
+from __future__ import absolute_import
+
+from collections import namedtuple
+
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.workers.replies import combined, refused, standing, unknown
+from pkgbatch.workers.rpm.backend import Request
+from pkgbatch.workers.rpm.database.inspection import (
+    inspect,
+    is_plain_name,
+    named_installed,
+    removable,
+)
+from pkgbatch.workers.rpm.nevra import has_arch, is_native, key, label, split_arch
+from pkgbatch.workers.suggestions import no_such_name, no_such_version
+
+MYPY = False
+if MYPY:
+    from typing import Iterable, List, Sequence, Tuple
+
+    from pkgbatch.protocol.records import Standing, Want
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.nevra import Rpm
+
+Choice = namedtuple("Choice", "standing requests")
+
+_COMPARISONS = ("=", "<", "<=", ">", ">=")
+_EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
+
+
+class Selection(object):
+    def __init__(self, backend, catalogue, database):
+        # type: (Backend, Catalogue, Database) -> None
+        self._backend = backend
+        self._versions = backend.versions
+        self._catalogue = catalogue
+        self._database = database
+        self._names = set()  # type: set[str]
+
+    def choose(self, want):
+        # type: (Want) -> Choice
+        known = inspect(want, self._database, self._backend)
+        if known.verdict == "met" and want.kind == "name" and not want.removes:
+            installed = named_installed(want, self._database, self._backend)
+            return Choice(known._replace(note=known.note or self._origin_note(want, installed)), [])
+        if known.verdict in ("met", "refused"):
+            return Choice(known, [])
+        if want.kind == "group":
+            return self._choose_group(want)
+        if want.kind == "file":
+            verb = "reinstall" if want.reinstall else "install"
+            return Choice(known, [Request(verb, "", [self._catalogue.local(want.target)], None)])
+        if want.removes:
+            return self._choose_removal(want, known)
+        return self._choose_install(want)
+
+    def _choose_group(self, want):
+        # type: (Want) -> Choice
+        group = self._catalogue.group(want.target)
+        if group is None:
+            return Choice(unknown("no group has the id or the name " + want.target), [])
+        there = {name for name, condition in group.members.items() if not condition}
+        names = [
+            name
+            for name, condition in sorted(group.members.items())
+            if not condition or condition in there or condition in self._database.by_name
+        ]
+        # As the native command does, pass over the members that no repository has.
+        members = list(filter(None, map(self._catalogue.named, names)))
+        packages = [package for member in members for package in member]
+        if want.removes:
+            if not group.installed:
+                return Choice(standing(True, ["@" + group.id]), [])
+            return Choice(standing(False, []), [Request("remove group", group.id, packages, None)])
+        whole = combined([self._presence(member) for member in members])
+        request = Request("install group", group.id, packages, None)
+        # With a note, a member has been replaced, and only the solver knows if it can come back.
+        return Choice(whole, [] if whole.verdict == "met" and not whole.note else [request])
+
+    def _choose_removal(self, want, known):
+        # type: (Want, Standing) -> Choice
+        if known.verdict == "unmet":
+            installed = named_installed(want, self._database, self._backend)
+        elif is_plain_name(want.target) and self._catalogue.named(want.target):
+            installed = []  # it only looks like another package's name and version
+        else:
+            installed = [p for p in self._fitting(want, self._find(want.target)) if p.installed]
+        installed, note = removable(want, installed)
+        if not installed:
+            return Choice(standing(True, [want.target], note=note), [])
+        labels = set(map(label, installed))
+        named = (p for name in {p.name for p in installed} for p in self._catalogue.named(name))
+        packages = sorted((p for p in named if p.installed and label(p) in labels), key=label)
+        if len(packages) < len(labels):
+            hidden = ", ".join(sorted(labels.difference(map(label, packages))))
+            return Choice(refused("excluded", "the host's settings exclude " + hidden), [])
+        unmet = standing(False, map(key, packages), note=note)
+        return Choice(unmet, [Request("remove", "", packages, None)])
+
+    def _choose_install(self, want):
+        # type: (Want) -> Choice
+        name, arch = split_arch(want.target, want.arch)
+        arches = {package.arch for package in self._database.by_name.get(name, ())}
+        if want.ensure == "latest" and arch in arches and len(arches) > 1:
+            want = want._replace(target=name, arch=None)  # they can only move together
+        found = self._find(want.target)
+        fitting = [
+            package
+            for package in self._fitting(want, found)
+            if package.installed or want.from_repo in (None, package.repo)
+        ]
+        if not fitting:
+            return Choice(self._without_candidate(want, found), [])
+        if not is_pattern(want.target) or self._catalogue.providing(want.target):
+            choice = self._choose_among(want, fitting)
+            if fitting[0].name == name or choice.standing.unfit:
+                return choice
+            return choice._replace(standing=choice.standing._replace(unfit=self._unfit(fitting)))
+        parts = [
+            self._choose_among(want._replace(target=name), [p for p in fitting if p.name == name])
+            for name in sorted({package.name for package in fitting})
+        ]
+        requests = [request for part in parts for request in part.requests]
+        return Choice(combined([part.standing for part in parts]), requests)
+
+    def _unfit(self, fitting):
+        # type: (List[Rpm]) -> List[Tuple[str, str]]
+        builds = (p for name in {p.name for p in fitting} for p in self._catalogue.named(name))
+        return sorted(
+            {(key(p), p.version) for p in builds} - {(key(p), p.version) for p in fitting}
+        )
+
+    def _find(self, target):
+        # type: (str) -> List[Rpm]
+        """A real name or capability wins over what else its spelling may mean."""
+        if is_pattern(target):
+            return self._catalogue.providing(target) or self._catalogue.matching(target)
+        return self._catalogue.named(target) or self._catalogue.matching(target)
+
+    def _fitting(self, want, packages):
+        # type: (Want, List[Rpm]) -> List[Rpm]
+        return [
+            package
+            for package in packages
+            if (not want.arch or has_arch(package, want.arch)) and self._has_version(want, package)
+        ]
+
+    def _has_version(self, want, package):
+        # type: (Want, Rpm) -> bool
+        """For a capability, the version that counts is the provided one. None at all meets any."""
+        versions = [package.version]
+        if want.constraint and package.name != want.target:
+            provides = (text.split() for text in self._catalogue.relations(package)["provides"])
+            provided = [words for words in provides if words[0] == want.target]
+            if any(len(words) == 1 for words in provided):
+                return True
+            versions = [words[-1] for words in provided] or versions
+        return any(self._versions.admits(want.constraint, version) for version in versions)
+
+    def _choose_among(self, want, packages):
+        # type: (Want, List[Rpm]) -> Choice
+        spec = self._spelling(want, packages)
+        by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
+        heirs = self._heirs_to_come(packages) if by_name else []
+        heirs = [heir for heir in heirs if want.from_repo in (None, heir.repo)]
+        presence = self._presence(packages)
+        if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
+            native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
+            request = Request("install", spec, packages + heirs, want.from_repo)
+            return Choice(standing(False, native), [request])
+        installed = [package for package in packages if package.installed]
+        keys, note = presence.packages, presence.note or self._origin_note(want, installed)
+        if want.ensure != "latest":
+            return Choice(presence._replace(note=note), [])
+        if not installed:  # an heir has taken the name's place
+            still_heir = tuple(("!=", version) for _, version in presence.unfit or ())
+            heir = self.choose(want._replace(target=keys[0], constraint=still_heir))
+            return heir._replace(standing=heir.standing._replace(note=note))
+        newest = self._newest_first(installed)[0]
+        newer = [
+            p
+            for p in packages
+            for old in installed
+            if p.name == old.name and self._versions.compare(p.version, old.version) > 0
+        ]
+        if any(not p.installed for p in newer + heirs):
+            request = Request("upgrade", spec, packages + heirs, want.from_repo)
+            return Choice(standing(False, keys, note=note), [request])
+        note = note or self._limit_note(packages, newest)
+        if want.from_repo and not note and packages == installed:
+            note = "%s is not from %s, which does not offer it" % (newest.name, want.from_repo)
+        return Choice(standing(True, keys, newest.version if len(set(keys)) == 1 else "", note), [])
+
+    def _heirs_to_come(self, packages):
+        # type: (List[Rpm]) -> List[Rpm]
+        """An installed heir that leaves room for the name is a bystander, not an answer to it."""
+        heirs = self._catalogue.obsoleting(packages)
+        there = {heir.name for heir in heirs if heir.installed}
+        return [h for h in heirs if h.name not in there or self._replaces_all(h, packages)]
+
+    def _replaces_all(self, heir, packages):
+        # type: (Rpm, List[Rpm]) -> bool
+        return all(heir in self._catalogue.obsoleting([package]) for package in packages)
+
+    def _spelling(self, want, packages):
+        # type: (Want, List[Rpm]) -> str
+        """How one would name just these packages on the command line, if there is a way."""
+        name, version = want.target, packages[0].version
+        if name == packages[0].name and not ("." in name or want.arch or want.constraint):
+            return name  # without a dot, every manager reads a real name as a name first
+        spellings = [name]
+        if want.arch:
+            spellings.append("%s.%s" % (name, want.arch))
+        if want.constraint:
+            spellings = ["%s-%s" % (name, version if ":" in version else "0:" + version)]
+            spellings += filter(None, [self._comparison(want)])
+        labels = set(map(label, packages))
+        for spelling in spellings:
+            matches = self._catalogue.matching(spelling)
+            if labels == {
+                label(p) for p in matches if p.installed or want.from_repo in (None, p.repo)
+            }:
+                return str(spelling)
+        return ""
+
+    def _comparison(self, want):
+        # type: (Want) -> str
+        if len(want.constraint) != 1 or want.constraint[0][0] not in _COMPARISONS:
+            return ""
+        return " ".join((want.target,) + tuple(want.constraint[0]))
+
+    def _presence(self, packages):
+        # type: (List[Rpm]) -> Standing
+        """Met if one is installed, or an heir is that leaves room for none of them."""
+        installed = [package for package in packages if package.installed]
+        for heir in [] if installed else self._catalogue.obsoleting(packages):
+            if heir.installed and self._replaces_all(heir, packages):
+                return self._replaced(packages[0].name, heir, self._catalogue.obsoleting(packages))
+        return standing(bool(installed), map(key, installed))
+
+    def _replaced(self, name, heir, heirs):
+        # type: (str, Rpm, List[Rpm]) -> Standing
+        met = standing(True, [key(heir)], note="%s has replaced %s" % (heir.name, name))
+        return met._replace(unfit=self._unfit([p for p in heirs if p.name == heir.name]))
+
+    def _without_candidate(self, want, found):
+        # type: (Want, List[Rpm]) -> Standing
+        installed = named_installed(want, self._database, self._backend)
+        if installed:
+            return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
+        hidden = self._comparison(want) or want.target
+        if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
+            if self._backend.version_locks([want.target]):
+                message = "%s is held, and its version lock rules out %s"
+                return refused("held", message % (want.target, hidden))
+            return refused("excluded", "the host's settings exclude " + hidden)
+        if found and not (want.constraint or want.arch) and self._presence(found).verdict == "met":
+            return self._presence(found)
+        if found:
+            return no_such_version(want, map(label, self._newest_first(found)))
+        heirs = self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
+        for heir in (heir for heir in heirs if heir.installed):
+            return self._replaced(want.target, heir, heirs)
+        if is_pattern(want.target):
+            return unknown("no package matches " + want.target)
+        self._names = self._names or set(self._catalogue.names())
+        return no_such_name(want.target, self._names.__contains__, [heir.name for heir in heirs])
+
+    def _limit_note(self, packages, newest):
+        # type: (List[Rpm], Rpm) -> str
+        if self._backend.version_locks([newest.name]):
+            return "a version lock limits %s" % newest.name
+        offered = any(not package.installed for package in packages)
+        if not offered and self._catalogue.excludes("%s > %s" % (newest.name, newest.version)):
+            return _EXCLUDED_NOTE % str(newest.name)
+        return ""
+
+    def _origin_note(self, want, installed):
+        # type: (Want, Sequence[Rpm]) -> str
+        if not want.from_repo or not installed:
+            return ""
+        offered = [p for p in self._catalogue.named(installed[0].name) if not p.installed]
+        if not offered or any(
+            p.repo == want.from_repo and label(p) in map(label, installed) for p in offered
+        ):
+            return ""  # without metadata there is nothing to compare with
+        return "%s %s is not from %s" % (installed[0].name, installed[0].version, want.from_repo)
+
+    def _newest_first(self, packages):
+        # type: (Iterable[Rpm]) -> List[Rpm]
+        return sorted(packages, key=lambda p: self._versions.sort_key(p.version), reverse=True)

@@ -1,0 +1,378 @@
+"""Gives a batch's requests to the manager's solver, and reads its answer as a solution."""
+
+from __future__ import absolute_import
+
+from collections import Counter
+
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import wants_every_fix
+from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.records import Entry, Solution
+from pkgbatch.workers.replies import Unsolvable
+from pkgbatch.workers.rpm.backend import Job, Moves
+from pkgbatch.workers.rpm.nevra import key, label, split_arch
+from pkgbatch.workers.rpm.solving.security import Advisories
+from pkgbatch.workers.rpm.solving.selection import Selection
+from pkgbatch.workers.rpm.solving.whole_host import Maintenance
+
+MYPY = False
+if MYPY:
+    from typing import Dict, List, Sequence, Tuple
+
+    from pkgbatch.protocol.records import Want
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue, Request
+    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.nevra import Rpm
+    from pkgbatch.workers.rpm.solving.selection import Choice
+
+    Edges = Dict[str, List[str]]
+
+
+class Solver(object):
+    def __init__(self, backend, catalogue, database):
+        # type: (Backend, Catalogue, Database) -> None
+        self._backend = backend
+        self._catalogue = catalogue
+        self._database = database
+        self._selection = Selection(backend, catalogue, database)
+        self._advisories = Advisories(backend, catalogue)
+        self._choices = {}  # type: Dict[Want, Choice]
+        self._erasing = False
+        self._complaint = ""
+        self.moves = Moves([], [], [])
+        self.records_a_group = False
+
+    def choose(self, wants):
+        # type: (Sequence[Want]) -> List[Choice]
+        maintenance = Maintenance(self._backend, self._catalogue, self._database, self._advisories)
+        for want in (want for want in wants if want not in self._choices):
+            if want.kind == "upgrade":
+                self._choices[want] = maintenance.upgrade(want, self.choose)
+            elif want.kind == "autoremove":
+                self._choices[want] = maintenance.autoremove(want)
+        new = [want for want in wants if want not in self._choices]
+        self._catalogue.expect([want.target for want in new])
+        self._choices.update(
+            (want, self._with_fixes(want, self._selection.choose(want))) for want in new
+        )
+        self._settle_upgrades(new)
+        for want in new:
+            if self._choices[want].requests and self._choices[want].standing.verdict == "met":
+                self._choices[want] = self._settled_group(self._choices[want])
+        return [self._choices[want] for want in wants]
+
+    def _with_fixes(self, want, choice):
+        # type: (Want, Choice) -> Choice
+        """Without `best`, the solver passes over a fix that it cannot install."""
+        if not wants_every_fix(want):
+            return choice
+        keys, by_key = choice.standing.packages, self._database.by_key
+        if choice.requests:
+            fixes = [self._advisories.fix_for(by_key[name][-1]) for name in keys if name in by_key]
+        else:  # nothing newer is in sight, so the advisories need not be read
+            fixes = list(map(self._advisories.barred().get, keys))
+        updates = list(filter(None, fixes))
+        return choice._replace(standing=choice.standing._replace(updates=updates))
+
+    def _settled_group(self, choice):
+        # type: (Choice) -> Choice
+        try:
+            if self._backend.resolve(Job(choice.requests, [], []), False).incoming:
+                return choice._replace(standing=choice.standing._replace(verdict="unmet", note=""))
+        except Unsolvable:
+            pass  # its heirs stand in for the members
+        return choice._replace(requests=[])
+
+    def _settle_upgrades(self, wants):
+        # type: (List[Want]) -> None
+        """A newer version is not yet an upgrade: priorities, vendors and `best` have a say."""
+        requests = {want: self._choices[want].requests for want in wants}
+        upgrades = [w for w in wants if {request.verb for request in requests[w]} == {"upgrade"}]
+        if not upgrades:
+            return
+        try:
+            moves = self._backend.resolve(
+                Job([r for w in upgrades for r in requests[w]], [], []), False
+            )
+        except Unsolvable:
+            return  # the batch will find out whose fault it is
+        moving = set(map(key, moves.incoming + moves.outgoing))
+        for want in upgrades:
+            standing = self._choices[want].standing
+            if moving.isdisjoint(standing.packages):
+                if moving:  # it may only have given way to a neighbour
+                    self._settle_upgrades([want] if len(upgrades) > 1 else [])
+                else:
+                    note = "; ".join(self._passed_over(requests[want], {}).values())
+                    met = standing._replace(verdict="met", note=note or standing.note)
+                    self._choices[want] = self._choices[want]._replace(standing=met, requests=[])
+
+    def job(self, wants, keep):
+        # type: (Sequence[Want], Sequence[str]) -> Job
+        choices = self.choose(wants)
+        for standing, _ in choices:
+            if standing.verdict not in ("met", "unmet"):
+                raise Unsolvable(standing.reason, standing.code)
+        job = Job(_narrow([request for choice in choices for request in choice.requests]), [], [])
+        for name in keep:
+            packages = self._catalogue.with_key(name)
+            installed = [package for package in packages if package.installed]
+            job.keep_installed.extend(installed)
+            # dnf5 lets an heir answer the request that is to keep a package installed.
+            job.keep_out.extend(self._catalogue.heirs(installed) if installed else packages)
+        return job
+
+    def solve(self, wants, keep):
+        # type: (Sequence[Want], Sequence[str]) -> Solution
+        job = self.job(wants, keep)
+        self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
+        self._resolve(job)
+        self._bring_no_substitutes(job)
+        self._expect_architectures_in_step()
+        self._expect_the_very_files(wants)
+        outcome = self._outcome()
+        requires, attracts = self._edges()
+        protected = set(self._backend.protected())
+        latest = (
+            c
+            for want, c in zip(wants, self.choose(wants))
+            if want.ensure == "latest" and want.kind != "upgrade"
+        )
+        labels = Moves(*(set(map(label, packages)) for packages in self.moves))
+        return Solution(
+            outcome=outcome,
+            targets=[self._targets(choice, labels) for choice in self.choose(wants)],
+            requires=requires,
+            attracts=attracts,
+            protected=[key(p) for p in self.moves.outgoing if p.name in protected],
+            permitted=self._permitted(job, outcome),
+            notes=self._passed_over([r for c in latest for r in c.requests], outcome),
+        )
+
+    def _resolve(self, job):
+        # type: (Job) -> None
+        # A removal takes what depends on it. The engine decides whether that is allowed.
+        errors = []
+        for erasing in [True] if _only_removes(job) else [False, True]:
+            try:
+                moves = self._backend.resolve(job, erasing)
+            except Unsolvable as error:
+                errors.append(str(error))
+                continue
+            # Leave to erase also lifts other rules, such as `allow_downgrade`. That is no way out.
+            if not errors or set(map(key, moves.outgoing)) - set(map(key, moves.incoming)):
+                self.moves, self._erasing = moves, erasing
+                return
+        self._complaint = errors[-1]
+        raise self._with_cause(errors[-1])
+
+    def unsolvable_alone(self, wants):
+        # type: (Sequence[Want]) -> List[str]
+        """Those that the solver has just complained of, and that lack something even alone."""
+        named = {word.rsplit("-", 2)[0] for word in words_of(self._complaint)}
+        choices = self.choose(wants)
+        askers = Counter(name for choice in choices for name in choice.standing.packages)
+        causes = []
+        for standing, requests in choices:
+            # Another want for the same package may narrow the choice to a version that will do.
+            suspect = any(name in named and askers[name] == 1 for name in standing.packages)
+            try:
+                if suspect:
+                    self._backend.resolve(Job(requests, [], []), True)
+                causes.append("")
+            except Unsolvable as error:
+                causes.append(str(error) if "nothing provides" in str(error) else "")
+        return causes
+
+    def _with_cause(self, message):
+        # type: (str) -> Unsolvable
+        """To the solver, a version lock is one more exclusion."""
+        words = words_of(message)
+        names = [word.rsplit("-", 2)[0] for word in words]
+        for name in sorted(self._backend.version_locks(names)):
+            return Unsolvable("%s is held: %s" % (name, message), "held")
+        protected = set(self._backend.protected()).intersection(self._database.by_name)
+        guarded = "protected" in words or "running kernel" in message
+        if guarded or ("conflicts" in words and protected.intersection(words + names)):
+            return Unsolvable(message, "would_remove")
+        return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
+
+    def _bring_no_substitutes(self, job):
+        # type: (Job) -> None
+        """`dnf remove` loads no repository, so it never installs another provider instead."""
+        installs = [request for request in job.requests if not request.verb.startswith("remove")]
+        while len(installs) < len(job.requests):
+            asked = {key(package) for request in installs for package in request.packages}
+            explained = set(reach(asked.intersection(map(key, self.moves.incoming)), self._edges()))
+            substitutes = [p for p in self.moves.incoming if key(p) not in explained]
+            if set(map(key, substitutes)) <= set(map(key, job.keep_out)):  # yum keeps nothing out
+                return None
+            kept = len(job.keep_out)
+            job.keep_out.extend(
+                p
+                for other in substitutes
+                for p in self._catalogue.with_key(key(other))
+                if not p.installed
+            )
+            try:
+                self._resolve(job)
+            except Unsolvable:
+                if not installs:
+                    raise
+                del job.keep_out[kept:]  # an installation does need them
+                self._resolve(job)
+                return
+
+    def _expect_architectures_in_step(self):
+        # type: () -> None
+        """Unless both have binaries, rpm's upgrade erases the other architecture's older copy."""
+        going = set(map(label, self.moves.outgoing))
+        for package in self.moves.incoming:
+            for other in self._database.by_name.get(package.name, ()):
+                behind = key(other) != key(package) and other.version != package.version
+                if (
+                    behind
+                    and label(other) not in going
+                    and not self._database.is_installonly(other)
+                ):
+                    message = "%s would be left behind by %s, and rpm may erase it: move both"
+                    raise Unsolvable(message % (label(other), label(package)), "would_remove")
+
+    def _expect_the_very_files(self, wants):
+        # type: (Sequence[Want]) -> None
+        """To the solver, a repository's package of the same version is as good as the file."""
+        files = [want for want in wants if want.kind == "file"]
+        for want, choice in zip(files, self.choose(files)):
+            for package in (package for r in choice.requests for package in r.packages):
+                copies = [p for p in self.moves.incoming if label(p) == label(package)]
+                if copies and self._backend.path(package) not in map(self._backend.path, copies):
+                    message = "another copy of %s would be installed in place of %s"
+                    raise Unsolvable(message % (label(package), want.target), "conflict")
+
+    def _outcome(self):
+        # type: () -> Dict[str, Entry]
+        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        versions = {key(p): set(self._database[key(p)].versions) for p in incoming + outgoing}
+        for package in outgoing:
+            versions[key(package)].discard(package.version)
+        for package in incoming:
+            versions[key(package)].add(package.version)
+        order = self._backend.versions.sort_key
+        return {
+            name: Entry(tuple(sorted(left, key=order)), "installed") if left else Entry()
+            for name, left in versions.items()
+        }
+
+    def _targets(self, choice, labels):
+        # type: (Choice, Moves) -> List[str]
+        if not choice.requests:
+            return list(choice.standing.packages)
+        return sorted(
+            {key(p) for request in choice.requests for p in self._answer_to(request, labels)}
+        )
+
+    def _answer_to(self, request, labels):
+        # type: (Request, Moves) -> List[Rpm]
+        """The request's own packages. The solvers drop some requests silently, so it is checked."""
+        incoming, outgoing, dependencies = labels
+        installed = [package for package in request.packages if package.installed]
+        going = [package for package in installed if label(package) in outgoing]
+        if request.verb == "remove" and going != installed:
+            raise Unsolvable("the solver would not remove " + ", ".join(map(label, installed)))
+        if request.verb.startswith("remove"):
+            return going
+        coming = [p for p in request.packages if not p.installed and label(p) in incoming]
+        # Another of the candidates may be coming only as something else's dependency.
+        own = [p for p in coming if label(p) not in dependencies or key(p) in map(key, installed)]
+        staying = [package for package in installed if package not in going]
+        answer = own + staying or coming[:1]
+        if not answer and request.verb not in ("install group", "upgrade host"):
+            raise Unsolvable("the solver would not install " + label(request.packages[0]))
+        return answer + going
+
+    def _permitted(self, job, outcome):
+        # type: (Job, Dict[str, Entry]) -> List[str]
+        """What the native command removes unasked, and the moves that a range lock has room for."""
+        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        if self._erasing:
+            matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
+            outgoing = [package for obsoleted in matches for package in obsoleted]
+        asked = {key(p) for r in job.requests if r.verb.startswith("remove") for p in r.packages}
+        locks = self._backend.version_locks([p.name for p in incoming + outgoing])
+        return [key(p) for p in incoming if locks.get(p.name) == "range"] + [
+            key(p)
+            for p in outgoing
+            if not outcome[key(p)].present and key(p) not in asked and p.name not in locks
+        ]
+
+    def _passed_over(self, requests, outcome):
+        # type: (List[Request], Dict[str, Entry]) -> Dict[str, str]
+        notes = {}
+        order = self._backend.versions.sort_key
+        for request in requests:
+            for package in sorted(request.packages, key=lambda p: order(p.version)):
+                entry = outcome.get(key(package), self._database[key(package)])
+                if entry.versions and order(package.version) > order(entry.versions[-1]):
+                    notes[key(package)] = (
+                        "%s is newer, but cannot be installed or has a lower priority"
+                        % label(package)
+                    )
+        return notes
+
+    def _edges(self):
+        # type: () -> Tuple[Edges, Edges]
+        requires = {}  # type: Edges
+        attracts = {}  # type: Edges
+        coming, going = self.moves.incoming, self.moves.outgoing
+        for edges, relation, packages, among, forward in (
+            (requires, "requires", coming, coming, True),
+            (attracts, "recommends", coming, coming, True),
+            (attracts, "supplements", coming, coming, False),
+            (attracts, "conflicts", coming, going, True),
+            (attracts, "obsoletes", coming, going, True),
+            (attracts, "conflicts", going, coming, False),
+            (attracts, "requires", going, going, False),
+        ):
+            matches = (
+                self._catalogue.related(relation, packages, among) if packages and among else []
+            )
+            for package, others in zip(packages, matches):
+                for other in others:
+                    cause, effect = (package, other) if forward else (other, package)
+                    edges.setdefault(key(cause), []).append(key(effect))
+        return requires, attracts
+
+
+def _only_removes(job):
+    # type: (Job) -> bool
+    return all(request.verb.startswith("remove") for request in job.requests)
+
+
+def _has_alternatives(request):
+    # type: (Request) -> bool
+    """A capability with several providers must not tie down the version of any one of them."""
+    first = request.packages[0].name
+    by_name = split_arch(request.spec, None)[0] == first
+    return not by_name and any(package.name != first for package in request.packages)
+
+
+def _narrow(requests):
+    # type: (List[Request]) -> List[Request]
+    """Wants for one package agree on a version where they can; `best` would make each insist."""
+    narrowed = []  # type: List[Request]
+    places = {}  # type: Dict[str, int]
+    for request in requests:
+        if request.verb in ("install", "upgrade") and not _has_alternatives(request):
+            place = places.setdefault(key(request.packages[0]), len(narrowed))
+            if place < len(narrowed):
+                earlier, labels = narrowed[place], set(map(label, request.packages))
+                shared = [package for package in earlier.packages if label(package) in labels]
+                both = set(map(label, shared))
+                subsets = [r for r in (earlier, request) if set(map(label, r.packages)) == both]
+                # A file has no spec, and is one copy of a build that repositories may have too.
+                subsets.sort(key=lambda r: (len(r.packages), bool(r.spec)))
+                if shared and earlier.verb == request.verb:
+                    narrowed[place] = (subsets or [earlier._replace(spec="", packages=shared)])[0]
+                    continue
+        narrowed.append(request)
+    return narrowed

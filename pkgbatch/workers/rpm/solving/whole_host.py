@@ -1,0 +1,247 @@
+"""What an upgrade or an autoremove stands for on this host. The manager itself is asked."""
+
+from __future__ import absolute_import
+
+import os
+from functools import partial
+
+from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
+from pkgbatch.protocol.records import Update, Want
+from pkgbatch.workers.replies import Unsolvable, refused, standing
+from pkgbatch.workers.rpm.backend import Job, Moves, Request
+from pkgbatch.workers.rpm.database import dry_run_copy
+from pkgbatch.workers.rpm.nevra import key, label
+from pkgbatch.workers.rpm.solving.selection import Choice
+
+MYPY = False
+if MYPY:
+    from typing import Callable, Dict, List, Optional, Sequence, Set, Tuple
+
+    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.nevra import Rpm
+    from pkgbatch.workers.rpm.solving.security import Advisories
+
+    Attempt = Callable[[List[Request]], Optional[Moves]]
+
+_NO_ADVISORIES = (
+    "no repository publishes advisories, so no fix can be told from another update; "
+    "use `upgrade: all`"
+)
+
+
+class Maintenance(object):
+    def __init__(self, backend, catalogue, database, advisories):
+        # type: (Backend, Catalogue, Database, Advisories) -> None
+        self._backend = backend
+        self._catalogue = catalogue
+        self._database = database
+        self._advisories = advisories
+
+    def upgrade(self, want, choose):
+        # type: (Want, Callable[[Sequence[Want]], List[Choice]]) -> Choice
+        installed = self._database.by_name
+        if want.target == "security" and not self._catalogue.has_advisories():
+            return Choice(refused("unsupported", _NO_ADVISORIES), [])
+        spared, updates = self._due(want)
+        whole = Request("upgrade host", want.target, [], None)
+        moves = self._moves([whole], want, spared)
+        if moves is None:  # the native command would fail, or move what must stay
+            hidden = self._ruled_out(want, spared)
+            attempt = partial(self._moves, want=want, spared=spared, hidden=hidden)
+            requests = self._partial(whole, attempt)
+            if requests is None:
+                names = sorted(set(updates).difference(spared))
+                choices = choose([Want("name", name, "latest") for name in names])
+                each = [request for choice in choices for request in choice.requests]
+                requests = _feasible([], each, attempt)
+            moves = attempt(requests) or Moves([], [], [])
+            moving = _names(moves).intersection(installed)
+            requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
+        else:
+            moving = _names(moves).intersection(installed)
+            heirs = self._catalogue.obsoleting(moves.outgoing) if moves.outgoing else []
+            own = moving.union(heir.name for heir in heirs)
+            packages = [p for p in moves.incoming + moves.outgoing if p.name in own]
+            requests = [whole._replace(packages=packages)] if moving else []
+        keys = [key(package) for name in moving for package in installed[name]]
+        told = []
+        for name in sorted(updates):
+            for update in updates[name]:
+                if name in spared:
+                    update = update._replace(obstacle=spared[name], intended=True)
+                elif name not in moving and not update.obstacle:
+                    update = update._replace(obstacle="kept back by the solver")
+                told.append(update)
+        return Choice(standing(not keys, keys)._replace(updates=told), requests)
+
+    def _due(self, want):
+        # type: (Want) -> Tuple[Dict[str, str], Dict[str, List[Update]]]
+        """By name: why a package must stay, and the updates that the upgrade is about."""
+        catalogue, installed = self._catalogue, self._database.by_name
+        locks = self._backend.version_locks(list(installed))
+        spared = {}  # type: Dict[str, str]
+        for name, packages in installed.items():
+            why = why_left_alone(want, name, *map(key, packages))
+            if why or locks.get(name) == "exact":
+                spared[name] = why or "held"
+        upgradable = set(catalogue.upgradable()).intersection(installed)
+        upgradable.update(self._database.by_key[k][0].name for k in self._advisories.barred())
+        catalogue.expect(sorted(upgradable))
+        updates = {}  # type: Dict[str, List[Update]]
+        for name in upgradable:
+            newest = (self._database.by_key[k][-1] for k in sorted(set(map(key, installed[name]))))
+            updates[name] = list(filter(None, (self._update(want, p) for p in newest)))
+        # The manager does not even see the upgrades that the host rules out.
+        for name in set(installed).difference(catalogue.names()).union(locks) - upgradable:
+            package = installed[name][-1]
+            if catalogue.excludes("%s > %s" % (name, package.version)):
+                spared[name] = "held" if name in locks else "excluded by the host"
+                if want.target == "all" or self._advisories.names_a_newer(package):
+                    updates[name] = [Update(key(package), "")]
+        for name in (n for n in installed if n not in spared and not updates.get(n)):
+            updates[name] = self._excluded_fix(installed[name][-1])
+        return spared, {name: found for name, found in updates.items() if found}
+
+    def _excluded_fix(self, installed):
+        # type: (Rpm) -> List[Update]
+        """The host may rule out only the versions that have a fix."""
+        if not self._advisories.names_a_newer(installed):
+            return []
+        fixed = "%s >= %s" % (installed.name, self._advisories.fixed_in(installed.name)[0])
+        if self._catalogue.matching(fixed) or not self._catalogue.excludes(fixed):
+            return []
+        return [Update(key(installed), "", obstacle="excluded by the host", intended=True)]
+
+    def _update(self, want, installed):
+        # type: (Want, Rpm) -> Optional[Update]
+        fix = self._advisories.fix_for(installed)
+        if fix or want.target == "security":
+            return fix
+        versions = [package.version for package in self._catalogue.with_key(key(installed))]
+        newer = [v for v in versions if self._backend.versions.compare(v, installed.version) > 0]
+        if newer:  # the solver may settle for any of them
+            return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
+        return Update(key(installed), "") if self._catalogue.heirs_of(key(installed)) else None
+
+    def _partial(self, whole, attempt):
+        # type: (Request, Attempt) -> Optional[List[Request]]
+        """What `--exclude` would upgrade, with `--nobest` if need be, as a request for each."""
+        moves = attempt([whole])
+        if moves is None:
+            with self._backend.settling_for_less():
+                moves = attempt([whole])
+        if moves is None:
+            return None
+        requests = []
+        replaced = self._catalogue.related("obsoletes", moves.incoming, moves.outgoing)
+        for package, obsoleted in zip(moves.incoming, replaced):
+            if obsoleted or key(package) in self._database.by_key:
+                requests.append(Request("upgrade", "", [package] + obsoleted, None))
+        moves = attempt(requests)
+        if moves is None:
+            return None
+        # The solver may pass over a named upgrade that it takes as part of the whole.
+        coming = set(map(label, moves.incoming))
+        firm = [
+            r if label(r.packages[0]) in coming else r._replace(verb="install") for r in requests
+        ]
+        return firm if firm != requests and attempt(firm) is not None else requests
+
+    def _ruled_out(self, want, spared):
+        # type: (Want, Dict[str, str]) -> List[Rpm]
+        """The available builds that are excluded, older, or in place of a spared package."""
+        names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(spared)
+        builds = [package for name in names for package in self._catalogue.named(name)]
+        heirs = self._catalogue.heirs([package for package in builds if package.installed])
+        self._catalogue.expect(list(self._database.by_name))
+        older = (p for name in self._database.by_name for p in self._catalogue.named(name))
+        return [p for p in builds if not p.installed] + heirs + list(filter(self._is_older, older))
+
+    def _is_older(self, build):
+        # type: (Rpm) -> bool
+        """Whether installing it would be a downgrade, which may take a security fix away."""
+        installed = self._database.by_key.get(key(build))
+        if build.installed or not installed or self._database.is_installonly(installed[0]):
+            return False
+        return self._backend.versions.compare(build.version, installed[-1].version) < 0
+
+    def _moves(self, requests, want, spared, hidden=()):
+        # type: (List[Request], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
+        """None if they need a downgrade, or a package that is spared or excluded."""
+        keep_out = []  # type: List[Rpm]
+        while True:
+            try:
+                with self._catalogue.hiding(hidden):
+                    moves = self._backend.resolve(Job(requests, [], keep_out), False)
+            except Unsolvable:
+                return None
+            if not _names(moves).isdisjoint(spared) or any(map(self._is_older, moves.incoming)):
+                return None
+            excluded = {key(p) for p in moves.incoming if is_excluded(want, p.name, key(p))}
+            if not excluded:
+                return moves
+            if excluded <= set(map(key, keep_out)):  # yum keeps nothing out
+                return None
+            keep_out += [p for name in sorted(excluded) for p in self._catalogue.with_key(name)]
+
+    def autoremove(self, want):
+        # type: (Want) -> Choice
+        unused = self._unneeded()
+        kept = [label(package) for package in unused if self._stays(want, package)]
+        needed = self._reach(kept, unused) if kept else set()
+        going = [package for package in unused if label(package) not in needed]
+        requests = [Request("remove", "", going, None)] if going else []
+        return Choice(standing(not going, map(key, going)), requests)
+
+    def _unneeded(self):
+        # type: () -> List[Rpm]
+        """The manager takes a dependency that a dry run has only imagined for a wanted package."""
+        imagined = dry_run_copy.dependencies()
+        if not imagined:
+            return self._catalogue.unneeded()
+        installed, by_key = self._catalogue.installed(), self._database.by_key
+        automatic = imagined.union(map(key, self._backend.automatic(installed)))
+        kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
+        spare = automatic - kernels
+        needed = self._reach([label(p) for p in installed if key(p) not in spare], installed)
+        unneeded = set(map(label, self._catalogue.unneeded()))
+        return [p for p in installed if label(p) in unneeded or label(p) not in needed]
+
+    def _reach(self, labels, among):
+        # type: (List[str], List[Rpm]) -> Set[str]
+        """These, and all that they keep installed."""
+        edges = {}  # type: Dict[str, List[str]]
+        for relation in ("requires", "recommends", "supplements"):
+            for package, others in zip(among, self._catalogue.related(relation, among, among)):
+                for other in others:
+                    user, used = (other, package) if relation == "supplements" else (package, other)
+                    edges.setdefault(label(user), []).append(label(used))
+        return set(reach(labels, [edges]))
+
+    def _stays(self, want, package):
+        # type: (Want, Rpm) -> bool
+        running = os.uname()[2].startswith(package.version.rpartition(":")[2])
+        return bool(
+            why_left_alone(want, package.name, key(package))
+            or self._database[key(package)].held
+            or package.name in self._backend.protected()
+            or (running and package.name.startswith("kernel"))
+        )
+
+
+def _feasible(accepted, requests, attempt):
+    # type: (List[Request], List[Request], Attempt) -> List[Request]
+    """The accepted, and as many of the others as can move while the spared ones stay."""
+    if attempt(accepted + requests) is not None:
+        return accepted + requests
+    middle = len(requests) // 2
+    for half in (requests[:middle], requests[middle:]) if middle else ():
+        accepted = _feasible(accepted, half, attempt)
+    return accepted
+
+
+def _names(moves):
+    # type: (Moves) -> Set[str]
+    return {package.name for package in moves.incoming + moves.outgoing}

@@ -1,0 +1,85 @@
+"""POSIX record locks, as dpkg, apt, rpm and dnf5 take them, and who holds one."""
+
+from __future__ import absolute_import
+
+import errno
+import fcntl
+import os
+import re
+import struct
+
+from pkgbatch.workers.replies import Locked
+
+MYPY = False
+if MYPY:
+    from typing import Dict, Optional
+
+_FLOCK = "hhqqi"
+
+_held = {}  # type: Dict[str, int]
+
+
+def take(path, mode=0o640):
+    # type: (str, int) -> None
+    """Hold the lock until `drop`, or until the worker ends."""
+    if path in _held:
+        return
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode)
+    fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except EnvironmentError as error:
+        os.close(descriptor)
+        if error.errno not in (errno.EACCES, errno.EAGAIN):
+            raise
+        raise held_by(path, holder(path))
+    _held[path] = descriptor
+
+
+def drop(path):
+    # type: (str) -> None
+    os.close(_held.pop(path))
+
+
+def expect_free(path):
+    # type: (str) -> None
+    """For a lock that the native tool takes by itself."""
+    pid = holder(path)
+    if pid is not None:
+        raise held_by(path, pid)
+
+
+def holder(path):
+    # type: (str) -> Optional[int]
+    if path in _held:  # closing any descriptor of the file would release our lock
+        return None
+    try:
+        with open(path, "rb") as lock:
+            probe = struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0).ljust(32, b"\0")
+            found = struct.unpack_from(_FLOCK, fcntl.fcntl(lock, fcntl.F_GETLK, probe))
+    except EnvironmentError as error:
+        return _listed_holder(path) if error.errno == errno.EACCES else None
+    return None if found[0] == fcntl.F_UNLCK else int(found[4])
+
+
+def _listed_holder(path):
+    # type: (str) -> Optional[int]
+    """Any user may read the kernel's list. On btrfs and overlays its device is not `stat`'s."""
+    try:
+        pattern = r"^\d+: POSIX +\w+ +WRITE (\d+) \w+:\w+:%d " % os.stat(path).st_ino
+        with open("/proc/locks") as listing:
+            found = re.search(pattern, listing.read(), re.MULTILINE)
+    except EnvironmentError:
+        return None
+    return int(found.group(1)) if found else None
+
+
+def held_by(path, pid):
+    # type: (str, Optional[int]) -> Locked
+    try:
+        # The name only: a command line may carry credentials.
+        with open("/proc/{}/comm".format(pid), "rb") as comm:
+            who = "%s (pid %s)" % (comm.read().decode("utf-8", "replace").strip(), pid)
+    except EnvironmentError:
+        who = "pid {}".format(pid) if pid and pid > 0 else "another process"
+    return Locked("%s is held by %s" % (path, who))
