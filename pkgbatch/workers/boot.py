@@ -2,6 +2,7 @@
 
 from __future__ import absolute_import
 
+import glob
 import os
 
 MYPY = False
@@ -11,9 +12,10 @@ if MYPY:
 _FILES = ("/boot/vmlinuz-%s", "/boot/vmlinux-%s") + tuple(
     root + "/modules/%s/" + name for root in ("/lib", "/usr/lib") for name in ("vmlinuz", "kernel")
 )
+_KERNEL_IMAGES = ("/boot/vmlinu[xz]-*", "/lib/modules/*/vmlinu[xz]")
 
 
-def files():
+def kernel_files():
     # type: () -> List[str]
     """Its image and its folder of modules, by each path under which a package may list them."""
     return [path for path in (form % os.uname()[2] for form in _FILES) if os.path.lexists(path)]
@@ -23,3 +25,35 @@ def spared_note(packages):
     # type: (Iterable[str]) -> str
     names = ", ".join(sorted(packages))
     return "kept %s: a pattern never takes the running kernel" % names if names else ""
+
+
+def boot_time():
+    # type: () -> float
+    """When process 1 started, by today's clock.
+
+    The date of /proc/1 will not do. It is 1970 on a host without a battery, and it moves whenever
+    the kernel drops that entry from its cache.
+    """
+    kernel = _fields("/proc/stat")
+    process = _fields("/proc/1/stat")
+    if "btime" not in kernel:  # a chroot without /proc never boots
+        return float("inf")
+    ticks = int(process[19]) if process else 0  # `hidepid` shows process 1 to root alone
+    return int(kernel[kernel.index("btime") + 1]) + ticks / float(os.sysconf("SC_CLK_TCK"))
+
+
+def _fields(path):
+    # type: (str) -> List[str]
+    """For a process, the fields that follow its name."""
+    try:
+        with open(path) as stream:
+            return stream.read().rpartition(")")[2].split()
+    except EnvironmentError:
+        return []
+
+
+def has_new_kernel_image():
+    # type: () -> bool
+    """Whatever its package is called. The managers set a file's mtime to its build date."""
+    images = (path for pattern in _KERNEL_IMAGES for path in glob.glob(pattern))
+    return max([0.0] + [os.lstat(path).st_ctime for path in images]) > boot_time()

@@ -7,8 +7,7 @@ import pytest
 
 from containers.packages import Fixture, build_deb
 from pkgbatch.workers.apt.decompression import copying
-from pkgbatch.workers.apt.decompression.candidates import Archive
-from pkgbatch.workers.apt.decompression.order import next_to_copy
+from pkgbatch.workers.apt.decompression.candidates import Archive, next_to_copy
 
 
 @pytest.fixture

@@ -101,3 +101,15 @@ def expect_own_root() -> None:
 def remounts_usr() -> bool:
     """Hardened hosts keep /usr read-only, and let a hook open it for each transaction."""
     return any("remount" in hook for hook in apt_pkg.config.value_list("DPkg::Pre-Invoke"))
+
+
+@contextmanager
+def configured(options: Dict[str, str]) -> Iterator[None]:
+    saved = {name: apt_pkg.config.get(name) for name in options}
+    try:
+        for name, value in options.items():
+            apt_pkg.config[name] = value
+        yield
+    finally:
+        for name, value in saved.items():
+            apt_pkg.config[name] = value

@@ -26,18 +26,18 @@ from pkgbatch.protocol.records import (
     Transcript,
     Want,
 )
-from pkgbatch.workers.apt import configuration, downloaded
+from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database import dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
-from pkgbatch.workers.apt.debconf import passwords
+from pkgbatch.workers.apt.debconf import facade
 from pkgbatch.workers.apt.debconf.facade import Answers
 from pkgbatch.workers.apt.decompression import staging, storage
-from pkgbatch.workers.apt.installing import repair, services, transcript, triggers
+from pkgbatch.workers.apt.installing import archives, repair, services, transcript, triggers
 from pkgbatch.workers.apt.installing.archives import Archives
-from pkgbatch.workers.apt.metadata import refresh, source_list, state_source, verification
+from pkgbatch.workers.apt.installing.transcript import TerminalLog
+from pkgbatch.workers.apt.metadata import package_cache, refresh, state_source, verification
 from pkgbatch.workers.apt.solving import exact_builds, locked_solver
 from pkgbatch.workers.apt.solving.solver import Solver, broken_dependencies
-from pkgbatch.workers.apt.terminal_log import TerminalLog
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
 
@@ -98,9 +98,9 @@ class AptWorker:
     def lock(self) -> None:
         file_locks.take(dpkg.admin_path("lock-frontend"))
         file_locks.expect_free(dpkg.admin_path("lock"))
-        archives = apt_pkg.config.find_dir("Dir::Cache::archives")
-        files.make_folder(os.path.join(archives, "partial"), files.PRIVATE_FOLDER)
-        file_locks.take(os.path.join(archives, "lock"))
+        cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+        files.make_folder(os.path.join(cache, "partial"), files.PRIVATE_FOLDER)
+        file_locks.take(os.path.join(cache, "lock"))
         os.environ["DPKG_FRONTEND_LOCKED"] = "true"
 
     def repair(self) -> List[Fault]:
@@ -113,7 +113,7 @@ class AptWorker:
         return [*faults, *(Fault("failed", [], notice) for notice in notices)]
 
     def diagnose(self) -> str:
-        unsatisfied = Solver(source_list.installed_only(), self._snapshot()).unsatisfied
+        unsatisfied = Solver(package_cache.installed_only(), self._snapshot()).unsatisfied
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
@@ -140,7 +140,7 @@ class AptWorker:
             configuration.override("Dir::Etc::preferences", pinned)
         # Only `latest` and its like need the metadata to know that there is nothing to do.
         sure = not scope.dry_run and all(w.kind == "name" and w.ensure != "latest" for w in wants)
-        self._cache = source_list.open_cache(
+        self._cache = package_cache.open_cache(
             scope,
             folders.scratch,
             sorted(usable),
@@ -207,8 +207,8 @@ class AptWorker:
         moving = sorted(self._solver.moved)
         new = [key for key in moving if not self._snapshot()[key].present]
         self._promise = promise = Promise(self._scripts, moving, new)
-        archives = {name: path for path, name in self._archives.paths.items()}
-        self._answers.preseed(self._scripts, archives, self._solver.moved)
+        by_package = {name: path for path, name in self._archives.paths.items()}
+        self._answers.preseed(self._scripts, by_package, self._solver.moved)
         log = TerminalLog()
         apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
         installer, paths = self._archives.for_commit()
@@ -218,7 +218,7 @@ class AptWorker:
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
         if not faults:
-            downloaded.discard(self._archives.paths, self._folders.scratch)
+            archives.discard_downloads(self._archives.paths, self._folders.scratch)
         return Commit(started=True, faults=list(map(self._trace_trigger, faults)))
 
     @property
@@ -258,7 +258,7 @@ class AptWorker:
 
     @contextmanager
     def _running_scripts(self, promise: Promise) -> Iterator[None]:
-        scrubber.known.add(passwords.stored())
+        scrubber.known.add(facade.stored_passwords())
         with ExitStack() as stack:
             stack.enter_context(unfinished.promising("apt", promise))
             stack.enter_context(system.environment(promise.scripts.variables))
@@ -317,7 +317,7 @@ class AptWorker:
             os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock")
         )
         system.output_of([command, "clean"])
-        source_list.remove_lists()
+        refresh.remove_lists()
 
     def close(self) -> None:
         """The locks go with the process."""

@@ -9,9 +9,8 @@ import shutil
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
 from pkgbatch.workers.replies import Locked, Unsolvable, WorkerError, download_fault, refused
-from pkgbatch.workers.rpm import contents
 from pkgbatch.workers.rpm.backend import Unreadable
-from pkgbatch.workers.rpm.database import dry_run_copy
+from pkgbatch.workers.rpm.database import dry_run_copy, queries
 from pkgbatch.workers.rpm.database.inspection import inspect
 from pkgbatch.workers.rpm.database.queries import (
     USUAL_FOLDERS,
@@ -23,7 +22,7 @@ from pkgbatch.workers.rpm.database.queries import (
 from pkgbatch.workers.rpm.database.rpmdb import Database
 from pkgbatch.workers.rpm.installing import repair
 from pkgbatch.workers.rpm.installing.transcript import Journal
-from pkgbatch.workers.rpm.metadata import verification
+from pkgbatch.workers.rpm.metadata import signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving import exact_builds
 from pkgbatch.workers.rpm.solving.solver import Solver
@@ -369,11 +368,11 @@ class RpmWorker(object):
 
     def identify(self, path):
         # type: (str) -> str
-        return contents.identify(path)
+        return queries.identify(path)
 
     def has_build(self, package, build):
         # type: (str, str) -> bool
-        return contents.is_installed(package, build)
+        return queries.has_build(package, build)
 
     def read_sources(self):
         # type: () -> None
@@ -389,11 +388,11 @@ class RpmWorker(object):
 
     def imported_keys(self, fingerprints):
         # type: (List[str]) -> List[str]
-        return verification.imported_keys(fingerprints)
+        return signing_keys.imported_keys(fingerprints)
 
     def replace_key(self, fingerprint, text, folder):
         # type: (str, str, str) -> None
-        verification.replace_key(fingerprint, text, folder)
+        signing_keys.replace_key(fingerprint, text, folder)
 
     def clean(self, command):
         # type: (str) -> None

@@ -12,7 +12,7 @@ from pkgbatch.protocol import records
 from pkgbatch.protocol.records import Entry
 from pkgbatch.workers import boot
 from pkgbatch.workers.apt.installing import services
-from pkgbatch.workers.runtime import file_locks, reboot, system
+from pkgbatch.workers.runtime import file_locks, system
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
 _KERNEL = re.compile(r"linux-image-\d.*(?<!-dbg)")
@@ -84,7 +84,7 @@ class Database:
     def running_kernel(self) -> Set[str]:
         """The packages that hold its image or its modules."""
         if self._running_kernel is None:
-            self._running_kernel = _owners(boot.files())
+            self._running_kernel = _owners(boot.kernel_files())
         return self._running_kernel
 
     def broken(self) -> List[str]:
@@ -120,8 +120,8 @@ class Database:
         )
         return (
             os.path.exists("/run/reboot-required")
-            or reboot.has_new_kernel_image()
-            or any(os.stat(path).st_mtime > reboot.boot_time() for path in lists)
+            or boot.has_new_kernel_image()
+            or any(os.stat(path).st_mtime > boot.boot_time() for path in lists)
         )
 
 

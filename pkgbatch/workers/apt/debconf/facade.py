@@ -1,15 +1,19 @@
 """What the worker does with answers. Most runs have none, so the rest is imported on demand."""
 
+import re
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, Optional, Sequence
+from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, List, Optional, Sequence
 
 from pkgbatch.protocol.records import Judgement, Scripts
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.workers.apt.database.dpkg import Database
 from pkgbatch.workers.runtime import system
 
 if TYPE_CHECKING:
     from pkgbatch.workers.apt.debconf.control_files import Packages
     from pkgbatch.workers.apt.debconf.preseeding import Preseeding
+
+_PASSWORDS = "/var/cache/debconf/passwords.dat"
 
 
 class Answers:
@@ -58,3 +62,11 @@ def _packages(archives: Dict[str, str]) -> "Packages":
     from pkgbatch.workers.apt.debconf.control_files import Packages
 
     return Packages(Database(), archives)
+
+
+def stored_passwords() -> List[Secret]:
+    try:
+        with open(_PASSWORDS, encoding="utf-8", errors="surrogateescape") as stream:
+            return list(map(Secret, re.findall(r"^Value: (.+)", stream.read(), re.MULTILINE)))
+    except FileNotFoundError:
+        return []

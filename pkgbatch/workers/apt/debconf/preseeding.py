@@ -1,14 +1,16 @@
 """Stores answers for the packages of a transaction, and notes what became of them."""
 
 from contextlib import contextmanager
-from typing import Collection, Iterator, Sequence
+from typing import Collection, ContextManager, Iterator, Sequence
 
 from pkgbatch.protocol.records import Answer
+from pkgbatch.workers.apt.database.dpkg import Database
 from pkgbatch.workers.apt.debconf import client, judging, notes, traces
 from pkgbatch.workers.apt.debconf.client import Debconf
 from pkgbatch.workers.apt.debconf.control_files import Packages
 from pkgbatch.workers.apt.debconf.conversation import put
 from pkgbatch.workers.apt.debconf.questions import Question
+from pkgbatch.workers.runtime.unfinished import Promise
 
 
 class Preseeding:
@@ -80,3 +82,13 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
     notes.write(
         debconf, question.name, notes.TAKEN, question.answer, stored.value if stored else ""
     )
+
+
+def answers_in_force(promise: Promise) -> ContextManager[None]:
+    database, answers = Database(), promise.scripts.answers
+    packages = Packages(database)
+    for package in packages.named(promise.new):
+        package.version = ""  # as when the transaction began
+    # A script that was cut short may have wiped the password that it is about to read again.
+    Preseeding(answers, packages, set(promise.new).intersection(database.broken())).store()
+    return Preseeding(answers, packages, promise.moving).in_force()

@@ -1,8 +1,12 @@
 """An archive of a transaction, which may not have been downloaded yet."""
 
-from typing import NamedTuple
+from typing import Callable, Container, NamedTuple, Optional, Sequence
 
 _SMALL = 2**16
+# Measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
+_EACH_PACKAGE = 2**18
+_UNPACKING_A_COPY = 0.3
+_MAKING_A_COPY = 3  # in idle time only, and dpkg takes every core for a large archive
 
 
 class Archive(NamedTuple):
@@ -23,3 +27,19 @@ class Archive(NamedTuple):
     @property
     def is_worth_copying(self) -> bool:
         return bool(self.sha256) and self.size > _SMALL
+
+
+def next_to_copy(
+    to_unpack: Sequence[Archive], copied: Container[Archive], is_free: Callable[[Archive], bool]
+) -> Optional[Archive]:
+    """The nearest one that will be ready before dpkg comes to it.
+
+    Working just ahead of dpkg keeps the helper busy to the end, and few copies on the disk.
+    """
+    lead = 0.0
+    for archive in to_unpack:
+        if lead >= archive.size * _MAKING_A_COPY and is_free(archive):
+            return archive
+        lead += _EACH_PACKAGE + archive.size * (_UNPACKING_A_COPY if archive in copied else 1)
+    # dpkg may be slower than we think, or not have started.
+    return next(filter(is_free, reversed(to_unpack)), None)

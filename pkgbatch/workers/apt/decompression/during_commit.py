@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Dict, Optional, Sequence, Set
 
 from pkgbatch.workers.apt.database.dpkg import is_unpacked_since
-from pkgbatch.workers.apt.decompression import copying, order, storage
+from pkgbatch.workers.apt.decompression import candidates, copying, storage
 from pkgbatch.workers.apt.decompression.candidates import Archive
 
 _MAX_THREADS = 4
@@ -51,7 +51,7 @@ class Helper:
             with self._turn:
                 self._follow_dpkg()
                 self._take_over_ready_copies()
-                archive = order.next_to_copy(
+                archive = candidates.next_to_copy(
                     self._to_unpack, {*self._copied, *self._copying}, self._can_start
                 )
                 if archive:

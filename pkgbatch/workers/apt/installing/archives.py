@@ -3,20 +3,20 @@
 import os
 import pwd
 from contextlib import suppress
-from typing import IO, Any, Dict, List, Optional, Tuple
+from typing import IO, Any, Dict, Iterable, List, Optional, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
 
 from pkgbatch.filesystem import files
 from pkgbatch.protocol.records import Fault, Folders
-from pkgbatch.workers.apt import downloaded
 from pkgbatch.workers.apt.database.dpkg import key_of, read_local_file
 from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.candidates import Archive
 from pkgbatch.workers.apt.decompression.staging import Staging
 from pkgbatch.workers.apt.installing import connections
-from pkgbatch.workers.apt.metadata.source_list import Downloads, read_sources
+from pkgbatch.workers.apt.metadata.refresh import Downloads
+from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.replies import download_fault
 from pkgbatch.workers.runtime import prefetch
 
@@ -71,7 +71,7 @@ class Archives:
 
     def fetch(self, folders: Folders) -> List[Fault]:
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
-        downloaded.note(map(_file_of, missing), folders.scratch)
+        _note_for_discarding(map(_file_of, missing), folders.scratch)
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
         if [item for item in missing if self._adopt(item, folders)]:
             self._notice_new_files()
@@ -219,3 +219,24 @@ def lend_to_sandbox(directory: str) -> None:
     with suppress(KeyError, PermissionError):
         user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))
         os.chown(directory, user.pw_uid, -1)
+
+
+def _note_for_discarding(names: Iterable[str], scratch: str) -> None:
+    """In the run's folder, since another worker may install what this one downloads."""
+    if not apt_pkg.config.find_b("APT::Keep-Downloaded-Packages", True):
+        files.make_folder(_notes_folder(scratch), files.PRIVATE_FOLDER)
+        for name in names:
+            open(os.path.join(_notes_folder(scratch), name), "w").close()
+
+
+def discard_downloads(archives: Iterable[str], scratch: str) -> None:
+    """After a transaction without a fault. As with apt-get, what the cache already had stays."""
+    cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+    for name in map(os.path.basename, archives):
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(_notes_folder(scratch), name))
+            os.unlink(os.path.join(cache, name))
+
+
+def _notes_folder(scratch: str) -> str:
+    return os.path.join(scratch, "downloaded")

@@ -12,7 +12,7 @@ from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.apt.database.dpkg import Database, admin_path
 from pkgbatch.workers.apt.installing import services
-from pkgbatch.workers.apt.terminal_log import TerminalLog
+from pkgbatch.workers.apt.installing.transcript import TerminalLog
 from pkgbatch.workers.replies import OUTPUT_LIMIT, WorkerError
 from pkgbatch.workers.runtime.unfinished import Promise
 
@@ -32,7 +32,7 @@ def still_due(promise: Promise) -> Promise:
 def repair(promise: Promise) -> List[Fault]:
     with ExitStack() as stack:
         if promise.scripts.answers:
-            from pkgbatch.workers.apt.debconf.resuming import answers_in_force
+            from pkgbatch.workers.apt.debconf.preseeding import answers_in_force
 
             with suppress(WorkerError):  # debconf itself may be among the unfinished packages
                 stack.enter_context(answers_in_force(promise))

@@ -6,13 +6,17 @@ installs, because it is the one that holds dpkg's lock.
 
 import os
 import re
-from typing import Callable, Dict, Iterator, List, Match, Optional, Tuple
+import shutil
+import time
+from contextlib import suppress
+from typing import IO, Callable, Dict, Iterator, List, Match, Optional, Tuple
+
+import apt_pkg
 
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.encoding import decode, encode
 from pkgbatch.protocol.records import Fault, Reply, Transcript
 from pkgbatch.workers.apt.database.dpkg import key_of
-from pkgbatch.workers.apt.terminal_log import TerminalLog
 from pkgbatch.workers.replies import OUTPUT_LIMIT, TRANSCRIPT_LIMIT
 from pkgbatch.workers.runtime import channel
 
@@ -48,6 +52,31 @@ def _blocks(descriptor: int) -> Iterator[bytes]:
         if ended:
             break
     yield rest
+
+
+class TerminalLog:
+    """One entry, for the process that reads the scripts' output. A failure to write is ignored."""
+
+    def __init__(self) -> None:
+        self._path = apt_pkg.config.find_file("Dir::Log::Terminal")
+        self._stream: Optional[IO[bytes]] = None
+
+    def begin(self) -> None:
+        with suppress(OSError, LookupError):
+            new = not os.path.exists(self._path)
+            descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
+            self._stream = open(descriptor, "wb", buffering=0)  # noqa: SIM115
+            if new:
+                shutil.chown(self._path, group="adm")
+        self.write(time.strftime("\nLog started: %F  %T\n").encode())
+
+    def write(self, masked: bytes) -> None:
+        if self._stream:
+            with suppress(OSError):
+                self._stream.write(masked)
+
+    def end(self) -> None:
+        self.write(time.strftime("Log ended: %F  %T\n").encode())
 
 
 class _Passage:

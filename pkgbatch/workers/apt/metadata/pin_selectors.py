@@ -1,16 +1,23 @@
 """Which sources a pin selects, by apt's own policy, and pins that select only one source."""
 
-import glob
 import os
 import re
 import shutil
-from contextlib import contextmanager
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Set
+from typing import Any, Dict, List, Optional, Sequence, Set
 
 import apt_pkg
 
 from pkgbatch.protocol.records import PinCheck
-from pkgbatch.workers.apt.metadata.source_list import name_of, prefix_of, read_sources
+from pkgbatch.workers.apt.configuration import configured
+from pkgbatch.workers.apt.metadata.source_list import (
+    index_name,
+    indexes,
+    indexes_in,
+    name_of,
+    prefix_of,
+    read_sources,
+    release_files,
+)
 from pkgbatch.workers.replies import WorkerError
 
 _PROBE = 12345
@@ -19,45 +26,6 @@ _SPECIAL = re.compile(r'^/|[,*?\[\\"]|[^ -~]')
 _LONGEST_VALUE = 64
 """apt reads only 300 characters of a pin."""
 _NO_CACHE_FILES = {"Dir::Cache::pkgcache": "", "Dir::Cache::srcpkgcache": ""}
-
-
-@contextmanager
-def configured(options: Dict[str, str]) -> Iterator[None]:
-    saved = {name: apt_pkg.config.get(name) for name in options}
-    try:
-        for name, value in options.items():
-            apt_pkg.config[name] = value
-        yield
-    finally:
-        for name, value in saved.items():
-            apt_pkg.config[name] = value
-
-
-def only(path: str) -> Dict[str, str]:
-    """Returns the options under which apt reads no other source file."""
-    return {"Dir::Etc::sourcelist": path, "Dir::Etc::sourceparts": os.devnull}
-
-
-def release_files(folder: str, source: Any) -> List[str]:
-    start = glob.escape(os.path.join(folder, prefix_of(source)))
-    return [
-        path for end in ("InRelease", "Release", "Release.gpg") for path in glob.glob(start + end)
-    ]
-
-
-def indexes(source: Any) -> List[str]:
-    """Returns the names of its Packages files among the lists."""
-    described = (i.describe for i in source.index_files if i.label == "Debian Package Index")
-    return [index_name(text.rpartition(" (")[2].rstrip(")")) for text in described]
-
-
-def index_name(path: str) -> str:
-    return re.sub(r"Packages\.\w+$", "Packages", os.path.basename(path))
-
-
-def indexes_in(path: str) -> Set[str]:
-    with configured(only(path)):
-        return {name for source in read_sources().list for name in indexes(source)}
 
 
 class Policy:

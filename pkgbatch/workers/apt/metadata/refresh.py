@@ -4,23 +4,26 @@ import glob
 import os
 import re
 import zlib
-from typing import Dict, List
+from typing import Any, Dict, List, Tuple
 
 import apt_pkg
 
 from pkgbatch.protocol.records import Fault, Metadata, Scope
 from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.metadata.package_cache import installed_only
 from pkgbatch.workers.apt.metadata.source_list import (
     address_of,
     name_of,
     owner_of,
     prefix_of,
     read_sources,
-    update,
     wrong_component,
 )
 from pkgbatch.workers.replies import WorkerError, download_fault
-from pkgbatch.workers.runtime import file_locks, system
+from pkgbatch.workers.runtime import channel, file_locks, system
+
+_ERROR = re.compile(r"(?:^|, )E:(.*?)(?=, [EWN]:|$)", re.DOTALL)
+_SUMMARIES = ("Failed to fetch", "Some index files failed")
 
 
 def load(scope: Scope, scratch: str) -> Metadata:
@@ -154,3 +157,78 @@ class _Lists:
             name: sorted([*names, name], key=lambda alias: everybodys.count(alias) > 1)
             for name, names in aliases.items()
         }
+
+
+def update(*, hooks: bool) -> Dict[str, str]:
+    """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
+    for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
+        apt_pkg.config.clear(f"APT::Update::{hook}")
+    downloads, sources, said = Downloads("refresh"), read_sources(), ""
+    try:
+        installed_only().update(downloads, sources)
+    except apt_pkg.Error as error:
+        said = str(error)
+    failures = {
+        f"{what}: {why}": owner_of(file, sources)
+        for file, (what, why) in downloads.failures.items()
+        if why
+    }
+    # An expired or a changed Release file downloads well, and only the exception tells of it.
+    for message in _ERROR.findall(said):
+        owner = _subject_of(message, sources)
+        if not message.startswith(_SUMMARIES) and not (owner and owner in failures.values()):
+            failures[_with_cure(message)] = owner
+    return failures or ({f"apt: {said}": ""} if said else {})
+
+
+def _subject_of(message: str, sources: Any) -> str:
+    quoted = (name_of(source) for source in sources.list if f"'{name_of(source)} " in message)
+    urls = re.findall(r"\S+:/\S+", message)
+    return next(quoted, "") or owner_of(apt_pkg.uri_to_filename("".join(urls[:1])), sources)
+
+
+def _with_cure(message: str) -> str:
+    if " changed its " not in message:
+        return message
+    return f"{message}; if that is expected, run `apt-get update --allow-releaseinfo-change`"
+
+
+def remove_lists() -> None:
+    folder = apt_pkg.config.find_dir("Dir::State::lists")
+    if os.path.isdir(folder):
+        file_locks.take(os.path.join(folder, "lock"))
+        for entry in os.scandir(folder):
+            if entry.name != "lock" and not entry.is_dir():
+                os.unlink(entry.path)
+
+
+class Downloads:
+    """The callbacks of `apt_pkg.Acquire`."""
+
+    current_bytes = total_bytes = 0
+
+    def __init__(self, phase: str) -> None:
+        self.failures: Dict[str, Tuple[str, str]] = {}
+        """Maps the name of each file that failed to its description and the cause."""
+        self._phase = phase
+        self._current = ""
+
+    def fetch(self, item: Any) -> None:
+        self._current = item.shortdesc
+
+    def fail(self, item: Any) -> None:
+        if item.owner.status not in (item.owner.STAT_IDLE, item.owner.STAT_DONE):
+            name = os.path.basename(item.owner.destfile)
+            self.failures[name] = item.description, item.owner.error_text
+
+    def pulse(self, _owner: Any) -> bool:
+        channel.progress(self._phase, self._current, self.current_bytes / (self.total_bytes or 1))
+        return True
+
+    def media_change(self, _medium: str, _drive: str) -> bool:
+        return False
+
+    def _ignore(self, *_details: Any) -> None:
+        """apt calls each of these without looking whether it exists."""
+
+    start = stop = done = ims_hit = _ignore

@@ -10,7 +10,7 @@ import apt_pkg
 
 from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.workers.apt import configuration
-from pkgbatch.workers.apt.metadata import pin_selectors
+from pkgbatch.workers.apt.metadata import pin_selectors, source_list
 
 _TARGET_PRIORITY = 990
 """`apt-get -t` gives this to its release."""
@@ -19,7 +19,7 @@ _TARGET_PRIORITY = 990
 class OwnSource:
     def __init__(self, path: str) -> None:
         self._path = path
-        self._indexes = pin_selectors.indexes_in(path)
+        self._indexes = source_list.indexes_in(path)
 
     def prefer(self, scratch: str) -> None:
         """Prefers it for dependencies too, as `apt-get -t` would, if a pin can tell it apart."""
@@ -56,7 +56,7 @@ class OwnSource:
 
     def _places(self, version: Any) -> List[Any]:
         return [
-            p for p in version.file_list if pin_selectors.index_name(p[0].filename) in self._indexes
+            p for p in version.file_list if source_list.index_name(p[0].filename) in self._indexes
         ]
 
 

@@ -11,14 +11,9 @@ import apt_pkg
 from pkgbatch.protocol.records import Layout, PinCheck
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.installing.archives import lend_to_sandbox
-from pkgbatch.workers.apt.metadata import pin_selectors
-from pkgbatch.workers.apt.metadata.source_list import (
-    Downloads,
-    prefix_of,
-    read_sources,
-    update,
-    wrong_component,
-)
+from pkgbatch.workers.apt.metadata import pin_selectors, source_list
+from pkgbatch.workers.apt.metadata.refresh import Downloads, update
+from pkgbatch.workers.apt.metadata.source_list import prefix_of, read_sources, wrong_component
 from pkgbatch.workers.replies import WorkerError, tail
 
 _UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]ign(ature|ing key)")
@@ -87,7 +82,7 @@ def check_pins(
 ) -> Dict[str, PinCheck]:
     lists = [_proved(scratch), apt_pkg.config.find_dir("Dir::State::lists")]
     paths = {name: os.path.join(folders.sources, f"{name}.sources") for name in selectors}
-    with pin_selectors.configured(_options(folders)):
+    with configuration.configured(_options(folders)):
         require_readable()
         with closing(pin_selectors.Policy(lists, scratch)) as policy:
             return {name: policy.check(paths[name], selectors[name]) for name in selectors}
@@ -112,11 +107,11 @@ def verify_repository(
         _set_key(path, key)
     lists = os.path.join(folder, "lists")
     os.mkdir(lists)
-    for option, value in {**pin_selectors.only(path), "Dir::State::lists": lists}.items():
+    for option, value in {**source_list.only(path), "Dir::State::lists": lists}.items():
         configuration.override(option, value)
     own = read_sources()
     for source in own.list:  # so that apt sees whether the repository is still the same one
-        for release in pin_selectors.release_files(known, source):
+        for release in source_list.release_files(known, source):
             shutil.copy2(release, lists)
     failures = update(hooks=False)
     if failures:
@@ -126,13 +121,13 @@ def verify_repository(
             raise WorkerError(f"{message}; {cure}", "untrusted")
         raise WorkerError(message, "repository")
     for source in own.list:
-        for release in pin_selectors.release_files(lists, source)[:1]:
+        for release in source_list.release_files(lists, source)[:1]:
             _require_components(source, release)
             shutil.copy(release, _proved(scratch))
     if pinned:
         folders = (known, _proved(scratch))
         unread = [
-            s for s in every.list if not any(pin_selectors.release_files(f, s) for f in folders)
+            s for s in every.list if not any(source_list.release_files(f, s) for f in folders)
         ]
         _fetch_releases(unread, folder, _proved(scratch))
 

@@ -16,7 +16,8 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, Iterator, List, Set, Tuple
 
-    from pkgbatch.workers.rpm.backend import Catalogue, Moves
+    from pkgbatch.workers.rpm.backend import Moves
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.nevra import Rpm
 
 _MARKS = "PKGBATCH_PRIVATE_MARKS"

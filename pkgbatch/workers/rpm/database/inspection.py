@@ -9,7 +9,7 @@ import re
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import boot
 from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
-from pkgbatch.workers.rpm import contents
+from pkgbatch.workers.rpm.database import queries
 from pkgbatch.workers.rpm.database.queries import check_local_file, read_local_file, running_kernel
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, is_usable, key, label, split_arch
 
@@ -105,7 +105,7 @@ def _inspect_file(path, database, reinstall):
         package = read_local_file(path)
         met = package.version in database[key(package)].versions
         if met and reinstall:
-            met = contents.is_installed(key(package), contents.identify(path))
+            met = queries.has_build(key(package), queries.identify(path))
         if not met:
             check_local_file(path)
     except WorkerError as error:

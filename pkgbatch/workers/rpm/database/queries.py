@@ -13,8 +13,8 @@ import subprocess
 
 from pkgbatch.workers import boot
 from pkgbatch.workers.replies import WorkerError
-from pkgbatch.workers.rpm.nevra import Rpm, label
-from pkgbatch.workers.runtime import reboot, system
+from pkgbatch.workers.rpm.nevra import Rpm, label, split_arch
+from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import spell
 
 MYPY = False
@@ -31,6 +31,8 @@ _KERNEL = {"kernel", "kernel-core", "kernel-rt", "kernel-uname-r", "installonlyp
 
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
 _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
+# A header has the checksum of every file. Old releases of rpm know only the first of its digests.
+_DIGESTS = ("SHA1HEADER", "SHA256HEADER")
 
 
 def _parse(line):
@@ -74,7 +76,7 @@ def running_kernel():
     # type: () -> Set[str]
     """The labels of the packages that hold its image or its modules."""
     owners = set()  # type: Set[str]
-    for path in boot.files():
+    for path in boot.kernel_files():
         try:
             owners.update(map(label, _owners_of(path)))
         except WorkerError:  # no package owns it
@@ -128,13 +130,13 @@ class Listing(object):
             lines = system.output_of(_QUERY + [fields, "--all", "--eval=%{_dbpath}"]).splitlines()
             rows = [line.split("\t") for line in lines[1:]]
             self._listed = [(_parse(identity), aliases) for identity, aliases, _ in rows]
-            booted = reboot.boot_time()
+            booted = boot.boot_time()
             recent = [
                 listed
                 for listed, (_, _, time) in zip(self._listed, rows)
                 if time.isdigit() and int(time) + 1 > booted  # rpm drops the fraction
             ]
-            self.reboot_is_due = reboot.has_new_kernel_image() or _need_a_reboot(recent)
+            self.reboot_is_due = boot.has_new_kernel_image() or _need_a_reboot(recent)
             self._folder, self._stamp = lines[0], stamps.get(lines[0])
         return self._listed
 
@@ -168,3 +170,23 @@ def _stamp_of(folder):
     if any(size for size, _ in sizes_and_times("rpmdb.sqlite-wal")):
         return None
     return sizes_and_times("rpmdb.sqlite", "Packages", "Packages.db")
+
+
+def _digest_format():
+    # type: () -> str
+    known = system.output_of(["rpm", "--querytags"]).split()
+    return "".join("%%{%s}" % tag for tag in _DIGESTS if tag in known)
+
+
+def identify(path):
+    # type: (str) -> str
+    return query_file(_digest_format(), path)
+
+
+def has_build(key, build):
+    # type: (str, str) -> bool
+    name = split_arch(key, None)[0]
+    builds = system.output_of(
+        ["rpm", "--query", "--queryformat", _digest_format() + "\n", "--", name]
+    )
+    return build in builds.splitlines()

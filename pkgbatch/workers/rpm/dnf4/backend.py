@@ -17,7 +17,7 @@ import rpm
 from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import Unsolvable, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
-from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons, signatures
+from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons
 from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
 from pkgbatch.workers.rpm.installing.transcript import Journal
@@ -240,7 +240,7 @@ class Dnf4(Backend):
             for handle, cause in causes.items():
                 blamed = [key(remote[handle])] if handle else []
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
-        return faults or signatures.check(self._base, packages)
+        return faults or downloading.check_signatures(self._base, packages)
 
     def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
         base = self._base

@@ -9,8 +9,8 @@ import dnf.subject
 import hawkey
 
 from pkgbatch.workers.replies import Unsolvable
-from pkgbatch.workers.rpm import backend
-from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm import catalogue
+from pkgbatch.workers.rpm.catalogue import Group
 from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import spell
@@ -30,7 +30,7 @@ def wrap(packages: Iterable[Any]) -> List[Rpm]:
     ]
 
 
-class Catalogue(backend.Catalogue):
+class Catalogue(catalogue.Catalogue):
     def __init__(self, base: Any, local: Dict[str, Any]) -> None:
         self._base = base
         self._local = local
@@ -153,7 +153,7 @@ class Catalogue(backend.Catalogue):
 
     def relations(self, package: Rpm) -> Dict[str, List[str]]:
         handle = package.handle
-        found = {name: list(map(str, getattr(handle, name))) for name in backend.RELATIONS}
+        found = {name: list(map(str, getattr(handle, name))) for name in catalogue.RELATIONS}
         return {**found, "files": handle.files, "vendor": [getattr(handle, "vendor", None) or ""]}
 
     def related(

@@ -10,7 +10,7 @@ from pkgbatch.filesystem.files import PUBLIC_FOLDER, make_folder
 from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import Unsolvable, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
-from pkgbatch.workers.rpm.dnf5 import configuration, downloading, reasons, version_locks
+from pkgbatch.workers.rpm.dnf5 import configuration, reasons, version_locks
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
 from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
 from pkgbatch.workers.rpm.dnf5.logs import Log
@@ -102,7 +102,7 @@ class Dnf5(Backend):
         self._quiet.get_repo_sack().create_repos_from_system_configuration()
 
     def setting(self, name: str) -> Any:
-        return downloading.setting(self._config, name)
+        return configuration.setting(self._config, name)
 
     def expand(self, text: str) -> str:
         return str(self._quiet.get_vars().substitute(text))
@@ -114,7 +114,7 @@ class Dnf5(Backend):
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
     def fetch(self, url: str, folder: str) -> str:
-        return downloading.fetch(url, folder)
+        return configuration.fetch(url, folder)
 
     def locations(self, package: Rpm) -> List[str]:
         return list(package.handle.get_remote_locations())

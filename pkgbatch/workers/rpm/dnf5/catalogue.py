@@ -7,8 +7,8 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Tupl
 import libdnf5
 
 from pkgbatch.workers.replies import Unsolvable
-from pkgbatch.workers.rpm import backend
-from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm import catalogue
+from pkgbatch.workers.rpm.catalogue import Group
 from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.versions import spell
 
@@ -48,7 +48,7 @@ def _filtered(packages: Any, attribute: str, value: Any) -> Any:
     return query
 
 
-class Catalogue(backend.Catalogue):
+class Catalogue(catalogue.Catalogue):
     def __init__(self, base: Any) -> None:
         self._base = base
         self._all = _Query(base)
@@ -184,7 +184,7 @@ class Catalogue(backend.Catalogue):
         handle = package.handle
         found = {
             name: [dependency.to_string() for dependency in getattr(handle, f"get_{name}")()]
-            for name in backend.RELATIONS
+            for name in catalogue.RELATIONS
         }
         return {**found, "files": list(handle.get_files()), "vendor": [handle.get_vendor()]}
 

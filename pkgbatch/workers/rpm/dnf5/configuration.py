@@ -8,6 +8,7 @@ import libdnf5
 from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.rpm.dnf5 import configuration
 from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.runtime import system
@@ -97,3 +98,23 @@ def _has_an_address(repo: Any) -> bool:
     config = repo.get_config()
     lists = (config.get_metalink_option(), config.get_mirrorlist_option())
     return bool(config.get_baseurl_option().get_value()) or any(not o.empty() for o in lists)
+
+
+def fetch(url: str, folder: str) -> str:
+    path = os.path.join(folder, "download")
+    base, downloads = configuration.quiet_base(), Downloads()
+    base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
+    downloader = libdnf5.repo.FileDownloader(base)
+    downloader.set_resume(False)
+    downloader.add(url, path)
+    try:
+        downloader.download()
+    except Exception as error:  # its type differs by release, and only a callback hears the cause
+        cause = next(iter(downloads.failures.values()), error)
+        raise WorkerError(f"cannot download {url}: {cause}", "download") from None
+    return path
+
+
+def setting(config: Any, name: str) -> Any:
+    option = getattr(config, f"get_{name}_option")()
+    return None if option.empty() else option.get_value()

@@ -14,7 +14,8 @@ if MYPY:
     from typing import Dict, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Scope
-    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.nevra import Rpm
 
 _LABEL = re.compile(r"(?:\d+:)?([\w.+-]+)-(?:\d+:)?\w[\w.+~^]*-[\w.+~^]+\.(\w+)")

@@ -9,7 +9,8 @@ MYPY = False
 if MYPY:
     from typing import Dict, List, Optional
 
-    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.nevra import Rpm
 
 

@@ -21,7 +21,8 @@ if MYPY:
     from typing import Iterable, List, Sequence, Tuple
 
     from pkgbatch.protocol.records import Standing, Want
-    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.database.rpmdb import Database
     from pkgbatch.workers.rpm.nevra import Rpm
 

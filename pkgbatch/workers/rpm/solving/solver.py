@@ -20,7 +20,8 @@ if MYPY:
     from typing import Dict, List, Sequence, Tuple
 
     from pkgbatch.protocol.records import Want
-    from pkgbatch.workers.rpm.backend import Backend, Catalogue, Request
+    from pkgbatch.workers.rpm.backend import Backend, Request
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.database.rpmdb import Database
     from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.rpm.solving.selection import Choice

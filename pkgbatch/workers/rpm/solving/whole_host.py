@@ -18,7 +18,8 @@ MYPY = False
 if MYPY:
     from typing import Callable, Dict, List, Optional, Sequence, Set, Tuple
 
-    from pkgbatch.workers.rpm.backend import Backend, Catalogue
+    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.database.rpmdb import Database
     from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.rpm.solving.security import Advisories

@@ -13,7 +13,6 @@ import yum.Errors
 import yum.packages
 import yum.parser
 import yum.rpmtrans
-import yum.transactioninfo
 import yum.yumRepo
 
 from pkgbatch.protocol.records import Fault
@@ -23,6 +22,7 @@ from pkgbatch.workers.rpm.database.version_locks import LockList
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
+from pkgbatch.workers.rpm.yum3.callbacks import Installs, NoEvents
 from pkgbatch.workers.rpm.yum3.catalogue import Catalogue, wrap
 from pkgbatch.workers.runtime import file_locks, system
 from pkgbatch.workers.versions import Versions
@@ -35,39 +35,6 @@ if MYPY:
     from pkgbatch.workers.rpm.backend import Job, Request
     from pkgbatch.workers.rpm.installing.transcript import Journal
     from pkgbatch.workers.rpm.nevra import Rpm
-
-
-class _Display(yum.rpmtrans.RPMBaseCallback):
-    def __init__(self, journal):
-        # type: (Journal) -> None
-        yum.rpmtrans.RPMBaseCallback.__init__(self)
-        self._journal = journal
-
-    def event(self, package, action, done, size, item, items):
-        # type: (Any, int, int, int, int, int) -> None
-        self._journal.progress(getattr(package, "name", package), float(item) / (items or 1))
-
-    def scriptout(self, package, text):
-        # type: (Any, Any) -> None
-        is_member = isinstance(package, yum.transactioninfo.TransactionMember)
-        self._journal.output(
-            str(package.po if is_member else package), (text or b"").decode("utf-8", "replace")
-        )
-
-    def errorlog(self, message):
-        # type: (Any) -> None
-        self._journal.started = True
-        self._journal.error(message.split()[-1], message)
-
-    def filelog(self, package, action):
-        # type: (Any, int) -> None
-        """yum writes its own log."""
-
-
-class _NoEvents(object):
-    def event(self, *_details):
-        # type: (Any) -> None
-        """The display hears all that matters."""
 
 
 class Yum3(Backend):
@@ -416,9 +383,9 @@ class Yum3(Backend):
     def commit(self, journal):
         # type: (Journal) -> None
         journal.intercept(yum.rpmtrans.RPMTransaction, self._scratch)
-        self._base._doTestTransaction(_NoEvents())
+        self._base._doTestTransaction(NoEvents())
         try:
-            self._base._doTransaction(_NoEvents(), display=_Display(journal))
+            self._base._doTransaction(NoEvents(), display=Installs(journal))
         finally:
             self._base.closeRpmDB()
 

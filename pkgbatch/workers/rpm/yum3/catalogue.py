@@ -6,8 +6,8 @@ import yum.Errors
 import yum.misc
 import yum.packages
 
-from pkgbatch.workers.rpm import backend
-from pkgbatch.workers.rpm.backend import Group
+from pkgbatch.workers.rpm import catalogue
+from pkgbatch.workers.rpm.catalogue import Group
 from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.versions import spell
 
@@ -31,7 +31,7 @@ def wrap(packages):
     ]
 
 
-class Catalogue(backend.Catalogue):
+class Catalogue(catalogue.Catalogue):
     def __init__(self, base, links):
         # type: (Any, Dict[str, str]) -> None
         self._links = links

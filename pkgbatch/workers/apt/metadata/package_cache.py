@@ -1,0 +1,73 @@
+"""Opens apt's cache."""
+
+import os
+import shutil
+from contextlib import suppress
+from typing import Any, Dict, List
+
+import apt_pkg
+
+from pkgbatch.protocol.records import Scope
+from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.replies import WorkerError
+from pkgbatch.workers.runtime import system
+
+
+def installed_only() -> Any:
+    """A cache without the repositories, which take a second to add."""
+    blank = {
+        "Dir::Cache::pkgcache": "",
+        "Dir::Cache::srcpkgcache": "",
+        "Dir::Etc::sourcelist": os.devnull,
+        "Dir::Etc::sourceparts": os.devnull,
+        "APT::Default-Release": "",
+    }
+    return _cache_under(blank)
+
+
+def _cache_under(options: Dict[str, str]) -> Any:
+    saved = {name: apt_pkg.config.get(name) for name in options}
+    try:
+        _configure(options)
+        return apt_pkg.Cache(None)
+    finally:
+        _configure(saved)
+
+
+def _configure(options: Dict[str, str]) -> None:
+    for name, value in options.items():
+        apt_pkg.config[name] = value
+
+
+def open_cache(
+    scope: Scope, scratch: str, local_files: List[str], *, will_commit: bool, lacks_lists: bool
+) -> Any:
+    config = apt_pkg.config
+    if scope.recommends is not None:
+        configuration.override("APT::Install-Recommends", str(scope.recommends).lower())
+    if scope.from_repo:
+        configuration.override("APT::Default-Release", scope.from_repo)
+    if scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
+        _use_private_cache(scratch)
+    for link in system.plain_names(local_files, scratch, ".deb").values():
+        config["APT::Sources::With::"] = link
+    # A cache that has to be built is not worth saving if a transaction is about to outdate it.
+    in_memory = will_commit and not os.path.exists(config.find_file("Dir::Cache::pkgcache"))
+    try:
+        return _cache_under({"Dir::Cache::pkgcache": ""} if in_memory else {})
+    except apt_pkg.Error as error:
+        if not (scope.from_repo or lacks_lists) or "APT::Default-Release" not in str(error):
+            raise WorkerError(str(error).replace("E:", "")) from None
+    # Only the wants that name the unknown release fail; a removal may share their batch. If lists
+    # are missing, the engine fetches them or fails the states that depend on them.
+    configuration.override("APT::Default-Release", "")
+    return apt_pkg.Cache(None)
+
+
+def _use_private_cache(scratch: str) -> None:
+    for name in ("pkgcache", "srcpkgcache"):
+        own = os.path.join(scratch, f"{name}.bin")
+        if not os.path.exists(own):
+            with suppress(OSError):  # a copy is quicker than a rebuild; apt checks that it is valid
+                shutil.copyfile(apt_pkg.config.find_file(f"Dir::Cache::{name}"), own)
+        configuration.override(f"Dir::Cache::{name}", own)

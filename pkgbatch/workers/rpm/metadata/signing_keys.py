@@ -1,0 +1,43 @@
+"""The keys in rpm's database."""
+
+from __future__ import absolute_import
+
+import os
+
+from pkgbatch.filesystem import files
+from pkgbatch.workers.runtime import system
+
+MYPY = False
+if MYPY:
+    from typing import List, Sequence
+
+
+def imported_keys(fingerprints):
+    # type: (Sequence[str]) -> List[str]
+    versions = _key_versions()
+    return [name for name in fingerprints if _version_of(name, versions)]
+
+
+def replace_key(fingerprint, text, folder):
+    # type: (str, str, str) -> None
+    """Older releases of rpm pass over a key that they have, so the old copy goes first."""
+    version = _version_of(fingerprint, _key_versions())
+    if version and not system.succeeds(["rpmkeys", "--delete", version]):  # since rpm 4.20
+        system.output_of(["rpm", "--erase", "--allmatches", "gpg-pubkey-" + version])
+    if text:
+        path = os.path.join(folder, "key.asc")
+        files.write(path, text.encode("ascii"), files.PUBLIC)
+        system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key
+
+
+def _key_versions():
+    # type: () -> List[str]
+    return system.output_of(["rpm", "-qa", "--queryformat", "%{VERSION}\n", "gpg-pubkey"]).split()
+
+
+def _version_of(fingerprint, versions):
+    # type: (str, List[str]) -> str
+    """rpm 6 knows a key by its fingerprint, and older releases by the end of its id."""
+    whole = fingerprint.lower()
+    short = whole[-8:] if len(whole) == 40 else whole[8:16]
+    return next((version for version in versions if version in (whole, short)), "")
