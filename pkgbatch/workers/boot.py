@@ -9,7 +9,7 @@ MYPY = False
 if MYPY:
     from typing import Iterable, List
 
-_FILES = ("/boot/vmlinuz-%s", "/boot/vmlinux-%s") + tuple(
+_KERNEL_FILES = ("/boot/vmlinuz-%s", "/boot/vmlinux-%s") + tuple(
     root + "/modules/%s/" + name for root in ("/lib", "/usr/lib") for name in ("vmlinuz", "kernel")
 )
 _KERNEL_IMAGES = ("/boot/vmlinu[xz]-*", "/lib/modules/*/vmlinu[xz]")
@@ -18,10 +18,12 @@ _KERNEL_IMAGES = ("/boot/vmlinu[xz]-*", "/lib/modules/*/vmlinu[xz]")
 def kernel_files():
     # type: () -> List[str]
     """Its image and its folder of modules, by each path under which a package may list them."""
-    return [path for path in (form % os.uname()[2] for form in _FILES) if os.path.lexists(path)]
+    return [
+        path for path in (form % os.uname()[2] for form in _KERNEL_FILES) if os.path.lexists(path)
+    ]
 
 
-def spared_note(packages):
+def kept_kernel_note(packages):
     # type: (Iterable[str]) -> str
     names = ", ".join(sorted(packages))
     return "kept %s: a pattern never takes the running kernel" % names if names else ""

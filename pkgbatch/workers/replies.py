@@ -33,11 +33,11 @@ class WorkerError(Exception):
         self.packages = list(packages)
 
 
-class Locked(WorkerError):
+class LockHeld(WorkerError):
     kind = reason = "locked"
 
 
-class Unsolvable(WorkerError):
+class NoSolution(WorkerError):
     kind = reason = "unsolvable"
 
 

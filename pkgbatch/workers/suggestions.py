@@ -17,7 +17,7 @@ _LETTERS = string.ascii_lowercase + string.digits + "-.+"
 _SHORTEST, _LONGEST = 4, 80  # among shorter names, everything is one slip from something
 
 
-def _slips(name):
+def _typo_origins(name):
     # type: (str) -> Iterator[str]
     """What one slip of a finger may have made this name from, the likeliest first."""
     yield name.lower().replace("_", "-")
@@ -38,7 +38,7 @@ def no_such_name(name, exists, replacements):
     elif name.endswith((".deb", ".rpm")):
         hint = "for a local file, write ./" + name
     else:
-        near = next((slip for slip in _slips(name) if slip != name and exists(slip)), None)
+        near = next((slip for slip in _typo_origins(name) if slip != name and exists(slip)), None)
         hint = "did you mean %s?" % near if near else ""
     return unknown("no package is named " + name + (" (%s)" % hint if hint else ""))
 

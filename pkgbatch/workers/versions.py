@@ -13,7 +13,7 @@ if MYPY:
 _ALLOWED_SIGNS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
-def spell(epoch, version, release):
+def format_version(epoch, version, release):
     # type: (object, str, str) -> str
     prefix = "" if str(epoch) in ("0", "None", "(none)", "") else "{}:".format(epoch)
     return "{}{}-{}".format(prefix, version, release)
@@ -34,7 +34,7 @@ def _split(text):
     return (int(epoch) if colon else None, version if dash else rest, release if dash else None)
 
 
-class Versions(object):
+class VersionOrder(object):
     def __init__(self, compare_part):
         # type: (Callable[[str, str], int]) -> None
         self._compare_part = compare_part

@@ -73,7 +73,7 @@ def overrides() -> List[str]:
     return [f"-o{name}={value}" for name, value in _overrides.items()]
 
 
-def expect_own_root() -> None:
+def require_own_root() -> None:
     """Results come from this host's dpkg database, so the packages must go there too."""
     config = apt_pkg.config
     places = [
@@ -104,7 +104,7 @@ def remounts_usr() -> bool:
 
 
 @contextmanager
-def configured(options: Dict[str, str]) -> Iterator[None]:
+def temporarily(options: Dict[str, str]) -> Iterator[None]:
     saved = {name: apt_pkg.config.get(name) for name in options}
     try:
         for name, value in options.items():

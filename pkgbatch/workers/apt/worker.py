@@ -30,10 +30,10 @@ from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database import dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
 from pkgbatch.workers.apt.debconf import facade
-from pkgbatch.workers.apt.debconf.facade import Answers
+from pkgbatch.workers.apt.debconf.facade import DebconfAnswers
 from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.installing import archives, repair, services, transcript, triggers
-from pkgbatch.workers.apt.installing.archives import Archives
+from pkgbatch.workers.apt.installing.archives import ArchiveFetcher
 from pkgbatch.workers.apt.installing.transcript import TerminalLog
 from pkgbatch.workers.apt.metadata import package_cache, refresh, state_source, verification
 from pkgbatch.workers.apt.solving import exact_builds, locked_solver
@@ -45,22 +45,22 @@ _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 
 class AptWorker:
-    _database: dpkg.Database
+    _database: dpkg.DpkgDatabase
     _scope: Scope
     _folders: Folders
     _cache: Any
     _solver: Solver
-    _archives: Archives
+    _archives: ArchiveFetcher
     _promise: Promise
 
     def __init__(self) -> None:
         configuration.load()
         self._scripts = Scripts()
         self._transcript = Transcript()
-        self._answers = Answers()
+        self._answers = DebconfAnswers()
 
     def describe(self) -> str:
-        configuration.expect_own_root()
+        configuration.require_own_root()
         return f"apt {apt_pkg.VERSION}"
 
     def tidy(self, alone: bool) -> List[str]:
@@ -83,8 +83,8 @@ class AptWorker:
         return VERSIONS.admits(constraint, version)
 
     def installed(self) -> records.Database:
-        self._database = dpkg.Database()
-        return unfinished.noted_in(self._database.record(), "apt")
+        self._database = dpkg.DpkgDatabase()
+        return unfinished.flag_interruption(self._database.record(), "apt")
 
     def reboot_required(self) -> bool:
         return self._snapshot().reboot_is_due()
@@ -97,7 +97,7 @@ class AptWorker:
 
     def lock(self) -> None:
         file_locks.take(dpkg.admin_path("lock-frontend"))
-        file_locks.expect_free(dpkg.admin_path("lock"))
+        file_locks.require_free(dpkg.admin_path("lock"))
         cache = apt_pkg.config.find_dir("Dir::Cache::archives")
         files.make_folder(os.path.join(cache, "partial"), files.PRIVATE_FOLDER)
         file_locks.take(os.path.join(cache, "lock"))
@@ -185,7 +185,7 @@ class AptWorker:
 
     def fetch(self, decompress: bool) -> List[Fault]:
         self.close()
-        self._archives = Archives(self._cache, self._solver.depcache, decompress)
+        self._archives = ArchiveFetcher(self._cache, self._solver.depcache, decompress)
         return self._archives.fetch(self._folders)
 
     def prefetch(self, wants: Sequence[Want], first: bool) -> int:
@@ -203,7 +203,7 @@ class AptWorker:
     def commit(self) -> Commit:
         if not self._solver.moved:
             return Commit(started=False)
-        file_locks.expect_free(dpkg.admin_path("lock"))
+        file_locks.require_free(dpkg.admin_path("lock"))
         moving = sorted(self._solver.moved)
         new = [key for key in moving if not self._snapshot()[key].present]
         self._promise = promise = Promise(self._scripts, moving, new)
@@ -313,7 +313,7 @@ class AptWorker:
 
     def clean(self, command: str) -> None:
         file_locks.take(dpkg.admin_path("lock-frontend"))
-        file_locks.expect_free(
+        file_locks.require_free(
             os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock")
         )
         system.output_of([command, "clean"])
@@ -324,7 +324,7 @@ class AptWorker:
         if hasattr(self, "_archives"):
             self._archives.close()
 
-    def _snapshot(self) -> dpkg.Database:
+    def _snapshot(self) -> dpkg.DpkgDatabase:
         if not hasattr(self, "_database"):
             self.installed()
         return self._database

@@ -13,12 +13,12 @@ if MYPY:
     from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
     from pkgbatch.protocol.records import Fault, Scope
-    from pkgbatch.workers.rpm.installing.transcript import Journal
+    from pkgbatch.workers.rpm.installing.transcript import CommitJournal
     from pkgbatch.workers.rpm.nevra import Rpm
-    from pkgbatch.workers.versions import Versions
+    from pkgbatch.workers.versions import VersionOrder
 
 
-Request = namedtuple("Request", "verb spec packages repo")
+SolverRequest = namedtuple("SolverRequest", "verb spec packages repo")
 """One argument of a native command.
 
 `verb` is install, reinstall, upgrade, remove, "install group", "remove group" or "upgrade host",
@@ -26,20 +26,20 @@ whose `spec` is all or security. `packages` are all that may answer it. The mana
 choose by its own rules, or if that is empty, the packages.
 """
 
-Job = namedtuple("Job", "requests keep_installed keep_out")
+SolverJob = namedtuple("SolverJob", "requests keep_installed keep_out")
 """One solver run."""
 
 Moves = namedtuple("Moves", "incoming outgoing dependencies")
 """The solver's answer. `dependencies` are the incoming packages that it will mark as such."""
 
 
-Unreadable = namedtuple("Unreadable", "repo cause usable required")
+UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable required")
 """A repository that failed. `usable`: older metadata serves. `required`: the host's
 `skip_if_unavailable` is off for it."""
 
 
 class Backend(Abstract):
-    versions = None  # type: Versions  # type: ignore[assignment]
+    versions = None  # type: VersionOrder  # type: ignore[assignment]
     why_no_recommends = ""
     """Empty if the manager can install weak dependencies."""
 
@@ -149,11 +149,11 @@ class Backend(Abstract):
     @abc.abstractmethod
     def lock(self):
         # type: () -> None
-        """Take the manager's lock until `close`, or raise `Locked`."""
+        """Take the manager's lock until `close`, or raise `LockHeld`."""
 
     @abc.abstractmethod
     def load(self, scope, scratch, files, unlocked, with_paths):
-        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
+        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[UnreadableRepository]]
         """Load metadata, with file lists if asked, and ignore the locks on `unlocked`.
 
         `files` maps each local file to the link to open it by.
@@ -161,15 +161,15 @@ class Backend(Abstract):
 
     @abc.abstractmethod
     def resolve(self, job, may_erase):
-        # type: (Job, bool) -> Moves
-        """Or raise `Unsolvable`."""
+        # type: (SolverJob, bool) -> Moves
+        """Or raise `NoSolution`."""
 
     def require_best(self):
         # type: () -> None
         """After `load`, this acts as `--best`. yum has no such choice."""
 
     @contextmanager
-    def settling_for_less(self):
+    def without_best(self):
         # type: () -> Iterator[None]
         """Meanwhile, `resolve` may pass over a newest version, as under `--nobest`."""
         yield
@@ -211,13 +211,13 @@ class Backend(Abstract):
 
     @abc.abstractmethod
     def download_ahead(self, job, skip, directory):
-        # type: (Job, List[Rpm], str) -> None
+        # type: (SolverJob, List[Rpm], str) -> None
         """In a child process: download what the job needs, apart from `skip`, to the directory."""
 
     @abc.abstractmethod
     def commit(self, journal):
-        # type: (Journal) -> None
-        """Run the last resolved transaction, telling the `Journal` what happens."""
+        # type: (CommitJournal) -> None
+        """Run the last resolved transaction, telling the `CommitJournal` what happens."""
 
     @abc.abstractmethod
     def close(self):

@@ -27,7 +27,7 @@ RELATIONS = ("provides", "requires", "conflicts", "obsoletes", "recommends", "su
 class Catalogue(Abstract):
     """The installed and the available packages that the host does not exclude."""
 
-    def expect(self, names):
+    def preload(self, names):
         # type: (List[str]) -> None
         """A hint that these are about to be looked up, for sacks that scan at every query."""
 
@@ -35,12 +35,12 @@ class Catalogue(Abstract):
         # type: (str) -> List[Rpm]
         return [p for p in self.named(split_arch(name, None)[0]) if key(p) == name]
 
-    def heirs_of(self, name):
+    def obsoleters_of(self, name):
         # type: (str) -> List[Rpm]
         """The available packages that would replace the installed one with this key."""
-        return self.heirs([package for package in self.with_key(name) if package.installed])
+        return self.obsoleters([package for package in self.with_key(name) if package.installed])
 
-    def heirs(self, installed):
+    def obsoleters(self, installed):
         # type: (List[Rpm]) -> List[Rpm]
         """The available packages that would replace any of these."""
         return [p for p in self.obsoleting(installed) if not p.installed] if installed else []
@@ -61,7 +61,7 @@ class Catalogue(Abstract):
         """Meanwhile, the solver does not see them. yum could not bring them back, so it does."""
         yield
 
-    def out_of_sight(self):
+    def hidden_builds(self):
         # type: () -> List[Rpm]
         """Available builds of installed names that the host hides: at least those that locks do."""
         return []

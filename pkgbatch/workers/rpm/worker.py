@@ -8,20 +8,20 @@ import shutil
 
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
-from pkgbatch.workers.replies import Locked, Unsolvable, WorkerError, download_fault, refused
-from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.replies import LockHeld, NoSolution, WorkerError, download_fault, refused
+from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.database import dry_run_copy, queries
 from pkgbatch.workers.rpm.database.inspection import inspect
 from pkgbatch.workers.rpm.database.queries import (
     USUAL_FOLDERS,
-    Listing,
+    PackageListing,
     has_dependencies,
     owner_of,
     with_broken_dependencies,
 )
-from pkgbatch.workers.rpm.database.rpmdb import Database
+from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
 from pkgbatch.workers.rpm.installing import repair
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.metadata import signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving import exact_builds
@@ -52,11 +52,11 @@ class RpmWorker(object):
     def __init__(self, backend):
         # type: (Backend) -> None
         self._backend = backend
-        self._listing = Listing()
-        self._database = None  # type: Optional[Database]
+        self._listing = PackageListing()
+        self._database = None  # type: Optional[RpmDatabase]
         self._just_automatic = {}  # type: Dict[str, bool]
         self._scripts = Scripts()
-        self._journal = Journal([])
+        self._journal = CommitJournal([])
 
     def describe(self):
         # type: () -> str
@@ -91,7 +91,7 @@ class RpmWorker(object):
     def installed(self):
         # type: () -> records.Database
         self._database = None
-        return unfinished.noted_in(self._snapshot().record(), "rpm")
+        return unfinished.flag_interruption(self._snapshot().record(), "rpm")
 
     def reboot_required(self):
         # type: () -> bool
@@ -110,7 +110,7 @@ class RpmWorker(object):
     def lock(self):
         # type: () -> None
         self._backend.lock()
-        _expect_idle_rpm()
+        _require_idle_rpm()
 
     def repair(self):
         # type: () -> List[Fault]
@@ -140,7 +140,7 @@ class RpmWorker(object):
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
-        links = system.plain_names(usable, folders.scratch, ".rpm")
+        links = system.safe_links(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
         for path in _unreadable(self._backend.settings_files()):
             raise WorkerError("the settings in %s cannot be read; run as root" % path, "repository")
@@ -155,7 +155,7 @@ class RpmWorker(object):
         places = self._backend.sources_folders()
         # The managers pass over a file that they may not open, and would not answer as to root.
         hidden = _unreadable(places + [os.path.join(place, "*.repo") for place in places])
-        failed += [Unreadable(path, "permission denied", False, True) for path in hidden]
+        failed += [UnreadableRepository(path, "permission denied", False, True) for path in hidden]
         paths = [failure.repo for failure in failed if failure.repo.endswith(".repo")]
         return Metadata(
             refreshed=scope.refresh == "always",
@@ -197,7 +197,7 @@ class RpmWorker(object):
         # type: (Sequence[Want], List[str]) -> Solution
         try:
             return self._solver.solve(wants, keep)
-        except Unsolvable as error:
+        except NoSolution as error:
             if self._scope.pins:
                 error.packages = exact_builds.named_in(str(error), self._catalogue)
             raise
@@ -276,7 +276,7 @@ class RpmWorker(object):
         incoming, outgoing, dependencies = self._solver.moves
         if not (incoming or outgoing or self._solver.records_a_group):
             return Commit(started=False)
-        _expect_idle_rpm()
+        _require_idle_rpm()
         # Reading the marks back would cost dnf5 a second start.
         new = [package for package in incoming if key(package) not in self._snapshot().by_key]
         self._just_automatic = {key(package): package in dependencies for package in new}
@@ -284,11 +284,11 @@ class RpmWorker(object):
         labels = (list(map(label, kind)) for kind in (incoming, new, automatic))
         promise = Promise(self._scripts._replace(answers=()), *labels)
         self._listing.forget()
-        self._journal = journal = Journal(incoming + outgoing)
+        self._journal = journal = CommitJournal(incoming + outgoing)
         try:
             with unfinished.promising("rpm", promise), system.environment(self._scripts.variables):
                 self._backend.commit(journal)
-        except Locked:
+        except LockHeld:
             raise
         except Exception as error:
             journal.refusal(str(error))
@@ -409,9 +409,9 @@ class RpmWorker(object):
         return [package for name in names for package in self._snapshot().by_key.get(name, ())]
 
     def _snapshot(self):
-        # type: () -> Database
+        # type: () -> RpmDatabase
         if self._database is None:
-            self._database = Database(self._listing.read(), self._backend)
+            self._database = RpmDatabase(self._listing.read(), self._backend)
         return self._database
 
 
@@ -420,7 +420,7 @@ def _unreadable(patterns):
     return system.unreadable(path for pattern in patterns for path in sorted(glob.glob(pattern)))
 
 
-def _expect_idle_rpm():
+def _require_idle_rpm():
     # type: () -> None
     for folder in USUAL_FOLDERS:
-        file_locks.expect_free(os.path.join(folder, ".rpm.lock"))
+        file_locks.require_free(os.path.join(folder, ".rpm.lock"))

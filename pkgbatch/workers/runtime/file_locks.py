@@ -8,7 +8,7 @@ import os
 import re
 import struct
 
-from pkgbatch.workers.replies import Locked
+from pkgbatch.workers.replies import LockHeld
 
 MYPY = False
 if MYPY:
@@ -41,7 +41,7 @@ def drop(path):
     os.close(_held.pop(path))
 
 
-def expect_free(path):
+def require_free(path):
     # type: (str) -> None
     """For a lock that the native tool takes by itself."""
     pid = holder(path)
@@ -75,11 +75,11 @@ def _listed_holder(path):
 
 
 def held_by(path, pid):
-    # type: (str, Optional[int]) -> Locked
+    # type: (str, Optional[int]) -> LockHeld
     try:
         # The name only: a command line may carry credentials.
         with open("/proc/{}/comm".format(pid), "rb") as comm:
             who = "%s (pid %s)" % (comm.read().decode("utf-8", "replace").strip(), pid)
     except EnvironmentError:
         who = "pid {}".format(pid) if pid and pid > 0 else "another process"
-    return Locked("%s is held by %s" % (path, who))
+    return LockHeld("%s is held by %s" % (path, who))

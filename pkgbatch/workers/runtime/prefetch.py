@@ -6,7 +6,7 @@ import fcntl
 import os
 import time
 
-from pkgbatch.workers.replies import Unsolvable
+from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.runtime import channel, system
 
 MYPY = False
@@ -48,7 +48,7 @@ def _download_solvable(wants, download):
     """States of different batches may well exclude each other."""
     try:
         download(wants)
-    except Unsolvable:
+    except NoSolution:
         if len(wants) > 1:
             _download_solvable(wants[: len(wants) // 2], download)
             _download_solvable(wants[len(wants) // 2 :], download)

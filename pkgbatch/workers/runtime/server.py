@@ -33,7 +33,7 @@ def serve(module, lifeline_descriptor, stop_signal):
         signal.siginterrupt(number, False)
     os.umask(0o022)
     try:
-        create = _import_for_good("pkgbatch.workers." + module).create
+        create = _import_without_gc("pkgbatch.workers." + module).create
     except ImportError as error:
         channel.send(Error("bindings", str(error)))
         return
@@ -63,7 +63,7 @@ def _answer(worker, call):
         return operation(**call.arguments)
 
 
-def _import_for_good(module):
+def _import_without_gc(module):
     # type: (str) -> Any
     """The bindings make many objects and no garbage: scanning them slows the start and the exit."""
     gc.disable()

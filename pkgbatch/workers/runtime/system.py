@@ -55,7 +55,7 @@ def unreadable(paths):
     return [path for path in paths if os.path.exists(path) and not os.access(path, os.R_OK)]
 
 
-def plain_names(paths, folder, ending):
+def safe_links(paths, folder, ending):
     # type: (Iterable[str], str, str) -> Dict[str, str]
     """A link to each file. The managers go by a file's ending, and expand its name."""
     links = {}

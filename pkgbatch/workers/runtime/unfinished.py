@@ -68,7 +68,7 @@ def read(family):
     return promise
 
 
-def noted_in(database, family):
+def flag_interruption(database, family):
     # type: (Database, str) -> Database
     """The database, marked as interrupted if a promise has outlived its worker."""
     path = _PATH % family

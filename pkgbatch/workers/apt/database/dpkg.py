@@ -46,7 +46,7 @@ def is_unpacked_since(package: str, moment: float) -> bool:
     return False
 
 
-class Database:
+class DpkgDatabase:
     def __init__(self) -> None:
         self.entries: Dict[str, Entry] = {}
         self.status: Dict[str, str] = {}

@@ -10,12 +10,12 @@ import apt_pkg
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import boot
-from pkgbatch.workers.apt.database.dpkg import Database, is_whole, key_of, read_local_file
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, is_whole, key_of, read_local_file
 from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
-from pkgbatch.workers.versions import Versions
+from pkgbatch.workers.versions import VersionOrder
 
 # The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.
-VERSIONS = Versions(lambda a, b: apt_pkg.version_compare(f"0:{a}-0", f"0:{b}-0"))
+VERSIONS = VersionOrder(lambda a, b: apt_pkg.version_compare(f"0:{a}-0", f"0:{b}-0"))
 
 _RELEASE = re.compile(r"([^/]+)/([^/]+)")
 _SEARCH = re.compile(r"^[?~^]|[$^]$|[|\\]")
@@ -26,7 +26,7 @@ def name_and_arch(want: Want) -> Tuple[str, Optional[str]]:
     return name, want.arch or arch or None
 
 
-def inspect(want: Want, database: Database) -> Standing:
+def inspect(want: Want, database: DpkgDatabase) -> Standing:
     if want.kind in ("upgrade", "autoremove"):
         return unsure()
     if want.kind == "file":
@@ -37,9 +37,11 @@ def inspect(want: Want, database: Database) -> Standing:
     key = key_of(name, arch)
     if want.removes:
         present = _to_remove(want, name, arch, database)
-        spared = database.running_kernel() & set(present) if is_pattern(name) and present else set()
-        going = [other for other in present if other not in spared]
-        return standing(not going, going or [key], note=boot.spared_note(spared))
+        kernels = (
+            database.running_kernel() & set(present) if is_pattern(name) and present else set()
+        )
+        going = [other for other in present if other not in kernels]
+        return standing(not going, going or [key], note=boot.kept_kernel_note(kernels))
     if database[key].condition == "installed":
         met = VERSIONS.admits(want.constraint, database[key].versions[0])
         return unsure() if met and want.ensure == "latest" else standing(met, [key])
@@ -63,7 +65,7 @@ def _why_unsupported(want: Want) -> str:
     return ""
 
 
-def _to_remove(want: Want, name: str, arch: Optional[str], database: Database) -> List[str]:
+def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabase) -> List[str]:
     gone = ("absent",) if want.ensure == "purged" else ("absent", "residue")
     return [
         key
@@ -74,7 +76,7 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: Database) -
     ]
 
 
-def _inspect_file(path: str, database: Database, reinstall: bool) -> Standing:
+def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:
     if not os.path.isfile(path):
         return refused("not_found", f"cannot use {path}: no such file")
     try:

@@ -97,7 +97,7 @@ no warnings "redefine";
 """
 
 
-class Stored(NamedTuple):
+class StoredQuestion(NamedTuple):
     """One question in the database."""
 
     type: str
@@ -158,7 +158,7 @@ class Debconf:
             raise self._failure()
         return decoded(reply[:-1])
 
-    def show(self, name: str) -> Optional[Stored]:
+    def show(self, name: str) -> Optional[StoredQuestion]:
         """Only root gets the value of a password."""
         fields = self._call("show", name)
         if len(fields) == 1:
@@ -166,7 +166,9 @@ class Debconf:
         kind, description, default, labels, choices, value, owners, *rest = fields
         value = value.replace("\n", "\\n")  # An answer is one line, so that is what was written.
         variables = dict(zip(rest[::2], rest[1::2]))
-        return Stored(kind, description, default, labels, choices, value, owners.split(), variables)
+        return StoredQuestion(
+            kind, description, default, labels, choices, value, owners.split(), variables
+        )
 
     def put(self, name: str, kind: str, value: str, owners: Sequence[str]) -> None:
         """Store an answer, as debconf-set-selections does."""

@@ -8,38 +8,38 @@ from contextlib import suppress
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set, Tuple
 
 from pkgbatch.workers.apt.debconf.client import decoded, encoded
-from pkgbatch.workers.apt.debconf.control_files import Package
+from pkgbatch.workers.apt.debconf.control_files import DebPackage
 
 _PATH = re.compile(r"""(?:^|[\s"'=<>(}]|\$DPKG_ROOT)((?:/[\w.+@-]+){2,})""")
 # What changes here says nothing about an answer.
-_RESTLESS = re.compile(
+_VOLATILE = re.compile(
     r"/(dev|proc|sys|run|var/(run|lock|log|backups|cache|lib/dpkg|lib/ucf))(/|$)"
 )
 _COPY = re.compile(r"(\.(ucf|dpkg)-\w+|\.(bak|old|new)|~)$")
 _LARGEST = 2**18
 
 
-class File(NamedTuple):
+class FileState(NamedTuple):
     attributes: object
     text: bytes
 
 
-Snapshot = Dict[str, File]
+FileStates = Dict[str, FileState]
 
 
-def named_by(package: Package, *scripts: str) -> List[str]:
+def named_by(package: DebPackage, *scripts: str) -> List[str]:
     lines = (line for script in scripts for line in package.text(script).splitlines())
     code = (line for line in lines if "/" in line and not line.lstrip().startswith("#"))
     paths = {path for line in code for path in _PATH.findall(line)}
-    return sorted(path for path in paths if not _RESTLESS.match(path))
+    return sorted(path for path in paths if not _VOLATILE.match(path))
 
 
-def consulted_by(package: Package) -> List[str]:
+def consulted_by(package: DebPackage) -> List[str]:
     """Returns the paths under /etc that its config script names."""
     return [path for path in named_by(package, "config") if path.startswith("/etc/")]
 
 
-def settings_of(package: Package) -> Set[str]:
+def settings_of(package: DebPackage) -> Set[str]:
     """Returns the files that its scripts name, and those in the folders that they name."""
     paths = set(named_by(package, "config", "postinst"))
     paths = {path for path in paths if not re.match(r"/(usr(?!/local/etc)|s?bin|lib)/", path)}
@@ -49,13 +49,13 @@ def settings_of(package: Package) -> Set[str]:
     return {path for path in paths if not _COPY.search(path)}
 
 
-def lines_of_tables(package: Package) -> Set[str]:
+def data_file_lines(package: DebPackage) -> Set[str]:
     """Returns the lines of the data files that its postinst names, such as the list of locales."""
     paths = [path for path in named_by(package, "postinst") if path.startswith("/usr/share/")]
     return {line.strip() for path in paths for line in decoded(package.data(path)).splitlines()}
 
 
-def kept_by_ucf(package: Package) -> List[str]:
+def kept_by_ucf(package: DebPackage) -> List[str]:
     """Returns its files that ucf will not replace, since they differ from what it was given."""
     registered = [path for owner, path in _ucf_table("registry") if owner == package.name]
     # If the config script reads some of them, the others have no bearing on an answer.
@@ -84,7 +84,7 @@ def is_private(path: str) -> bool:
     return not mode & needed or (parent != path and is_private(parent))
 
 
-def fingerprint(packages: Sequence[Package]) -> str:
+def fingerprint(packages: Sequence[DebPackage]) -> str:
     """This changes with the packages' versions, and when somebody edits a file that they name."""
     facts: List[object] = [package.version for package in packages]
     for package in packages:
@@ -94,14 +94,14 @@ def fingerprint(packages: Sequence[Package]) -> str:
     return repr(facts)
 
 
-def snapshot(packages: Sequence[Package]) -> Snapshot:
+def snapshot(packages: Sequence[DebPackage]) -> FileStates:
     """Reads /etc, the files that the scripts name, and the modes of the packages' own files."""
     readable = set(_under("/etc")).union(*map(settings_of, packages))
     shipped = {path for package in packages for path in package.text("list").splitlines()}
     return {**read(shipped - readable, with_text=False), **read(readable)}
 
 
-def read(paths: Iterable[str], with_text: bool = True) -> Snapshot:
+def read(paths: Iterable[str], with_text: bool = True) -> FileStates:
     files = {}
     for path in paths:
         with suppress(OSError):
@@ -114,7 +114,7 @@ def _under(top: str) -> Iterator[str]:
         yield from (os.path.join(folder, name) for name in folders + names)
 
 
-def _read(path: str, with_text: bool) -> File:
+def _read(path: str, with_text: bool) -> FileState:
     status, text, capabilities = os.lstat(path), b"", b""
     if stat.S_ISLNK(status.st_mode):
         text = os.fsencode(os.readlink(path))
@@ -124,10 +124,10 @@ def _read(path: str, with_text: bool) -> File:
         if with_text:
             with open(path, "rb") as stream:
                 text = stream.read(_LARGEST)
-    return File((status.st_mode, status.st_uid, status.st_gid, capabilities), text)
+    return FileState((status.st_mode, status.st_uid, status.st_gid, capabilities), text)
 
 
-def changed(before: Snapshot, after: Snapshot) -> Set[str]:
+def changed(before: FileStates, after: FileStates) -> Set[str]:
     """Copies that are put aside do not count. Nor do logs: files outside /etc that only grew."""
 
     def is_log(path: str) -> bool:
@@ -139,7 +139,9 @@ def changed(before: Snapshot, after: Snapshot) -> Set[str]:
     return {path for path in differing if not is_log(path) and not _COPY.search(path)}
 
 
-def holding(value: str, files: Snapshot, paths: Iterable[str], alone: bool = False) -> List[str]:
+def paths_holding(
+    value: str, files: FileStates, paths: Iterable[str], alone: bool = False
+) -> List[str]:
     """Returns a path for each line, other than a comment, that has the value as a whole word.
 
     With `alone`, the line has nothing else but the name of a setting.

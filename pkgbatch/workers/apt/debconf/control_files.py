@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 import apt_inst
 import apt_pkg
 
-from pkgbatch.workers.apt.database.dpkg import Database, key_of
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of
 from pkgbatch.workers.apt.debconf.client import decoded
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving import exact_builds
@@ -29,7 +29,7 @@ class Template(NamedTuple):
     """These are the values that go with the labels, if the two differ."""
 
 
-class Package:
+class DebPackage:
     """An installed package."""
 
     is_incoming = False
@@ -81,7 +81,7 @@ class Package:
         return any(word in text and re.search(pattern, text) for text in map(self.text, scripts))
 
 
-class Incoming(Package):
+class IncomingPackage(DebPackage):
     """A package that is about to be unpacked."""
 
     is_incoming = True
@@ -110,38 +110,40 @@ class Incoming(Package):
         return super().data(path)
 
 
-class Packages:
+class HostPackages:
     """The packages that the host will have. An incoming one stands in for its installed version."""
 
-    def __init__(self, database: Database, archives: Optional[Dict[str, str]] = None) -> None:
+    def __init__(self, database: DpkgDatabase, archives: Optional[Dict[str, str]] = None) -> None:
         """`archives` has the path for each incoming package, or nothing if it is not at hand."""
         archives = archives or {}
         self.unread = sorted(name for name, path in archives.items() if not path)
-        self._by_key: Dict[str, Package] = {}
-        self.with_templates: List[Package] = []
+        self._by_key: Dict[str, DebPackage] = {}
+        self.with_templates: List[DebPackage] = []
         files = set(os.listdir(_INFO))
         configured = _configured_versions()
         for owner in sorted(file[: -len(".list")] for file in files if file.endswith(".list")):
             name, _, architecture = owner.partition(":")
             own_key = key_of(name, architecture) if architecture else _key_of_name(database, name)
             if database[own_key].present and own_key not in archives:
-                package = self._by_key[own_key] = Package(owner, configured.get(own_key, ""))
+                package = self._by_key[own_key] = DebPackage(owner, configured.get(own_key, ""))
                 package.key = own_key
                 if f"{owner}.templates" in files:
                     self.with_templates.append(package)
         self.incoming = [
-            Incoming(path, configured.get(name, "")) for name, path in archives.items() if path
+            IncomingPackage(path, configured.get(name, ""))
+            for name, path in archives.items()
+            if path
         ]
         self._by_key.update((package.key, package) for package in self.incoming)
         self.with_templates += [package for package in self.incoming if package.text("templates")]
 
-    def named(self, names: Iterable[str]) -> List[Package]:
+    def named(self, names: Iterable[str]) -> List[DebPackage]:
         """Returns those that are there, given their keys or debconf's names for them."""
         keys = dict.fromkeys(key_of(*name.partition(":")[::2]) for name in names)
         return [self._by_key[name] for name in keys if name in self._by_key]
 
 
-def _key_of_name(database: Database, name: str) -> str:
+def _key_of_name(database: DpkgDatabase, name: str) -> str:
     """dpkg names a foreign package's files without an architecture, unless it can have several."""
     return database.keys_by_name.get(name, [name])[0]
 

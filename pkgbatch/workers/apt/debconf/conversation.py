@@ -10,7 +10,7 @@ from typing import Any, Dict, List, Sequence, Set
 from pkgbatch.protocol.scrubber import read_tail
 from pkgbatch.workers.apt.debconf.client import Debconf, decoded, encoded
 from pkgbatch.workers.apt.debconf.confinement import forbid_writing
-from pkgbatch.workers.apt.debconf.control_files import Package
+from pkgbatch.workers.apt.debconf.control_files import DebPackage
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.replies import OUTPUT_LIMIT, WorkerError
 
@@ -47,7 +47,7 @@ class Conversation:
     def run(
         self,
         debconf: Debconf,
-        package: Package,
+        package: DebPackage,
         command: Sequence[str],
         as_nobody: bool = False,
         read_only: bool = False,
@@ -79,7 +79,7 @@ class Conversation:
                 script.stdout.close()
             output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
             self.said = output.read().decode(errors="replace")
-            _expect_success(script.returncode, output)
+            _require_success(script.returncode, output)
 
     def _serve(self, debconf: Debconf, script: Any) -> None:
         for raw in script.stdout:
@@ -128,12 +128,12 @@ def put(debconf: Debconf, questions: Sequence[Question]) -> None:
         debconf.put(question.name, question.kind, question.answer, owners)
 
 
-def load_templates(debconf: Debconf, package: Package, path: str) -> None:
+def load_templates(debconf: Debconf, package: DebPackage, path: str) -> None:
     if package.text("templates"):
         debconf.command(f"X_LOADTEMPLATEFILE {path} {package.owner}")
 
 
-def variables_for(package: Package, script: str, mode: str) -> Dict[str, str]:
+def variables_for(package: DebPackage, script: str, mode: str) -> Dict[str, str]:
     """Returns what dpkg would tell the script, or dpkg-reconfigure if that is the mode."""
     variables = {"DPKG_MAINTSCRIPT_PACKAGE": package.name, "DPKG_MAINTSCRIPT_NAME": script}
     return dict(variables, DEBCONF_RECONFIGURE="1") if mode == "reconfigure" else variables
@@ -143,7 +143,7 @@ def run_alone(command: Sequence[str]) -> None:
     """Runs a script that does not talk to debconf. A helper of its may then open the database."""
     with tempfile.TemporaryFile() as output:
         code = subprocess.call(command, stdout=output, stderr=output, cwd="/")
-        _expect_success(code, output)
+        _require_success(code, output)
 
 
 def _environment(as_nobody: bool) -> Dict[str, str]:
@@ -158,7 +158,7 @@ def _become_nobody() -> None:
     os.setuid(_NOBODY)
 
 
-def _expect_success(code: int, output: Any) -> None:
+def _require_success(code: int, output: Any) -> None:
     if code:
         os.lseek(output.fileno(), 0, os.SEEK_SET)
         said = read_tail(output.fileno(), OUTPUT_LIMIT).strip()

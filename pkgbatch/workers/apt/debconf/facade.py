@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any, Collection, ContextManager, Dict, List, O
 
 from pkgbatch.protocol.records import Judgement, Scripts
 from pkgbatch.protocol.secret import Secret
-from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.runtime import system
 
 if TYPE_CHECKING:
-    from pkgbatch.workers.apt.debconf.control_files import Packages
+    from pkgbatch.workers.apt.debconf.control_files import HostPackages
     from pkgbatch.workers.apt.debconf.preseeding import Preseeding
 
 _PASSWORDS = "/var/cache/debconf/passwords.dat"
 
 
-class Answers:
+class DebconfAnswers:
     """In its methods, `archives` has the file of each incoming package, by key."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Answers:
 
     def withdraw(self) -> None:
         if self._preseeding:
-            entries = Database().entries
+            entries = DpkgDatabase().entries
             self._preseeding.withdraw([key for key, entry in entries.items() if entry.present])
 
     def give(self, scripts: Scripts, own: Sequence[str]) -> Judgement:
@@ -58,10 +58,10 @@ class Answers:
         return reconfigure(scripts.answers, _packages({}), own)
 
 
-def _packages(archives: Dict[str, str]) -> "Packages":
-    from pkgbatch.workers.apt.debconf.control_files import Packages
+def _packages(archives: Dict[str, str]) -> "HostPackages":
+    from pkgbatch.workers.apt.debconf.control_files import HostPackages
 
-    return Packages(Database(), archives)
+    return HostPackages(DpkgDatabase(), archives)
 
 
 def stored_passwords() -> List[Secret]:

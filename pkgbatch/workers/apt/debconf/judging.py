@@ -6,16 +6,18 @@ from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from pkgbatch.protocol.records import Answer, Judgement, Standing
 from pkgbatch.workers.apt.debconf import client, config_files, notes, questions, traces
-from pkgbatch.workers.apt.debconf.client import Debconf, Stored
-from pkgbatch.workers.apt.debconf.control_files import Package, Packages
+from pkgbatch.workers.apt.debconf.client import Debconf, StoredQuestion
+from pkgbatch.workers.apt.debconf.control_files import DebPackage, HostPackages
 from pkgbatch.workers.apt.debconf.conversation import ScriptFailed
-from pkgbatch.workers.apt.debconf.probing import rehearse
+from pkgbatch.workers.apt.debconf.probing import probe_config
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.replies import WorkerError, refused, standing
 
 
-def look_up(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> List[Question]:
-    stored: Dict[str, Optional[Stored]] = {}
+def look_up(
+    answers: Sequence[Answer], packages: HostPackages, own: Sequence[str]
+) -> List[Question]:
+    stored: Dict[str, Optional[StoredQuestion]] = {}
     if client.is_installed():
         with Debconf() as debconf:
             stored = {answer.question: debconf.show(answer.question) for answer in answers}
@@ -23,7 +25,7 @@ def look_up(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -
 
 
 def judge(
-    answers: Sequence[Answer], packages: Packages, own: Sequence[str], dry_run: bool
+    answers: Sequence[Answer], packages: HostPackages, own: Sequence[str], dry_run: bool
 ) -> Judgement:
     """A question of an incoming package is `unmet` if the answer fits it."""
     asked = look_up(answers, packages, own)
@@ -36,7 +38,7 @@ def judgement(asked: Sequence[Question], standings: Dict[str, Standing]) -> Judg
 
 
 def standings_of(
-    asked: Sequence[Question], packages: Packages, dry_run: bool
+    asked: Sequence[Question], packages: HostPackages, dry_run: bool
 ) -> Dict[str, Standing]:
     """If any answer is wrong, the others are left out."""
     wrong = {name: cause for name, cause in _mistakes(asked, packages) if cause.reason}
@@ -55,8 +57,8 @@ def standings_of(
     due = [question for question in asked if standings[question.name].verdict == "unmet"]
     wrong = dict(_wrong_open_choices(due, asked, packages, dry_run))
     for question in due:
-        if question in installed and notes.says(
-            question.stored, notes.REFUSED, *case(question, asked)
+        if question in installed and notes.matches(
+            question.stored, notes.REFUSED, *refusal_facts(question, asked)
         ):
             standings[question.name] = not_taken(question, "its scripts were given it before")
         elif dry_run and question not in installed and _needs_script(question):
@@ -72,7 +74,7 @@ def _needs_script(question: Question) -> bool:
     return question.is_presumed or questions.has_open_choices(question)
 
 
-def _mistakes(asked: Sequence[Question], packages: Packages) -> Iterator[Tuple[str, Standing]]:
+def _mistakes(asked: Sequence[Question], packages: HostPackages) -> Iterator[Tuple[str, Standing]]:
     for question in asked:
         name, stored = question.name, question.stored
         configured = all(owner.version and not owner.is_incoming for owner in question.owners)
@@ -87,8 +89,8 @@ def _mistakes(asked: Sequence[Question], packages: Packages) -> Iterator[Tuple[s
             yield name, refused("error", questions.objection(question))._replace(packages=keys)
 
 
-def by_owner(asked: Sequence[Question]) -> Dict[Package, List[Question]]:
-    grouped: Dict[Package, List[Question]] = {}
+def by_owner(asked: Sequence[Question]) -> Dict[DebPackage, List[Question]]:
+    grouped: Dict[DebPackage, List[Question]] = {}
     for question in asked:
         for package in question.owners:
             grouped.setdefault(package, []).append(question)
@@ -102,7 +104,7 @@ def was_given(question: Question) -> bool:
 
 def was_given_last(question: Question) -> bool:
     """Says the same of the time before a change that has not ended."""
-    if notes.says(question.stored, notes.TAKEN, question.answer, question.value):
+    if notes.matches(question.stored, notes.TAKEN, question.answer, question.value):
         return True
     return question.is_answered_by(question.value)
 
@@ -136,9 +138,9 @@ def _compare(asked: Sequence[Question]) -> Tuple[Set[str], List[str]]:
     return (lacking - confirmed) | contradicted, unseen
 
 
-def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
+def read_back(package: DebPackage, given: Sequence[Question]) -> Dict[str, str]:
     """Returns the values that the config script arrives at, when debconf has these answers."""
-    usual = rehearse(package, given)
+    usual = probe_config(package, given)
     wiped = {question.name for question in given if question.is_secret}
     values = {name: value for name, value in usual.values.items() if value or name not in wiped}
     for question in given:  # An answer that the script merely left alone says nothing of the host.
@@ -150,19 +152,19 @@ def read_back(package: Package, given: Sequence[Question]) -> Dict[str, str]:
     consulted = config_files.read(config_files.consulted_by(package)) if unread else {}
     if consulted and re.search("seen|isdefault", package.text("config")):
         seen = {**dict.fromkeys(package.templates, True), **{q.name: False for q in unread}}
-        proposed = rehearse(package, given, seen=seen).values
+        proposed = probe_config(package, given, seen=seen).values
         for question in unread:
             # The script may also make a value up, so it counts only if a file has it instead.
             value = proposed.get(question.name, "")
-            sources = config_files.holding(value, consulted, consulted)
-            agreeing = config_files.holding(question.answer, consulted, sources)
+            sources = config_files.paths_holding(value, consulted, consulted)
+            agreeing = config_files.paths_holding(question.answer, consulted, sources)
             if set(sources) != set(agreeing) or (sources and question.is_answered_by(value)):
                 values[question.name] = value
     return values
 
 
 def _wrong_open_choices(
-    due: Sequence[Question], asked: Sequence[Question], packages: Packages, dry_run: bool
+    due: Sequence[Question], asked: Sequence[Question], packages: HostPackages, dry_run: bool
 ) -> Iterator[Tuple[str, Standing]]:
     """The config script is rehearsed with the answers, to learn which choices it offers."""
     answered = [question for question in asked if question.owners]
@@ -170,7 +172,7 @@ def _wrong_open_choices(
         if not client.is_installed() or (package.is_incoming and dry_run):
             continue  # A dry run executes nothing of a package that is not installed.
         try:
-            offers = rehearse(package, answered, due, company=packages.incoming).variables
+            offers = probe_config(package, answered, due, companions=packages.incoming).variables
         except WorkerError:
             if not package.is_incoming:
                 raise
@@ -179,13 +181,13 @@ def _wrong_open_choices(
             cause = questions.objection(question, offers.get(question.name))
             if cause and question.template.type == "multiselect":
                 # debconf replaces a select's unknown value, but passes a list on as it is.
-                unlisted = config_files.lines_of_tables(package)
+                unlisted = config_files.data_file_lines(package)
                 cause = questions.objection(question, offers.get(question.name), unlisted)
             if cause:
                 yield question.name, refused("error", cause)._replace(packages=[package.key])
 
 
-def case(question: Question, asked: Sequence[Question]) -> List[str]:
+def refusal_facts(question: Question, asked: Sequence[Question]) -> List[str]:
     """Returns what a refusal rests on. While that stays the same, another try is of no use."""
     answers = sorted(f"{other.name}={other.answer}" for other in asked if not other.is_secret)
     return [question.answer, *answers, config_files.fingerprint(question.owners)]

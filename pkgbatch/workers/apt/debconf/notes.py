@@ -7,7 +7,7 @@ import hashlib
 import os
 from typing import Optional
 
-from pkgbatch.workers.apt.debconf.client import Debconf, Stored, decoded, encoded
+from pkgbatch.workers.apt.debconf.client import Debconf, StoredQuestion, decoded, encoded
 
 TAKEN = "pkgbatch_taken"
 """The package took an answer, and left another value in its place, as when it wipes a password."""
@@ -23,13 +23,13 @@ def _digest(salt: str, facts: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", encoded(facts), encoded(salt), _ROUNDS).hex()
 
 
-def write(debconf: Debconf, name: str, kind: str, *facts: str) -> None:
+def write_hashed(debconf: Debconf, name: str, kind: str, *facts: str) -> None:
     """Only a salted hash of the facts is kept, since one of them may be a password."""
     salt = os.urandom(16).hex()
     debconf.command(f"SUBST {name} {kind} {salt}:{_digest(salt, ascii(facts))}")
 
 
-def says(stored: Optional[Stored], kind: str, *facts: str) -> bool:
+def matches(stored: Optional[StoredQuestion], kind: str, *facts: str) -> bool:
     salt, _, digest = stored.variables.get(kind, "").partition(":") if stored else ("", "", "")
     return bool(digest) and digest == _digest(salt, ascii(facts))
 
@@ -40,25 +40,25 @@ def erase(debconf: Debconf, name: str, kind: str) -> None:
         debconf.command(f"SUBST {name} {kind}")
 
 
-def keep(debconf: Debconf, name: str, kind: str, text: str) -> None:
-    """Unlike `write`, this leaves a note that can be read back."""
+def write_plain(debconf: Debconf, name: str, kind: str, text: str) -> None:
+    """Unlike `write_hashed`, this leaves a note that can be read back."""
     debconf.command(f"SUBST {name} {kind} ={encoded(text).hex()}")
 
 
-def kept(stored: Optional[Stored], kind: str) -> Optional[str]:
+def read_plain(stored: Optional[StoredQuestion], kind: str) -> Optional[str]:
     note = stored.variables.get(kind) if stored else None
     return decoded(bytes.fromhex(note[1:])) if note else None
 
 
 def begin_change(debconf: Debconf, name: str, earlier: str) -> None:
     """Until `end_change`, the stored value is no evidence, even if the run is killed."""
-    keep(debconf, name, _EARLIER, earlier)
+    write_plain(debconf, name, _EARLIER, earlier)
 
 
 def end_change(debconf: Debconf, name: str) -> None:
     erase(debconf, name, _EARLIER)
 
 
-def earlier_value(stored: Optional[Stored]) -> Optional[str]:
+def earlier_value(stored: Optional[StoredQuestion]) -> Optional[str]:
     """Returns what the question held before a change that has not ended, if there is one."""
-    return kept(stored, _EARLIER)
+    return read_plain(stored, _EARLIER)

@@ -4,10 +4,10 @@ from contextlib import contextmanager
 from typing import Collection, ContextManager, Iterator, Sequence
 
 from pkgbatch.protocol.records import Answer
-from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.debconf import client, judging, notes, traces
 from pkgbatch.workers.apt.debconf.client import Debconf
-from pkgbatch.workers.apt.debconf.control_files import Packages
+from pkgbatch.workers.apt.debconf.control_files import HostPackages
 from pkgbatch.workers.apt.debconf.conversation import put
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.runtime.unfinished import Promise
@@ -15,7 +15,7 @@ from pkgbatch.workers.runtime.unfinished import Promise
 
 class Preseeding:
     def __init__(
-        self, answers: Sequence[Answer], packages: Packages, moving: Collection[str]
+        self, answers: Sequence[Answer], packages: HostPackages, moving: Collection[str]
     ) -> None:
         asked = judging.look_up(answers, packages, list(moving))
         # The other answers are for packages that this transaction does not configure.
@@ -32,7 +32,7 @@ class Preseeding:
                 if _is_new(question):
                     notes.end_change(debconf, question.name)
                     if question.is_secret:  # A kill may come after a script has wiped it.
-                        notes.write(debconf, question.name, notes.TAKEN, question.answer, "")
+                        notes.write_hashed(debconf, question.name, notes.TAKEN, question.answer, "")
                 elif not judging.was_given(question):
                     # An upgrade may pass over a changed answer, so its effect is still to be shown.
                     notes.begin_change(debconf, question.name, question.value)
@@ -79,14 +79,14 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
         put(debconf, [question._replace(answer="")])
     elif question.is_answered_by(stored.value) or stored.value not in ("", stored.default):
         return
-    notes.write(
+    notes.write_hashed(
         debconf, question.name, notes.TAKEN, question.answer, stored.value if stored else ""
     )
 
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:
-    database, answers = Database(), promise.scripts.answers
-    packages = Packages(database)
+    database, answers = DpkgDatabase(), promise.scripts.answers
+    packages = HostPackages(database)
     for package in packages.named(promise.new):
         package.version = ""  # as when the transaction began
     # A script that was cut short may have wiped the password that it is about to read again.

@@ -13,7 +13,7 @@ from pkgbatch.filesystem import leftovers
 from pkgbatch.filesystem.files import write
 from pkgbatch.workers.apt.debconf import config_files
 from pkgbatch.workers.apt.debconf.client import Debconf, encoded
-from pkgbatch.workers.apt.debconf.control_files import Package
+from pkgbatch.workers.apt.debconf.control_files import DebPackage
 from pkgbatch.workers.apt.debconf.conversation import (
     Conversation,
     ScriptFailed,
@@ -30,15 +30,15 @@ _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted).*$")
 _PATH = re.compile(r"(?:/[\w.+@-]+)+")
 
 
-def rehearse(
-    package: Package,
+def probe_config(
+    package: DebPackage,
     stored: Sequence[Question],
     offered: Sequence[Question] = (),
     arguments: Optional[Sequence[str]] = None,
-    company: Sequence[Package] = (),
+    companions: Sequence[DebPackage] = (),
     seen: Optional[Dict[str, bool]] = None,
 ) -> Conversation:
-    """The database has the `stored` answers, and the templates of the `company` too.
+    """The database has the `stored` answers, and the templates of the `companions` too.
 
     `seen` says which questions are to look as if somebody had answered them. A script that cannot
     get by without changing the host tells nothing, like a package that has none.
@@ -52,7 +52,7 @@ def rehearse(
         conversation = Conversation(offered)
         with leftovers.private_folder() as folder, Debconf() as debconf:
             os.chmod(folder, 0o755)
-            for other in (*company, package):
+            for other in (*companions, package):
                 load_templates(debconf, other, _file(other, "templates", folder))
             put(debconf, stored)
             for name, is_seen in (seen or {}).items():
@@ -73,7 +73,7 @@ def rehearse(
 
 
 def _with_least_privilege(
-    package: Package, attempt: Callable[[bool], Conversation]
+    package: DebPackage, attempt: Callable[[bool], Conversation]
 ) -> Conversation:
     """The script runs as root only if it has to read a private file or a password."""
     is_root = not os.geteuid()
@@ -97,7 +97,7 @@ def _with_least_privilege(
     return outcome
 
 
-def _file(package: Package, name: str, folder: str) -> str:
+def _file(package: DebPackage, name: str, folder: str) -> str:
     if not package.is_incoming:
         return package.path(name)
     path = os.path.join(folder, f"{package.owner}.{name}")

@@ -7,15 +7,15 @@ from typing import Collection, Dict, Iterable, List, NamedTuple, Optional, Seque
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.records import BOOLEANS, Answer
 from pkgbatch.workers.apt.debconf import notes
-from pkgbatch.workers.apt.debconf.client import Stored
-from pkgbatch.workers.apt.debconf.control_files import SCRIPTS, Package, Packages, Template
+from pkgbatch.workers.apt.debconf.client import StoredQuestion
+from pkgbatch.workers.apt.debconf.control_files import SCRIPTS, DebPackage, HostPackages, Template
 
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^{}]+)\}")
 _REGISTER = re.compile(
     r"""(?m)^[^#\n]*?(?:db_register|\bregister ?\()\s*([^\s,]+),?\s+([^\s;)]+)"""
 )
 _SCRIPT_VARIABLE = re.compile(r"\$\{[^}]*\}?|\$\(.*|\$\w+")
-_TELLING = re.compile("(?i)pass|secret|pw|token")
+_PASSWORD_LIKE = re.compile("(?i)pass|secret|pw|token")
 _MOST_CHOICES = 80
 
 
@@ -25,9 +25,9 @@ class Question(NamedTuple):
     name: str
     answer: str
     template: Template
-    owners: List[Package]
+    owners: List[DebPackage]
     """There are none if no package asks it."""
-    stored: Optional[Stored]
+    stored: Optional[StoredQuestion]
     is_secret: bool
     is_presumed: bool
     """No template or script names it yet, but a script may register it."""
@@ -56,7 +56,7 @@ class Question(NamedTuple):
 
 
 def find(
-    answer: Answer, stored: Optional[Stored], packages: Packages, own: Sequence[str]
+    answer: Answer, stored: Optional[StoredQuestion], packages: HostPackages, own: Sequence[str]
 ) -> Question:
     """`own` are the keys of the state's packages."""
     name = answer.question
@@ -72,7 +72,9 @@ def find(
         owners, template, presumed = _asked_at_run_time(name, likely, packages)
     text = answer.value.reveal().strip()
     # Without a template and a type, the name is all that there is to go by.
-    likely_type = "password" if _TELLING.search(name) and text.lower() not in BOOLEANS else "string"
+    likely_type = (
+        "password" if _PASSWORD_LIKE.search(name) and text.lower() not in BOOLEANS else "string"
+    )
     template = template or Template(stored.type if stored else answer.type or likely_type)
     secret = template.type == "password" or (template.type, answer.type) == ("string", "password")
     if secret:
@@ -81,8 +83,8 @@ def find(
 
 
 def _asked_at_run_time(
-    name: str, likely: Sequence[Package], packages: Packages
-) -> Tuple[List[Package], Optional[Template], bool]:
+    name: str, likely: Sequence[DebPackage], packages: HostPackages
+) -> Tuple[List[DebPackage], Optional[Template], bool]:
     """Returns the owners of a question without a template, its model, and whether it is a guess."""
     prefix, _, rest = name.partition("/")
     for package in likely:
@@ -159,6 +161,6 @@ def _did_you_mean(word: str, words: Iterable[str]) -> str:
     return f" (did you mean {nearest[0]}?)" if nearest else ""
 
 
-def unknown(name: str, packages: Packages) -> str:
+def unknown(name: str, packages: HostPackages) -> str:
     names = [other for package in packages.with_templates for other in package.templates]
     return f"no package asks the question {name}{_did_you_mean(name, names)}"

@@ -7,7 +7,7 @@ from typing import Dict, List, Sequence, Set
 from pkgbatch.protocol.records import Answer, Judgement
 from pkgbatch.workers.apt.debconf import client, config_files, judging, notes, traces
 from pkgbatch.workers.apt.debconf.client import Debconf
-from pkgbatch.workers.apt.debconf.control_files import Package, Packages
+from pkgbatch.workers.apt.debconf.control_files import DebPackage, HostPackages
 from pkgbatch.workers.apt.debconf.conversation import (
     Conversation,
     ScriptFailed,
@@ -16,7 +16,7 @@ from pkgbatch.workers.apt.debconf.conversation import (
     run_alone,
     variables_for,
 )
-from pkgbatch.workers.apt.debconf.probing import rehearse
+from pkgbatch.workers.apt.debconf.probing import probe_config
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.replies import WorkerError, standing
 from pkgbatch.workers.runtime import system
@@ -24,7 +24,7 @@ from pkgbatch.workers.runtime import system
 _LATER_SCRIPTS = ("preinst", "prerm", "postrm")
 
 
-def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str]) -> Judgement:
+def reconfigure(answers: Sequence[Answer], packages: HostPackages, own: Sequence[str]) -> Judgement:
     """An answer that does not take effect is not stored, so later runs know that it is lacking."""
     asked = judging.look_up(answers, packages, own)
     standings = judging.standings_of(asked, packages, dry_run=False)
@@ -35,7 +35,7 @@ def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str
         if not client.is_installed():
             raise WorkerError("the answers cannot be given, since debconf is not installed")
         with client.reading_literally({question.name: question.answer for question in asked}):
-            doubts = _Change(asked, due).make()
+            doubts = _Reconfiguration(asked, due).make()
         for question in asked:
             if question.name in doubts:
                 standings[question.name] = judging.not_taken(question, doubts[question.name])
@@ -44,7 +44,7 @@ def reconfigure(answers: Sequence[Answer], packages: Packages, own: Sequence[str
     return judging.judgement(asked, standings)
 
 
-class _Change:
+class _Reconfiguration:
     def __init__(self, asked: Sequence[Question], due: Sequence[Question]) -> None:
         self._asked, self._due = asked, due
         self._packages = list(judging.by_owner(due))
@@ -76,21 +76,21 @@ class _Change:
         self._conclude(doubts)
         return doubts
 
-    def _mode(self, package: Package) -> str:
+    def _mode(self, package: DebPackage) -> str:
         """Chooses between running the scripts as dpkg-reconfigure does, and as a reinstall does.
 
         For some packages, such as slapd, dpkg-reconfigure means starting again with no data.
         It is used only for one that reads its settings back, and then asks nothing extra.
         """
-        usual = rehearse(package, self._given, self._due)
+        usual = probe_config(package, self._given, self._due)
         self._read_back |= usual.written
         if usual.written:
-            anew = rehearse(package, self._given, self._due, ("reconfigure", package.version))
+            anew = probe_config(package, self._given, self._due, ("reconfigure", package.version))
             if set(anew.asked) <= set(usual.asked) and anew.written <= usual.written:
                 return "reconfigure"
         return "configure"
 
-    def _configure(self, package: Package, mode: str) -> None:
+    def _configure(self, package: DebPackage, mode: str) -> None:
         try:
             self._run(package, mode, "prerm", "upgrade")
             self._run(package, mode, "preinst", "upgrade")
@@ -105,7 +105,7 @@ class _Change:
         except ScriptFailed as error:
             raise ScriptFailed(f"a trigger that {package.key} set off failed: {error}") from None
 
-    def _run(self, package: Package, mode: str, script: str, action: str) -> None:
+    def _run(self, package: DebPackage, mode: str, script: str, action: str) -> None:
         if not package.text(script):
             return
         command = [package.path(script), action, package.version]
@@ -123,7 +123,7 @@ class _Change:
         except ScriptFailed as error:
             raise ScriptFailed(f"the {script} script of {package.key} failed: {error}") from None
 
-    def _doubts(self, before: config_files.Snapshot) -> Dict[str, str]:
+    def _doubts(self, before: config_files.FileStates) -> Dict[str, str]:
         after = config_files.snapshot(self._packages)
         changed = config_files.changed(before, after)
         doubts = {}
@@ -144,7 +144,7 @@ class _Change:
                 doubts[question.name] = doubt
         return doubts
 
-    def _doubt(self, question: Question, after: config_files.Snapshot, changed: List[str]) -> str:
+    def _doubt(self, question: Question, after: config_files.FileStates, changed: List[str]) -> str:
         """Weighs what the scripts and the files show, for an answer that nothing contradicts."""
         if question.name not in self._conversation.read:
             is_restored = question.is_being_changed and judging.was_given_last(question)
@@ -156,10 +156,12 @@ class _Change:
             )
         settings = sorted(set().union(*map(config_files.settings_of, question.owners)))
         is_text = question.template.type in ("string", "password")
-        if config_files.holding(question.answer, after, changed + settings if is_text else changed):
+        if config_files.paths_holding(
+            question.answer, after, changed + settings if is_text else changed
+        ):
             return ""
         # A script may read an answer every time, and use it only for a file that is not there yet.
-        stale = config_files.holding(question.value, after, set(settings).difference(changed))
+        stale = config_files.paths_holding(question.value, after, set(settings).difference(changed))
         if question.is_answered_by(question.value):
             stale = []
         may_be_anothers = len(self._due) > 1 and question.name not in self._read_back
@@ -175,16 +177,16 @@ class _Change:
         name = question.name
         if name not in self._conversation.asked:
             for package in question.owners:
-                if name in rehearse(package, self._given, arguments=("configure", "")).asked:
+                if name in probe_config(package, self._given, arguments=("configure", "")).asked:
                     return False
         for package in question.owners:
-            if any(_has(package.text(script), "get", name) for script in _LATER_SCRIPTS):
+            if any(_has_command(package.text(script), "get", name) for script in _LATER_SCRIPTS):
                 return True
             # A postinst may ask it itself for certain upgrades, as libc6's does. Or the upgrade
             # that has just had the answer was the one to need it.
             postinst = package.text("postinst")
-            if "--compare-versions" in postinst and _has(postinst, "get", name):
-                is_asked = _has(postinst, r"input\W+\w+", name)
+            if "--compare-versions" in postinst and _has_command(postinst, "get", name):
+                is_asked = _has_command(postinst, r"input\W+\w+", name)
                 if is_asked or question.is_being_changed:
                     return True
         last_word = name.rpartition("/")[2]
@@ -201,8 +203,8 @@ class _Change:
         name = question.name
         others = [other for other in self._given if other.name != name]
         for package in question.owners:
-            new = rehearse(package, [*others, question])
-            old = rehearse(package, [*others, question._replace(answer=question.value)])
+            new = probe_config(package, [*others, question])
+            old = probe_config(package, [*others, question._replace(answer=question.value)])
             if name not in new.asked or name not in new.read or name in new.written:
                 return False
             if {**new.values, name: ""} != {**old.values, name: ""}:
@@ -222,14 +224,16 @@ class _Change:
                 put(debconf, [question._replace(answer=left)])
                 notes.end_change(debconf, name)
                 if name in doubts:
-                    notes.write(debconf, name, notes.REFUSED, *judging.case(question, self._asked))
+                    notes.write_hashed(
+                        debconf, name, notes.REFUSED, *judging.refusal_facts(question, self._asked)
+                    )
                 elif not question.is_answered_by(left):
-                    notes.write(debconf, name, notes.TAKEN, question.answer, left)
+                    notes.write_hashed(debconf, name, notes.TAKEN, question.answer, left)
                 if name not in doubts and question in self._due:
                     traces.remember(debconf, question)
 
 
-def _has(script: str, command: str, name: str) -> bool:
+def _has_command(script: str, command: str, name: str) -> bool:
     """Says whether the script's code has this debconf command for the question."""
     pattern = rf"""(?m)^[^#\n]*{command}[\s("',]+{re.escape(name)}(?![\w./+-])"""
     return bool(re.search(pattern, script))

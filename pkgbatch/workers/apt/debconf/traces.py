@@ -24,12 +24,12 @@ def remember(debconf: Debconf, question: Question) -> None:
     if not _is_traceable(question) or not debconf.show(question.name):
         return
     settings = _settings(question)
-    paths = config_files.holding(question.answer, settings, settings, alone=True)
+    paths = config_files.paths_holding(question.answer, settings, settings, alone=True)
     alone = bool(paths)
     if not alone and question.kind == "string":  # A choice is too common a word to be found so.
-        paths = config_files.holding(question.answer, settings, settings)
+        paths = config_files.paths_holding(question.answer, settings, settings)
     note = json.dumps([question.answer, alone, paths]) if paths else ""
-    notes.keep(debconf, question.name, notes.HELD, note)
+    notes.write_plain(debconf, question.name, notes.HELD, note)
 
 
 def follow(question: Question) -> Trace:
@@ -43,12 +43,12 @@ def _is_traceable(question: Question) -> bool:
     return question.kind in ("string", "select")
 
 
-def _settings(question: Question) -> config_files.Snapshot:
+def _settings(question: Question) -> config_files.FileStates:
     paths = {path for package in question.owners for path in config_files.settings_of(package)}
     return config_files.read(path for path in paths if path.startswith("/etc/"))
 
 
-def _by_name(question: Question, settings: config_files.Snapshot) -> Optional[Trace]:
+def _by_name(question: Question, settings: config_files.FileStates) -> Optional[Trace]:
     """This needs no note, so it also works for a package that was set up without pkgbatch."""
     for name in _setting_names(question):
         line = re.compile(rf"""(?m)^{name}[ \t]*=[ \t"']*(.*?)[ \t"']*$""")
@@ -75,8 +75,8 @@ def _setting_names(question: Question) -> List[str]:
     return names
 
 
-def _by_note(question: Question, settings: config_files.Snapshot) -> Trace:
-    note = notes.kept(question.stored, notes.HELD)
+def _by_note(question: Question, settings: config_files.FileStates) -> Trace:
+    note = notes.read_plain(question.stored, notes.HELD)
     answer, alone, before = json.loads(note) if note else (None, False, [])
     if answer != question.answer:
         return Trace()
@@ -84,7 +84,7 @@ def _by_note(question: Question, settings: config_files.Snapshot) -> Trace:
         path not in settings and config_files.is_private(path) for path in before
     ):
         raise WorkerError(f"only root can see whether the answer to {question.name} was kept")
-    now = config_files.holding(answer, settings, settings, alone)
+    now = config_files.paths_holding(answer, settings, settings, alone)
     if not now:
         return Trace(loss=f"{before[0]} no longer has it")
     # If only some lines have lost it, nothing tells which of them was the setting.

@@ -13,7 +13,7 @@ from pkgbatch.workers.apt.decompression.candidates import Archive
 
 def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: str) -> None:
     """For a process of its own. An archive that apt's cache lacks may be among the `downloads`."""
-    room = storage.may_pay(later) and storage.room([*current, *later])
+    room = storage.is_worthwhile(later) and storage.room([*current, *later])
     if not room:
         return
     os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)

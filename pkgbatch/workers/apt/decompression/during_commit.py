@@ -15,7 +15,7 @@ _MAX_THREADS = 4
 _POLL_SECONDS = 0.05
 
 
-class Helper:
+class Decompressor:
     def __init__(self, archives: Sequence[Archive], room: int, worker: int) -> None:
         """The archives are in the order in which dpkg will unpack them."""
         self._to_unpack, self._room, self._worker = list(archives), room, worker

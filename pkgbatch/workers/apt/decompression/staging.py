@@ -14,17 +14,17 @@ import apt_pkg
 from pkgbatch.workers.apt.database.dpkg import admin_path
 from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.candidates import Archive
-from pkgbatch.workers.replies import Locked
+from pkgbatch.workers.replies import LockHeld
 from pkgbatch.workers.runtime import file_locks, system
 
 
 def clear_leftovers() -> None:
     """Of a killed run. Under dpkg's lock, since the staging folder may be a living one's."""
     if os.path.lexists(storage.staging_folder()):
-        with suppress(Locked):
+        with suppress(LockHeld):
             file_locks.take(admin_path("lock-frontend"))
             try:
-                file_locks.expect_free(admin_path("lock"))
+                file_locks.require_free(admin_path("lock"))
                 storage.clear(storage.staging_folder())
             finally:
                 file_locks.drop(admin_path("lock-frontend"))
@@ -33,7 +33,7 @@ def clear_leftovers() -> None:
 class Staging:
     def __init__(self, archives: Sequence[Archive]) -> None:
         self._archives = archives
-        self._helper = 0
+        self._decompressor = 0
         self.paths: Dict[str, str] = {storage.staged(a): a.package for a in archives}
 
     def start(self, new_installer: Callable[[], Any]) -> Any:
@@ -42,19 +42,19 @@ class Staging:
             room = storage.room(self._archives)
             installer = room and self._installer(new_installer)
             if installer:
-                self._start_helper(room)
+                self._start_decompressor(room)
                 return installer
         storage.clear(storage.staging_folder())
         storage.clear(storage.ahead_folder())
         return None
 
     def stop(self) -> None:
-        if self._helper:
+        if self._decompressor:
             for kill in (os.kill, os.killpg):  # it may not have made its group yet
                 with suppress(ProcessLookupError):
-                    kill(self._helper, signal.SIGKILL)
-            os.waitpid(self._helper, 0)
-            self._helper = 0
+                    kill(self._decompressor, signal.SIGKILL)
+            os.waitpid(self._decompressor, 0)
+            self._decompressor = 0
             storage.clear(storage.staging_folder())
 
     def _installer(self, new_installer: Callable[[], Any]) -> Any:
@@ -74,11 +74,11 @@ class Staging:
             storage.link(archive, archive.original)
         return installer
 
-    def _start_helper(self, room: int) -> None:
-        def help_out() -> None:
-            from pkgbatch.workers.apt.decompression.during_commit import Helper
+    def _start_decompressor(self, room: int) -> None:
+        def decompress() -> None:
+            from pkgbatch.workers.apt.decompression.during_commit import Decompressor
 
-            Helper(self._archives, room, worker).run()
+            Decompressor(self._archives, room, worker).run()
 
         worker = os.getpid()
-        self._helper = system.in_background(help_out)
+        self._decompressor = system.in_background(decompress)

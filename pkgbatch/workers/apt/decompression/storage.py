@@ -47,7 +47,7 @@ def clear(folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def may_pay(archives: Sequence[Archive]) -> bool:
+def is_worthwhile(archives: Sequence[Archive]) -> bool:
     return (
         sum(archive.size for archive in archives if archive.is_worth_copying) > _WORTH_IT
         and len(os.sched_getaffinity(0)) > 1

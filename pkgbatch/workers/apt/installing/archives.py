@@ -15,7 +15,7 @@ from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.candidates import Archive
 from pkgbatch.workers.apt.decompression.staging import Staging
 from pkgbatch.workers.apt.installing import connections
-from pkgbatch.workers.apt.metadata.refresh import Downloads
+from pkgbatch.workers.apt.metadata.refresh import DownloadCallbacks
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.replies import download_fault
 from pkgbatch.workers.runtime import prefetch
@@ -49,7 +49,7 @@ def _copy(source: IO[bytes], destination: IO[bytes]) -> str:
     return digest.hexdigest()
 
 
-class Archives:
+class ArchiveFetcher:
     def __init__(self, cache: Any, depcache: Any, decompress: bool) -> None:
         self._cache = cache
         self._depcache = depcache
@@ -66,7 +66,7 @@ class Archives:
 
     def _queue(self) -> None:
         self._installer = apt_pkg.PackageManager(self._depcache)
-        self._fetcher = apt_pkg.Acquire(Downloads("download"))
+        self._fetcher = apt_pkg.Acquire(DownloadCallbacks("download"))
         self._installer.get_archives(self._fetcher, self._sources, self._records)
 
     def fetch(self, folders: Folders) -> List[Fault]:
@@ -84,7 +84,7 @@ class Archives:
                 return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
         if self._decompress:
             self._current = [self._describe(name, item) for name, item in items]
-            if storage.may_pay(self._current):
+            if storage.is_worthwhile(self._current):
                 self._stage(self._current)
         if self._download_in_parallel(items):
             self._notice_new_files()
@@ -110,11 +110,11 @@ class Archives:
     def _download_in_parallel(self, items: List[Tuple[str, Any]]) -> bool:
         """Whether it did. apt fetches each share, so its checks, proxies and sandbox all apply."""
         remote = [
-            connections.Download(name, _file_of(item), item.filesize)
+            connections.RemoteArchive(name, _file_of(item), item.filesize)
             for name, item in items
             if _is_to_download(item) and item.desc_uri.startswith(("http", "mirror"))
         ]
-        if not connections.may_pay(remote):
+        if not connections.is_worthwhile(remote):
             return False
 
         def fetch_only(share: List[str]) -> None:

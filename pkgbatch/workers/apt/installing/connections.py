@@ -15,14 +15,14 @@ _WORTH_IT = 8 * 2**20
 _POLL_SECONDS = 0.02
 
 
-class Download(NamedTuple):
+class RemoteArchive(NamedTuple):
     package: str
     name: str
     """Of its file in apt's cache."""
     size: int
 
 
-def may_pay(downloads: Sequence[Download]) -> bool:
+def is_worthwhile(downloads: Sequence[RemoteArchive]) -> bool:
     """Not where the operator has told apt to go easy on the network."""
     config = apt_pkg.config
     limits = [name for name in config.keys("Acquire") if name.lower().endswith("::dl-limit")]
@@ -34,7 +34,9 @@ def may_pay(downloads: Sequence[Download]) -> bool:
     )
 
 
-def download_in_shares(downloads: Sequence[Download], fetch: Callable[[List[str]], None]) -> None:
+def download_in_shares(
+    downloads: Sequence[RemoteArchive], fetch: Callable[[List[str]], None]
+) -> None:
     """A child calls `fetch` for each share of the packages. The caller gets what they could not."""
     children = []
     with suppress(OSError):
@@ -49,15 +51,15 @@ def download_in_shares(downloads: Sequence[Download], fetch: Callable[[List[str]
         channel.progress("download", next(under_way, ""), sum(arrived) / total)
 
 
-def _shares(downloads: Sequence[Download]) -> List[List[Download]]:
+def _shares(downloads: Sequence[RemoteArchive]) -> List[List[RemoteArchive]]:
     """Of about the same size."""
-    shares: List[List[Download]] = [[] for _ in downloads[:_CONNECTIONS]]
+    shares: List[List[RemoteArchive]] = [[] for _ in downloads[:_CONNECTIONS]]
     for download in sorted(downloads, key=lambda download: -download.size):
         min(shares, key=lambda share: sum(d.size for d in share)).append(download)
     return shares
 
 
-def _bytes_arrived(download: Download) -> int:
+def _bytes_arrived(download: RemoteArchive) -> int:
     cache = apt_pkg.config.find_dir("Dir::Cache::archives")
     for folder in ("partial", ""):
         with suppress(OSError):

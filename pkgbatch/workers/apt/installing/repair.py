@@ -10,7 +10,7 @@ import apt_pkg
 
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.records import Fault
-from pkgbatch.workers.apt.database.dpkg import Database, admin_path
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, admin_path
 from pkgbatch.workers.apt.installing import services
 from pkgbatch.workers.apt.installing.transcript import TerminalLog
 from pkgbatch.workers.replies import OUTPUT_LIMIT, WorkerError
@@ -21,7 +21,7 @@ _SETTLED = ("installed", "config-files", "not-installed")
 
 def still_due(promise: Promise) -> Promise:
     """Once the admin has finished the promised packages, their `env` is not for any others."""
-    scripts, status = promise.scripts, Database().status
+    scripts, status = promise.scripts, DpkgDatabase().status
     if all(status.get(key, "not-installed") in _SETTLED for key in promise.moving):
         scripts = scripts._replace(env=())
     if services.are_held_back():
@@ -39,7 +39,7 @@ def repair(promise: Promise) -> List[Fault]:
         output = stack.enter_context(tempfile.TemporaryFile())  # a daemon would keep a pipe open
         _finish(output)
         said = _logged(output)
-    status = Database().status
+    status = DpkgDatabase().status
     failed = [key for key in promise.moving if status.get(key) == "half-configured"]
     message = f"the script of {', '.join(failed)} was cut short, and failed when it was run again"
     return [Fault("script", failed, f"{message}: {said}")] if failed else []
@@ -47,7 +47,7 @@ def repair(promise: Promise) -> List[Fault]:
 
 def _finish(output: IO[bytes]) -> None:
     _dpkg("--configure", "--pending", output=output)
-    left = Database()
+    left = DpkgDatabase()
     if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
         options = ["--fix-broken", "--no-remove", "--reinstall", "--yes", "-oDebug::NoLocking=1"]
         options.append("-oDir::Log::Terminal=")  # apt-get would log the scripts' output unmasked
@@ -68,14 +68,14 @@ def _logged(output: IO[bytes]) -> str:
     return end.text().strip()
 
 
-def salvage(new: List[str], unwanted: List[str], spared: Sequence[str]) -> List[str]:
+def salvage(new: List[str], unwanted: List[str], leave_unconfigured: Sequence[str]) -> List[str]:
     _take_back(set(unwanted).intersection(new))
     # A half-configured package had its turn: its script is not run a second time.
-    waiting = [name for name, status in Database().status.items() if status == "unpacked"]
-    _dpkg_each("--configure", [name for name in waiting if name not in spared])
-    _take_back(set(Database().broken()).intersection(new))
+    waiting = [name for name, status in DpkgDatabase().status.items() if status == "unpacked"]
+    _dpkg_each("--configure", [name for name in waiting if name not in leave_unconfigured])
+    _take_back(set(DpkgDatabase().broken()).intersection(new))
     _dpkg("--triggers-only", "--pending")
-    return Database().broken()
+    return DpkgDatabase().broken()
 
 
 def _take_back(packages: Set[str]) -> None:
@@ -93,7 +93,7 @@ def _has_removal_script(key: str) -> bool:
 def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:
     # dpkg finds a bare name ambiguous when two architectures of it are there.
     if names:
-        known, native = Database().keys_by_name, apt_pkg.config["APT::Architecture"]
+        known, native = DpkgDatabase().keys_by_name, apt_pkg.config["APT::Architecture"]
         exact = [f"{name}:{native}" if len(known.get(name, ())) > 1 else name for name in names]
         _dpkg(*options, action, "--", *exact)
 

@@ -89,7 +89,7 @@ class _Passage:
         self.blames_script = False
 
 
-class _Reader:
+class _TranscriptReader:
     def __init__(self, archives: Dict[str, str], log: TerminalLog) -> None:
         self._archives, self._log = archives, log
         self._configuring = ""
@@ -175,7 +175,7 @@ def record(
         try:
             os.close(sink)
             os.close(answer_source)
-            reader = _Reader(archives, log)
+            reader = _TranscriptReader(archives, log)
             transcript = reader.read(source)
             with open(answer_sink, "wb") as answer:
                 answer.write(encode(Reply((reader.faults, reader.last_words, transcript))))

@@ -49,7 +49,7 @@ def open_cache(
         configuration.override("APT::Default-Release", scope.from_repo)
     if scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
         _use_private_cache(scratch)
-    for link in system.plain_names(local_files, scratch, ".deb").values():
+    for link in system.safe_links(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link
     # A cache that has to be built is not worth saving if a transaction is about to outdate it.
     in_memory = will_commit and not os.path.exists(config.find_file("Dir::Cache::pkgcache"))

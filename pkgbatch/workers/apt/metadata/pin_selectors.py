@@ -8,7 +8,7 @@ from typing import Any, Dict, List, Optional, Sequence, Set
 import apt_pkg
 
 from pkgbatch.protocol.records import PinCheck
-from pkgbatch.workers.apt.configuration import configured
+from pkgbatch.workers.apt.configuration import temporarily
 from pkgbatch.workers.apt.metadata.source_list import (
     index_name,
     indexes,
@@ -28,7 +28,7 @@ _LONGEST_VALUE = 64
 _NO_CACHE_FILES = {"Dir::Cache::pkgcache": "", "Dir::Cache::srcpkgcache": ""}
 
 
-class Policy:
+class PinPolicy:
     """apt's policy over the real Release files and empty package lists, which loads at once."""
 
     def __init__(self, lists: Sequence[str], scratch: str) -> None:
@@ -42,7 +42,7 @@ class Policy:
         for source in self._list.list:
             self._lay_out(source, lists)
         blank = {"Dir::State::lists": self._folder, "APT::Default-Release": "", **_NO_CACHE_FILES}
-        with configured(blank):
+        with temporarily(blank):
             self._cache = apt_pkg.Cache(None)
         files = {index_name(file.filename): file for file in self._cache.file_list}
         self._files = {name: file for name, file in files.items() if name in self._sources}
@@ -120,7 +120,7 @@ class Policy:
         path = os.path.join(self._folder, "preferences")
         with open(path, "w") as stream:
             stream.write(stanzas(selectors, _PROBE))
-        with configured({"APT::Default-Release": ""}):
+        with temporarily({"APT::Default-Release": ""}):
             policy = apt_pkg.Policy(self._cache)
         policy.read_pinfile(path)
         return {name for name, file in self._files.items() if policy.get_priority(file) == _PROBE}
@@ -133,7 +133,7 @@ class Policy:
             policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
         except apt_pkg.Error as error:
             if "APT::Default-Release" in str(error):  # its source has not been read yet
-                with configured({"APT::Default-Release": ""}):
+                with temporarily({"APT::Default-Release": ""}):
                     return self._priorities(names)
             raise WorkerError(str(error).replace("E:", ""), "repository") from None
         return sorted({policy.get_priority(self._files[name]) for name in names})

@@ -32,7 +32,7 @@ def load(scope: Scope, scratch: str) -> Metadata:
     for path in _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref"):
         raise _only_root_can_read(path)
     hidden = _unreadable("sourcelist", "sourceparts", r"[\w.-]+\.(list|sources)")
-    lists = _Lists(scope, scratch)
+    lists = _PackageLists(scope, scratch)
     refreshing = lists.are_stale()
     faults = lists.refresh() if refreshing else []
     faults += lists.misnamed_components()
@@ -64,7 +64,7 @@ def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-class _Lists:
+class _PackageLists:
     def __init__(self, scope: Scope, scratch: str) -> None:
         self._scope, self._scratch = scope, scratch
         self._private = os.path.join(scratch, "lists")
@@ -163,7 +163,7 @@ def update(*, hooks: bool) -> Dict[str, str]:
     """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
     for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
         apt_pkg.config.clear(f"APT::Update::{hook}")
-    downloads, sources, said = Downloads("refresh"), read_sources(), ""
+    downloads, sources, said = DownloadCallbacks("refresh"), read_sources(), ""
     try:
         installed_only().update(downloads, sources)
     except apt_pkg.Error as error:
@@ -202,7 +202,7 @@ def remove_lists() -> None:
                 os.unlink(entry.path)
 
 
-class Downloads:
+class DownloadCallbacks:
     """The callbacks of `apt_pkg.Acquire`."""
 
     current_bytes = total_bytes = 0

@@ -7,7 +7,7 @@ from typing import Any, Dict, List, Set
 
 import apt_pkg
 
-from pkgbatch.workers.apt.configuration import configured
+from pkgbatch.workers.apt.configuration import temporarily
 
 
 def read_sources() -> Any:
@@ -54,7 +54,7 @@ def wrong_component(source: Any, release: str) -> str:
     return ""
 
 
-def only(path: str) -> Dict[str, str]:
+def only_source_file(path: str) -> Dict[str, str]:
     """Returns the options under which apt reads no other source file."""
     return {"Dir::Etc::sourcelist": path, "Dir::Etc::sourceparts": os.devnull}
 
@@ -77,5 +77,5 @@ def index_name(path: str) -> str:
 
 
 def indexes_in(path: str) -> Set[str]:
-    with configured(only(path)):
+    with temporarily(only_source_file(path)):
         return {name for source in read_sources().list for name in indexes(source)}

@@ -16,7 +16,7 @@ _TARGET_PRIORITY = 990
 """`apt-get -t` gives this to its release."""
 
 
-class OwnSource:
+class StateSource:
     def __init__(self, path: str) -> None:
         self._path = path
         self._indexes = source_list.indexes_in(path)
@@ -24,7 +24,7 @@ class OwnSource:
     def prefer(self, scratch: str) -> None:
         """Prefers it for dependencies too, as `apt-get -t` would, if a pin can tell it apart."""
         lists = apt_pkg.config.find_dir("Dir::State::lists")
-        with closing(pin_selectors.Policy([lists], scratch)) as policy:
+        with closing(pin_selectors.PinPolicy([lists], scratch)) as policy:
             selectors = policy.check(self._path, ()).selectors
         path = os.path.join(scratch, f"preferences-target-{os.getpid()}")
         hosts = apt_pkg.config.find_file("Dir::Etc::preferences")
@@ -42,7 +42,7 @@ class OwnSource:
     def offers(self, version: Any) -> bool:
         return bool(self._places(version))
 
-    def has_a_double(self, version: Any, cache: Any) -> bool:
+    def is_shadowed(self, version: Any, cache: Any) -> bool:
         """apt may take another source's file for the same version, and download that one."""
         records = apt_pkg.PackageRecords(cache)
 
@@ -61,12 +61,12 @@ class OwnSource:
 
 
 @lru_cache(maxsize=None)
-def named(name: Optional[str]) -> Optional[OwnSource]:
+def named(name: Optional[str]) -> Optional[StateSource]:
     path = os.path.join(apt_pkg.config.find_dir("Dir::Etc::sourceparts"), f"{name}.sources")
     if not name or "/" in name or not os.path.isfile(path):
         return None
     with open(path, "rb") as stream:
-        return OwnSource(path) if OWN_MARK.encode() in stream.read() else None
+        return StateSource(path) if OWN_MARK.encode() in stream.read() else None
 
 
 def is_from_elsewhere(version: Any, from_repo: Optional[str]) -> bool:

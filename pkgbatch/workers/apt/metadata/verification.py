@@ -12,7 +12,7 @@ from pkgbatch.protocol.records import Layout, PinCheck
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.installing.archives import lend_to_sandbox
 from pkgbatch.workers.apt.metadata import pin_selectors, source_list
-from pkgbatch.workers.apt.metadata.refresh import Downloads, update
+from pkgbatch.workers.apt.metadata.refresh import DownloadCallbacks, update
 from pkgbatch.workers.apt.metadata.source_list import prefix_of, read_sources, wrong_component
 from pkgbatch.workers.replies import WorkerError, tail
 
@@ -69,7 +69,7 @@ def _files_naming(address: str) -> List[str]:
 
 def download(url: str, folder: str, name: str = "download") -> str:
     lend_to_sandbox(folder)
-    fetcher = apt_pkg.Acquire(Downloads("download"))
+    fetcher = apt_pkg.Acquire(DownloadCallbacks("download"))
     item = apt_pkg.AcquireFile(fetcher, url, destfile=os.path.join(folder, name))
     fetcher.run()
     if item.status != item.STAT_DONE:
@@ -80,15 +80,15 @@ def download(url: str, folder: str, name: str = "download") -> str:
 def check_pins(
     selectors: Mapping[str, Sequence[str]], folders: Layout, scratch: str
 ) -> Dict[str, PinCheck]:
-    lists = [_proved(scratch), apt_pkg.config.find_dir("Dir::State::lists")]
+    lists = [_verified_releases(scratch), apt_pkg.config.find_dir("Dir::State::lists")]
     paths = {name: os.path.join(folders.sources, f"{name}.sources") for name in selectors}
-    with configuration.configured(_options(folders)):
+    with configuration.temporarily(_options(folders)):
         require_readable()
-        with closing(pin_selectors.Policy(lists, scratch)) as policy:
+        with closing(pin_selectors.PinPolicy(lists, scratch)) as policy:
             return {name: policy.check(paths[name], selectors[name]) for name in selectors}
 
 
-def _proved(scratch: str) -> str:
+def _verified_releases(scratch: str) -> str:
     """This folder has the Release files that the run's trials have read."""
     folder = os.path.join(scratch, "releases")
     os.makedirs(folder, exist_ok=True)
@@ -107,7 +107,7 @@ def verify_repository(
         _set_key(path, key)
     lists = os.path.join(folder, "lists")
     os.mkdir(lists)
-    for option, value in {**source_list.only(path), "Dir::State::lists": lists}.items():
+    for option, value in {**source_list.only_source_file(path), "Dir::State::lists": lists}.items():
         configuration.override(option, value)
     own = read_sources()
     for source in own.list:  # so that apt sees whether the repository is still the same one
@@ -123,13 +123,13 @@ def verify_repository(
     for source in own.list:
         for release in source_list.release_files(lists, source)[:1]:
             _require_components(source, release)
-            shutil.copy(release, _proved(scratch))
+            shutil.copy(release, _verified_releases(scratch))
     if pinned:
-        folders = (known, _proved(scratch))
+        folders = (known, _verified_releases(scratch))
         unread = [
             s for s in every.list if not any(source_list.release_files(f, s) for f in folders)
         ]
-        _fetch_releases(unread, folder, _proved(scratch))
+        _fetch_releases(unread, folder, _verified_releases(scratch))
 
 
 def _set_key(path: str, key: str) -> None:

@@ -8,7 +8,7 @@ import apt_pkg
 
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database.dpkg import key_of
-from pkgbatch.workers.replies import Unsolvable, tail
+from pkgbatch.workers.replies import NoSolution, tail
 
 _MOVE = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
 _CAUSE = re.compile(r"^(?:The following packages have unmet dependencies:|E: )", re.MULTILINE)
@@ -26,7 +26,7 @@ _PLAIN_MODE = [
 def simulate(
     arguments: Sequence[str], verb: Sequence[str] = ("install",)
 ) -> Dict[str, Optional[str]]:
-    """The version that each moving package would have, or None. Raises `Unsolvable`."""
+    """The version that each moving package would have, or None. Raises `NoSolution`."""
     files = [f"--with-source={path}" for path in apt_pkg.config.value_list("APT::Sources::With")]
     options = ["--simulate", "--config-file=/dev/stdin", *configuration.overrides(), *files]
     done = subprocess.run(
@@ -38,7 +38,7 @@ def simulate(
     )
     if done.returncode:
         cause = _CAUSE.search(done.stdout)
-        raise Unsolvable(tail(" ".join(done.stdout[cause.start() if cause else 0 :].split())))
+        raise NoSolution(tail(" ".join(done.stdout[cause.start() if cause else 0 :].split())))
     moves: Dict[str, Optional[str]] = {}
     for installed, version, removed in _MOVE.findall(done.stdout):
         name, _, arch = (installed or removed).partition(":")

@@ -7,7 +7,7 @@ from pkgbatch.protocol.records import Scope, Solution, Want
 from pkgbatch.workers.apt.solving import exact_builds
 from pkgbatch.workers.apt.solving.selection import key
 from pkgbatch.workers.apt.solving.solver import Solver
-from pkgbatch.workers.replies import Unsolvable
+from pkgbatch.workers.replies import NoSolution
 
 _COMPLAINT = re.compile(r"(\S+) : |(?:Depends|Breaks|Conflicts): (\S+)")
 
@@ -17,11 +17,11 @@ def solve(
 ) -> Solution:
     try:
         solution = solver.solve(wants, keep)
-    except Unsolvable as error:
+    except NoSolution as error:
         error.packages = error.packages or _named_in(str(error), cache, solver.depcache)
         raise
     _require_the_hosts_pins(solver, wants)
-    _take_copies(cache, solver, set(scope.checksums))
+    _prefer_locked_files(cache, solver, set(scope.checksums))
     return solution
 
 
@@ -38,10 +38,10 @@ def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
                 f"the host pins {key(package)} at {pinned.ver_str}, and the lock has "
                 f"{version.ver_str}; exclude the package, or lift the pin"
             )
-            raise Unsolvable(message, "excluded", [key(package)])
+            raise NoSolution(message, "excluded", [key(package)])
 
 
-def _take_copies(cache: Any, solver: Solver, checksums: Set[str]) -> None:
+def _prefer_locked_files(cache: Any, solver: Solver, checksums: Set[str]) -> None:
     """Where two sources have other files for one incoming version, mark the preferred file."""
     for version in solver.incoming():
         others = [copy for copy in exact_builds.copies_of(version) if not _is(copy, version)]

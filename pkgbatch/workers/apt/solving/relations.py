@@ -31,7 +31,7 @@ def installed_suppliers(version: Any) -> Iterator[str]:
         yield from list(_installed(_targets(group)))[:1]
 
 
-class Gaps:
+class UnmeetableDependencies:
     """Dependencies that no version of any package could meet, whatever the solver chose."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class Relations:
                 attracts[name] += self._chosen(future, weak, moved)
                 attracts[name] += self._displaced(future, moved)
             if package.current_ver is not None:
-                for cause in self._unsettled_by(package.current_ver, moved):
+                for cause in self._forcing_moves(package.current_ver, moved):
                     attracts[cause].append(name)
         return requires, attracts
 
@@ -118,7 +118,7 @@ class Relations:
         for group in _groups(version, _NEGATIVE):
             yield from (name for name in _installed(_targets(group)) if name in moved)
 
-    def _unsettled_by(self, current: Any, moved: Dict[str, Any]) -> Iterator[str]:
+    def _forcing_moves(self, current: Any, moved: Dict[str, Any]) -> Iterator[str]:
         """The moves that an installed version could not have lived with."""
         for group in _groups(current, _HARD):
             targets = _targets(group)

@@ -9,13 +9,13 @@ from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving.selection import key, version_of
 
 
-class Fix(NamedTuple):
+class SecurityFix(NamedTuple):
     versions: List[Any]
     """The versions that have the fix and that the host allows, best first."""
     update: Update
 
 
-class Security:
+class SecurityFixes:
     def __init__(self, cache: Any, depcache: Any) -> None:
         self._cache = cache
         self._candidate = depcache.get_candidate_ver
@@ -37,7 +37,7 @@ class Security:
         is_flat_or_native = not self._architectures.isdisjoint(("", native))
         return is_flat_or_native or any(f" {native} Packages " in index for index in indexes)
 
-    def fix_for(self, package: Any) -> Optional[Fix]:
+    def fix_for(self, package: Any) -> Optional[SecurityFix]:
         """For a package that is not installed, any version from a security archive is a fix."""
         current, candidate = package.current_ver, self._candidate(package) or package.current_ver
         fixes = [
@@ -54,13 +54,13 @@ class Security:
             update = self._outranked(update, newest, candidate)
         reachable = [version for version in fixes if version <= candidate]
         if not reachable:
-            return Fix([], update)
+            return SecurityFix([], update)
         # As unattended-upgrades does, take the fix itself, unless the host has chosen otherwise.
         own = next((version for version in reachable if self._priority(version) >= 0), candidate)
         is_preferred = self._priority(candidate) > self._priority(own) and (
             is_pinned_by_name(candidate, self._priority) or self._vendor_of(current, own)
         )
-        return Fix(
+        return SecurityFix(
             [candidate] if is_preferred or own.id == candidate.id else [own, candidate], update
         )
 

@@ -9,7 +9,7 @@ import apt_pkg
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Standing, Want
-from pkgbatch.workers.apt.database.dpkg import Database, key_of, without_zero_epoch
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, without_zero_epoch
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect, name_and_arch
 from pkgbatch.workers.apt.metadata import state_source
 from pkgbatch.workers.replies import combined, refused, standing, unknown
@@ -35,7 +35,7 @@ def version_of(version: Any) -> str:
 
 
 class Selection:
-    def __init__(self, cache: Any, depcache: Any, database: Database) -> None:
+    def __init__(self, cache: Any, depcache: Any, database: DpkgDatabase) -> None:
         self._cache = cache
         self._candidate = depcache.get_candidate_ver
         self._priority = depcache.policy.get_priority
@@ -73,14 +73,17 @@ class Selection:
     def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
         # As apt-get does, pass over the names that lead to no one package.
-        parts = [self._choose_name(want, name, arch or self._home(name)) for name in sorted(names)]
+        parts = [
+            self._choose_name(want, name, arch or self._pattern_architecture(name))
+            for name in sorted(names)
+        ]
         parts = [p for p in parts if p.standing.verdict in ("met", "unmet") and not p.providers]
         if not parts:
             return Choice(unknown(f"no package matches {want.target}"))
         versions = {name: offered for part in parts for name, offered in part.versions.items()}
         return Choice(combined([part.standing for part in parts]), versions)
 
-    def _home(self, name: str) -> Optional[str]:
+    def _pattern_architecture(self, name: str) -> Optional[str]:
         """A pattern reaches a foreign package only if nothing native even mentions its name."""
         return "native" if f"{name}:native" in self._cache else None
 
@@ -196,7 +199,7 @@ class Selection:
         if self._database.status.get(name) == "half-installed":
             versions = [v for v in versions + offered if v.downloadable][:1] or versions
         met = _among(current, versions[:1]) and self._database[name].condition == "installed"
-        if source and not met and source.has_a_double(versions[0], self._cache):
+        if source and not met and source.is_shadowed(versions[0], self._cache):
             message = f"apt takes another source's {name} {version_of(versions[0])} for the same"
             return Choice(refused("conflict", f"{message} as that of {want.from_repo}"))
         exact = version_of(versions[0]) if want.ensure == "latest" else ""
@@ -239,7 +242,7 @@ class Selection:
         path = os.path.realpath(want.target)
         for version in package.version_list if package is not None else ():
             if any(os.path.realpath(file.filename) == path for file, _ in version.file_list):
-                if self._has_a_different_twin(version, path):
+                if self._is_shadowed(version, path):
                     message = (
                         f"apt would install a repository's different copy in place of {want.target}"
                     )
@@ -248,7 +251,7 @@ class Selection:
         message = f"cannot use {want.target}: it is not for this host's architectures"
         return Choice(refused("unsupported", message))
 
-    def _has_a_different_twin(self, version: Any, path: str) -> bool:
+    def _is_shadowed(self, version: Any, path: str) -> bool:
         """apt takes the first of several archives that have one size and the same relations."""
         first = next(place for place in version.file_list if not place[0].not_source)
         if os.path.realpath(first[0].filename) == path:

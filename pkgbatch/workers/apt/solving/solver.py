@@ -18,13 +18,13 @@ from pkgbatch.protocol.exclusions import wants_every_fix
 from pkgbatch.protocol.names import words_of
 from pkgbatch.protocol.records import Entry, Solution, Want
 from pkgbatch.workers.apt import configuration
-from pkgbatch.workers.apt.database.dpkg import Database
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.solving.apt_get import simulate
-from pkgbatch.workers.apt.solving.relations import Gaps, Relations
-from pkgbatch.workers.apt.solving.security import Security, is_pinned_by_name
+from pkgbatch.workers.apt.solving.relations import Relations, UnmeetableDependencies
+from pkgbatch.workers.apt.solving.security import SecurityFixes, is_pinned_by_name
 from pkgbatch.workers.apt.solving.selection import Choice, Selection, key, version_of
-from pkgbatch.workers.apt.solving.whole_host import Maintenance
-from pkgbatch.workers.replies import Unsolvable, standing
+from pkgbatch.workers.apt.solving.whole_host import WholeHostSelection
+from pkgbatch.workers.replies import NoSolution, standing
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY = 16
@@ -32,7 +32,7 @@ _MANY = 16
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
 
-class _Request(NamedTuple):
+class _SolverJob(NamedTuple):
     install: Dict[str, Any]
     """The version of each package."""
     remove: Dict[str, bool]
@@ -43,7 +43,7 @@ class _Request(NamedTuple):
 
 class Solver:
     def __init__(
-        self, cache: Any, database: Database, scratch: str = "", always_simulate: bool = False
+        self, cache: Any, database: DpkgDatabase, scratch: str = "", always_simulate: bool = False
     ) -> None:
         self._scratch, self._always_simulate = scratch, always_simulate
         self.depcache = apt_pkg.DepCache(cache)
@@ -52,8 +52,8 @@ class Solver:
         self._database = database
         self._selection = Selection(cache, self.depcache, database)
         self._relations = Relations(self.depcache)
-        self._security = Security(cache, self.depcache)
-        self._gaps = Gaps()
+        self._security = SecurityFixes(cache, self.depcache)
+        self._gaps = UnmeetableDependencies()
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
         self._own_policy: Any = None
@@ -97,9 +97,9 @@ class Solver:
     def _choose(self, want: Want) -> Choice:
         if want.kind not in ("upgrade", "autoremove"):
             return self._with_fixes(want, self._selection.choose(want))
-        maintenance = Maintenance(self._cache, self.depcache, self._database, self._scratch)
+        whole_host = WholeHostSelection(self._cache, self.depcache, self._database, self._scratch)
         self._marked = want.kind == "autoremove"
-        return maintenance.autoremove(want) if self._marked else maintenance.upgrade(want)
+        return whole_host.autoremove(want) if self._marked else whole_host.upgrade(want)
 
     def _with_fixes(self, want: Want, choice: Choice) -> Choice:
         """`latest` goes to the candidate, and a pin may keep that behind a security fix."""
@@ -120,53 +120,53 @@ class Solver:
 
     def _solve(self, wants: Sequence[Want], choices: List[Choice], keep: Sequence[str]) -> Solution:
         self._clear()
-        request = self._request(wants, choices)
+        job = self._job(wants, choices)
         for package in filter(None, map(self._selection.package, keep)):
             if package.current_ver is None:
-                request.remove.setdefault(key(package), False)
+                job.remove.setdefault(key(package), False)
             else:
-                request.install.setdefault(key(package), package.current_ver)
+                job.install.setdefault(key(package), package.current_ver)
         if len(choices) == 1 and not keep:  # beside other wants, the solver chooses these afresh
             for version in choices[0].added:
-                request.install[key(version.parent_pkg)] = version
-                request.automatic.add(key(version.parent_pkg))
-        arguments = self._arguments(request)
-        if not self._mark(request) or self._always_simulate:
+                job.install[key(version.parent_pkg)] = version
+                job.automatic.add(key(version.parent_pkg))
+        arguments = self._arguments(job)
+        if not self._mark(job) or self._always_simulate:
             for cause in filter(None, self.unsolvable_alone(wants) if len(wants) > _MANY else ()):
-                raise Unsolvable(cause)
-            self._follow(self._ask_apt_get(arguments), request)
-        self._verify(request)
+                raise NoSolution(cause)
+            self._adopt_moves(self._ask_apt_get(arguments), job)
+        self._verify(job)
         for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
             if name not in self.moved:  # apt takes the file for the build that is installed
                 self.depcache.set_reinstall(self._cache[name], True)
                 self.moved[name] = self._cache[name]
-        return self._solution([self._settled(*pair) for pair in zip(wants, choices)])
+        return self._solution([self._with_provider(*pair) for pair in zip(wants, choices)])
 
-    def _settled(self, want: Want, choice: Choice) -> Choice:
+    def _with_provider(self, want: Want, choice: Choice) -> Choice:
         """apt-get does not choose among providers, but the rest of the batch may bring one."""
         if not choice.providers:
             return choice
         for version in filter(self._relations.will_have, choice.providers):
             return choice._replace(standing=standing(False, [key(version.parent_pkg)]))
         names = ", ".join(sorted({version.parent_pkg.name for version in choice.providers}))
-        raise Unsolvable(f"{want.target} has several providers; name one of: {names}")
+        raise NoSolution(f"{want.target} has several providers; name one of: {names}")
 
-    def _request(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _Request:
+    def _job(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _SolverJob:
         acceptable: Dict[str, List[Any]] = {}
         remove: Dict[str, bool] = {}
         always_purge = apt_pkg.config.find_b("APT::Get::Purge")
         files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
         for want, (found, versions, *_) in files_last:
             if found.verdict not in ("met", "unmet"):
-                raise Unsolvable(found.reason, found.code)
+                raise NoSolution(found.reason, found.code)
             if want.removes and found.verdict == "unmet":
                 for name in found.packages:
                     remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
             for name, offered in versions.items():
-                acceptable[name] = _agreed(acceptable.get(name, offered), offered, want)
+                acceptable[name] = _common_versions(acceptable.get(name, offered), offered, want)
         for name, offered in acceptable.items():
             if not offered or name in remove:
-                raise Unsolvable(
+                raise NoSolution(
                     f"no version of {name} meets all that is asked of it", "conflict", [name]
                 )
         install = {name: offered[0] for name, offered in acceptable.items()}
@@ -178,57 +178,57 @@ class Solver:
         keeping = (n for want, c in zip(wants, choices) if want.keeps_mark for n in c.versions)
         present = (name for name in keeping if self._database[name].present)
         automatic = {name for name in present if self.depcache.is_auto_installed(self._cache[name])}
-        return _Request(install, remove, automatic)
+        return _SolverJob(install, remove, automatic)
 
     def _clear(self) -> None:
         if self._marked:
             self.depcache.init()
             self._marked = False
 
-    def _mark(self, request: _Request) -> bool:
+    def _mark(self, job: _SolverJob) -> bool:
         """Whether the case was plain, and the marks are apt-get's."""
         depcache, self._marked = self.depcache, True
         resolver = apt_pkg.ProblemResolver(depcache)
         with apt_pkg.ActionGroup(depcache), suppress(apt_pkg.Error):
-            for name, purge in request.remove.items():
+            for name, purge in job.remove.items():
                 resolver.protect(self._cache[name])
                 resolver.remove(self._cache[name])
                 depcache.mark_delete(self._cache[name], purge)
             # Every request is in place before any dependency is, or apt drops the earlier ones.
-            for version in request.install.values():
+            for version in job.install.values():
                 depcache.set_candidate_ver(version.parent_pkg, version)
                 resolver.protect(version.parent_pkg)
                 depcache.mark_install(version.parent_pkg, False)
-            for version in _in_apt_gets_order(request.install.values()):
+            for version in _in_apt_gets_order(job.install.values()):
                 depcache.mark_install(version.parent_pkg, True)
             # The library would leave a downgrade's mark as it is, and apt-get does not.
-            for name in request.install:
+            for name in job.install:
                 if not depcache.marked_keep(self._cache[name]):
-                    depcache.mark_auto(self._cache[name], name in request.automatic)
+                    depcache.mark_auto(self._cache[name], name in job.automatic)
             resolver.resolve(True)
         self.moved = self._moving()
         return not (
             self.unsatisfied
             or depcache.broken_count
-            or self._unmet(request)
+            or self._unmet(job)
             or any(
                 depcache.marked_install(p) and depcache.is_garbage(p) for p in self.moved.values()
             )
-            or self._removes_a_dependency(request)
+            or self._removes_a_dependency(job)
             or self._relations.has_pre_depends_loop(self.moved)
             or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
         )
 
-    def _removes_a_dependency(self, request: _Request) -> bool:
+    def _removes_a_dependency(self, job: _SolverJob) -> bool:
         """The library gives up an unused package, where apt-get would look for another way."""
         depcache = self.depcache
-        unasked = (package for name, package in self.moved.items() if name not in request.remove)
+        unasked = (package for name, package in self.moved.items() if name not in job.remove)
         return any(depcache.marked_delete(p) and depcache.is_auto_installed(p) for p in unasked)
 
-    def _arguments(self, request: _Request) -> List[str]:
+    def _arguments(self, job: _SolverJob) -> List[str]:
         # The architecture also keeps a name's last + or - from being read as an instruction.
-        arguments = [f"{self._cache[name].get_fullname(False)}-" for name in request.remove]
-        arguments += map(self._argument, request.install.values())
+        arguments = [f"{self._cache[name].get_fullname(False)}-" for name in job.remove]
+        arguments += map(self._argument, job.install.values())
         # What an interrupted transaction left unmet, its next one completes.
         resuming = self.unsatisfied and self._database.broken()
         return [*(["--fix-broken"] if resuming else []), "--", *arguments]
@@ -251,43 +251,43 @@ class Solver:
     def _ask_apt_get(self, arguments: List[str]) -> Dict[str, Optional[str]]:
         try:
             return simulate(arguments)
-        except Unsolvable as error:
+        except NoSolution as error:
             if self.unsatisfied:
-                raise Unsolvable(broken_dependencies(self.unsatisfied)) from None
+                raise NoSolution(broken_dependencies(self.unsatisfied)) from None
             raise self._with_cause(str(error)) from None
 
-    def _with_cause(self, message: str) -> Unsolvable:
+    def _with_cause(self, message: str) -> NoSolution:
         """apt-get names the package that it cannot have, but not the rule that forbids it."""
         self._clear()
         for package in filter(None, map(self._selection.package, _RIVALS.findall(message))):
             if package.current_ver is not None and (package.essential or package.important):
                 cause = f"it would remove {key(package)}, which is essential or protected"
-                return Unsolvable(f"{cause}: {message}", "would_remove")
+                return NoSolution(f"{cause}: {message}", "would_remove")
         for package in filter(None, map(self._selection.package, words_of(message))):
             if self._database[key(package)].held:
-                return Unsolvable(f"{key(package)} is held: {message}", "held")
+                return NoSolution(f"{key(package)} is held: {message}", "held")
             if self._selection.is_forbidden(package):
-                return Unsolvable(f"a negative pin forbids {key(package)}: {message}", "excluded")
-        return Unsolvable(message)
+                return NoSolution(f"a negative pin forbids {key(package)}: {message}", "excluded")
+        return NoSolution(message)
 
-    def _follow(self, moves: Dict[str, Optional[str]], request: _Request) -> None:
+    def _adopt_moves(self, moves: Dict[str, Optional[str]], job: _SolverJob) -> None:
         """Correct the marks, which keeps what the library did to the automatic flags."""
         depcache = self.depcache
         with apt_pkg.ActionGroup(depcache):
             for name, package in self.moved.items():
-                if name not in moves and not request.remove.get(name):
+                if name not in moves and not job.remove.get(name):
                     self._keeping_flag(package, depcache.mark_keep)
             for name, text in moves.items():
                 package = self._cache[name]
                 if text is None:
-                    depcache.mark_delete(package, request.remove.get(name, False))
+                    depcache.mark_delete(package, job.remove.get(name, False))
                     continue
-                likely = [request.install.get(name), depcache.get_candidate_ver(package)]
+                likely = [job.install.get(name), depcache.get_candidate_ver(package)]
                 version = next(v for v in likely + package.version_list if v and v.ver_str == text)
                 depcache.set_candidate_ver(package, version)
                 self._keeping_flag(package, lambda p: depcache.mark_install(p, False))
                 if package.current_ver is None and name not in self.moved:
-                    depcache.mark_auto(package, name not in request.install)
+                    depcache.mark_auto(package, name not in job.install)
         self.moved = self._moving()
 
     def _keeping_flag(self, package: Any, mark: Any) -> None:
@@ -296,29 +296,25 @@ class Solver:
         mark(package)
         self.depcache.mark_auto(package, automatic)
 
-    def _verify(self, request: _Request) -> None:
+    def _verify(self, job: _SolverJob) -> None:
         if self.depcache.broken_count:
-            raise Unsolvable(f"it would break the dependencies of {', '.join(self._broken())}")
-        if self._unmet(request):
-            raise Unsolvable(f"apt will not change {', '.join(self._unmet(request))}")
+            raise NoSolution(f"it would break the dependencies of {', '.join(self._broken())}")
+        if self._unmet(job):
+            raise NoSolution(f"apt will not change {', '.join(self._unmet(job))}")
         for version in self.incoming() if self._own_policy else ():
             if not self.is_allowed(version):
                 name = f"{key(version.parent_pkg)} {version_of(version)}"
-                raise Unsolvable(
+                raise NoSolution(
                     f"a negative pin forbids {name}", "excluded", [key(version.parent_pkg)]
                 )
         for name in self.unsatisfied:
-            if self.depcache.marked_delete(self._cache[name]) and name not in request.remove:
-                raise Unsolvable(broken_dependencies(self.unsatisfied))
+            if self.depcache.marked_delete(self._cache[name]) and name not in job.remove:
+                raise NoSolution(broken_dependencies(self.unsatisfied))
 
-    def _unmet(self, request: _Request) -> List[str]:
+    def _unmet(self, job: _SolverJob) -> List[str]:
         return [
-            *(
-                n
-                for n, version in request.install.items()
-                if not self._relations.will_have(version)
-            ),
-            *(n for n in request.remove if self._relations.future(self._cache[n]) is not None),
+            *(n for n, version in job.install.items() if not self._relations.will_have(version)),
+            *(n for n in job.remove if self._relations.future(self._cache[n]) is not None),
         ]
 
     def _moving(self) -> Dict[str, Any]:
@@ -357,7 +353,7 @@ class Solver:
         )
 
 
-def _agreed(earlier: List[Any], offered: List[Any], want: Want) -> List[Any]:
+def _common_versions(earlier: List[Any], offered: List[Any], want: Want) -> List[Any]:
     """The earlier wants rank the versions, but a file is the one copy that will do."""
     ranked, other = (offered, earlier) if want.kind == "file" else (earlier, offered)
     shared = set(map(version_of, other))

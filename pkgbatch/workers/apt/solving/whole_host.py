@@ -7,11 +7,11 @@ import apt_pkg
 
 from pkgbatch.protocol.exclusions import why_left_alone
 from pkgbatch.protocol.records import Update, Want
-from pkgbatch.workers.apt.database.dpkg import Database
-from pkgbatch.workers.apt.solving.security import Security
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
+from pkgbatch.workers.apt.solving.security import SecurityFixes
 from pkgbatch.workers.apt.solving.selection import Choice, version_of
-from pkgbatch.workers.apt.solving.upgrade_search import Upgrading
-from pkgbatch.workers.replies import Unsolvable, refused, standing
+from pkgbatch.workers.apt.solving.upgrade_search import UpgradeSearch
+from pkgbatch.workers.replies import NoSolution, refused, standing
 
 _NO_ARCHIVE = (
     "apt has no security archive for this architecture, so no fix can be told from another update; "
@@ -19,14 +19,14 @@ _NO_ARCHIVE = (
 )
 
 
-class Maintenance:
-    def __init__(self, cache: Any, depcache: Any, database: Database, scratch: str) -> None:
+class WholeHostSelection:
+    def __init__(self, cache: Any, depcache: Any, database: DpkgDatabase, scratch: str) -> None:
         self._cache, self._depcache = cache, depcache
         self._database, self._scratch = database, scratch
         self._installed = {k: cache[k] for k, entry in database.entries.items() if entry.present}
 
     def upgrade(self, want: Want) -> Choice:
-        security = Security(self._cache, self._depcache)
+        security = SecurityFixes(self._cache, self._depcache)
         if want.target == "security" and not security.has_an_archive():
             return Choice(refused("unsupported", _NO_ARCHIVE))
         found = {key: security.fix_for(package) for key, package in self._installed.items()}
@@ -36,15 +36,15 @@ class Maintenance:
             for key, package in self._installed.items()
             if self._depcache.is_upgradable(package)
         }
-        spared = {key: self._why_left_alone(want, key) for key in self._installed}
-        staying = [key for key, why in spared.items() if why]
-        upgrading = Upgrading(self._cache, self._depcache, want, staying, self._scratch)
+        reasons = {key: self._why_staying(want, key) for key in self._installed}
+        staying = [key for key, why in reasons.items() if why]
+        search = UpgradeSearch(self._cache, self._depcache, want, staying, self._scratch)
         try:
             if want.target == "all":
-                coming = upgrading.everything(newer)
+                coming = search.everything(newer)
             else:
-                coming = upgrading.fixes({key: fix.versions for key, fix in fixes.items()}, newer)
-        except Unsolvable as error:
+                coming = search.fixes({key: fix.versions for key, fix in fixes.items()}, newer)
+        except NoSolution as error:
             return Choice(refused("unsolvable", str(error)))
 
         moving = {key: [version] for key, version in coming.items() if key in self._installed}
@@ -54,8 +54,8 @@ class Maintenance:
         }
         updates.update((key, fix.update) for key, fix in fixes.items())
         for key, update in updates.items():
-            if spared[key]:
-                updates[key] = update._replace(obstacle=spared[key], intended=True)
+            if reasons[key]:
+                updates[key] = update._replace(obstacle=reasons[key], intended=True)
             elif key not in moving and not update.obstacle:
                 updates[key] = update._replace(obstacle="kept back by apt")
         due = standing(not moving, moving)._replace(updates=list(updates.values()))
@@ -66,12 +66,12 @@ class Maintenance:
         depcache, running = self._depcache, f"-{os.uname().release}"
         with apt_pkg.ActionGroup(depcache):
             for key, package in self._installed.items():
-                if self._why_left_alone(want, key) or package.name.endswith(running):
+                if self._why_staying(want, key) or package.name.endswith(running):
                     depcache.mark_auto(package, False)
         unused = [key for key, package in self._installed.items() if depcache.is_garbage(package)]
         return Choice(standing(not unused, unused))
 
-    def _why_left_alone(self, want: Want, key: str) -> str:
+    def _why_staying(self, want: Want, key: str) -> str:
         return (
             "held" if self._database[key].held else why_left_alone(want, key, key.partition(":")[0])
         )

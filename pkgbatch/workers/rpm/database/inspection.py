@@ -19,7 +19,7 @@ if MYPY:
 
     from pkgbatch.protocol.records import Standing, Want
     from pkgbatch.workers.rpm.backend import Backend
-    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
 
 
@@ -30,7 +30,7 @@ def is_plain_name(target):
 
 
 def named_installed(want, database, backend):
-    # type: (Want, Database, Backend) -> List[Rpm]
+    # type: (Want, RpmDatabase, Backend) -> List[Rpm]
     """Those that the want means by their name."""
     name, arch = want.target, want.arch
     if name not in database.by_name:
@@ -48,12 +48,12 @@ def removable(want, packages):
     # type: (Want, List[Rpm]) -> Tuple[List[Rpm], str]
     """Those of the packages that the want may take, and a note on the others."""
     running = running_kernel() if packages and is_pattern(want.target) else set()
-    spared = running.intersection(map(label, packages))
-    return [p for p in packages if label(p) not in spared], boot.spared_note(spared)
+    kernels = running.intersection(map(label, packages))
+    return [p for p in packages if label(p) not in kernels], boot.kept_kernel_note(kernels)
 
 
 def inspect(want, database, backend):
-    # type: (Want, Database, Backend) -> Standing
+    # type: (Want, RpmDatabase, Backend) -> Standing
     if _why_unsupported(want, backend):
         return refused("unsupported", _why_unsupported(want, backend))
     if want.kind in ("group", "upgrade", "autoremove"):
@@ -74,7 +74,7 @@ def inspect(want, database, backend):
         return refused("interrupted", database.remedy([own_key]))
     if found and want.ensure != "latest" and not is_pattern(name):
         return _already_installed(found, own_key)
-    stand_in = name not in database.by_name and database.answers_to(name)
+    stand_in = name not in database.by_name and database.provides_or_obsoletes(name)
     if found or ambiguous or stand_in or is_pattern(name):
         return unsure()
     return standing(False, [own_key])
@@ -98,7 +98,7 @@ def _why_unsupported(want, backend):
 
 
 def _inspect_file(path, database, reinstall):
-    # type: (str, Database, bool) -> Standing
+    # type: (str, RpmDatabase, bool) -> Standing
     if not os.path.isfile(path):
         return refused("not_found", "cannot use %s: no such file" % path)
     try:

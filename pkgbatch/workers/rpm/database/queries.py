@@ -15,7 +15,7 @@ from pkgbatch.workers import boot
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.nevra import Rpm, label, split_arch
 from pkgbatch.workers.runtime import system
-from pkgbatch.workers.versions import spell
+from pkgbatch.workers.versions import format_version
 
 MYPY = False
 if MYPY:
@@ -38,7 +38,7 @@ _DIGESTS = ("SHA1HEADER", "SHA256HEADER")
 def _parse(line):
     # type: (str) -> Rpm
     name, arch, epoch, version, release = line.split(" ")
-    return Rpm(name, arch, spell(epoch, version, release), True, "", None)
+    return Rpm(name, arch, format_version(epoch, version, release), True, "", None)
 
 
 def has_dependencies(package):
@@ -111,7 +111,7 @@ def _with_file(command, path):
         raise WorkerError(str(error.strerror))
 
 
-class Listing(object):
+class PackageListing(object):
     """Every installed package, with what it provides and obsoletes."""
 
     def __init__(self):

@@ -18,7 +18,7 @@ if MYPY:
     from pkgbatch.workers.rpm.nevra import Rpm
 
 
-class Database(object):
+class RpmDatabase(object):
     def __init__(self, listed, backend):
         # type: (List[Tuple[Rpm, str]], Backend) -> None
         self.by_name = {}  # type: Dict[str, List[Rpm]]
@@ -84,7 +84,7 @@ class Database(object):
         packages = (package for name in names for package in self.by_name.get(name, ()))
         return any(fnmatch.filter(spellings(package), target) for package in packages)
 
-    def answers_to(self, name):
+    def provides_or_obsoletes(self, name):
         # type: (str) -> bool
         """Whether an installed package provides or obsoletes this name."""
         if not self._all_aliases:

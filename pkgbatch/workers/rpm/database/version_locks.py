@@ -26,7 +26,7 @@ def _readings(entry):
     return [entry, entry[: version.start()]] if version else [entry]
 
 
-class LockList(object):
+class VersionLockList(object):
     def __init__(self, path, plugin_package):
         # type: (Optional[str], str) -> None
         self._path = path

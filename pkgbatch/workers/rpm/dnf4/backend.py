@@ -15,19 +15,19 @@ import hawkey
 import rpm
 
 from pkgbatch.protocol.records import Fault, Scope
-from pkgbatch.workers.replies import Unsolvable, download_fault
-from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Unreadable
+from pkgbatch.workers.replies import NoSolution, download_fault
+from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
 from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons
-from pkgbatch.workers.rpm.dnf4.callbacks import Downloads, Installs
-from pkgbatch.workers.rpm.dnf4.catalogue import Catalogue, wrap
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.dnf4.callbacks import DownloadCallbacks, TransactionCallbacks
+from pkgbatch.workers.rpm.dnf4.catalogue import Dnf4Catalogue, wrap
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.nevra import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
-from pkgbatch.workers.versions import Versions
+from pkgbatch.workers.versions import VersionOrder
 
 
 class Dnf4(Backend):
-    versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+    versions = VersionOrder(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
 
     def __init__(self) -> None:
         self._base = configuration.configured_base()
@@ -123,7 +123,7 @@ class Dnf4(Backend):
         files: Dict[str, str],
         unlocked: Set[str],
         with_paths: bool,
-    ) -> Tuple[Catalogue, List[Unreadable]]:
+    ) -> Tuple[Dnf4Catalogue, List[UnreadableRepository]]:
         base, self._scratch = self._base, scratch
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
             if with_paths and hasattr(base.conf, "optional_metadata_types"):
@@ -133,16 +133,18 @@ class Dnf4(Backend):
         with configuration.naming_lock_holder():
             failed = self._malformed + configuration.load_repositories(base, scope)
             base.fill_sack()
-        return Catalogue(base, dict(zip(files, base.add_remote_rpms(list(files.values()))))), failed
+        return Dnf4Catalogue(
+            base, dict(zip(files, base.add_remote_rpms(list(files.values()))))
+        ), failed
 
-    def resolve(self, job: Job, may_erase: bool) -> Moves:
+    def resolve(self, job: SolverJob, may_erase: bool) -> Moves:
         base = self._base
         base.reset(goal=True)
         try:
             self._ask(job)
             base.resolve(allow_erasing=may_erase)
         except dnf.exceptions.Error as error:
-            raise Unsolvable(" ".join(str(error).split())) from None
+            raise NoSolution(" ".join(str(error).split())) from None
         incoming = base.transaction.install_set
         dependencies = (
             item.pkg
@@ -155,7 +157,7 @@ class Dnf4(Backend):
         self._base.conf.best = True
 
     @contextmanager
-    def settling_for_less(self) -> Iterator[None]:
+    def without_best(self) -> Iterator[None]:
         conf = self._base.conf
         best, conf.best = conf.best, False
         try:
@@ -163,7 +165,7 @@ class Dnf4(Backend):
         finally:
             conf.best = best
 
-    def _ask(self, job: Job) -> None:
+    def _ask(self, job: SolverJob) -> None:
         base, goal = self._base, self._base.goal
         for verb, spec, packages, repo in job.requests:
             if verb == "install group":
@@ -195,7 +197,7 @@ class Dnf4(Backend):
             finally:
                 base.reset_security_filters()
         else:
-            raise Unsolvable("this dnf upgrades for an advisory only by name")
+            raise NoSolution("this dnf upgrades for an advisory only by name")
 
     def _selector(self, packages: List[Rpm]) -> Any:
         selector = dnf.selector.Selector(self._base.sack)
@@ -230,7 +232,7 @@ class Dnf4(Backend):
             if not (os.path.exists(p.handle.localPkg()) and p.handle.verifyLocalPkg())
         ]
         remote = {p.handle: p for p in packages if self.cache_path(p)}
-        progress = Downloads()
+        progress = DownloadCallbacks()
         try:
             with configuration.naming_lock_holder():
                 self._base.download_packages(list(remote), progress)
@@ -242,13 +244,13 @@ class Dnf4(Backend):
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
         return faults or downloading.check_signatures(self._base, packages)
 
-    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+    def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
         base = self._base
         # A goal of its own, and no groups: `resolve` and they touch the parent's history database.
         goal = base._goal = dnf.goal.Goal(base.sack)
         self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
         if not goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps):
-            raise Unsolvable("the later states cannot all be met")
+            raise NoSolution("the later states cannot all be met")
         needed = wrap(goal.list_installs() + goal.list_upgrades())
         later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
         base.conf.cachedir = directory  # for a download lock of its own
@@ -256,10 +258,10 @@ class Dnf4(Backend):
             repo.pkgdir = directory
         base.download_packages(later)
 
-    def commit(self, journal: Journal) -> None:
+    def commit(self, journal: CommitJournal) -> None:
         journal.intercept(dnf.yum.rpmtrans.RPMTransaction, self._scratch)
         with configuration.naming_lock_holder():
-            self._base.do_transaction(Installs(journal))
+            self._base.do_transaction(TransactionCallbacks(journal))
 
     def close(self) -> None:
         with suppress(dnf.exceptions.Error):

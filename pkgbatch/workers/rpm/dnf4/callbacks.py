@@ -5,11 +5,11 @@ from typing import Any, Dict, List
 
 import dnf.callback
 
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.runtime import channel
 
 
-class Downloads(dnf.callback.DownloadProgress):
+class DownloadCallbacks(dnf.callback.DownloadProgress):
     def __init__(self) -> None:
         self._done: Dict[Any, float] = {}
         self._total = 1
@@ -30,14 +30,14 @@ class Downloads(dnf.callback.DownloadProgress):
             self.causes.pop(payload.pkg, None)
 
 
-class Warnings(logging.Handler):
+class WarningCollector(logging.Handler):
     """Collects dnf's warnings while it is entered. dnf only logs why a repository failed."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.messages: List[str] = []
 
-    def __enter__(self) -> "Warnings":
+    def __enter__(self) -> "WarningCollector":
         logging.getLogger("dnf").addHandler(self)
         return self
 
@@ -48,8 +48,8 @@ class Warnings(logging.Handler):
         self.messages.append(" ".join(record.getMessage().split()))
 
 
-class Installs(dnf.callback.TransactionProgress):
-    def __init__(self, journal: Journal) -> None:
+class TransactionCallbacks(dnf.callback.TransactionProgress):
+    def __init__(self, journal: CommitJournal) -> None:
         super().__init__()
         self._journal = journal
         self._current = ""

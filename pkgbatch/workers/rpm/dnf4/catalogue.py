@@ -8,12 +8,11 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Set,
 import dnf.subject
 import hawkey
 
-from pkgbatch.workers.replies import Unsolvable
-from pkgbatch.workers.rpm import catalogue
-from pkgbatch.workers.rpm.catalogue import Group
+from pkgbatch.workers.replies import NoSolution
+from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
 from pkgbatch.workers.rpm.nevra import Rpm
 from pkgbatch.workers.runtime import system
-from pkgbatch.workers.versions import spell
+from pkgbatch.workers.versions import format_version
 
 
 def wrap(packages: Iterable[Any]) -> List[Rpm]:
@@ -21,7 +20,7 @@ def wrap(packages: Iterable[Any]) -> List[Rpm]:
         Rpm(
             p.name,
             p.arch,
-            spell(p.epoch, p.version, p.release),
+            format_version(p.epoch, p.version, p.release),
             p.reponame == hawkey.SYSTEM_REPO_NAME,
             p.reponame,
             p,
@@ -30,19 +29,19 @@ def wrap(packages: Iterable[Any]) -> List[Rpm]:
     ]
 
 
-class Catalogue(catalogue.Catalogue):
+class Dnf4Catalogue(Catalogue):
     def __init__(self, base: Any, local: Dict[str, Any]) -> None:
         self._base = base
         self._local = local
         # Applied once, so that each query starts from a finished set.
         self._all = base.sack.query().filterm(arch__neq=["src", "nosrc"]).apply()
-        self._expected: Set[str] = set()
+        self._preloaded: Set[str] = set()
 
-    def expect(self, names: List[str]) -> None:
+    def preload(self, names: List[str]) -> None:
         if names:
-            self._expected = set(names)
-            self._likely = self._all.filter(name=names).apply()
-            self._likely_heirs = self._all.filter(obsoletes=self._likely).apply()
+            self._preloaded = set(names)
+            self._preloaded_packages = self._all.filter(name=names).apply()
+            self._their_obsoleters = self._all.filter(obsoletes=self._preloaded_packages).apply()
 
     def installed(self) -> List[Rpm]:
         return wrap(self._base.sack.query(hawkey.IGNORE_EXCLUDES).installed())
@@ -51,7 +50,7 @@ class Catalogue(catalogue.Catalogue):
         if packages:
             hidden = self._all.filter(pkg=[package.handle for package in packages]).apply()
             self._base.sack.add_excludes(hidden)
-            self._all, self._expected = self._all.difference(hidden), set()
+            self._all, self._preloaded = self._all.difference(hidden), set()
 
     @contextmanager
     def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
@@ -65,7 +64,7 @@ class Catalogue(catalogue.Catalogue):
         finally:
             self._base.sack.remove_excludes(hidden)
 
-    def out_of_sight(self) -> List[Rpm]:
+    def hidden_builds(self) -> List[Rpm]:
         names = [package.name for package in self._all.installed()]
         everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES).available()
         return wrap(everything.filterm(name=names).difference(self._all))
@@ -80,7 +79,9 @@ class Catalogue(catalogue.Catalogue):
         return bool(dnf.subject.Subject(spec).get_best_solution(sack, query=everything)["query"])
 
     def named(self, name: str) -> List[Rpm]:
-        return wrap((self._likely if name in self._expected else self._all).filter(name=name))
+        return wrap(
+            (self._preloaded_packages if name in self._preloaded else self._all).filter(name=name)
+        )
 
     def providing(self, capability: str) -> List[Rpm]:
         return wrap(self._all.filter(provides=capability))
@@ -88,8 +89,8 @@ class Catalogue(catalogue.Catalogue):
     def obsoleting(self, packages: List[Rpm]) -> List[Rpm]:
         if not self._base.conf.obsoletes:
             return []
-        likely = all(package.name in self._expected for package in packages)
-        among = self._likely_heirs if likely else self._all
+        preloaded = all(package.name in self._preloaded for package in packages)
+        among = self._their_obsoleters if preloaded else self._all
         return wrap(among.filter(obsoletes=[package.handle for package in packages]))
 
     def obsoleting_name(self, name: str) -> List[Rpm]:
@@ -104,16 +105,18 @@ class Catalogue(catalogue.Catalogue):
     def upgradable(self) -> List[str]:
         installed = self._all.installed().apply()
         names = [package.name for package in self._all.upgrades()]
-        heirs = (
+        obsoleters = (
             self._all.available().filter(obsoletes=installed) if self._base.conf.obsoletes else ()
         )
-        obsoleted = {str(entry).split()[0] for heir in heirs for entry in heir.obsoletes}
+        obsoleted = {
+            str(entry).split()[0] for obsoleter in obsoleters for entry in obsoleter.obsoletes
+        }
         return names + [
-            p.name for p in wrap(installed) if p.name in obsoleted and self._has_heir(p)
+            p.name for p in wrap(installed) if p.name in obsoleted and self._has_obsoleter(p)
         ]
 
-    def _has_heir(self, package: Rpm) -> bool:
-        return any(not heir.installed for heir in self.obsoleting([package]))
+    def _has_obsoleter(self, package: Rpm) -> bool:
+        return any(not obsoleter.installed for obsoleter in self.obsoleting([package]))
 
     def has_advisories(self) -> bool:
         everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES)
@@ -124,8 +127,8 @@ class Catalogue(catalogue.Catalogue):
     def security_fixes(self) -> List[Tuple[str, str]]:
         sack, security = self._base.sack, hawkey.ADVISORY_SECURITY
         installed = sack.query(hawkey.IGNORE_EXCLUDES).installed()
-        heirs = self._all.available().filter(obsoletes=installed)
-        fixes = installed.get_advisory_pkgs(hawkey.GT) + heirs.get_advisory_pkgs(hawkey.EQ)
+        obsoleters = self._all.available().filter(obsoletes=installed)
+        fixes = installed.get_advisory_pkgs(hawkey.GT) + obsoleters.get_advisory_pkgs(hawkey.EQ)
         return [(fix.name, fix.evr) for fix in fixes if fix.get_advisory(sack).type == security]
 
     def unneeded(self) -> List[Rpm]:
@@ -135,9 +138,9 @@ class Catalogue(catalogue.Catalogue):
         return wrap([self._local[path]])[0]
 
     def group(self, id_or_name: str) -> Optional[Group]:
-        if _comps_read_stray_memory():
+        if _libcomps_is_broken():
             message = "dnf cannot read groups with this Python; upgrade python3-libcomps"
-            raise Unsolvable(message, "unsupported")
+            raise NoSolution(message, "unsupported")
         base = self._base
         group = base.comps.group_by_pattern(id_or_name)
         identifier = group.id if group else id_or_name
@@ -153,7 +156,7 @@ class Catalogue(catalogue.Catalogue):
 
     def relations(self, package: Rpm) -> Dict[str, List[str]]:
         handle = package.handle
-        found = {name: list(map(str, getattr(handle, name))) for name in catalogue.RELATIONS}
+        found = {name: list(map(str, getattr(handle, name))) for name in RELATIONS}
         return {**found, "files": handle.files, "vendor": [getattr(handle, "vendor", None) or ""]}
 
     def related(
@@ -166,7 +169,7 @@ class Catalogue(catalogue.Catalogue):
 
 
 @lru_cache(maxsize=None)
-def _comps_read_stray_memory() -> bool:
+def _libcomps_is_broken() -> bool:
     """Python 3.13 asks an iterator for its iterator, and libcomps before 0.1.22 may then crash or
     find no groups. Distributions patch it, so it is tried, in a process that can afford to die."""
     trial = "import libcomps; groups = iter(libcomps.Comps().groups); assert iter(groups) is groups"

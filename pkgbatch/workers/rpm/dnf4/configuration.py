@@ -18,10 +18,10 @@ import dnf.rpm
 
 from pkgbatch.filesystem import files
 from pkgbatch.protocol.records import Scope
-from pkgbatch.workers.rpm.backend import Unreadable
-from pkgbatch.workers.rpm.database.version_locks import LockList
+from pkgbatch.workers.rpm.backend import UnreadableRepository
+from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.dnf4 import logs
-from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, Warnings
+from pkgbatch.workers.rpm.dnf4.callbacks import TrustConfiguredKeys, WarningCollector
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.runtime import file_locks, system
 
@@ -45,7 +45,7 @@ def configured_base() -> Any:
     return base
 
 
-def lock_list(conf: Any) -> LockList:
+def lock_list(conf: Any) -> VersionLockList:
     settings = configparser.ConfigParser(interpolation=None, strict=False)
     settings.read([os.path.join(folder, "versionlock.conf") for folder in conf.pluginconfpath])
     active = (
@@ -56,7 +56,7 @@ def lock_list(conf: Any) -> LockList:
         )
     )
     path = settings.get("main", "locklist", fallback=None) if active else None
-    return LockList(path, "python3-dnf-plugin-versionlock")
+    return VersionLockList(path, "python3-dnf-plugin-versionlock")
 
 
 @contextmanager
@@ -68,8 +68,8 @@ def naming_lock_holder() -> Iterator[None]:
 
 
 def prepare(
-    base: Any, scope: Scope, scratch: str, holds: LockList, unlocked: Set[str]
-) -> List[Unreadable]:
+    base: Any, scope: Scope, scratch: str, holds: VersionLockList, unlocked: Set[str]
+) -> List[UnreadableRepository]:
     """Returns the source files that dnf passes over, because it cannot parse them."""
     conf = base.conf
     if scope.dry_run:
@@ -94,7 +94,7 @@ def prepare(
         conf.pluginconfpath = [*conf.pluginconfpath, folder]
     base.init_plugins(disabled_glob=_other_plugins(conf) if scope.dry_run else [])
     base.pre_configure_plugins()
-    with Warnings() as warnings:
+    with WarningCollector() as warnings:
         base.read_all_repos()
     if scope.from_repo in base.repos:
         base.repos[scope.from_repo].enable()
@@ -104,7 +104,7 @@ def prepare(
             logs.stop_librepo()
             privacy.hide_cache(repo._repo.getCachedir())
     return [
-        Unreadable(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
+        UnreadableRepository(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
         for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))
     ]
 
@@ -120,7 +120,7 @@ def _other_plugins(conf: Any) -> List[str]:
     ]
 
 
-def load_repositories(base: Any, scope: Scope) -> List[Unreadable]:
+def load_repositories(base: Any, scope: Scope) -> List[UnreadableRepository]:
     """One by one, so that a dead repository is named and the others stay usable."""
     failed = []
     expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # what `dnf clean expire-cache` writes
@@ -134,7 +134,9 @@ def load_repositories(base: Any, scope: Scope) -> List[Unreadable]:
             cause = _load(repo, only_cache=scope.refresh == "never")
             if cause:
                 usable = scope.refresh != "never" and not _load(repo, only_cache=True)
-                failed.append(Unreadable(repo.id, cause, usable, not repo.skip_if_unavailable))
+                failed.append(
+                    UnreadableRepository(repo.id, cause, usable, not repo.skip_if_unavailable)
+                )
                 if not usable:
                     repo.disable()
             repo._repo.setSyncStrategy(dnf.repo.SYNC_LAZY)
@@ -148,7 +150,7 @@ def _load(repo: Any, *, only_cache: bool) -> str:
     """Returns what went wrong, or nothing."""
     if only_cache:
         repo._repo.setSyncStrategy(dnf.repo.SYNC_ONLY_CACHE)
-    with Warnings() as warnings:
+    with WarningCollector() as warnings:
         try:
             repo.load()
         except dnf.exceptions.RepoError as error:

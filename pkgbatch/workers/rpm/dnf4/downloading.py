@@ -44,11 +44,11 @@ def locations(package: Any) -> List[str]:
 
 
 def check_signatures(base: Any, packages: List[Rpm]) -> List[Fault]:
-    doubtful = _failing_at_first_sight(base, packages) if _IN_CHILD_PROCESSES else packages
+    doubtful = _failing_in_parallel(base, packages) if _IN_CHILD_PROCESSES else packages
     return list(filter(None, (_check_with_key_import(base, package) for package in doubtful)))
 
 
-def _failing_at_first_sight(base: Any, packages: List[Rpm]) -> List[Rpm]:
+def _failing_in_parallel(base: Any, packages: List[Rpm]) -> List[Rpm]:
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool:
         verdicts = pool.map(base.package_signature_check, [package.handle for package in packages])
         return [package for package, (result, _) in zip(packages, verdicts) if result]

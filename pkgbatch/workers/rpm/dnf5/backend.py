@@ -8,18 +8,29 @@ import libdnf5
 
 from pkgbatch.filesystem.files import PUBLIC_FOLDER, make_folder
 from pkgbatch.protocol.records import Fault, Scope
-from pkgbatch.workers.replies import Unsolvable, WorkerError, download_fault
-from pkgbatch.workers.rpm.backend import Backend, Job, Moves, Request, Unreadable
+from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
+from pkgbatch.workers.rpm.backend import (
+    Backend,
+    Moves,
+    SolverJob,
+    SolverRequest,
+    UnreadableRepository,
+)
 from pkgbatch.workers.rpm.dnf5 import configuration, reasons, version_locks
-from pkgbatch.workers.rpm.dnf5.callbacks import Downloads, Installs
-from pkgbatch.workers.rpm.dnf5.catalogue import Catalogue, package_set, security_advisories, wrap
-from pkgbatch.workers.rpm.dnf5.logs import Log
+from pkgbatch.workers.rpm.dnf5.callbacks import DownloadCallbacks, TransactionCallbacks
+from pkgbatch.workers.rpm.dnf5.catalogue import (
+    Dnf5Catalogue,
+    package_set,
+    security_advisories,
+    wrap,
+)
+from pkgbatch.workers.rpm.dnf5.logs import MaskedLog
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.nevra import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.runtime import file_locks
-from pkgbatch.workers.versions import Versions
+from pkgbatch.workers.versions import VersionOrder
 
 _TRANSACTION_LOCK = "/run/dnf/rpmtransaction.lock"
 _WANTED = libdnf5.transaction.TransactionItemReason_USER
@@ -31,12 +42,12 @@ _AUTOMATIC = (
 
 
 class Dnf5(Backend):
-    versions = Versions(libdnf5.rpm.rpmvercmp)
+    versions = VersionOrder(libdnf5.rpm.rpmvercmp)
 
     def __init__(self) -> None:
         self._quiet = configuration.quiet_base()
         self._config = self._quiet.get_config()
-        self._logs: List[Log] = []
+        self._logs: List[MaskedLog] = []
 
     def describe(self) -> str:
         version = libdnf5.conf.get_library_version()
@@ -123,7 +134,7 @@ class Dnf5(Backend):
         persistent = self._config.get_persistdir_option().get_value()
         make_folder(persistent, PUBLIC_FOLDER)
         file_locks.take(os.path.join(persistent, "system-repo.lock"), 0o664)
-        file_locks.expect_free(_TRANSACTION_LOCK)
+        file_locks.require_free(_TRANSACTION_LOCK)
 
     def load(
         self,
@@ -132,13 +143,13 @@ class Dnf5(Backend):
         files: Dict[str, str],
         unlocked: Set[str],
         with_paths: bool,
-    ) -> Tuple[Catalogue, List[Unreadable]]:
-        def attempt(scope: Scope) -> List[Unreadable]:
+    ) -> Tuple[Dnf5Catalogue, List[UnreadableRepository]]:
+        def attempt(scope: Scope) -> List[UnreadableRepository]:
             self._base = base = configuration.configured_base()
-            self._downloads = Downloads()
+            self._downloads = DownloadCallbacks()
             base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
             if not scope.dry_run:
-                self._logs.append(Log(base, scratch))
+                self._logs.append(MaskedLog(base, scratch))
             configuration.prepare(base, scope, scratch, with_paths)
             return configuration.load_repositories(base, scope, self._downloads)
 
@@ -153,9 +164,9 @@ class Dnf5(Backend):
             base.get_repo_sack().add_cmdline_packages(list(files.values()))
         version_locks.lift(base, unlocked)
         self._flush_logs()
-        return Catalogue(base), failed
+        return Dnf5Catalogue(base), failed
 
-    def resolve(self, job: Job, may_erase: bool) -> Moves:
+    def resolve(self, job: SolverJob, may_erase: bool) -> Moves:
         goal = libdnf5.base.Goal(self._base)
         goal.set_allow_erasing(may_erase)
         for request in job.requests:
@@ -167,7 +178,7 @@ class Dnf5(Backend):
         self._transaction = transaction = goal.resolve()
         # The transaction is filled in even when it is refused.
         if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
-            raise Unsolvable(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
+            raise NoSolution(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
         items = list(transaction.get_transaction_packages())
         actions = libdnf5.transaction
         incoming = [i for i in items if actions.transaction_item_action_is_inbound(i.get_action())]
@@ -184,7 +195,7 @@ class Dnf5(Backend):
         self._base.get_config().get_best_option().set(True)
 
     @contextmanager
-    def settling_for_less(self) -> Iterator[None]:
+    def without_best(self) -> Iterator[None]:
         option = self._base.get_config().get_best_option()
         best = option.get_value()
         option.set(False)
@@ -193,7 +204,7 @@ class Dnf5(Backend):
         finally:
             option.set(best)
 
-    def _ask(self, goal: Any, request: Request) -> None:
+    def _ask(self, goal: Any, request: SolverRequest) -> None:
         verb, _, subject = request.verb.partition(" ")
         settings = libdnf5.base.GoalJobSettings()
         if subject == "host":
@@ -257,16 +268,16 @@ class Dnf5(Backend):
                 downloader.add(package.handle, *directory)
             downloader.download()
 
-    def download_ahead(self, job: Job, skip: List[Rpm], directory: str) -> None:
+    def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
         coming = set(map(label, skip))
         needed = self.resolve(job, True).incoming
         self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
 
-    def commit(self, journal: Journal) -> None:
-        file_locks.expect_free(_TRANSACTION_LOCK)
+    def commit(self, journal: CommitJournal) -> None:
+        file_locks.require_free(_TRANSACTION_LOCK)
         log = self._logs[-1]
         with closing(ScriptOutput(self._scratch)) as output:
-            callbacks = Installs(self._transaction, journal, output, log)
+            callbacks = TransactionCallbacks(self._transaction, journal, output, log)
             self._transaction.set_callbacks(libdnf5.rpm.TransactionCallbacksUniquePtr(callbacks))
             self._transaction.set_description("pkgbatch install")
             problem = _run(self._transaction)

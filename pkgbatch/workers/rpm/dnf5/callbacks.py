@@ -6,9 +6,9 @@ from typing import Any, Callable, Dict, List, Sequence
 
 import libdnf5
 
-from pkgbatch.workers.rpm.dnf5.logs import Log
+from pkgbatch.workers.rpm.dnf5.logs import MaskedLog
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.runtime import channel
 
 
@@ -24,7 +24,7 @@ def _safe(callback: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
-class Downloads(libdnf5.repo.DownloadCallbacks):
+class DownloadCallbacks(libdnf5.repo.DownloadCallbacks):
     def __init__(self) -> None:
         super().__init__()
         self.phase = "refresh"
@@ -56,8 +56,10 @@ class Downloads(libdnf5.repo.DownloadCallbacks):
         return 0
 
 
-class Installs(libdnf5.rpm.TransactionCallbacks):
-    def __init__(self, transaction: Any, journal: Journal, output: ScriptOutput, log: Log) -> None:
+class TransactionCallbacks(libdnf5.rpm.TransactionCallbacks):
+    def __init__(
+        self, transaction: Any, journal: CommitJournal, output: ScriptOutput, log: MaskedLog
+    ) -> None:
         super().__init__()
         self._transaction = transaction
         self._journal = journal

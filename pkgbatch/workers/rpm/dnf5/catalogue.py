@@ -6,11 +6,10 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Tupl
 
 import libdnf5
 
-from pkgbatch.workers.replies import Unsolvable
-from pkgbatch.workers.rpm import catalogue
-from pkgbatch.workers.rpm.catalogue import Group
+from pkgbatch.workers.replies import NoSolution
+from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
 from pkgbatch.workers.rpm.nevra import Rpm
-from pkgbatch.workers.versions import spell
+from pkgbatch.workers.versions import format_version
 
 _Query = libdnf5.rpm.PackageQuery
 
@@ -20,7 +19,7 @@ def wrap(packages: Iterable[Any]) -> List[Rpm]:
         Rpm(
             p.get_name(),
             p.get_arch(),
-            spell(p.get_epoch(), p.get_version(), p.get_release()),
+            format_version(p.get_epoch(), p.get_version(), p.get_release()),
             p.is_installed(),
             p.get_repo_id(),
             p,
@@ -48,20 +47,20 @@ def _filtered(packages: Any, attribute: str, value: Any) -> Any:
     return query
 
 
-class Catalogue(catalogue.Catalogue):
+class Dnf5Catalogue(Catalogue):
     def __init__(self, base: Any) -> None:
         self._base = base
         self._all = _Query(base)
         self._all.filter_arch(["src", "nosrc"], libdnf5.common.QueryCmp_NEQ)
-        self._expected: Dict[str, List[Rpm]] = {}
+        self._preloaded: Dict[str, List[Rpm]] = {}
 
-    def expect(self, names: List[str]) -> None:
+    def preload(self, names: List[str]) -> None:
         if names:
-            likely = _filtered(self._all, "name", names)
-            self._expected = {name: [] for name in names}
-            for package in wrap(likely):
-                self._expected[package.name].append(package)
-            self._likely_heirs = _filtered(self._all, "obsoletes", likely)
+            preloaded = _filtered(self._all, "name", names)
+            self._preloaded = {name: [] for name in names}
+            for package in wrap(preloaded):
+                self._preloaded[package.name].append(package)
+            self._their_obsoleters = _filtered(self._all, "obsoletes", preloaded)
 
     def _where(self, attribute: str, value: Any) -> List[Rpm]:
         return wrap(_filtered(self._all, attribute, value))
@@ -75,7 +74,7 @@ class Catalogue(catalogue.Catalogue):
         hidden = package_set(self._base, packages)
         self._base.get_rpm_package_sack().add_user_excludes(hidden)
         self._all.difference(hidden)
-        self._expected = {}
+        self._preloaded = {}
 
     @contextmanager
     def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
@@ -89,7 +88,7 @@ class Catalogue(catalogue.Catalogue):
         finally:
             sack.remove_user_excludes(hidden)
 
-    def out_of_sight(self) -> List[Rpm]:
+    def hidden_builds(self) -> List[Rpm]:
         hidden = wrap(self._base.get_rpm_package_sack().get_versionlock_excludes())
         return [p for p in hidden if not p.installed and self.named(p.name)]
 
@@ -106,7 +105,9 @@ class Catalogue(catalogue.Catalogue):
         return bool(goal.resolve().get_problems() & hidden)
 
     def named(self, name: str) -> List[Rpm]:
-        return list(self._expected[name]) if name in self._expected else self._where("name", [name])
+        return (
+            list(self._preloaded[name]) if name in self._preloaded else self._where("name", [name])
+        )
 
     def providing(self, capability: str) -> List[Rpm]:
         return self._where("provides", [capability])
@@ -114,8 +115,8 @@ class Catalogue(catalogue.Catalogue):
     def obsoleting(self, packages: List[Rpm]) -> List[Rpm]:
         if not self._base.get_config().get_obsoletes_option().get_value():
             return []
-        likely = all(package.name in self._expected for package in packages)
-        among = self._likely_heirs if likely else self._all
+        preloaded = all(package.name in self._preloaded for package in packages)
+        among = self._their_obsoleters if preloaded else self._all
         if among.empty():  # a filter takes a millisecond even then
             return []
         return wrap(_filtered(among, "obsoletes", package_set(self._base, packages)))
@@ -130,17 +131,21 @@ class Catalogue(catalogue.Catalogue):
         return self._where("repo_id", [repo])
 
     def upgradable(self) -> List[str]:
-        installed, upgrades, heirs = _Query(self._all), _Query(self._all), _Query(self._all)
+        installed, upgrades, obsoleters = _Query(self._all), _Query(self._all), _Query(self._all)
         installed.filter_installed()
         upgrades.filter_upgrades()
-        heirs.filter_available()
-        heirs.filter_obsoletes(installed)
-        obsoleted = {entry.get_name() for heir in heirs for entry in heir.get_obsoletes()}
-        replaced = [p.name for p in wrap(installed) if p.name in obsoleted and self._has_heir(p)]
+        obsoleters.filter_available()
+        obsoleters.filter_obsoletes(installed)
+        obsoleted = {
+            entry.get_name() for obsoleter in obsoleters for entry in obsoleter.get_obsoletes()
+        }
+        replaced = [
+            p.name for p in wrap(installed) if p.name in obsoleted and self._has_obsoleter(p)
+        ]
         return [package.get_name() for package in upgrades] + replaced
 
-    def _has_heir(self, package: Rpm) -> bool:
-        return any(not heir.installed for heir in self.obsoleting([package]))
+    def _has_obsoleter(self, package: Rpm) -> bool:
+        return any(not obsoleter.installed for obsoleter in self.obsoleting([package]))
 
     def has_advisories(self) -> bool:
         return not libdnf5.advisory.AdvisoryQuery(self._base).empty()
@@ -158,7 +163,7 @@ class Catalogue(catalogue.Catalogue):
         given = self._where("repo_id", ["@commandline"])
         found = [p for p in given if os.path.samefile(p.handle.get_package_path(), path)]
         if not found:
-            raise Unsolvable(f"{path} is excluded by dnf's configuration", "excluded")
+            raise NoSolution(f"{path} is excluded by dnf's configuration", "excluded")
         return found[0]
 
     def group(self, id_or_name: str) -> Optional[Group]:
@@ -184,7 +189,7 @@ class Catalogue(catalogue.Catalogue):
         handle = package.handle
         found = {
             name: [dependency.to_string() for dependency in getattr(handle, f"get_{name}")()]
-            for name in catalogue.RELATIONS
+            for name in RELATIONS
         }
         return {**found, "files": list(handle.get_files()), "vendor": [handle.get_vendor()]}
 

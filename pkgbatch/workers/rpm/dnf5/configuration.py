@@ -7,9 +7,9 @@ import libdnf5
 
 from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.replies import WorkerError
-from pkgbatch.workers.rpm.backend import Unreadable
+from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.dnf5 import configuration
-from pkgbatch.workers.rpm.dnf5.callbacks import Downloads
+from pkgbatch.workers.rpm.dnf5.callbacks import DownloadCallbacks
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.runtime import system
 
@@ -60,7 +60,9 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
         raise WorkerError(f"dnf5 cannot load its repositories: {error}", "repository") from None
 
 
-def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unreadable]:
+def load_repositories(
+    base: Any, scope: Scope, downloads: DownloadCallbacks
+) -> List[UnreadableRepository]:
     """A dead repository is named, and the others stay usable."""
     query = libdnf5.repo.RepoQuery(base)
     query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
@@ -86,7 +88,9 @@ def load_repositories(base: Any, scope: Scope, downloads: Downloads) -> List[Unr
         cause = downloads.failures.get(_name(repo))
         if cause or not loaded:
             cause = cause or "its metadata cannot be loaded"
-            failed.append(Unreadable(repo.get_id(), cause, False, required[repo.get_id()]))
+            failed.append(
+                UnreadableRepository(repo.get_id(), cause, False, required[repo.get_id()])
+            )
     return failed
 
 
@@ -102,7 +106,7 @@ def _has_an_address(repo: Any) -> bool:
 
 def fetch(url: str, folder: str) -> str:
     path = os.path.join(folder, "download")
-    base, downloads = configuration.quiet_base(), Downloads()
+    base, downloads = configuration.quiet_base(), DownloadCallbacks()
     base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
     downloader = libdnf5.repo.FileDownloader(base)
     downloader.set_resume(False)

@@ -18,7 +18,7 @@ from pkgbatch.protocol import scrubber
 _WARNING = re.compile(rb"WARNING \[rpm\] (.*)")
 
 
-class Log:
+class MaskedLog:
     def __init__(self, base: Any, scratch: str) -> None:
         self._logger = base.get_logger()
         self._folder = base.get_config().get_logdir_option().get_value()

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import suppress
 from typing import Set
 
-from pkgbatch.workers.rpm.installing.transcript import Journal
+from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 
 _MOST_DESCRIPTORS = 1024
 
@@ -30,7 +30,7 @@ class ScriptOutput:
         for descriptor in _writable_pipes() - self._earlier:
             os.dup2(self._writer, descriptor)
 
-    def take(self, journal: Journal) -> str:
+    def take(self, journal: CommitJournal) -> str:
         """Returns the masked end of what has been printed since the last call."""
         masked = journal.read(self._reader)
         os.ftruncate(self._writer, 0)

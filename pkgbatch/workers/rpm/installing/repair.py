@@ -22,8 +22,8 @@ if MYPY:
 
     from pkgbatch.workers.rpm.nevra import Rpm
 
-_Script = namedtuple("_Script", "name tag")
-_POST, _POSTTRANS = _Script("%post", "POSTIN"), _Script("%posttrans", "POSTTRANS")
+_Scriptlet = namedtuple("_Scriptlet", "name tag")
+_POST, _POSTTRANS = _Scriptlet("%post", "POSTIN"), _Scriptlet("%posttrans", "POSTTRANS")
 _PATH = "/sbin:/bin:/usr/sbin:/usr/bin"
 
 
@@ -40,7 +40,7 @@ def finish_scripts(arrived, new):
 
 
 def _run(package, script, instances):
-    # type: (Rpm, _Script, int) -> List[Fault]
+    # type: (Rpm, _Scriptlet, int) -> List[Fault]
     program = _query(package, "[%%{%sPROG}\\n]" % script.tag).splitlines()
     body = _query(package, "%%|%s?{%%{%s}}|" % (script.tag, script.tag))
     if not program:

@@ -27,7 +27,7 @@ _ALLOWANCE = 2**22
 """dnf keeps what every script printed in memory. After this much, it gets only their last words."""
 
 
-class Journal(object):
+class CommitJournal(object):
     def __init__(self, packages):
         # type: (List[Rpm]) -> None
         self.started = False

@@ -28,7 +28,7 @@ def prefer(backend, catalogue, scope):
     versions = {}  # type: Dict[str, Set[str]]
     for name, version in scope.pins:
         versions.setdefault(name, set()).add(version)
-    catalogue.expect([split_arch(name, None)[0] for name in versions])
+    catalogue.preload([split_arch(name, None)[0] for name in versions])
     checksums = set(scope.checksums)
     others = []  # type: List[Rpm]
     for name, pinned in versions.items():
@@ -75,7 +75,7 @@ def closure(backend, catalogue, roots, from_repo):
     builds, seen, level = [], set(roots), set(roots)  # type: List[Build], Set[str], Set[str]
     while level:
         packages = [package for package in installed if key(package) in level]
-        catalogue.expect([package.name for package in packages])
+        catalogue.preload([package.name for package in packages])
         hard, weak = (catalogue.related(r, packages, installed) for r in ("requires", "recommends"))
         level = set()
         for package, required, recommended in zip(packages, hard, weak):

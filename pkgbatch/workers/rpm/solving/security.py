@@ -14,14 +14,14 @@ if MYPY:
     from pkgbatch.workers.rpm.nevra import Rpm
 
 
-class Advisories(object):
+class SecurityFixes(object):
     def __init__(self, backend, catalogue):
         # type: (Backend, Catalogue) -> None
         self._backend = backend
         self._versions = backend.versions
         self._catalogue = catalogue
         self._fixed_in = None  # type: Optional[Dict[str, List[str]]]
-        self._barred = None  # type: Optional[Dict[str, Update]]
+        self._blocked = None  # type: Optional[Dict[str, Update]]
 
     def fixed_in(self, name):
         # type: (str) -> List[str]
@@ -32,7 +32,7 @@ class Advisories(object):
                 self._fixed_in.setdefault(package, []).append(version)
         return sorted(self._fixed_in.get(name, ()), key=self._versions.sort_key, reverse=True)
 
-    def names_a_newer(self, installed):
+    def has_newer_fix(self, installed):
         # type: (Rpm) -> bool
         """Whether there is a fix, even if the host hides it."""
         fixed = self.fixed_in(installed.name)
@@ -52,21 +52,23 @@ class Advisories(object):
             if carriers and compare(fixed, installed.version) > 0:
                 oldest = min(carriers, key=lambda p: self._versions.sort_key(p.version))
                 return self._update(installed, oldest)
-        for heir in self._catalogue.heirs_of(key(installed)):
-            is_fix = any(compare(heir.version, fixed) == 0 for fixed in self.fixed_in(heir.name))
-            if is_fix and heir.name != installed.name:
+        for obsoleter in self._catalogue.obsoleters_of(key(installed)):
+            is_fix = any(
+                compare(obsoleter.version, fixed) == 0 for fixed in self.fixed_in(obsoleter.name)
+            )
+            if is_fix and obsoleter.name != installed.name:
                 return Update(key(installed), "")  # the fix is the heir's, and may not be needed
-        return self.barred().get(key(installed))
+        return self.blocked_fixes().get(key(installed))
 
-    def barred(self):
+    def blocked_fixes(self):
         # type: () -> Dict[str, Update]
         """By key, the fixes that are hidden since they obsolete another name, which has a lock."""
-        if self._barred is None:
-            found = filter(None, map(self._barred_fix, self._catalogue.out_of_sight()))
-            self._barred = {update.key: update for update in found}
-        return self._barred
+        if self._blocked is None:
+            found = filter(None, map(self._blocked_fix, self._catalogue.hidden_builds()))
+            self._blocked = {update.key: update for update in found}
+        return self._blocked
 
-    def _barred_fix(self, build):
+    def _blocked_fix(self, build):
         # type: (Rpm) -> Optional[Update]
         obsoleted = [text.split()[0] for text in self._catalogue.relations(build)["obsoletes"]]
         locked = self._backend.version_locks(obsoleted + [build.name]) if obsoleted else {}

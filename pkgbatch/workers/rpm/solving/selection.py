@@ -6,7 +6,7 @@ from collections import namedtuple
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers.replies import combined, refused, standing, unknown
-from pkgbatch.workers.rpm.backend import Request
+from pkgbatch.workers.rpm.backend import SolverRequest
 from pkgbatch.workers.rpm.database.inspection import (
     inspect,
     is_plain_name,
@@ -23,7 +23,7 @@ if MYPY:
     from pkgbatch.protocol.records import Standing, Want
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue
-    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
 
 Choice = namedtuple("Choice", "standing requests")
@@ -34,7 +34,7 @@ _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
 
 class Selection(object):
     def __init__(self, backend, catalogue, database):
-        # type: (Backend, Catalogue, Database) -> None
+        # type: (Backend, Catalogue, RpmDatabase) -> None
         self._backend = backend
         self._versions = backend.versions
         self._catalogue = catalogue
@@ -53,7 +53,9 @@ class Selection(object):
             return self._choose_group(want)
         if want.kind == "file":
             verb = "reinstall" if want.reinstall else "install"
-            return Choice(known, [Request(verb, "", [self._catalogue.local(want.target)], None)])
+            return Choice(
+                known, [SolverRequest(verb, "", [self._catalogue.local(want.target)], None)]
+            )
         if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)
@@ -75,9 +77,11 @@ class Selection(object):
         if want.removes:
             if not group.installed:
                 return Choice(standing(True, ["@" + group.id]), [])
-            return Choice(standing(False, []), [Request("remove group", group.id, packages, None)])
+            return Choice(
+                standing(False, []), [SolverRequest("remove group", group.id, packages, None)]
+            )
         whole = combined([self._presence(member) for member in members])
-        request = Request("install group", group.id, packages, None)
+        request = SolverRequest("install group", group.id, packages, None)
         # With a note, a member has been replaced, and only the solver knows if it can come back.
         return Choice(whole, [] if whole.verdict == "met" and not whole.note else [request])
 
@@ -99,7 +103,7 @@ class Selection(object):
             hidden = ", ".join(sorted(labels.difference(map(label, packages))))
             return Choice(refused("excluded", "the host's settings exclude " + hidden), [])
         unmet = standing(False, map(key, packages), note=note)
-        return Choice(unmet, [Request("remove", "", packages, None)])
+        return Choice(unmet, [SolverRequest("remove", "", packages, None)])
 
     def _choose_install(self, want):
         # type: (Want) -> Choice
@@ -165,21 +169,23 @@ class Selection(object):
         # type: (Want, List[Rpm]) -> Choice
         spec = self._spelling(want, packages)
         by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
-        heirs = self._heirs_to_come(packages) if by_name else []
-        heirs = [heir for heir in heirs if want.from_repo in (None, heir.repo)]
+        obsoleters = self._obsoleters_to_come(packages) if by_name else []
+        obsoleters = [
+            obsoleter for obsoleter in obsoleters if want.from_repo in (None, obsoleter.repo)
+        ]
         presence = self._presence(packages)
         if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
             native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
-            request = Request("install", spec, packages + heirs, want.from_repo)
+            request = SolverRequest("install", spec, packages + obsoleters, want.from_repo)
             return Choice(standing(False, native), [request])
         installed = [package for package in packages if package.installed]
         keys, note = presence.packages, presence.note or self._origin_note(want, installed)
         if want.ensure != "latest":
             return Choice(presence._replace(note=note), [])
         if not installed:  # an heir has taken the name's place
-            still_heir = tuple(("!=", version) for _, version in presence.unfit or ())
-            heir = self.choose(want._replace(target=keys[0], constraint=still_heir))
-            return heir._replace(standing=heir.standing._replace(note=note))
+            still_obsoleting = tuple(("!=", version) for _, version in presence.unfit or ())
+            obsoleter = self.choose(want._replace(target=keys[0], constraint=still_obsoleting))
+            return obsoleter._replace(standing=obsoleter.standing._replace(note=note))
         newest = self._newest_first(installed)[0]
         newer = [
             p
@@ -187,24 +193,24 @@ class Selection(object):
             for old in installed
             if p.name == old.name and self._versions.compare(p.version, old.version) > 0
         ]
-        if any(not p.installed for p in newer + heirs):
-            request = Request("upgrade", spec, packages + heirs, want.from_repo)
+        if any(not p.installed for p in newer + obsoleters):
+            request = SolverRequest("upgrade", spec, packages + obsoleters, want.from_repo)
             return Choice(standing(False, keys, note=note), [request])
         note = note or self._limit_note(packages, newest)
         if want.from_repo and not note and packages == installed:
             note = "%s is not from %s, which does not offer it" % (newest.name, want.from_repo)
         return Choice(standing(True, keys, newest.version if len(set(keys)) == 1 else "", note), [])
 
-    def _heirs_to_come(self, packages):
+    def _obsoleters_to_come(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
         """An installed heir that leaves room for the name is a bystander, not an answer to it."""
-        heirs = self._catalogue.obsoleting(packages)
-        there = {heir.name for heir in heirs if heir.installed}
-        return [h for h in heirs if h.name not in there or self._replaces_all(h, packages)]
+        obsoleters = self._catalogue.obsoleting(packages)
+        there = {obsoleter.name for obsoleter in obsoleters if obsoleter.installed}
+        return [h for h in obsoleters if h.name not in there or self._replaces_all(h, packages)]
 
-    def _replaces_all(self, heir, packages):
+    def _replaces_all(self, obsoleter, packages):
         # type: (Rpm, List[Rpm]) -> bool
-        return all(heir in self._catalogue.obsoleting([package]) for package in packages)
+        return all(obsoleter in self._catalogue.obsoleting([package]) for package in packages)
 
     def _spelling(self, want, packages):
         # type: (Want, List[Rpm]) -> str
@@ -237,15 +243,17 @@ class Selection(object):
         # type: (List[Rpm]) -> Standing
         """Met if one is installed, or an heir is that leaves room for none of them."""
         installed = [package for package in packages if package.installed]
-        for heir in [] if installed else self._catalogue.obsoleting(packages):
-            if heir.installed and self._replaces_all(heir, packages):
-                return self._replaced(packages[0].name, heir, self._catalogue.obsoleting(packages))
+        for obsoleter in [] if installed else self._catalogue.obsoleting(packages):
+            if obsoleter.installed and self._replaces_all(obsoleter, packages):
+                return self._replaced(
+                    packages[0].name, obsoleter, self._catalogue.obsoleting(packages)
+                )
         return standing(bool(installed), map(key, installed))
 
-    def _replaced(self, name, heir, heirs):
+    def _replaced(self, name, obsoleter, obsoleters):
         # type: (str, Rpm, List[Rpm]) -> Standing
-        met = standing(True, [key(heir)], note="%s has replaced %s" % (heir.name, name))
-        return met._replace(unfit=self._unfit([p for p in heirs if p.name == heir.name]))
+        met = standing(True, [key(obsoleter)], note="%s has replaced %s" % (obsoleter.name, name))
+        return met._replace(unfit=self._unfit([p for p in obsoleters if p.name == obsoleter.name]))
 
     def _without_candidate(self, want, found):
         # type: (Want, List[Rpm]) -> Standing
@@ -262,13 +270,17 @@ class Selection(object):
             return self._presence(found)
         if found:
             return no_such_version(want, map(label, self._newest_first(found)))
-        heirs = self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
-        for heir in (heir for heir in heirs if heir.installed):
-            return self._replaced(want.target, heir, heirs)
+        obsoleters = (
+            self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
+        )
+        for obsoleter in (obsoleter for obsoleter in obsoleters if obsoleter.installed):
+            return self._replaced(want.target, obsoleter, obsoleters)
         if is_pattern(want.target):
             return unknown("no package matches " + want.target)
         self._names = self._names or set(self._catalogue.names())
-        return no_such_name(want.target, self._names.__contains__, [heir.name for heir in heirs])
+        return no_such_name(
+            want.target, self._names.__contains__, [obsoleter.name for obsoleter in obsoleters]
+        )
 
     def _limit_note(self, packages, newest):
         # type: (List[Rpm], Rpm) -> str

@@ -8,21 +8,21 @@ from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.exclusions import wants_every_fix
 from pkgbatch.protocol.names import words_of
 from pkgbatch.protocol.records import Entry, Solution
-from pkgbatch.workers.replies import Unsolvable
-from pkgbatch.workers.rpm.backend import Job, Moves
+from pkgbatch.workers.replies import NoSolution
+from pkgbatch.workers.rpm.backend import Moves, SolverJob
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
-from pkgbatch.workers.rpm.solving.security import Advisories
+from pkgbatch.workers.rpm.solving.security import SecurityFixes
 from pkgbatch.workers.rpm.solving.selection import Selection
-from pkgbatch.workers.rpm.solving.whole_host import Maintenance
+from pkgbatch.workers.rpm.solving.whole_host import WholeHostSelection
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Sequence, Tuple
 
     from pkgbatch.protocol.records import Want
-    from pkgbatch.workers.rpm.backend import Backend, Request
+    from pkgbatch.workers.rpm.backend import Backend, SolverRequest
     from pkgbatch.workers.rpm.catalogue import Catalogue
-    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.rpm.solving.selection import Choice
 
@@ -31,12 +31,12 @@ if MYPY:
 
 class Solver(object):
     def __init__(self, backend, catalogue, database):
-        # type: (Backend, Catalogue, Database) -> None
+        # type: (Backend, Catalogue, RpmDatabase) -> None
         self._backend = backend
         self._catalogue = catalogue
         self._database = database
         self._selection = Selection(backend, catalogue, database)
-        self._advisories = Advisories(backend, catalogue)
+        self._security = SecurityFixes(backend, catalogue)
         self._choices = {}  # type: Dict[Want, Choice]
         self._erasing = False
         self._complaint = ""
@@ -45,14 +45,16 @@ class Solver(object):
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
-        maintenance = Maintenance(self._backend, self._catalogue, self._database, self._advisories)
+        whole_host = WholeHostSelection(
+            self._backend, self._catalogue, self._database, self._security
+        )
         for want in (want for want in wants if want not in self._choices):
             if want.kind == "upgrade":
-                self._choices[want] = maintenance.upgrade(want, self.choose)
+                self._choices[want] = whole_host.upgrade(want, self.choose)
             elif want.kind == "autoremove":
-                self._choices[want] = maintenance.autoremove(want)
+                self._choices[want] = whole_host.autoremove(want)
         new = [want for want in wants if want not in self._choices]
-        self._catalogue.expect([want.target for want in new])
+        self._catalogue.preload([want.target for want in new])
         self._choices.update(
             (want, self._with_fixes(want, self._selection.choose(want))) for want in new
         )
@@ -69,18 +71,18 @@ class Solver(object):
             return choice
         keys, by_key = choice.standing.packages, self._database.by_key
         if choice.requests:
-            fixes = [self._advisories.fix_for(by_key[name][-1]) for name in keys if name in by_key]
+            fixes = [self._security.fix_for(by_key[name][-1]) for name in keys if name in by_key]
         else:  # nothing newer is in sight, so the advisories need not be read
-            fixes = list(map(self._advisories.barred().get, keys))
+            fixes = list(map(self._security.blocked_fixes().get, keys))
         updates = list(filter(None, fixes))
         return choice._replace(standing=choice.standing._replace(updates=updates))
 
     def _settled_group(self, choice):
         # type: (Choice) -> Choice
         try:
-            if self._backend.resolve(Job(choice.requests, [], []), False).incoming:
+            if self._backend.resolve(SolverJob(choice.requests, [], []), False).incoming:
                 return choice._replace(standing=choice.standing._replace(verdict="unmet", note=""))
-        except Unsolvable:
+        except NoSolution:
             pass  # its heirs stand in for the members
         return choice._replace(requests=[])
 
@@ -93,9 +95,9 @@ class Solver(object):
             return
         try:
             moves = self._backend.resolve(
-                Job([r for w in upgrades for r in requests[w]], [], []), False
+                SolverJob([r for w in upgrades for r in requests[w]], [], []), False
             )
-        except Unsolvable:
+        except NoSolution:
             return  # the batch will find out whose fault it is
         moving = set(map(key, moves.incoming + moves.outgoing))
         for want in upgrades:
@@ -109,18 +111,20 @@ class Solver(object):
                     self._choices[want] = self._choices[want]._replace(standing=met, requests=[])
 
     def job(self, wants, keep):
-        # type: (Sequence[Want], Sequence[str]) -> Job
+        # type: (Sequence[Want], Sequence[str]) -> SolverJob
         choices = self.choose(wants)
         for standing, _ in choices:
             if standing.verdict not in ("met", "unmet"):
-                raise Unsolvable(standing.reason, standing.code)
-        job = Job(_narrow([request for choice in choices for request in choice.requests]), [], [])
+                raise NoSolution(standing.reason, standing.code)
+        job = SolverJob(
+            _narrow([request for choice in choices for request in choice.requests]), [], []
+        )
         for name in keep:
             packages = self._catalogue.with_key(name)
             installed = [package for package in packages if package.installed]
             job.keep_installed.extend(installed)
             # dnf5 lets an heir answer the request that is to keep a package installed.
-            job.keep_out.extend(self._catalogue.heirs(installed) if installed else packages)
+            job.keep_out.extend(self._catalogue.obsoleters(installed) if installed else packages)
         return job
 
     def solve(self, wants, keep):
@@ -128,9 +132,9 @@ class Solver(object):
         job = self.job(wants, keep)
         self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
         self._resolve(job)
-        self._bring_no_substitutes(job)
-        self._expect_architectures_in_step()
-        self._expect_the_very_files(wants)
+        self._keep_out_substitutes(job)
+        self._require_architectures_in_step()
+        self._require_given_files(wants)
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.protected())
@@ -151,13 +155,13 @@ class Solver(object):
         )
 
     def _resolve(self, job):
-        # type: (Job) -> None
+        # type: (SolverJob) -> None
         # A removal takes what depends on it. The engine decides whether that is allowed.
         errors = []
         for erasing in [True] if _only_removes(job) else [False, True]:
             try:
                 moves = self._backend.resolve(job, erasing)
-            except Unsolvable as error:
+            except NoSolution as error:
                 errors.append(str(error))
                 continue
             # Leave to erase also lifts other rules, such as `allow_downgrade`. That is no way out.
@@ -179,27 +183,27 @@ class Solver(object):
             suspect = any(name in named and askers[name] == 1 for name in standing.packages)
             try:
                 if suspect:
-                    self._backend.resolve(Job(requests, [], []), True)
+                    self._backend.resolve(SolverJob(requests, [], []), True)
                 causes.append("")
-            except Unsolvable as error:
+            except NoSolution as error:
                 causes.append(str(error) if "nothing provides" in str(error) else "")
         return causes
 
     def _with_cause(self, message):
-        # type: (str) -> Unsolvable
+        # type: (str) -> NoSolution
         """To the solver, a version lock is one more exclusion."""
         words = words_of(message)
         names = [word.rsplit("-", 2)[0] for word in words]
         for name in sorted(self._backend.version_locks(names)):
-            return Unsolvable("%s is held: %s" % (name, message), "held")
+            return NoSolution("%s is held: %s" % (name, message), "held")
         protected = set(self._backend.protected()).intersection(self._database.by_name)
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
-            return Unsolvable(message, "would_remove")
-        return Unsolvable(message, "excluded" if "filtered out" in message else "unsolvable")
+            return NoSolution(message, "would_remove")
+        return NoSolution(message, "excluded" if "filtered out" in message else "unsolvable")
 
-    def _bring_no_substitutes(self, job):
-        # type: (Job) -> None
+    def _keep_out_substitutes(self, job):
+        # type: (SolverJob) -> None
         """`dnf remove` loads no repository, so it never installs another provider instead."""
         installs = [request for request in job.requests if not request.verb.startswith("remove")]
         while len(installs) < len(job.requests):
@@ -217,14 +221,14 @@ class Solver(object):
             )
             try:
                 self._resolve(job)
-            except Unsolvable:
+            except NoSolution:
                 if not installs:
                     raise
                 del job.keep_out[kept:]  # an installation does need them
                 self._resolve(job)
                 return
 
-    def _expect_architectures_in_step(self):
+    def _require_architectures_in_step(self):
         # type: () -> None
         """Unless both have binaries, rpm's upgrade erases the other architecture's older copy."""
         going = set(map(label, self.moves.outgoing))
@@ -237,9 +241,9 @@ class Solver(object):
                     and not self._database.is_installonly(other)
                 ):
                     message = "%s would be left behind by %s, and rpm may erase it: move both"
-                    raise Unsolvable(message % (label(other), label(package)), "would_remove")
+                    raise NoSolution(message % (label(other), label(package)), "would_remove")
 
-    def _expect_the_very_files(self, wants):
+    def _require_given_files(self, wants):
         # type: (Sequence[Want]) -> None
         """To the solver, a repository's package of the same version is as good as the file."""
         files = [want for want in wants if want.kind == "file"]
@@ -248,7 +252,7 @@ class Solver(object):
                 copies = [p for p in self.moves.incoming if label(p) == label(package)]
                 if copies and self._backend.path(package) not in map(self._backend.path, copies):
                     message = "another copy of %s would be installed in place of %s"
-                    raise Unsolvable(message % (label(package), want.target), "conflict")
+                    raise NoSolution(message % (label(package), want.target), "conflict")
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]
@@ -269,17 +273,17 @@ class Solver(object):
         if not choice.requests:
             return list(choice.standing.packages)
         return sorted(
-            {key(p) for request in choice.requests for p in self._answer_to(request, labels)}
+            {key(p) for request in choice.requests for p in self._packages_for(request, labels)}
         )
 
-    def _answer_to(self, request, labels):
-        # type: (Request, Moves) -> List[Rpm]
+    def _packages_for(self, request, labels):
+        # type: (SolverRequest, Moves) -> List[Rpm]
         """The request's own packages. The solvers drop some requests silently, so it is checked."""
         incoming, outgoing, dependencies = labels
         installed = [package for package in request.packages if package.installed]
         going = [package for package in installed if label(package) in outgoing]
         if request.verb == "remove" and going != installed:
-            raise Unsolvable("the solver would not remove " + ", ".join(map(label, installed)))
+            raise NoSolution("the solver would not remove " + ", ".join(map(label, installed)))
         if request.verb.startswith("remove"):
             return going
         coming = [p for p in request.packages if not p.installed and label(p) in incoming]
@@ -288,11 +292,11 @@ class Solver(object):
         staying = [package for package in installed if package not in going]
         answer = own + staying or coming[:1]
         if not answer and request.verb not in ("install group", "upgrade host"):
-            raise Unsolvable("the solver would not install " + label(request.packages[0]))
+            raise NoSolution("the solver would not install " + label(request.packages[0]))
         return answer + going
 
     def _permitted(self, job, outcome):
-        # type: (Job, Dict[str, Entry]) -> List[str]
+        # type: (SolverJob, Dict[str, Entry]) -> List[str]
         """What the native command removes unasked, and the moves that a range lock has room for."""
         incoming, outgoing = self.moves.incoming, self.moves.outgoing
         if self._erasing:
@@ -307,7 +311,7 @@ class Solver(object):
         ]
 
     def _passed_over(self, requests, outcome):
-        # type: (List[Request], Dict[str, Entry]) -> Dict[str, str]
+        # type: (List[SolverRequest], Dict[str, Entry]) -> Dict[str, str]
         notes = {}
         order = self._backend.versions.sort_key
         for request in requests:
@@ -345,12 +349,12 @@ class Solver(object):
 
 
 def _only_removes(job):
-    # type: (Job) -> bool
+    # type: (SolverJob) -> bool
     return all(request.verb.startswith("remove") for request in job.requests)
 
 
 def _has_alternatives(request):
-    # type: (Request) -> bool
+    # type: (SolverRequest) -> bool
     """A capability with several providers must not tie down the version of any one of them."""
     first = request.packages[0].name
     by_name = split_arch(request.spec, None)[0] == first
@@ -358,9 +362,9 @@ def _has_alternatives(request):
 
 
 def _narrow(requests):
-    # type: (List[Request]) -> List[Request]
+    # type: (List[SolverRequest]) -> List[SolverRequest]
     """Wants for one package agree on a version where they can; `best` would make each insist."""
-    narrowed = []  # type: List[Request]
+    narrowed = []  # type: List[SolverRequest]
     places = {}  # type: Dict[str, int]
     for request in requests:
         if request.verb in ("install", "upgrade") and not _has_alternatives(request):

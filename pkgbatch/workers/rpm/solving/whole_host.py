@@ -8,8 +8,8 @@ from functools import partial
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
-from pkgbatch.workers.replies import Unsolvable, refused, standing
-from pkgbatch.workers.rpm.backend import Job, Moves, Request
+from pkgbatch.workers.replies import NoSolution, refused, standing
+from pkgbatch.workers.rpm.backend import Moves, SolverJob, SolverRequest
 from pkgbatch.workers.rpm.database import dry_run_copy
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.solving.selection import Choice
@@ -20,11 +20,11 @@ if MYPY:
 
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue
-    from pkgbatch.workers.rpm.database.rpmdb import Database
+    from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
-    from pkgbatch.workers.rpm.solving.security import Advisories
+    from pkgbatch.workers.rpm.solving.security import SecurityFixes
 
-    Attempt = Callable[[List[Request]], Optional[Moves]]
+    Attempt = Callable[[List[SolverRequest]], Optional[Moves]]
 
 _NO_ADVISORIES = (
     "no repository publishes advisories, so no fix can be told from another update; "
@@ -32,28 +32,28 @@ _NO_ADVISORIES = (
 )
 
 
-class Maintenance(object):
-    def __init__(self, backend, catalogue, database, advisories):
-        # type: (Backend, Catalogue, Database, Advisories) -> None
+class WholeHostSelection(object):
+    def __init__(self, backend, catalogue, database, security):
+        # type: (Backend, Catalogue, RpmDatabase, SecurityFixes) -> None
         self._backend = backend
         self._catalogue = catalogue
         self._database = database
-        self._advisories = advisories
+        self._security = security
 
     def upgrade(self, want, choose):
         # type: (Want, Callable[[Sequence[Want]], List[Choice]]) -> Choice
         installed = self._database.by_name
         if want.target == "security" and not self._catalogue.has_advisories():
             return Choice(refused("unsupported", _NO_ADVISORIES), [])
-        spared, updates = self._due(want)
-        whole = Request("upgrade host", want.target, [], None)
-        moves = self._moves([whole], want, spared)
+        staying, updates = self._due(want)
+        whole = SolverRequest("upgrade host", want.target, [], None)
+        moves = self._try_resolve([whole], want, staying)
         if moves is None:  # the native command would fail, or move what must stay
-            hidden = self._ruled_out(want, spared)
-            attempt = partial(self._moves, want=want, spared=spared, hidden=hidden)
+            hidden = self._ruled_out(want, staying)
+            attempt = partial(self._try_resolve, want=want, staying=staying, hidden=hidden)
             requests = self._partial(whole, attempt)
             if requests is None:
-                names = sorted(set(updates).difference(spared))
+                names = sorted(set(updates).difference(staying))
                 choices = choose([Want("name", name, "latest") for name in names])
                 each = [request for choice in choices for request in choice.requests]
                 requests = _feasible([], each, attempt)
@@ -62,16 +62,16 @@ class Maintenance(object):
             requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
         else:
             moving = _names(moves).intersection(installed)
-            heirs = self._catalogue.obsoleting(moves.outgoing) if moves.outgoing else []
-            own = moving.union(heir.name for heir in heirs)
+            obsoleters = self._catalogue.obsoleting(moves.outgoing) if moves.outgoing else []
+            own = moving.union(obsoleter.name for obsoleter in obsoleters)
             packages = [p for p in moves.incoming + moves.outgoing if p.name in own]
             requests = [whole._replace(packages=packages)] if moving else []
         keys = [key(package) for name in moving for package in installed[name]]
         told = []
         for name in sorted(updates):
             for update in updates[name]:
-                if name in spared:
-                    update = update._replace(obstacle=spared[name], intended=True)
+                if name in staying:
+                    update = update._replace(obstacle=staying[name], intended=True)
                 elif name not in moving and not update.obstacle:
                     update = update._replace(obstacle="kept back by the solver")
                 told.append(update)
@@ -82,14 +82,14 @@ class Maintenance(object):
         """By name: why a package must stay, and the updates that the upgrade is about."""
         catalogue, installed = self._catalogue, self._database.by_name
         locks = self._backend.version_locks(list(installed))
-        spared = {}  # type: Dict[str, str]
+        staying = {}  # type: Dict[str, str]
         for name, packages in installed.items():
             why = why_left_alone(want, name, *map(key, packages))
             if why or locks.get(name) == "exact":
-                spared[name] = why or "held"
+                staying[name] = why or "held"
         upgradable = set(catalogue.upgradable()).intersection(installed)
-        upgradable.update(self._database.by_key[k][0].name for k in self._advisories.barred())
-        catalogue.expect(sorted(upgradable))
+        upgradable.update(self._database.by_key[k][0].name for k in self._security.blocked_fixes())
+        catalogue.preload(sorted(upgradable))
         updates = {}  # type: Dict[str, List[Update]]
         for name in upgradable:
             newest = (self._database.by_key[k][-1] for k in sorted(set(map(key, installed[name]))))
@@ -98,40 +98,40 @@ class Maintenance(object):
         for name in set(installed).difference(catalogue.names()).union(locks) - upgradable:
             package = installed[name][-1]
             if catalogue.excludes("%s > %s" % (name, package.version)):
-                spared[name] = "held" if name in locks else "excluded by the host"
-                if want.target == "all" or self._advisories.names_a_newer(package):
+                staying[name] = "held" if name in locks else "excluded by the host"
+                if want.target == "all" or self._security.has_newer_fix(package):
                     updates[name] = [Update(key(package), "")]
-        for name in (n for n in installed if n not in spared and not updates.get(n)):
+        for name in (n for n in installed if n not in staying and not updates.get(n)):
             updates[name] = self._excluded_fix(installed[name][-1])
-        return spared, {name: found for name, found in updates.items() if found}
+        return staying, {name: found for name, found in updates.items() if found}
 
     def _excluded_fix(self, installed):
         # type: (Rpm) -> List[Update]
         """The host may rule out only the versions that have a fix."""
-        if not self._advisories.names_a_newer(installed):
+        if not self._security.has_newer_fix(installed):
             return []
-        fixed = "%s >= %s" % (installed.name, self._advisories.fixed_in(installed.name)[0])
+        fixed = "%s >= %s" % (installed.name, self._security.fixed_in(installed.name)[0])
         if self._catalogue.matching(fixed) or not self._catalogue.excludes(fixed):
             return []
         return [Update(key(installed), "", obstacle="excluded by the host", intended=True)]
 
     def _update(self, want, installed):
         # type: (Want, Rpm) -> Optional[Update]
-        fix = self._advisories.fix_for(installed)
+        fix = self._security.fix_for(installed)
         if fix or want.target == "security":
             return fix
         versions = [package.version for package in self._catalogue.with_key(key(installed))]
         newer = [v for v in versions if self._backend.versions.compare(v, installed.version) > 0]
         if newer:  # the solver may settle for any of them
             return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
-        return Update(key(installed), "") if self._catalogue.heirs_of(key(installed)) else None
+        return Update(key(installed), "") if self._catalogue.obsoleters_of(key(installed)) else None
 
     def _partial(self, whole, attempt):
-        # type: (Request, Attempt) -> Optional[List[Request]]
+        # type: (SolverRequest, Attempt) -> Optional[List[SolverRequest]]
         """What `--exclude` would upgrade, with `--nobest` if need be, as a request for each."""
         moves = attempt([whole])
         if moves is None:
-            with self._backend.settling_for_less():
+            with self._backend.without_best():
                 moves = attempt([whole])
         if moves is None:
             return None
@@ -139,7 +139,7 @@ class Maintenance(object):
         replaced = self._catalogue.related("obsoletes", moves.incoming, moves.outgoing)
         for package, obsoleted in zip(moves.incoming, replaced):
             if obsoleted or key(package) in self._database.by_key:
-                requests.append(Request("upgrade", "", [package] + obsoleted, None))
+                requests.append(SolverRequest("upgrade", "", [package] + obsoleted, None))
         moves = attempt(requests)
         if moves is None:
             return None
@@ -150,15 +150,21 @@ class Maintenance(object):
         ]
         return firm if firm != requests and attempt(firm) is not None else requests
 
-    def _ruled_out(self, want, spared):
+    def _ruled_out(self, want, staying):
         # type: (Want, Dict[str, str]) -> List[Rpm]
         """The available builds that are excluded, older, or in place of a spared package."""
-        names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(spared)
+        names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(staying)
         builds = [package for name in names for package in self._catalogue.named(name)]
-        heirs = self._catalogue.heirs([package for package in builds if package.installed])
-        self._catalogue.expect(list(self._database.by_name))
+        obsoleters = self._catalogue.obsoleters(
+            [package for package in builds if package.installed]
+        )
+        self._catalogue.preload(list(self._database.by_name))
         older = (p for name in self._database.by_name for p in self._catalogue.named(name))
-        return [p for p in builds if not p.installed] + heirs + list(filter(self._is_older, older))
+        return (
+            [p for p in builds if not p.installed]
+            + obsoleters
+            + list(filter(self._is_older, older))
+        )
 
     def _is_older(self, build):
         # type: (Rpm) -> bool
@@ -168,17 +174,17 @@ class Maintenance(object):
             return False
         return self._backend.versions.compare(build.version, installed[-1].version) < 0
 
-    def _moves(self, requests, want, spared, hidden=()):
-        # type: (List[Request], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
+    def _try_resolve(self, requests, want, staying, hidden=()):
+        # type: (List[SolverRequest], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
         """None if they need a downgrade, or a package that is spared or excluded."""
         keep_out = []  # type: List[Rpm]
         while True:
             try:
                 with self._catalogue.hiding(hidden):
-                    moves = self._backend.resolve(Job(requests, [], keep_out), False)
-            except Unsolvable:
+                    moves = self._backend.resolve(SolverJob(requests, [], keep_out), False)
+            except NoSolution:
                 return None
-            if not _names(moves).isdisjoint(spared) or any(map(self._is_older, moves.incoming)):
+            if not _names(moves).isdisjoint(staying) or any(map(self._is_older, moves.incoming)):
                 return None
             excluded = {key(p) for p in moves.incoming if is_excluded(want, p.name, key(p))}
             if not excluded:
@@ -191,26 +197,28 @@ class Maintenance(object):
         # type: (Want) -> Choice
         unused = self._unneeded()
         kept = [label(package) for package in unused if self._stays(want, package)]
-        needed = self._reach(kept, unused) if kept else set()
+        needed = self._kept_installed_by(kept, unused) if kept else set()
         going = [package for package in unused if label(package) not in needed]
-        requests = [Request("remove", "", going, None)] if going else []
+        requests = [SolverRequest("remove", "", going, None)] if going else []
         return Choice(standing(not going, map(key, going)), requests)
 
     def _unneeded(self):
         # type: () -> List[Rpm]
         """The manager takes a dependency that a dry run has only imagined for a wanted package."""
-        imagined = dry_run_copy.dependencies()
-        if not imagined:
+        simulated = dry_run_copy.dependencies()
+        if not simulated:
             return self._catalogue.unneeded()
         installed, by_key = self._catalogue.installed(), self._database.by_key
-        automatic = imagined.union(map(key, self._backend.automatic(installed)))
+        automatic = simulated.union(map(key, self._backend.automatic(installed)))
         kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
         spare = automatic - kernels
-        needed = self._reach([label(p) for p in installed if key(p) not in spare], installed)
+        needed = self._kept_installed_by(
+            [label(p) for p in installed if key(p) not in spare], installed
+        )
         unneeded = set(map(label, self._catalogue.unneeded()))
         return [p for p in installed if label(p) in unneeded or label(p) not in needed]
 
-    def _reach(self, labels, among):
+    def _kept_installed_by(self, labels, among):
         # type: (List[str], List[Rpm]) -> Set[str]
         """These, and all that they keep installed."""
         edges = {}  # type: Dict[str, List[str]]
@@ -233,7 +241,7 @@ class Maintenance(object):
 
 
 def _feasible(accepted, requests, attempt):
-    # type: (List[Request], List[Request], Attempt) -> List[Request]
+    # type: (List[SolverRequest], List[SolverRequest], Attempt) -> List[SolverRequest]
     """The accepted, and as many of the others as can move while the spared ones stay."""
     if attempt(accepted + requests) is not None:
         return accepted + requests

@@ -16,29 +16,29 @@ import yum.rpmtrans
 import yum.yumRepo
 
 from pkgbatch.protocol.records import Fault
-from pkgbatch.workers.replies import Unsolvable, WorkerError, download_fault
-from pkgbatch.workers.rpm.backend import Backend, Moves, Unreadable
-from pkgbatch.workers.rpm.database.version_locks import LockList
+from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
+from pkgbatch.workers.rpm.backend import Backend, Moves, UnreadableRepository
+from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
-from pkgbatch.workers.rpm.yum3.callbacks import Installs, NoEvents
-from pkgbatch.workers.rpm.yum3.catalogue import Catalogue, wrap
+from pkgbatch.workers.rpm.yum3.callbacks import NoEvents, TransactionCallbacks
+from pkgbatch.workers.rpm.yum3.catalogue import Yum3Catalogue, wrap
 from pkgbatch.workers.runtime import file_locks, system
-from pkgbatch.workers.versions import Versions
+from pkgbatch.workers.versions import VersionOrder
 
 MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional, Set, Tuple
 
     from pkgbatch.protocol.records import Scope
-    from pkgbatch.workers.rpm.backend import Job, Request
-    from pkgbatch.workers.rpm.installing.transcript import Journal
+    from pkgbatch.workers.rpm.backend import SolverJob, SolverRequest
+    from pkgbatch.workers.rpm.installing.transcript import CommitJournal
     from pkgbatch.workers.rpm.nevra import Rpm
 
 
 class Yum3(Backend):
-    versions = Versions(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+    versions = VersionOrder(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
     why_no_recommends = "yum 3 has no weak dependencies, so it cannot do recommends: true"
 
     def __init__(self):
@@ -52,7 +52,9 @@ class Yum3(Backend):
         self._cache_folder = str(base.conf.cachedir)  # a dry run goes on to use a copy
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
-        self._holds = LockList(path and path.replace("file://", ""), "yum-plugin-versionlock")
+        self._holds = VersionLockList(
+            path and path.replace("file://", ""), "yum-plugin-versionlock"
+        )
 
     def describe(self):
         # type: () -> str
@@ -155,7 +157,7 @@ class Yum3(Backend):
             raise file_locks.held_by("yum's lock", error.pid)
 
     def load(self, scope, scratch, files, unlocked, with_paths):
-        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[Unreadable]]
+        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Yum3Catalogue, List[UnreadableRepository]]
         self._scratch = scratch
         base = self._base
         if scope.options.allow_excluded:
@@ -178,7 +180,7 @@ class Yum3(Backend):
             base.repos.enableRepo(scope.from_repo)
         self._set_up_repositories(scope)
         failed = [self._open(repo, scope.max_age) for repo in base.repos.listEnabled()]
-        return Catalogue(base, files), list(filter(None, failed))
+        return Yum3Catalogue(base, files), list(filter(None, failed))
 
     def _set_up_repositories(self, scope):
         # type: (Scope) -> None
@@ -197,7 +199,7 @@ class Yum3(Backend):
         repos.doSetup()
 
     def _open(self, repo, max_age):
-        # type: (Any, Optional[int]) -> Optional[Unreadable]
+        # type: (Any, Optional[int]) -> Optional[UnreadableRepository]
         causes = []  # type: List[str]
 
         def remember(failure):
@@ -222,9 +224,11 @@ class Yum3(Backend):
             repo.repoXML  # noqa: B018 - reading it fetches the metadata
         except yum.Errors.RepoError as error:
             self._base.repos.disableRepo(repo.id)
-            return Unreadable(repo.id, str(error), False, not self._may_skip(repo))
+            return UnreadableRepository(repo.id, str(error), False, not self._may_skip(repo))
         if reverted:
-            return Unreadable(repo.id, "".join(causes[-1:]) or "it was not refreshed", True, False)
+            return UnreadableRepository(
+                repo.id, "".join(causes[-1:]) or "it was not refreshed", True, False
+            )
         return None
 
     def _may_skip(self, repo):
@@ -237,7 +241,7 @@ class Yum3(Backend):
         return bool(repo.skip_if_unavailable)
 
     def resolve(self, job, may_erase):
-        # type: (Job, bool) -> Moves
+        # type: (SolverJob, bool) -> Moves
         """yum never erases a rival, and cannot be told to keep a package; the engine checks."""
         base = self._base
         del base.tsInfo
@@ -248,14 +252,14 @@ class Yum3(Backend):
         except yum.Errors.YumBaseError as error:
             code, messages = 1, [error]
         if code == 1:
-            raise Unsolvable(" ".join(" ".join(map(str, messages)).split()))
+            raise NoSolution(" ".join(" ".join(map(str, messages)).split()))
         members = base.tsInfo.getMembers()
         incoming = [m for m in members if m.output_state in yum.constants.TS_INSTALL_STATES]
         outgoing = [m for m in members if m.output_state in yum.constants.TS_REMOVE_STATES]
         if not may_erase and any(
             m.isDep and m.output_state == yum.constants.TS_ERASE for m in outgoing
         ):
-            raise Unsolvable("it would remove other packages")
+            raise NoSolution("it would remove other packages")
         return Moves(
             wrap(member.po for member in incoming),
             wrap(member.po for member in outgoing),
@@ -263,7 +267,7 @@ class Yum3(Backend):
         )
 
     def _ask(self, request):
-        # type: (Request) -> None
+        # type: (SolverRequest) -> None
         base = self._base
         there = {label(package) for package in request.packages if package.installed}
         handles = [package.handle for package in request.packages if label(package) not in there]
@@ -273,7 +277,7 @@ class Yum3(Backend):
             base.groupRemove(request.spec)
         elif request.verb == "upgrade host":
             if request.spec == "security":  # yum's own filter would hide packages from other states
-                raise Unsolvable("yum upgrades for an advisory only by name")
+                raise NoSolution("yum upgrades for an advisory only by name")
             base.update()
         elif request.verb == "remove":
             for package in request.packages:
@@ -377,15 +381,15 @@ class Yum3(Backend):
         return Fault("untrusted", [key(package)], str(message)) if result else None
 
     def download_ahead(self, job, skip, directory):
-        # type: (Job, List[Rpm], str) -> None
+        # type: (SolverJob, List[Rpm], str) -> None
         raise NotImplementedError("yum does not prefetch")
 
     def commit(self, journal):
-        # type: (Journal) -> None
+        # type: (CommitJournal) -> None
         journal.intercept(yum.rpmtrans.RPMTransaction, self._scratch)
         self._base._doTestTransaction(NoEvents())
         try:
-            self._base._doTransaction(NoEvents(), display=Installs(journal))
+            self._base._doTransaction(NoEvents(), display=TransactionCallbacks(journal))
         finally:
             self._base.closeRpmDB()
 

@@ -10,12 +10,12 @@ MYPY = False
 if MYPY:
     from typing import Any
 
-    from pkgbatch.workers.rpm.installing.transcript import Journal
+    from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 
 
-class Installs(yum.rpmtrans.RPMBaseCallback):
+class TransactionCallbacks(yum.rpmtrans.RPMBaseCallback):
     def __init__(self, journal):
-        # type: (Journal) -> None
+        # type: (CommitJournal) -> None
         yum.rpmtrans.RPMBaseCallback.__init__(self)
         self._journal = journal
 

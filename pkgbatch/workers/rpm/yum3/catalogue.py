@@ -6,10 +6,9 @@ import yum.Errors
 import yum.misc
 import yum.packages
 
-from pkgbatch.workers.rpm import catalogue
-from pkgbatch.workers.rpm.catalogue import Group
+from pkgbatch.workers.rpm.catalogue import Catalogue, Group
 from pkgbatch.workers.rpm.nevra import Rpm
-from pkgbatch.workers.versions import spell
+from pkgbatch.workers.versions import format_version
 
 MYPY = False
 if MYPY:
@@ -22,7 +21,7 @@ def wrap(packages):
         Rpm(
             p.name,
             p.arch,
-            spell(p.epoch, p.version, p.release),
+            format_version(p.epoch, p.version, p.release),
             p.repoid == "installed",
             p.repoid,
             p,
@@ -31,7 +30,7 @@ def wrap(packages):
     ]
 
 
-class Catalogue(catalogue.Catalogue):
+class Yum3Catalogue(Catalogue):
     def __init__(self, base, links):
         # type: (Any, Dict[str, str]) -> None
         self._links = links
@@ -83,12 +82,12 @@ class Catalogue(catalogue.Catalogue):
 
     def obsoleting(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
-        heirs = []  # type: List[Any]
+        obsoleters = []  # type: List[Any]
         for package in packages if self._base.conf.obsoletes else ():
-            heirs += package.handle.obsoletedBy(
+            obsoleters += package.handle.obsoletedBy(
                 [p.handle for p in self.obsoleting_name(package.name)]
             )
-        return wrap(heirs)
+        return wrap(obsoleters)
 
     def obsoleting_name(self, name):
         # type: (str) -> List[Rpm]
@@ -116,7 +115,7 @@ class Catalogue(catalogue.Catalogue):
     def security_fixes(self):
         # type: () -> List[Tuple[str, str]]
         return [
-            (fix["name"], spell(fix["epoch"], fix["version"], fix["release"]))
+            (fix["name"], format_version(fix["epoch"], fix["version"], fix["release"]))
             for notice in self._base.upinfo.get_notices()
             if notice["type"] == "security"
             for collection in notice["pkglist"]
