@@ -56,7 +56,7 @@ def debug_log() -> Iterator[None]:
 
 
 class Interruption:
-    """Notes that a signal came. A `threading.Event` would do, but a handler can deadlock on it."""
+    """Notes that a signal came. It is no `threading.Event`, on which a handler can deadlock."""
 
     def __init__(self) -> None:
         self._received = False

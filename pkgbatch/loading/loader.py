@@ -68,14 +68,14 @@ class _Loader:
         self._budget = Budget()
         self._problems: list[Problem] = []
         self._warnings: list[str] = []
-        self._unreadable = False
-        self._merged: set[str] = set()
-        self._open: set[str] = set()
+        self._lost_a_file = False
+        self._merged: set[str] = set()  # These real paths have been merged.
+        self._open: set[str] = set()  # These real paths are waiting for their includes.
         self._layers: dict[str, list[Node]] = {}  # This maps an id to what each layer says of it.
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
-        self._items = 0
+        self._item_count = 0
         self._files: list[str] = []
         self._empty: list[Origin] = []
         self._has_content = False
@@ -87,7 +87,8 @@ class _Loader:
         while stack:
             if include := next(stack[-1].includes, None):
                 target = os.path.join(os.path.dirname(stack[-1].path) or ".", include.value)
-                target = target if target == "./-" else target.removeprefix("./")
+                if target != "./-":  # A bare "-" would mean standard input.
+                    target = target.removeprefix("./")
                 self._open_file(target, include.origin, stack)
             else:
                 file = stack.pop()
@@ -121,9 +122,9 @@ class _Loader:
         except (OSError, ValueError) as error:
             what = quote(path, 300) if stack else "it"
             cause = getattr(error, "strerror", None) or error
-            self._note_unreadable([Problem(asked_at, f"cannot read {what}: {cause}")])
+            self._note_lost_file([Problem(asked_at, f"cannot read {what}: {cause}")])
         except PlanError as error:
-            self._note_unreadable(error.problems)
+            self._note_lost_file(error.problems)
         else:
             self._files.append(path)
             if root.value is None:
@@ -134,9 +135,9 @@ class _Loader:
             self._open.add(real_path)
             stack.append(_OpenFile(path, real_path, layer, iter(layer.includes)))
 
-    def _note_unreadable(self, problems: Sequence[Problem]) -> None:
+    def _note_lost_file(self, problems: Sequence[Problem]) -> None:
         self._problems += problems
-        self._unreadable = True
+        self._lost_a_file = True
 
     def _merge(self, layer: Layer) -> None:
         if layer.order and layer.order.value in get_args(Order):
@@ -145,8 +146,9 @@ class _Loader:
             self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
         self._defaults.update(layer.defaults)
         for state in layer.states:  # This comes first, as aliases make many items of few bytes.
-            self._items += len(state.value["packages"].value) if "packages" in state.value else 0
-            if self._items > MAX_ITEMS:
+            if packages := state.value.get("packages"):
+                self._item_count += len(packages.value)
+            if self._item_count > MAX_ITEMS:
                 refuse(state.origin, f"the plan is over the limit of {MAX_ITEMS:,} packages")
         for state in layer.states:
             self._layers.setdefault(str(state.value["id"].value), []).append(state)
@@ -168,7 +170,7 @@ class _Loader:
         self._find_step_files(states)
         read = ["/dev/stdin" if path == documents.STDIN else path for path in self._files]
         plan = unchecked_plan(states, self._order, self._warnings, read)
-        if not self._unreadable:  # Otherwise each requisite on a lost file would be "unknown".
+        if not self._lost_a_file:  # Otherwise each requisite on a lost file would be "unknown".
             problems += problems_of(plan.graph, self._states)
         if problems:
             raise PlanError(_in_reading_order(problems))

@@ -1,9 +1,13 @@
-"""Merges the states of successive layers. Merging a layer twice changes nothing."""
+"""Merges what several layers say of one state. Merging a layer twice changes nothing.
+
+Lists are joined, some mappings merge key by key, and any other later value wins. A layer can drop
+inherited packages with `without`, or discard all earlier layers with `merge: replace`.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from itertools import takewhile
 from typing import Any
 
@@ -26,9 +30,9 @@ def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]
     fields = {}
     for key, nodes in _by_key(layers).items():
         if key == "packages":
-            fields[key] = nodes[0]
+            fields[key] = nodes[0]  # This keeps the origin. The items are merged below.
         elif key in LIST_KEYS:
-            fields[key] = nodes[0].holding(_unite(item for node in nodes for item in node.value))
+            fields[key] = nodes[0].holding(_join(nodes))
         elif key == "with":
             fields[key] = _merge_deeply(nodes)
         else:
@@ -57,11 +61,11 @@ def _by_key(mappings: list[Node]) -> dict[str, list[Node]]:
     return children
 
 
-def _unite(nodes: Iterable[Node]) -> list[Node]:
-    united: dict[Hashable, Node] = {}
-    for node in nodes:
-        united.setdefault(_hashable(node), node)
-    return list(united.values())
+def _join(lists: list[Node]) -> list[Node]:
+    distinct: dict[Hashable, Node] = {}
+    for item in (item for node in lists for item in node.value):
+        distinct.setdefault(_hashable(item), item)
+    return list(distinct.values())
 
 
 def _hashable(node: Node) -> Hashable:
@@ -116,6 +120,7 @@ class _MergedItems:
             if package not in incoming:
                 del self._items[package]
         for package, own in incoming.items():
+            # A bare name keeps the inherited version.
             if not self._items.get(package) or any(map(_has_version, own)):
                 self._set(package, own)
 
@@ -147,11 +152,10 @@ def _by_package(items: list[Node]) -> dict[Hashable, list[Node]]:
         if isinstance(file := fields.get("file"), str):
             fields["file"] = os.path.normpath(os.path.join(item.document.directory, file))
         packages.setdefault(frozenset(fields.items()), {}).setdefault(version, item)
-    return {
-        package: [item for version, item in versions.items() if version is not None]
-        or [versions[None]]
-        for package, versions in packages.items()
-    }
+    for versions in packages.values():
+        if len(versions) > 1:
+            versions.pop(None, None)  # A bare name adds nothing to an item with a version.
+    return {package: list(versions.values()) for package, versions in packages.items()}
 
 
 def _fields(item: Node) -> dict[str, Hashable]:

@@ -43,6 +43,7 @@ class _EventParser:
         self.builder = builder
         self.budget = budget
         self.anchors: dict[str, _Anchor] = {}
+        # Each open collection has its anchor, the budget at its start, and its height so far.
         self.starts: list[tuple[str | None, int]] = []
         self.heights = [0]
 

@@ -36,7 +36,7 @@ def contradictions(graph: Graph, family: str, disjoint: Disjoint) -> Iterator[li
     contested = _contested(graph, family)
     if not contested:
         return
-    # A set of contested states is an integer with a bit for each. `seen` has who made each demand.
+    # A set of contested states is an integer with a bit for each. Each demand seen has its set.
     nodes = list(contested)
     bits = {node: place for place, node in enumerate(nodes)}
     seen: dict[str, dict[_Demand, int]] = defaultdict(dict)
@@ -46,7 +46,7 @@ def contradictions(graph: Graph, family: str, disjoint: Disjoint) -> Iterator[li
                 unordered = makers & ~ancestors
                 if unordered and _opposed(demand, rival, disjoint):
                     other = nodes[unordered.bit_length() - 1]
-                    index = next(i for n, c, i in contested[other] if (n, c) == (name, rival))
+                    index = next(i for n, d, i in contested[other] if (n, d) == (name, rival))
                     yield sorted([Mention(other, index), Mention(node, item)])
                     break
             seen[name][demand] = seen[name].get(demand, 0) | 1 << bits[node]
@@ -78,7 +78,7 @@ def _contested(graph: Graph, family: str) -> dict[int, list[tuple[str, _Demand, 
 
 def _worth_comparing(demands: set[_Demand]) -> bool:
     """Returns False if the demands are all equal, or if the plan is over `MAX_VERSIONS` anyway."""
-    return len(demands) > 1 and len({c.constraint for c in demands if c.constraint}) <= MAX_VERSIONS
+    return len(demands) > 1 and len({d.constraint for d in demands if d.constraint}) <= MAX_VERSIONS
 
 
 def _ancestry(graph: Graph, bits: dict[int, int]) -> Iterator[tuple[int, int]]:

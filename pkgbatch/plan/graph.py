@@ -34,7 +34,7 @@ class Graph:
         self.packages = {n: s for n, s in enumerate(states) if isinstance(s, PackageState)}
         """Only these states are batched. Every other kind runs alone."""
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
-        """This maps each kind of requisite to its targets. The `_in` forms are turned around."""
+        """Each node's requisites map to their targets. The `_in` forms are turned around."""
         self.unknown: list[UnknownRequisite] = []
         if requisites:
             for node, state in enumerate(states):
@@ -62,9 +62,10 @@ class Graph:
             if names := getattr(state, kind):
                 for target in self._find(node, kind, names):
                     self.requisites[target].setdefault(kind.removesuffix("_in"), []).append(node)
-        source = self.position.get(getattr(state, "from_repo", None) or "")
-        if source is not None and isinstance(self.states[source], RepositoryState):
-            self.requisites[node].setdefault("require", []).append(source)
+        if isinstance(state, PackageState) and state.from_repo in self.position:
+            target = self.position[state.from_repo]
+            if isinstance(self.states[target], RepositoryState):  # `from_repo` implies `require`.
+                self.requisites[node].setdefault("require", []).append(target)
 
     def _put_last(self, node: int) -> None:
         """Makes an autoremove wait for every package state that does not itself wait for it."""
@@ -125,5 +126,5 @@ class Graph:
     def link(self, node: int, target: int) -> str:
         """Returns the reason why `node` waits for `target`."""
         kinds = (kind for kind, targets in self.requisites[node].items() if target in targets)
-        last = target in self.packages and getattr(self.states[node], "autoremove", False)
+        last = {node, target} <= self.packages.keys() and self.packages[node].autoremove
         return next(kinds, "autoremove comes last" if last else "declared order")
