@@ -23,8 +23,8 @@ _DATABASES = (
     *("/var/lib/rpm", "/var/lib/dnf", "/usr/lib/sysimage"),
 )
 _NETWORK = (
-    *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/environment"),
-    *("/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls", "/usr/local/share/ca-certificates"),
+    *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"),
+    *("/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls"),
 )
 _COMMANDS = {
     *("apt-key", "apt-mark", "add-apt-repository", "apt-add-repository", "--add-architecture"),

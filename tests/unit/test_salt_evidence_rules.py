@@ -57,7 +57,7 @@ def split(between, *archives):
         (
             low("file.copy", "/tmp/x", source="/usr/share/shop/x"),
             b("/usr/share/shop/x"),
-            "may read",
+            "reads what",
         ),
         (low("archive.extracted", "/opt/x"), b("/usr/bin/unzip"), "runs unzip"),
         (
@@ -94,6 +94,7 @@ def test_a_package_stays_behind_a_state_that_it_may_notice(state, archive, evide
             b("/usr/lib/b", host_triggers=[Trigger("t", ["/usr/lib/shop"], "cat /etc/site.conf")]),
         ),
         (low("file.managed", "/opt/x", user="root"), b(script="useradd b")),
+        (low("file.managed", "/opt/x", contents="/usr/share/shop"), b("/usr/share/shop/x")),
         (USER, b("/usr/bin/b", script=IDLE)),
         (SERVICE, b("/usr/bin/b", "/etc/b.conf")),
         (PIP, b("/usr/share/fonts/b.ttf")),

@@ -15,6 +15,7 @@ KNOWN = [
     low("file.managed", "/etc/motd", template="jinja", contents="{{ salt['pillar.get']('x') }}"),
     low("file.symlink", "/opt/current", target="v2"),
     low("archive.extracted", "/opt/tool", source="https://example.org/tool.tgz"),
+    low("archive.extracted", "/usr/local/", source="salt://tool.tgz"),
     low("git.latest", "https://example.org/x", target="/srv/x"),
     low("service.running", "no-such-service"),
     low("user.present", "web"),

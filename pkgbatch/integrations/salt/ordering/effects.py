@@ -12,6 +12,11 @@ from pkgbatch.integrations.salt.ordering.lowstate import REQUISITES, Chunk, Low
 
 _ASK_OTHER_PROGRAMS = ("check_cmd", "attrs", "selinux", "signature", "source_hash_sig", "provider")
 _NAME_STATES = {*REQUISITES, *(f"{kind}_in" for kind in REQUISITES), "listen", "listen_in", "use"}
+_ONLY_WRITTEN = {
+    *("__id__", "contents", "content", "text", "context", "defaults", "dataset", "sections"),
+    *("pattern", "repl", "match", "regex", "value", "key_values", "password"),
+}
+"""These arguments are text. One that looks like a path is not opened, and may be secret."""
 _URL = re.compile(r"(?!salt://|file://)\w+://")
 _LOCAL_PATH = re.compile(r"(?:file://)?(/[^\n\0]*)")
 _TRUST = ("/etc/ssl/certs", "/etc/pki/ca-trust", "/usr/share/ca-certificates", "/etc/resolv.conf")
@@ -51,14 +56,14 @@ def effect_of(chunk: Chunk, read: templates.ReadSource) -> Effect:
         raise Unknown("may do anything")
     if option := conditions.open_gate(chunk) or next(filter(low.get, _ASK_OTHER_PROGRAMS), None):
         raise Unknown(f"has {option}, which may look at the host's packages")
-    texts = list(_texts([value for key, value in low.items() if key not in _NAME_STATES]))
-    if any("__slot__" in text for text in texts):
+    if "__slot__" in str(low):
         raise Unknown("has a slot")
     if templates.may_look_at_the_host(chunk, read):
         raise Unknown("has a template that may look at the host's packages")
     effect = describe(low)
     addresses = _texts([low.get(key) for key in ("source", "sources", "source_hash")])
     downloads = effect.downloads or any(map(_URL.match, addresses))
+    texts = _texts([value for key, value in low.items() if key not in _NAME_STATES | _ONLY_WRITTEN])
     named = [found[1] for found in map(_LOCAL_PATH.fullmatch, texts) if found]
     return effect._replace(
         reads=[*effect.reads, *named, *(_TRUST if downloads else ())],

@@ -20,7 +20,13 @@ _MODULE = re.compile(r"\.(dist-info|egg-info)(/|$)|\.(py|pth|gemspec|so|jar)$|/p
 # The C library and PAM read these for every program, so that no archive names them.
 _READ_BY_ALL = (
     *("/etc/passwd", "/etc/group", "/etc/shadow", "/etc/login.defs", "/etc/pam.d", "/etc/security"),
-    *("/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/ld.so.preload", "/etc/hostname"),
+    *(
+        "/etc/ld.so.conf",
+        "/etc/ld.so.conf.d",
+        "/etc/ld.so.preload",
+        "/etc/hostname",
+        "/etc/environment",
+    ),
     *("/etc/localtime", "/etc/timezone", "/etc/locale.conf", "/etc/default/locale", "/etc/fstab"),
 )
 
@@ -43,8 +49,8 @@ def _paths(effect: Effect, footprint: Footprint) -> Iterator[str | None]:
         if any(f"{path}/".startswith(f"{shared}/") for shared in _READ_BY_ALL):
             yield _about(f"writes {path}, which any program may read", footprint.runs_a_script())
     for path in effect.reads:
-        # The path may be part of a file's secret contents, so only the archive is quoted.
-        yield _about("may read what a package brings", footprint.writes(path))
+        # A cron job's name is a command, which may hold a password, so the path is not quoted.
+        yield _about("reads what a package brings", footprint.writes(path))
 
 
 def _accounts(effect: Effect, footprint: Footprint) -> Iterator[str | None]:
