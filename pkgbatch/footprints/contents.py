@@ -13,7 +13,8 @@ from pkgbatch.footprints.scripts import Program, read_program
 from pkgbatch.providers.process import system_environment
 
 _NEVER_RUN = re.compile(r"/usr/(include|share/(doc|man|info|locale|licenses|fonts|icons))/")
-_SOURCED = re.compile(r"/etc/|.*/systemd/|.*\.sh$|.*/[^./]+$")
+_SOURCED = re.compile(r"(?!/etc/apparmor)(/etc/|.*\.sh$|.*/[^./]+$)")
+"""A script may source these files, though they name no interpreter."""
 
 
 class UnreadablePackage(Exception):

@@ -20,7 +20,6 @@ _MAKE_ACCOUNTS = {
 _USE_ACCOUNTS = {"getent", "id", "chown", "chgrp", "su", "runuser", "dpkg-statoverride"}
 _ACCOUNT_FILES = {"/etc/passwd", "/etc/group", "/etc/shadow"}
 _START_SERVICES = {"invoke-rc.d", "deb-systemd-invoke", "start-stop-daemon"}
-_PROGRAM = re.compile(r"(/usr(/local)?)?/(s?bin|games)/[^/]+")
 _UNIT = re.compile(r"/etc(/rc\.d)?/init\.d/[^/]+|.*/systemd/system/[^/]+")
 
 
@@ -52,9 +51,7 @@ class Footprint:
     @cached_property
     def names(self) -> Owners:
         """These are the names by which a script may ask for the packages and their programs."""
-        runnable = (
-            path for path in self.files if _PROGRAM.fullmatch(path) or _UNIT.fullmatch(path)
-        )
+        runnable = (path for path in self.files if paths.is_program(path) or _UNIT.fullmatch(path))
         names = {os.path.basename(path): self.files[path] for path in runnable}
         return {**names, **{re.sub(r":.*", "", key): key for key in self.packages}}
 
@@ -62,6 +59,11 @@ class Footprint:
     def words(self) -> Owners:
         """These are the words of its scripts."""
         return self._calls.words
+
+    @cached_property
+    def commands(self) -> Owners:
+        """These are the words that its scripts may run, or look up as a program or a package."""
+        return self._calls.commands
 
     @cached_property
     def named(self) -> Owners:
@@ -96,12 +98,12 @@ class Footprint:
 
     def makes_accounts(self) -> str | None:
         declared = (key for path, key in self.files.items() if "/sysusers.d/" in path)
-        scripted = _owners(_MAKE_ACCOUNTS, self.words, self._calls.called_words)
+        scripted = _owners(_MAKE_ACCOUNTS, self.words, self._calls.called_commands)
         return next((f"{key} makes accounts" for key in (*scripted, *declared)), None)
 
     def uses_accounts(self) -> str | None:
         owning = (each.package for each in self.contents if each.accounts - {"root", ""})
-        scripted = [*_owners(_USE_ACCOUNTS, self.words), *_owners(_ACCOUNT_FILES, self.named)]
+        scripted = [*_owners(_USE_ACCOUNTS, self.commands), *_owners(_ACCOUNT_FILES, self.named)]
         using = (f"{key} looks at accounts" for key in (*scripted, *owning))
         return self.makes_accounts() or next(using, None)
 
@@ -109,7 +111,18 @@ class Footprint:
         starters = set(_START_SERVICES)
         if not self.words.keys().isdisjoint(["start", "restart", "try-restart", "--now"]):
             starters |= {"systemctl", "service"}
-        return next((f"{key} starts a service" for key in _owners(starters, self.words)), None)
+        # A timer takes no port, and nothing waits for it.
+        timers_only = all(map(self._is_timed, self.units)) and bool(self.units)
+        daemons = [] if timers_only else _owners(starters, self.commands)
+        return next((f"{key} starts a service" for key in daemons), None)
+
+    def _is_timed(self, unit: str) -> bool:
+        return f"{_stem(unit)}.timer" in self.units
+
+    @cached_property
+    def units(self) -> set[str]:
+        """These are the names of its init scripts and systemd units."""
+        return {os.path.basename(path) for path in self.files if _UNIT.fullmatch(path)}
 
     def drives_out(self, earlier: Footprint) -> str | None:
         """Says whether it conflicts with a recommendation, which a joint solve would leave out."""

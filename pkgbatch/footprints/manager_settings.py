@@ -13,7 +13,7 @@ from pkgbatch.footprints.footprint import Footprint
 
 _SOURCES = ("/etc/apt", "/etc/dnf", "/etc/yum", "/etc/yum.conf", "/etc/yum.repos.d")
 _SETTINGS = (
-    *("/etc/dpkg/dpkg.cfg", "/etc/dpkg/dpkg.cfg.d", "/etc/debconf.conf", "/etc/ucf.conf"),
+    *("/etc/dpkg/dpkg.cfg", "/etc/dpkg/dpkg.cfg.d"),
     *("/etc/rpm", "/etc/pki/rpm-gpg", "/usr/share/dnf5", "/etc/distro.repos.d"),
     *("/usr/share/keyrings", "/usr/sbin/policy-rc.d"),
     *("/etc/systemd/system-preset", "/usr/lib/systemd/system-preset"),
@@ -22,6 +22,8 @@ _DATABASES = (
     *("/var/lib/apt", "/var/lib/dpkg", "/var/cache/apt", "/var/cache/debconf"),
     *("/var/lib/rpm", "/var/lib/dnf", "/usr/lib/sysimage"),
 )
+_OF_SCRIPTS = ("/etc/debconf.conf", "/etc/ucf.conf")
+"""Only a state changes these. As their packages ship them, they hold the defaults."""
 _NETWORK = (
     *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"),
     *("/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls"),
@@ -45,7 +47,7 @@ class ManagerConfiguration:
 
     def __init__(self) -> None:
         self._settings = [*_SOURCES, *_SETTINGS, *_named_on_this_host()]
-        self._all = [*self._settings, *_DATABASES, *_NETWORK]
+        self._all = [*self._settings, *_DATABASES, *_OF_SCRIPTS, *_NETWORK]
 
     def contains(self, path: str) -> bool:
         """Says whether changing this path, or what is under it, may change the manager's work."""

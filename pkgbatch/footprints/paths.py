@@ -28,6 +28,10 @@ def is_generic(folder: str) -> bool:
     return bool(_GENERIC.fullmatch(folder))
 
 
+def is_program(path: str) -> bool:
+    return bool(re.fullmatch(r"(/usr(/local)?)?/(s?bin|games)/[^/]+", path))
+
+
 def parents(path: str) -> Iterator[str]:
     """Yields the nearest first, and leaves out the root."""
     while path := path.rpartition("/")[0]:

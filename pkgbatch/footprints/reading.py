@@ -31,11 +31,19 @@ class FootprintReader:
     def __init__(self, family: str) -> None:
         self._format = debs if family == "apt" else rpms
         self._known: dict[str, Contents] = {}
+        self._footprints: dict[str, Footprint] = {}
 
-    def forget_triggers(self) -> None:
+    def forget_the_host(self) -> None:
+        """A footprint also rests on the host's files and triggers, which a transaction changes."""
         vars(self).pop("_triggers", None)
+        self._footprints.clear()
 
     def footprint(self, moves: Sequence[MovingPackage]) -> Footprint:
+        if (key := repr(moves)) not in self._footprints:
+            self._footprints[key] = self._new_footprint(moves)
+        return self._footprints[key]
+
+    def _new_footprint(self, moves: Sequence[MovingPackage]) -> Footprint:
         with ThreadPoolExecutor(_THREADS) as pool:
             contents = list(pool.map(self._contents, moves))
         try:

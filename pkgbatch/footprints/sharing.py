@@ -71,8 +71,11 @@ def _both(one: Footprint, other: Footprint) -> Iterator[str]:
 
 def _looks_at(reader: Footprint, other: Footprint) -> Iterator[str]:
     """Yields the ways in which the reader's scripts may notice the other's packages."""
-    for word in sorted(reader.words.keys() & other.names.keys()):
-        yield f"a script of {reader.words[word]} names {word}, of {other.names[word]}"
+    for word in sorted(reader.commands.keys() & other.names.keys()):
+        yield f"a script of {reader.commands[word]} names {word}, of {other.names[word]}"
+    for unit in sorted(other.units):
+        if key := reader.words.get(unit) or reader.words.get(unit.removesuffix(".service")):
+            yield f"a script of {key} names {unit}, of {other.names[unit]}"
     for path, key in sorted(reader.named.items()):
         if owner := other.files.get(path) or (not is_generic(path) and other.folders.get(path)):
             yield f"a script of {key} names {path}, which {owner} ships"

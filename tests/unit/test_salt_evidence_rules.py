@@ -133,6 +133,12 @@ def test_it_stays_behind_a_service_that_would_load_its_plugin():
         ("cd /usr/share && cat shop/x", b("/usr/share/shop/x"), "which b ships"),
         ("command -v shopd", b("/usr/sbin/shopd"), "names shopd, of b"),
         ("dpkg-query -W b", b(), "names b, of b"),
+        ("if LANG=C shopd -t; then :; fi", b("/usr/sbin/shopd"), "names shopd, of b"),
+        ("su x -c 'shopd --init'", b("/usr/sbin/shopd"), "names shopd, of b"),
+        ("for p in x shopd; do which $p; done", b("/usr/sbin/shopd"), "names shopd, of b"),
+        ('has() { type "$1"; }; has shopd', b("/usr/sbin/shopd"), "names shopd, of b"),
+        ('RUN="shopd -q"; $RUN', b("/usr/sbin/shopd"), "names shopd, of b"),
+        ("systemctl is-active shop", b("/etc/init.d/shop"), "names shop, of b"),
         ("echo a >> /var/log/shop", b(script="echo 2 >> /var/log/shop"), "both name /var/log/shop"),
         ("mkdir /var/lib/shop", b(script="touch /var/lib/shop/x"), "both name /var/lib/shop"),
         ("adduser --system x", b(script="addgroup y"), "makes accounts"),
@@ -145,6 +151,13 @@ def test_packages_whose_scripts_may_notice_each_other_keep_their_order(script, o
     assert batches(pkg("b"), pkg("a"), archives=archives, order="declared") == [["b"], ["a"]]
     for word in ({"aggregate": True}, {"order": "graph"}, {"harmless": [{"id": "a"}]}):
         assert batches(pkg("a"), pkg("b"), archives=archives, **word) == [["a", "b"]]
+
+
+def test_a_word_in_a_message_or_a_timer_keeps_nothing_apart():
+    assert split([], footprint("a", script="echo running as root"), b("/usr/bin/as")) is None
+    timer = [f"/usr/lib/systemd/system/tidy.{kind}" for kind in ("service", "timer")]
+    first = footprint("a", script="invoke-rc.d ad start")
+    assert split([], first, b(*timer, script="deb-systemd-invoke start tidy.timer")) is None
 
 
 def test_a_package_waits_for_the_recommendation_that_it_would_drive_out():

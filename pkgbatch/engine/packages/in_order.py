@@ -35,7 +35,7 @@ class InOrderInstallation(Installation):
         # dpkg tries a failed script again in every transaction, and that must have one owner.
         if any(entry.condition == "broken" for entry in self._host.database.packages.values()):
             self._leave(self._from(self._ledger.pending[0])[1:])
-        self._reader.forget_triggers()
+        self._reader.forget_the_host()
         changeset = super()._prepare(transaction)
         while changeset:
             self._shares = shares_of(transaction, changeset, self._reader)
