@@ -162,3 +162,12 @@ def test_a_salt_run_is_one_run_in_the_history(minion):
     (record,) = json.loads(minion.sh("pkgbatch history --json"))
     assert (record["program"], record["finished"]) == ("salt-call", True)
     assert record["packages"].keys() == {"alpha", "bravo"}
+
+
+@pytest.mark.long
+def test_a_wrong_provider_or_argument_is_named(minion):
+    minion.configure(pkgbatch={"provider": "dnf"})
+    results, _ = minion.highstate({"s": {"alpha": installed()}})
+    assert "the provider dnf is not Salt's apt" in results["alpha"]["warnings"][0]
+    refused = minion.run(f"{minion.bin}/salt-call --local pkgbatch.explain s oder=graph")
+    assert "has no argument 'oder'" in refused.err

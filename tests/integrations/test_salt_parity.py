@@ -160,3 +160,9 @@ def test_ten_roles_take_two_transactions(pair):
     assert (explained["transactions"], explained["without_pkgbatch"]) == (2, 10)
     assert explained["batches"][1]["split"].startswith("file.managed repository")
     assert (pair.ours.history(), pair.apply(states)[1]) == (0, 2)
+
+
+@pytest.mark.long
+def test_a_virtual_name_that_is_provided_fails_in_stock_salts_words(pair):
+    pair.have("provider-a")
+    assert pair.apply({"crowded-virtual": installed()}) == ({"crowded-virtual": None}, 0)

@@ -130,6 +130,11 @@ def test_explain_says_what_it_could_not_read():
     assert explained(pkg("a"), archives=archives)["evidence"] == "every archive was read"
 
 
+def test_explain_names_a_harmless_entry_that_matches_nothing():
+    found = explained(pkg("a"), harmless=[{"id": "a"}, {"id": "typo"}])
+    assert found["harmless_without_a_state"] == [{"id": "typo"}]
+
+
 def test_explain_never_advises_to_vouch_against_the_evidence():
     lows = [pkg("a"), low("file.managed", "/etc/b-site/main.conf"), pkg("b")]
     (barrier,) = explained(*lows, archives=[footprint("b", "/etc/b-site/main.conf")])["barriers"]

@@ -47,6 +47,7 @@ def explain(lows: Iterable[Low], minion: Minion) -> dict[str, Any]:
         "transactions": len(batches),
         "without_pkgbatch": len(running),
         **_evidence(batched, footprints),
+        **_unused(policy, chunks),
         "barriers": sorted(_barriers(player, policy, batches), key=lambda b: -b["costs"]),
         "batches": list(map(_describe, range(len(batches)), [None, *batches], batches)),
     }
@@ -64,6 +65,13 @@ def _evidence(chunks: Sequence[Chunk], footprints: Mapping[str, Footprint]) -> d
         "are not downloaded or are installed already; a real run may need more transactions"
     )
     return {"evidence": verdict, "unread": unread}
+
+
+def _unused(policy: MinionPolicy, chunks: Sequence[Chunk]) -> dict[str, Any]:
+    """Names the entries of `harmless` that match no state, since they may be mistyped."""
+    alone = (policy.settings._replace(harmless=[entry]) for entry in policy.settings.harmless)
+    unused = [s.harmless[0] for s in alone if not any(map(s.vouches_for, chunks))]
+    return {"harmless_without_a_state": unused} if unused else {}
 
 
 class _Player:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # Salt's loader injects these names.
     __salt__: dict[str, Any]
 
 __virtualname__ = "pkgbatch"
+_OF_SALT = ("saltenv", "pillar", "pillarenv", "pillar_enc", "localconfig", "queue", "test")
 
 
 def __virtual__() -> str:
@@ -48,6 +49,8 @@ def explain(
     """
     from pkgbatch.integrations.salt.running.stock import PkgModule
 
+    if unknown := sorted(k for k in kwargs if k not in _OF_SALT and not k.startswith("__")):
+        raise CommandExecutionError(f"pkgbatch.explain has no argument {unknown[0]!r}")
     tried = {"order": order, "harmless": harmless}
     try:
         chosen = minion_settings.read(__opts__, **{k: v for k, v in tried.items() if v is not None})

@@ -55,6 +55,11 @@ class SaltSession:
             best=module.command.startswith("dnf"),
             systemd_scope=module.wants_a_scope,
         )
+        if provider.family != module.family:
+            provider.close()
+            raise pkgbatch.StartError(
+                f"the provider {provider.name} is not Salt's {module.command}"
+            )
         try:
             from pkgbatch import Session
         except Exception as error:  # An old pydantic fails in many ways.

@@ -51,7 +51,8 @@ class SharedTransaction:
         rest = self._downloads([chunk for chunk in later if chunk not in members])
         results = run.session.install(map(_state_of, members.values()), rest, self._admit)
         ending = self._admission.barrier or barrier or "no more may join"
-        _log.info("pkgbatch ran %d of %d states together; %s", len(results), len(members), ending)
+        together = sum(result.transaction is not None for result in results.values())
+        _log.info("pkgbatch ran %d of %d states together; %s", together, len(members), ending)
         self._note(results)
         return results.get(leader.tag)
 

@@ -88,7 +88,8 @@ class StateCall:
             return changes()
         if not failure and succeeded is not False:
             is_done, failure = self._lead(name, arguments)
-            if is_done:
+            # Without changes, as for a virtual name, only the manager's command knows what to say.
+            if is_done and before.differing(self._visible()):
                 return changes()
         if failure:
             info = {"errors": [failure], "changes": changes()}
