@@ -15,6 +15,7 @@ KNOWN = [
     low("file.managed", "/etc/motd", template="jinja", contents="{{ salt['pillar.get']('x') }}"),
     low("file.symlink", "/opt/current", target="v2"),
     low("archive.extracted", "/opt/tool", source="https://example.org/tool.tgz"),
+    low("archive.extracted", "/usr/local/", source="salt://tool.tgz"),
     low("git.latest", "https://example.org/x", target="/srv/x"),
     low("service.running", "no-such-service"),
     low("user.present", "web"),
@@ -127,6 +128,11 @@ def test_explain_says_what_it_could_not_read():
     assert found["evidence"].startswith("best case: the archives of 2 states were not read")
     assert (found["transactions"], found["unread"]) == (1, ["pkg.installed b", "pkg.installed c"])
     assert explained(pkg("a"), archives=archives)["evidence"] == "every archive was read"
+
+
+def test_explain_names_a_harmless_entry_that_matches_nothing():
+    found = explained(pkg("a"), harmless=[{"id": "a"}, {"id": "typo"}])
+    assert found["harmless_without_a_state"] == [{"id": "typo"}]
 
 
 def test_explain_never_advises_to_vouch_against_the_evidence():
