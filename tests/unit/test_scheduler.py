@@ -1,10 +1,9 @@
 import subprocess
 import sys
 from itertools import combinations
+from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from containers.images import ROOT
 from pkgbatch import Batch, Check, Plan, RunStep, Scheduler, Withheld
@@ -13,17 +12,17 @@ from tests.support.optimum import batches_of, by_options, fewest, random_plan
 from tests.support.plans import state, step
 
 
-@st.composite
-def graphs(draw, kinds=("require",), size=9):
-    states = []
-    for number in range(draw(st.integers(1, size))):
-        name, earlier = f"s{number}", [s["id"] for s in states]
-        targets = (
-            st.lists(st.sampled_from(earlier), min_size=1, max_size=3) if earlier else st.just([])
-        )
-        requisites = draw(st.dictionaries(st.sampled_from(kinds), targets, max_size=3))
-        states.append(draw(st.sampled_from([state, state, step]))(name, **requisites))
-    return draw(st.permutations(states))
+def graphs(kinds=("require",), size=9):
+    """Yields 300 random plans, each with its `Random`. Hypothesis is far slower at this."""
+    for chance in map(Random, range(300)):
+        states = []
+        for number in range(chance.randint(1, size)):
+            earlier = [s["id"] for s in states]
+            chosen = chance.choices(kinds, k=chance.randrange(4) if earlier else 0)
+            requisites = {kind: chance.choices(earlier, k=chance.randint(1, 3)) for kind in chosen}
+            states.append(chance.choice([state, state, step])(f"s{number}", **requisites))
+        chance.shuffle(states)
+        yield states, chance
 
 
 def allowed(written, outcomes):
@@ -39,8 +38,12 @@ def allowed(written, outcomes):
     return all(test(kind) for kind in REQUISITES if written.get(kind))
 
 
-@given(graphs(REQUISITES, size=12), st.randoms(use_true_random=False))
-def test_no_requisite_is_ever_violated(states, chance):
+def test_no_requisite_is_ever_violated():
+    for states, chance in graphs(REQUISITES, size=12):
+        check_requisites(states, chance)
+
+
+def check_requisites(states, chance):
     written, outcomes = {s["id"]: s for s in states}, {}
     scheduler = Scheduler(Plan(states=states))
     for work in scheduler:
@@ -61,24 +64,23 @@ def any_subset(ready):
     return [batch for size in range(1, len(ready) + 1) for batch in combinations(ready, size)]
 
 
-@given(graphs(), st.data())
-def test_one_set_of_options_needs_exactly_the_optimum(states, data):
-    plan = Plan(states=states)
-    satisfied = data.draw(st.sets(st.sampled_from([s["id"] for s in states])))
-    assert len(batches_of(plan, satisfied)) == fewest(plan, any_subset, satisfied)
+def test_one_set_of_options_needs_exactly_the_optimum():
+    for states, chance in graphs():
+        plan = Plan(states=states)
+        satisfied = {s["id"] for s in states if chance.random() < 0.3}
+        assert len(batches_of(plan, satisfied)) == fewest(plan, any_subset, satisfied), states
 
 
-@given(graphs(), st.data())
-def test_states_that_run_alone_cost_no_more_than_they_must(states, data):
-    states = [{**s, "batch": data.draw(st.booleans())} if "packages" in s else s for s in states]
-
+def test_states_that_run_alone_cost_no_more_than_they_must():
     def choices(ready):
         return [
             batch for batch in any_subset(ready) if len(batch) == 1 or all(s.batch for s in batch)
         ]
 
-    plan = Plan(states=states)
-    assert len(batches_of(plan)) == fewest(plan, choices)
+    for drawn, chance in graphs():
+        states = [{**s, "batch": chance.random() < 0.5} if "packages" in s else s for s in drawn]
+        plan = Plan(states=states)
+        assert len(batches_of(plan)) == fewest(plan, choices), states
 
 
 def test_several_sets_of_options_reach_the_optimum_on_small_graphs():
