@@ -1,135 +1,84 @@
-"""Batch package states into the fewest native transactions, and give each its own true result."""
+"""pkgbatch runs package states in the fewest native transactions, and gives each its own result."""
 
 from __future__ import annotations
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-if TYPE_CHECKING:
-    from pkgbatch.api.apply import apply, check
-    from pkgbatch.api.exporting import export
-    from pkgbatch.api.session import Session
-    from pkgbatch.errors import (
-        LockError,
-        Origin,
-        PkgbatchError,
-        PlanError,
-        Problem,
-        Reason,
-        StartError,
-    )
-    from pkgbatch.features.history.runs import Run, find_run, history, iter_history
-    from pkgbatch.features.history.undoing import undo
-    from pkgbatch.features.lockfile.lock_format import Lock
-    from pkgbatch.features.lockfile.locking import lock
-    from pkgbatch.loading.loader import load
-    from pkgbatch.loading.schema import plan_schema
-    from pkgbatch.plan.graph import Graph
-    from pkgbatch.plan.model import Plan
-    from pkgbatch.plan.states import Package, PackageState, RepositoryState, State, Step
-    from pkgbatch.protocol.secret import Secret
-    from pkgbatch.report import (
-        Change,
-        PackageResult,
-        Report,
-        StateResult,
-        Status,
-        StepResult,
-        Transaction,
-    )
-    from pkgbatch.scheduling.preview import PlannedBatch, preview
-    from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Withheld, Work
-
-__all__ = [
-    "Batch",
-    "Change",
-    "Check",
-    "Graph",
-    "Lock",
-    "LockError",
-    "Origin",
-    "Package",
-    "PackageResult",
-    "PackageState",
-    "PkgbatchError",
-    "Plan",
-    "PlanError",
-    "PlannedBatch",
-    "Problem",
-    "Reason",
-    "Report",
-    "RepositoryState",
-    "Run",
-    "RunStep",
-    "Scheduler",
-    "Secret",
-    "Session",
-    "StartError",
-    "State",
-    "StateResult",
-    "Status",
-    "Step",
-    "StepResult",
-    "Transaction",
-    "Withheld",
-    "Work",
-    "apply",
-    "check",
-    "export",
-    "find_run",
-    "history",
-    "iter_history",
-    "load",
-    "lock",
-    "plan_schema",
-    "preview",
-    "undo",
-]
-
-# Imported on first use, so that the command line can start its worker before pydantic loads.
+# Each name is imported on first use, so that the command line can start its worker before pydantic
+# loads. A type checker cannot follow that, so it is given the same names below.
 _HOMES = {
-    "api.apply": ("apply", "check"),
-    "api.exporting": ("export",),
-    "features.lockfile.locking": ("lock",),
-    "features.history.undoing": ("undo",),
-    "api.session": ("Session",),
-    "errors": (
-        "LockError",
-        "Origin",
-        "PkgbatchError",
-        "PlanError",
-        "Problem",
-        "Reason",
-        "StartError",
-    ),
-    "loading.loader": ("load",),
-    "loading.schema": ("plan_schema",),
-    "plan.graph": ("Graph",),
-    "plan.model": ("Plan",),
-    "plan.states": ("Package", "PackageState", "RepositoryState", "State", "Step"),
-    "report": (
-        "Change",
-        "PackageResult",
-        "Report",
-        "StateResult",
-        "Status",
-        "StepResult",
-        "Transaction",
-    ),
-    "scheduling.preview": ("PlannedBatch", "preview"),
-    "scheduling.scheduler": ("Batch", "Check", "RunStep", "Scheduler", "Withheld", "Work"),
-    "features.lockfile.lock_format": ("Lock",),
-    "features.history.runs": ("Run", "find_run", "history", "iter_history"),
-    "protocol.secret": ("Secret",),
+    "api.apply": "apply check",
+    "api.exporting": "export",
+    "api.session": "Session",
+    "errors": "LockError Origin PkgbatchError PlanError Problem Reason StartError",
+    "features.history.runs": "Run find_run history iter_history",
+    "features.history.undoing": "undo",
+    "features.lockfile.lock_format": "Lock",
+    "features.lockfile.locking": "lock",
+    "loading.loader": "load",
+    "loading.schema": "plan_schema",
+    "plan.graph": "Graph",
+    "plan.model": "Plan",
+    "plan.states": "Package PackageState RepositoryState State Step",
+    "protocol.secret": "Secret",
+    "report": "Change PackageResult Report StateResult Status StepResult Transaction",
+    "scheduling.preview": "PlannedBatch preview",
+    "scheduling.scheduler": "Batch Check RunStep Scheduler Withheld Work",
 }
 
-if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+if TYPE_CHECKING:
+    from pkgbatch.api.apply import apply as apply
+    from pkgbatch.api.apply import check as check
+    from pkgbatch.api.exporting import export as export
+    from pkgbatch.api.session import Session as Session
+    from pkgbatch.errors import LockError as LockError
+    from pkgbatch.errors import Origin as Origin
+    from pkgbatch.errors import PkgbatchError as PkgbatchError
+    from pkgbatch.errors import PlanError as PlanError
+    from pkgbatch.errors import Problem as Problem
+    from pkgbatch.errors import Reason as Reason
+    from pkgbatch.errors import StartError as StartError
+    from pkgbatch.features.history.runs import Run as Run
+    from pkgbatch.features.history.runs import find_run as find_run
+    from pkgbatch.features.history.runs import history as history
+    from pkgbatch.features.history.runs import iter_history as iter_history
+    from pkgbatch.features.history.undoing import undo as undo
+    from pkgbatch.features.lockfile.lock_format import Lock as Lock
+    from pkgbatch.features.lockfile.locking import lock as lock
+    from pkgbatch.loading.loader import load as load
+    from pkgbatch.loading.schema import plan_schema as plan_schema
+    from pkgbatch.plan.graph import Graph as Graph
+    from pkgbatch.plan.model import Plan as Plan
+    from pkgbatch.plan.states import Package as Package
+    from pkgbatch.plan.states import PackageState as PackageState
+    from pkgbatch.plan.states import RepositoryState as RepositoryState
+    from pkgbatch.plan.states import State as State
+    from pkgbatch.plan.states import Step as Step
+    from pkgbatch.protocol.secret import Secret as Secret
+    from pkgbatch.report import Change as Change
+    from pkgbatch.report import PackageResult as PackageResult
+    from pkgbatch.report import Report as Report
+    from pkgbatch.report import StateResult as StateResult
+    from pkgbatch.report import Status as Status
+    from pkgbatch.report import StepResult as StepResult
+    from pkgbatch.report import Transaction as Transaction
+    from pkgbatch.scheduling.preview import PlannedBatch as PlannedBatch
+    from pkgbatch.scheduling.preview import preview as preview
+    from pkgbatch.scheduling.scheduler import Batch as Batch
+    from pkgbatch.scheduling.scheduler import Check as Check
+    from pkgbatch.scheduling.scheduler import RunStep as RunStep
+    from pkgbatch.scheduling.scheduler import Scheduler as Scheduler
+    from pkgbatch.scheduling.scheduler import Withheld as Withheld
+    from pkgbatch.scheduling.scheduler import Work as Work
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names.split())
 
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
-            if name in names:
+            if name in names.split():
                 return getattr(import_module(f"pkgbatch.{module}"), name)
         raise AttributeError(f"module 'pkgbatch' has no attribute {name!r}")
 

@@ -1,4 +1,4 @@
-"""What pkgbatch raises. A state that fails is a result, not an exception."""
+"""pkgbatch raises these errors. A state that fails is a result, not an exception."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ Reason = Literal[
     "drift",
     "error",
 ]
-"""Why a state failed. docs/command-line.md explains each."""
+"""A reason says why a state failed. docs/command-line.md explains each."""
 
 
 class Origin(NamedTuple):
-    """Where a value was written. Line 0 stands for the whole file."""
+    """An origin says where a value was written. Line 0 stands for the whole file."""
 
     file: str
     line: int = 0
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """One reason to refuse a plan. A plan built in code has no origins."""
+    """A problem is one reason to refuse a plan. A plan built in code has no origins."""
 
     origin: Origin | None
     message: str
@@ -51,7 +51,7 @@ class Problem(NamedTuple):
 
 
 class PkgbatchError(Exception):
-    """The base of every error that pkgbatch raises."""
+    """Every error that pkgbatch raises is one of these."""
 
 
 class PlanError(PkgbatchError):

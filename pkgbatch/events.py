@@ -1,4 +1,4 @@
-"""What `apply` tells its `on_event` callback. Later releases may add kinds: ignore unknown ones."""
+"""`on_event` is called with these. Later releases may add kinds, so ignore unknown ones."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ __all__ = ["BatchStarted", "Event", "Notice", "Progress", "StateFinished", "Step
 
 
 class Event:
-    pass
+    """Every event is one of these."""
 
 
 @dataclass(frozen=True)
 class StepStarted(Event):
     id: str
     watched_changes: tuple[str, ...]
-    """The states that this step watches, and that changed."""
+    """This step watches these states, and they changed."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class BatchStarted(Event):
 @dataclass(frozen=True)
 class Progress(Event):
     phase: str
-    """refresh, download or install."""
+    """The phase is refresh, download or install."""
     package: str
     fraction: float
 
 
 @dataclass(frozen=True)
 class Notice(Event):
-    """Something to tell the operator now: a lock's holder, a retry, a warning."""
+    """A notice tells the operator at once of a lock's holder, a retry or a warning."""
 
     message: str
 

@@ -1,4 +1,4 @@
-"""What a run did. `Report.model_validate_json` reads what `--json` wrote."""
+"""A report says what a run did. `Report.model_validate_json` reads what `--json` wrote."""
 
 from typing import Annotated, Any, Literal, Optional, Union
 
@@ -14,7 +14,7 @@ class _Record(BaseModel):
 
 
 class Change(_Record):
-    """`""` is absent. Several versions of one package are joined by commas, oldest first."""
+    """`""` means absent. Several versions of one package are joined by commas, oldest first."""
 
     old: str
     new: str
@@ -25,12 +25,12 @@ class _Result(_Record):
     status: Status
     comment: str
     reason: Optional[Reason] = None
-    """Why it failed; None for any other status, and in reports from before there were reasons."""
+    """This says why it failed. It is None for any other status, and in the oldest reports."""
     transaction: Optional[int] = None
-    """The number of the last transaction that the state took part in."""
+    """This is the number of the last transaction that the state took part in."""
     dependencies: dict[str, Change] = {}
     uncertain: bool = False
-    """In a dry run: the result rests on something that was not really done."""
+    """In a dry run, this marks a result that rests on something that was not really done."""
 
     @property
     def ok(self) -> bool:
@@ -41,19 +41,19 @@ class PackageResult(_Result):
     kind: Literal["packages"] = "packages"
     changes: dict[str, Change] = {}
     holds: dict[str, bool] = {}
-    """The packages that this state held (true) or released (false)."""
+    """This state held (true) or released (false) these packages."""
     downgraded: list[str] = []
-    """Those of `changes` and `dependencies` that went to an older version."""
+    """These packages of `changes` and `dependencies` went to an older version."""
     reconfigured: list[str] = []
-    """The packages that were configured again, for a changed debconf answer."""
+    """These packages were configured again, for a changed debconf answer."""
 
 
 class StepResult(_Result):
     kind: Literal["step"] = "step"
     changes: dict[str, Any] = {}
-    """What a custom step returned, or what became of each file of a repository."""
+    """This is what a custom step returned, or what became of each file of a repository."""
     output: str = ""
-    """The end of what a command printed."""
+    """This is the end of what a command printed."""
 
 
 StateResult = Union[PackageResult, StepResult]
@@ -73,19 +73,19 @@ class Report(_Record):
     states: list[Annotated[StateResult, Field(discriminator="kind")]]
     transactions: list[Transaction]
     errors: list[str] = []
-    """What went wrong with the run as a whole, such as an interruption. Any makes `ok` false."""
+    """These went wrong with the whole run, as an interruption does. Any makes `ok` false."""
     warnings: list[str] = []
-    # None in reports from before there were these.
+    # The oldest reports lack the following fields, which are then None.
     changed: Optional[bool] = None
     reboot_required: Optional[bool] = None
     host: Optional[str] = None
     started: Optional[str] = None
-    """In UTC, as 2026-01-31T08:00:00Z."""
+    """The time is in UTC, and reads like 2026-01-31T08:00:00Z."""
     run: Optional[int] = None
-    """Its number in the history, if it is recorded there."""
+    """This is the run's number in the history, if it is recorded there."""
 
     def state(self, state_id: str) -> StateResult:
-        """Its last result, if a session tried it more than once."""
+        """Returns the state's result, or its last one if a session tried it more than once."""
         for result in reversed(self.states):
             if result.id == state_id:
                 return result

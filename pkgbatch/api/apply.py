@@ -1,4 +1,4 @@
-"""`apply`: a whole plan, as a loop over `Scheduler` and `Session`."""
+"""`apply` runs a whole plan, as a loop over a `Scheduler` and a `Session`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from pkgbatch.api.session import Session
-from pkgbatch.engine.context import CustomStep, Flag, RefreshPolicy
+from pkgbatch.engine.context import Flag, RefreshPolicy
+from pkgbatch.engine.core import INTERRUPTED
 from pkgbatch.events import Event
+from pkgbatch.features.steps.custom import CustomStep
 from pkgbatch.plan.model import Plan
 from pkgbatch.providers import Provider
 from pkgbatch.report import Report, StateResult
@@ -39,7 +41,7 @@ def apply(
     allow_downgrades: bool = False,
     clean: bool = False,
 ) -> Report:
-    """Carry out the plan, and report on every state. The options are those of `Session`.
+    """Carries out the plan, and reports on every state. The options are those of `Session`.
 
     Raises `PlanError` or `StartError` before any state has run.
     """
@@ -61,13 +63,14 @@ def apply(
         ignore_repositories=ignore_repositories,
         allow_downgrades=allow_downgrades,
     )
-    with closing(session):  # not entered: a plan of steps alone needs no package manager
+    # It is not entered, since a plan of steps alone needs no package manager.
+    with closing(session):
         plan.expect_steps(steps or ())
         scheduler = session.schedule(plan)
         while not (stop and stop.is_set()) and (work := next(scheduler, None)):
             for result in _do(work, session, scheduler).values():
                 scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
-        for unfinished in scheduler.abandon("not run: the run was interrupted"):
+        for unfinished in scheduler.abandon(INTERRUPTED):
             session.withhold(unfinished)
         if clean and plan.graph.packages:
             session.clean()
@@ -75,7 +78,7 @@ def apply(
 
 
 def check(plan: Plan, **options: Any) -> Report:
-    """A strict dry run, with the options of `apply`. Converged is `ok` and not `changed`."""
+    """Makes a strict dry run, with `apply`'s options. A converged host is `ok`, not `changed`."""
     return apply(plan, dry_run=True, strict=True, **options)
 
 
@@ -86,7 +89,8 @@ def _do(work: Work, session: Session, scheduler: Scheduler) -> Mapping[str, Stat
         stopped = session.gate(work.states)
         return {**stopped, **session.check(s for s in work.states if s.id not in stopped)}
     if isinstance(work, RunStep):
-        step, watched = work.state, scheduler.watched_changes(work.state.id)
+        step = work.state
+        watched = scheduler.watched_changes(step.id)
         return session.gate([step]) or {step.id: session.run(step, watched)}
     session.withhold(work)
     return {}

@@ -1,1 +1,1 @@
-"""Carries out a plan. Isolation, attribution and verification live here, above every provider."""
+"""The engine runs package states. It isolates, credits and verifies them above any provider."""

@@ -1,51 +1,63 @@
-"""What every part of a session shares: its settings, its listener, and its word to stop."""
+"""A `Context` holds a run's settings, and collects what the run has to tell the operator."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol
+from typing import Literal, Protocol, get_args
 
 from pkgbatch.events import Event, Notice, Progress
 from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
 
-if TYPE_CHECKING:
-    from pkgbatch.features.lockfile.lock_format import Lock
-
 RefreshPolicy = Literal["auto", "always", "never"]
-CustomStep = Callable[[dict[str, Any], bool], Optional[Mapping[str, Any]]]
 
 
 class Flag(Protocol):
     def is_set(self) -> bool: ...
 
 
+def repository_names(given: Iterable[str]) -> frozenset[str]:
+    """Takes a bare string for one name, and not for its letters."""
+    return frozenset([given] if isinstance(given, str) else given)
+
+
 @dataclass(frozen=True)
 class Context:
-    dry_run: bool
-    refresh: RefreshPolicy
-    lock_timeout: float
-    bootstrap: bool
-    prefetch: bool
-    steps: dict[str, CustomStep]
-    """The caller's by name, and those that have been read by their file."""
-    on_event: Callable[[Event], object] | None
-    stop: Flag | None
-    on_output: Callable[[str, str], object] | None = None
+    """`Session` describes the settings. A context is also the provider's `Observer`."""
+
+    dry_run: bool = False
+    refresh: RefreshPolicy = "auto"
+    lock_timeout: float = 300
+    bootstrap: bool = False
+    prefetch: bool = True
     decompress: bool = True
     strict: bool = False
-    locked: Lock | None = None
     ignore_repositories: frozenset[str] = frozenset()
-    allow_downgrades: bool = False
+    on_event: Callable[[Event], object] | None = None
+    stop: Flag | None = None
+
     transactions: list[Transaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     scrubber: Scrubber = field(default_factory=Scrubber)
     withheld: set[str] = field(default_factory=set)
-    """The variables from which secrets were read. Steps and scripts do not inherit them."""
+    """Secrets were read from these variables, so steps and scripts do not inherit them."""
+
+    def __post_init__(self) -> None:
+        if self.refresh not in get_args(RefreshPolicy):
+            raise ValueError(f"refresh must be auto, always or never, not {self.refresh!r}")
+
+    @property
+    def is_check(self) -> bool:
+        """Tells whether the run only asks if the host is as the plan says."""
+        return self.dry_run and self.strict
+
+    def tense(self, done: str, verb: str) -> str:
+        """Returns a word such as "removed", or in a dry run "would remove"."""
+        return f"would {verb}" if self.dry_run else done
 
     @property
     def stopping(self) -> bool:
@@ -61,19 +73,19 @@ class Context:
         self.emit(Progress(phase, shown, fraction))
 
     def redact(self, text: str) -> str:
-        """A package's script may print the password that it was given."""
+        """Masks a text, since a package's script may print the password that it was given."""
         return scrub(self.scrubber.mask(text))
 
     def notify(self, message: str) -> None:
         self.emit(Notice(self.redact(message)))
 
     def fail(self, message: str) -> None:
-        """The run goes on, but is not `ok`."""
+        """Records an error. The run goes on, but is not `ok`."""
         if message not in self.errors:
             self.errors.append(message)
 
     def warn(self, message: str, *, harmless: bool = False) -> None:
-        """In a strict run it is an error, unless it has no bearing on the host's packages."""
+        """Warns. In a strict run that is an error, unless it has no bearing on the packages."""
         if self.strict and not harmless:
             self.fail(message)
         elif (redacted := self.redact(message)) not in self.warnings:

@@ -1,4 +1,4 @@
-"""What a session knows of its states from their plan. Without one, it knows nothing."""
+"""`PlanProgress` knows which of a plan's states are still to come. Without a plan, any may."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ class PlanProgress:
     def __init__(self) -> None:
         self.expect(Graph(()))
         self.open_ended = False
-        """Whether the host will be looked at again after the plan's last state."""
+        """If this is true, the host will be looked at again after the plan's last state."""
 
     def expect(self, graph: Graph) -> None:
         self._graph = graph
         self._unfinished = {state.id: state for state in graph.packages.values()}
         self.repository_steps = _repository_steps(graph)
-        """For each state that follows by requisites from a step with `refresh`, that step."""
+        """Maps each state that follows by requisites from a step with `refresh` to that step."""
 
     def finished(self, state_id: str) -> None:
         self._unfinished.pop(state_id, None)
@@ -32,7 +32,7 @@ class PlanProgress:
         return state_id in self._graph.position
 
     def more_after(self, states: Sequence[PackageState]) -> bool:
-        """Whether another package state may yet come."""
+        """Tells whether another package state may yet come."""
         planned = self._graph.states and all(state.id in self._unfinished for state in states)
         return self.open_ended or not planned or len(self._unfinished) > len(states)
 
@@ -41,16 +41,16 @@ class PlanProgress:
         return [self._graph.states[node].id for node in nodes]
 
     def follows(self, later: Request, earlier: Request) -> bool:
-        """Whether it was deliberately put after the other: by a requisite, or by a later call."""
+        """Tells whether a requisite, or a later call, has put one request after the other."""
         one, other = (self._graph.position.get(r.state.id) for r in (earlier, later))
         if one is None or other is None or one == other:
             return earlier.call < later.call
         return self._graph.precedes(one, other)
 
     def sure_to_run(self) -> Iterator[PackageState]:
-        """The unfinished states that only a failure would stop."""
-        position, conditions = self._graph.position, self._graph.conditions
-        return (state for state in self._unfinished.values() if not conditions(position[state.id]))
+        """Yields the unfinished states that only a failure would stop."""
+        graph = self._graph
+        return (s for s in self._unfinished.values() if not graph.conditions(graph.position[s.id]))
 
 
 def _repository_steps(graph: Graph) -> dict[str, str]:

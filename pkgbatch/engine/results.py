@@ -1,4 +1,4 @@
-"""Where every finished state goes: to the listener, and into the report."""
+"""Every finished state goes through `Results`, to the listener and into the report."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar, cast
 
 from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.uncertainty import Uncertainty
+from pkgbatch.errors import Reason
 from pkgbatch.events import StateFinished
-from pkgbatch.plan.states import State
-from pkgbatch.report import Report, StateResult, StepResult
+from pkgbatch.plan.states import PackageState, State
+from pkgbatch.report import PackageResult, Report, StateResult, Status, StepResult
+from pkgbatch.text import scrub
 
 Result = TypeVar("Result", bound=StateResult)
 
@@ -32,14 +35,17 @@ class Results:
         for state in states:
             self._by_id.setdefault(state.id, [])
 
-    def add(self, states: Sequence[State], results: Iterable[Result]) -> dict[str, Result]:
+    def add(
+        self, states: Sequence[State], results: Iterable[Result], policy: Policy
+    ) -> dict[str, Result]:
         """Returns the results as they will be reported, in the order of the states."""
         self.expect(states)
-        by_id, added = {state.id: state for state in states}, {}
+        by_id = {state.id: state for state in states}
+        added = {}
         for result in results:
             if self._context.dry_run and not self._context.stopping:
                 result = self._uncertainty.qualify(by_id[result.id], result)
-            if self._context.locked and result.reason == "not_found":
+            if policy.fixes_versions and result.reason == "not_found":
                 drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
                 result = cast(Result, result.model_copy(update=drift))
             result = self._masked(result)
@@ -67,8 +73,9 @@ class Results:
             [*context.errors, "the run was interrupted"] if context.stopping else context.errors
         )
         if context.strict and trouble:
-            errors, trouble = list(dict.fromkeys([*errors, trouble])), ""
-        if self._secrets != len(context.scrubber):  # as when a template has shown a password
+            errors = list(dict.fromkeys([*errors, trouble]))
+            trouble = ""
+        if self._secrets != len(context.scrubber):  # A debconf template has shown a password since.
             self._secrets = len(context.scrubber)
             for tries in self._by_id.values():
                 tries[:] = map(self._masked, tries)
@@ -88,6 +95,14 @@ class Results:
             errors=list(map(context.redact, errors)),
             warnings=list(filter(None, dict.fromkeys(warnings))),
         )
+
+
+def not_run(
+    state: State, status: Status, comment: str, reason: Reason | None = None
+) -> StateResult:
+    """Returns the result of a state that a gate or a requisite has stopped."""
+    kind = PackageResult if isinstance(state, PackageState) else StepResult
+    return kind(id=state.id, status=status, comment=scrub(comment), reason=reason)
 
 
 def _has_changed(result: StateResult) -> bool:

@@ -1,4 +1,4 @@
-"""Which results of a dry run rest on something that was not really done."""
+"""`Uncertainty` marks the results of a dry run that rest on something not really done."""
 
 from __future__ import annotations
 
@@ -14,17 +14,20 @@ Result = TypeVar("Result", bound=StateResult)
 
 class Uncertainty:
     def __init__(self, progress: PlanProgress, *, strict: bool) -> None:
-        self._progress, self._strict = progress, strict
+        self._progress = progress
+        self._strict = strict
         self._unrun: dict[str, str] = {}
-        """For a step that would run, and all that follows from it, that step."""
+        """Maps a step that would run, and each state that follows from it, to that step."""
         self._uninstalled: dict[str, str] = {}
+        """This does the same for a package state that would change something."""
         self._new_repository: str | None = None
 
     def repositories_changed(self, cause: str) -> None:
         self._new_repository = cause
 
     def qualify(self, state: State, result: Result) -> Result:
-        step, packages = (self._inherit(state.id, c) for c in (self._unrun, self._uninstalled))
+        step = self._inherit(state.id, self._unrun)
+        packages = self._inherit(state.id, self._uninstalled)
         is_packages = result.kind == "packages"
         if result.status == "changed" and not state.is_simulated:
             (self._uninstalled if is_packages else self._unrun)[state.id] = quote(state.id)
@@ -40,7 +43,7 @@ class Uncertainty:
             cause = (step or packages) if hopeful else None
             update = {"status": "changed", "reason": None}
         else:
-            # The solver allows for imagined packages, but a gate looks at the host as it is.
+            # The solver allows for simulated packages, but a gate looks at the host as it is.
             cause = step or (packages if state.inspects_host else None)
         if cause is None:
             return result

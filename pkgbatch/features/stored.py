@@ -1,4 +1,4 @@
-"""Reading a stored file, which may be damaged or from a later release."""
+"""This module reads a lock or a run's record, which may be damaged or from a later release."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ Model = TypeVar("Model", bound=Stored)
 
 def read(model: type[Model], path: str, noun: str) -> Model:
     """Raises `PlanError`."""
-    line, known = 0, model.model_fields["format"].default
+    line = 0
+    known = model.model_fields["format"].default
     try:
         with open(path, "rb") as stream:
             data = stream.read(_MAX_BYTES + 1)
@@ -39,7 +40,8 @@ def read(model: type[Model], path: str, noun: str) -> Model:
         cause = str(error.strerror)
     except json.JSONDecodeError as error:
         conflict = error.doc.startswith("<<<<<<<", error.pos)
-        line, cause = error.lineno, "it has a merge conflict" if conflict else "it is not JSON"
+        line = error.lineno
+        cause = "it has a merge conflict" if conflict else "it is not JSON"
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

@@ -1,4 +1,4 @@
-"""The one way to write a file or make a folder, for the client and the workers.
+"""The client and the workers write every file and make every folder through this module.
 
 Readers see the old contents or the new, and no mode depends on the caller's umask.
 """
@@ -25,7 +25,7 @@ _IRREPLACEABLE = (errno.EBUSY, errno.EROFS, errno.EACCES, errno.EPERM, errno.EIN
 
 def write(path, data, mode):
     # type: (str, bytes, int) -> None
-    """A file of pkgbatch's own. It gets exactly this mode, and a link of that name is replaced."""
+    """Writes a file of our own. It gets exactly this mode, and a link of that name is replaced."""
     with writing(path, mode) as stream:
         stream.write(data)
 
@@ -33,7 +33,7 @@ def write(path, data, mode):
 @contextmanager
 def writing(path, mode):
     # type: (str, int) -> Iterator[IO[bytes]]
-    """As `write`, for contents that come in parts. After an exception the file is as it was."""
+    """Acts as `write`, for contents that come in parts. An exception leaves the old file."""
     found = _status(os.lstat, path)
     is_device = found and not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode))
     with open(path, "ab") if is_device else _replacing(path, mode) as stream:
@@ -42,8 +42,9 @@ def writing(path, mode):
 
 def rewrite(path, data, mode):
     # type: (str, bytes, int) -> None
-    """A file of the user's or the host's. A link is followed, and only a new file gets `mode`."""
-    found = _status(os.stat, path)  # the kernel refuses a stranger's link in /tmp; realpath won't
+    """Writes a user's or the host's file. A link is followed, and only a new file gets `mode`."""
+    # The kernel refuses a stranger's link in /tmp, as realpath would not.
+    found = _status(os.stat, path)
     if found and is_stream(path):
         descriptor = _inherited(found)
         with open(path, "ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as out:
@@ -63,7 +64,7 @@ def rewrite(path, data, mode):
 
 def is_stream(path):
     # type: (str) -> bool
-    """Whether it is a device, a pipe, or a file that the caller redirected output to."""
+    """Tells whether it is a device, a pipe, or a file that the caller redirected output to."""
     found = _status(os.stat, path)
     if not found or stat.S_ISDIR(found.st_mode):
         return False
@@ -77,7 +78,7 @@ def make_folder(path, mode):
     if os.path.isdir(path):
         return
     make_folder(os.path.dirname(path), PUBLIC_FOLDER)
-    mask = os.umask(0o022)  # a chmod afterwards could be lost to a kill
+    mask = os.umask(0o022)  # A chmod afterwards could be lost to a kill.
     try:
         os.mkdir(path, mode)
     except OSError:
@@ -124,9 +125,11 @@ def _replacing(path, mode):
 
 def _take_attributes(draft, path, original):
     # type: (int, str, os.stat_result) -> None
-    """The owner, the access list and the SELinux label. Python 2 can copy only the first."""
+    """Copies the owner, the access list and the SELinux label. Python 2 copies only the owner."""
     os.fchown(draft, original.st_uid, original.st_gid)
-    for name in ("system.posix_acl_access", "security.selinux") if hasattr(os, "getxattr") else ():
+    if not hasattr(os, "getxattr"):
+        return
+    for name in ("system.posix_acl_access", "security.selinux"):
         try:
             os.setxattr(draft, name, os.getxattr(path, name))
         except OSError as error:
@@ -156,8 +159,10 @@ def _write_at(stream, offset, data):
 
 def _inherited(found):
     # type: (os.stat_result) -> Optional[int]
-    """The descriptor that we were given to write to this file. It knows where to go on."""
-    for descriptor in sorted(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else ():
+    """Returns the descriptor that we were given for this file, which knows where to go on."""
+    if not os.path.isdir("/dev/fd"):
+        return None
+    for descriptor in sorted(map(int, os.listdir("/dev/fd"))):
         try:
             if (
                 os.path.samestat(os.fstat(descriptor), found)
@@ -166,7 +171,7 @@ def _inherited(found):
             ):
                 return descriptor
         except EnvironmentError:
-            continue  # the listing's own descriptor
+            continue  # This was the listing's own descriptor.
     return None
 
 

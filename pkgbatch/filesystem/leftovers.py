@@ -1,4 +1,4 @@
-"""Drafts and private folders. If their maker is killed, the next run removes them.
+"""This module makes drafts and private folders, which the next run removes after a kill.
 
 Before one is made, a note in /var/tmp says where it will be. The note is locked for as long as any
 process needs what it names, so an unlocked note is a dead run's.
@@ -24,7 +24,7 @@ _NOTE = re.compile(r"pkgbatch-[0-9a-f]{16}\.note$")
 
 
 class Temporary(object):
-    """An unpredictable path, at which the caller makes a file or a folder."""
+    """This is an unpredictable path, at which the caller makes a file or a folder."""
 
     def __init__(self, folder, pattern):
         # type: (str, str) -> None
@@ -51,13 +51,13 @@ class Temporary(object):
 
 def draft_for(path):
     # type: (str) -> Temporary
-    """Beside the path. apt passes over a name that ends in ~ without a word."""
+    """Returns a path beside this one. apt silently passes over a name that ends in ~."""
     return Temporary(os.path.dirname(path), ".pkgbatch-%s~")
 
 
 def private_folder():
     # type: () -> Temporary
-    """Not in /tmp unless it must be, since that is often in memory and archives are large."""
+    """Makes a folder, outside /tmp if it can: that is often in memory, and archives are large."""
     chosen = os.path.abspath(os.environ.get("TMPDIR") or _shared_folder())
     usable = os.path.isdir(chosen) and os.access(chosen, os.W_OK)
     folder = Temporary(chosen if usable else _shared_folder(), "pkgbatch-%s")
@@ -72,7 +72,7 @@ def private_folder():
 
 def keep_while_alive(path):
     # type: (str) -> None
-    """For a worker, which needs its client's folder to finish a transaction without the client."""
+    """Keeps the client's folder for a worker, which may have to finish a transaction alone."""
     with _if_possible():
         fcntl.flock(_open(_note_of(path), os.O_RDONLY), fcntl.LOCK_SH)
 
@@ -80,7 +80,8 @@ def keep_while_alive(path):
 def clear():
     # type: () -> bool
     """Removes what this user's dead runs left, and returns whether a living one has anything."""
-    folder, living = _shared_folder(), False
+    folder = _shared_folder()
+    living = False
     with _if_possible():
         for name in filter(_NOTE.match, os.listdir(folder)):
             with _if_possible():
@@ -117,7 +118,7 @@ def _leave_note(path):
                 os.write(descriptor, path if isinstance(path, bytes) else _encoded(path))
             if os.fstat(descriptor).st_nlink:
                 return descriptor
-            os.close(descriptor)  # another run cleared it before it was locked
+            os.close(descriptor)  # Another run cleared it before it was locked.
     return None
 
 
@@ -146,7 +147,7 @@ def _shared_folder():
 def _open(path, flags):
     # type: (str, int) -> int
     descriptor = os.open(path, flags | os.O_NOFOLLOW, 0o600)
-    fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)  # a daemon must not inherit the lock
+    fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)  # A daemon must not inherit the lock.
     return descriptor
 
 

@@ -1,4 +1,4 @@
-"""Walks a graph: a plan's requisites, or the `requires` and `attracts` of a solution."""
+"""This module walks a graph, such as a plan's requisites or a solution's dependencies."""
 
 from __future__ import absolute_import
 

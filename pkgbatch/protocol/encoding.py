@@ -1,4 +1,4 @@
-"""Named tuples with typed fields, and their form as JSON.
+"""This module makes named tuples with typed fields, and sends them as JSON.
 
 `typing.NamedTuple` would do, but the yum worker shares the protocol and runs on Python 2.7.
 """
@@ -23,7 +23,9 @@ _types = {"Secret": Secret}  # type: Dict[str, Any]
 
 
 class Record(object):
-    """Tells a type checker what `record` makes of a class."""
+    """Every record is one. It also tells a type checker what `record` makes of a class."""
+
+    __slots__ = ()
 
     if MYPY:
         _fields = ()  # type: Tuple[str, ...]
@@ -57,13 +59,13 @@ def record(declared):
     )
     base = namedtuple(name, [key for _, key in fields])  # type: ignore[misc]
     base.__new__.__defaults__ = tuple(value for own, _ in fields for value in own.default)
-    _types[name] = type(name, (base,), dict(members, __slots__=()))
+    _types[name] = type(name, (base, Record), dict(members, __slots__=()))
     return _types[name]  # type: ignore[no-any-return]
 
 
 def encode(message):
     # type: (Record) -> bytes
-    """One line, in which each record has its type's name and each value its field's.
+    """Returns one line, in which each record has its type's name and each value its field's.
 
     Secrets are in it as they are, so it is only for a private pipe or file.
     """
@@ -82,7 +84,7 @@ def _plain(value):
         return {"dict": {key: _plain(item) for key, item in value.items()}}
     if isinstance(value, Secret):
         return {"Secret": {"value": value.reveal()}}
-    if hasattr(value, "_fields"):
+    if isinstance(value, Record):
         return {type(value).__name__: dict(zip(value._fields, map(_plain, value)))}
     return list(map(_plain, value)) if isinstance(value, (list, tuple)) else value
 
@@ -95,4 +97,4 @@ def _rebuilt(value):
         return fields if name == "dict" else _types[name](**fields)
     if isinstance(value, list):
         return tuple(map(_rebuilt, value))
-    return str(value) if hasattr(value, "encode") else value  # Python 2 reads JSON as `unicode`
+    return str(value) if hasattr(value, "encode") else value  # Python 2 reads JSON as `unicode`.

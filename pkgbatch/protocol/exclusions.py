@@ -1,4 +1,4 @@
-"""The packages that an upgrade or an autoremove leaves alone."""
+"""These functions find the packages that an upgrade or an autoremove leaves alone."""
 
 from __future__ import absolute_import
 
@@ -24,20 +24,20 @@ def matches(name, pattern):
 
 def why_left_alone(want, *names):
     # type: (Want, str) -> str
-    """For a package that goes by these names. Empty if it may move."""
+    """Returns why the package of these names may not move, or an empty string if it may."""
     reasons = (why for pattern, why in want.left_alone for name in names if matches(name, pattern))
     return next(reasons, "")
 
 
 def is_excluded(want, *names):
     # type: (Want, str) -> bool
-    """Whether an upgrade must not bring in a package that goes by these names."""
+    """Tells whether an upgrade must not bring in the package of these names."""
     return any(matches(name, pattern) for pattern in want.excluded for name in names)
 
 
 def wants_every_fix(want):
     # type: (Want) -> bool
-    """A version or a `from_repo` beside `latest` says how far to go, and so spares the rest."""
+    """A version or a `from_repo` beside `latest` says how far to go, so later fixes are not due."""
     return (
         want.kind == "name" and want.ensure == "latest" and not (want.constraint or want.from_repo)
     )

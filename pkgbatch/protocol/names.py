@@ -16,5 +16,5 @@ def is_pattern(target):
 
 def words_of(message):
     # type: (str) -> List[str]
-    """Those of a manager's message that may be packages."""
+    """Returns the words of a manager's message that may be packages."""
     return [word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", message)]

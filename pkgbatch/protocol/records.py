@@ -1,4 +1,4 @@
-"""What the engine, a provider and a worker tell each other. Both sides import this module.
+"""The engine, a provider and a worker pass these records to each other.
 
 A package is known by its key: its name, with the manager's architecture suffix if it is foreign.
 A version reads `[epoch:]version-release`, without a zero epoch.
@@ -21,7 +21,7 @@ if MYPY:
     ]
 
 ONLY_IF_MISSING = 2**31
-"""A `max_age` that no metadata reaches."""
+"""No metadata reaches this `max_age`."""
 
 ABANDONABLE = ("load", "fetch", "download", "verify_repository")
 """These operations wait for the network, and change no package. Any other runs to its end."""
@@ -31,7 +31,7 @@ BOOLEANS = {
     for meaning, words in (("true", "true yes y on 1"), ("false", "false no n off 0"))
     for word in words.split()
 }
-"""The ways to answer a debconf question of the type boolean, in lower case."""
+"""Maps each way to answer a boolean debconf question, in lower case, to its meaning."""
 
 OWN_MARK = "Written by pkgbatch"
 """Every file of a repository state has this. One without it is somebody else's."""
@@ -39,12 +39,12 @@ OWN_MARK = "Written by pkgbatch"
 
 @record
 class Want(Record):
-    """One item of a state."""
+    """A want is one item of a state, in a provider's terms."""
 
     kind = field()  # type: Literal["name", "file", "group", "url", "upgrade", "autoremove"]
     """A provider never sees `url`, and sees the last two only if it declares `maintenance`."""
     target = field()  # type: str
-    """The name, the absolute path or the group, as typed: never an option or syntax.
+    """This is the name, the absolute path or the group, as typed. It is never an option.
 
     A provider may give a name its native meaning, such as a pattern's.
     """
@@ -72,15 +72,15 @@ class Want(Record):
 
 @record
 class Entry(Record):
-    """One package in the database. The default is one that is not there."""
+    """An entry describes one package in the database. The default one is absent."""
 
     versions = field(())  # type: Tuple[str, ...]
-    """Oldest first; more than one only for packages such as kernels."""
+    """The oldest comes first. Only packages such as kernels have more than one."""
     condition = field("absent")  # type: Literal["installed", "broken", "residue", "absent"]
     """`broken` is partly installed; `residue` is removed but not purged."""
     held = field(False)  # type: bool
     loose = field(False)  # type: bool
-    """Its lock is on one version, and yet lets the manager move it, as one on another does."""
+    """If this is true, the package has a version lock that still lets the manager move it."""
 
     @property
     def present(self):
@@ -89,7 +89,7 @@ class Entry(Record):
 
     def same_as(self, other):
         # type: (Entry) -> bool
-        """Holds aside."""
+        """Compares two entries, apart from their holds."""
         return (self.versions, self.condition) == (other.versions, other.condition)
 
 
@@ -97,9 +97,9 @@ class Entry(Record):
 class Database(Record):
     packages = field()  # type: Mapping[str, Entry]
     trouble = field("")  # type: str
-    """What is wrong with the database, and what to run."""
+    """This says what is wrong with the database, and what to run."""
     interrupted = field(False)  # type: bool
-    """Whether `repair` must come before any other change."""
+    """If this is true, `repair` must come before any other change."""
 
     def entry(self, key):
         # type: (str) -> Entry
@@ -108,44 +108,43 @@ class Database(Record):
 
 @record
 class Update(Record):
-    """A newer version that the repositories have for an installed package."""
+    """An update is a newer version that the repositories have for an installed package."""
 
     key = field()  # type: str
     version = field()  # type: str
-    """Empty if another package replaces this one."""
+    """This is empty if another package replaces this one."""
     security = field(False)  # type: bool
     obstacle = field("")  # type: str
-    """Why it will be left out, as far as the provider can tell beforehand."""
+    """This says why it will be left out, as far as the provider can tell beforehand."""
     intended = field(False)  # type: bool
-    """Whether the obstacle is somebody's wish, as a hold or an exclusion is."""
+    """If this is true, the obstacle is somebody's wish, as a hold or an exclusion is."""
 
 
 @record
 class Standing(Record):
-    """Whether a want is met."""
+    """A standing says whether a want is met, and by which packages."""
 
     verdict = field()  # type: Literal["met", "unmet", "unsure", "unknown", "refused"]
-    """`unsure`: only metadata can tell. `unknown`: newer metadata might help. `refused`: no."""
+    """Only metadata can decide `unsure`. Newer metadata may mend `unknown`, but not `refused`."""
     packages = field(())  # type: Sequence[str]
-    """The real packages that the want stands for."""
+    """These are the real packages that the want stands for."""
     version = field("")  # type: str
-    """For a file or `latest`, the one version that will do."""
+    """For a file or `latest`, this is the one version that will do."""
     reason = field("")  # type: str
-    """For `unknown` and `refused`, the message."""
+    """For `unknown` and `refused`, this is the message."""
     code = field(None)  # type: Optional[Reason]
-    """And the result's `reason`, if it is not simply `not_found` or `error`."""
+    """This becomes the result's `reason`, in place of `not_found` or `error`."""
     note = field("")  # type: str
-    """What the operator should know about it, though it is no failure."""
+    """The operator should know this, though it is no failure."""
     unfit = field(None)  # type: Optional[Sequence[Tuple[str, str]]]
-    """For a virtual name, the key and version of each build of its providers that lacks it."""
+    """For a virtual name, these are the keys and versions of providers' builds that lack it."""
     updates = field(())  # type: Sequence[Update]
-    """For an upgrade, all that is due; for `latest`, the security fixes. The engine looks in the
-    database for each one afterwards."""
+    """An upgrade lists all that is due, and `latest` the security fixes. The engine checks each."""
 
 
 @record
 class Layout(Record):
-    """The folders of a manager's repository files. rpm has none for pins."""
+    """A layout names the folders of a manager's repository files. rpm has none for pins."""
 
     sources = field()  # type: str
     pins = field()  # type: str
@@ -160,7 +159,7 @@ class Layout(Record):
 
 @record
 class PinCheck(Record):
-    """What apt's policy shows of a repository state's pin."""
+    """This record has what apt's policy shows of a repository state's pin."""
 
     selectors = field()  # type: Sequence[str]
     """These `Pin` values select its source and no other. They are the given ones if those do."""
@@ -186,7 +185,7 @@ class Options(Record):
 
 @record
 class Scope(Record):
-    """Tells a provider how to load its metadata and settings for one transaction."""
+    """A scope tells a provider how to load its metadata and settings for one transaction."""
 
     options = field(Options())  # type: Options
     max_age = field(None)  # type: Optional[int]
@@ -201,6 +200,8 @@ class Scope(Record):
     """It prefers these files, where several repositories have a pinned version."""
     best = field(False)  # type: bool
     """This acts as dnf's `--best`."""
+    decompress = field(True)  # type: bool
+    """If this is true, `fetch` may set idle cores to work on the archives."""
 
     @property
     def recommends(self):
@@ -223,7 +224,7 @@ class Scope(Record):
 
 @record
 class Answer(Record):
-    """To a debconf question."""
+    """This is the answer to one debconf question."""
 
     question = field()  # type: str
     type = field()  # type: Optional[str]
@@ -232,32 +233,32 @@ class Answer(Record):
 
 @record
 class Scripts(Record):
-    """What package scripts run under."""
+    """Package scripts run under these settings. An unfinished transaction stores them on disk."""
 
     env = field(())  # type: Sequence[Tuple[str, Secret]]
     start_services = field(True)  # type: bool
     answers = field(())  # type: Sequence[Answer]
     withheld = field(())  # type: Sequence[str]
-    """The variables from which the run has read secrets. Scripts do not inherit them."""
+    """The run has read secrets from these variables, so scripts do not inherit them."""
 
     @property
     def variables(self):
         # type: () -> Dict[str, Optional[str]]
-        """How the scripts' environment differs from the worker's. None stands for unset."""
+        """Returns how the scripts' environment differs from the worker's. None unsets."""
         given = {name: value.reveal() for name, value in self.env}
         return {name: given.get(name) for name in set(given).union(self.withheld)}
 
     @property
     def secrets(self):
         # type: () -> Sequence[Secret]
-        """What to mask, as far as it is known without the questions' templates."""
+        """Returns what to mask, as far as that is known without the questions' templates."""
         passwords = [answer.value for answer in self.answers if answer.type == "password"]
         return passwords + [value for name, value in self.env if name not in PUBLIC_VARIABLES]
 
 
 @record
 class Judgement(Record):
-    """What the host says of some debconf answers."""
+    """A judgement is what the host says of some debconf answers."""
 
     standings = field()  # type: Sequence[Standing]
     """Each has the packages that ask one question. If an answer is wrong, only those are listed.
@@ -266,30 +267,33 @@ class Judgement(Record):
     `unsure` is one that may be in an archive which is not at hand.
     """
     passwords = field(())  # type: Sequence[str]
-    """The questions whose answers are secret."""
+    """The answers to these questions are secret."""
 
 
 @record
 class Fault(Record):
     kind = field()  # type: FaultKind
-    """`clash`: the packages cannot coexist. `gone` earns a refresh, `transient` a retry.
-    `trigger`: the packages are in place, but the manager failed for a script that came after."""
+    """A `clash` means that the packages cannot coexist.
+
+    `gone` earns a refresh, and `transient` a retry. `trigger` means that the packages are in place,
+    but the manager failed for a script that came after.
+    """
     packages = field()  # type: Sequence[str]
-    """Empty if no package is to blame."""
+    """This is empty if no package is to blame."""
     message = field()  # type: str
     repository = field("")  # type: str
-    """The repository that could not be read, if the fault is known to belong to one."""
+    """This names the repository that could not be read, if the fault belongs to one."""
 
 
 @record
 class Metadata(Record):
     refreshed = field()  # type: bool
     faults = field(())  # type: Sequence[Fault]
-    """Repositories that could not be read; the others are usable."""
+    """These tell of the repositories that could not be read. The others are usable."""
     missing = field(())  # type: Sequence[str]
-    """The repositories of which there is no metadata at all, not even old."""
+    """These repositories have no metadata here at all, not even old."""
     required = field(())  # type: Sequence[str]
-    """The missing ones that the host's settings do not allow to be skipped."""
+    """The host's settings do not allow these missing ones to be skipped."""
     aliases = field({})  # type: Mapping[str, Sequence[str]]
     """Maps an unreadable repository to the other names that it goes by, the handiest first."""
 
@@ -297,50 +301,50 @@ class Metadata(Record):
 @record
 class Solution(Record):
     outcome = field()  # type: Mapping[str, Entry]
-    """Each package that would change, as it would end."""
+    """Maps each package that would change to the entry that it would end with."""
     targets = field()  # type: Sequence[Sequence[str]]
-    """For each want, its own packages."""
+    """Each want has its own packages here, in the order of the wants."""
     requires = field()  # type: Mapping[str, Sequence[str]]
-    """Among the changing packages, those that each cannot do without."""
+    """Maps a changing package to the changing ones that it cannot do without."""
     attracts = field()  # type: Mapping[str, Sequence[str]]
-    """Those that change because of it in any other way: weak dependencies, rivals, dependants."""
+    """Maps a package to all else that it moves: weak dependencies, rivals and dependants."""
     protected = field(())  # type: Sequence[str]
-    """Changing packages that must never be removed."""
+    """These changing packages must never be removed."""
     permitted = field(())  # type: Sequence[str]
-    """Those that the host's own rules let change: replaced ones, and moves within a range lock."""
+    """The host's own rules let these change, as they are replaced or stay within a range lock."""
     notes = field({})  # type: Mapping[str, str]
-    """By package, for the states that ask for it."""
+    """Maps a package to a note for the states that ask for it."""
 
 
 @record
 class Commit(Record):
     started = field()  # type: bool
-    """False if the manager gave up before it touched anything."""
+    """This is false if the manager gave up before it touched anything."""
     faults = field(())  # type: Sequence[Fault]
 
 
 @record
 class Build(Record):
-    """One version of a package, as a repository or a file offers it."""
+    """A build is one version of a package, as a repository or a file offers it."""
 
     key = field()  # type: str
     version = field()  # type: str
     architecture = field()  # type: str
     repository = field("")  # type: str
     checksum = field("")  # type: str
-    """As `sha256:...`. Empty, like the repository, if none offers this version."""
+    """It reads `sha256:...`. It is empty, like the repository, if none offers this version."""
     needs = field(())  # type: Sequence[str]
-    """The keys that it depends on or recommends."""
+    """The build depends on these keys, or recommends them."""
 
 
 @record
 class Transcript(Record):
-    """Of a commit."""
+    """A transcript has what a commit printed, and the files that it set aside."""
 
     output = field("")  # type: str
-    """The end of what the package scripts printed."""
+    """This is the end of what the package scripts printed."""
     set_aside = field({})  # type: Mapping[str, Sequence[str]]
-    """By package, the new configuration files that were put beside edited ones."""
+    """Maps a package to the new configuration files that were put beside edited ones."""
 
 
 # The rest passes only between the built-in provider and its workers.
@@ -348,16 +352,16 @@ class Transcript(Record):
 
 @record
 class Folders(Record):
-    """Private to a session, and removed with it."""
+    """These folders are private to a session, and are removed with it."""
 
     scratch = field()  # type: str
     downloads = field()  # type: str
-    """Apart, because apt lends it to its unprivileged download user."""
+    """This one is apart, because apt lends it to its unprivileged download user."""
 
 
 @record
 class Call(Record):
-    """Calls a worker's method. It answers with `ProgressUpdate`s, and a `Reply` or an `Error`."""
+    """A worker answers a call with any `ProgressUpdate`s, and then a `Reply` or an `Error`."""
 
     operation = field()  # type: str
     arguments = field()  # type: Dict[str, Any]

@@ -1,4 +1,4 @@
-"""Masks secrets in what other programs print. A session has one scrubber, and so has a worker."""
+"""A scrubber masks secrets in what other programs print. Each session and worker has one."""
 
 from __future__ import absolute_import
 
@@ -11,7 +11,7 @@ from pkgbatch.protocol.secret import MASK, Secret
 
 MYPY = False
 if MYPY:
-    from typing import AnyStr, Collection, Iterable, Iterator, List, Set, Tuple
+    from typing import AnyStr, Collection, Iterable, Iterator, List, Set, Tuple, Union
 
 SHORTEST = 4
 """Masking a shorter value would spoil the output, and the gaps would give the value away."""
@@ -45,7 +45,7 @@ class Scrubber(object):
 
     def mask(self, text):
         # type: (AnyStr) -> AnyStr
-        """Mask before you cut or escape a text, since a part of a secret is not recognised."""
+        """Masks the text. Call it before you cut or escape, since half a secret is not known."""
         if isinstance(text, bytes):
             return _MASK.join(_gaps(text, _spans(text, self._bytes)))
         return MASK.join(_gaps(text, _spans(text, self._texts)))
@@ -56,7 +56,7 @@ class Scrubber(object):
 
 
 class Stream(object):
-    """Masks output that comes in chunks. It holds back only what may be the start of a secret."""
+    """A stream masks output in chunks. It holds back only what may be the start of a secret."""
 
     def __init__(self, secrets):
         # type: (Collection[bytes]) -> None
@@ -78,16 +78,18 @@ class Stream(object):
         # type: (bytes, int) -> bytes
         begun = [(0, self._masked)] if self._masked else []
         spans = _merged(begun + [span for span in _spans(data, self._secrets) if span[0] < cut])
-        self._held, self._masked = data[cut:], max(spans[-1][1] - cut, 0) if spans else 0
+        self._held = data[cut:]
+        self._masked = max(spans[-1][1] - cut, 0) if spans else 0
         return _MASK.join(_gaps(data[:cut], spans)[len(begun) :])
 
 
 class Tail(object):
-    """The masked end of an output of any length."""
+    """A tail keeps the masked end of an output of any length."""
 
     def __init__(self, scrubber, limit):
         # type: (Scrubber, int) -> None
-        self._stream, self._limit = scrubber.stream(), limit
+        self._stream = scrubber.stream()
+        self._limit = limit
         self._kept = bytearray()
 
     def feed(self, chunk):
@@ -114,7 +116,7 @@ class Tail(object):
 
 def read_tail(descriptor, limit):
     # type: (int, int) -> str
-    """The masked end of what is left to read in a worker's file."""
+    """Returns the masked end of what is left to read in a worker's file."""
     tail = Tail(known, limit)
     for chunk in iter(lambda: os.read(descriptor, CHUNK), b""):
         tail.feed(chunk)
@@ -147,7 +149,7 @@ def _spellings(value):
 
 def _quoted(line):
     # type: (str) -> Iterator[str]
-    """As `set -x`, error messages, JSON and URLs write it."""
+    """Yields the line as `set -x`, error messages, JSON and URLs write it."""
     for apostrophe in ("'\\''", "'\"'\"'", "\\'"):
         yield line.replace("'", apostrophe)
     # bash escapes these in a bare word, between double quotes, and in a pattern.
@@ -155,12 +157,12 @@ def _quoted(line):
         yield re.sub(special, lambda found: "\\" + found.group(), line)
     for ascii_only in (True, False):
         yield json.dumps(line, ensure_ascii=ascii_only)[1:-1]
-    yield re.sub(r"[^A-Za-z0-9_.~-]+", lambda found: _percent_encoded(found.group()), line)
+    yield re.sub(r"[^A-Za-z0-9_.~-]+", lambda found: percent_encoded(found.group()), line)
 
 
 def _in_base64(value):
     # type: (str) -> Iterator[str]
-    """As in a header that `curl -v` shows. What comes before the value shifts it in three ways."""
+    """Yields the value as in a header that `curl -v` shows, in each of three alignments."""
     for shift, mixed in enumerate((0, 2, 3)):
         data = b"\0" * shift + _encoded(value)
         own = binascii.b2a_base64(data)[mixed : len(data) * 4 // 3]
@@ -168,15 +170,15 @@ def _in_base64(value):
             yield str(own.decode())
 
 
-def _percent_encoded(text):
-    # type: (str) -> str
-    """Python 2 has no `urllib.parse`."""
+def percent_encoded(text):
+    # type: (Union[str, bytes]) -> str
+    """Encodes every byte, without `urllib.parse`, which Python 2 lacks."""
     return "".join("%%%02X" % byte for byte in bytearray(_encoded(text)))
 
 
 def _encoded(text):
-    # type: (str) -> bytes
-    if isinstance(text, bytes):  # Python 2
+    # type: (Union[str, bytes]) -> bytes
+    if isinstance(text, bytes):  # This is so on Python 2.
         return text
     return text.encode("utf-8", "surrogateescape")
 
@@ -208,13 +210,14 @@ def _merged(spans):
 
 def _gaps(text, spans):
     # type: (AnyStr, List[Tuple[int, int]]) -> List[AnyStr]
-    starts, ends = [0] + [end for _, end in spans], [start for start, _ in spans] + [len(text)]
+    starts = [0] + [end for _, end in spans]
+    ends = [start for start, _ in spans] + [len(text)]
     return [text[start:end] for start, end in zip(starts, ends)]
 
 
 def _start(data, secret):
     # type: (bytes, bytes) -> int
-    """Where the longest end of the data begins that more data could make into the secret."""
+    """Returns where the longest end of the data begins that could grow into the secret."""
     start = data.find(secret[:1], max(len(data) - len(secret) + 1, 0))
     while start >= 0 and not secret.startswith(data[start:]):
         start = data.find(secret[:1], start + 1)
@@ -222,4 +225,4 @@ def _start(data, secret):
 
 
 known = Scrubber()
-"""A worker's own. It serves one session, whose secrets come with each call."""
+"""This is a worker's own scrubber. The session's secrets come with each call."""

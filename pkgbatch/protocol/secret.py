@@ -1,4 +1,4 @@
-"""A value that must reach only the program that needs it. The client and the workers share it."""
+"""A `Secret` holds a value that must reach only the program that needs it."""
 
 from __future__ import absolute_import
 
@@ -19,7 +19,7 @@ PUBLIC_VARIABLES = frozenset(
 
 
 class Secret(object):
-    """Text that prints as `***`. It is no `str`, so only `reveal` can put it in a file or a log."""
+    """A secret prints as `***`. It is no `str`, so only `reveal` can put it in a file or a log."""
 
     __slots__ = ("_value",)
 

@@ -1,4 +1,4 @@
-"""The interface between the engine and a package manager. See docs/providers.md."""
+"""This package has the interface to a package manager. See docs/providers.md."""
 
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.protocol.records import (

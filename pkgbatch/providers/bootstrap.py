@@ -1,4 +1,4 @@
-"""Installing a manager's Python bindings with the host's own command."""
+"""This module installs a manager's Python bindings with the host's own command."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def command_line(manager: PackageManager) -> str:
 
 
 def install_bindings(manager: PackageManager) -> dict[str, tuple[str, str]]:
-    """The old and new version of each package that this changed. Never waits: raises `Locked`."""
+    """Returns the old and new version of each package that this changed, or raises `Locked`."""
     installer = _installer(manager)
     no_waiting = "-oDPkg::Lock::Timeout=0" if installer is APT else "--setopt=exit_on_lock=1"
     before = _installed(manager)

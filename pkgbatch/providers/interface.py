@@ -1,14 +1,16 @@
-"""What a provider must do. Isolation, attribution and verification are the engine's job."""
+"""`Provider` is the engine's one interface to a package manager.
+
+A provider reports facts. Isolation, credit and verification are the engine's job.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
-from pkgbatch.protocol.names import words_of
 from pkgbatch.protocol.records import (
     Build,
     Commit,
@@ -27,6 +29,30 @@ from pkgbatch.protocol.records import (
 )
 from pkgbatch.protocol.scrubber import Scrubber
 
+Ability = Literal[
+    "set_up",
+    "maintenance",
+    "scripts",
+    "debconf",
+    "sources",
+    "pins",
+    "key_database",
+    "excludes",
+    "locks",
+    "partial_salvage",
+    "transcripts",
+    "blame",
+    "cleaning",
+]
+"""A provider may do these things besides the basics. `Provider` has a section for each."""
+
+KEYS_OF_ABILITY: Mapping[Ability, Sequence[str]] = {
+    "maintenance": ("upgrade", "autoremove", "mark"),
+    "scripts": ("debconf", "env", "start_services"),
+    "sources": ("allow_excluded",),
+}
+"""A state that sets one of these keys fails without the ability, so that none is ignored."""
+
 
 class ProviderError(PkgbatchError):
     """An operation failed. The engine fails the states at hand, and goes on with the plan."""
@@ -35,12 +61,12 @@ class ProviderError(PkgbatchError):
     packages: tuple[str, ...] = ()
 
     def about(self, packages: Iterable[str]) -> ProviderError:
-        """The same error, with the keys of the packages that are in the way."""
+        """Adds the keys of the packages that are in the way, and returns this error."""
         self.packages = tuple(packages)
         return self
 
     def because(self, reason: Reason) -> ProviderError:
-        """The same error, with another `reason` for the results of the states that it fails."""
+        """Sets the `reason` of the states that this error fails, and returns it."""
         self.reason = reason
         return self
 
@@ -56,31 +82,28 @@ class Unsolvable(ProviderError):
 
     reason = "unsolvable"
 
-    def __init__(self, *details: object) -> None:
-        """Until `about` says which packages it means, any word of the solver's may be one."""
-        super().__init__(*details)
-        self.about(words_of(str(self)))
-
 
 class SolverCrash(ProviderError):
     """The solver gave no verdict. The engine looks for the state that causes it."""
 
 
 class Observer(Protocol):
+    """A provider reports to the session through this."""
+
     def progress(self, phase: str, package: str, fraction: float) -> None:
-        """`phase` is refresh, download or install."""
+        """Reports progress. `phase` is refresh, download or install."""
 
     @property
     def stopping(self) -> bool:
-        """Whether a refresh or a download may be abandoned. A commit never is."""
+        """Tells whether a refresh or a download may be abandoned. A commit never is."""
 
     @property
     def scrubber(self) -> Scrubber:
-        """Masks the session's secrets."""
+        """Returns the scrubber that masks the session's secrets."""
 
 
 class Provider(ABC):
-    """One package manager, for one run.
+    """A provider drives one package manager for one run.
 
     A transaction is `lock`, `load`, `survey`, any number of `solve`, then `fetch` and `commit` of
     the last solution, perhaps `salvage`, and always `release`. A dry run only loads and solves.
@@ -88,250 +111,273 @@ class Provider(ABC):
 
     name: str
     family: str
-    """Which of an item's per-family names applies: `apt` or `rpm`."""
+    """This is `apt` or `rpm`, and says which of an item's per-family names applies."""
+    abilities: frozenset[Ability] = frozenset()
+    """The engine calls the methods of an ability only if it is declared here."""
 
     @abstractmethod
     def start(self, observer: Observer) -> str:
-        """Get ready and return the manager's name and version, or raise `StartError`."""
+        """Gets ready and returns the manager's name and version, or raises `StartError`."""
 
     @abstractmethod
     def recommends(self) -> bool:
-        """Whether the host installs weak dependencies."""
+        """Tells whether the host installs weak dependencies."""
 
     @abstractmethod
     def admits(self, constraint: Constraint, version: str) -> bool:
-        """Whether the version meets the constraint, by the native rules."""
+        """Tells whether the version meets the constraint, by the native rules."""
 
     @abstractmethod
     def overlap(self, one: Constraint, other: Constraint) -> bool:
-        """False only if no version can meet both."""
+        """Returns false only if no version can meet both constraints."""
 
     @abstractmethod
     def installed(self) -> Database:
-        """Read the package database afresh."""
+        """Reads the package database afresh."""
 
     @abstractmethod
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
-        """Judge by the database as last read, without repository metadata."""
+        """Judges each want by the database as last read, without repository metadata."""
 
     @abstractmethod
     def automatic(self, packages: Sequence[str]) -> list[str]:
-        """Those that are marked as mere dependencies."""
+        """Returns those of the packages that are marked as mere dependencies."""
 
     @abstractmethod
     def lock(self) -> None:
-        """Keep other package managers out until `release`. Never waits: raises `Locked`."""
+        """Keeps other package managers out until `release`. It never waits, but raises `Locked`."""
 
     @abstractmethod
     def repair(self) -> Sequence[Fault] | None:
-        """Finish an interrupted transaction, as far as that is safe.
+        """Finishes an interrupted transaction, as far as that is safe.
 
         A fault of the kind `script` fails the run, and any other is a warning.
         """
 
     @abstractmethod
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
-        """Load what is needed to solve these wants."""
+        """Loads what is needed to solve these wants."""
 
     @abstractmethod
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
-        """Judge with metadata, so never `unsure`."""
+        """Judges each want with the loaded metadata, so no verdict is `unsure`."""
 
     @abstractmethod
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
-        """Meet every want, leaving `keep` as it is if possible, or raise `Unsolvable`.
+        """Meets every want, leaving `keep` as it is if possible, or raises `Unsolvable`.
 
         A solution may remove or move anything: the engine decides whether that is allowed.
         """
 
     @abstractmethod
     def fetch(self) -> list[Fault]:
-        """Download and authenticate the last solution's packages."""
-
-    def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
-        """Optional: start downloading for later batches, in the background."""
-
-    def expect_more(self) -> None:  # noqa: B027
-        """Optional: get ready, in the background, for what will follow the next `release`.
-
-        Never called before a commit that replaces or removes a package. The host's settings may
-        still change, so they must not be read yet.
-        """
+        """Downloads and authenticates the last solution's packages."""
 
     @abstractmethod
     def commit(self) -> Commit:
-        """Run the last solution as one native transaction. The database will be the judge."""
+        """Runs the last solution as one native transaction. The database will be the judge."""
 
     @abstractmethod
-    def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        """After a failed commit, finish what was not tried, and return what stays broken.
+    def salvage(
+        self, new: Sequence[str], unwanted: Sequence[str], untouched: Sequence[str] = ()
+    ) -> list[str]:
+        """Finishes what a failed commit did not try, and returns the packages that stay broken.
 
-        Of the `new` packages, and of no others, remove the broken and the `unwanted`.
+        Of the `new` packages, and of no others, it removes the broken and the `unwanted`. It leaves
+        the `untouched` as they are; only a provider with `partial_salvage` is given those.
         """
-
-    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        """As `salvage`, but remove only the `unwanted`, and leave the `spared` as they are."""
-        return self.salvage(unwanted, unwanted)
 
     @abstractmethod
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
-        """Set marks and holds. Called between a `lock` and a `release` of its own."""
-
-    def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        """Optional, where a hold is more than a flag: each package's locks, a line for each."""
-        return {}
-
-    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:  # noqa: B027
-        """Optional: put back what `version_locks` once returned. It is called as `mark` is."""
+        """Sets marks and holds. It is called between a `lock` and a `release` of its own."""
 
     @abstractmethod
     def release(self) -> None:
-        """Unlock, and forget what was read: the host's settings may be about to change."""
+        """Unlocks, and forgets what was read, since the host's settings may be about to change."""
 
     @abstractmethod
     def close(self) -> None:
-        """End the run, waiting for a commit that is still under way. May be called twice."""
+        """Ends the run, and waits for a commit that is still under way. It may be called twice."""
 
+    # These methods are optional, and their defaults are right for any manager.
 
-@runtime_checkable
-class CanPretend(Protocol):
-    """Without this, a dry run solves each batch together with the earlier ones: less exact."""
+    def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
+        """Starts downloading for later batches, in the background."""
+
+    def expect_more(self) -> None:  # noqa: B027
+        """Gets ready, in the background, for what will follow the next `release`.
+
+        It is never called before a commit that replaces or removes a package. The host's settings
+        may still change, so they must not be read yet.
+        """
 
     def pretend(self) -> bool:
-        """In a dry run: answer from now on as if the last solution were committed, if possible."""
+        """Answers from now on as if the last solution were committed, or returns false.
 
-
-@runtime_checkable
-class CanDiagnose(Protocol):
-    """For `pkgbatch doctor`."""
+        Without this, a dry run solves each batch with the earlier ones, which is less exact.
+        """
+        return False
 
     def details(self) -> dict[str, str]:
-        """Facts about the provider, by subject."""
+        """Returns facts about the provider, by subject, for `pkgbatch doctor`."""
+        return {}
 
     def diagnose(self) -> str:
-        """Trouble that takes too long to look for in `installed`, and its cure."""
+        """Describes any trouble that takes too long to look for in `installed`, and its cure."""
+        return ""
 
+    def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """Returns the lines of each package's version locks, where a hold is more than a flag."""
+        return {}
 
-@runtime_checkable
-class CanMaintain(Protocol):
+    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:  # noqa: B027
+        """Puts back what `version_locks` once returned. It is called as `mark` is."""
+
+    # With "set_up", this is called in place of `start`.
+
+    def set_up(
+        self, observer: Observer, notify: Callable[[str], None], *, dry_run: bool, bootstrap: bool
+    ) -> dict[str, tuple[str, str]]:
+        """Starts, and returns the old and new version of each package that it had to change."""
+        raise NotImplementedError
+
+    # "maintenance" also takes the wants `upgrade` and `autoremove`, and obeys `keeps_mark`.
+
     def reboot_required(self) -> bool:
-        """By the database as last read."""
+        """Tells whether the host needs a reboot, by the database as last read."""
+        raise NotImplementedError
 
     def mark_automatic(self, packages: Sequence[str]) -> None:
-        """As `mark`."""
+        """Marks the packages as mere dependencies. It is called as `mark` is."""
+        raise NotImplementedError
 
+    # "scripts" has this method.
 
-@runtime_checkable
-class CanConfigure(Protocol):
     def prepare_scripts(self, scripts: Scripts) -> None:
-        """For all that runs package scripts from now until `release`."""
+        """Sets what all package scripts run under, from now until `release`."""
+        raise NotImplementedError
+
+    # "debconf" has these. A provider with only "scripts" has packages that ask no questions.
 
     def judge_answers(
         self, scripts: Scripts, packages: Sequence[str], *, incoming: bool, dry_run: bool
     ) -> Judgement:
-        """Judge the answers of a state with these packages, and change nothing.
+        """Judges the answers of a state with these packages, and changes nothing.
 
         With `incoming`, the archives of the last solution count as installed.
         """
+        raise NotImplementedError
 
     def give_answers(self, packages: Sequence[str]) -> Judgement:
-        """Under the lock: reconfigure what lacks a prepared answer, and say how that went."""
+        """Reconfigures, under the lock, what lacks a prepared answer, and says how that went."""
+        raise NotImplementedError
 
+    # "sources" serves repository states and URLs, and obeys `Scope.sources`. With "excludes",
+    # `allow_excluded` can also bring hidden packages to light.
 
-@runtime_checkable
-class CanAddSources(Protocol):
-    def layout(self) -> Layout: ...
+    def layout(self) -> Layout:
+        """Returns the folders of the manager's repository files."""
+        raise NotImplementedError
 
     def new_folder(self) -> str:
-        """Gone after `close`. The manager's unprivileged download user can reach into it."""
+        """Makes a folder that the manager's download user can reach. `close` removes it."""
+        raise NotImplementedError
 
     def download(self, url: str, *, verified: bool) -> str:
-        """Fetch with the manager's proxy and TLS settings, and return the path.
+        """Fetches a file with the manager's proxy and TLS settings, and returns its path.
 
         `verified` says that the caller checks the contents. If not, https must not lead to http.
         """
+        raise NotImplementedError
 
     def identify(self, path: str) -> str:
-        """Describe the build in a package file, for `has_build`."""
+        """Describes the build in a package file, for `has_build`."""
+        raise NotImplementedError
 
     def has_build(self, package: str, build: str) -> bool:
-        """Whether an installed package is this very build."""
+        """Tells whether an installed package is this very build."""
+        raise NotImplementedError
 
     def read_sources(self) -> None:
-        """Raise, with the cure, if the manager would refuse the host's repository files."""
+        """Raises, with the cure, if the manager would refuse the host's repository files."""
+        raise NotImplementedError
 
     def verify_repository(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
-        """Read a repository of the trial, or raise. Returns the doubt that is left, if any.
+        """Reads a repository of the trial folders, or raises. Returns any doubt that is left.
 
-        If any source is `pinned`, also learn what `check_pins` needs of the unread sources.
+        If any source is `pinned`, it also learns what `check_pins` needs of the unread sources.
         """
+        raise NotImplementedError
+
+    def expand(self, text: str) -> str:
+        """Replaces the manager's variables. Only the rpm family has any."""
+        raise NotImplementedError
+
+    # "pins" has this method, for apt's preferences.
 
     def check_pins(
         self, selectors: Mapping[str, Sequence[str]], folders: Layout
     ) -> Mapping[str, PinCheck]:
-        """On apt: judge the pin of each named repository state, without the network."""
+        """Judges the pin of each named repository state, without the network."""
+        raise NotImplementedError
 
-    def expand(self, text: str) -> str:
-        """On rpm: replace the manager's variables."""
+    # "key_database" has these, for the signing keys that rpm imports.
 
     def imported_keys(self, fingerprints: Sequence[str]) -> list[str]:
-        """On rpm: those of the keys that its database has."""
+        """Returns those of the keys that the database has."""
+        raise NotImplementedError
 
     def replace_key(self, fingerprint: str, armoured: str) -> None:
-        """On rpm: take a key out of its database, and import the new text if there is one."""
+        """Takes a key out of the database, and imports the new text if there is one."""
+        raise NotImplementedError
 
-
-@runtime_checkable
-class CanLock(Protocol):
-    """It also obeys the `pins` of a `Scope`."""
+    # "locks" names exact builds, as lock files need, and obeys `Scope.pins`.
 
     def incoming(self) -> list[Build]:
-        """What the last solution would unpack, without its needs."""
+        """Returns the builds that the last solution would unpack, without their needs."""
+        raise NotImplementedError
 
     def archives(self) -> Mapping[str, Sequence[str]]:
-        """By package, the very files that `commit` would read.
+        """Maps each package to the very files that `commit` would read.
 
         A dry run fetches nothing, so it gets only the files that are on the host already.
         """
+        raise NotImplementedError
 
     def closure(self, packages: Sequence[str]) -> list[Build]:
-        """After `load`: these installed packages, and all the installed ones that they need."""
+        """Returns, after `load`, these installed packages and the installed ones that they need."""
+        raise NotImplementedError
 
     def cached(self, package: str, version: str) -> str:
-        """Its file in the manager's own cache, or nothing."""
+        """Returns the package's file in the manager's own cache, or an empty string."""
+        raise NotImplementedError
 
+    # "transcripts", "blame" and "cleaning" have one method each.
 
-@runtime_checkable
-class CanTranscribe(Protocol):
     def transcript(self) -> Transcript:
-        """After `commit`."""
+        """Returns what the last commit printed and set aside."""
+        raise NotImplementedError
 
-
-@runtime_checkable
-class CanBlame(Protocol):
     def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
-        """After a `solve` has failed: for each want, why no other could help it, or nothing."""
+        """Says, after a failed `solve`, why no other want could help each one, if that is so."""
+        raise NotImplementedError
 
-
-@runtime_checkable
-class CanDecompress(Protocol):
-    def decompress_ahead(self, wanted: bool) -> None:
-        """Whether `fetch` may set idle cores to work on the archives."""
-
-
-@runtime_checkable
-class CanClean(Protocol):
     def clean(self) -> None:
-        """Delete the manager's downloaded packages and metadata. Called without the lock."""
-
-
-class Listener(Observer, Protocol):
-    def notify(self, message: str) -> None: ...
+        """Deletes the manager's downloaded packages and metadata. It is called without the lock."""
+        raise NotImplementedError
 
 
 @runtime_checkable
-class NeedsSetup(Protocol):
-    def set_up(
-        self, listener: Listener, *, dry_run: bool, bootstrap: bool
-    ) -> dict[str, tuple[str, str]]:
-        """In place of `start`. Returns the old and new version of each package that it changed."""
+class CanPretend(Protocol):
+    """Plugins for 0.1 may name this class. Every `Provider` now has its method."""
+
+    def pretend(self) -> bool: ...
+
+
+@runtime_checkable
+class CanDiagnose(Protocol):
+    """Plugins for 0.1 may name this class. Every `Provider` now has its methods."""
+
+    def details(self) -> dict[str, str]: ...
+
+    def diagnose(self) -> str: ...

@@ -1,4 +1,4 @@
-"""The built-in package managers: where their bindings are, and which one this host uses."""
+"""This module lists the built-in package managers, and finds the one that this host uses."""
 
 from __future__ import annotations
 
@@ -22,16 +22,19 @@ class PackageManager(NamedTuple):
     worker: str
     command: str
     bindings: str
-    """The package that has them."""
+    """This is the name of the package that has the Python bindings."""
 
     @property
     def survives_a_kill(self) -> bool:
-        """Outside a commit. A Berkeley database stays open, and a kill can corrupt that."""
+        """Tells whether its worker may be killed outside a commit.
+
+        A Berkeley database stays open, and a kill can corrupt it.
+        """
         return self.family != "rpm" or not (self is YUM or os.path.exists(_BERKELEY_DB))
 
     @property
     def is_own_bindings(self) -> bool:
-        """Then nothing is left to install them with, if they are missing."""
+        """Tells whether the manager and its bindings are one package, which it cannot install."""
         return self.bindings == self.command
 
     def interpreters(self) -> Iterator[str]:
@@ -60,7 +63,7 @@ def find_command(command: str) -> str | None:
 
 
 def host_manager(release_file: str = os_release.PATH) -> PackageManager:
-    """By the distribution, not by what is installed: Debian with dnf on it is an apt host."""
+    """Chooses by the distribution, so Debian with dnf on it is still an apt host."""
     release = os_release.read(release_file)
     kinds = set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split())
     if kinds & _DEBIAN_LIKE:
@@ -72,7 +75,7 @@ def host_manager(release_file: str = os_release.PATH) -> PackageManager:
 
 
 def real_manager(manager: PackageManager) -> PackageManager:
-    """What really answers to the command: `yum` is often dnf, and `dnf` is often dnf5."""
+    """Returns what really answers to the command: `yum` is often dnf, and `dnf` often dnf5."""
     path = find_command(manager.command)
     if manager not in (DNF, YUM):
         return manager

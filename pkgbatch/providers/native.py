@@ -1,17 +1,18 @@
-"""The provider for the built-in managers: each call goes to a worker under the system's Python."""
+"""This provider serves the built-in managers, through a worker under the system's Python."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, TypeVar, get_args
 
 from pkgbatch.errors import StartError
 from pkgbatch.filesystem import leftovers
 from pkgbatch.plan.constraints import Constraint
+from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.records import (
     ABANDONABLE,
     Build,
@@ -32,7 +33,7 @@ from pkgbatch.protocol.records import (
 from pkgbatch.providers import systemd
 from pkgbatch.providers.bootstrap import command_line, install_bindings
 from pkgbatch.providers.interface import (
-    Listener,
+    Ability,
     Observer,
     Provider,
     ProviderError,
@@ -43,14 +44,24 @@ from pkgbatch.providers.managers import PackageManager, find_command
 from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 
+Result = TypeVar("Result")
+
+_LACKING: Mapping[str, set[Ability]] = {
+    "apt": {"key_database", "excludes"},
+    "rpm": {"debconf", "pins"},
+}
+
 
 class NoBindings(StartError):
-    pass
+    """No Python on this host can import the manager's bindings."""
 
 
 class NativeProvider(Provider):
-    """A worker serves one transaction at most: dnf cannot run a second in one process, and a new
-    process sees new settings and new bindings. The next is started early, to hide its imports."""
+    """Each call goes to a worker, and a worker serves one transaction at most.
+
+    dnf cannot run a second transaction in one process, and a new process sees new settings and new
+    bindings. The next worker is started early, to hide the time that its imports take.
+    """
 
     def __init__(
         self,
@@ -62,7 +73,9 @@ class NativeProvider(Provider):
     ) -> None:
         if manager.is_own_bindings and not find_command(manager.command):
             raise StartError("neither yum nor dnf is installed on this host")
-        self.name, self.family = manager.name, manager.family
+        self.name = manager.name
+        self.family = manager.family
+        self.abilities = frozenset(get_args(Ability)) - _LACKING[manager.family]
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
         self._wrapper = systemd.own_scope() if systemd_scope else []
@@ -88,7 +101,8 @@ class NativeProvider(Provider):
             except MissingBindings:
                 self._retire()
             except ProviderError as error:
-                if self._wrapper and not self._worker:  # systemd is out of reach, as from a chroot
+                # systemd is out of reach, as it is from a chroot.
+                if self._wrapper and not self._worker:
                     self._wrapper = []
                     return self.start(observer)
                 raise StartError(f"{self.name} cannot start: {error}") from None
@@ -98,27 +112,27 @@ class NativeProvider(Provider):
         )
 
     def set_up(
-        self, listener: Listener, *, dry_run: bool, bootstrap: bool
+        self, observer: Observer, notify: Callable[[str], None], *, dry_run: bool, bootstrap: bool
     ) -> dict[str, tuple[str, str]]:
         if not dry_run and os.geteuid() != 0:
             raise StartError("changing packages needs root; a dry run does not")
         changes = {}
         try:
-            self.start(listener)
+            self.start(observer)
         except NoBindings as missing:
             if not bootstrap:
                 raise
             if dry_run:
                 raise StartError(f"{missing} without --dry-run, which installs nothing") from None
-            listener.notify(f"installing {self.manager.bindings}")
+            notify(f"installing {self.manager.bindings}")
             changes = install_bindings(self.manager)
-            self.start(listener)
+            self.start(observer)
         read_only = os.statvfs("/usr").f_flag & os.ST_RDONLY
         if read_only and not dry_run and not self._call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
         others_at_work = leftovers.clear()
         if not dry_run:
-            self._scratch.of_downloader = list(self._call("tidy", alone=not others_at_work))
+            self._scratch.downloader_folders = list(self._call("tidy", alone=not others_at_work))
         return changes
 
     def details(self) -> dict[str, str]:
@@ -138,7 +152,7 @@ class NativeProvider(Provider):
         return bool(self._call("overlap", one=one, other=other))
 
     def installed(self) -> Database:
-        return cast(Database, self._call("installed"))
+        return _reply(Database, self._call("installed"))
 
     def diagnose(self) -> str:
         return str(self._call("diagnose"))
@@ -159,29 +173,33 @@ class NativeProvider(Provider):
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
         scope = scope._replace(best=self._best)
+        self._decompress = scope.decompress
         metadata: Metadata = self._call("load", scope=scope, **arguments)
         self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
         return metadata
 
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
-        try:
-            return list(self._call_solver("survey", wants=wants))
-        except (Unsolvable, SolverCrash) as crash:
-            if len(wants) == 1:
-                return [
-                    Standing("refused", reason=f"{wants[0].target}: {crash}", code=crash.reason)
-                ]
-            middle = len(wants) // 2
-            return self.survey(wants[:middle]) + self.survey(wants[middle:])
+        """Refuses only the wants on which the solver fails."""
+        standings: list[Standing] = []
+
+        def attempt(part: Sequence[Want]) -> bool:
+            try:
+                standings.extend(self._call_solver("survey", wants=part))
+            except (Unsolvable, SolverCrash) as crash:
+                if len(part) == 1:
+                    reason = f"{part[0].target}: {crash}"
+                    standings.append(Standing("refused", reason=reason, code=crash.reason))
+                return False
+            return True
+
+        try_in_halves(wants, attempt)
+        return standings
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
-        return cast(Solution, self._call_solver("solve", wants=wants, keep=keep))
+        return _reply(Solution, self._call_solver("solve", wants=wants, keep=keep))
 
     def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
         return list(self._call_solver("unsolvable_alone", wants=wants))
-
-    def decompress_ahead(self, wanted: bool) -> None:
-        self._decompress = wanted
 
     def incoming(self) -> list[Build]:
         return list(self._call("incoming"))
@@ -196,43 +214,42 @@ class NativeProvider(Provider):
         return str(self._call("cached", package=package, version=version))
 
     def transcript(self) -> Transcript:
-        return cast(Transcript, self._call("transcript"))
+        return _reply(Transcript, self._call("transcript"))
 
     def fetch(self) -> list[Fault]:
         try:
             return list(self._call("fetch", decompress=self._decompress))
         finally:
-            if self._worker is None:  # it was killed, as by Ctrl-C, and may have left copies
+            if self._worker is None:  # It was killed, as by Ctrl-C, and may have left copies.
                 with suppress(ProviderError):
                     self._call("tidy", alone=False)
                 self._retire()
 
     def prefetch(self, wants: Sequence[Want]) -> None:
-        if self.manager.survives_a_kill:  # which is how the downloader ends
+        if self.manager.survives_a_kill:  # A kill is how the downloader ends.
             started = self._call("prefetch", wants=wants, first=not self._scratch.downloader)
             self._scratch.downloader = started or self._scratch.downloader
 
     def expect_more(self) -> None:
-        with suppress(ProviderError):  # the call that needs the worker will say why
+        with suppress(ProviderError):  # The call that needs the worker will say why.
             self._successor = self._successor or self._new_worker()
 
     def commit(self) -> Commit:
-        return cast(Commit, self._call("commit"))
+        return _reply(Commit, self._call("commit"))
 
     def pretend(self) -> bool:
         try:
             self._environment.update(self._call("pretend"))
-        except ProviderError:  # rpm before 4.14 cannot import a database
+        except ProviderError:  # rpm before 4.14 cannot import a database.
             return False
         self._dismiss_successor()
         self.release()
         return True
 
-    def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        return list(self._call("salvage", new=new, unwanted=unwanted))
-
-    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        return list(self._call("salvage", new=unwanted, unwanted=unwanted, spared=spared))
+    def salvage(
+        self, new: Sequence[str], unwanted: Sequence[str], untouched: Sequence[str] = ()
+    ) -> list[str]:
+        return list(self._call("salvage", new=new, unwanted=unwanted, spared=untouched))
 
     def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
         self._call("mark", wanted=wanted, hold=hold, release=release)
@@ -258,19 +275,19 @@ class NativeProvider(Provider):
         judgement = self._call(
             "judge_answers", scripts=scripts, packages=packages, incoming=incoming, dry_run=dry_run
         )
-        return cast(Judgement, judgement)
+        return _reply(Judgement, judgement)
 
     def give_answers(self, packages: Sequence[str]) -> Judgement:
-        return cast(Judgement, self._call("give_answers", packages=packages))
+        return _reply(Judgement, self._call("give_answers", packages=packages))
 
     def layout(self) -> Layout:
-        return cast(Layout, self._call("layout"))
+        return _reply(Layout, self._call("layout"))
 
     def new_folder(self) -> str:
         return self._scratch.new_folder()
 
     def download(self, url: str, *, verified: bool) -> str:
-        # Copied, since the download user could still write to its own file after a check.
+        # The file is copied, since the download user could still write to its own after a check.
         fetched = self._call("download", url=url, verified=verified, folder=self.new_folder())
         try:
             path = str(shutil.copyfile(fetched, os.path.join(self.new_folder(), "download")))
@@ -312,7 +329,7 @@ class NativeProvider(Provider):
         self._call("replace_key", fingerprint=fingerprint, text=armoured, folder=self.new_folder())
 
     def clean(self) -> None:
-        self._scratch.remove()  # and with it a download that is still under way
+        self._scratch.remove()  # This also ends a download that is still under way.
         self._call("clean", command=self.manager.command)
 
     def release(self) -> None:
@@ -328,7 +345,7 @@ class NativeProvider(Provider):
             lifeline.close()
 
     def _call_solver(self, operation: str, **arguments: Any) -> Any:
-        """A worker that the solver took down is replaced, so that the batch can go on."""
+        """Replaces a worker that the solver took down, so that the batch can go on."""
         if self._worker is None:
             for earlier, earlier_arguments in self._since_lock:
                 self._call(earlier, **earlier_arguments)
@@ -378,3 +395,8 @@ class NativeProvider(Provider):
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
+
+
+def _reply(kind: type[Result], result: object) -> Result:
+    assert isinstance(result, kind), "the worker has replied with another record"
+    return result

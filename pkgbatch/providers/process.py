@@ -1,4 +1,4 @@
-"""One worker process, and the conversation with it."""
+"""This module starts one worker process, and holds the conversation with it."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import IO, Any, cast
+from functools import partial
+from typing import Any
 
 from pkgbatch.protocol.encoding import decode, encode
 from pkgbatch.protocol.records import Call, Error, ProgressUpdate
@@ -25,26 +27,33 @@ _LOG_MASKED = 2**17
 
 
 class MissingBindings(ProviderError):
-    pass
+    """The worker's Python cannot import the manager's bindings."""
 
 
 _ERRORS = {"locked": Locked, "unsolvable": Unsolvable, "bindings": MissingBindings}
 
 
 def system_environment(locale: str = "C.UTF-8") -> dict[str, str]:
-    """Untranslated messages, and nothing of our virtual environment for package scripts to find."""
+    """Returns an environment with untranslated messages, and no trace of our own Python."""
     foreign = ("PYTHON", "LC_", "LANG", "VIRTUAL_ENV")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     return {**kept, "LC_ALL": locale, "PATH": SYSTEM_PATH}
 
 
+def _is_logging() -> bool:
+    """Nobody can be listening unless `logging` is imported, and importing it would take time."""
+    logging = sys.modules.get("logging")
+    return logging is not None and logging.getLogger("pkgbatch.worker").isEnabledFor(logging.DEBUG)
+
+
 class Lifeline:
-    """A pipe that closes when this process dies. Workers then stop, unless they are committing."""
+    """This pipe closes when our process dies. Workers then stop, unless they are committing."""
 
     def __init__(self, stop_signal: signal.Signals) -> None:
         self.stop_signal = stop_signal
         theirs, ours = os.pipe()
-        self.workers_end, self._own_end = os.fdopen(theirs, "rb"), os.fdopen(ours, "wb")
+        self.workers_end = os.fdopen(theirs, "rb")
+        self._own_end = os.fdopen(ours, "wb")
 
     def close(self) -> None:
         self.workers_end.close()
@@ -62,7 +71,7 @@ class WorkerProcess:
     ) -> None:
         """`wrapper` is a command that prepares something and then becomes the worker."""
         python2 = "python2" in interpreter
-        # A file, not a pipe: the worker must be able to finish a transaction without us.
+        # This is no pipe, since the worker must be able to finish a transaction without us.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [
@@ -80,10 +89,13 @@ class WorkerProcess:
             stderr=self._log,
             cwd="/",
             env={**system_environment("C" if python2 else "C.UTF-8"), **environment},
-            start_new_session=True,  # Ctrl-C, and a signal to our group, must not reach dpkg or rpm
+            # Neither Ctrl-C nor a signal to our group may reach dpkg or rpm.
+            start_new_session=True,
         )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._replies = cast(IO[bytes], self._process.stdout)
+        assert self._process.stdin
+        assert self._process.stdout
+        self._requests = self._process.stdin
+        self._replies = self._process.stdout
         self._buffer = bytearray()
         self._greeted = False
         self._warming_up = False
@@ -95,11 +107,21 @@ class WorkerProcess:
         return self._process.poll() is None
 
     def warm_up(self, operation: str) -> None:
-        """Have the worker fill its caches while we are busy. Nobody waits for the answer."""
+        """Lets the worker fill its caches while we are busy. Nobody waits for the answer."""
         self._send(operation, {})
         self._warming_up = True
 
     def call(
+        self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
+    ) -> Any:
+        exchange = partial(self._exchange, operation, arguments, observer, abandonable=abandonable)
+        if not _is_logging():
+            return exchange()
+        from pkgbatch.providers.debug_log import logged
+
+        return logged(exchange, self._process.pid, operation, arguments, observer.scrubber)
+
+    def _exchange(
         self, operation: str, arguments: dict[str, Any], observer: Observer, *, abandonable: bool
     ) -> Any:
         untold = set(observer.scrubber) - self._told
@@ -117,7 +139,7 @@ class WorkerProcess:
         self, operation: str, arguments: dict[str, Any], secrets: Sequence[Secret] = ()
     ) -> None:
         self._used = True
-        with suppress(BrokenPipeError):  # reading will say what became of the worker
+        with suppress(BrokenPipeError):  # Reading will say what became of the worker.
             self._requests.write(encode(Call(operation, arguments, secrets)))
             self._requests.flush()
 
@@ -162,14 +184,14 @@ class WorkerProcess:
         return f"the package manager's worker {how}" + (f": {last_words}" if last_words else "")
 
     def kill(self) -> None:
-        """Only for a worker that is not committing. Its download helpers go with it."""
+        """Kills the worker and its download helpers. It must not be committing."""
         if self.alive:
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
 
     def close(self) -> None:
         """The worker finishes what it is doing, and exits at the end of its input."""
-        if not self._used:  # it is only importing
+        if not self._used:  # It is only importing its bindings.
             self.kill()
         with suppress(BrokenPipeError):
             self._requests.close()

@@ -1,4 +1,4 @@
-"""Finds a provider by name: a built-in one, or another distribution's by entry point."""
+"""This module finds a provider by name, among the built-in ones and the plugins."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def create(
     best: bool = False,
     systemd_scope: bool = True,
 ) -> Provider:
-    """By default the host's own. It begins to start at once, and must be closed.
+    """Returns a provider, by default the host's own. It starts at once, and must be closed.
 
     The rest is for a built-in manager. `environment` is added for it, its downloads and its
     scripts. `best` is dnf's `--best`. Without `systemd_scope`, it runs in the caller's unit.
@@ -47,13 +47,13 @@ def create(
 
 
 def names() -> Iterator[str]:
-    """The built-in ones come first, and before the slow search for others."""
+    """Yields the built-in names before it begins the slow search for plugins."""
     yield from BUILT_IN
     yield from sorted(third_party().keys() - BUILT_IN.keys())
 
 
 def third_party() -> dict[str, EntryPoint]:
-    from importlib.metadata import entry_points  # slow, and the built-in ones do not need it
+    from importlib.metadata import entry_points  # This is slow, and most runs do not need it.
 
     if sys.version_info >= (3, 10):
         return {entry.name: entry for entry in entry_points(group=GROUP)}

@@ -1,4 +1,4 @@
-"""A run's private directories, and the background download that may be writing to one."""
+"""This module keeps a run's private folders, and ends the download that may write to them."""
 
 from __future__ import annotations
 
@@ -22,21 +22,22 @@ class Scratch:
         self._folder: leftovers.Temporary | None = None
         self._temporary: str | None = None
         self.downloader = 0
-        self.of_downloader: list[str] = []
-        """Folders elsewhere that it may fill."""
+        """This is the process id of the background download, if there is one."""
+        self.downloader_folders: list[str] = []
+        """The background download may also fill these folders."""
 
     def folders(self) -> Folders:
         root = self._root()
         return Folders(os.path.join(root, "scratch"), os.path.join(root, "downloads"))
 
     def new_folder(self) -> str:
-        """Others may pass through it, but only to a name that they are told."""
+        """Makes a folder that others may pass through, but only to a name that they are told."""
         folder = tempfile.mkdtemp(dir=self._root())
         os.chmod(folder, _PASSABLE)
         return folder
 
     def for_native_tools(self) -> str | None:
-        """Stands in for /tmp while a worker may be stopped, unless the caller has chosen a place.
+        """Returns a stand-in for /tmp, for a worker that may be stopped, unless TMPDIR is set.
 
         apt checks signatures there as its download user, so it is open to whoever knows its name.
         """
@@ -60,12 +61,12 @@ class Scratch:
     def remove(self) -> None:
         if self.downloader:
             self._end_downloader()
-            for folder in self.of_downloader:
+            for folder in self.downloader_folders:
                 shutil.rmtree(folder, ignore_errors=True)
         if self._folder:
             self._folder.remove()
             self._folder = self._temporary = None
-        leftovers.clear()  # a killed run's worker may have ended while we waited for its lock
+        leftovers.clear()  # A killed run's worker may have ended while we waited for its lock.
 
     def _end_downloader(self) -> None:
         # It locks its directory while it lives; without the lock its pid may be another's by now.

@@ -1,4 +1,4 @@
-"""Keeps a worker out of the systemd unit that pkgbatch runs in."""
+"""This module keeps a worker out of the systemd unit that pkgbatch runs in."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pkgbatch.providers.managers import find_command
 
 
 def own_scope() -> list[str]:
-    """The command to start a worker with, where systemd runs.
+    """Returns the command to start a worker with, if systemd runs.
 
     Stopping a unit kills every process in it, and an upgrade may itself restart ours.
     """

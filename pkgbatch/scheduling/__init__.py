@@ -1,1 +1,1 @@
-"""Decides what runs next. Pure: no I/O and no recursion."""
+"""This package decides what runs next. It does no I/O, and does not recurse."""

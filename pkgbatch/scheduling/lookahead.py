@@ -1,4 +1,4 @@
-"""Which set of options to run next, when states with different ones are ready.
+"""This module chooses which options to run next, when states with different ones are ready.
 
 This is the shortest common supersequence of the graph's paths, which is NP-hard, so a beam
 search stands in for the exact answer.
@@ -14,25 +14,27 @@ from pkgbatch.plan.graph import Graph
 Key = TypeVar("Key", bound=Hashable)
 
 BEAM_WIDTH = 16
-_RIDER = -1
+_JOINS_ANY = -1
 
 
 class _Position(NamedTuple):
     progress: int
     ready: frozenset[int]
     waits: dict[int, int]
-    """Unfinished requisites, only of the states that this search has touched and not released."""
+    """This counts the unfinished requisites of the states that the search has touched."""
     route: tuple[int, ...]
 
 
 class Lookahead(Generic[Key]):
     def __init__(self, graph: Graph, keys: Mapping[int, Key | None], waits: Sequence[int]) -> None:
-        """`keys` has the states that need a batch; `None` joins any. The rest cost nothing."""
+        """`keys` has the states that need a batch, where None joins any. The rest are free."""
         self._after = graph.after
         self._waits = waits
         self._keys = [key for key in dict.fromkeys(keys.values()) if key is not None]
         numbers = {key: number for number, key in enumerate(self._keys)}
-        self._key = {node: _RIDER if key is None else numbers[key] for node, key in keys.items()}
+        self._key = {
+            node: _JOINS_ANY if key is None else numbers[key] for node, key in keys.items()
+        }
         # Finishing a state is worth more the longer the chain that waits for it.
         depth = [0] * len(graph.states)
         for node in reversed(graph.order):
@@ -48,20 +50,21 @@ class Lookahead(Generic[Key]):
                     following = self._run(position, key)
                     reached.setdefault(following.ready, following)
             beam = sorted(reached.values(), key=lambda p: -p.progress)[:BEAM_WIDTH]
-        return [None if key == _RIDER else self._keys[key] for key in beam[0].route]
+        return [None if key == _JOINS_ANY else self._keys[key] for key in beam[0].route]
 
     def _choices(self, position: _Position) -> list[int]:
-        """The keys of the ready states, most promising first, and no more than the beam keeps."""
+        """Returns as many of the ready states' keys as the beam keeps, the best first."""
         promise: dict[int, int] = {}
         for node in sorted(position.ready):
             promise[self._key[node]] = promise.get(self._key[node], 0) + self._worth[node]
-        promise.pop(_RIDER, None)
-        return sorted(promise, key=lambda key: -promise[key])[:BEAM_WIDTH] or [_RIDER]
+        promise.pop(_JOINS_ANY, None)
+        return sorted(promise, key=lambda key: -promise[key])[:BEAM_WIDTH] or [_JOINS_ANY]
 
     def _run(self, position: _Position, key: int) -> _Position:
-        done = [node for node in position.ready if self._key[node] in (key, _RIDER)]
+        done = [node for node in position.ready if self._key[node] in (key, _JOINS_ANY)]
         progress = position.progress + sum(self._worth[node] for node in done)
-        ready, waits = set(position.ready).difference(done), dict(position.waits)
+        ready = set(position.ready).difference(done)
+        waits = dict(position.waits)
         for node in done:
             for follower in self._after[node]:
                 left = waits.pop(follower, self._waits[follower]) - 1

@@ -1,4 +1,4 @@
-"""The options that hold for a whole transaction, and so keep states apart."""
+"""These functions decide, by their options, which states may share a transaction."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ def takes_removals(options: Options) -> bool:
 def first_batch(
     states: Sequence[PackageState], host_recommends: Callable[[], bool | None]
 ) -> list[PackageState]:
-    """The first state, and all that may share its transaction."""
-    states = [state for state in states if not state.autoremove] or states[:1]
+    """Returns the first state, and all that may share its transaction."""
+    states = [state for state in states if not state.runs_last] or states[:1]
     if not states[0].batch:
         return [states[0]]
     mixed = len({state.recommends for state in states if options_of(state)}) > 1
     default = host_recommends() if mixed else None
     options = [(state, options_of(state, default)) for state in states if state.batch]
     chosen = options[0][1] or next((own for _, own in options if own and takes_removals(own)), None)
-    riders = chosen is None or takes_removals(chosen)
-    return [state for state, own in options if own == chosen or (own is None and riders)]
+    with_removals = chosen is None or takes_removals(chosen)
+    return [state for state, own in options if own == chosen or (own is None and with_removals)]

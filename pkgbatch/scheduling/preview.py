@@ -1,4 +1,4 @@
-"""The batches that a plan needs if every state has work to do, and why each stands apart."""
+"""`preview` shows the batches that a plan needs if every state has work, and what parts them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, RepositoryState, Step
+from pkgbatch.plan.states import LoneState, PackageState
 from pkgbatch.protocol.records import Options
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler
@@ -17,7 +17,7 @@ class PlannedBatch(NamedTuple):
     states: tuple[PackageState, ...]
     reason: str
     chain: tuple[str, ...]
-    """From a state of this batch back to one of the batch before, if requisites part them."""
+    """If requisites part two batches, this leads from a state of this one back to the other."""
 
 
 class _EveryStateRuns(Scheduler):
@@ -25,14 +25,14 @@ class _EveryStateRuns(Scheduler):
         return None
 
 
-def preview(plan: Plan) -> list[Step | RepositoryState | PlannedBatch]:
-    """The steps and batches in order, if every state runs and has work to do."""
+def preview(plan: Plan) -> list[LoneState | PlannedBatch]:
+    """Returns the steps and batches in order, as if every state ran and had work to do."""
     graph = plan.graph
     scheduler = _EveryStateRuns(plan)
-    stages: list[Step | RepositoryState | PlannedBatch] = []
+    stages: list[LoneState | PlannedBatch] = []
     previous: Batch | None = None
     number = 0
-    # The previous batch and the steps since that descend from it, each with its way back.
+    # This maps the previous batch's states, and the steps that follow from them, to their way back.
     way_back: dict[int, int | None] = {}
     for work in scheduler:
         if isinstance(work, RunStep):
@@ -47,7 +47,8 @@ def preview(plan: Plan) -> list[Step | RepositoryState | PlannedBatch]:
             reason = _tell(graph, chain) if chain else _difference(work, previous)
             names = tuple(graph.states[node].id for node in chain)
             stages.append(PlannedBatch(number, work.states, reason, names))
-            previous, way_back = work, {graph.position[state.id]: None for state in work.states}
+            previous = work
+            way_back = {graph.position[state.id]: None for state in work.states}
             for state in work.states:
                 scheduler.finish(state.id, ok=True, changed=True)
     return stages

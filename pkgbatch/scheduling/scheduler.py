@@ -1,4 +1,4 @@
-"""Hands out work in the order that needs the fewest transactions."""
+"""The scheduler hands out work in the order that needs the fewest transactions."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from heapq import heappop, heappush
 from typing import Literal, Union
 
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, RepositoryState, State, Step
+from pkgbatch.plan.states import LoneState, PackageState, State
 from pkgbatch.protocol.records import Options
 from pkgbatch.scheduling import requisites
 from pkgbatch.scheduling.lookahead import Lookahead
 from pkgbatch.scheduling.options import options_of, takes_removals
-from pkgbatch.scheduling.requisites import Outcome, Veto
+from pkgbatch.scheduling.requisites import Ending, Veto
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class Withheld:
 
 @dataclass(frozen=True)
 class RunStep:
-    """Run the step or the repository state, and `finish` it."""
+    """The caller runs this step or repository state, and calls `finish`."""
 
-    state: Step | RepositoryState
+    state: LoneState
 
 
 @dataclass(frozen=True)
 class Check:
-    """These states may now run. `finish` those that need no transaction; the rest will wait."""
+    """These states may run. The caller finishes those that need no transaction; the rest wait."""
 
     states: tuple[PackageState, ...]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Run these states as one transaction, and `finish` each."""
+    """The caller runs these states as one transaction, and calls `finish` for each."""
 
     states: tuple[PackageState, ...]
 
@@ -51,7 +51,7 @@ Work = Union[Withheld, RunStep, Check, Batch]
 
 
 class Scheduler:
-    """Iterate over it, do each piece of work, and report with `finish`.
+    """The caller iterates over a scheduler, does each piece of work, and reports with `finish`.
 
     Everything that costs no transaction goes first, so each batch is as large as it can be.
     `host_recommends` lets states that spell out the host's default share a batch with those that
@@ -73,7 +73,7 @@ class Scheduler:
         self._finished: set[int] = set()
         self._idle = {graph.position[name] for name in likely_satisfied}
         self._waits = [len(targets) for targets in graph.before]
-        self._outcomes = [Outcome(ok=False, changed=False)] * len(graph.states)
+        self._endings = [Ending(ok=False, changed=False)] * len(graph.states)
         self._released = [node for node, count in enumerate(self._waits) if not count]
         self._unchecked: list[int] = []
         self._handed_out: set[int] = set()
@@ -90,22 +90,22 @@ class Scheduler:
         return next(self._work)
 
     def finish(self, state_id: str, *, ok: bool, changed: bool) -> None:
-        """Record the outcome of a state from the latest piece of work."""
+        """Records how a state of the latest piece of work has ended."""
         node = self._graph.position.get(state_id)
         if node is None or node not in self._handed_out:
             raise ValueError(f"the state {state_id!r} is not running")
         self._handed_out.remove(node)
-        self._retire(node, Outcome(ok, changed))
+        self._retire(node, Ending(ok, changed))
 
     def watched_changes(self, state_id: str) -> tuple[str, ...]:
-        """The states that this one watches and that succeeded with changes."""
+        """Returns the states that this one watches and that succeeded with changes."""
         kinds = self._graph.requisites[self._graph.position[state_id]]
         watched = [*kinds.get("watch", ()), *kinds.get("watch_any", ())]
-        nodes = dict.fromkeys(requisites.changed(watched, self._outcomes))
+        nodes = dict.fromkeys(requisites.changed(watched, self._endings))
         return tuple(self._graph.states[node].id for node in nodes)
 
     def abandon(self, reason: str) -> list[Withheld]:
-        """End the schedule. Returns, as blocked, every state that has not finished."""
+        """Ends the schedule, and returns every unfinished state as blocked."""
         self._work = iter(())
         unfinished = (s for n, s in enumerate(self._graph.states) if n not in self._finished)
         return [Withheld(state, "blocked", reason) for state in unfinished]
@@ -118,7 +118,8 @@ class Scheduler:
         if host_recommends != self._host_recommends:
             self._host_recommends = host_recommends
             self._options = self._options_by_node()
-            ready, self._queues = [node for queue in self._queues.values() for node in queue], {}
+            ready = [node for queue in self._queues.values() for node in queue]
+            self._queues = {}
             for node in sorted(ready):
                 self._queues.setdefault(self._options[node], []).append(node)
             self._route.clear()
@@ -140,7 +141,7 @@ class Scheduler:
     def _release(self, node: int) -> Iterator[Work]:
         state = self._graph.states[node]
         if veto := self._veto(node):
-            self._retire(node, Outcome(ok=veto.status == "skipped", changed=False))
+            self._retire(node, Ending(ok=veto.status == "skipped", changed=False))
             self._drop_from_route(node)
             yield Withheld(state, *veto)
         elif isinstance(state, PackageState):
@@ -150,7 +151,7 @@ class Scheduler:
             yield RunStep(state)
 
     def _veto(self, node: int) -> Veto | None:
-        return requisites.veto(self._graph, node, self._outcomes)
+        return requisites.veto(self._graph, node, self._endings)
 
     def _check(self) -> Iterator[Work]:
         nodes, self._unchecked = sorted(self._unchecked), []
@@ -185,8 +186,8 @@ class Scheduler:
         if self._ask_host and sum(map(len, self._queues.values())) > 1:
             self._regroup(self._ask_host())
         options = self._next_options()
-        riders = self._queues.pop(None, []) if options is None or takes_removals(options) else []
-        return Batch(self._hand_out(sorted(self._queues.pop(options, []) + riders)))
+        removals = self._queues.pop(None, []) if options is None or takes_removals(options) else []
+        return Batch(self._hand_out(sorted(self._queues.pop(options, []) + removals)))
 
     def _next_options(self) -> Options | None:
         planned = self._route.popleft() if self._route else None
@@ -204,8 +205,8 @@ class Scheduler:
         self._handed_out.update(nodes)
         return tuple(self._graph.packages[node] for node in nodes)
 
-    def _retire(self, node: int, outcome: Outcome) -> None:
-        self._outcomes[node] = outcome
+    def _retire(self, node: int, ending: Ending) -> None:
+        self._endings[node] = ending
         self._finished.add(node)
         for follower in self._graph.after[node]:
             self._waits[follower] -= 1

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from pkgbatch.protocol import records
-from pkgbatch.providers import ProviderError, Standing, Unsolvable
+from pkgbatch.providers import Standing, Unsolvable
 from tests.support.memory import Build, PretendingProvider
 
 
@@ -25,6 +25,8 @@ def _read(path):
 
 class LockingProvider(PretendingProvider):
     """`before_load` is called with the number of each load, to play another process or a fault."""
+
+    abilities = frozenset(["locks", "sources", "maintenance"])
 
     def __init__(self, machine, urls=None, before_load=lambda number: None):
         super().__init__(machine)
@@ -150,11 +152,6 @@ class LockingProvider(PretendingProvider):
     def layout(self):
         nowhere = f"{self._folder.name}/nowhere"
         return records.Layout(nowhere, nowhere, nowhere)
-
-    def verify_repository(self, *_details, **_options):
-        raise ProviderError("it has no repository files")
-
-    new_folder = check_pins = expand = imported_keys = replace_key = verify_repository
 
     def reboot_required(self):
         return False

@@ -38,6 +38,7 @@ class SourcesProvider(MemoryProvider):
     def __init__(self, machine, settings, family="apt"):
         super().__init__(machine)
         self.settings, self.family = settings, family
+        self.abilities = frozenset(["sources", "pins" if family == "apt" else "key_database"])
 
     def layout(self):
         return Layout(*(str(self.settings.root / name) for name in ("sources", "pins", "keys")))
@@ -90,6 +91,8 @@ class SourcesProvider(MemoryProvider):
 
 class AskingProvider(MemoryProvider):
     """Each package asks PACKAGE/colour. A `stubborn` one keeps the colour that it has."""
+
+    abilities = frozenset(["scripts", "debconf"])
 
     def __init__(self, machine, colours, stubborn=()):
         super().__init__(machine)

@@ -7,6 +7,8 @@ from tests.support.memory import MemoryProvider
 
 
 class UpgradingProvider(MemoryProvider):
+    abilities = frozenset(["maintenance"])
+
     def __init__(self, machine, fixes=(), siblings=()):
         """`fixes` name the packages whose updates are for security. `siblings` share a source."""
         super().__init__(machine)

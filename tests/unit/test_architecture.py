@@ -1,8 +1,9 @@
-"""The rules of docs/contributing.md."""
+"""These tests hold the source to the rules of docs/contributing.md."""
 
 import ast
 import importlib
 import re
+from functools import cache
 
 import pytest
 
@@ -21,17 +22,33 @@ PUBLIC = [
 ]
 LAYERS = """
     text errors os_release report events filesystem protocol workers
-    plan loading scheduling providers footprints engine features output api
-    cli integrations __main__
+    plan loading scheduling providers footprints
+    engine.context engine.values engine.plan_progress engine.hooks engine.host engine.transaction
+    engine.batches engine.uncertainty engine.results engine.core
+    features.stored features.steps features.repositories features.history features.lockfile
+    output api cli integrations __main__
 """.split()  # noqa: SIM905
 
 
+@cache
+def declarations():
+    """Maps each module to its imports and its classes."""
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): [
+            node
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, (ast.ImportFrom, ast.ClassDef))
+        ]
+        for path in (ROOT / "pkgbatch").rglob("*.py")
+    }
+
+
 def imports(folder=""):
-    """The importing module, the imported one, and the name."""
-    for path in (ROOT / "pkgbatch" / folder).rglob("*.py"):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "pkgbatch":
+    """Yields the importing module, the imported one, and the name."""
+    for module, nodes in declarations().items():
+        for node in nodes:
+            is_ours = isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "pkgbatch"
+            if is_ours and module.startswith(f"pkgbatch.{folder}"):
                 yield from ((module, node.module, alias.name) for alias in node.names)
 
 
@@ -40,11 +57,36 @@ def layer(module):
 
 
 def test_imports_point_one_way():
-    inner = [
-        pair for *pair, _ in imports() if pair[0] != "pkgbatch.__init__" and pair[1] != "pkgbatch"
-    ]
-    upward = [pair for pair in inner if layer(pair[1]) > layer(pair[0])]
-    assert [pair for pair in upward if not re.match(r"pkgbatch.(engine|features)", pair[0])] == []
+    upward = {
+        (module, source)
+        for module, source, name in imports()
+        if module != "pkgbatch.__init__" and source != "pkgbatch"
+        if layer(f"{source}.{name}") > layer(module)
+    }
+    # The hooks name the host only in their type annotations.
+    assert upward == {("pkgbatch.engine.hooks", "pkgbatch.engine.host.host")}
+
+
+def test_the_engine_imports_no_feature_and_only_the_api_joins_them():
+    users = {module for module, source, _ in imports() if source.startswith("pkgbatch.features")}
+    outside = {module for module in users if not module.startswith("pkgbatch.features")}
+    expected = ("__init__", "api.apply", "api.session", "output")
+    assert outside == {f"pkgbatch.{name}" for name in expected}
+
+
+def classes():
+    for module, nodes in declarations().items():
+        yield from ((module, node) for node in nodes if isinstance(node, ast.ClassDef))
+
+
+def test_nothing_extends_a_session_or_the_engine():
+    bases = {ast.unparse(base).split(".")[-1] for _, node in classes() for base in node.bases}
+    assert bases.isdisjoint({"Session", "Engine"})
+
+
+def test_type_checkers_are_given_the_names_that_are_exported():
+    declared = {name for module, _, name in imports() if module == "pkgbatch.__init__"}
+    assert declared == set(pkgbatch.__all__)
 
 
 @pytest.mark.parametrize("folder", ["cli", "integrations"])
@@ -60,7 +102,7 @@ def test_front_ends_use_public_names_only(folder):
 
 def test_only_the_host_calls_a_provider():
     files = (ROOT / "pkgbatch/engine").rglob("*.py")
-    calls = re.compile(r"(?:provider|real)\.(?:lock|load|solve|commit|release)\b")
+    calls = re.compile(r"(?:provider|real|require\(.*\))\.(?:lock|load|solve|commit|release)\b")
     assert sorted(f.name for f in files if calls.search(f.read_text())) == [
         "dry_run.py",
         "host.py",

@@ -51,9 +51,8 @@ def doctor(arguments: Namespace) -> int:
         _show("manager", provider.start(_SilentObserver()))
         try:
             database = provider.installed()
-            trouble, details = database.trouble, {}
-            if isinstance(provider, CanDiagnose):
-                trouble, details = trouble or provider.diagnose(), provider.details()
+            trouble = database.trouble or provider.diagnose()
+            details = provider.details()
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
         for subject, fact in details.items():

@@ -1,1 +1,1 @@
-"""Takes package states from their first check to their results."""
+"""This package takes package states from their first check to their results."""

@@ -1,10 +1,11 @@
-"""Checks debconf answers before a transaction, and sees to it afterwards that they took effect."""
+"""This module checks debconf answers before a transaction, and sees that they take effect."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure, joined
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
@@ -14,9 +15,10 @@ from pkgbatch.providers import ProviderError, Standing
 from pkgbatch.text import listing
 
 
-def vet_answers(transaction: Transaction, changeset: Changeset) -> Outcomes:
+def vet_answers(transaction: OpenTransaction, changeset: Changeset, context: Context) -> Outcomes:
     """Fails the requests whose answers do not fit the packages that have just been fetched."""
-    host, found = transaction.host, {}
+    host = transaction.host
+    found = {}
     for request in changeset.targets:
         if not _has_answers(host, request):
             continue
@@ -26,47 +28,51 @@ def vet_answers(transaction: Transaction, changeset: Changeset) -> Outcomes:
         except ProviderError as error:
             found[request] = Outcome(failure=Failure.of_error(error))
             continue
-        standings = _standings(host, request, judgement)
+        standings = _standings(context, request, judgement)
         # A package that keeps its own value is no reason to leave the others out.
         mistakes = [standing for standing in standings if standing.code != "unsupported"]
         found[request] = Outcome(failure=_failure(mistakes), notes=_notes(standings))
     return found
 
 
-def give_answers(host: Host, outcomes: Outcomes) -> Outcomes:
+def give_answers(host: Host, outcomes: Outcomes, context: Context) -> Outcomes:
     """Gives the requests that are met the answers that their packages lack."""
     moved = {key for o in outcomes.values() for key in (*o.changes, *o.dependencies)}
     found = {}
     for request, outcome in outcomes.items():
         if _has_answers(host, request) and outcome.met and not outcome.failure:
             try:
-                found[request] = _give(host, request, outcome, moved)
+                found[request] = _give(host, context, request, outcome, moved)
             except ProviderError as error:
                 found[request] = Outcome(failure=Failure.of_error(error))
     return found
 
 
 def _has_answers(host: Host, request: Request) -> bool:
-    """rpm's packages ask no questions."""
-    return bool(request.state.debconf) and host.family == "apt"
+    """Tells whether there are answers that matter. rpm's packages ask no questions."""
+    return bool(request.state.debconf) and host.can("debconf")
 
 
-def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]) -> Outcome:
-    scripts, dry_run = scripts_of([request]), host.context.dry_run
-    standings = _standings(host, request, host.judge_answers(scripts, outcome.packages))
+def _give(
+    host: Host, context: Context, request: Request, outcome: Outcome, moved: Collection[str]
+) -> Outcome:
+    scripts = scripts_of([request])
+    dry_run = context.dry_run
+    standings = _standings(context, request, host.judge_answers(scripts, outcome.packages))
     if dry_run:  # The host has only the old versions of what the dry run has moved.
         standings = [s for s in standings if not any(key in moved for key in s.packages)]
     due = [standing for standing in standings if standing.verdict == "unmet"]
     taken: list[str] = []
     if due and not dry_run:
         before = standings
-        standings = _standings(host, request, host.give_answers(scripts, outcome.packages))
+        standings = _standings(context, request, host.give_answers(scripts, outcome.packages))
         given = {
             answer.question: now
             for answer, was, now in zip(scripts.answers, before, standings)
             if (was.verdict, now.verdict) == ("unmet", "met")
         }
-        taken, due = list(given), list(given.values())
+        taken = list(given)
+        due = list(given.values())
     failure = _failure(standings)
     # A dry run has vetted the answers of what it moves, and can learn no more of them here.
     notes = () if outcome.transaction and dry_run else _notes(standings)
@@ -77,13 +83,12 @@ def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]
     return Outcome(failure=failure, notes=notes, reconfigured=reconfigured)
 
 
-def _standings(host: Host, request: Request, judgement: Judgement) -> Sequence[Standing]:
+def _standings(context: Context, request: Request, judgement: Judgement) -> Sequence[Standing]:
     """Also learns the secrets, since only its template says that a question is a password."""
-    context = host.context
     context.scrubber.add(request.state.debconf[name].value for name in judgement.passwords)
     if not (context.dry_run and context.transactions):
         return judgement.standings
-    # A package that an earlier batch has only imagined may be the one that asks.
+    # A package that an earlier batch has only simulated may be the one that asks.
     return [
         Standing("unsure", s.packages) if s.verdict == "unknown" else s for s in judgement.standings
     ]

@@ -1,14 +1,13 @@
-"""Items that are URLs. Each becomes a local file, unless its build is known to be installed."""
+"""This module turns each item that is a URL into a local file, unless its build is installed."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from pkgbatch.engine.host.fetching import fetch
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.fetching import expand, fetch
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.request import Request
 from pkgbatch.filesystem import files
 from pkgbatch.filesystem.files import checksum_of
@@ -20,38 +19,40 @@ _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 """This has the package, version and build of each checksum, so a converged run fetches nothing."""
 
 
-def with_downloads(request: Request, host: Host) -> Request:
+def with_downloads(request: Request, host: Host, context: Context) -> Request:
     """Also replaces the variables in URLs and in `from_repo`, which only the host can."""
-    items = [item for item in request.state.packages if item.url]
-    if request.refusal or not (items or "$" in (request.state.from_repo or "")):
+    from_repo = request.state.from_repo
+    if not (any(want.kind == "url" for want in request.wants) or "$" in (from_repo or "")):
         return request
-    remaining = iter(items)  # a want has only what may be shown of its URL
-    try:
-        from_repo = host.sources.expanded(request.state.from_repo)
-        wants = [want._replace(from_repo=from_repo) for want in request.wants]
-        wants = [_local(w, next(remaining), host) if w.kind == "url" else w for w in wants]
-    except ProviderError as error:
-        return replace(request, wants=(), refusal=Failure.of_error(error))
-    return replace(request, wants=tuple(wants))
+    from_repo = from_repo and expand(from_repo, host)
+    items = []
+    for item in request.items:
+        want = item.want._replace(from_repo=from_repo)
+        if item.written and want.kind == "url":  # The want has only what may be shown of its URL.
+            want = _local(want, item.written, host, context)
+        items.append(item.wanting(want))
+    return request.with_items(items)
 
 
-def _local(want: Want, item: Package, host: Host) -> Want:
-    assert item.url
-    provider, checksum = host.sources.able(), item.sha256
+def _local(want: Want, written: Package, host: Host, context: Context) -> Want:
+    assert written.url
+    provider = host.require("sources", "URLs")
+    checksum = written.sha256
     record = _IDENTITIES / checksum.lower() if checksum else None
     with suppress(OSError, ValueError):
         key, version, build = (record.read_text() if record else "").split(" ", 2)
         if _has_version(host, key, version) and provider.has_build(key, build):
             return want._replace(kind="name", target=key, constraint=(("=", version),))
 
-    local = want._replace(kind="file", target=_download(item.url, checksum, host))
+    local = want._replace(kind="file", target=_download(written.url, checksum, host))
     standing = host.inspect_want(local)
     if standing.verdict == "refused":
         message = standing.reason.replace(local.target, want.target)
         raise ProviderError(message).because(standing.code or "error")
-    key, build = standing.packages[0], provider.identify(local.target)
-    if record and not host.context.dry_run:
-        with suppress(OSError):  # the next run downloads it again
+    key = standing.packages[0]
+    build = provider.identify(local.target)
+    if record and not context.dry_run:
+        with suppress(OSError):  # The next run will download it again.
             files.make_folder(str(_IDENTITIES), files.PUBLIC_FOLDER)
             files.write(str(record), f"{key} {standing.version} {build}".encode(), files.PUBLIC)
     if standing.verdict != "met" or provider.has_build(key, build):
@@ -68,8 +69,8 @@ def _has_version(host: Host, key: str, version: str) -> bool:
 
 
 def _download(url: Url, checksum: str | None, host: Host) -> str:
-    whole = Url(host.sources.expanded(url.reveal()))
-    path = fetch(whole, host.sources.able(), verified=bool(checksum))
+    whole = Url(expand(url.reveal(), host))
+    path = fetch(whole, host.require("sources"), verified=bool(checksum))
     if checksum and (actual := checksum_of(path).partition(":")[2]) != checksum.lower():
         raise ProviderError(
             f"{url} has the sha256 {actual}, not {checksum}; "

@@ -7,7 +7,9 @@ from functools import partial
 
 from pkgbatch.engine.batches.installation import Installation, Job
 from pkgbatch.engine.batches.marks import Marks, holds_due
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.audit import Auditor
 from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
@@ -25,20 +27,29 @@ class InOrderInstallation(Installation):
     """The requests that it leaves for another call are missing from the outcomes."""
 
     def __init__(
-        self, host: Host, auditor: Auditor, job: Job, admit: Admit, reader: FootprintReader
+        self,
+        host: Host,
+        surveyor: Surveyor,
+        context: Context,
+        auditor: Auditor,
+        job: Job,
+        admit: Admit,
+        reader: FootprintReader,
     ) -> None:
-        super().__init__(host, auditor, job)
+        super().__init__(host, surveyor, context, auditor, job)
         self._admit, self._reader = admit, reader
         self._shares: Shares = {}
 
-    def _prepare(self, transaction: Transaction) -> Changeset | None:
+    def _prepare(self, transaction: OpenTransaction) -> Changeset | None:
         # dpkg tries a failed script again in every transaction, and that must have one owner.
         if any(entry.condition == "broken" for entry in self._host.database.packages.values()):
             self._leave(self._from(self._ledger.pending[0])[1:])
         self._reader.forget_the_host()
         changeset = super()._prepare(transaction)
         while changeset:
-            self._shares = shares_of(transaction, changeset, self._reader)
+            self._shares = shares_of(
+                transaction, changeset, self._reader, self._surveyor.outages.unread
+            )
             refused = list(self._shares)[self._admit(list(self._shares.values())) :]
             if not refused:
                 return changeset
@@ -51,7 +62,7 @@ class InOrderInstallation(Installation):
                 return None
         return None
 
-    def _choose(self, transaction: Transaction) -> Changeset | None:
+    def _choose(self, transaction: OpenTransaction) -> Changeset | None:
         while True:
             joint = super()._choose(transaction)
             if self._stop_after_refusal():
@@ -71,10 +82,12 @@ class InOrderInstallation(Installation):
         return False
 
     def _run_commit(
-        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+        self, transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
     ) -> Committed:
         salvage = partial(salvage_in_order, self._shares)
-        done = commit(transaction, changeset, self._ledger.outcomes, upcoming, salvage)
+        done = commit(
+            transaction, changeset, self._context, self._ledger.outcomes, upcoming, salvage
+        )
         started = any(outcome.transaction for outcome in done.outcomes.values())
         faults = at_fault(self._shares, changeset, done.faults, self._host) if started else {}
         outcomes = dict(done.outcomes)

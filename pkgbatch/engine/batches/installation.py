@@ -1,4 +1,4 @@
-"""Runs one batch: as one transaction if all goes well, and with bounded retries if not."""
+"""An `Installation` takes one batch through as many attempts as it needs."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from pkgbatch.engine.batches.answers import vet_answers
 from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.host.waiting import Retries
 from pkgbatch.engine.transaction.audit import Auditor
-from pkgbatch.engine.transaction.availability import survey
+from pkgbatch.engine.transaction.availability import fail_unavailable
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.isolation import Isolation
@@ -26,80 +28,108 @@ _MAX_FRUITLESS_COMMITS = 2
 
 
 class Job(NamedTuple):
+    """A job is a batch, with what the plan says of its surroundings."""
+
     outcomes: Outcomes
-    """The batch's requests, as their check left them."""
+    """These are the batch's requests, as their check left them."""
     options: Options
     repository_steps: Mapping[str, str]
+    """Maps a state to an earlier step that changes the repositories for it."""
     upcoming: Sequence[Want]
-    """To download meanwhile."""
+    """Later batches will want these, so they are downloaded meanwhile."""
     more: bool
-    """Whether further states may follow."""
+    """If this is true, further states may follow."""
 
 
 class Installation:
     """Every attempt settles a state, or spends a refresh, a retry or a fruitless commit."""
 
-    def __init__(self, host: Host, auditor: Auditor, job: Job) -> None:
-        self._host, self._auditor, self._job = host, auditor, job
+    def __init__(
+        self, host: Host, surveyor: Surveyor, context: Context, auditor: Auditor, job: Job
+    ) -> None:
+        self._host = host
+        self._surveyor = surveyor
+        self._context = context
+        self._auditor = auditor
+        self._policy = auditor.policy
+        self._job = job
         self._ledger = Ledger(job.outcomes)
-        self._retries = Retries(host.context)
-        self._commits = self._fruitless_commits = 0
+        self._retries = Retries(context)
+        self._commits = 0
+        self._fruitless_commits = 0
 
     def run(self) -> Outcomes:
-        host, ledger = self._host, self._ledger
-        before, marks = None, None
+        host = self._host
+        ledger = self._ledger
+        before = None
+        marks = None
         failure = Failure("interrupted", "interrupted before its transaction began")
         try:
             before = database = host.database
-            while marks is None and not host.context.stopping:
+            while marks is None and not self._context.stopping:
                 # If the commit meets a lock, its holder is changing the database: solve again.
                 marks = host.wait_for_lock(lambda: self._attempt(database))
         except ProviderError as error:
             failure = Failure.of_error(error)
         ledger.record(failed(ledger.pending, failure))
         due = self._marks_due if marks is None else lambda _: marks
-        ledger.record(set_marks(host, ledger.outcomes, due, before))
+        ledger.record(set_marks(host, self._context, ledger.outcomes, due, before))
         return ledger.outcomes
 
     def _attempt(self, before: Database) -> Marks | None:
         """Returns the marks to set, once no state is pending."""
-        host, ledger = self._host, self._ledger
+        host = self._host
+        ledger = self._ledger
         with host.transaction(more=self._job.more) as transaction:
             # Another process may have done the work, or been killed at it, before we had the lock.
-            ledger.record(inspect_after_repair(transaction, ledger.pending))
-            if host.database.interrupted and not host.context.dry_run:
+            ledger.record(inspect_after_repair(transaction, ledger.pending, self._context))
+            if host.needs_repair:
                 raise ProviderError(host.database.trouble).because("interrupted")
             changeset = self._prepare(transaction) if ledger.pending else None
-            if changeset and not host.context.stopping:
-                ledger.record(vet_answers(transaction, changeset))
+            if changeset and not self._context.stopping:
+                ledger.record(vet_answers(transaction, changeset, self._context))
                 if not any(ledger.outcomes[request].failure for request in changeset.targets):
                     self._commit(transaction, changeset)
             return None if ledger.pending else self._marks_due(before)
 
     def _marks_due(self, before: Database) -> Marks:
+        if not self._policy.sets_marks:
+            return Marks({}, {})
         return marks_due(self._host, self._ledger.outcomes, before)
 
-    def _prepare(self, transaction: Transaction) -> Changeset | None:
+    def _prepare(self, transaction: OpenTransaction) -> Changeset | None:
         """Returns a solution whose archives are at hand, if there is one this time."""
         changeset = self._solve(transaction, self._ledger.pending)
         return changeset if changeset and self._download(transaction, changeset) else None
 
-    def _solve(self, transaction: Transaction, loaded: Sequence[Request]) -> Changeset | None:
-        """Fails the states that cannot be solved. None: there is nothing to commit this time."""
+    def _solve(self, transaction: OpenTransaction, loaded: Sequence[Request]) -> Changeset | None:
+        """Fails the states that cannot be solved. Returns None if there is nothing to commit."""
         ledger = self._ledger
 
         def offers_a_failed_file() -> bool:
             """Until the next load, a failed state's local file is on offer to its neighbours."""
             return any(o.failure for r, o in ledger.outcomes.items() if r.has_files and r in loaded)
 
-        surveyed = survey(self._host, loaded, self._job.options, self._job.repository_steps)
+        surveyed = self._survey(loaded)
         ledger.record(surveyed or {})
         if surveyed is None or offers_a_failed_file():
             return None
         changeset = self._choose(transaction)
         return None if offers_a_failed_file() else changeset
 
-    def _choose(self, transaction: Transaction) -> Changeset | None:
+    def _survey(self, requests: Sequence[Request]) -> Outcomes | None:
+        """Fails the requests that have no candidate. Returns None if another load is needed."""
+        surveyor = self._surveyor
+        refresh = surveyor.freshness.refresh_for(requests)
+        found = surveyor.survey(requests, self._job.options, refresh, self._policy)
+        if found is None:
+            return None
+        has_unknowns = any(outcome.having("unknown") for outcome in found.values())
+        if has_unknowns and surveyor.freshness.request_refresh():
+            return None
+        return fail_unavailable(found, surveyor.outages, self._job.repository_steps)
+
+    def _choose(self, transaction: OpenTransaction) -> Changeset | None:
         ledger = self._ledger
 
         def solve(requests: list[Request]) -> Changeset:
@@ -107,17 +137,19 @@ class Installation:
 
         changeset, rejected = Isolation(ledger.pending, solve, self._host.unsolvable_alone).run()
         drift = any(o.failure and o.failure.reason == "drift" for o in rejected.values())
-        if drift and self._host.freshness.request_refresh():  # the lock may be the newer one
+        # The lock may be newer than the metadata.
+        if drift and self._surveyor.freshness.request_refresh():
             return None
         ledger.record(rejected)
         return changeset
 
-    def _download(self, transaction: Transaction, changeset: Changeset) -> bool:
-        """Whether all is at hand. If no retry or refresh is left, fails the states that lack it."""
-        faults = transaction.fetch(changeset)
-        faults = faults or ([] if self._host.context.dry_run else self._auditor.rules.faults())
+    def _download(self, transaction: OpenTransaction, changeset: Changeset) -> bool:
+        """Tells whether all is at hand. With no retry left, it fails the states that lack any."""
+        faults = transaction.fetch(changeset) or self._policy.archive_faults()
         gone = any(fault.kind == "gone" for fault in faults)
-        retry = self._retries.wait_for(faults) or (gone and self._host.freshness.request_refresh())
+        retry = self._retries.wait_for(faults) or (
+            gone and self._surveyor.freshness.request_refresh()
+        )
         if faults and not retry:
             blame = Blame(changeset, faults)
             causes = {r: blame.cause(r, weak=True) for r in changeset.targets}
@@ -126,12 +158,13 @@ class Installation:
         return not faults
 
     def _run_commit(
-        self, transaction: Transaction, changeset: Changeset, upcoming: Sequence[Want]
+        self, transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
     ) -> Committed:
-        return commit(transaction, changeset, self._ledger.outcomes, upcoming)
+        return commit(transaction, changeset, self._context, self._ledger.outcomes, upcoming)
 
-    def _commit(self, transaction: Transaction, changeset: Changeset) -> None:
-        before, upcoming = self._host.database, () if self._commits else self._job.upcoming
+    def _commit(self, transaction: OpenTransaction, changeset: Changeset) -> None:
+        before = self._host.database
+        upcoming = () if self._commits else self._job.upcoming
         self._commits += 1
         outcomes, cause, _ = self._run_commit(transaction, changeset, upcoming)
         self._ledger.record(outcomes)

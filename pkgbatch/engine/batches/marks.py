@@ -1,10 +1,11 @@
-"""Holds, and the mark that keeps autoremove off a declared package. Neither needs a transaction."""
+"""This module sets holds, and the marks that guide autoremove. Neither needs a transaction."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
+from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes, failed
@@ -14,7 +15,7 @@ from pkgbatch.text import listing
 
 
 class Marks(NamedTuple):
-    """By package, with the first request that asks for it."""
+    """Each field maps a package to the first request that asks for the change."""
 
     holds: dict[str, Request]
     wanted: dict[str, Request]
@@ -22,17 +23,20 @@ class Marks(NamedTuple):
 
 
 def marks_due(host: Host, outcomes: Outcomes, before: Database) -> Marks:
-    """`before` is the database before these requests changed anything."""
+    """Finds the marks to set. `before` is the database before these requests changed anything."""
     by_mark: dict[str, dict[str, Request]] = {"manual": {}, "keep": {}, "auto": {}}
     for request, outcome in outcomes.items():
-        declared, names = by_mark[request.state.mark], outcome.met and request.state.packages
-        for want, standing in zip(request.wants, outcome.standings or ()) if names else ():
+        if not (outcome.met and request.names_packages):
+            continue
+        for item, standing in outcome.judged.items():
             # A group's members are marked as the group's, so that they go with it.
-            unmarked = want.removes or want.kind == "group" or want in request.unnamed
-            for key in () if unmarked else standing.packages:
+            if item.want.removes or item.want.kind == "group" or item.is_dependency:
+                continue
+            for key in standing.packages:
                 if host.database.entry(key).present:
-                    declared.setdefault(key, request)
-    manual, auto = by_mark["manual"], by_mark["auto"]
+                    by_mark[request.state.mark].setdefault(key, request)
+    manual = by_mark["manual"]
+    auto = by_mark["auto"]
     now = set(host.automatic([*manual, *auto]))
     wanted = {key: request for key, request in manual.items() if key in now}
     automatic = {key: r for key, r in auto.items() if key not in now and key not in manual}
@@ -45,7 +49,7 @@ def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Req
         hold = request.state.hold
         if hold is None:
             continue
-        for key in outcome.named_by(request):
+        for key in outcome.named:
             was, now = before.entry(key), host.database.entry(key)
             # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
             due = (was.held and not was.same_as(now)) or (
@@ -62,11 +66,12 @@ def _is_as_asked(entry: Entry, hold: bool) -> bool:
 
 def set_marks(
     host: Host,
+    context: Context,
     outcomes: Outcomes,
     due: Callable[[Database], Marks],
     before: Database | None = None,
 ) -> Outcomes:
-    """The database, read afterwards, says whether they were set."""
+    """Sets the marks that are due, and reads the database afterwards to see that they hold."""
     problem = Failure("error", "the package manager did not record it")
     if not outcomes:
         return {}
@@ -76,40 +81,38 @@ def set_marks(
         if not any(marks):
             return {}
         try:
-            hold = [key for key, request in holds.items() if request.state.hold]
             if holds or wanted:
-                host.mark(list(wanted), hold, [key for key in holds if key not in hold])
+                host.mark(list(wanted), {key: bool(r.state.hold) for key, r in holds.items()})
             if automatic:
                 host.mark_automatic(list(automatic))
         except ProviderError as error:
             problem = Failure.of_error(error)
-        after, now = host.database, set(host.automatic([*wanted, *automatic]))
+        after = host.database
+        now = set(host.automatic([*wanted, *automatic]))
         unmarked = (wanted.keys() & now) | (automatic.keys() - now)
-    except ProviderError as error:  # the database cannot be read
+    except ProviderError as error:  # The database cannot be read.
         return failed((r for r in outcomes if r.state.hold is not None), Failure.of_error(error))
 
     found = {}
     for request, outcome in outcomes.items():
         own = [key for key in outcome.packages if holds.get(key) is request]
         found[request] = _holds_set(request, own, before, after, problem)
-        mark, askers = (
-            ("automatic", automatic) if request.state.mark == "auto" else ("wanted", wanted)
-        )
+        mark = "automatic" if request.state.mark == "auto" else "wanted"
+        askers = automatic if request.state.mark == "auto" else wanted
         if own := [key for key in outcome.packages if askers.get(key) is request]:
-            found[request] = found[request].then(_marks_set(host, own, mark, unmarked, problem))
+            found[request] = found[request].then(_marks_set(context, own, mark, unmarked, problem))
     return found
 
 
 def _marks_set(
-    host: Host, keys: list[str], mark: str, unmarked: Collection[str], problem: Failure
+    context: Context, keys: list[str], mark: str, unmarked: Collection[str], problem: Failure
 ) -> Outcome:
     if missed := [key for key in keys if key in unmarked]:
         message = f"could not mark {listing(missed)} as {mark}: {problem.message}"
         return Outcome(failure=Failure(problem.reason, message))
-    verb = "would mark" if host.context.dry_run else "marked"
+    verb = context.tense("marked", "mark")
     # A mark sets off no `onchanges`, but a host that lacks it is not as the plan says.
-    drift = host.context.dry_run and host.context.strict
-    return Outcome(notes=(f"{verb} {listing(keys)} as {mark}",), drifted=drift)
+    return Outcome(notes=(f"{verb} {listing(keys)} as {mark}",), drifted=context.is_check)
 
 
 def _holds_set(

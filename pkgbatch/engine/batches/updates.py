@@ -1,16 +1,18 @@
-"""Judges `upgrade` and `latest` afterwards: every source was read, and no fix is left out."""
+"""This module checks, after `upgrade` or `latest`, that no source or fix was left out."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 
+from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.outages import Outages
+from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.engine.values.failure import Failure, joined
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.request import Item, Request, UpgradeRequest
 from pkgbatch.protocol.exclusions import matches
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import ProviderError, Standing, Want
@@ -20,12 +22,17 @@ from pkgbatch.text import listing
 _MAX_NAMES = 40
 
 
-def verify_updates(host: Host, outcomes: Outcomes) -> Outcomes:
+def verify_updates(host: Host, surveyor: Surveyor, policy: Policy, outcomes: Outcomes) -> Outcomes:
+    def survey(request: Request) -> list[Standing]:
+        with host.reading():
+            surveyed = surveyor.survey([request], options_for([request.state]), "never", policy)
+        return list(surveyed[request].judged.values()) if surveyed else []
+
     found = {}
     for request, outcome in outcomes.items():
         if request.wants_newest and outcome.standings is not None:
             try:
-                verified = _verify(host, outcome, _due(host, request, outcome))
+                verified = _verify(host, surveyor.outages, outcome, _due(request, outcome, survey))
                 found[request] = verified.then(_idle_exclusions(host, request))
             except ProviderError as error:
                 found[request] = Outcome(failure=Failure.of_error(error))
@@ -42,34 +49,30 @@ def _idle_exclusions(host: Host, request: Request) -> Outcome:
     return Outcome(notes=(f"nothing installed matches {listing(idle)}",) if idle else ())
 
 
-def _due(host: Host, request: Request, outcome: Outcome) -> list[Update]:
+def _due(
+    request: Request, outcome: Outcome, survey: Callable[[Request], list[Standing]]
+) -> list[Update]:
     """Only once a package is installed can the provider tell whether it lacks a fix."""
-    standings = outcome.standings or ()
+    standings = list(outcome.judged.values())
     moves = {**outcome.changes, **outcome.dependencies}
-    if request.state.upgrade and (new := [key for key, move in moves.items() if not move.old]):
-        newcomers = replace(request, wants=tuple(Want("name", key, "latest") for key in new))
-        standings = [*standings, *(_survey(host, newcomers) or ())]
+    newcomers = [Item(Want("name", key, "latest")) for key, move in moves.items() if not move.old]
+    if isinstance(request, UpgradeRequest) and newcomers:
+        standings += survey(request.with_items(newcomers))
     # A note may say that the solver passed over a version of a package that is new on this host.
     is_new = any(not change.old for change in outcome.changes.values())
-    if is_new and request.state.packages and any(standing.note for standing in standings):
-        standings = _survey(host, request) or standings
+    if is_new and request.names_packages and any(standing.note for standing in standings):
+        standings = survey(request) or standings
     return [update for standing in standings for update in standing.updates]
 
 
-def _survey(host: Host, request: Request) -> Sequence[Standing] | None:
-    with host.reading():
-        found = host.survey([request], options_for([request.state]), None)
-    return found[request].standings if found else None
-
-
-def _verify(host: Host, outcome: Outcome, due: list[Update]) -> Outcome:
+def _verify(host: Host, outages: Outages, outcome: Outcome, due: list[Update]) -> Outcome:
     left = [_with_hold(host, update) for update in due if not _has_arrived(host, update)]
-    if outcome.failure:  # it explains the updates that had no obstacle
+    if outcome.failure:  # The failure explains the updates that had no obstacle.
         return Outcome(notes=skipped_notes(update for update in left if update.obstacle))
     fixes = [update for update in left if update.security and not update.intended]
     failures = []
-    if unread := host.outages.unread:
-        failures.append(host.outages.failure("updates may have been missed", unread))
+    if unread := outages.unread:
+        failures.append(outages.failure("updates may have been missed", unread))
     if fixes:
         named = (f"{u.key} {u.version}".strip() + f" ({_obstacle(u)})" for u in fixes)
         message = f"a security fix is left out: {listing(named, _MAX_NAMES)}"

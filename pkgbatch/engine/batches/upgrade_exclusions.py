@@ -1,54 +1,60 @@
-"""What other states want, and an upgrade or an autoremove must therefore leave alone."""
+"""An upgrade or an autoremove must leave alone what other states want. This module finds that."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
-from pkgbatch.engine.values.outcome import Outcome
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.request import AutoremoveRequest, Request, request_for
 from pkgbatch.plan import constraints
 from pkgbatch.plan.states import PackageState
 from pkgbatch.providers import Want
 from pkgbatch.text import quote
 
-Claim = tuple[PackageState, Collection[str]]
-"""A state, and the packages that it has turned out to stand for."""
+
+class Pin(NamedTuple):
+    """A pin is a state whose packages an upgrade or an autoremove may have to leave alone."""
+
+    state: PackageState
+    keys: Collection[str] = ()
+    """Once the state has run, these are the packages that it turned out to stand for."""
 
 
-def sparing(request: Request, claims: Iterable[Claim], family: str) -> Request:
-    state = request.state
-    if not (state.upgrade or state.autoremove):
+def respecting(pins: Iterable[Pin], request: Request, family: str) -> Request:
+    """Returns the request with the exclusions that the other states call for."""
+    if request.names_packages:
         return request
-    return with_spared(
-        request, (pair for claim in claims for pair in _spared(state, claim, family))
+    return excluding(request, (pair for pin in pins for pair in _exclusions(request, pin, family)))
+
+
+def excluding(request: Request, exclusions: Iterable[tuple[str, str]]) -> Request:
+    """Returns the request with more names to leave alone, each with its reason."""
+    more = tuple(dict.fromkeys(exclusions))
+    names = {name for name, _ in more}
+    return request.with_items(
+        item.wanting(item.want._replace(left_alone=item.want.left_alone + more))
+        for item in request.items
+        # Under a lock, an upgrade has an item for each package.
+        if item.want.kind != "name" or item.want.target not in names
     )
 
 
-def with_spared(request: Request, spared: Iterable[tuple[str, str]]) -> Request:
-    more = tuple(dict.fromkeys(spared))
-    names = {name for name, _ in more}  # under a lock, an upgrade is a want for each package
-    left = (want for want in request.wants if want.kind != "name" or want.target not in names)
-    return replace(request, wants=tuple(w._replace(left_alone=w.left_alone + more) for w in left))
-
-
-def claim_of(request: Request, outcome: Outcome) -> Claim:
-    return request.state, outcome.packages if request.state.packages else ()
-
-
-def _spared(state: PackageState, claim: Claim, family: str) -> Iterator[tuple[str, str]]:
-    other, keys = claim
-    wants = Request.of(other, family).wants if other.packages else ()
-    if state.autoremove:
-        names = [] if other.removes else [*keys, *(w.target for w in wants if w.kind == "name")]
+def _exclusions(request: Request, pin: Pin, family: str) -> Iterator[tuple[str, str]]:
+    other = request_for(pin.state, family)
+    if not other.names_packages:
+        return
+    named = [want for want in other.wants if want.kind == "name"]
+    if isinstance(request, AutoremoveRequest):
+        names = [] if pin.state.removes else [*pin.keys, *(want.target for want in named)]
     else:
-        named = {want.target for want in wants}
-        names = [want.target for want in wants if want.kind == "name" and _pins(want)]
-        names += [key for key in keys if key not in named and any(map(_pins, wants))]
-    why = f"{'removed' if other.removes else 'pinned'} by the state {quote(other.id)}"
-    return ((name, why) for name in names)
+        names = [want.target for want in named if _fixes_a_version(want)]
+        if any(map(_fixes_a_version, other.wants)):
+            targets = {want.target for want in other.wants}
+            names += [key for key in pin.keys if key not in targets]
+    why = f"{'removed' if pin.state.removes else 'pinned'} by the state {quote(pin.state.id)}"
+    yield from ((name, why) for name in names)
 
 
-def _pins(want: Want) -> bool:
+def _fixes_a_version(want: Want) -> bool:
     fixed = want.hold or want.from_repo or want.kind in ("file", "url")
     return bool(want.removes or fixed or constraints.can_exclude_newest(want.constraint))

@@ -1,1 +1,1 @@
-"""The only code that calls a provider."""
+"""This package reads and changes the host, through a provider."""

@@ -1,4 +1,4 @@
-"""The provider of a dry run: it solves for real, and only imagines the commits.
+"""The provider of a dry run solves for real, and only simulates the commits.
 
 Where the real provider cannot `pretend`, its solver sees the real database, so each batch is solved
 together with what the earlier ones would have done.
@@ -6,11 +6,11 @@ together with what the earlier ones would have done.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.records import Scripts, Transcript
 from pkgbatch.providers import (
-    CanPretend,
     Commit,
     Database,
     Entry,
@@ -25,49 +25,53 @@ from pkgbatch.providers import (
 
 
 class DryRunProvider:
-    """Stands in for the calls of a `Provider` that read or change the host's packages."""
+    """It stands in for the calls of a `Provider` that read or change the host's packages."""
 
     def __init__(self, real: Provider) -> None:
         self._real = real
         self._actual = Database({})
-        self._imagined: dict[str, Entry] = {}
+        self._simulated: dict[str, Entry] = {}
         self._holds: dict[str, bool] = {}
         self._wanted: set[str] = set()
         self._automatic: set[str] = set()
         self._files: dict[str, Want] = {}
         self._carried: list[tuple[str, Want]] | None = None
+        """Each solve carries these wants along, to stand for what earlier batches have done."""
         self._solved: tuple[Sequence[Want], Solution] | None = None
         self._committed = False
 
     def installed(self) -> Database:
         self._actual = self._real.installed()
-        changed = {key: self._entry(key) for key in (*self._imagined, *self._holds)}
+        changed = {key: self._entry(key) for key in (*self._simulated, *self._holds)}
         return self._actual._replace(packages={**self._actual.packages, **changed})
 
     def _entry(self, key: str) -> Entry:
         actual = self._actual.entry(key)
-        held, loose = self._holds.get(key, actual.held), actual.loose and key not in self._holds
-        return self._imagined.get(key, actual)._replace(held=held, loose=loose)
+        held = self._holds.get(key, actual.held)
+        loose = actual.loose and key not in self._holds
+        return self._simulated.get(key, actual)._replace(held=held, loose=loose)
 
     def inspect(self, wants: Sequence[Want]) -> list[Standing]:
-        standings = list(map(self._reconsider, wants, self._real.inspect(wants)))
-        # An imagined package may provide a name that the real database does not know.
-        for place, want in enumerate(wants if self._imagined else ()):
-            if standings[place].verdict == "unmet" and want.kind == "name" and not want.removes:
-                standings[place] = Standing("unsure")
-        return standings
+        return list(map(self._reconsider_name, wants, self._real.inspect(wants)))
+
+    def _reconsider_name(self, want: Want, standing: Standing) -> Standing:
+        """A simulated package may provide a name that the real database does not know."""
+        standing = self._reconsider(want, standing)
+        is_missing = standing.verdict == "unmet" and want.kind == "name" and not want.removes
+        return Standing("unsure") if is_missing and self._simulated else standing
 
     def survey(self, wants: Sequence[Want]) -> list[Standing]:
         return list(map(self._reconsider, wants, self._real.survey(wants)))
 
     def _reconsider(self, want: Want, standing: Standing) -> Standing:
+        """Corrects the real provider's verdict for the changes that were only simulated."""
         keys = standing.packages
-        if standing.verdict == "unknown" and want.target in self._imagined:
+        if standing.verdict == "unknown" and want.target in self._simulated:
             keys = [want.target]
-        if self._imagined.keys().isdisjoint(keys) or want.kind in ("upgrade", "autoremove"):
+        if self._simulated.keys().isdisjoint(keys) or want.kind in ("upgrade", "autoremove"):
             return standing
         if want.ensure == "latest" and want.kind == "name" and not standing.version:
-            return standing  # not known without metadata
+            return standing  # It cannot be judged without metadata.
         constraint = (("=", standing.version),) if standing.version else want.constraint
         conditions = ("installed", "residue") if want.ensure == "purged" else ("installed",)
         matching = [
@@ -91,8 +95,9 @@ class DryRunProvider:
         return self._real.load([*wants, *released, *(want for _, want in self._pins())], scope)
 
     def _pins(self) -> list[tuple[str, Want]]:
+        """Returns the wants that would bring each simulated change about, with their packages."""
         pins = []
-        for key, entry in self._imagined.items():
+        for key, entry in self._simulated.items():
             actual = self._actual.entry(key)
             if key in self._files:
                 pins.append((key, self._files[key]))
@@ -106,17 +111,18 @@ class DryRunProvider:
         return pins
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
-        if self._carried is None:  # one that came from another batch's repository is out of reach
+        # A package that came from another batch's repository is out of reach.
+        if self._carried is None:
             pins = self._pins()
             standings = self._real.survey([want for _, want in pins])
             self._carried = [pin for pin, s in zip(pins, standings) if s.verdict == "unmet"]
-        standings = self.survey(wants) if self._imagined else [Standing("unmet")] * len(wants)
+        standings = self.survey(wants) if self._simulated else [Standing("unmet")] * len(wants)
         live = [want for want, standing in zip(wants, standings) if standing.verdict != "met"]
         overruled = {key for s in standings if s.verdict != "met" for key in s.packages}
         carried = [(key, want) for key, want in self._carried if key not in overruled]
-        # What was imagined and is now to be removed must not come back as a dependency.
+        # What was simulated and is now to be removed must not come back as a dependency.
         unwanted = [key for want, s in zip(wants, standings) if want.removes for key in s.packages]
-        gone = (k for k in unwanted if k in self._imagined and not self._actual.entry(k).present)
+        gone = (k for k in unwanted if k in self._simulated and not self._actual.entry(k).present)
         whole = self._real.solve([*live, *(want for _, want in carried)], [*keep, *gone])
 
         solved = iter(whole.targets)
@@ -141,7 +147,7 @@ class DryRunProvider:
     def commit(self) -> Commit:
         assert self._solved, "commit follows solve"
         wants, solution = self._solved
-        self._imagined.update(solution.outcome)
+        self._simulated.update(solution.outcome)
         self._committed = True
         for key in solution.outcome:
             self._files.pop(key, None)
@@ -161,20 +167,28 @@ class DryRunProvider:
         """A dry run keeps nobody waiting."""
 
     def repair(self) -> None:
-        """Nor does it repair: the solver already counts on pending work being finished."""
+        """A dry run does not repair."""
 
-    def salvage(self, new: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+    def salvage(
+        self, new: Sequence[str], unwanted: Sequence[str], untouched: Sequence[str] = ()
+    ) -> list[str]:
         return []
 
-    def salvage_except(self, spared: Sequence[str], unwanted: Sequence[str]) -> list[str]:
-        return []
+    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:
+        """A dry run simulates only whether a package is held."""
+
+    def prepare_scripts(self, scripts: Scripts) -> None:
+        """A dry run runs no scripts."""
+
+    def transcript(self) -> Transcript:
+        return Transcript()
 
     def prefetch(self, wants: Sequence[Want]) -> None:
-        """Nor download."""
+        """A dry run does not prefetch."""
 
     def expect_more(self) -> None:
-        if self._committed and isinstance(self._real, CanPretend) and self._real.pretend():
-            self._imagined.clear()
+        if self._committed and self._real.pretend():
+            self._simulated.clear()
             self._files.clear()
         self._real.expect_more()
 

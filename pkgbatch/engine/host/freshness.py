@@ -1,42 +1,50 @@
-"""When to refresh repository metadata."""
+"""`Freshness` decides when to refresh the repositories' metadata."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from pkgbatch.engine.context import RefreshPolicy
+from pkgbatch.engine.context import Context
 from pkgbatch.engine.values.request import Request
 from pkgbatch.plan.states import PackageState
-from pkgbatch.protocol.records import ONLY_IF_MISSING
+
+Refresh = Literal["never", "if missing", "always"]
+"""This says whether one load may fetch metadata."""
 
 
 class Freshness:
-    def __init__(self, policy: RefreshPolicy, family: str) -> None:
-        self._allowed, self._family = policy != "never", family
-        self.stale = policy == "always"
-        """Whether the next load must refresh."""
-        self._fresh = False
-        """Whether nothing has changed on the host since the last refresh."""
+    def __init__(self, context: Context, family: str) -> None:
+        self.is_allowed = context.refresh != "never"
+        self.stale = context.refresh == "always"
+        """If this is true, the next load must refresh."""
+        self._context = context
+        self._family = family
+        self._fresh_at: int | None = None
+        """The metadata is fresh until the run has had more transactions than this."""
         self._refreshed: list[str | None] = []
-        """The repository that the last refresh enabled, or None. Empty before the first."""
+        """This holds what the last refresh enabled, or None. It is empty before the first."""
 
-    def max_age(self, requests: Sequence[Request]) -> int | None:
-        if not self._allowed:
-            return None
-        return 0 if self.stale or any(map(self._needs_refresh, requests)) else ONLY_IF_MISSING
+    def refresh_for(self, requests: Sequence[Request]) -> Refresh:
+        if not self.is_allowed:
+            return "never"
+        return "always" if self.stale or any(map(self._needs_refresh, requests)) else "if missing"
 
     def will_refresh(self, states: Iterable[PackageState]) -> bool:
-        """Whether a run of these states is sure to refresh, even if they are converged."""
+        """Tells whether a run of these states is sure to refresh, even if they are converged."""
         newest = not self._refreshed and any(state.wants_newest for state in states)
-        return self._allowed and (self.stale or newest)
+        return self.is_allowed and (self.stale or newest)
 
     def _needs_refresh(self, request: Request) -> bool:
-        if (
-            request.wants_newest
-            and self._enabled_by(request.state.from_repo) not in self._refreshed
-        ):
+        state = request.state
+        if request.wants_newest and self._enabled_by(state.from_repo) not in self._refreshed:
             return True
-        return request.state.refresh and not self._fresh
+        return state.refresh and not self._is_fresh
+
+    @property
+    def _is_fresh(self) -> bool:
+        """A step or a package may add a repository, whether or not it says so."""
+        return self._fresh_at == len(self._context.transactions)
 
     def _enabled_by(self, from_repo: str | None) -> str | None:
         """On rpm, `from_repo` may enable a repository that other refreshes pass over."""
@@ -44,15 +52,14 @@ class Freshness:
 
     def refreshed(self, from_repo: str | None) -> None:
         self.stale = False
-        self._fresh = True
+        self._fresh_at = len(self._context.transactions)
         self._refreshed = [self._enabled_by(from_repo)]
 
-    def host_changed(self, *, stale: bool = False) -> None:
-        """A step or a package may have added a repository, whether or not it says so."""
+    def host_changed(self, *, stale: bool) -> None:
         self.stale |= stale
-        self._fresh = False
+        self._fresh_at = None
 
     def request_refresh(self) -> bool:
-        """A name is unknown or a download is gone. Returns whether a refresh will follow."""
-        self.stale = self._allowed and not self._fresh
+        """Asks for a refresh, as when a name is unknown. Returns whether one will follow."""
+        self.stale = self.is_allowed and not self._is_fresh
         return self.stale

@@ -1,4 +1,4 @@
-"""The repositories that could not be read, apart from those that the operator ignores."""
+"""`Outages` tracks the repositories that could not be read, unless the operator ignores them."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ class Outages:
         self._ignored = ignored
         self._aliases: dict[str, list[str]] = {}
         self.faults: list[Fault] = []
-        """What has gone wrong since the last refresh began."""
+        """These have occurred since the last refresh began."""
         self.missing: list[str] = []
-        """The repositories without any metadata, at the last load."""
+        """These repositories had no metadata at all, at the last load."""
         self.required: list[str] = []
-        """The missing repositories that the host does not allow to be skipped."""
+        """The host does not allow these missing repositories to be skipped."""
 
     def note(self, metadata: Metadata, *, refreshed: bool) -> None:
         """A load that refreshes nothing cannot tell that an earlier fault has passed."""
@@ -44,7 +44,7 @@ class Outages:
 
     @property
     def unread(self) -> list[str]:
-        """The repositories that are missing or were not refreshed. An unknown one is ""."""
+        """Returns the repositories that are missing or were not refreshed. An unknown one is ""."""
         return list(dict.fromkeys([*self.missing, *(fault.repository for fault in self.faults)]))
 
     def failure(self, consequence: str, repositories: Iterable[str]) -> Failure:

@@ -1,4 +1,4 @@
-"""Waiting for other package managers and for busy repositories, within bounds."""
+"""This module waits, within bounds, for other package managers and for busy repositories."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Retries:
         self._give_up: float | None = None
 
     def wait_for(self, faults: Sequence[Fault]) -> bool:
-        """Pause and return True, if a fault may pass and retries are left."""
+        """Pauses and returns true, if a fault may pass and retries are left."""
         passing = next((fault for fault in faults if fault.kind == "transient"), None)
         if passing is None or (delay := next(self._delays, None)) is None:
             return False
@@ -48,8 +48,10 @@ class LockBudget:
     def wait_for_lock(
         self, operation: Callable[[], Result], at_most: float = float("inf")
     ) -> Result:
-        """Repeat the operation while it raises `Locked`."""
-        context, announced, give_up = self._context, "", time.monotonic() + at_most
+        """Repeats the operation while it raises `Locked`."""
+        context = self._context
+        announced = ""
+        give_up = time.monotonic() + at_most
         while True:
             started = time.monotonic()
             try:

@@ -1,1 +1,1 @@
-"""The phases of one transaction. Each takes values, and returns what it found out."""
+"""These are the phases of one transaction. Each takes values, and returns what it found out."""

@@ -1,4 +1,4 @@
-"""Accepts a solver's answer only if it brings no surprises."""
+"""An `Auditor` accepts a solver's answer only if it brings no surprises."""
 
 from __future__ import annotations
 
@@ -6,65 +6,46 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Policy
+from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.request import Request, UpgradeRequest
 from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
-from pkgbatch.providers import Database, Fault, ProviderError, Unsolvable
+from pkgbatch.providers import Database, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 
 _MAX_REASONS = 5
 
 
-class Rules:
-    """What a session may demand beyond the usual, as a lock does. By itself, nothing."""
-
-    corrections = 3
-    """How often the solver is asked for another way."""
-
-    def constrain(self, request: Request) -> Request:
-        return request
-
-    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
-        """By package."""
-        return {}
-
-    def faults(self) -> list[Fault]:
-        """Of the archives, once they are fetched."""
-        return []
-
-    def is_dispensable(self, key: str) -> bool:
-        """Whether this package may go though it is essential or protected."""
-        return False
-
-    def finished(self, outcomes: Outcomes) -> Outcomes:
-        """These requests will not be tried again. Returns what there is to add to their results."""
-        return {}
-
-
 @dataclass(frozen=True)
 class Auditor:
     host: Host
+    context: Context
+    outages: Outages
+    policy: Policy
     achieved: Guards
     follows: Callable[[Request, Request], bool]
     removed_later: Collection[str]
-    """The packages that a state waiting for another batch is about to remove."""
-    rules: Rules
-    may_steer: bool = True
+    """A state that waits for another batch is about to remove these packages."""
+    may_steer: bool
+    """If this is true, the solver may be told to find another way than its own."""
 
-    def solve(self, transaction: Transaction, outcomes: Outcomes) -> Changeset:
-        """A solution for these requests that breaks no rule, or else `Unsolvable`."""
-        if self.host.context.stopping:  # the search for a bad state can take many solves
+    def solve(self, transaction: OpenTransaction, outcomes: Outcomes) -> Changeset:
+        """Returns a solution for these requests that breaks no rule, or raises `Unsolvable`."""
+        if self.context.stopping:  # The search for a bad state can take many solves.
             raise ProviderError("interrupted before its transaction began").because("interrupted")
-        requests, keep = list(outcomes), set[str]()
+        requests = list(outcomes)
+        keep: set[str] = set()
         removable = _removable(transaction, requests)
         changeset = transaction.solve(requests)
         first = violations = self._violations(transaction, changeset, outcomes, removable)
         # The solver may have another way, if it is told what to leave alone.
-        for _ in range(self.rules.corrections if self.may_steer else 0):
+        for _ in range(self.policy.corrections if self.may_steer else 0):
             if not violations or violations.keys() & (keep | changeset.askers.keys()):
                 break
             keep.update(violations)
@@ -75,13 +56,16 @@ class Auditor:
             reasons, messages, causes = zip(*first.values())
             error = Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
             raise error.about([*first, *(key for keys in causes for key in keys)])
-        self._expect_every_source(changeset)
+        self._require_every_source(changeset)
         return changeset
 
-    def _expect_every_source(self, changeset: Changeset) -> None:
+    def _require_every_source(self, changeset: Changeset) -> None:
         """A removal needs no repository, unless apt looks for a package to take its place."""
-        outages, database = self.host.outages, self.host.database
-        moves = changeset.solution.outcome if outages.required and self.host.family == "apt" else {}
+        outages = self.outages
+        if not outages.required or self.host.family != "apt":
+            return
+        database = self.host.database
+        moves = changeset.solution.outcome
         others = (key for key in moves if key not in changeset.askers)
         if moved := [key for key in others if moves[key].versions != database.entry(key).versions]:
             consequence = f"it would move {listing(moved)}, and a better way may be out of reach"
@@ -90,32 +74,33 @@ class Auditor:
 
     def report_losses(self, changeset: Changeset, before: Database) -> None:
         """dpkg drops a package when another takes over its last file, and no solver foresees it."""
-        context = self.host.context
         for key, entry in before.packages.items():
             now = self.host.database.entry(key)
             if entry.present and not now.present and key not in changeset.solution.outcome:
                 message = f"{key} is gone: a package of this transaction took its place"
                 if undone := self.achieved.undone_by(key, entry, now):
                     state = quote(undone[0].state.id)
-                    context.errors.append(f"{message}, and so undid the state {state}")
+                    self.context.errors.append(f"{message}, and so undid the state {state}")
                 else:
-                    context.warn(message)
+                    self.context.warn(message)
 
     def _violations(
         self,
-        transaction: Transaction,
+        transaction: OpenTransaction,
         changeset: Changeset,
         outcomes: Outcomes,
         removable: Collection[str] | None,
     ) -> dict[str, Failure]:
-        solution, already_met = changeset.solution, Guards(self.host.admits)
+        solution = changeset.solution
+        already_met = Guards(self.host.admits)
         already_met.add(outcomes)
         members = Guards(self.host.admits)
         members.add_members(outcomes if len(outcomes) > 1 else {})
-        violations = self.rules.violations(transaction, changeset)
-        violations.update(_spared_but_moved(transaction, changeset))
+        violations = self.policy.violations(transaction, changeset)
+        violations.update(_excluded_but_moved(transaction, changeset))
         for key, after in solution.outcome.items():
-            before, askers = self.host.database.entry(key), changeset.askers.get(key, [])
+            before = self.host.database.entry(key)
+            askers = changeset.askers.get(key, [])
             removed = before.present and not after.present
             undone = [
                 earlier.state.id
@@ -130,7 +115,7 @@ class Auditor:
             moves = removed or before.versions != after.versions
             may_move = key in solution.permitted or any(r.state.hold is not None for r in askers)
             declared = askers or key in self.removed_later or key in solution.permitted
-            if removed and key in solution.protected and not self.rules.is_dispensable(key):
+            if removed and key in solution.protected and not self.policy.is_dispensable(key):
                 message = f"it would remove {key}, which is essential or protected"
                 violations[key] = Failure("would_remove", message)
             elif before.held and moves and not may_move:
@@ -147,28 +132,29 @@ class Auditor:
         return violations
 
 
-def _moves_by_itself(transaction: Transaction, request: Request, key: str) -> bool:
+def _moves_by_itself(transaction: OpenTransaction, request: Request, key: str) -> bool:
     """One package of a pattern may replace another."""
     with suppress(Unsolvable):
         return key in transaction.solve([request]).solution.outcome
     return False
 
 
-def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+def _excluded_but_moved(transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
     """What an upgrade must leave alone may move only because the other states need it to."""
-    # Under a lock an upgrade has a want for each package, and they all spare the same.
-    upgrades = [r.wants[0] for r in changeset.targets if r.state.upgrade and r.wants]
-    database, reasons = transaction.host.database, {}
+    # Under a lock an upgrade has a want for each package, and all have the same exclusions.
+    upgrades = [r.wants[0] for r in changeset.targets if isinstance(r, UpgradeRequest) and r.items]
+    reasons = {}
     for want in upgrades:
         for key, after in changeset.solution.outcome.items():
-            before, names = database.entry(key), (key, without_architecture(key))
+            before = transaction.host.database.entry(key)
+            names = (key, without_architecture(key))
             if before.present and before.versions != after.versions:
                 reasons[key] = why_left_alone(want, *names)
             elif not before.present and is_excluded(want, *names):
                 reasons[key] = "excluded"
-    # A second upgrade may ask for what the first one spares.
+    # A second upgrade may ask for what the first one excludes.
     reasons = {key: why for key, why in reasons.items() if why and key not in changeset.askers}
-    others = [request for request in changeset.targets if not request.state.upgrade]
+    others = [request for request in changeset.targets if not isinstance(request, UpgradeRequest)]
     needed: Collection[str] = ()
     if reasons and others:
         with suppress(Unsolvable):
@@ -180,8 +166,8 @@ def _spared_but_moved(transaction: Transaction, changeset: Changeset) -> dict[st
     }
 
 
-def _removable(transaction: Transaction, requests: list[Request]) -> Collection[str] | None:
-    """What the states with `allow_remove` would remove by themselves. None: anything."""
+def _removable(transaction: OpenTransaction, requests: list[Request]) -> Collection[str] | None:
+    """Returns what the states with `allow_remove` would remove by themselves, or None for all."""
     allowed = [request for request in requests if request.state.allow_remove]
     if len(allowed) == len(requests):
         return None

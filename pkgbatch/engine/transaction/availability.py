@@ -1,30 +1,22 @@
-"""Loads the metadata for a batch, and fails the states that have no candidate in it."""
+"""This module fails the requests that have no candidate, or whose candidate is in doubt."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
-from pkgbatch.protocol.records import Options
+from pkgbatch.engine.values.request import Request, UpgradeRequest
 from pkgbatch.text import quote
 
 
-def survey(
-    host: Host, requests: Sequence[Request], options: Options, repository_steps: Mapping[str, str]
-) -> Outcomes | None:
-    """None means that the metadata needs another load."""
-    found = host.survey(requests, options, host.freshness.max_age(requests))
-    if found is None:
-        return None
-    if any(o.having("unknown") for o in found.values()) and host.freshness.request_refresh():
-        return None
+def fail_unavailable(
+    surveyed: Outcomes, outages: Outages, repository_steps: Mapping[str, str]
+) -> Outcomes:
     return {
-        r: o._replace(failure=_failure(r, o, host.outages, repository_steps.get(r.state.id)))
-        for r, o in found.items()
+        r: outcome._replace(failure=_failure(r, outcome, outages, repository_steps.get(r.state.id)))
+        for r, outcome in surveyed.items()
     }
 
 
@@ -33,7 +25,7 @@ def _failure(
 ) -> Failure | None:
     failure = outcome.failure_of("unknown", "refused")
     # An upgrade is refused for want of advisories, which the unread repository may well have.
-    in_doubt = outcome.having("unknown") or (request.state.upgrade and failure)
+    in_doubt = outcome.having("unknown") or isinstance(request, UpgradeRequest)
     if failure and in_doubt and outages.unread:
         return outages.failure(failure.message, outages.unread)
     if failure or request.state.removes:

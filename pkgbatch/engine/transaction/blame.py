@@ -1,4 +1,4 @@
-"""Traces a fault in a download or a commit to the states that it belongs to."""
+"""`Blame` traces a fault in a download or a commit to the states that it belongs to."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ class Blame:
     ) -> None:
         """`staying` are packages that came in and cannot be taken back, so they win a clash."""
         self._staying = staying
-        self._changeset, self._solution = changeset, changeset.solution
+        self._changeset = changeset
+        self._solution = changeset.solution
         self._by_package: dict[str, list[Fault]] = {}
         self._losers: set[str] = set()
         self.unowned = [fault for fault in faults if not fault.packages]
@@ -40,7 +41,8 @@ class Blame:
             for key in incoming or fault.packages
         }
         loser = max(owners, key=lambda key: (key not in self._staying, owners[key]))
-        message, winner = fault.message, min(owners.values())
+        winner = min(owners.values())
+        message = fault.message
         if 0 <= winner < owners[loser]:
             message = f"conflicts with the state {quote(requests[winner].state.id)}: {message}"
             self._losers.add(loser)
@@ -51,7 +53,7 @@ class Blame:
         return reach(self._changeset.packages_of(request), (self._solution.requires, attracts))
 
     def faults(self, request: Request, *, weak: bool) -> list[Fault]:
-        """Of the request's packages, their needs and, if `weak`, all that they move."""
+        """Returns the faults of the request's packages and needs; if `weak`, of all they move."""
         keys = self._reach(request, weak=weak) if self._by_package else []
         return [fault for key in reversed(keys) for fault in self._by_package.get(key, ())]
 
@@ -60,11 +62,11 @@ class Blame:
         return joined(list(failures)[:_MAX_MESSAGES], "\n")
 
     def among(self, request: Request, packages: Collection[str]) -> list[str]:
-        """Those of the packages that the request names or needs."""
+        """Returns those of the packages that the request names or needs."""
         return [key for key in self._reach(request, weak=False) if key in packages]
 
     def unwanted(self) -> list[str]:
-        """The packages that lost a clash, and what cannot do without them."""
+        """Returns the packages that lost a clash, and those that cannot do without them."""
         needed_by: dict[str, list[str]] = {}
         for key, needs in self._solution.requires.items():
             for need in needs:

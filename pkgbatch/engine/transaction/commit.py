@@ -1,23 +1,22 @@
-"""Commits a changeset, and judges every state by the database afterwards."""
+"""This module commits a changeset, and judges every state by the database afterwards."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
-from pkgbatch.engine.transaction.recording import Recording
-from pkgbatch.engine.transaction.reinstalls import with_reinstalls
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure, joined
 from pkgbatch.engine.values.outcome import Outcome, Outcomes, replaces
 from pkgbatch.engine.values.request import Request
 from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -40,39 +39,34 @@ class Committed(NamedTuple):
     faults: Sequence[Fault]
 
 
-Salvage = Callable[[Transaction, Changeset, Sequence[Fault], Database], Collection[str]]
-"""Tidies up after a failed commit, given the database before it. Returns what stays broken."""
+Salvage = Callable[[OpenTransaction, Changeset, Sequence[Fault], Database], Collection[str]]
+"""It tidies up after a failed commit, given the earlier database, and returns what stays broken."""
 
 
 def _salvage_all(
-    transaction: Transaction, changeset: Changeset, faults: Sequence[Fault], before: Database
+    transaction: OpenTransaction, changeset: Changeset, faults: Sequence[Fault], before: Database
 ) -> Collection[str]:
     removable = _removable(changeset.solution, before, transaction.host.database)
     return transaction.salvage(removable, Blame(changeset, faults).unwanted())
 
 
 def commit(
-    transaction: Transaction,
+    transaction: OpenTransaction,
     changeset: Changeset,
+    context: Context,
     earlier: Outcomes,
     upcoming: Sequence[Want],
     salvage: Salvage = _salvage_all,
 ) -> Committed:
-    host, solution = transaction.host, changeset.solution
-    before, started, crash = host.database, time.monotonic(), ""
-    recording = Recording(host, changeset)
-    try:
-        done = transaction.commit(changeset, upcoming)
-        recording.committed()
-    except Locked:
-        raise  # nothing has started
-    except ProviderError as error:
-        crash = f"the transaction was cut short: {error}"
-        host.context.errors.append(scrub(crash))
-        done = Commit(started=True, faults=[Fault("failed", [], crash)])
-        transaction.wait_for_orphans()
+    host = transaction.host
+    solution = changeset.solution
+    before = host.database
+    started = time.monotonic()
+    transaction.recorder.before_commit(host, changeset)
+    done, transcript, crash = _run(transaction, changeset, context, upcoming)
 
-    blame, after = Blame(changeset, done.faults), host.reread()
+    blame = Blame(changeset, done.faults)
+    after = host.reread()
     broken: Collection[str] = ()
     if done.started and not crash:
         if not all(agrees(after.entry(key), entry) for key, entry in solution.outcome.items()):
@@ -82,33 +76,72 @@ def commit(
             staying = [k for k, e in solution.outcome.items() if agrees(after.entry(k), e)]
             blame = Blame(changeset, done.faults, staying)
         for fault in blame.unowned:
-            host.context.warn(fault.message)
+            context.warn(fault.message)
 
-    changes, number = difference(before, after), None
+    changes = difference(before, after)
+    number = None
     if done.started or changes:
         states = [request.state.id for request in changeset.targets]
-        number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
-        host.freshness.host_changed()
-    recording.finish(after, number)
+        number = context.log_transaction(states, round(time.monotonic() - started, 3))
+    transaction.recorder.after_commit(host, changeset, number, transcript.output)
     stuck = {key for key in broken if host.family == "apt" and not before.entry(key).present}
-    outcomes, judge = {}, partial(_judge, solution, after, broken)
+    outcomes = {}
     for request, credited in credit(changeset, changes).items():
-        wants = zip(request.wants, earlier[request].standings or (), changeset.targets[request])
-        outcome = credited._replace(standings=[judge(*want) for want in wants], transaction=number)
-        outcome = with_reinstalls(host, request, outcome, solution)
+        standings = {
+            item: _judge(solution, after, broken, item.want, earlier[request].judged[item], keys)
+            for item, keys in changeset.targets[request].items()
+        }
+        outcome = credited._replace(standings=standings, transaction=number)
+        outcome = _with_reinstalls(host, outcome, solution)
         outcome = outcome._replace(downgraded=() if crash else _downgraded(host, credited))
         outcome = outcome.then(_faults_of(request, blame, met=outcome.met, started=done.started))
         outcome = _with_cure(outcome, blame.among(request, stuck) if stuck else ())
         if outcome.pending and crash:
             message = "; ".join(filter(None, (crash, after.trouble)))
             outcome = outcome._replace(failure=Failure("interrupted", message))
-        outcomes[request] = outcome
+        outcomes[request] = _with_new_configuration(outcome, transcript)
     cause = joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
-    return Committed(recording.notes(outcomes), cause, done.faults)
+    return Committed(outcomes, cause, done.faults)
+
+
+def _run(
+    transaction: OpenTransaction, changeset: Changeset, context: Context, upcoming: Sequence[Want]
+) -> tuple[Commit, Transcript, str]:
+    """Runs the native transaction. The text says why it was cut short, if it was."""
+    try:
+        return transaction.commit(changeset, upcoming), transaction.transcript(), ""
+    except Locked:
+        raise  # Nothing has started.
+    except ProviderError as error:
+        crash = f"the transaction was cut short: {error}"
+    context.errors.append(scrub(crash))
+    transaction.wait_for_orphans()
+    return Commit(started=True, faults=[Fault("failed", [], crash)]), Transcript(), crash
+
+
+def _with_reinstalls(host: Host, outcome: Outcome, solution: Solution) -> Outcome:
+    """Judges a change from one build of a version to another, which the database does not show."""
+    standings = dict(outcome.judged)
+    reinstalled: list[str] = []
+    for item, standing in outcome.judged.items():
+        if item.want.reinstall and standing.verdict == "met":
+            if host.has_reinstalled(item.want):
+                reinstalled += [key for key in standing.packages if key in solution.outcome]
+            else:
+                standings[item] = standing._replace(verdict="unmet")
+    return outcome._replace(standings=standings, reinstalled=tuple(reinstalled))
+
+
+def _with_new_configuration(outcome: Outcome, transcript: Transcript) -> Outcome:
+    """Tells a state of the configuration files that its own packages have set aside."""
+    keys = (*outcome.changes, *outcome.dependencies)
+    paths = [path for key in keys for path in transcript.set_aside.get(key, ())]
+    note = f"kept your edited configuration; the new one is in {listing(paths)}"
+    return outcome.then(Outcome(notes=(note,))) if paths else outcome
 
 
 def _with_cure(outcome: Outcome, stuck: Sequence[str]) -> Outcome:
-    """For new packages that dpkg could not configure, and that are not safe to take back."""
+    """Adds advice on new packages that dpkg could not configure, and that are unsafe to remove."""
     if not (stuck and outcome.failure):
         return outcome
     message = (
@@ -132,7 +165,7 @@ def _faults_of(request: Request, blame: Blame, *, met: bool, started: bool) -> O
 
 
 def _removable(solution: Solution, before: Database, after: Database) -> list[str]:
-    """The new packages, apart from those that an upgraded one now depends on."""
+    """Returns the new packages, apart from those that an upgraded one now depends on."""
     old = [key for key in solution.outcome if before.entry(key).present]
     upgraded = [key for key in old if after.entry(key).versions == solution.outcome[key].versions]
     needed = {*old, *reach(upgraded, [solution.requires])}
@@ -152,7 +185,8 @@ def _judge(
     keys: Sequence[str],
 ) -> Standing:
     def reached(key: str) -> bool:
-        actual, expected = after.entry(key), solution.outcome.get(key)
+        actual = after.entry(key)
+        expected = solution.outcome.get(key)
         if want.ensure == "purged" and actual.condition == "residue":
             return False
         if expected is not None:

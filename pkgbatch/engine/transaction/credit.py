@@ -1,4 +1,4 @@
-"""Gives each difference in the package database to exactly one state."""
+"""This module gives each difference in the package database to exactly one state."""
 
 from __future__ import annotations
 
@@ -32,11 +32,14 @@ def _change(old: Entry, new: Entry) -> Change | None:
 
 
 def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
-    solution, askers, requests = changeset.solution, changeset.askers, list(changeset.targets)
+    """Credits a package to the first request that names it, or else to the first that needs it."""
+    solution = changeset.solution
+    askers = changeset.askers
+    requests = list(changeset.targets)
     needed_by: dict[str, Request] = {}
     known: set[str] = set()
     for place, request in enumerate(requests):
-        unasked = [request] if request.unnamed else []
+        unasked = [request] if request.has_dependencies else []
         keys = changeset.packages_of(request)
         own = (key for key in keys if askers.get(key, unasked)[:1] == [request])
         too_early = {key for key, earliest in changeset.earliest.items() if place < earliest}

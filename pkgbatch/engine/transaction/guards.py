@@ -1,4 +1,4 @@
-"""What states have achieved, so that no later one undoes it by accident."""
+"""Guards remember what states have achieved, so that no later one undoes it by accident."""
 
 from __future__ import annotations
 
@@ -34,24 +34,24 @@ class Guards:
         self._by_pattern: list[tuple[str, _Guard]] = []
 
     def add(self, outcomes: Outcomes) -> None:
-        """Guard the wants that are met. A state that failed is guarded only if all of them are."""
+        """Guards the wants that are met. A state that failed is guarded only if all of them are."""
         for request, outcome in outcomes.items():
-            for want, standing in (
-                ()
-                if (outcome.failure and not outcome.met) or not request.state.packages
-                else zip(request.wants, outcome.standings or ())
-            ):
-                if want.removes and "*" in want.target:  # nothing new may match it either
+            if (outcome.failure and not outcome.met) or not request.names_packages:
+                continue
+            for item, standing in outcome.judged.items():
+                want = item.want
+                if want.removes and "*" in want.target:  # Nothing new may match it either.
                     self._by_pattern.append((want.target, _Guard(request, False, want.constraint)))
-                elif want.removes and not want.arch:  # nor may another architecture take its place
+                elif want.removes and not want.arch:  # No other architecture may take its place.
                     self._by_name[want.target].append(_Guard(request, False, want.constraint))
                 if standing.verdict == "met":
                     self._add_packages(request, want, standing)
 
     def add_members(self, outcomes: Outcomes) -> None:
-        """Guard the packages that an unmet pattern or group has already."""
+        """Guards the packages that an unmet pattern or group has already."""
         for request, outcome in outcomes.items():
-            for want, standing in zip(request.wants, outcome.standings or ()):
+            for item, standing in outcome.judged.items():
+                want = item.want
                 has_members = want.kind == "group" or _is_pattern(want)
                 if has_members and standing.verdict == "unmet" and not want.removes:
                     self._add_packages(request, want, standing)
@@ -62,7 +62,7 @@ class Guards:
                 self._by_package[key].append(_Guard(request, not want.removes, constraint))
 
     def undone_by(self, key: str, before: Entry, after: Entry) -> list[Request]:
-        """A guard that the plan has already overruled, or a step has, protects nothing."""
+        """Returns the requests that this change would undo. A broken guard protects nothing."""
         matching = [guard for pattern, guard in self._by_pattern if fnmatchcase(key, pattern)]
         guards = (
             *self._by_package.get(key, ()),

@@ -1,4 +1,4 @@
-"""Finds the states of a batch that can run together, in few solver runs.
+"""`Isolation` finds the states of a batch that can run together, in few solver runs.
 
 Plain bisection would blame the innocent: a state can fail alone, yet succeed beside a neighbour's
 pin. So an accepted set grows in plan order, and the rejected are then tried against it again.
@@ -13,6 +13,7 @@ from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.engine.values.request import Request
+from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.providers.interface import SolverCrash, Unsolvable
 from pkgbatch.text import quote
 
@@ -29,14 +30,15 @@ class Isolation:
         unsolvable_alone: Callable[[Sequence[Request]], Mapping[Request, str]],
     ) -> None:
         self._requests = requests
-        self._solve, self._unsolvable_alone = solve, unsolvable_alone
+        self._solve = solve
+        self._unsolvable_alone = unsolvable_alone
         self._accepted: list[int] = []
         self._changeset: Changeset | None = None
         self._rejected: dict[int, Failure] = {}
         self._failed_trials: dict[tuple[int, ...], Failure] = {}
 
     def run(self) -> tuple[Changeset | None, Outcomes]:
-        """The solution for the accepted, and the failure of each of the others."""
+        """Returns the solution for the accepted requests, and the failure of each other one."""
         blamed: dict[Request, Outcome] = {}
         while len(self._requests) > _FEW and not self._accept(range(len(self._requests))):
             if not (causes := self._unsolvable_alone(self._requests)):
@@ -48,12 +50,7 @@ class Isolation:
         return changeset, {**blamed, **rejected}
 
     def _halve(self) -> tuple[Changeset | None, Outcomes]:
-        spans = [range(len(self._requests))] if self._requests else []
-        while spans:
-            span = spans.pop()
-            if not self._accept(span) and len(span) > 1:
-                middle = len(span) // 2
-                spans += [span[middle:], span[:middle]]
+        try_in_halves(range(len(self._requests)), self._accept)
         while group := next(filter(self._accept, self._second_chances()), None):
             for position in group:
                 del self._rejected[position]
@@ -62,7 +59,7 @@ class Isolation:
         return self._changeset, {self._requests[p]: Outcome(failure=self._cause(p)) for p in guilty}
 
     def _second_chances(self) -> Iterator[Sequence[int]]:
-        """Each alone; then together, for those that need one another, as files in step do."""
+        """Yields each rejected request, then groups of them, since files may need one another."""
         rejected = sorted(self._rejected)
         yield from combinations(rejected, 1)
         if len(rejected) > 1:
@@ -74,13 +71,14 @@ class Isolation:
         together = sorted([*self._accepted, *group])
         answer = self._try(together)
         if isinstance(answer, Changeset):
-            self._accepted, self._changeset = together, answer
+            self._accepted = together
+            self._changeset = answer
         elif len(group) == 1:
             self._rejected[group[0]] = answer
         return isinstance(answer, Changeset)
 
     def _cause(self, position: int) -> Failure:
-        """If it is solvable alone, name the first accepted state that it cannot live with."""
+        """Returns its failure, naming the first accepted state that it cannot live with, if any."""
         failure = self._rejected[position]
         if failure.reason == "error" or not isinstance(self._try([position]), Changeset):
             return failure

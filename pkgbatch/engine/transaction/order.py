@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from pkgbatch.engine.host.host import Transaction
+from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.request import Request, all_wants
 from pkgbatch.protocol.edges import reach
@@ -24,7 +24,7 @@ class OutOfOrder(Exception):
         self.request = request
 
 
-def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
+def as_if_in_order(transaction: OpenTransaction, joint: Changeset) -> Changeset:
     """Returns the same outcome, with the credit and the marks of separate commands."""
     requests, outcome = list(joint.targets), joint.solution.outcome
     implied: dict[Want, Request] = {}
@@ -38,7 +38,8 @@ def as_if_in_order(transaction: Transaction, joint: Changeset) -> Changeset:
         if any(outcome.get(key) != entry for key, entry in earlier.items()):
             raise OutOfOrder(request)
         earliest.update(dict.fromkeys(shared.difference(earlier), place))
-        for want, keys in zip(request.wants, joint.targets[request]):
+        for item, keys in joint.targets[request].items():
+            want = item.want
             if keys and earlier.keys() >= set(keys) and want not in all_wants(requests[:place]):
                 implied[want] = request
     if not implied:
@@ -60,7 +61,7 @@ def _meetings(joint: Changeset, before: Database) -> Iterator[tuple[int, set[str
     moved: set[str] = set()
     asked: set[Want] = set()
     for place, (request, targets) in enumerate(joint.targets.items()):
-        fresh = (keys for want, keys in zip(request.wants, targets) if want not in asked)
+        fresh = (keys for item, keys in targets.items() if item.want not in asked)
         own = [key for keys in fresh for key in keys]
         reached = solution.outcome.keys() & reach(own, (solution.requires, solution.attracts))
         shared = {key for key in moved & reached if key in own or before.entry(key).present}

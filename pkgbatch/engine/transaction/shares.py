@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
 from pkgbatch.engine.values.changeset import Changeset
@@ -19,7 +19,12 @@ from pkgbatch.report import Change
 Shares = Mapping[Request, Share]
 
 
-def shares_of(transaction: Transaction, changeset: Changeset, reader: FootprintReader) -> Shares:
+def shares_of(
+    transaction: OpenTransaction,
+    changeset: Changeset,
+    reader: FootprintReader,
+    unread: Sequence[str],
+) -> Shares:
     host, outcome = transaction.host, changeset.solution.outcome
     archives = transaction.archives(changeset)
     moves = {
@@ -36,7 +41,7 @@ def shares_of(transaction: Transaction, changeset: Changeset, reader: FootprintR
     for request, credited in credit(changeset, planned).items():
         keys = [*credited.changes, *credited.dependencies]
         read = partial(reader.footprint, [moves[key] for key in keys])
-        shares[request] = Share(request.state.id, keys, read, host.outages.unread)
+        shares[request] = Share(request.state.id, keys, read, unread)
     return shares
 
 
@@ -57,7 +62,7 @@ def at_fault(
 
 def salvage_in_order(
     shares: Shares,
-    transaction: Transaction,
+    transaction: OpenTransaction,
     changeset: Changeset,
     faults: Sequence[Fault],
     before: Database,
@@ -79,4 +84,4 @@ def salvage_in_order(
         if key not in spared and not before.entry(key).present
         if absent and absent.intersection(reach([key], [solution.requires]))
     ]
-    return transaction.salvage_except(spared, stranded)
+    return transaction.salvage(stranded, stranded, untouched=spared)

@@ -1,1 +1,1 @@
-"""The values that the phases of a run pass to each other."""
+"""The phases of a run pass these values to each other."""

@@ -1,4 +1,4 @@
-"""Why a state failed."""
+"""A failure says why a state failed."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Failure(NamedTuple):
     reason: Reason
     message: str
     packages: tuple[str, ...] = ()
-    """Those that the solver, or the audit of its answer, finds in the way."""
+    """The solver, or the audit of its answer, finds these packages in the way."""
 
     @classmethod
     def of_error(cls, error: ProviderError) -> Failure:
@@ -40,7 +40,7 @@ class Failure(NamedTuple):
 
 
 def joined(failures: Sequence[Failure], separator: str = "; ") -> Failure | None:
-    """`not_found` is the reason only if it is the only one: a dry run hopes that it will pass."""
+    """Joins failures. `not_found` yields to any other reason, as a dry run hopes it will pass."""
     if not failures:
         return None
     reason = next((f.reason for f in failures if f.reason != "not_found"), failures[0].reason)

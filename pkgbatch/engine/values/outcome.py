@@ -1,20 +1,19 @@
-"""What is known of a request. Each phase returns its part, and a `Ledger` adds them up."""
+"""An outcome is what is known of a request. Each phase returns a part, and a `Ledger` sums them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.request import Item, Request
 from pkgbatch.providers import Standing
-from pkgbatch.report import Change, PackageResult, Status
-from pkgbatch.text import listing, scrub
+from pkgbatch.report import Change
 
 
 class Outcome(NamedTuple):
-    standings: Sequence[Standing] | None = None
-    """One for each want."""
+    standings: Mapping[Item, Standing] | None = None
+    """Maps each item to its standing. It is None until the request has been judged."""
     failure: Failure | None = None
     transaction: int | None = None
     changes: Mapping[str, Change] = {}
@@ -23,13 +22,14 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...] = ()
     reconfigured: tuple[str, ...] = ()
     culprits: tuple[str, ...] = ()
-    """The packages whose fault made it fail."""
+    """A fault of these packages made the request fail."""
     downgraded: tuple[str, ...] = ()
     drifted: bool = False
-    """Whether it is changed though no package moves, as by a mark in `check` or in an undo."""
+    """If this is true, it counts as changed though no package moves, as for a mark in `check`."""
     reinstalled: tuple[str, ...] = ()
 
     def then(self, later: Outcome) -> Outcome:
+        """Returns the sum of this outcome and a later one. The first failure counts."""
         return Outcome(
             self.standings if later.standings is None else later.standings,
             self.failure or later.failure,
@@ -46,8 +46,13 @@ class Outcome(NamedTuple):
         )
 
     @property
+    def judged(self) -> Mapping[Item, Standing]:
+        """Returns the standings, of which there are none before the request is judged."""
+        return self.standings or {}
+
+    @property
     def met(self) -> bool:
-        return self.standings is not None and all(s.verdict == "met" for s in self.standings)
+        return self.standings is not None and all(s.verdict == "met" for s in self.judged.values())
 
     @property
     def pending(self) -> bool:
@@ -55,15 +60,16 @@ class Outcome(NamedTuple):
 
     @property
     def packages(self) -> list[str]:
-        return list(dict.fromkeys(key for s in self.standings or () for key in s.packages))
+        return list(dict.fromkeys(key for s in self.judged.values() for key in s.packages))
 
-    def named_by(self, request: Request) -> list[str]:
-        """`packages`, without the dependencies that a lock moved."""
-        own = len(request.wants) - len(request.unnamed)
-        return self._replace(standings=(self.standings or ())[:own]).packages
+    @property
+    def named(self) -> list[str]:
+        """Returns the packages, without the dependencies that a lock moved."""
+        own = (standing for item, standing in self.judged.items() if not item.is_dependency)
+        return list(dict.fromkeys(key for standing in own for key in standing.packages))
 
     def having(self, *verdicts: str) -> list[Standing]:
-        return [standing for standing in self.standings or () if standing.verdict in verdicts]
+        return [standing for standing in self.judged.values() if standing.verdict in verdicts]
 
     def failure_of(self, *verdicts: str) -> Failure | None:
         return joined(list(map(Failure.of_standing, self.having(*verdicts))))
@@ -73,6 +79,8 @@ Outcomes = Mapping[Request, Outcome]
 
 
 class Ledger:
+    """A ledger sums up the outcomes that the phases return."""
+
     def __init__(self, outcomes: Outcomes) -> None:
         self.outcomes: Outcomes = {}
         self.record(outcomes)
@@ -91,71 +99,12 @@ def failed(requests: Iterable[Request], failure: Failure) -> Outcomes:
     return dict.fromkeys(requests, Outcome(failure=failure))
 
 
-def result_of(
-    request: Request, outcome: Outcome, *, dry_run: bool, idle: str = ""
-) -> PackageResult:
-    """`idle` replaces the usual comment of a state that changed nothing."""
-    changed = bool(outcome.changes or outcome.dependencies or outcome.holds or outcome.reconfigured)
-    changed = changed or bool(outcome.reinstalled)
-    status: Status = "changed" if changed or outcome.drifted else "unchanged"
-    status = "failed" if outcome.failure else status
-    summary = idle if idle and not changed else _summary(request, outcome, dry_run=dry_run)
-    reason = outcome.failure.reason if outcome.failure else None
-    summary = outcome.failure.message if outcome.failure else summary
-    notes = filter(None, [*(s.note for s in outcome.standings or ()), *outcome.notes])
-    return PackageResult(
-        id=request.state.id,
-        status=status,
-        comment=scrub("; ".join(dict.fromkeys([summary, *notes]))),
-        reason=reason,
-        transaction=outcome.transaction,
-        changes=dict(outcome.changes),
-        dependencies=dict(outcome.dependencies),
-        holds=dict(outcome.holds),
-        downgraded=list(outcome.downgraded),
-        reconfigured=list(outcome.reconfigured),
-    )
-
-
-def _summary(request: Request, outcome: Outcome, *, dry_run: bool) -> str:
-    changes, holds = outcome.changes.items(), outcome.holds.items()
-    replaced = dict.fromkeys(key for key, change in changes if replaces(change))
-    groups = {
-        ("installed", "install"): [key for key, change in changes if not change.old],
-        ("upgraded", "upgrade"): [k for k in replaced if k not in outcome.downgraded],
-        ("downgraded", "downgrade"): [k for k in replaced if k in outcome.downgraded],
-        ("changed", "change"): [k for k, c in changes if c.old and c.new and k not in replaced],
-        ("reinstalled", "reinstall"): list(outcome.reinstalled),
-        ("removed", "remove"): [key for key, change in changes if not change.new],
-        ("held", "hold"): [key for key, held in holds if held],
-        ("released", "release"): [key for key, held in holds if not held],
-        ("reconfigured", "reconfigure"): list(outcome.reconfigured),
-    }
-    parts = [
-        f"{f'would {verb}' if dry_run else done} {listing(keys)}"
-        for (done, verb), keys in groups.items()
-        if keys
-    ]
-    if parts:
-        return "; ".join(parts)
-    if request.state.upgrade or request.state.autoremove:
-        return "nothing to remove" if request.state.autoremove else "nothing to upgrade"
-    if not request.wants:
-        return "nothing to do on this host"
-    if request.unnamed and outcome.dependencies:
-        return f"{'would move' if dry_run else 'moved'} dependencies to their locked versions"
-    ensure = "up to date" if request.state.ensure == "latest" else request.state.ensure
-    if outcome.transaction:
-        return f"{ensure} by an earlier state in the same transaction"
-    return f"already {ensure}: {listing(outcome.named_by(request))}"
-
-
 def replaces(change: Change) -> bool:
-    """One version by another, and not one beside another."""
+    """Tells whether one version replaces another, rather than joins it."""
     return bool(change.old and change.new) and "," not in change.old + change.new
 
 
 def _chained(earlier: Mapping[str, Change], later: Mapping[str, Change]) -> Mapping[str, Change]:
-    """A retry may move a package a second time."""
+    """Joins two sets of changes, since a retry may move a package a second time."""
     again = {k: Change(old=c.old, new=later[k].new) for k, c in earlier.items() if k in later}
     return {key: c for key, c in {**earlier, **later, **again}.items() if c.old != c.new}

@@ -1,4 +1,4 @@
-"""Which run an `undo` without a number takes back. It never guesses."""
+"""This module finds the run that an `undo` without a number takes back. It never guesses."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def last_run() -> Run:
 
 
 def _left_half_undone(run: Run) -> int | None:
-    """If this is an undo that was killed or failed half-way, the run that it was taking back."""
+    """Returns the run that an undo was taking back, if the undo was killed or failed half-way."""
     if run.finished and run.report.ok:
         return None
     if not run.is_from_an_earlier_release:
@@ -52,7 +52,7 @@ def _reverses(run: Run, other: Run) -> bool:
 
 
 def _runs_with_moves() -> Iterator[Run]:
-    """Newest first."""
+    """Yields the runs that moved a package, newest first."""
     for number in reversed(run_files.numbers()):
         with suppress(PlanError):
             if (run := find_run(number)).packages:

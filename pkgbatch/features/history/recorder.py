@@ -1,4 +1,4 @@
-"""Keeps a session's record in the history up to date. A failure to do so is only a warning."""
+"""This module keeps a run's record in the history up to date. A failure is only a warning."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Recorder
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.errors import StartError
 from pkgbatch.features.history import run_files
 from pkgbatch.providers import Database, Entry
@@ -18,27 +21,101 @@ from pkgbatch.report import Report
 _MAX_OUTPUT = 2**20
 
 
-class Recorder:
+class HistoryRecorder(Recorder):
     """It writes a `Run` from plain values, since building that model would slow every run."""
 
-    def __init__(self, context: Context, report: Callable[[], Report], *, wanted: bool) -> None:
-        self._context, self._report = context, report
+    def __init__(
+        self,
+        context: Context,
+        report: Callable[[], Report],
+        *,
+        wanted: bool = True,
+        undoes: int | None = None,
+    ) -> None:
+        self._context = context
+        self._report = report
+        self._undoes = undoes
         may_write = os.geteuid() == 0 or run_files.VARIABLE in os.environ
         self._may_write = may_write and not context.dry_run
-        self.active = wanted and self._may_write
-        self.number: int | None = None
-        self.undoes: int | None = None
+        self._active = wanted and self._may_write
         self._before: dict[str, dict[str, Any]] = {}
         self._after: dict[str, dict[str, Any]] = {}
         self._purged: set[str] = set()
         self._output: dict[int, str] = {}
 
+    def before_commit(self, host: Host, changeset: Changeset) -> None:
+        self._database = before = host.database
+        outcome = changeset.solution.outcome
+        self.moves(before, outcome)
+        if self._active:
+            # When a metapackage goes, apt marks packages that do not move.
+            candidates = before.packages if host.family == "apt" else outcome
+            self._watched = [key for key in candidates if before.entry(key).present]
+            self._automatic = set(host.automatic(self._watched))
+            self._marks(before, outcome.keys() & self._watched, self._automatic, self._automatic)
+        self._save()
+
+    def after_commit(self, host: Host, changeset: Changeset, number: int | None, log: str) -> None:
+        if not self._active:
+            return
+        before, after = self._database, host.database
+        moved = {
+            k for k in {*before.packages, *after.packages} if before.entry(k) != after.entry(k)
+        }
+        moved.update(changeset.solution.outcome)
+        self.moves(before, {key: after.entry(key) for key in moved})
+        # Undo needs these marks to tell whether anybody has asked for a package since.
+        present = {key for key in moved.union(self._watched) if after.entry(key).present}
+        now = set(host.automatic(sorted(present)))
+        # The earlier mark of a package that moved unforeseen may not have been read.
+        unknown = {key for key in moved if before.entry(key).present}.difference(self._watched)
+        self._marks(before, moved.union(now ^ self._automatic) - unknown, self._automatic, now)
+        for request in changeset.targets:
+            if request.state.ensure == "purged" and host.family == "apt":  # rpm has no purge.
+                own = moved.intersection(changeset.packages_of(request))
+                self._purged.update(key for key in own if after.entry(key).condition == "absent")
+        if number and log:
+            self._output[number] = log
+            while sum(map(len, self._output.values())) > _MAX_OUTPUT:
+                del self._output[min(self._output)]
+
+    def before_marking(self, host: Host, keys: Sequence[str], *, automatic: bool) -> None:
+        was, now = ((), keys) if automatic else (keys, ())
+        self._marks(host.database, keys, was, now)
+
+    @contextmanager
+    def holding(self, host: Host, holds: Mapping[str, bool]) -> Iterator[None]:
+        before = host.database
+        self.moves(before, {k: before.entry(k)._replace(held=held) for k, held in holds.items()})
+        with self.watching_locks(host, list(holds)):
+            yield
+
+    @contextmanager
+    def watching_locks(self, host: Host, keys: Sequence[str]) -> Iterator[None]:
+        """Notes the version locks of these packages before and after a change to them."""
+        watched = keys if self._active else ()
+        was = host.version_locks(watched)
+        yield
+        for key, now in host.version_locks(watched).items():
+            self._note(key, {"version_locks": list(was[key])}, {"version_locks": list(now)})
+
     def moves(self, before: Database, after: Mapping[str, Entry]) -> None:
-        """What is about to happen to these packages, or what has."""
+        """Notes what is about to happen to these packages, or what has."""
         for key, entry in after.items():
             self._note(key, _snapshot(before.entry(key)), _snapshot(entry))
 
-    def marks(
+    def close(self) -> None:
+        self._save(finished=True)
+        self.stop()
+
+    @property
+    def has_changes(self) -> bool:
+        return self.number is not None or any(map(self._has_changed, self._after))
+
+    def stop(self) -> None:
+        self._active = self._may_write = False
+
+    def _marks(
         self, database: Database, keys: Iterable[str], was: Collection[str], now: Collection[str]
     ) -> None:
         """`was` and `now` are the automatic packages."""
@@ -48,46 +125,16 @@ class Recorder:
             before = {"automatic": key in was} if self._before[key]["versions"] else {}
             self._note(key, before, {"automatic": key in now})
 
-    @contextmanager
-    def watching_locks(
-        self, keys: Sequence[str], read: Callable[[Sequence[str]], Mapping[str, Sequence[str]]]
-    ) -> Iterator[None]:
-        """Notes the version locks of these packages before and after a change to them."""
-        if not (self.active and keys):
-            yield
-            return
-        was = read(keys)
-        yield
-        for key, now in read(keys).items():
-            self._note(key, {"version_locks": list(was[key])}, {"version_locks": list(now)})
-
-    def purges(self, keys: Iterable[str]) -> None:
-        self._purged.update(keys)
-
-    def printed(self, transaction: int, output: str) -> None:
-        self._output[transaction] = output
-        while sum(map(len, self._output.values())) > _MAX_OUTPUT:
-            del self._output[min(self._output)]
-
-    def save(self, *, finished: bool = False) -> None:
+    def _save(self, *, finished: bool = False) -> None:
         """A run that has no record must still keep a bare `undo` from taking an older one."""
         if not self._may_write:
             return
         report = self._report()
         changed = [key for key in self._after if self._has_changed(key)]
-        if self.active and (changed or not report.ok or report.transactions or self.number):
+        if self._active and (changed or not report.ok or report.transactions or self.number):
             self._write(report, changed, finished)
         if self.number is None and (changed or report.changed or not report.ok):
             run_files.note_gap()
-        if finished:
-            self.stop()
-
-    @property
-    def has_changes(self) -> bool:
-        return self.number is not None or any(map(self._has_changed, self._after))
-
-    def stop(self) -> None:
-        self.active = self._may_write = False
 
     def _write(self, report: Report, changed: list[str], finished: bool) -> None:
         try:
@@ -120,9 +167,9 @@ class Recorder:
         run = {
             "format": 1,
             "id": number,
-            "program": os.path.basename(sys.argv[0]),  # its arguments may hold secrets
+            "program": os.path.basename(sys.argv[0]),  # Its arguments may hold secrets.
             "finished": finished,
-            "undoes": self.undoes,
+            "undoes": self._undoes,
             "packages": packages,
             "output": {key: self._context.redact(text) for key, text in self._output.items()},
             "report": stored,

@@ -1,4 +1,4 @@
-"""The history's folder: a numbered file for each run, within bounds."""
+"""The history is a folder with a numbered file for each run. This module keeps it within bounds."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ def folder() -> Path:
 
 
 def save(text_for: Callable[[int], str], number: int | None) -> int:
-    """Under a new number, unless the run has one. Raises `OSError`."""
+    """Writes a record, under a new number unless the run has one. Raises `OSError`."""
     if number is not None:
         files.write(str(path_of(number)), text_for(number).encode(), files.PRIVATE)
         return number
     files.make_folder(str(folder()), files.PRIVATE_FOLDER)
     directory = os.open(folder(), os.O_RDONLY)
     try:
-        fcntl.flock(directory, fcntl.LOCK_EX)  # two runs may fail at once
+        fcntl.flock(directory, fcntl.LOCK_EX)  # Two runs may fail at once.
         earlier = numbers()
         number = save(text_for, max(earlier, default=0) + 1)
         _gap().unlink(missing_ok=True)

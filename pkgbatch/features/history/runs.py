@@ -1,4 +1,4 @@
-"""The record of a run that changed packages or failed. See docs/history.md."""
+"""A `Run` is the record of a run that changed packages or failed. See docs/history.md."""
 
 from collections.abc import Callable, Iterator
 from typing import Annotated, Literal, Optional
@@ -14,20 +14,20 @@ Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
 
 
 class Snapshot(Stored):
-    """A package at one moment. Without a version it is absent."""
+    """A snapshot shows a package at one moment. Without a version, the package is absent."""
 
     versions: tuple[str, ...] = ()
     held: bool = False
     automatic: Optional[bool] = None
-    """None if the mark was not read."""
+    """This is None if the mark was not read."""
     version_locks: Optional[tuple[Line, ...]] = None
-    """On rpm, the locks on its name, as the manager keeps them. None if they were not read."""
+    """On rpm these are the locks on its name, as the manager keeps them, or None if unread."""
 
 
 class Move(Stored):
     before: Snapshot
     after: Snapshot
-    """If the run was killed, what its transaction would have left."""
+    """If the run was killed, this is what its transaction would have left."""
     purged: bool = False
 
     @property
@@ -41,10 +41,10 @@ class Run(Stored):
     program: str
     finished: bool
     undoes: Optional[int] = None
-    """For an undo, the run that it takes back."""
+    """For an undo, this is the run that it takes back."""
     packages: dict[str, Move]
     output: dict[int, str]
-    """By transaction, the end of what the package scripts printed."""
+    """Maps each transaction to the end of what its package scripts printed."""
     report: Report
 
     @property
@@ -54,7 +54,7 @@ class Run(Stored):
 
 
 def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:
-    """The recorded runs, oldest first. One that cannot be read is left out, with a warning.
+    """Returns the recorded runs, oldest first. An unreadable one is left out, with a warning.
 
     Raises `StartError` without root.
     """
@@ -62,7 +62,7 @@ def history(on_warning: Optional[Callable[[str], object]] = None) -> list[Run]:
 
 
 def iter_history(on_warning: Optional[Callable[[str], object]] = None) -> Iterator[Run]:
-    """As `history`, with only one run in memory at a time."""
+    """Yields what `history` returns, with only one run in memory at a time."""
     for number in numbers():
         try:
             yield _read(number)
@@ -72,7 +72,7 @@ def iter_history(on_warning: Optional[Callable[[str], object]] = None) -> Iterat
 
 
 def find_run(number: Optional[int] = None) -> Run:
-    """By default the last. Raises `PlanError` if it is not there or cannot be read."""
+    """Returns a run, by default the last. Raises `PlanError` if it is missing or unreadable."""
     known = numbers()
     if number is None and not known:
         raise PlanError([Problem(None, "the history is empty")])

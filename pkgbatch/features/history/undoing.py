@@ -1,28 +1,28 @@
-"""`undo`: one transaction that takes a recorded run's packages back, under the usual guards."""
+"""`undo` takes a recorded run's packages back in one transaction, under the usual guards."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 
-from pkgbatch.api.session import Session
-from pkgbatch.engine.batches.installation import Installation, Job
-from pkgbatch.engine.batches.marks import Marks
-from pkgbatch.engine.context import Flag, RefreshPolicy
-from pkgbatch.engine.host.host import Host, Transaction
-from pkgbatch.engine.transaction.audit import Auditor, Rules
-from pkgbatch.engine.transaction.guards import Guards
+from pkgbatch.engine.batches.installation import Job
+from pkgbatch.engine.batches.summary import result_of
+from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_names
+from pkgbatch.engine.core import Engine
+from pkgbatch.engine.hooks import Policy
+from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome, result_of
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.outcome import Outcome
+from pkgbatch.engine.values.request import Item, Request
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.events import BatchStarted, Event
 from pkgbatch.features.history import runs
 from pkgbatch.features.history.last_run import last_run
+from pkgbatch.features.history.recorder import HistoryRecorder
 from pkgbatch.features.history.runs import Move, Run
 from pkgbatch.features.history.undoing_marks import MarksToRestore, versions_of
+from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.records import Options
 from pkgbatch.providers import Database, Provider, ProviderError, Want
@@ -43,7 +43,7 @@ def undo(
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Report:
-    """Reverse a run's changes to packages, holds and marks; by default the last run's.
+    """Reverses a run's changes to packages, holds and marks. By default that is the last run.
 
     The report has one state. Raises `PlanError` for an unknown run, or if it is not clear which
     run is the last. Raises `StartError` too.
@@ -51,65 +51,62 @@ def undo(
     record = last_run() if run is None else runs.find_run(run)
     if not provider and record.report.provider != "none":
         provider = record.report.provider
-    session = _Undoing(
-        provider,
-        dry_run,
-        refresh,
-        lock_timeout,
+    context = Context(
+        dry_run=dry_run,
+        refresh=refresh,
+        lock_timeout=lock_timeout,
+        ignore_repositories=repository_names(ignore_repositories),
         on_event=on_event,
         stop=stop,
-        ignore_repositories=ignore_repositories,
     )
-    with closing(session):
-        session.undo(record)
-    return session.report()
+    recorder = HistoryRecorder(context, lambda: engine.report(), undoes=record.id)
+    engine: Engine = Engine(provider, context, recorder, RepositoryKeeper(context))
+    with closing(engine):
+        _undo(record, engine, context, recorder)
+    return engine.report()
 
 
-class _Undoing(Session):
-    def undo(self, run: Run) -> None:
-        host = self._started().host
-        if run.packages and run.report.provider != self.report().provider:
-            raise PlanError([Problem(None, f"run {run.id} was made with {run.report.provider}")])
-        self._recorder.undoes = run.id
-        # With `hold`, it may move held packages. `_why_not` has refused those held since.
-        state = PackageState(id=f"undo {run.id}", packages=(), hold=False)
-        request, outcome = Request(state, (), 0), Outcome()
-        try:
-            marks = MarksToRestore(host, run)
-            if not (refusal := _why_not(run, host.database) or marks.why_not()):
-                request = _from_cache(host, replace(request, wants=tuple(_wants(run.packages))))
-                outcome = self._move_back(host, request, run.packages)
-                outcome = outcome.then(marks.restore())
-                refusal = _not_back(run, host.database)
-        except ProviderError as error:
-            refusal = Failure.of_error(error)
-        outcome = outcome.then(Outcome(failure=refusal, notes=tuple(_lasting(run))))
-        result = result_of(
-            request, outcome, dry_run=self._context.dry_run, idle="no package had to move"
-        )
-        if not result.ok and not self._recorder.has_changes:
-            self._recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
-        self._results.add([state], [result])
-
-    def _move_back(self, host: Host, request: Request, moves: Mapping[str, Move]) -> Outcome:
-        if not request.wants:
-            return Outcome()
-        self._context.emit(BatchStarted((request.state.id,)))
-        auditor = Auditor(host, Guards(host.admits), lambda *_: True, (), _NothingElse(moves))
-        job = Job({request: Outcome()}, _OPTIONS, {}, (), more=True)
-        return _Unmarked(host, auditor, job).run()[request]
+class _UndoRequest(Request):
+    idle_comment = "no package had to move"
 
 
-class _Unmarked(Installation):
-    def _marks_due(self, before: Database) -> Marks:
-        return Marks({}, {})
+def _undo(run: Run, engine: Engine, context: Context, recorder: HistoryRecorder) -> None:
+    packages = engine.start(_NothingElse(run.packages))
+    host = engine.host
+    if run.packages and run.report.provider != engine.report().provider:
+        raise PlanError([Problem(None, f"run {run.id} was made with {run.report.provider}")])
+    # With `hold`, it may move held packages. `_why_not` refuses those that were held since.
+    state = PackageState(id=f"undo {run.id}", packages=(), hold=False)
+    request: Request = _UndoRequest(state)
+    outcome = Outcome()
+    try:
+        marks = MarksToRestore(run, host, context, recorder)
+        if not (refusal := _why_not(run, host.database) or marks.why_not()):
+            request = _from_cache(engine, request.with_items(map(Item, _wants(run.packages))))
+            if request.items:
+                context.emit(BatchStarted((state.id,)))
+                outcome = packages.run(Job({request: outcome}, _OPTIONS, {}, (), more=True))[
+                    request
+                ]
+            outcome = outcome.then(marks.restore())
+            refusal = _not_back(run, host.database)
+    except ProviderError as error:
+        refusal = Failure.of_error(error)
+    outcome = outcome.then(Outcome(failure=refusal, notes=tuple(_lasting(run))))
+    if outcome.failure and not recorder.has_changes:
+        recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
+    engine.finish([state], [result_of(request, outcome, context)])
 
 
-class _NothingElse(Rules):
+class _NothingElse(Policy):
+    """An undo may move only the packages that the run moved."""
+
+    sets_marks = False
+
     def __init__(self, moves: Mapping[str, Move]) -> None:
         self._moves = moves
 
-    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
         now = transaction.host.database
         return {
             key: Failure("conflict", f"it would also change {key}, which that run did not")
@@ -127,9 +124,12 @@ def _moved(moves: Mapping[str, Move]) -> Iterator[tuple[str, Move]]:
 
 
 def _why_not(run: Run, database: Database) -> Failure | None:
-    since, held = [], []
+    """Refuses an undo if any of the run's packages has been moved or held since."""
+    since = []
+    held = []
     for key, move in run.packages.items():
-        before, after, entry = move.before, move.after, database.entry(key)
+        before, after = move.before, move.after
+        entry = database.entry(key)
         if not move.changes_versions and before.held == after.held:
             continue
         now = versions_of(entry)
@@ -166,22 +166,28 @@ def _wants(moves: Mapping[str, Move]) -> Iterator[Want]:
                 yield Want("name", key, "removed", (("=", version),), hold=False)
 
 
-def _from_cache(host: Host, request: Request) -> Request:
-    """For the versions that the repositories have dropped."""
+def _from_cache(engine: Engine, request: Request) -> Request:
+    """Takes the versions that the repositories have dropped from the manager's own cache."""
+    host = engine.host
     if all(want.removes for want in request.wants):
         return request
+    items = []
     with host.reading():
-        found = host.survey([request], _OPTIONS, None) or {}
-        wants = list(request.wants)
-        for place, standing in enumerate(found[request].standings or ()):
-            want = wants[place]
-            lacking = standing.verdict == "unknown" and not want.removes
-            if path := lacking and host.builds.cached(want.target, want.constraint[0][1]):
-                wants[place] = want._replace(kind="file", target=path, constraint=())
-    return replace(request, wants=tuple(wants))
+        found = engine.surveyor.survey([request], _OPTIONS, "never", Policy())
+        if found is None:  # A pin was mended, and the metadata must be loaded again.
+            host.release()
+            return _from_cache(engine, request)
+        for item, standing in found[request].judged.items():
+            want = item.want
+            lacking = standing.verdict == "unknown" and not want.removes and host.can("locks")
+            if path := lacking and host.require("locks").cached(want.target, want.constraint[0][1]):
+                want = want._replace(kind="file", target=path, constraint=())
+            items.append(item.wanting(want))
+    return request.with_items(items)
 
 
 def _lasting(run: Run) -> Iterator[str]:
+    """Yields a note for each kind of change that an undo cannot take back."""
     states = run.report.states
     ran = [s.id for s in states if s.kind == "step" and s.status in ("changed", "failed")]
     kinds = {

@@ -1,12 +1,14 @@
-"""The holds, version locks and marks that an undo puts back."""
+"""This module puts back the holds, version locks and marks of a run that is undone."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome
+from pkgbatch.features.history.recorder import HistoryRecorder
 from pkgbatch.features.history.runs import Move, Run
 from pkgbatch.providers import Entry
 from pkgbatch.text import listing
@@ -21,8 +23,10 @@ def versions_of(entry: Entry) -> tuple[str, ...]:
 class MarksToRestore:
     """It looks at the host before the undo's transaction, which changes marks and holds itself."""
 
-    def __init__(self, host: Host, run: Run) -> None:
+    def __init__(self, run: Run, host: Host, context: Context, recorder: HistoryRecorder) -> None:
         self._host = host
+        self._context = context
+        self._recorder = recorder
         self._run = run
         self._start = host.database
         present = [key for key in run.packages if self._start.entry(key).present]
@@ -33,7 +37,8 @@ class MarksToRestore:
 
     def why_not(self) -> Failure | None:
         """Whoever has asked for a package by name since the run, or locked it, relies on it."""
-        number, moves = self._run.id, self._run.packages
+        number = self._run.id
+        moves = self._run.packages
         wanted = [
             key
             for key in moves
@@ -69,7 +74,7 @@ class MarksToRestore:
 
     def restore(self) -> Outcome:
         """Restores those of the packages that are back, and then reads them from the host."""
-        host, database = self._host, self._host.database
+        database = self._host.database
         back = {
             key: move
             for key, move in self._run.packages.items()
@@ -81,16 +86,17 @@ class MarksToRestore:
         holds = {key: move.before.held for key, move in back.items() if self._restores_hold(move)}
         locks = {key: back[key].before.version_locks or () for key in self._locks if key in back}
 
-        if not host.context.dry_run and locks != self._read_locks(locks):
-            self._set_locks(locks)
-        self._set_holds(holds, exact=() if host.context.dry_run else locks)
+        exact = {} if self._context.dry_run else locks  # A dry run cannot simulate version locks.
+        if exact != self._read_locks(exact):
+            self._set_locks(exact)
+        self._set_holds(holds, exact)
         self._set_marks(marks)
-        if cause := self._why_not_restored(marks, holds, locks):
+        if cause := self._why_not_restored(marks, holds, exact):
             return Outcome(failure=Failure("error", cause))
         return self._changes(marks, holds, locks)
 
     def _mark(self, key: str) -> bool:
-        """Whether it is to be automatic. A mark that the run did not change stays as it is now."""
+        """Tells whether it is to be automatic. A mark that the run did not change stays."""
         move = self._run.packages[key]
         untouched = move.before.automatic in (None, move.after.automatic)
         if not move.changes_versions:
@@ -103,12 +109,12 @@ class MarksToRestore:
     def _set_locks(self, locks: Locks) -> None:
         host = self._host
         host.release()
-        with host.transaction():
+        with host.transaction() as transaction:
             before = host.database
-            with host.recorder.watching_locks(list(locks), host.builds.version_locks):
-                host.builds.set_version_locks(locks)
+            with self._recorder.watching_locks(host, list(locks)):
+                transaction.set_version_locks(locks)
                 after = host.reread()
-                host.recorder.moves(before, {key: after.entry(key) for key in locks})
+                self._recorder.moves(before, {key: after.entry(key) for key in locks})
 
     def _set_holds(self, holds: Mapping[str, bool], exact: Collection[str]) -> None:
         """`exact` has the packages whose version locks are restored already."""
@@ -119,8 +125,7 @@ class MarksToRestore:
             or (key not in exact and self._has_outdated_lock(key))
         }
         if due:
-            hold = [key for key, held in due.items() if held]
-            self._host.mark([], hold, [key for key in due if key not in hold])
+            self._host.mark([], due)
 
     def _has_outdated_lock(self, key: str) -> bool:
         """An rpm's lock names a version and outlasts the package. It may predate the run too."""
@@ -132,7 +137,7 @@ class MarksToRestore:
     def _set_marks(self, marks: Mapping[str, bool]) -> None:
         wrong = self._wrongly_marked(marks)
         if wanted := [key for key in wrong if not marks[key]]:
-            self._host.mark(wanted, [], [])
+            self._host.mark(wanted, {})
         if automatic := [key for key in wrong if marks[key]]:
             self._host.mark_automatic(automatic)
 
@@ -141,7 +146,7 @@ class MarksToRestore:
         return [key for key, mark in marks.items() if mark != (key in automatic)]
 
     def _read_locks(self, keys: Collection[str]) -> Locks:
-        found = self._host.builds.version_locks(list(keys))
+        found = self._host.version_locks(list(keys))
         return {key: tuple(locks) for key, locks in found.items()}
 
     def _why_not_restored(
@@ -149,8 +154,7 @@ class MarksToRestore:
     ) -> str | None:
         host = self._host
         unheld = [key for key, held in holds.items() if host.database.entry(key).held != held]
-        if not host.context.dry_run:
-            unheld += [key for key, now in self._read_locks(locks).items() if now != locks[key]]
+        unheld += [key for key, now in self._read_locks(locks).items() if now != locks[key]]
         if unheld:
             return f"could not restore the hold on {listing(dict.fromkeys(unheld))}"
         unmarked = self._wrongly_marked(marks)
@@ -169,6 +173,6 @@ class MarksToRestore:
             for key, mark in marks.items()
             if start.entry(key).present and mark != (key in self._automatic)
         ]
-        verb = "would restore" if self._host.context.dry_run else "restored"
+        verb = self._context.tense("restored", "restore")
         notes = (f"{verb} the marks of {listing(remarked)}",) if remarked else ()
         return Outcome(holds=changed, notes=notes, drifted=bool(remarked))

@@ -1,15 +1,18 @@
-"""What goes into a lock: the build of each package that the plan names or needs."""
+"""This module finds what goes into a lock: the build of each package that the plan needs."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values.request import Item, Request
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, this_system
-from pkgbatch.features.lockfile.lock_policies import Item, oldest_first
+from pkgbatch.features.lockfile.lock_policies import LockItem, oldest_first
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.exclusions import why_left_alone
@@ -22,25 +25,27 @@ Builds = dict[KeyAndVersion, Build]
 
 
 class _Met(NamedTuple):
-    """The version of a package that met an item, when the item's state finished."""
+    """This version of a package met an item, when the item's state finished."""
 
-    item: Item
+    item: LockItem
     key: str
     version: str
 
 
-class Contents:
+class LockContents:
     """It follows the dry run, and then asks the provider about the packages that matter."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, surveyor: Surveyor, context: Context) -> None:
         self._host = host
+        self._surveyor = surveyor
+        self._context = context
         self._requests: dict[str, set[str]] = {}
-        self._upgrades: list[Item] = []
+        self._upgrades: list[LockItem] = []
         self._met: list[_Met] = []
         self._scopes: dict[Options, set[str]] = {}
-        """The packages of the states that choose their own repositories."""
+        """These are the packages of the states that choose their own repositories."""
         self._versions: dict[str, Sequence[str]] = {}
-        """What is installed, as the dry run has left it so far."""
+        """This is what is installed, as the dry run has left it so far."""
         self._moved: set[str] = set()
         self._brought: set[KeyAndVersion] = set()
         self._offered: Builds = {}
@@ -51,7 +56,8 @@ class Contents:
         packages = self._host.database.packages
         self._versions = {key: entry.versions for key, entry in packages.items() if entry.present}
 
-    def expect(self, item: Item) -> None:
+    def expect(self, item: LockItem) -> None:
+        """Gives the item a line in the lock, even if no package turns out to stand for it."""
         self._requests.setdefault(item.text, set())
         if item.want.kind == "upgrade":
             self._upgrades.append(item)
@@ -68,7 +74,7 @@ class Contents:
                 added = set(self._versions[key]).difference(change.old.split(","))
                 self._brought.update((key, version) for version in added)
 
-    def met(self, item: Item, state: PackageState, standing: Standing) -> None:
+    def met(self, item: LockItem, state: PackageState, standing: Standing) -> None:
         if item.want.kind == "upgrade":
             return
         for key in standing.packages:
@@ -85,11 +91,11 @@ class Contents:
             elif state.from_repo:
                 self._scopes.setdefault(Options(from_repo=state.from_repo), set()).add(key)
 
-    def _fitting(self, item: Item, key: str, versions: Iterable[str]) -> list[str]:
+    def _fitting(self, item: LockItem, key: str, versions: Iterable[str]) -> list[str]:
         constraint = item.want.constraint if item.names(key) else ()
         return [version for version in versions if self._host.admits(constraint, version)]
 
-    def _note_file(self, item: Item, key: str, version: str) -> None:
+    def _note_file(self, item: LockItem, key: str, version: str) -> None:
         try:
             self._files[key, version] = item.text, item.checksum()
         except OSError as error:
@@ -112,16 +118,16 @@ class Contents:
         builds = {pair: self._with_origin(build) for pair, build in builds.items()}
         required = self._add_required(builds)
         gone = {pair for pair, build in builds.items() if not build.checksum}
-        self._expect_obtainable(gone & required, gone - required, upgraded=upgraded)
+        self._require_obtainable(gone & required, gone - required, upgraded=upgraded)
         return self._as_lock([build for pair, build in builds.items() if pair not in gone])
 
     def _final(self, roots: Collection[str]) -> Builds:
-        """The builds that the plan ends with. Another process may have changed the host since."""
+        """Returns the builds that the plan ends with. Another process may have changed the host."""
         builds = self._describe(roots)
         expected = {(key, version) for key in roots for version in self._versions.get(key, ())}
         # A provider that cannot pretend has not seen the dry run's changes.
-        imagined = {pair: self._offered[pair] for pair in expected & self._offered.keys()}
-        builds = {**{p: b for p, b in imagined.items() if b.key in self._moved}, **builds}
+        simulated = {pair: self._offered[pair] for pair in expected & self._offered.keys()}
+        builds = {**{p: b for p, b in simulated.items() if b.key in self._moved}, **builds}
         if lost := expected - builds.keys():
             raise _changed_meanwhile(key for key, _ in lost)
         return {
@@ -159,14 +165,14 @@ class Contents:
         builds.update({pair: self._with_origin(known[pair]) for pair in required})
         return required
 
-    def _expect_obtainable(
+    def _require_obtainable(
         self, required: set[KeyAndVersion], others: set[KeyAndVersion], *, upgraded: bool
     ) -> None:
         """No repository has these versions. Only an upgrade, or nothing, stands for the others."""
         behind = set() if upgraded else self._upgradable({key for key, _ in others})
         if lacking := required | {pair for pair in others if pair[0] in behind}:
             message = f"no repository has {_spelt(lacking)}, which this host has installed"
-            if missing := self._host.outages.missing:
+            if missing := self._surveyor.outages.missing:
                 raise ProviderError(f"{message}; there is no metadata for {listing(missing)}")
             if upgraded:
                 cure = "--upgrade cannot move it, so add its repository or its file to the plan"
@@ -175,29 +181,29 @@ class Contents:
             raise ProviderError(f"{message}; {cure}")
         if others:
             message = f"the lock leaves out {_spelt(others)}, which no repository has"
-            self._host.context.warn(message, harmless=True)
+            self._context.warn(message, harmless=True)
 
     def _upgradable(self, keys: Collection[str]) -> set[str]:
-        """Those that the plan's upgrades may move, and of which there is a newer version."""
+        """Returns those that the plan's upgrades may move, and that have a newer version."""
         database = self._host.database
-        wants = tuple(
-            Want("name", key, "latest")
+        items = tuple(
+            Item(Want("name", key, "latest"))
             for key in sorted(keys)
             if not database.entry(key).held
             and any(not why_left_alone(upgrade.want, key) for upgrade in self._upgrades)
         )
-        if not wants:
+        if not items:
             return set()
-        request = Request(PackageState(id="newer versions", packages=()), wants, 0)
+        request = Request(PackageState(id="newer versions", packages=()), items)
         with self._host.reading():
-            standings = self._load([request], Options())[request].standings or ()
-        return {want.target for want, s in zip(wants, standings) if s.verdict == "unmet"}
+            standings = self._load([request], Options())[request].judged
+        return {item.want.target for item, own in standings.items() if own.verdict == "unmet"}
 
     def _describe(self, keys: Collection[str]) -> Builds:
-        """These installed packages and all that they need, each as some repository offers it."""
+        """Returns these installed packages and their needs, as the repositories offer them."""
         builds = self._closure(keys, Options())
         scopes = dict(self._scopes)
-        if self._host.family != "apt" and not all(build.checksum for build in builds.values()):
+        if self._host.can("excludes") and not all(build.checksum for build in builds.values()):
             scopes[Options(allow_excluded=True)] = set()  # An exclude hides a repository's copy.
         for options, own in scopes.items():
             for pair, build in self._closure(keys, options).items():
@@ -208,19 +214,15 @@ class Contents:
     def _closure(self, keys: Collection[str], options: Options) -> Builds:
         with self._host.reading():
             self._load([], options)
-            return _by_version(self._host.builds.closure(sorted(keys)))
+            return _by_version(self._host.require("locks").closure(sorted(keys)))
 
     def _load(self, requests: Sequence[Request], options: Options) -> Outcomes:
         """Loads the metadata without the previous lock's pins, which would hide newer versions."""
-        host = self._host
-        pins, host.builds.pins = host.builds.pins, ()
-        try:
-            while not host.context.stopping:
-                found = host.survey(requests, options, host.freshness.max_age([]))
-                if found is not None:
-                    return found
-        finally:
-            host.builds.pins = pins
+        surveyor = self._surveyor
+        while not self._context.stopping:
+            found = surveyor.survey(requests, options, surveyor.freshness.refresh_for([]), Policy())
+            if found is not None:
+                return found
         raise ProviderError("interrupted").because("interrupted")
 
     def _as_lock(self, builds: Collection[Build]) -> Lock:

@@ -1,4 +1,4 @@
-"""`Lock`: the exact builds that a plan stands for on one kind of system. See docs/locks.md."""
+"""A `Lock` has the builds that a plan stands for on one kind of system. See docs/locks.md."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from pkgbatch.features import stored
 from pkgbatch.features.stored import Stored
 from pkgbatch.filesystem import files
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states import Package, PackageState
 from pkgbatch.plan.states.base import matching
 from pkgbatch.plan.urls import mask_urls
 from pkgbatch.text import listing, quote
@@ -50,7 +50,7 @@ class Lock(Stored):
     format: Literal[1] = 1
     system: str
     requests: dict[str, tuple[Key, ...]] = Field(default_factory=dict)
-    """For each item of the plan, the packages that it stands for."""
+    """Maps each item of the plan to the packages that it stands for."""
     packages: tuple[LockedPackage, ...] = ()
 
     _path: Optional[str] = PrivateAttr(default=None)
@@ -84,7 +84,7 @@ class Lock(Stored):
         return lock
 
     def write(self, path: Union[str, "os.PathLike[str]"]) -> None:
-        """Whole or not at all, with a line for each request and each package."""
+        """Writes the whole file or nothing, with a line for each request and each package."""
         requests = [json.dumps({text: keys})[1:-1] for text, keys in sorted(self.requests.items())]
         packages = [json.dumps(package.model_dump()) for package in self.packages]
         parts = [
@@ -96,14 +96,14 @@ class Lock(Stored):
         text = "{\n  " + ",\n  ".join(parts) + "\n}\n"
         files.rewrite(os.fspath(path), text.encode(), files.PUBLIC)
 
-    def expect_system(self, family: str) -> None:
-        """Raise `PlanError` if it was made on another kind of host."""
+    def require_system(self, family: str) -> None:
+        """Raises `PlanError` if the lock was made on another kind of host."""
         if self.system != (own := this_system(family)):
             self._refuse(f"the lock is for {quote(self.system)}, and this host is {quote(own)}")
 
-    def expect_plan(self, plan: Plan, family: str) -> None:
-        """Raise `PlanError` if it was made for other packages."""
-        asked = {text for s in plan.graph.packages.values() for text in requests_of(s, family)}
+    def require_plan(self, plan: Plan, family: str) -> None:
+        """Raises `PlanError` if the lock was made for other packages."""
+        asked = {text for s in plan.graph.packages.values() for text in _requests_of(s, family)}
         differences = [
             f"{where} has {listing(map(quote, sorted(extra)))}"
             for where, extra in (
@@ -119,23 +119,31 @@ class Lock(Stored):
         raise PlanError([Problem(Origin(self._path) if self._path else None, message)])
 
 
-def requests_of(state: PackageState, family: str) -> Iterator[str]:
-    """What the state installs, as a lock knows it: one text for each of its wants."""
+def _requests_of(state: PackageState, family: str) -> Iterator[str]:
     if state.upgrade:
-        yield f"upgrade: {state.upgrade}"
-    for item in () if state.removes else state.packages:
-        if spelling := item.spelling_on(family):
-            target = {"group": "@{}", "file": "file {}"}.get(spelling.kind, "{}")
-            versions = (v.replace(" ", "") for v in (spelling.version, item.version) if v)
-            words = [target.format(spelling.target), *(v.lstrip("=") for v in versions)]
-            words += [f"for {item.arch}"] if item.arch else []
-            yield " ".join([*words, *([f"from {state.from_repo}"] if state.from_repo else [])])
+        yield request_text(state, None, family)
+    if not state.removes:
+        yield from filter(None, (request_text(state, entry, family) for entry in state.packages))
+
+
+def request_text(state: PackageState, entry: Optional[Package], family: str) -> str:
+    """Returns the text under which a lock lists an entry, or without one the state's upgrade."""
+    if entry is None:
+        return f"upgrade: {state.upgrade}"
+    if not (spelling := entry.spelling_on(family)):
+        return ""
+    target = {"group": "@{}", "file": "file {}"}.get(spelling.kind, "{}")
+    versions = (v.replace(" ", "") for v in (spelling.version, entry.version) if v)
+    words = [target.format(spelling.target), *(version.lstrip("=") for version in versions)]
+    words += [f"for {entry.arch}"] if entry.arch else []
+    return " ".join([*words, *([f"from {state.from_repo}"] if state.from_repo else [])])
 
 
 def this_system(family: str) -> str:
-    """Such as `debian 12 x86_64 apt`. A minor release is the same system."""
+    """Returns a name such as `debian 12 x86_64 apt`. A minor release is the same system."""
     release = os_release.read()
-    name, version = release.get("ID", "linux"), release.get("VERSION_ID", "")
+    name = release.get("ID", "linux")
+    version = release.get("VERSION_ID", "")
     major = version if name == "ubuntu" else version.partition(".")[0]
     return " ".join(filter(None, (name, major, os.uname().machine, family)))
 

@@ -1,23 +1,24 @@
-"""Holds a session to a lock: its wants become exact, and nothing else may come in."""
+"""These policies hold a run to a lock: its wants become exact, and nothing else may come in."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
 from pkgbatch.engine.batches.updates import skipped_notes
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Policy
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.plan_progress import PlanProgress
-from pkgbatch.engine.transaction.audit import Rules
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
-from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, requests_of
+from pkgbatch.engine.values.request import Item, Request, request_for
+from pkgbatch.errors import StartError
+from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, request_text
 from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
@@ -27,34 +28,37 @@ from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.text import listing, quote
 
 
-class Item(NamedTuple):
-    """One item of a state, with the text under which a lock lists it."""
+class LockItem(NamedTuple):
+    """This is one item of a state, with the text under which a lock lists it."""
 
-    want: Want
+    item: Item
     text: str
-    is_file: bool = False
-    """A URL is a file too, even where it is known to be installed and its want is a name."""
-    sha256: str | None = None
+
+    @property
+    def want(self) -> Want:
+        return self.item.want
+
+    @property
+    def is_file(self) -> bool:
+        """A URL is a file too, even where it is known to be installed and its want is a name."""
+        return self.want.kind == "file" or bool(self.item.written and self.item.written.url)
 
     def names(self, key: str) -> bool:
-        """Whether the item spells this package's own name, and not something that it provides."""
-        name, target = without_architecture(key), self.want.target
+        """Tells whether the item spells this package's own name, and not one that it provides."""
+        name = without_architecture(key)
+        target = self.want.target
         return fnmatchcase(name, target.partition(":")[0]) or target.rpartition(".")[0] == name
 
     def checksum(self) -> str:
-        """The checksum of a file or a download. Raises `OSError`."""
-        return f"sha256:{self.sha256.lower()}" if self.sha256 else checksum_of(self.want.target)
+        """Returns the checksum of a file or a download. Raises `OSError`."""
+        sha256 = self.item.written and self.item.written.sha256
+        return f"sha256:{sha256.lower()}" if sha256 else checksum_of(self.want.target)
 
 
-def items_of(request: Request, family: str) -> list[Item]:
-    pairs = zip(request.wants, requests_of(request.state, family))
-    if request.state.upgrade:
-        return [Item(want, text) for want, text in pairs]
-    written = (package for package in request.state.packages if package.spelling_on(family))
-    return [
-        Item(want, text, want.kind == "file" or bool(package.url), package.sha256)
-        for (want, text), package in zip(pairs, written)
-    ]
+def items_of(request: Request, family: str) -> list[LockItem]:
+    """Returns the items that a lock lists, which are those that install or upgrade."""
+    items = (item for item in request.items if not item.want.removes)
+    return [LockItem(item, request_text(request.state, item.written, family)) for item in items]
 
 
 def oldest_first(versions: Iterable[str], host: Host) -> list[str]:
@@ -64,48 +68,56 @@ def oldest_first(versions: Iterable[str], host: Host) -> list[str]:
     return sorted(versions, key=cmp_to_key(compare))
 
 
-class PreferLocked(Rules):
-    """Asks for the lock's versions of the items that it knows, and forbids nothing."""
+class PreferLocked(Policy):
+    """This policy asks for the lock's versions of the items that it knows, and forbids nothing."""
 
     def __init__(self, host: Host, lock: Lock) -> None:
-        host.builds.prefer(lock.packages)
+        try:
+            self._provider = host.require("locks")
+        except ProviderError as error:
+            raise StartError(str(error)) from None
+        self._prefer(lock.packages)
         self._host = host
         self._requests = lock.requests
+        self._origins: dict[Item, LockItem] = {}
+        """Maps each exact item to the item of the plan that it stands for."""
         self._by_key: dict[str, dict[str, LockedPackage]] = {}
         self._needs: dict[str, list[str]] = {}
         for package in lock.packages:
             self._by_key.setdefault(package.name, {})[package.version] = package
             self._needs.setdefault(package.name, []).extend(package.needs)
 
+    def _prefer(self, packages: Sequence[LockedPackage]) -> None:
+        self.pins = tuple((package.name, package.version) for package in packages)
+        self.checksums = tuple(package.checksum for package in packages if package.checksum)
+
     def constrain(self, request: Request) -> Request:
         items = items_of(request, self._host.family)
-        if request.refusal or not items:
-            return request
-        try:
-            return self._constrained(request, items)
-        except ProviderError as error:
-            return replace(request, wants=(), refusal=Failure.of_error(error))
+        return self._constrained(request, items) if items else request
 
-    def _constrained(self, request: Request, items: list[Item]) -> Request:
-        named = [want for item in items for want in self._exact(item)]
-        needed = self._needed(request.state, items) if request.state.packages else []
-        taken = {want.target for want in named}
+    def _constrained(self, request: Request, items: list[LockItem]) -> Request:
+        """Makes the items exact, and adds one for each dependency that has left the lock."""
+        exact = {own.item.wanting(want): own for own in items for want in self._exact(own)}
+        self._origins.update(exact)
+        needed = self._needed(request.state, items) if request.names_packages else []
+        taken = {item.want.target for item in exact}
         taken.update(key for item in items if item.is_file for key in self._keys(item))
-        unnamed = [
-            _exactly(key, self._versions(key)[-1])
+        locked_dependencies = [
+            Item(_exactly(key, self._versions(key)[-1]), is_dependency=True)
             for key in needed
             if key not in taken and self._has_drifted(key)
         ]
-        return replace(request, wants=(*named, *unnamed), unnamed=frozenset(unnamed))
+        return request.with_items([*exact, *locked_dependencies])
 
-    def _keys(self, item: Item) -> Sequence[str]:
+    def _keys(self, item: LockItem) -> Sequence[str]:
         return self._requests.get(item.text, ())
 
-    def _needed(self, state: PackageState, items: list[Item]) -> list[str]:
+    def _needed(self, state: PackageState, items: list[LockItem]) -> list[str]:
         return reach((key for item in items for key in self._keys(item)), [self._needs])
 
-    def _exact(self, item: Item) -> list[Want]:
-        want, keys = item.want, self._keys(item)
+    def _exact(self, item: LockItem) -> list[Want]:
+        want = item.want
+        keys = self._keys(item)
         if not keys or item.is_file or want.kind == "group":
             return [want]
         if want.kind == "upgrade":
@@ -124,44 +136,58 @@ class PreferLocked(Rules):
         ]
 
     def _versions(self, key: str) -> list[str]:
-        """Oldest first, in whatever order the file has them."""
+        """Returns a package's locked versions, oldest first."""
         return oldest_first(self._by_key.get(key, ()), self._host)
 
-    def _fitting(self, item: Item, key: str) -> list[str]:
+    def _fitting(self, item: LockItem, key: str) -> list[str]:
         # The constraint of a virtual name is on the provided version, not on the provider's.
         constraint = item.want.constraint if item.names(key) else ()
         return [v for v in self._versions(key) if self._host.admits(constraint, v)]
 
     def _has_drifted(self, key: str) -> bool:
-        entry, locked = self._host.database.entry(key), self._by_key.get(key)
+        entry = self._host.database.entry(key)
+        locked = self._by_key.get(key)
         return bool(locked and entry.present and locked.keys().isdisjoint(entry.versions))
 
     def _behind(self) -> Iterator[str]:
-        """The installed packages of which the lock has a newer version."""
+        """Yields the installed packages of which the lock has a newer version."""
         for key in self._by_key:
-            entry, newest = self._host.database.entry(key), self._versions(key)[-1]
+            entry = self._host.database.entry(key)
+            newest = self._versions(key)[-1]
             differs = entry.present and newest not in entry.versions
             if differs and self._host.is_older(entry.versions[-1], newest):
                 yield key
 
     def _why_skipped(self, upgrade: Want, key: str) -> str:
         """An upgrade skips what it would skip without a lock."""
-        spared = why_left_alone(upgrade, key, without_architecture(key))
-        return spared or ("held" if self._host.database.entry(key).held else "")
+        why = why_left_alone(upgrade, key, without_architecture(key))
+        return why or ("held" if self._host.database.entry(key).held else "")
 
 
 class RequireLocked(PreferLocked):
-    """Fails with `drift` whatever departs from the lock, and a lock that departs from the plan."""
+    """This policy fails with `drift` whatever departs from the lock, or the lock from the plan."""
 
     corrections = 12  # A virtual name may have many providers that the lock lacks.
+    fixes_versions = True
 
-    def __init__(self, host: Host, lock: Lock, progress: PlanProgress) -> None:
+    def __init__(
+        self,
+        host: Host,
+        lock: Lock,
+        context: Context,
+        progress: PlanProgress,
+        *,
+        allow_downgrades: bool,
+    ) -> None:
+        lock.require_system(host.family)
         super().__init__(host, lock)
+        self._dry_run = context.dry_run
+        self._allow_downgrades = allow_downgrades
         self._progress = progress
-        self._items: dict[str, list[Item]] = {}
-        """The items of each state so far, by its id."""
+        self._items: dict[str, list[LockItem]] = {}
+        """Maps the id of each state so far to its items."""
 
-    def _constrained(self, request: Request, items: list[Item]) -> Request:
+    def _constrained(self, request: Request, items: list[LockItem]) -> Request:
         self._items[request.state.id] = items
         for item in items:
             if cause := self._why_unusable(item):
@@ -173,9 +199,10 @@ class RequireLocked(PreferLocked):
                 raise ProviderError(cause).because("drift")
         return constrained
 
-    def _why_unusable(self, item: Item) -> str | None:
+    def _why_unusable(self, item: LockItem) -> str | None:
         """Says how the lock's answer to an item contradicts the item, as an edited lock may."""
-        listed, text = self._requests.get(item.text), quote(item.text)
+        listed = self._requests.get(item.text)
+        text = quote(item.text)
         if listed is None:
             return f"the lock does not have {text}"
         if not listed and item.want.kind != "group":
@@ -191,7 +218,7 @@ class RequireLocked(PreferLocked):
                 return f"the plan asks for {text}, and the lock has {listing(self._versions(key))}"
         return None
 
-    def _why_another_file(self, item: Item) -> str | None:
+    def _why_another_file(self, item: LockItem) -> str | None:
         name = item.text.removeprefix("file ")
         try:
             actual = item.checksum()
@@ -200,7 +227,7 @@ class RequireLocked(PreferLocked):
         locked = [c for key in self._requests[item.text] for c in self._checksums(key)]
         return None if actual in locked else _mismatch(name, actual, listing(locked) or "none")
 
-    def _keys(self, item: Item) -> Sequence[str]:
+    def _keys(self, item: LockItem) -> Sequence[str]:
         """URLs with the same host and file name share a text. Their checksums tell them apart."""
         keys = super()._keys(item)
         if item.is_file and len(keys) > 1:
@@ -211,7 +238,7 @@ class RequireLocked(PreferLocked):
     def _checksums(self, key: str) -> list[str]:
         return [package.checksum for package in self._by_key[key].values() if package.checksum]
 
-    def _needed(self, state: PackageState, items: list[Item]) -> list[str]:
+    def _needed(self, state: PackageState, items: list[LockItem]) -> list[str]:
         needed = super()._needed(state, items)
         for key in needed:
             if key not in self._by_key and self._host.database.entry(key).present:
@@ -230,29 +257,29 @@ class RequireLocked(PreferLocked):
 
     def _why_no_downgrade(self, key: str, versions: Sequence[str]) -> str | None:
         """An old lock must not take a fix away, unless the plan itself asks for that."""
-        host, entry = self._host, self._host.database.entry(key)
-        if host.context.allow_downgrades or not entry.present or versions[-1] in entry.versions:
+        entry = self._host.database.entry(key)
+        if self._allow_downgrades or not entry.present or versions[-1] in entry.versions:
             return None
         installed = entry.versions[-1]
-        if not host.is_older(versions[-1], installed):
+        if not self._host.is_older(versions[-1], installed):
             return None
-        if any(self._pins(item, key) for item in self._all_items()):
+        if any(self._moves_anyway(item, key) for item in self._all_items()):
             return None
         return (
             f"{key} {installed} is installed, and the lock has the older {versions[-1]}; "
             "lock again, or pass --allow-downgrades"
         )
 
-    def _all_items(self) -> Iterator[Item]:
+    def _all_items(self) -> Iterator[LockItem]:
         family = self._host.family
         for items in self._items.values():
             yield from items
         for state in self._progress.package_states:
             if state.id not in self._items:
-                yield from items_of(Request.of(state, family), family)
+                yield from items_of(request_for(state, family), family)
 
-    def _pins(self, item: Item, key: str) -> bool:
-        """Whether the item would move this installed package without a lock too."""
+    def _moves_anyway(self, item: LockItem, key: str) -> bool:
+        """Tells whether the item would move this installed package without a lock too."""
         if key not in self._requests.get(item.text, ()):
             return False
         if item.is_file or item.want.kind != "name":
@@ -262,13 +289,14 @@ class RequireLocked(PreferLocked):
             return not self._host.admits(item.want.constraint, installed)
         return self._is_unmet(item)  # On rpm, `name-1.0` is a name too.
 
-    def _is_unmet(self, item: Item) -> bool:
+    def _is_unmet(self, item: LockItem) -> bool:
         return self._host.inspect_want(item.want._replace(ensure="installed")).verdict == "unmet"
 
-    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
         found = {}
         for build in transaction.incoming(changeset):
-            versions, name = self._by_key.get(build.key, {}), f"{build.key} {build.version}"
+            name = f"{build.key} {build.version}"
+            versions = self._by_key.get(build.key, {})
             locked = versions.get(build.version)
             ending = changeset.solution.outcome[build.key].versions
             if locked is None:
@@ -284,9 +312,10 @@ class RequireLocked(PreferLocked):
                 )
         return {key: Failure("drift", message) for key, message in found.items()}
 
-    def faults(self) -> list[Fault]:
+    def archive_faults(self) -> list[Fault]:
         """The managers trust some files unread: apt any in its cache that has the right size."""
-        causes = {k: self._why_not(k, paths) for k, paths in self._host.builds.archives().items()}
+        archives = {} if self._dry_run else self._provider.archives()
+        causes = {key: self._why_not(key, paths) for key, paths in archives.items()}
         return [Fault("drift", [key], cause) for key, cause in causes.items() if cause]
 
     def _why_not(self, key: str, paths: Sequence[str]) -> str | None:

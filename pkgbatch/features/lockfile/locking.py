@@ -1,18 +1,19 @@
-"""`lock`: a dry run in which every package state runs, and what it would end with."""
+"""`lock` makes a dry run of every package state, and keeps the builds that it ends with."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 
-from pkgbatch.api.session import Session
-from pkgbatch.engine.context import Flag, RefreshPolicy
-from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_names
+from pkgbatch.engine.core import Engine
 from pkgbatch.errors import LockError
 from pkgbatch.events import Event
-from pkgbatch.features.lockfile.lock_contents import Contents
+from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
 from pkgbatch.features.lockfile.relocking import Collector
+from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState, RepositoryState
 from pkgbatch.providers import ProviderError
@@ -32,74 +33,73 @@ def lock(
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Lock:
-    """The builds that the plan would end with on this host, which stays as it is.
+    """Returns the builds that the plan would end with on this host, which stays as it is.
 
     What `previous` has is kept where it still fits, unless this host has a newer version.
     `upgrade` takes the newest versions instead, even of installed packages. Raises `LockError`,
     `PlanError` or `StartError`.
     """
-    if not isinstance(ignore_repositories, str):
-        ignore_repositories = tuple(ignore_repositories)  # Every try reads it.
+    ignored = repository_names(ignore_repositories)
+    previous = None if upgrade else previous
     dropped: set[str] = set()
     while True:
-        session = _Rehearsal(
-            provider,
+        context = Context(
             dry_run=True,
+            strict=True,
             # Old metadata may list a version that no other host can get any more.
             refresh="always" if refresh == "auto" else refresh,
+            ignore_repositories=ignored,
             on_event=on_event,
             stop=stop,
-            strict=True,
-            ignore_repositories=ignore_repositories,
         )
-        with closing(session):
+        repositories = RepositoryKeeper(context)
+        with closing(Engine(provider, context, sources=repositories)) as engine:
+            engine.secrets.runs_scripts = False
+            engine.progress.open_ended = True
+            engine.expect(plan)
+            if previous:
+                previous.require_system(engine.host.family)
+            contents = LockContents(engine.host, engine.surveyor, context)
+            collector = Collector(engine.host, previous or Lock(system=""), dropped, contents)
             try:
-                return session.lock(plan, None if upgrade else previous, dropped, upgrade=upgrade)
-            except LockError as error:
-                in_the_way = session.collector.in_the_way() - dropped
-                if error.report.errors or not in_the_way:
-                    raise
-                dropped |= in_the_way
+                _rehearse(plan, engine, repositories, collector, upgrade=upgrade)
+                made = contents.lock(upgraded=upgrade) if engine.report().ok else None
+            except ProviderError as error:
+                context.errors.append(str(error))
+                made = None
+            report = engine.report()
+        if made and report.ok:
+            return made
+        # Try again without those of the previous lock's versions that the solver blames.
+        in_the_way = collector.in_the_way() - dropped
+        if report.errors or not in_the_way:
+            raise LockError(report)
+        dropped |= in_the_way
 
 
-class _Rehearsal(Session):
-    def lock(
-        self, plan: Plan, previous: Lock | None, dropped: Collection[str], *, upgrade: bool
-    ) -> Lock:
-        self._previous = previous
-        self._dropped = dropped
-        self._progress.open_ended = True
-        self._secrets.runs_scripts = False
-        self.schedule(plan)
-        self._started()
-        try:
-            self.collector.begin()
-            self._run_all(plan, upgrade=upgrade)
-            if self.report().ok:
-                locked = self._contents.lock(upgraded=upgrade)
-        except ProviderError as error:
-            self._context.errors.append(str(error))
-        if not self.report().ok:
-            raise LockError(self.report())
-        return locked
+def _rehearse(
+    plan: Plan,
+    engine: Engine,
+    repositories: RepositoryKeeper,
+    collector: Collector,
+    *,
+    upgrade: bool,
+) -> None:
+    """Passes over gates, conditions and steps, since another host may well run those states."""
+    packages = engine.start(collector)
 
-    def _run_all(self, plan: Plan, *, upgrade: bool) -> None:
-        """Gates, conditions and steps are passed over: another host may well run those states."""
-        for stage in preview(plan):
-            if isinstance(stage, RepositoryState):
-                self.run(stage)
-            elif isinstance(stage, PlannedBatch):
-                self._contents.remember()
-                self.install(stage.states)
-        if upgrade and self.report().ok:
-            self._contents.remember()
-            self.collector.is_planned = False
-            self.install([_UPGRADE])
+    def install(states: Sequence[PackageState]) -> None:
+        collector.contents.remember()
+        given = engine.secrets.resolve(states)
+        engine.finish(given, packages.install(given))
 
-    def _rules(self, host: Host) -> Collector:
-        if self._previous:
-            self._previous.expect_system(host.family)
-        self._contents = Contents(host)
-        previous = self._previous or Lock(system="")
-        self.collector = Collector(host, previous, self._dropped, self._contents)
-        return self.collector
+    engine.scheduler(plan)  # This refuses a plan whose versions contradict each other.
+    collector.begin()
+    for stage in preview(plan):
+        if isinstance(stage, RepositoryState):
+            engine.run_alone(stage, partial(repositories.run, engine))
+        elif isinstance(stage, PlannedBatch):
+            install(stage.states)
+    if upgrade and engine.report().ok:
+        collector.is_planned = False
+        install([_UPGRADE])

@@ -1,17 +1,17 @@
-"""The rules of `lock`'s dry run: it keeps to the previous lock, and notes what the solver does."""
+"""`lock` runs under this policy, which keeps to the previous lock and follows the solver."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
-from pkgbatch.engine.host.host import Host, Transaction
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.values.changeset import Changeset
 from pkgbatch.engine.values.failure import Failure
 from pkgbatch.engine.values.outcome import Outcome, Outcomes
 from pkgbatch.engine.values.request import Request
-from pkgbatch.features.lockfile.lock_contents import Contents
+from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
-from pkgbatch.features.lockfile.lock_policies import Item, PreferLocked, items_of
+from pkgbatch.features.lockfile.lock_policies import LockItem, PreferLocked, items_of
 from pkgbatch.providers import Want
 
 _SOLVERS_REASONS = ("not_found", "excluded", "unsolvable", "conflict", "would_remove", "held")
@@ -19,42 +19,39 @@ _SOLVERS_REASONS = ("not_found", "excluded", "unsolvable", "conflict", "would_re
 
 class Collector(PreferLocked):
     def __init__(
-        self, host: Host, previous: Lock, dropped: Collection[str], contents: Contents
+        self, host: Host, previous: Lock, dropped: Collection[str], contents: LockContents
     ) -> None:
         """`dropped` has the packages whose locked versions were in the way of an earlier try."""
         kept = tuple(package for package in previous.packages if package.name not in dropped)
         super().__init__(host, previous.model_copy(update={"packages": kept}))
         self.is_planned = True
-        """False once the states that run are no longer the plan's own."""
+        """This is false once the states that run are no longer the plan's own."""
         self._dropped = dropped
-        self._contents = contents
-        self._items: dict[tuple[str, Want], list[Item]] = {}
-        """For each want of each state, the items that it stands for."""
+        self.contents = contents
         self._failed: dict[Request, Outcome] = {}
 
     def begin(self) -> None:
         """Where this host is ahead of the previous lock, its own version comes first."""
         host = self._host
-        self._contents.begin()
+        self.contents.begin()
         for key, locked in self._by_key.items():
-            entry, newest = host.database.entry(key), self._versions(key)[-1]
+            entry = host.database.entry(key)
+            newest = self._versions(key)[-1]
             if entry.present and entry.versions[-1] not in locked:
                 version = entry.versions[-1]
                 if host.is_older(newest, version):
                     update = {"version": version, "checksum": None}
                     locked[version] = locked[newest].model_copy(update=update)
-        host.builds.prefer([p for each in self._by_key.values() for p in each.values()])
+        self._prefer([p for each in self._by_key.values() for p in each.values()])
 
     def constrain(self, request: Request) -> Request:
         if not self.is_planned:
             return request
         for item in items_of(request, self._host.family):
-            self._contents.expect(item)
-            for want in self._exact(item):
-                self._items.setdefault((request.state.id, want), []).append(item)
+            self.contents.expect(item)
         return super().constrain(request)
 
-    def _exact(self, item: Item) -> list[Want]:
+    def _exact(self, item: LockItem) -> list[Want]:
         wants = super()._exact(item)
         if item.want.kind == "upgrade" and self._keys(item):
             # An upgrade has no locked version for these any more, so it takes the newest.
@@ -65,10 +62,12 @@ class Collector(PreferLocked):
             ]
         return wants
 
-    def violations(self, transaction: Transaction, changeset: Changeset) -> dict[str, Failure]:
+    def violations(self, transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
         """No old version of the previous lock may take an installed dependency back with it."""
-        self._contents.offered(transaction.incoming(changeset))
-        host, solution, found = self._host, changeset.solution, {}
+        self.contents.offered(transaction.incoming(changeset))
+        host = self._host
+        solution = changeset.solution
+        found = {}
         for key, after in solution.outcome.items():
             before = host.database.entry(key)
             if key in changeset.askers or not (before.present and after.present):
@@ -81,24 +80,23 @@ class Collector(PreferLocked):
 
     def finished(self, outcomes: Outcomes) -> Outcomes:
         for request, outcome in outcomes.items():
-            self._contents.moved(outcome, is_planned=self.is_planned)
+            self.contents.moved(outcome, is_planned=self.is_planned)
             if outcome.failure:
                 self._failed[request] = outcome
         for request, outcome in outcomes.items():
-            for want, standing in zip(request.wants, outcome.standings or ()):
-                if standing.verdict == "met":
-                    for item in self._items.get((request.state.id, want), ()):
-                        self._contents.met(item, request.state, standing)
+            for item, standing in outcome.judged.items():
+                if standing.verdict == "met" and item in self._origins:
+                    self.contents.met(self._origins[item], request.state, standing)
         return {}
 
     def in_the_way(self) -> set[str]:
-        """The pinned packages that the solver blames. Nothing, if a state failed in another way."""
+        """Returns the locked packages that the solver blames, unless a state failed otherwise."""
         blamed: set[str] = set()
-        for request, outcome in self._failed.items():
+        for outcome in self._failed.values():
             if not outcome.failure or outcome.failure.reason not in _SOLVERS_REASONS:
                 return set()
-            standings = list(zip(request.wants, outcome.standings or ()))
-            lacking = (want.target for want, s in standings if s.verdict in ("unknown", "refused"))
+            standings = outcome.judged.items()
+            lacking = (i.want.target for i, s in standings if s.verdict in ("unknown", "refused"))
             named = self._by_key.keys() & {*outcome.failure.packages, *lacking}
             # If it names no pin, what it has refused is the state's own locked packages.
             unmet = (key for _, s in standings if s.verdict == "unmet" for key in s.packages)

@@ -1,1 +1,1 @@
-"""Repository states: their files, their keys, and the evidence that both are right."""
+"""This package runs repository states: it writes their files and keys, and verifies both."""

@@ -1,4 +1,4 @@
-"""The entries of apt's source files, and the trust that each one sets."""
+"""This module reads the entries of apt's source files, and the trust that each one sets."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from pkgbatch.features.repositories.codename import with_codename
+from pkgbatch.engine.host.fetching import with_codename
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.own_files import HEADER
 from pkgbatch.plan.states.repository import AptSource
@@ -24,7 +24,7 @@ class Trust(NamedTuple):
     trusted: bool = False
 
 
-class Entry(NamedTuple):
+class SourceEntry(NamedTuple):
     path: Path
     uri: str
     suite: str
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
         return f"{place.rstrip('/')} {self.suite}"
 
 
-def entries(disk: Disk) -> list[Entry]:
+def entries(disk: Disk) -> list[SourceEntry]:
     """Returns the enabled entries in the order in which apt reads them."""
     main = Path(disk.layout.main)
     files = {
@@ -51,19 +51,21 @@ def entries(disk: Disk) -> list[Entry]:
     return [
         entry
         for path, text in files.items()
-        if re.fullmatch(r"[\w:-][\w.:-]*", path.name, re.ASCII)  # apt passes over other names
+        if re.fullmatch(r"[\w:-][\w.:-]*", path.name, re.ASCII)  # apt passes over other names.
         for entry in (_stanzas if path.suffix == ".sources" else _lines)(path, text)
     ]
 
 
-def _lines(path: Path, text: str) -> Iterator[Entry]:
+def _lines(path: Path, text: str) -> Iterator[SourceEntry]:
     for bracket, uri, suite in _LINE.findall(text):
         options = dict(re.findall(r"(\S+?)=(\S*)", bracket.replace('"', "")))
         signed_by = options.get("signed-by", "").replace(",", " ")
-        yield Entry(path, uri, suite, Trust(signed_by, options.get("trusted", "").lower() in _YES))
+        yield SourceEntry(
+            path, uri, suite, Trust(signed_by, options.get("trusted", "").lower() in _YES)
+        )
 
 
-def _stanzas(path: Path, text: str) -> Iterator[Entry]:
+def _stanzas(path: Path, text: str) -> Iterator[SourceEntry]:
     for fields in _paragraphs(text):
         if fields.get("enabled", "yes").lower() in _YES:
             signed_by = fields.get("signed-by", "")
@@ -71,7 +73,7 @@ def _stanzas(path: Path, text: str) -> Iterator[Entry]:
                 signed_by = " ".join(signed_by.replace(",", " ").split())
             trust = Trust(signed_by, fields.get("trusted", "").lower() in _YES)
             for uri, suite in product(*(fields.get(f, "").split() for f in ("uris", "suites"))):
-                yield Entry(path, uri, suite, trust)
+                yield SourceEntry(path, uri, suite, trust)
 
 
 def _paragraphs(text: str) -> list[dict[str, str]]:
@@ -83,7 +85,7 @@ def _paragraphs(text: str) -> list[dict[str, str]]:
 
 
 class OwnSource(NamedTuple):
-    """What a repository state asks of its `.sources` file."""
+    """This is what a repository state asks of its `.sources` file."""
 
     uris: Sequence[str]
     suites: Sequence[str]
@@ -119,13 +121,13 @@ class OwnSource(NamedTuple):
         """`shared` has the trust of each URI and suite that another file decides."""
         trusts = {pair: shared.get(pair, usual) for pair in product(self.uris, self.suites)}
         if len(set(trusts.values())) == 1:
-            return HEADER + self._stanza(next(iter(trusts.values())), enabled)
+            return HEADER + self.stanza(next(iter(trusts.values())), enabled)
         return HEADER + "\n".join(
-            self._replace(uris=[uri], suites=[suite])._stanza(trust, enabled)
+            self._replace(uris=[uri], suites=[suite]).stanza(trust, enabled)
             for (uri, suite), trust in trusts.items()
         )
 
-    def _stanza(self, trust: Trust, enabled: bool) -> str:
+    def stanza(self, trust: Trust, enabled: bool) -> str:
         fields = {
             "Enabled": "" if enabled else "no",
             "Types": "deb",

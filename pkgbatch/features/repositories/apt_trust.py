@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pkgbatch.features.repositories import keys
-from pkgbatch.features.repositories.apt_entries import Entry, OwnSource, Trust, entries
+from pkgbatch.features.repositories.apt_entries import OwnSource, SourceEntry, Trust, entries
 from pkgbatch.features.repositories.disk import Changes, Disk
 from pkgbatch.features.repositories.keys import Keys
 from pkgbatch.features.repositories.own_files import Paths
@@ -56,7 +56,7 @@ def agree(disk: Disk) -> Agreement:
     return Agreement(changes, clashes, followers)
 
 
-def _own_sources(every: Sequence[Entry], disk: Disk) -> Iterator[tuple[Path, OwnSource]]:
+def _own_sources(every: Sequence[SourceEntry], disk: Disk) -> Iterator[tuple[Path, OwnSource]]:
     for path in dict.fromkeys(entry.path for entry in every):
         if path.suffix == ".sources" and disk.own(path):
             source = OwnSource.read(disk.own(path))
@@ -66,7 +66,7 @@ def _own_sources(every: Sequence[Entry], disk: Disk) -> Iterator[tuple[Path, Own
 
 
 def _shared_trust(
-    own: Entry, peers: Sequence[Entry], sources: dict[Path, OwnSource], disk: Disk
+    own: SourceEntry, peers: Sequence[SourceEntry], sources: dict[Path, OwnSource], disk: Disk
 ) -> Trust:
     """`peers` are all the entries for its repository, itself among them."""
     foreign = [peer for peer in peers if peer.path not in sources]
@@ -105,12 +105,12 @@ def _flaw(used: Keys, named: Keys) -> str:
     return ""
 
 
-def _first_own(peers: Sequence[Entry], sources: dict[Path, OwnSource]) -> int:
+def _first_own(peers: Sequence[SourceEntry], sources: dict[Path, OwnSource]) -> int:
     return next(place for place, peer in enumerate(peers) if peer.path in sources)
 
 
 def _trust_among_states(
-    own: Entry, peers: Sequence[Entry], sources: dict[Path, OwnSource], disk: Disk
+    own: SourceEntry, peers: Sequence[SourceEntry], sources: dict[Path, OwnSource], disk: Disk
 ) -> Trust:
     """Each state's key has verified the repository by itself, so the states use them all."""
     paths = dict.fromkeys(peer.path for peer in peers if peer.path in sources)
@@ -140,7 +140,7 @@ def _global_keys(disk: Disk) -> Keys:
     return keys.merged(map(disk.keys_in, keyrings))
 
 
-def _clash(own: Entry, other: Entry, how: str, cure: str) -> _Clash:
+def _clash(own: SourceEntry, other: SourceEntry, how: str, cure: str) -> _Clash:
     return _Clash(
         f"{other.path} also has {Address(own.uri)} {own.suite}, {how}, and apt takes only "
         f"one Signed-By for a repository; {cure}, or remove that entry"

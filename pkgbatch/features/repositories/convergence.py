@@ -1,4 +1,4 @@
-"""One repository state. Nothing on the host changes until the manager has read the repository."""
+"""This module converges one repository state. Nothing changes until the manager has read it."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from pkgbatch.features.repositories import apt_trust, keys, logins, rpm_keys
 from pkgbatch.features.repositories.apt_entries import OwnSource, entries
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keyring import Keyring
-from pkgbatch.features.repositories.own_files import HEADER, Paths, Pin, render_repo
-from pkgbatch.features.repositories.ownership import Ledger
+from pkgbatch.features.repositories.own_files import HEADER, AptPin, Paths, render_repo
+from pkgbatch.features.repositories.ownership import Ownership
 from pkgbatch.features.repositories.site import Site
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.providers import ProviderError
@@ -64,14 +64,15 @@ class Repository:
 
     def _allow_for_hidden_logins(self, path: Path) -> None:
         """Only root can read apt's logins. Another user's dry run goes on with the plan's own."""
-        site, apt = self._site, self.state.repository.apt
+        site = self._site
+        apt = self.state.repository.apt
         with suppress(PermissionError):
             site.disk.read(path)
             return
         uris = OwnSource.of(apt, trusted=False).uris if apt and not self._removes else ()
         text = logins.for_apt(uris, path, site.disk)[1]
         if os.path.exists(path) and path.stat().st_size != len((text or "").encode()):
-            text = HEADER  # it is not as the plan asks
+            text = HEADER  # The file is not as the plan asks.
         elif text:
             message = f"only root can tell whether {path} has the plan's password"
             site.context.warn(message, harmless=True)
@@ -82,8 +83,9 @@ class Repository:
         return not self._keyring.is_fetched and self._update_key(fetch=True)
 
     def _update_key(self, *, fetch: bool) -> bool:
-        """Takes what is new of the keys that the host has. A revocation must not await a proof."""
-        disk, path = self._site.disk, self._paths.key
+        """Takes what is new of the host's keys. A revocation must not wait for a verification."""
+        disk = self._site.disk
+        path = self._paths.key
         present = disk.own(path)
         updated = self._keyring.updated(present, fetch=fetch)
         if updated != present:
@@ -91,7 +93,8 @@ class Repository:
         return updated != present
 
     def _without_own_files(self) -> Disk:
-        disk, paths = self._site.disk, self._paths
+        disk = self._site.disk
+        paths = self._paths
         view = disk.changed({path: None for path in paths if path and self._may_replace(path)})
         if self._site.family == "apt":
             settings = [e.trust.signed_by for e in entries(view) if not view.own(e.path)]
@@ -106,7 +109,7 @@ class Repository:
         try:
             self._verify(self._wanted())
         except ProviderError as error:
-            if error.reason == "untrusted":  # the refresh will tell of any other fault
+            if error.reason == "untrusted":  # The refresh will tell of any other fault.
                 raise
 
     def _require_unrevoked_key(self, view: Disk) -> None:
@@ -118,7 +121,9 @@ class Repository:
 
     def _wanted(self) -> Disk:
         """Returns the host's files with this state's key and source as it asks for them."""
-        site, paths, source = self._site, self._paths, self.state.repository
+        site = self._site
+        paths = self._paths
+        source = self.state.repository
         view = site.disk.changed(
             {paths.key: self._keyring.render(site.disk.own(paths.key)) or None}
         )
@@ -131,7 +136,8 @@ class Repository:
         own = OwnSource.of(source.apt, trusted=source.trusted)
         if paths.logins and self._may_replace(paths.logins):
             uris, text = logins.for_apt(own.uris, paths.logins, view)
-            own, view = own._replace(uris=uris), view.changed({paths.logins: text})
+            own = own._replace(uris=uris)
+            view = view.changed({paths.logins: text})
         view = view.changed({paths.source: own.render(own.own_trust(paths.key))})
         agreement = apt_trust.agree(view)
         if clash := agreement.clashes.get(self.state.id):
@@ -143,15 +149,17 @@ class Repository:
         return view
 
     def _pinned(self, view: Disk) -> Disk:
-        site, path, name = self._site, self._paths.pin, self.state.id
+        site = self._site
+        name = self.state.id
+        path = self._paths.pin
         apt = self.state.repository.apt
         if not (path and apt):
             return view
         new = {}
         if apt.priority:
             self._require_own(path)
-            present = Pin.read(site.disk.own(path))
-            new[name] = Pin(apt.priority, present.selectors if present else ())
+            present = AptPin.read(site.disk.own(path))
+            new[name] = AptPin(apt.priority, present.selectors if present else ())
         elif self._may_replace(path):
             view = view.changed({path: None})
         view, faults = site.with_safe_pins(view, new)
@@ -166,7 +174,8 @@ class Repository:
         return view
 
     def _require_priority(self, view: Disk, priority: int) -> None:
-        site, name = self._site, self.state.id
+        site = self._site
+        name = self.state.id
         check = site.check_pins(view, {name: site.pins(view)[name]})[name]
         if others := [str(other) for other in check.priorities if other != priority]:
             raise ProviderError(
@@ -176,33 +185,38 @@ class Repository:
             ).because("repository")
 
     def _is_in_force(self) -> bool:
-        """Whether apt still reads the sources, and gives this one alone the priority asked for."""
-        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
+        """Tells whether apt reads the sources, and gives this one alone the priority asked for."""
+        site = self._site
+        apt = self.state.repository.apt
+        path = self._paths.pin
         if not (path and apt):
             return True
         if not apt.priority:
-            if not site.disk.changes:  # in a dry run, an earlier state may have mended them
+            if not site.disk.changes:  # In a dry run, an earlier state may have mended them.
                 site.provider.read_sources()
             return not site.disk.own(path)
-        pin = Pin.read(site.disk.own(path))
-        if pin is None or site.disk.own(path) != Pin(apt.priority, pin.selectors).render():
+        pin = AptPin.read(site.disk.own(path))
+        if pin is None or site.disk.own(path) != AptPin(apt.priority, pin.selectors).render():
             return False
         check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
         return check.selectors == pin.selectors and set(check.priorities) <= {apt.priority}
 
     def _needs_its_release(self) -> bool:
-        """A new priority is proved like any other change. A pin is mended offline if it can be."""
-        site, apt, path = self._site, self.state.repository.apt, self._paths.pin
+        """A new priority is verified like any change. A pin is mended offline if it can be."""
+        site = self._site
+        apt = self.state.repository.apt
+        path = self._paths.pin
         if not (path and apt and apt.priority):
             return False
-        pin = Pin.read(site.disk.own(path))
+        pin = AptPin.read(site.disk.own(path))
         if pin is None or pin.priority != apt.priority:
             return True
         check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
         return bool(check.collision) and not check.priorities
 
     def _verify(self, view: Disk) -> None:
-        site, name = self._site, self.state.id
+        site = self._site
+        name = self.state.id
         trial = view.lay_out(Path(site.provider.new_folder()))
         key = self._paths.key
         if view.changes.get(key):
@@ -224,24 +238,26 @@ class Repository:
             site.context.warn(f"{name}: {doubt}", harmless=True)
 
     def _apply(self, view: Disk) -> None:
-        site, name = self._site, self.state.id
+        site = self._site
+        name = self.state.id
         files = [str(path) for path in self._paths if path and view.own(path)]
         own_keys: list[str] = []
-        if site.family == "rpm":  # this comes first, so a run that is cut short can be repeated
+        # This comes first, so that a run that is cut short can be repeated.
+        if "key_database" in site.provider.abilities:
             own_keys, changes = rpm_keys.follow(site, view, name, has_key=not self._removes)
             self.changes.update(changes)
         self.changes.update(site.apply(view))
-        ledger = Ledger([] if self._removes else files, own_keys)
-        if not site.context.dry_run and ledger != (Ledger.read(name) or Ledger([], [])):
-            ledger.save(name)
+        ownership = Ownership([] if self._removes else files, own_keys)
+        if not site.context.dry_run and ownership != (Ownership.read(name) or Ownership([], [])):
+            ownership.save(name)
 
     def _may_replace(self, path: Path) -> bool:
         """A file that this state once wrote stays its own, whoever has rewritten it since."""
         disk = self._site.disk
         if not disk.is_foreign(path):
             return True
-        if ledger := Ledger.read(self.state.id):
-            return str(path) in ledger.files
+        if ownership := Ownership.read(self.state.id):
+            return str(path) in ownership.files
         return path == self._paths.source and any(disk.own(p) for p in self._paths if p)
 
     def _require_own(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The host's repository files, with changes that are only proposed, or only simulated."""
+"""A `Disk` shows the host's repository files, with changes that are only proposed or simulated."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from pkgbatch.plan.urls import has_credentials
 from pkgbatch.protocol.records import OWN_MARK, Layout
 
 Changes = Mapping[Path, Optional[str]]
-"""The new text of each file, or None for one that goes."""
+"""Maps each file to its new text, or to None if it goes."""
 
 _OWN_START = re.compile(rf"(# |-----BEGIN.*\nComment: ){OWN_MARK}")
 _LOGIN = re.compile(r"^(?:machine |username=|password=)", re.MULTILINE)
@@ -24,13 +24,13 @@ _FOLDERS = {
     "sources": files.PRIVATE_FOLDER,
     "logins": files.PRIVATE_FOLDER,
     "pins": files.PUBLIC_FOLDER,
-    "keys": files.PUBLIC_FOLDER,  # apt checks signatures as its download user
+    "keys": files.PUBLIC_FOLDER,  # apt checks signatures as its download user.
 }
-"""The folders of a private copy, with their modes."""
+"""A private copy has these folders, with these modes."""
 
 
 class Disk:
-    """A view of the files that reads `changes` in place of what the host has."""
+    """This view of the files reads `changes` in place of what the host has."""
 
     def __init__(self, layout: Layout, changes: Changes | None = None) -> None:
         self.layout = layout
@@ -78,10 +78,11 @@ class Disk:
         return {
             path: text
             for path, text in self.changes.items()
-            if earlier.read(path) != text or (text and earlier._exposes(path, text))
+            if earlier.read(path) != text or (text and earlier.exposes(path, text))
         }
 
-    def _exposes(self, path: Path, text: str) -> bool:
+    def exposes(self, path: Path, text: str) -> bool:
+        """Tells whether the text has credentials, and others can read the host's file of it."""
         is_private = path not in self.changes and _mode_for(text) == files.PRIVATE
         return is_private and bool(path.stat().st_mode & 0o007)
 
@@ -126,7 +127,7 @@ def _copy_files(original: str, folder: str) -> None:
         with suppress(IsADirectoryError, FileNotFoundError):
             try:
                 shutil.copy(path, folder)
-            except PermissionError:  # the manager must find it unreadable too, and not absent
+            except PermissionError:  # The manager must find it unreadable too, and not absent.
                 Path(folder, path.name).symlink_to(path)
 
 

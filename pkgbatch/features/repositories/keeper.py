@@ -1,123 +1,103 @@
-"""The host's repository files, and what the manager fetches by URL."""
+"""The engine reaches repository states through this module, which imports the rest on demand."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING
 
 from pkgbatch.engine.context import Context
-from pkgbatch.features.repositories.codename import with_codename
+from pkgbatch.engine.core import Engine, Ran
+from pkgbatch.engine.hooks import SourceKeeper
+from pkgbatch.engine.host.host import Host
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.protocol.records import OWN_MARK, Layout
-from pkgbatch.providers import Provider, ProviderError
-from pkgbatch.providers.interface import CanAddSources
+from pkgbatch.providers import ProviderError
 from pkgbatch.report import StepResult
 
 if TYPE_CHECKING:
-    from pkgbatch.features.repositories.managed import Repositories
+    from pkgbatch.features.repositories.managed import ManagedRepositories
 
 
-class Sources:
-    def __init__(self, provider: Provider, context: Context, release: Callable[[], None]) -> None:
-        self._provider, self._context, self._release = provider, context, release
-        self._is_able = isinstance(provider, CanAddSources)
-        self._repositories: Repositories | None = None
+class RepositoryKeeper(SourceKeeper):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._managed: ManagedRepositories | None = None
+        self._layout: Layout | None = None
         self._stamp: object = None
 
     @property
-    def imagined(self) -> Layout | None:
-        """In a dry run, this has the files as the repository states so far would have left them."""
-        return self._repositories.site.simulated if self._repositories else None
+    def simulated(self) -> Layout | None:
+        return self._managed.site.simulated if self._managed else None
 
-    def ensure(self, state: RepositoryState, *, refreshing: bool) -> StepResult:
-        """`refreshing` says that the run is going to refresh the metadata."""
-        family = self._provider.family
-        if state.ensure == "installed" and not getattr(state.repository, family, None):
-            return StepResult(id=state.id, status="unchanged", comment="nothing to do on this host")
+    def run(self, engine: Engine, state: RepositoryState) -> Ran:
+        host = engine.host
+        refreshing = engine.surveyor.freshness.will_refresh(engine.progress.package_states)
         try:
-            return self._started().ensure(state, refreshing=refreshing)
+            if state.ensure == "installed" and not getattr(state.repository, host.family, None):
+                comment = "nothing to do on this host"
+                result = StepResult(id=state.id, status="unchanged", comment=comment)
+            else:
+                result = self._started(host).ensure(state, refreshing=refreshing)
         except ProviderError as error:
-            return StepResult(id=state.id, status="failed", comment=str(error), reason=error.reason)
-
-    @overload
-    def expanded(self, text: str) -> str: ...
-
-    @overload
-    def expanded(self, text: None) -> None: ...
-
-    def expanded(self, text: str | None) -> str | None:
-        """Replaces `$codename` on apt, and the manager's own variables on rpm."""
-        if not text or "$" not in text:
-            return text
-        try:
-            is_apt = self._provider.family == "apt"
-            return with_codename(text) if is_apt else self.able().expand(text)
-        except ValueError as error:
-            raise ProviderError(str(error)) from None
+            result = StepResult(
+                id=state.id, status="failed", comment=str(error), reason=error.reason
+            )
+        return Ran(result, stale=bool(result.changes))
 
     def renew_keys(self) -> bool:
-        """This follows a refresh. Returns whether a key has changed, which calls for another."""
-        return self._repositories is not None and self._repositories.renew_keys()
+        return self._managed is not None and self._managed.renew_keys()
 
-    def mend_pins(self) -> bool:
-        """This follows a load. Returns whether a pin has changed, which calls for another."""
-        if not self._is_able or self._provider.family != "apt":
+    def mend_pins(self, host: Host) -> bool:
+        if not host.can("pins"):
             return False
         try:
-            return bool(self._repositories or self._has_pins()) and self._started().mend_pins()
+            return bool(self._managed or self._has_pins(host)) and self._started(host).mend_pins()
         except OSError as error:
             raise ProviderError(f"cannot mend a pin: {error}").because("repository") from None
 
-    def watch(self) -> None:
-        """This comes before package scripts may run."""
-        if self._is_able and not self._context.dry_run and self._stamp is None:
-            self._stamp = self._current_stamp()
+    def watch(self, host: Host) -> None:
+        if host.can("sources") and not self._context.dry_run and self._stamp is None:
+            self._stamp = self._current_stamp(host)
 
-    def review(self) -> None:
-        """This comes after them. The run fails if they have left the sources unusable."""
+    def review(self, host: Host) -> None:
+        """Fails the run if package scripts have left the sources unusable."""
         stamp, self._stamp = self._stamp, None
-        if stamp is not None and stamp != self._current_stamp():
+        if stamp is not None and stamp != self._current_stamp(host):
             try:
-                self._started().after_transaction()
+                self._started(host).after_transaction()
             except ProviderError as error:
                 self._context.fail(f"the sources could not be read again: {error}")
             finally:
-                self._release()
+                host.release(more=True)
 
-    def able(self) -> CanAddSources:
-        if not isinstance(self._provider, CanAddSources):
-            message = f"the provider {self._provider.name} has no repository states and no URLs"
-            raise ProviderError(message).because("unsupported")
-        return self._provider
+    def _folders(self, host: Host) -> Layout:
+        self._layout = self._layout or host.require("sources").layout()
+        return self._layout
 
-    @cached_property
-    def _layout(self) -> Layout:
-        return self.able().layout()
-
-    def _has_pins(self) -> bool:
-        for path in Path(self._layout.pins).glob("*.pref"):
+    def _has_pins(self, host: Host) -> bool:
+        for path in Path(self._folders(host).pins).glob("*.pref"):
             with suppress(OSError):
                 if OWN_MARK.encode() in path.read_bytes():
                     return True
         return False
 
-    def _current_stamp(self) -> object:
-        layout = self._layout
+    def _current_stamp(self, host: Host) -> object:
+        """Returns a value that differs once any repository file has changed."""
+        layout = self._folders(host)
         folders = filter(None, (layout.sources, layout.pins, layout.keys, *layout.others))
         paths = [path for folder in folders for path in Path(folder).glob("*")]
         paths += [Path(layout.main)] if layout.main else []
         statuses = {path: path.stat() for path in paths if path.exists()}
         return {path: (status.st_ctime_ns, status.st_size) for path, status in statuses.items()}
 
-    def _started(self) -> Repositories:
-        if self._repositories is None:
-            # Most runs need not import these.
-            from pkgbatch.features.repositories.managed import Repositories
+    def _started(self, host: Host) -> ManagedRepositories:
+        if self._managed is None:
+            from pkgbatch.features.repositories.managed import ManagedRepositories
             from pkgbatch.features.repositories.site import Site
 
-            site = Site(self.able(), self._provider.family, self._context, self._release)
-            self._repositories = Repositories(site)
-        return self._repositories
+            provider = host.require("sources", "repository states")
+            site = Site(provider, self._context, partial(host.release, more=True))
+            self._managed = ManagedRepositories(site)
+        return self._managed

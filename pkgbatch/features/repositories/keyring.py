@@ -1,4 +1,4 @@
-"""The key file of a repository state, made from the paths and URLs that the state names."""
+"""A `Keyring` makes a repository state's key file from the paths and URLs that it names."""
 
 from __future__ import annotations
 
@@ -9,15 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.host.fetching import fetch
+from pkgbatch.engine.host.fetching import fetch, with_codename
 from pkgbatch.features.repositories import keys
-from pkgbatch.features.repositories.codename import with_codename
 from pkgbatch.features.repositories.keys import Keys
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.plan.urls import Url
 from pkgbatch.protocol.records import OWN_MARK
-from pkgbatch.providers import ProviderError
-from pkgbatch.providers.interface import CanAddSources
+from pkgbatch.providers import Provider, ProviderError
 from pkgbatch.text import listing
 
 _MAX_BYTES = 4 * 2**20
@@ -29,9 +27,11 @@ class Keyring:
     """Each key's comment says which URLs it came from, so that most runs need no network."""
 
     def __init__(
-        self, state: RepositoryState, family: str, provider: CanAddSources, context: Context
+        self, state: RepositoryState, family: str, provider: Provider, context: Context
     ) -> None:
-        self._state, self._provider, self._context = state, provider, context
+        self._state = state
+        self._provider = provider
+        self._context = context
         self._fingerprints = state.repository.fingerprint
         expand = with_codename if family == "apt" else provider.expand
         self._places = [_expanded(key, expand) for key in state.repository.key]
@@ -43,7 +43,7 @@ class Keyring:
 
     @property
     def is_fetched(self) -> bool:
-        """Whether this run has asked each URL. It asks only once."""
+        """Tells whether this run has asked each URL. It asks only once."""
         return all(url in self._fetched for url in self._urls)
 
     def updated(self, present: str, *, fetch: bool) -> str:
@@ -58,7 +58,7 @@ class Keyring:
 
         try:
             return _BLOCK.sub(update, present)
-        except ValueError:  # the file is damaged, and will be written anew
+        except ValueError:  # The file is damaged, and will be written anew.
             return present
 
     def render(self, present: str) -> str:
@@ -93,7 +93,8 @@ class Keyring:
 
     def _known(self, url: Url, present: str) -> Keys | None:
         """Returns None if the file was not made from this URL, or is damaged."""
-        tags = re.compile(f"{self._tag(url)}|{self._digest(url)}")  # an earlier release's, too
+        # An earlier release made its tag from the whole URL.
+        tags = re.compile(f"{self._tag(url)}|{self._digest(url)}")
         blocks = [block for block in _BLOCK.finditer(present) if tags.search(block[1])]
         own = (block[0] for block in blocks if tags.search(block[1].partition(_UNUSED)[0]))
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""OpenPGP public keys: enough to tell them apart and to merge them. Many hosts have no gpg."""
+"""This module tells OpenPGP public keys apart and merges them, since many hosts have no gpg."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 Keys = Mapping[str, bytes]
-"""The packets of each primary key, by its fingerprint."""
+"""Maps the fingerprint of each primary key to its packets."""
 
 _ARMOUR = re.compile(rb"-----BEGIN PGP [A-Z ]+-----(.*?)-----END", re.DOTALL)
 _BASE64_LINE = re.compile(rb"^[ \t]*([A-Za-z0-9+/]+=*|=+)\s*$", re.MULTILINE)
@@ -60,12 +60,12 @@ def _unite(old: bytes, new: bytes) -> bytes:
 
 
 def is_revoked(key: bytes) -> bool:
-    """Whether it carries a revocation of the whole key. The managers check that it is valid."""
+    """Tells whether the whole key is revoked. The managers check that the revocation is valid."""
     return any(tag == _SIGNATURE and body[1:2] == _REVOCATION for tag, _, body in _packets(key))
 
 
 def has_revocation(key: bytes) -> bool:
-    """Whether the key, or any of its subkeys, is revoked."""
+    """Tells whether the key, or any of its subkeys, is revoked."""
     kinds = (body[1:2] for tag, _, body in _packets(key) if tag == _SIGNATURE)
     return any(kind in (_REVOCATION, _SUBKEY_REVOCATION) for kind in kinds)
 
@@ -80,7 +80,7 @@ def armoured(key: bytes, comment: str) -> str:
 
 
 def _packets(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """Each one's tag, whole bytes and body, by RFC 9580, section 4.2."""
+    """Yields each packet's tag, whole bytes and body, by RFC 9580, section 4.2."""
     start = 0
     while start < len(data):
         first, second = data[start], data[start + 1]

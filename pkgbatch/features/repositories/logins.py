@@ -1,4 +1,4 @@
-"""Moves a repository's user name and password out of its URLs, to where the manager keeps them.
+"""This module moves a repository's login out of its URLs, to where the manager keeps logins.
 
 Where that place will not do, they stay in the URLs, and the source file is private.
 """
@@ -16,26 +16,26 @@ from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Address, Login, Url
 from pkgbatch.protocol.secret import Secret
 from pkgbatch.providers import Provider
-from pkgbatch.providers.interface import CanAddSources
 
 _SCHEMES = ("http://", "https://", "ftp://", "tor+http://", "tor+https://")
 """apt's other methods do not read auth.conf."""
 
 
-class _Entry(NamedTuple):
-    """One entry of auth.conf. apt takes the first that covers a URL."""
+class _AuthEntry(NamedTuple):
+    """This is one entry of auth.conf. apt takes the first that covers a URL."""
 
     machine: str
     login: Login
 
-    def covers(self, other: _Entry) -> bool:
-        (scheme, server, path), theirs = self._parts(), other._parts()
-        same_server = server == theirs[1] or (not path and theirs[1].startswith(f"{server}:"))
-        return scheme == theirs[0] and same_server and theirs[2].startswith(path)
+    def covers(self, other: _AuthEntry) -> bool:
+        own, theirs = self.url, other.url
+        on_any_port = not own.path and theirs.server.startswith(f"{own.server}:")
+        same_server = own.server == theirs.server or on_any_port
+        return own.scheme == theirs.scheme and same_server and theirs.path.startswith(own.path)
 
-    def _parts(self) -> tuple[str, str, str]:
-        url = Address(self.machine if "://" in self.machine else f"https://{self.machine}")
-        return url.scheme, url.server, url.path
+    @property
+    def url(self) -> Address:
+        return Address(self.machine if "://" in self.machine else f"https://{self.machine}")
 
     def render(self) -> str:
         pairs = zip(
@@ -47,7 +47,7 @@ class _Entry(NamedTuple):
 def for_apt(uris: Sequence[str], path: Path, disk: Disk) -> tuple[list[str], str | None]:
     """Returns the URIs for the source file, and the text for its file in auth.conf.d."""
     earlier, later = _other_entries(path, disk) if any("@" in uri for uri in uris) else ([], [])
-    own: list[_Entry] = []
+    own: list[_AuthEntry] = []
     placed = []
     for uri in uris:
         entry = _entry_for(Address(uri))
@@ -59,7 +59,7 @@ def for_apt(uris: Sequence[str], path: Path, disk: Disk) -> tuple[list[str], str
     return placed, HEADER + "".join(entry.render() for entry in own) if own else None
 
 
-def _entry_for(url: Url) -> _Entry | None:
+def _entry_for(url: Url) -> _AuthEntry | None:
     """auth.conf has no quotes, so it cannot hold white space."""
     login = url.login
     words = [part.reveal() for part in login or ()]
@@ -68,17 +68,19 @@ def _entry_for(url: Url) -> _Entry | None:
     if any(" " in word or not word.isprintable() for word in words):
         return None
     start, variable, _ = url.path.partition("$(ARCH)")
-    return _Entry(url.scheme + url.server + (start if variable else f"{start.rstrip('/')}/"), login)
+    return _AuthEntry(
+        url.scheme + url.server + (start if variable else f"{start.rstrip('/')}/"), login
+    )
 
 
-def _clashes(entry: _Entry, earlier: Sequence[_Entry], later: Sequence[_Entry]) -> bool:
-    """Whether this source would get another's login, or another would get this one's."""
+def _clashes(entry: _AuthEntry, earlier: Sequence[_AuthEntry], later: Sequence[_AuthEntry]) -> bool:
+    """Tells whether this source would get another's login, or another would get this one's."""
     pairs = [*((other, entry) for other in earlier), *((entry, other) for other in later)]
     return any(first.covers(second) and first.login != second.login for first, second in pairs)
 
 
-def _other_entries(own: Path, disk: Disk) -> tuple[list[_Entry], list[_Entry]]:
-    """Those that apt reads before this file, and those that it reads after it."""
+def _other_entries(own: Path, disk: Disk) -> tuple[list[_AuthEntry], list[_AuthEntry]]:
+    """Returns the entries that apt reads before this file, and those that it reads after it."""
     main = Path(disk.layout.logins).with_suffix("")
     first = disk.texts(str(main.parent), main.name).get(main, "")
     parts = disk.texts(disk.layout.logins, ".conf")
@@ -87,13 +89,15 @@ def _other_entries(own: Path, disk: Disk) -> tuple[list[_Entry], list[_Entry]]:
     return [e for t in earlier for e in _entries(t)], [e for t in later for e in _entries(t)]
 
 
-def _entries(text: str) -> Iterator[_Entry]:
+def _entries(text: str) -> Iterator[_AuthEntry]:
     for machine, rest in re.findall(r"(?s)(?<!\S)machine\s+(\S+)(.*?)(?=\smachine\s|$)", text):
         fields = dict(re.findall(r"(?<!\S)(login|password)\s+(\S+)", rest))
-        yield _Entry(machine, Login(*(Secret(fields.get(f, "")) for f in ("login", "password"))))
+        yield _AuthEntry(
+            machine, Login(*(Secret(fields.get(f, "")) for f in ("login", "password")))
+        )
 
 
-def for_rpm(source: RpmSource, provider: CanAddSources) -> tuple[Sequence[Url], Login | None]:
+def for_rpm(source: RpmSource, provider: Provider) -> tuple[Sequence[Url], Login | None]:
     """Returns the base URLs, and the login for `username` and `password`. Raises `ValueError`.
 
     The managers send those to every mirror, so a URL's login moves only if all have the same.
@@ -117,11 +121,10 @@ def for_rpm(source: RpmSource, provider: CanAddSources) -> tuple[Sequence[Url], 
     return [url.with_login(None) for url in source.baseurl], login
 
 
-def _is_read_as_written(login: Login, provider: CanAddSources) -> bool:
+def _is_read_as_written(login: Login, provider: Provider) -> bool:
     username, password = (part.reveal() for part in login)
-    is_yum = isinstance(provider, Provider) and provider.name == "yum"
-    if is_yum and not (password and (username + password).isascii()):
-        return False  # it sends no name without a password, and crashes on other letters
+    if provider.name == "yum" and not (password and (username + password).isascii()):
+        return False  # yum sends no name without a password, and crashes on other letters.
     return ":" not in username and all(
         text.isprintable()
         and not re.search(r"""^["' ]| $| [;#]|%\(|\\""", text)

@@ -1,4 +1,4 @@
-"""Runs repository states, and keeps them true for the rest of the run."""
+"""This module runs repository states, and keeps them true for the rest of the run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pkgbatch.text import listing, scrub
 _FAILURES = (ProviderError, OSError, ValueError)
 
 
-class Repositories:
+class ManagedRepositories:
     def __init__(self, site: Site) -> None:
         self.site = site
         self._context = site.context
@@ -30,7 +30,7 @@ class Repositories:
             changes = repository.changes
             repository.converge(refreshing=refreshing)
         except _FAILURES as error:
-            with suppress(*_FAILURES):  # what the state wrote earlier must do no harm meanwhile
+            with suppress(*_FAILURES):  # What the state wrote earlier must do no harm meanwhile.
                 changes.update(self.site.apply(self.site.mended(self.site.disk).disk))
             reason = error.reason if isinstance(error, ProviderError) else "error"
             comment = scrub(str(error))
@@ -42,8 +42,8 @@ class Repositories:
         if not changes:
             comment = "already removed" if state.ensure == "removed" else "already set up"
             return StepResult(id=state.id, status="unchanged", comment=comment)
-        done, verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
-        comment = f"{f'would {verb}' if self._context.dry_run else done} the repository"
+        verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
+        comment = f"{self._context.tense(*verb)} the repository"
         return StepResult(id=state.id, status="changed", comment=comment, changes=changes)
 
     def renew_keys(self) -> bool:
@@ -79,7 +79,7 @@ class Repositories:
                 self._context.fail(f"{cause}, and {name} is no longer as asked: {error}")
                 failed.add(name)
             self._tell(cause, repository.changes)
-        with suppress(OSError):  # if the sources do not load, the manager says why below
+        with suppress(OSError):  # If the sources do not load, the manager says why below.
             view, faults = self.site.mended(self.site.disk)
             self._tell(cause, self.site.apply(view))
             for name in faults.keys() - failed:

@@ -1,4 +1,4 @@
-"""The files of a repository state: their names, and their text."""
+"""This module names the files of a repository state, and renders their text."""
 
 from __future__ import annotations
 
@@ -40,13 +40,13 @@ class Paths(NamedTuple):
         return self._replace(key=self.key.with_name(f"pkgbatch+{self.key.name}"))
 
 
-class Pin(NamedTuple):
+class AptPin(NamedTuple):
     priority: int
     selectors: Sequence[str]
     """These are the values of its `Pin` fields."""
 
     @classmethod
-    def read(cls, text: str) -> Pin | None:
+    def read(cls, text: str) -> AptPin | None:
         priority = re.search(r"^Pin-Priority: (-?\d+)", text, re.MULTILINE)
         selectors = tuple(re.findall(r"^Pin: (.*)", text, re.MULTILINE))
         return cls(int(priority[1]), selectors) if priority else None

@@ -1,4 +1,4 @@
-"""What a repository state has done to this host, where its files can no longer tell."""
+"""`Ownership` remembers what a repository state has done to this host, beyond its files."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from pkgbatch.features.repositories.disk import write
 _FOLDER = Path("/var/lib/pkgbatch/repositories")
 
 
-class Ledger(NamedTuple):
+class Ownership(NamedTuple):
     files: Sequence[str] = ()
     """The state wrote these, so it takes them back when a package has rewritten them."""
     own_keys: Sequence[str] = ()
     """These are the keys of its key file that rpm did not trust before."""
 
     @classmethod
-    def read(cls, name: str) -> Ledger | None:
+    def read(cls, name: str) -> Ownership | None:
         with suppress(OSError, ValueError, TypeError):
             return cls(**json.loads((_FOLDER / f"{name}.json").read_text()))
         return None
@@ -33,5 +33,5 @@ class Ledger(NamedTuple):
 
 
 def keys_of_all_states() -> set[str]:
-    ledgers = filter(None, (Ledger.read(path.stem) for path in _FOLDER.glob("*.json")))
-    return {key for ledger in ledgers for key in ledger.own_keys}
+    ownerships = filter(None, (Ownership.read(path.stem) for path in _FOLDER.glob("*.json")))
+    return {key for ownership in ownerships for key in ownership.own_keys}

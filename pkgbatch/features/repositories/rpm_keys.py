@@ -1,4 +1,4 @@
-"""The keys in rpm's database. rpm trusts each of them for every package, from any repository."""
+"""This module keeps the keys in rpm's database, which rpm trusts for any repository's packages."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 from pkgbatch.features.repositories import keys
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keys import Keys
-from pkgbatch.features.repositories.ownership import Ledger, keys_of_all_states
+from pkgbatch.features.repositories.ownership import Ownership, keys_of_all_states
 from pkgbatch.features.repositories.site import Site
 from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.providers import ProviderError
@@ -22,10 +22,11 @@ def follow(site: Site, view: Disk, name: str, *, has_key: bool) -> tuple[list[st
 
     Returns the keys that rpm has only because of repository states, and what became of any other.
     """
-    path, ledger = site.paths(name).key, Ledger.read(name)
+    path = site.paths(name).key
+    ownership = Ownership.read(name)
     old = site.disk.keys_in(path)
     new = view.keys_in(path) if has_key else {}
-    own = set(old if ledger is None else ledger.own_keys)
+    own = set(old if ownership is None else ownership.own_keys)
     if arriving := new.keys() - old.keys():
         own |= arriving - (set(_imported(site, arriving)) - keys_of_all_states())
     changes = _retire(site, view, own - new.keys())
@@ -70,5 +71,5 @@ def _named_keys(site: Site, view: Disk) -> set[str]:
         try:
             named.update(view.keys_in(Path(site.provider.download(url, verified=True))))
         except ProviderError:
-            continue  # if that repository does need the key, its next install imports it again
+            continue  # If that repository does need the key, its next install imports it again.
     return named

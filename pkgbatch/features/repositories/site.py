@@ -1,4 +1,4 @@
-"""The host's repository files as one run sees and changes them, and the manager's view of them."""
+"""A `Site` is the host's repository files, as one run sees and changes them."""
 
 from __future__ import annotations
 
@@ -9,25 +9,26 @@ from typing import NamedTuple
 from pkgbatch.engine.context import Context
 from pkgbatch.features.repositories import apt_trust, disk
 from pkgbatch.features.repositories.disk import Disk
-from pkgbatch.features.repositories.own_files import Paths, Pin
+from pkgbatch.features.repositories.own_files import AptPin, Paths
 from pkgbatch.protocol.records import Layout, PinCheck
-from pkgbatch.providers import ProviderError
-from pkgbatch.providers.interface import CanAddSources
+from pkgbatch.providers import Provider, ProviderError
 
 _USUAL_PRIORITY = 500
 
 
 class Mended(NamedTuple):
+    """This is a view of the files after a repair, with what the repair could not put right."""
+
     disk: Disk
     faults: Mapping[str, str]
     """This says, for each state that cannot be made right, why not."""
 
 
 class Site:
-    def __init__(
-        self, provider: CanAddSources, family: str, context: Context, release: Callable[[], None]
-    ) -> None:
-        self.provider, self.family, self.context = provider, family, context
+    def __init__(self, provider: Provider, context: Context, release: Callable[[], None]) -> None:
+        self.provider = provider
+        self.family = provider.family
+        self.context = context
         self.release = release
         """A trial changes the worker's settings, so this ends the worker."""
         self.disk = Disk(provider.layout())
@@ -69,26 +70,26 @@ class Site:
 
     def mended(self, view: Disk) -> Mended:
         """Makes the files of every state agree with the host's other sources, without a network."""
-        if self.family != "apt":
+        if "pins" not in self.provider.abilities:
             return Mended(view, {})
         agreement = apt_trust.agree(view)
         view = view.changed(agreement.changes)
         try:
             pinned = self.with_safe_pins(view)
-        except ProviderError:  # no pin is in force while apt cannot read its sources
+        except ProviderError:  # No pin is in force while apt cannot read its sources.
             return Mended(view, agreement.clashes)
         return Mended(pinned.disk, {**pinned.faults, **agreement.clashes})
 
-    def pins(self, view: Disk) -> dict[str, Pin]:
+    def pins(self, view: Disk) -> dict[str, AptPin]:
         texts = view.texts(view.layout.pins, ".pref") if view.layout.pins else {}
-        pins = {path.stem: Pin.read(view.own(path)) for path in texts}
+        pins = {path.stem: AptPin.read(view.own(path)) for path in texts}
         return {name: pin for name, pin in pins.items() if pin}
 
-    def check_pins(self, view: Disk, pins: Mapping[str, Pin]) -> Mapping[str, PinCheck]:
+    def check_pins(self, view: Disk, pins: Mapping[str, AptPin]) -> Mapping[str, PinCheck]:
         selectors = {name: pin.selectors for name, pin in pins.items()}
         return self.provider.check_pins(selectors, self.folders(view)) if pins else {}
 
-    def with_safe_pins(self, view: Disk, new: Mapping[str, Pin] = {}) -> Mended:
+    def with_safe_pins(self, view: Disk, new: Mapping[str, AptPin] = {}) -> Mended:
         """A pin that also selects another source is replaced by one that does not."""
         pins = {**self.pins(view), **new}
         changes: dict[Path, str | None] = {}

@@ -1,1 +1,1 @@
-"""States that run one at a time, and the gates of any state."""
+"""This package runs steps, and the gates of any state."""

@@ -1,4 +1,4 @@
-"""Runs a step's or a gate's command in a process group of its own, with bounded output."""
+"""This module runs a step's or a gate's command in its own process group, with bounded output."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple
 
 from pkgbatch.engine.context import Context
 from pkgbatch.errors import Reason
@@ -26,17 +26,22 @@ _PIPE_CAPACITY = 2**20
 
 class Ended(NamedTuple):
     code: int | None
-    """None if the command did not reach its own end."""
+    """This is None if the command did not reach its own end."""
     summary: str
     output: str
     reason: Reason = "error"
-    """If that is a failure."""
+    """This is the result's reason, if the ending is a failure."""
 
 
 def run_command(
-    state: State, key: str, command: str | Sequence[str], context: Context, if_slow: str = ""
+    state: State,
+    key: str,
+    command: str | Sequence[str],
+    context: Context,
+    on_line: Callable[[str], object] | None = None,
+    if_slow: str = "",
 ) -> Ended:
-    """The command under the state's `key`. `if_slow` is a notice to give after a few seconds."""
+    """Runs the command of the state's `key`. `if_slow` is a notice to give after a few seconds."""
     cwd, env = state.command_context(key)
     inherited = {name: value for name, value in os.environ.items() if name not in context.withheld}
     timeout = state.timeout
@@ -54,22 +59,25 @@ def run_command(
     except (OSError, ValueError) as error:
         return Ended(None, context.redact(f"could not start: {error}"), "")
 
-    with cast(IO[bytes], process.stdout) as pipe:
+    assert process.stdout
+    with process.stdout as pipe:
         output = _Output(pipe, context.scrubber)
         started = time.monotonic()
         deadline = started + (timeout or float("inf"))
         try:
             while process.poll() is None and time.monotonic() < deadline and not context.stopping:
                 output.read_or_wait(process)
-                if key == "run" and context.on_output and (line := output.news()):
-                    context.on_output(state.id, scrub(line))
+                if on_line and (line := output.news()):
+                    on_line(scrub(line))
                 if if_slow and time.monotonic() > started + SLOW_SECONDS:
                     context.notify(if_slow)
                     if_slow = ""
         finally:
             if cut_short := process.poll() is None:
                 _end_group(process, output)
-        output.read(0)  # not to the end: a daemon that the command started may keep the pipe open
+        # This does not read to the end, since a daemon that the command started may keep the pipe
+        # open.
+        output.read(0)
     code = process.returncode
     if cut_short and context.stopping:
         return Ended(None, "was interrupted", output.text(), "interrupted")
@@ -113,7 +121,7 @@ class _Output:
             process.wait(_POLL_SECONDS)
 
     def news(self) -> str:
-        """The last whole line, once."""
+        """Returns the last whole line, unless it has been returned already."""
         if not self._line or self._line == self._told:
             return ""
         self._told = self._line

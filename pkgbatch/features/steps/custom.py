@@ -1,24 +1,26 @@
-"""Custom steps: the caller's functions, and the files of the chosen environments."""
+"""This module runs custom steps, which are the caller's functions or an environment's files."""
 
 from __future__ import annotations
 
 import copy
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, Optional
 
-from pkgbatch.engine.context import Context, CustomStep
+from pkgbatch.engine.context import Context
 from pkgbatch.plan.states import Step
 from pkgbatch.report import StepResult
 from pkgbatch.text import scrub
 
+CustomStep = Callable[[dict[str, Any], bool], Optional[Mapping[str, Any]]]
 
-def run_custom(step: Step, context: Context) -> StepResult:
-    name, dry_run = str(step.use), context.dry_run
+
+def run_custom(step: Step, known: dict[str, CustomStep], context: Context) -> StepResult:
+    name = str(step.use)
     try:
-        changes = _function(step, context.steps)(copy.deepcopy(step.with_), dry_run)
+        changes = _function(step, known)(copy.deepcopy(step.with_), context.dry_run)
         if changes is not None and not isinstance(changes, Mapping):
             raise TypeError(f"a step returns a dict of changes, not {type(changes).__name__}")
         storable = _scrubbed(json.loads(json.dumps(dict(changes or {}), default=str)), context)
@@ -27,7 +29,7 @@ def run_custom(step: Step, context: Context) -> StepResult:
         return StepResult(id=step.id, status="failed", comment=comment, reason="error")
     if not storable:
         return StepResult(id=step.id, status="unchanged", comment=f"{name} had nothing to do")
-    comment = f"{name} {'would make' if dry_run else 'made'} changes"
+    comment = f"{name} {context.tense('made', 'make')} changes"
     return StepResult(id=step.id, status="changed", comment=comment, changes=storable)
 
 
@@ -47,7 +49,7 @@ def _load(path: str) -> CustomStep:
         code = compile(source.read(), path, "exec", dont_inherit=True)
     module = ModuleType(f"pkgbatch_step_{id(code):x}")
     module.__file__ = path
-    sys.modules[module.__name__] = module  # dataclasses look their module up while it runs
+    sys.modules[module.__name__] = module  # A dataclass looks its module up while the file runs.
     try:
         exec(code, vars(module))
     finally:

@@ -13,6 +13,7 @@ from pkgbatch.text import quote
 
 __all__ = [
     "KINDS",
+    "LoneState",
     "Package",
     "PackageState",
     "RepositoryState",
@@ -22,7 +23,9 @@ __all__ = [
     "package_states",
 ]
 
-State = Union[PackageState, RepositoryState, Step]
+LoneState = Union[RepositoryState, Step]
+"""These kinds of state run alone, outside any transaction."""
+State = Union[PackageState, LoneState]
 KINDS: tuple[type[State], ...] = get_args(State)
 
 

@@ -1,4 +1,4 @@
-"""A state that takes part in a transaction: some packages, an upgrade, or an autoremove."""
+"""A package state takes part in a transaction, as some packages, an upgrade or an autoremove."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Optional, TypeVar
@@ -26,11 +26,11 @@ _KEYS_OF_KIND = {
     "autoremove": ("exclude",),
 }
 DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
-"""The keys that a plan's `defaults` may have."""
+"""A plan's `defaults` may have these keys."""
 
 
 class Answer(Strict):
-    """To a debconf question."""
+    """This is the answer to a debconf question."""
 
     value: SecretLine = Field(description="One line; a list is joined by commas.")
     type: Optional[Literal["string", "boolean", "select", "multiselect", "password"]] = Field(
@@ -40,7 +40,7 @@ class Answer(Strict):
     @model_validator(mode="before")
     @classmethod
     def _from_value(cls, written: object) -> object:
-        """What is kept out of the plan is a password, unless it has another type."""
+        """A value that is kept out of the plan is a password, unless it has another type."""
         if isinstance(written, cls):
             return written
         fields = dict(written) if isinstance(written, dict) else {"value": written}
@@ -64,7 +64,7 @@ class Answer(Strict):
 
 
 class PackageState(BaseState):
-    """Packages that must be installed, up to date, or gone."""
+    """These packages must be installed, up to date, or gone."""
 
     keys_of_kind: ClassVar = tuple(_KEYS_OF_KIND)
     noun: ClassVar = "package state"
@@ -151,6 +151,11 @@ class PackageState(BaseState):
         return self.autoremove or self.ensure in ("removed", "purged")
 
     @property
+    def runs_last(self) -> bool:
+        """Tells whether it must wait for other states, which decide what is unused."""
+        return self.autoremove
+
+    @property
     def wants_newest(self) -> bool:
         return self.ensure == "latest" or self.upgrade is not None
 
@@ -166,20 +171,20 @@ class PackageState(BaseState):
 
     @property
     def summary(self) -> str:
-        """What it asks for, in a few words."""
+        """Says in a few words what the state asks for."""
         but = f" but {', '.join(self.exclude)}" if self.exclude else ""
         if self.upgrade or self.autoremove:
             return (f"upgrade {self.upgrade}" if self.upgrade else "autoremove") + but
         return ", ".join(map(str, self.packages))
 
     def sets(self, key: str) -> bool:
-        """Whether it gives the key another value than the usual one."""
+        """Tells whether the state gives the key another value than its default."""
         usual = PackageState.model_fields[key].get_default(call_default_factory=True)
         return key in self.model_fields_set and bool(getattr(self, key) != usual)
 
 
 def with_defaults(fields: Mapping[str, Value], defaults: Mapping[str, Value]) -> dict[str, Value]:
-    """For a state as it was written. It takes only the defaults that go with its kind."""
+    """Adds to a state, as it was written, the defaults that go with its kind."""
     if fields.keys().isdisjoint(_KEYS_OF_KIND):
         return dict(fields)
     ensure: Any = fields.get("ensure")

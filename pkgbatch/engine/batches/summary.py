@@ -1,0 +1,61 @@
+"""This module puts a request's outcome into the words of a result."""
+
+from __future__ import annotations
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.values.outcome import Outcome, replaces
+from pkgbatch.engine.values.request import Request
+from pkgbatch.report import PackageResult, Status
+from pkgbatch.text import listing, scrub
+
+
+def result_of(request: Request, outcome: Outcome, context: Context) -> PackageResult:
+    failure = outcome.failure
+    moved = outcome.changes or outcome.dependencies or outcome.reinstalled
+    changed = moved or outcome.holds or outcome.reconfigured or outcome.drifted
+    status: Status = "failed" if failure else "changed" if changed else "unchanged"
+    summary = failure.message if failure else _summary(request, outcome, context)
+    notes = filter(None, [*(standing.note for standing in outcome.judged.values()), *outcome.notes])
+    return PackageResult(
+        id=request.state.id,
+        status=status,
+        comment=scrub("; ".join(dict.fromkeys([summary, *notes]))),
+        reason=failure.reason if failure else None,
+        transaction=outcome.transaction,
+        changes=dict(outcome.changes),
+        dependencies=dict(outcome.dependencies),
+        holds=dict(outcome.holds),
+        downgraded=list(outcome.downgraded),
+        reconfigured=list(outcome.reconfigured),
+    )
+
+
+def _summary(request: Request, outcome: Outcome, context: Context) -> str:
+    changes = outcome.changes.items()
+    holds = outcome.holds.items()
+    replaced = dict.fromkeys(key for key, change in changes if replaces(change))
+    groups = {
+        ("installed", "install"): [key for key, change in changes if not change.old],
+        ("upgraded", "upgrade"): [k for k in replaced if k not in outcome.downgraded],
+        ("downgraded", "downgrade"): [k for k in replaced if k in outcome.downgraded],
+        ("changed", "change"): [k for k, c in changes if c.old and c.new and k not in replaced],
+        ("reinstalled", "reinstall"): list(outcome.reinstalled),
+        ("removed", "remove"): [key for key, change in changes if not change.new],
+        ("held", "hold"): [key for key, held in holds if held],
+        ("released", "release"): [key for key, held in holds if not held],
+        ("reconfigured", "reconfigure"): list(outcome.reconfigured),
+    }
+    if parts := [
+        f"{context.tense(*verb)} {listing(keys)}" for verb, keys in groups.items() if keys
+    ]:
+        return "; ".join(parts)
+    if request.idle_comment:
+        return request.idle_comment
+    if not request.items:
+        return "nothing to do on this host"
+    if request.has_dependencies and outcome.dependencies:
+        return f"{context.tense('moved', 'move')} dependencies to their locked versions"
+    ensure = "up to date" if request.state.ensure == "latest" else request.state.ensure
+    if outcome.transaction:
+        return f"{ensure} by an earlier state in the same transaction"
+    return f"already {ensure}: {listing(outcome.named)}"

@@ -1,0 +1,98 @@
+"""A feature joins the engine by extending one of these classes. By themselves they add nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values.failure import Failure
+from pkgbatch.engine.values.outcome import Outcomes
+from pkgbatch.engine.values.request import Request
+from pkgbatch.protocol.records import Fault, Layout
+
+if TYPE_CHECKING:
+    from pkgbatch.engine.host.host import Host, OpenTransaction
+
+
+class Policy:
+    """A policy demands more of a run's batches than the audit does, as a lock or an undo must."""
+
+    corrections = 3
+    """After a violation, the solver is asked this often for another way."""
+    sets_marks = True
+    """If this is false, the caller sets the marks and holds itself."""
+    fixes_versions = False
+    """If this is true, a package that is not found means that the repositories have drifted."""
+    pins: tuple[tuple[str, str], ...] = ()
+    """The solver prefers these keys and versions."""
+    checksums: tuple[str, ...] = ()
+    """It prefers these files, where several repositories have one version."""
+
+    def constrain(self, request: Request) -> Request:
+        """Returns the request to run in place of this one."""
+        return request
+
+    def violations(self, transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
+        """Maps each package that the solution must not move to the reason."""
+        return {}
+
+    def archive_faults(self) -> list[Fault]:
+        """Returns what is wrong with the archives that have just been fetched."""
+        return []
+
+    def is_dispensable(self, key: str) -> bool:
+        """Tells whether this package may be removed though it is essential or protected."""
+        return False
+
+    def finished(self, outcomes: Outcomes) -> Outcomes:
+        """Returns what to add to the outcomes of requests that will not be tried again."""
+        return {}
+
+
+class Recorder:
+    """A recorder hears of each change to the host's packages, as the history must."""
+
+    number: int | None = None
+    """This is the number of the run's record, once it has one."""
+
+    def before_commit(self, host: Host, changeset: Changeset) -> None:
+        """This is called first, so that even a commit that is killed has a record."""
+
+    def after_commit(self, host: Host, changeset: Changeset, number: int | None, log: str) -> None:
+        """This is called with the transaction's number and the output of its scripts."""
+
+    def before_marking(self, host: Host, keys: Sequence[str], *, automatic: bool) -> None:
+        """This is called before the packages are marked as dependencies, or as wanted."""
+
+    @contextmanager
+    def holding(self, host: Host, holds: Mapping[str, bool]) -> Iterator[None]:
+        """This surrounds the call that holds or releases the packages."""
+        yield
+
+    def close(self) -> None:
+        """This is called at the end of the run."""
+
+
+class SourceKeeper:
+    """A keeper keeps the host's repository files sound, while loads and scripts change things."""
+
+    @property
+    def simulated(self) -> Layout | None:
+        """Returns the folders that stand in for the host's in a dry run, if there are any."""
+        return None
+
+    def renew_keys(self) -> bool:
+        """This follows a refresh. It returns whether a key has changed, which calls for another."""
+        return False
+
+    def mend_pins(self, host: Host) -> bool:
+        """This follows a load. It returns whether a pin has changed, which calls for another."""
+        return False
+
+    def watch(self, host: Host) -> None:
+        """This comes before package scripts may run."""
+
+    def review(self, host: Host) -> None:
+        """This comes after them, once the lock is released."""

@@ -1,0 +1,73 @@
+"""A `Surveyor` loads the repositories' metadata, and judges requests with it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pkgbatch.engine.context import Context
+from pkgbatch.engine.hooks import Policy, SourceKeeper
+from pkgbatch.engine.host.fetching import expand
+from pkgbatch.engine.host.freshness import Freshness, Refresh
+from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.outages import Outages
+from pkgbatch.engine.host.waiting import Retries
+from pkgbatch.engine.values.outcome import Outcomes
+from pkgbatch.engine.values.request import Request
+from pkgbatch.protocol.records import ONLY_IF_MISSING, Metadata, Options, Scope
+from pkgbatch.providers import ProviderError
+
+_MAX_AGES = {"never": None, "if missing": ONLY_IF_MISSING, "always": 0}
+
+
+class Surveyor:
+    def __init__(self, host: Host, context: Context, sources: SourceKeeper) -> None:
+        self.freshness = Freshness(context, host.family)
+        self.outages = Outages(context.ignore_repositories)
+        self._host = host
+        self._context = context
+        self._sources = sources
+        self._retries = Retries(context)
+
+    def survey(
+        self, requests: Sequence[Request], options: Options, refresh: Refresh, policy: Policy
+    ) -> Outcomes | None:
+        """Returns None to ask for a release and another try, as after a busy mirror."""
+        host = self._host
+        scope = Scope(
+            options._replace(from_repo=options.from_repo and expand(options.from_repo, host)),
+            _MAX_AGES[refresh],
+            sources=self._sources.simulated,
+            pins=policy.pins,
+            checksums=policy.checksums,
+            decompress=self._context.decompress,
+        )
+        metadata = host.load(requests, scope)
+        refreshed = metadata.refreshed or refresh == "always"  # A provider need not say so.
+        self.outages.note(metadata, refreshed=refreshed)
+        if refresh != "never":
+            if self._is_worth_another_refresh(metadata):
+                self.freshness.stale = True
+                return None
+            if refreshed:
+                self.freshness.refreshed(options.from_repo)
+            self._tell_of_outages(metadata)
+        return None if self._sources.mend_pins(host) else host.survey(requests)
+
+    def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
+        """It is if a key has changed at its URL, or if a mirror was only busy."""
+        # dnf and yum also refresh when their own `metadata_expire` says so, and do not tell.
+        may_be_new = metadata.refreshed or metadata.faults or self._host.family == "rpm"
+        if may_be_new and self._sources.renew_keys():
+            return True
+        heeded = [fault for fault in metadata.faults if not self.outages.ignores(fault.repository)]
+        if self._retries.wait_for(heeded):
+            return True
+        self._retries = Retries(self._context)  # Each refresh has retries of its own.
+        return False
+
+    def _tell_of_outages(self, metadata: Metadata) -> None:
+        if self.outages.faults and self._context.strict:
+            failure = self.outages.failure("the result would be in doubt", self.outages.unread)
+            raise ProviderError(failure.message).because(failure.reason)
+        for fault in metadata.faults:
+            self._context.warn(fault.message, harmless=True)
