@@ -14,7 +14,7 @@ from pkgbatch import StartError, __version__
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.subcommands import FAILED, OK
 from pkgbatch.output import OutputFile
-from pkgbatch.providers import CanDiagnose, Provider, ProviderError, Scope, Scrubber, create
+from pkgbatch.providers import Provider, ProviderError, Scope, Scrubber, create
 from pkgbatch.text import counted, listing, scrub
 
 
