@@ -96,3 +96,33 @@ def test_on_rpm_only_a_key_that_the_state_brought_goes_with_it(apply, machine, s
     settings.imported.add(fingerprint)  # as the first installation does
     apply(GONE, provider=provider)
     assert bool(settings.imported) == was_there
+
+
+def test_a_new_priority_is_verified_before_it_is_written(apply, settings):
+    apply(acme(priority=600))
+    settings.unreadable = "404"
+    assert reasons(apply(acme(priority=700))) == {"acme": "repository"}
+    assert "Pin-Priority: 600\n" in settings.files["acme.pref"]
+    settings.unreadable = ""
+    assert statuses(apply(acme(priority=700))) == ["changed"]
+    assert "Pin-Priority: 700\n" in settings.files["acme.pref"]
+    assert (apply(acme()).ok, "acme.pref" in settings.files) == (True, False)
+
+
+def test_a_strangers_file_is_neither_replaced_nor_removed(apply, settings):
+    (settings.root / "sources/acme.sources").write_text("# Mine.\n")
+    assert "choose another id" in apply(acme()).state("acme").comment
+    assert "remove it yourself" in apply(GONE).state("acme").comment
+    assert settings.files == {"acme.sources": "# Mine.\n"}
+
+
+def test_an_rpm_repository_may_not_take_anothers_id(apply, machine, settings):
+    (settings.root / "sources/other.repo").write_text("[acme]\n")
+    report = apply(acme(), provider=SourcesProvider(machine, settings, "rpm"))
+    assert "other.repo has a repository of this id" in report.state("acme").comment
+
+
+def test_a_key_with_another_fingerprint_is_not_trusted(apply, settings):
+    written = acme()
+    written["repository"]["fingerprint"] = "A" * 40
+    assert (reasons(apply(written)), settings.files) == ({"acme": "untrusted"}, {})

@@ -1,4 +1,4 @@
-"""The logger shows the conversation with a worker, and none of its secrets."""
+"""The conversation with a worker survives its death, and is logged without its secrets."""
 
 import logging
 import signal
@@ -20,6 +20,8 @@ for line in sys.stdin:
     reply = {"Reply": {"result": call["arguments"]}}
     if call["operation"] == "fail":
         reply = {"Error": {"kind": "failed", "message": call["arguments"]["dict"]["text"]}}
+    if call["operation"] == "die":
+        sys.exit(call["arguments"]["dict"]["text"])
     print(json.dumps(reply), flush=True)
 """
 
@@ -77,6 +79,11 @@ def test_an_error_is_masked_too(call, caplog):
         call("fail", text="cannot get https://user:canary@example.org/a.deb")
     assert "example.org" in caplog.messages[1]
     assert "canary" not in caplog.text
+
+
+def test_a_dead_workers_last_words_are_masked_and_passed_on(call):
+    with pytest.raises(ProviderError, match=r"worker exited with 1: I know \*\*\*$"):
+        call("die", text="I know known 'canary'\\")
 
 
 def test_long_values_are_cut(call, caplog):
