@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from containers.images import ROOT
-from pkgbatch import Plan, Report, Session, load
+from pkgbatch import Plan, Report, Session, __version__, load
 from pkgbatch.errors import Reason
 from pkgbatch.loading.schema import plan_schema
 from tests.support.memory import Build, Machine, MemoryProvider
@@ -48,6 +48,13 @@ def test_the_schema_and_the_loader_accept_every_example(write, text):
 def test_the_schema_refuses_mistakes(text):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(text), plan_schema())
+
+
+def test_the_collection_and_the_documented_files_have_the_current_version():
+    galaxy = yaml.safe_load((ROOT / "pkgbatch/integrations/ansible/galaxy.yml").read_text())
+    text = "".join(page.read_text() for page in PAGES)
+    named = re.findall(r"pkgbatch(?:-core)?[-_](\d+\.\d+\.\d+)", text)
+    assert {galaxy["version"], *named} == {__version__}
 
 
 def test_the_documented_report_is_a_report():
