@@ -25,12 +25,11 @@ class Environments:
         self._chosen = [present[name] for name in dict.fromkeys(chosen)]
         # A link that is another name for a chosen environment is not another environment.
         own = {Path(os.path.realpath(path)) for path in self._chosen}
-        self._others = {
-            real: name
-            for name, path in present.items()
-            if name not in chosen
-            and ((real := Path(os.path.realpath(path))) not in own or not path.is_symlink())
-        }
+        self._others: dict[Path, str] = {}
+        for name, path in present.items():
+            real = Path(os.path.realpath(path))
+            if name not in chosen and not (real in own and path.is_symlink()):
+                self._others[real] = name
 
     def why_forbidden(self, path: str) -> str | None:
         """Returns a refusal if the path leads into an environment that was not chosen."""

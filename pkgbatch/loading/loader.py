@@ -78,7 +78,6 @@ class _Loader:
         self._item_count = 0
         self._files: list[str] = []
         self._empty: list[Origin] = []
-        self._has_content = False
 
     def add(self, path: str) -> None:
         """Merges a file after its includes, and only once, as a repeat would undo overrides."""
@@ -129,8 +128,6 @@ class _Loader:
             self._files.append(path)
             if root.value is None:
                 self._empty.append(Origin(root.document.name))
-            else:
-                self._has_content = True
             layer = LayerReader(self._problems).read(root)
             self._open.add(real_path)
             stack.append(_OpenFile(path, real_path, layer, iter(layer.includes)))
@@ -158,7 +155,8 @@ class _Loader:
         problems = self._problems
         for name, layers in self._layers.items():
             self._states[name] = merge_state(layers, problems, self._warnings)
-        if not (self._has_content or self._states):  # A failed export leaves an empty file.
+        all_empty = len(self._empty) == len(self._merged)
+        if all_empty and not self._states:  # A failed export leaves an empty file.
             cause = "the file is empty; for a plan that does nothing, write `states: []`"
             problems += [Problem(origin, cause) for origin in self._empty]
         states = []

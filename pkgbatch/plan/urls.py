@@ -160,7 +160,8 @@ def _dumped(value: str | Url, info: SerializationInfo) -> Any:
     return str(value) if info.mode_is_json() else value
 
 
-_DUMPED, _TEXT = PlainSerializer(_dumped), WithJsonSchema({"type": "string"})
+_DUMPED = PlainSerializer(_dumped)
+_TEXT = WithJsonSchema({"type": "string"})
 # Only the host knows which schemes its manager has a method for.
 _ANY_SCHEME = r"[a-z][a-z0-9+.-]*:/[!-~]+", "an http URL, or another such as file:/srv"
 
