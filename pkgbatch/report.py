@@ -9,18 +9,18 @@ from pkgbatch.errors import Reason
 Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
 
 
-class _Record(BaseModel):
+class _ReportModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Change(_Record):
+class Change(_ReportModel):
     """`""` means absent. Several versions of one package are joined by commas, oldest first."""
 
     old: str
     new: str
 
 
-class _Result(_Record):
+class _Result(_ReportModel):
     id: str
     status: Status
     comment: str
@@ -59,13 +59,13 @@ class StepResult(_Result):
 StateResult = Union[PackageResult, StepResult]
 
 
-class Transaction(_Record):
+class Transaction(_ReportModel):
     number: int
     states: list[str]
     seconds: float
 
 
-class Report(_Record):
+class Report(_ReportModel):
     format: Literal[1] = 1
     ok: bool
     provider: str

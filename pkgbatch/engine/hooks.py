@@ -6,10 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request
 from pkgbatch.protocol.records import Fault, Layout
 
 if TYPE_CHECKING:

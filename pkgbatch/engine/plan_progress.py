@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Request
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import PackageState
 

@@ -88,3 +88,14 @@ def real_manager(manager: PackageManager) -> PackageManager:
         [path, "--version"], capture_output=True, env=system_environment(), check=False
     ).stdout
     return DNF5 if version.startswith(b"dnf5") else DNF if version.startswith(b"4.") else manager
+
+
+def own_systemd_scope() -> list[str]:
+    """Returns the command that starts a worker outside our own systemd unit, if systemd runs.
+
+    Stopping a unit kills every process in it, and an upgrade may itself restart ours.
+    """
+    command = (
+        os.geteuid() == 0 and os.path.isdir("/run/systemd/system") and find_command("systemd-run")
+    )
+    return [command, "--scope", "--quiet", "--description=pkgbatch worker", "--"] if command else []

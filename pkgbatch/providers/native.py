@@ -15,11 +15,7 @@ from pkgbatch.plan.constraints import Constraint
 from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.records import (
     ABANDONABLE,
-    Build,
-    Commit,
-    Database,
     Fault,
-    Judgement,
     Layout,
     Metadata,
     PinCheck,
@@ -27,10 +23,8 @@ from pkgbatch.protocol.records import (
     Scripts,
     Solution,
     Standing,
-    Transcript,
     Want,
 )
-from pkgbatch.providers import systemd
 from pkgbatch.providers.bootstrap import command_line, install_bindings
 from pkgbatch.providers.interface import (
     Ability,
@@ -40,11 +34,11 @@ from pkgbatch.providers.interface import (
     SolverCrash,
     Unsolvable,
 )
-from pkgbatch.providers.managers import PackageManager, find_command
+from pkgbatch.providers.managers import PackageManager, find_command, own_systemd_scope
 from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 
-Result = TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., object])
 
 _LACKING: Mapping[str, set[Ability]] = {
     "apt": {"key_database", "excludes"},
@@ -56,12 +50,49 @@ class NoBindings(StartError):
     """No Python on this host can import the manager's bindings."""
 
 
+def _forwarded(declared: Method) -> Method:
+    """Makes a method that hands its arguments, as they are, to the worker's one of that name."""
+    names = declared.__code__.co_varnames[1:]
+
+    def method(self: NativeProvider, *values: object, **named: object) -> object:
+        result = self.call(declared.__name__, **dict(zip(names, values)), **named)
+        return list(result) if type(result) is tuple else result
+
+    return method  # type: ignore[return-value]
+
+
 class NativeProvider(Provider):
     """Each call goes to a worker, and a worker serves one transaction at most.
 
     dnf cannot run a second transaction in one process, and a new process sees new settings and new
     bindings. The next worker is started early, to hide the time that its imports take.
     """
+
+    recommends = _forwarded(Provider.recommends)
+    overlap = _forwarded(Provider.overlap)
+    installed = _forwarded(Provider.installed)
+    diagnose = _forwarded(Provider.diagnose)
+    inspect = _forwarded(Provider.inspect)
+    automatic = _forwarded(Provider.automatic)
+    repair = _forwarded(Provider.repair)
+    incoming = _forwarded(Provider.incoming)
+    archives = _forwarded(Provider.archives)
+    closure = _forwarded(Provider.closure)
+    cached = _forwarded(Provider.cached)
+    transcript = _forwarded(Provider.transcript)
+    commit = _forwarded(Provider.commit)
+    mark = _forwarded(Provider.mark)
+    set_version_locks = _forwarded(Provider.set_version_locks)
+    reboot_required = _forwarded(Provider.reboot_required)
+    mark_automatic = _forwarded(Provider.mark_automatic)
+    give_answers = _forwarded(Provider.give_answers)
+    layout = _forwarded(Provider.layout)
+    identify = _forwarded(Provider.identify)
+    has_build = _forwarded(Provider.has_build)
+    read_sources = _forwarded(Provider.read_sources)
+    expand = _forwarded(Provider.expand)
+    imported_keys = _forwarded(Provider.imported_keys)
+    judge_answers = _forwarded(Provider.judge_answers)
 
     def __init__(
         self,
@@ -78,7 +109,7 @@ class NativeProvider(Provider):
         self.abilities = frozenset(get_args(Ability)) - _LACKING[manager.family]
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
-        self._wrapper = systemd.own_scope() if systemd_scope else []
+        self._wrapper = own_systemd_scope() if systemd_scope else []
         self._best = best
         self._environment = dict(environment)
         self._lifeline: Lifeline | None = None
@@ -97,7 +128,7 @@ class NativeProvider(Provider):
                 self._retire()
                 self.interpreter = interpreter
             try:
-                return str(self._call("describe"))
+                return str(self.call("describe"))
             except MissingBindings:
                 self._retire()
             except ProviderError as error:
@@ -128,11 +159,11 @@ class NativeProvider(Provider):
             changes = install_bindings(self.manager)
             self.start(observer)
         read_only = os.statvfs("/usr").f_flag & os.ST_RDONLY
-        if read_only and not dry_run and not self._call("remounts_usr"):
+        if read_only and not dry_run and not self.call("remounts_usr"):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
         others_at_work = leftovers.clear()
         if not dry_run:
-            self._scratch.downloader_folders = list(self._call("tidy", alone=not others_at_work))
+            self._scratch.downloader_folders = list(self.call("tidy", alone=not others_at_work))
         return changes
 
     def details(self) -> dict[str, str]:
@@ -142,39 +173,18 @@ class NativeProvider(Provider):
             "reboot": "due" if self.reboot_required() else "not due",
         }
 
-    def recommends(self) -> bool:
-        return bool(self._call("recommends"))
-
     def admits(self, constraint: Constraint, version: str) -> bool:
-        return not constraint or bool(self._call("admits", constraint=constraint, version=version))
-
-    def overlap(self, one: Constraint, other: Constraint) -> bool:
-        return bool(self._call("overlap", one=one, other=other))
-
-    def installed(self) -> Database:
-        return _reply(Database, self._call("installed"))
-
-    def diagnose(self) -> str:
-        return str(self._call("diagnose"))
-
-    def inspect(self, wants: Sequence[Want]) -> list[Standing]:
-        return list(self._call("inspect", wants=wants))
-
-    def automatic(self, packages: Sequence[str]) -> list[str]:
-        return list(self._call("automatic", packages=packages))
+        return not constraint or bool(self.call("admits", constraint=constraint, version=version))
 
     def lock(self) -> None:
-        self._call("lock")
+        self.call("lock")
         self._since_lock = [("lock", {})]
-
-    def repair(self) -> list[Fault]:
-        return list(self._call("repair"))
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
         scope = scope._replace(best=self._best)
         self._decompress = scope.decompress
-        metadata: Metadata = self._call("load", scope=scope, **arguments)
+        metadata: Metadata = self.call("load", scope=scope, **arguments)
         self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
         return metadata
 
@@ -196,50 +206,33 @@ class NativeProvider(Provider):
         return standings
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
-        return _reply(Solution, self._call_solver("solve", wants=wants, keep=keep))
+        solution: Solution = self._call_solver("solve", wants=wants, keep=keep)
+        return solution
 
     def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
         return list(self._call_solver("unsolvable_alone", wants=wants))
 
-    def incoming(self) -> list[Build]:
-        return list(self._call("incoming"))
-
-    def archives(self) -> Mapping[str, Sequence[str]]:
-        return dict(self._call("archives"))
-
-    def closure(self, packages: Sequence[str]) -> list[Build]:
-        return list(self._call("closure", packages=packages))
-
-    def cached(self, package: str, version: str) -> str:
-        return str(self._call("cached", package=package, version=version))
-
-    def transcript(self) -> Transcript:
-        return _reply(Transcript, self._call("transcript"))
-
     def fetch(self) -> list[Fault]:
         try:
-            return list(self._call("fetch", decompress=self._decompress))
+            return list(self.call("fetch", decompress=self._decompress))
         finally:
             if self._worker is None:  # It was killed, as by Ctrl-C, and may have left copies.
                 with suppress(ProviderError):
-                    self._call("tidy", alone=False)
+                    self.call("tidy", alone=False)
                 self._retire()
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # A kill is how the downloader ends.
-            started = self._call("prefetch", wants=wants, first=not self._scratch.downloader)
+            started = self.call("prefetch", wants=wants, first=not self._scratch.downloader)
             self._scratch.downloader = started or self._scratch.downloader
 
     def expect_more(self) -> None:
         with suppress(ProviderError):  # The call that needs the worker will say why.
             self._successor = self._successor or self._new_worker()
 
-    def commit(self) -> Commit:
-        return _reply(Commit, self._call("commit"))
-
     def pretend(self) -> bool:
         try:
-            self._environment.update(self._call("pretend"))
+            self._environment.update(self.call("pretend"))
         except ProviderError:  # rpm before 4.14 cannot import a database.
             return False
         self._dismiss_successor()
@@ -249,46 +242,20 @@ class NativeProvider(Provider):
     def salvage(
         self, new: Sequence[str], unwanted: Sequence[str], untouched: Sequence[str] = ()
     ) -> list[str]:
-        return list(self._call("salvage", new=new, unwanted=unwanted, spared=untouched))
-
-    def mark(self, wanted: Sequence[str], hold: Sequence[str], release: Sequence[str]) -> None:
-        self._call("mark", wanted=wanted, hold=hold, release=release)
+        return list(self.call("salvage", new=new, unwanted=unwanted, spared=untouched))
 
     def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        return dict(self._call("version_locks", packages=packages)) if self.family == "rpm" else {}
-
-    def set_version_locks(self, locks: Mapping[str, Sequence[str]]) -> None:
-        self._call("set_version_locks", locks=locks)
-
-    def reboot_required(self) -> bool:
-        return bool(self._call("reboot_required"))
-
-    def mark_automatic(self, packages: Sequence[str]) -> None:
-        self._call("mark_automatic", packages=packages)
+        return dict(self.call("version_locks", packages=packages)) if self.family == "rpm" else {}
 
     def prepare_scripts(self, scripts: Scripts) -> None:
-        self._call("prepare_scripts", scripts=scripts, folders=self._scratch.folders())
-
-    def judge_answers(
-        self, scripts: Scripts, packages: Sequence[str], *, incoming: bool, dry_run: bool
-    ) -> Judgement:
-        judgement = self._call(
-            "judge_answers", scripts=scripts, packages=packages, incoming=incoming, dry_run=dry_run
-        )
-        return _reply(Judgement, judgement)
-
-    def give_answers(self, packages: Sequence[str]) -> Judgement:
-        return _reply(Judgement, self._call("give_answers", packages=packages))
-
-    def layout(self) -> Layout:
-        return _reply(Layout, self._call("layout"))
+        self.call("prepare_scripts", scripts=scripts, folders=self._scratch.folders())
 
     def new_folder(self) -> str:
         return self._scratch.new_folder()
 
     def download(self, url: str, *, verified: bool) -> str:
         # The file is copied, since the download user could still write to its own after a check.
-        fetched = self._call("download", url=url, verified=verified, folder=self.new_folder())
+        fetched = self.call("download", url=url, verified=verified, folder=self.new_folder())
         try:
             path = str(shutil.copyfile(fetched, os.path.join(self.new_folder(), "download")))
             os.unlink(fetched)
@@ -296,41 +263,24 @@ class NativeProvider(Provider):
             raise ProviderError(f"cannot keep {url}: {error}").because("download") from None
         return path
 
-    def identify(self, path: str) -> str:
-        return str(self._call("identify", path=path))
-
-    def has_build(self, package: str, build: str) -> bool:
-        return bool(self._call("has_build", package=package, build=build))
-
-    def read_sources(self) -> None:
-        self._call("read_sources")
-
     def verify_repository(self, name: str, trial: Layout, key: str, *, pinned: bool) -> str:
         places = {"folder": self.new_folder(), "scratch": self._scratch.folders().scratch}
         return str(
-            self._call(
-                "verify_repository", name=name, trial=trial, key=key, pinned=pinned, **places
-            )
+            self.call("verify_repository", name=name, trial=trial, key=key, pinned=pinned, **places)
         )
 
     def check_pins(
         self, selectors: Mapping[str, Sequence[str]], folders: Layout
     ) -> Mapping[str, PinCheck]:
         scratch = self._scratch.folders().scratch
-        return dict(self._call("check_pins", selectors=selectors, folders=folders, scratch=scratch))
-
-    def expand(self, text: str) -> str:
-        return str(self._call("expand", text=text))
-
-    def imported_keys(self, fingerprints: Sequence[str]) -> list[str]:
-        return list(self._call("imported_keys", fingerprints=fingerprints))
+        return dict(self.call("check_pins", selectors=selectors, folders=folders, scratch=scratch))
 
     def replace_key(self, fingerprint: str, armoured: str) -> None:
-        self._call("replace_key", fingerprint=fingerprint, text=armoured, folder=self.new_folder())
+        self.call("replace_key", fingerprint=fingerprint, text=armoured, folder=self.new_folder())
 
     def clean(self) -> None:
         self._scratch.remove()  # This also ends a download that is still under way.
-        self._call("clean", command=self.manager.command)
+        self.call("clean", command=self.manager.command)
 
     def release(self) -> None:
         self._since_lock = []
@@ -348,15 +298,16 @@ class NativeProvider(Provider):
         """Replaces a worker that the solver took down, so that the batch can go on."""
         if self._worker is None:
             for earlier, earlier_arguments in self._since_lock:
-                self._call(earlier, **earlier_arguments)
+                self.call(earlier, **earlier_arguments)
         try:
-            return self._call(operation, **arguments)
+            return self.call(operation, **arguments)
         except Unsolvable:
             raise
         except ProviderError as crash:
             raise SolverCrash(str(crash)) from None
 
-    def _call(self, operation: str, **arguments: Any) -> Any:
+    def call(self, operation: str, **arguments: Any) -> Any:
+        """Runs an operation in the current worker, which is started if there is none."""
         worker = self._running()
         if operation in ABANDONABLE:
             arguments["temporary"] = self._scratch.for_native_tools()
@@ -395,8 +346,3 @@ class NativeProvider(Provider):
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
-
-
-def _reply(kind: type[Result], result: object) -> Result:
-    assert isinstance(result, kind), "the worker has replied with another record"
-    return result

@@ -22,7 +22,7 @@ def acme(key=str(KEY), **apt):
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
-    monkeypatch.setattr("pkgbatch.features.repositories.ownership._FOLDER", tmp_path / "ledger")
+    monkeypatch.setattr("pkgbatch.features.repositories.own_files._FOLDER", tmp_path / "ledger")
     return Settings(tmp_path, urls={URL: KEY})
 
 

@@ -93,7 +93,7 @@ class WithLogins(SourcesProvider):
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
-    monkeypatch.setattr("pkgbatch.features.repositories.ownership._FOLDER", tmp_path / "ledger")
+    monkeypatch.setattr("pkgbatch.features.repositories.own_files._FOLDER", tmp_path / "ledger")
     return Settings(tmp_path)
 
 

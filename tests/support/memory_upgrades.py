@@ -1,6 +1,6 @@
 """The manager in memory, with upgrades. As apt does, it moves the binaries of a source together."""
 
-from pkgbatch.protocol.exclusions import why_left_alone
+from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Standing, Unsolvable, Want
 from tests.support.memory import MemoryProvider

@@ -6,10 +6,15 @@ from collections.abc import Collection, Sequence
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host, OpenTransaction
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request, scripts_of
+from pkgbatch.engine.values import (
+    Changeset,
+    Failure,
+    Outcome,
+    Outcomes,
+    Request,
+    joined,
+    scripts_of,
+)
 from pkgbatch.protocol.records import Judgement
 from pkgbatch.providers import ProviderError, Standing
 from pkgbatch.text import listing

@@ -12,9 +12,7 @@ from pkgbatch.engine.host.freshness import Refresh
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Ledger, Outcome, Outcomes, failed
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Failure, Ledger, Outcome, Outcomes, Request, failed
 from pkgbatch.protocol.records import Options
 from pkgbatch.providers import ProviderError
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.fetching import expand, fetch
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Request
 from pkgbatch.filesystem import files
 from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states.items import Package

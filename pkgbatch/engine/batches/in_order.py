@@ -14,10 +14,7 @@ from pkgbatch.engine.transaction.audit import Auditor
 from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
 from pkgbatch.engine.transaction.shares import Shares, at_fault, salvage_in_order, shares_of
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.outcome import Outcome
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Outcome, Request, joined
 from pkgbatch.footprints import Admit
 from pkgbatch.footprints.reading import FootprintReader
 from pkgbatch.providers import Database, Want
@@ -37,7 +34,8 @@ class InOrderInstallation(Installation):
         reader: FootprintReader,
     ) -> None:
         super().__init__(host, surveyor, context, auditor, job)
-        self._admit, self._reader = admit, reader
+        self._admit = admit
+        self._reader = reader
         self._shares: Shares = {}
 
     def _prepare(self, transaction: OpenTransaction) -> Changeset | None:

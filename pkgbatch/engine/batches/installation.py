@@ -9,18 +9,15 @@ from pkgbatch.engine.batches.answers import vet_answers
 from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.outages import fail_unavailable
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.host.waiting import Retries
 from pkgbatch.engine.transaction.audit import Auditor
-from pkgbatch.engine.transaction.availability import fail_unavailable
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.isolation import Isolation
 from pkgbatch.engine.transaction.recovery import inspect_after_repair
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Ledger, Outcome, Outcomes, failed
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Ledger, Outcome, Outcomes, Request, failed
 from pkgbatch.protocol.records import Options
 from pkgbatch.providers import Database, ProviderError, Want
 

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome, Outcomes, failed
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Failure, Outcome, Outcomes, Request, failed
 from pkgbatch.providers import Database, Entry, ProviderError
 from pkgbatch.text import listing
 

@@ -13,6 +13,7 @@ from pkgbatch.engine.batches.checking import Checker
 from pkgbatch.engine.batches.downloads import with_downloads
 from pkgbatch.engine.batches.installation import Installation, Job
 from pkgbatch.engine.batches.marks import marks_due, set_marks
+from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.batches.summary import result_of
 from pkgbatch.engine.batches.updates import verify_updates
 from pkgbatch.engine.batches.upgrade_exclusions import Pin, excluding, respecting
@@ -23,9 +24,7 @@ from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.audit import Auditor
 from pkgbatch.engine.transaction.guards import Guards
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Ledger, Outcome, Outcomes
-from pkgbatch.engine.values.request import Request, UpgradeRequest, request_for
+from pkgbatch.engine.values import Failure, Ledger, Outcome, Outcomes, Request, UpgradeRequest
 from pkgbatch.errors import PlanError, StartError
 from pkgbatch.events import BatchStarted
 from pkgbatch.plan.checks import contradiction_problems, opposed_states
@@ -262,9 +261,11 @@ class PackageRunner:
 
     def _upcoming(self, options: Options, later: Iterable[PackageState]) -> list[Want]:
         """Returns what later batches with these options will want, if all goes well."""
+        if not self._context.prefetch:
+            return []
         wants = (
             want
-            for state in (later if self._context.prefetch else ())
+            for state in later
             if not state.removes
             if state.from_repo == options.from_repo
             and state.recommends in (options.recommends, None)

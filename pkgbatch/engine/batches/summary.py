@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.values.outcome import Outcome, replaces
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Outcome, Request, replaces
 from pkgbatch.report import PackageResult, Status
 from pkgbatch.text import listing, scrub
 

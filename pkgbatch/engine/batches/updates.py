@@ -10,10 +10,8 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.guards import without_architecture
-from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Item, Request, UpgradeRequest
-from pkgbatch.protocol.exclusions import matches
+from pkgbatch.engine.values import Failure, Item, Outcome, Outcomes, Request, UpgradeRequest, joined
+from pkgbatch.protocol.names import matches
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.scheduling.options import options_for

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from pkgbatch.engine.values.request import AutoremoveRequest, Request, request_for
+from pkgbatch.engine.batches.requests import request_for
+from pkgbatch.engine.values import AutoremoveRequest, Request
 from pkgbatch.plan import constraints
 from pkgbatch.plan.states import PackageState
 from pkgbatch.providers import Want

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Request
 from pkgbatch.plan.states import PackageState
 
 Refresh = Literal["never", "if missing", "always"]

@@ -9,9 +9,15 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Recorder, SourceKeeper
 from pkgbatch.engine.host.dry_run import DryRunProvider
 from pkgbatch.engine.host.waiting import LockBudget
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request, all_wants, by_item, scripts_of
+from pkgbatch.engine.values import (
+    Changeset,
+    Outcome,
+    Outcomes,
+    Request,
+    all_wants,
+    by_item,
+    scripts_of,
+)
 from pkgbatch.errors import StartError
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.plan.states import PackageState

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from pkgbatch.engine.values.failure import Failure
+from pkgbatch.engine.values import Failure, Outcome, Outcomes, Request, UpgradeRequest
 from pkgbatch.providers import Fault, Metadata
-from pkgbatch.text import listing
+from pkgbatch.text import listing, quote
 
 
 class Outages:
@@ -58,3 +58,34 @@ class Outages:
         if options := [f"--ignore-repository {shlex.quote(n)}" for n in dict.fromkeys(handy)]:
             message += f"; to go on without it, pass {' '.join(options)}"
         return Failure("repository", message)
+
+
+def fail_unavailable(
+    surveyed: Outcomes, outages: Outages, repository_steps: Mapping[str, str]
+) -> Outcomes:
+    """Fails the requests that have no candidate, or whose candidate an outage puts in doubt."""
+    return {
+        r: outcome._replace(
+            failure=_unavailable(r, outcome, outages, repository_steps.get(r.state.id))
+        )
+        for r, outcome in surveyed.items()
+    }
+
+
+def _unavailable(
+    request: Request, outcome: Outcome, outages: Outages, step: str | None
+) -> Failure | None:
+    failure = outcome.failure_of("unknown", "refused")
+    # An upgrade is refused for want of advisories, which the unread repository may well have.
+    in_doubt = outcome.having("unknown") or isinstance(request, UpgradeRequest)
+    if failure and in_doubt and outages.unread:
+        return outages.failure(failure.message, outages.unread)
+    if failure or request.state.removes:
+        return failure
+    # Another repository's package of the same name may not be the one that is meant.
+    if outages.required and not outcome.met:
+        return outages.failure("the right package may be out of reach", outages.required)
+    if outages.missing and step and not outcome.met:
+        consequence = f"it follows from {quote(step)}, which changes the repositories"
+        return outages.failure(consequence, outages.missing)
+    return None

@@ -11,8 +11,7 @@ from pkgbatch.engine.host.freshness import Freshness, Refresh
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.waiting import Retries
-from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Outcomes, Request
 from pkgbatch.protocol.records import ONLY_IF_MISSING, Metadata, Options, Scope
 from pkgbatch.providers import ProviderError
 

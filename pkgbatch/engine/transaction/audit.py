@@ -11,11 +11,8 @@ from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request, UpgradeRequest
-from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
+from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request, UpgradeRequest
+from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.providers import Database, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Request, joined
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Fault
 from pkgbatch.text import quote

@@ -11,10 +11,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure, joined
-from pkgbatch.engine.values.outcome import Outcome, Outcomes, replaces
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request, joined, replaces
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import (

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Outcome, Outcomes, Request
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Entry
 from pkgbatch.report import Change

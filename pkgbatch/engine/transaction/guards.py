@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Outcomes, Request
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.providers import Constraint, Entry, Standing, Want
 

@@ -9,10 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
 
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request
 from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.providers.interface import SolverCrash, Unsolvable
 from pkgbatch.text import quote

@@ -11,8 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pkgbatch.engine.host.host import OpenTransaction
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.request import Request, all_wants
+from pkgbatch.engine.values import Changeset, Request, all_wants
 from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Unsolvable, Want
 
@@ -26,7 +25,8 @@ class OutOfOrder(Exception):
 
 def as_if_in_order(transaction: OpenTransaction, joint: Changeset) -> Changeset:
     """Returns the same outcome, with the credit and the marks of separate commands."""
-    requests, outcome = list(joint.targets), joint.solution.outcome
+    requests = list(joint.targets)
+    outcome = joint.solution.outcome
     implied: dict[Want, Request] = {}
     earliest: dict[str, int] = {}
     for place, shared in _meetings(joint, transaction.host.database):

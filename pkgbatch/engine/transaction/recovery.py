@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.transaction.credit import credit, difference
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.outcome import Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Outcomes, Request
 from pkgbatch.protocol.records import Scripts
 from pkgbatch.providers import Solution
 from pkgbatch.text import listing

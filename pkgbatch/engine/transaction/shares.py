@@ -8,8 +8,7 @@ from functools import partial
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.commit import agrees
 from pkgbatch.engine.transaction.credit import credit
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Request
 from pkgbatch.footprints import Share
 from pkgbatch.footprints.reading import FootprintReader, MovingPackage
 from pkgbatch.protocol.edges import reach
@@ -25,7 +24,7 @@ def shares_of(
     reader: FootprintReader,
     unread: Sequence[str],
 ) -> Shares:
-    host, outcome = transaction.host, changeset.solution.outcome
+    host = transaction.host
     archives = transaction.archives(changeset)
     moves = {
         key: MovingPackage(
@@ -34,7 +33,7 @@ def shares_of(
             entry.versions if entry.present else (),
             archives.get(key, ()),
         )
-        for key, entry in sorted(outcome.items())
+        for key, entry in sorted(changeset.solution.outcome.items())
     }
     planned = {key: Change(old=",".join(m.old), new=",".join(m.new)) for key, m in moves.items()}
     shares = {}
@@ -49,7 +48,8 @@ def at_fault(
     shares: Shares, changeset: Changeset, faults: Sequence[Fault], host: Host
 ) -> dict[Request, list[Fault]]:
     """Gives each fault of a commit to the first request whose own command would have failed."""
-    outcome, found = changeset.solution.outcome, dict[Request, list[Fault]]()
+    outcome = changeset.solution.outcome
+    found: dict[Request, list[Fault]] = {}
     for fault in faults:
         keys = outcome.keys() & set(fault.packages)
         in_place = all(agrees(host.database.entry(key), outcome[key]) for key in keys)
@@ -72,7 +72,8 @@ def salvage_in_order(
     Another request's new package is taken back if what it needs never came. The manager would
     otherwise refuse to go on, or take that request for finished.
     """
-    host, solution = transaction.host, changeset.solution
+    host = transaction.host
+    solution = changeset.solution
     failed = at_fault(shares, changeset, faults, host)
     spared = [key for request in failed for key in shares[request].packages]
     absent = {

@@ -12,7 +12,7 @@ from typing import Any
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Recorder
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values.changeset import Changeset
+from pkgbatch.engine.values import Changeset
 from pkgbatch.errors import StartError
 from pkgbatch.features.history import run_files
 from pkgbatch.providers import Database, Entry

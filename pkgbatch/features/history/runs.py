@@ -1,16 +1,20 @@
 """A `Run` is the record of a run that changed packages or failed. See docs/history.md."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Literal, Optional
 
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.features import stored
-from pkgbatch.features.history.run_files import numbers, path_of
+from pkgbatch.features.history.run_files import ends_in_a_gap, numbers, path_of
 from pkgbatch.features.stored import Stored
 from pkgbatch.plan.states.base import matching
 from pkgbatch.report import Report
+from pkgbatch.text import listing
 
 Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
+_SUGGESTIONS = 3
 
 
 class Snapshot(Stored):
@@ -83,3 +87,48 @@ def find_run(number: Optional[int] = None) -> Run:
 
 def _read(number: int) -> Run:
     return stored.read(Run, str(path_of(number)), "record")
+
+
+def last_run() -> Run:
+    """Returns the run for an `undo` without a number. In doubt, it raises `PlanError`."""
+    last = find_run()
+    if ends_in_a_gap():
+        doubt = "the last run that changed or failed anything has no record"
+    elif undone := _left_half_undone(last):
+        doubt = f"the last run, {last.id}, is an unfinished undo of run {undone}"
+        choices = f"`undo {undone}` finishes it, and `undo {last.id}` takes it back"
+        raise PlanError([Problem(None, f"{doubt}; {choices}")])
+    elif not last.packages:
+        doubt = f"the last run, {last.id}, moved no package"
+    else:
+        return last
+    likely = [
+        f"`undo {run.id}` ({listing(run.packages, _SUGGESTIONS)})"
+        for run in islice(_runs_with_moves(), _SUGGESTIONS)
+    ]
+    advice = f"name a run, such as {' or '.join(likely)}" if likely else "no recorded run moved any"
+    raise PlanError([Problem(None, f"{doubt}; {advice}")])
+
+
+def _left_half_undone(run: Run) -> Optional[int]:
+    """Returns the run that an undo was taking back, if the undo was killed or failed half-way."""
+    if run.finished and run.report.ok:
+        return None
+    if not run.is_from_an_earlier_release:
+        return run.undoes
+    # The record of an earlier release does not say, but its moves are another run's in reverse.
+    return next((other.id for other in _runs_with_moves() if _reverses(run, other)), None)
+
+
+def _reverses(run: Run, other: Run) -> bool:
+    moves = {(k, m.before.versions, m.after.versions) for k, m in run.packages.items()}
+    back = {(k, m.after.versions, m.before.versions) for k, m in other.packages.items()}
+    return other.id < run.id and bool(moves) and moves <= back
+
+
+def _runs_with_moves() -> Iterator[Run]:
+    """Yields the runs that moved a package, newest first."""
+    for number in reversed(numbers()):
+        with suppress(PlanError):
+            if (run := find_run(number)).packages:
+                yield run

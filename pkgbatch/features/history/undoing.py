@@ -11,16 +11,12 @@ from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_nam
 from pkgbatch.engine.core import Engine
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import OpenTransaction
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome
-from pkgbatch.engine.values.request import Item, Request
+from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Request
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.events import BatchStarted, Event
 from pkgbatch.features.history import runs
-from pkgbatch.features.history.last_run import last_run
 from pkgbatch.features.history.recorder import HistoryRecorder
-from pkgbatch.features.history.runs import Move, Run
+from pkgbatch.features.history.runs import Move, Run, last_run
 from pkgbatch.features.history.undoing_marks import MarksToRestore, versions_of
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.states import PackageState

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome
+from pkgbatch.engine.values import Failure, Outcome
 from pkgbatch.features.history.recorder import HistoryRecorder
 from pkgbatch.features.history.runs import Move, Run
 from pkgbatch.providers import Entry

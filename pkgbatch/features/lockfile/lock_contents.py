@@ -9,13 +9,12 @@ from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Item, Request
+from pkgbatch.engine.values import Item, Outcome, Outcomes, Request
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, this_system
 from pkgbatch.features.lockfile.lock_policies import LockItem, oldest_first
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import why_left_alone
+from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Build, Options
 from pkgbatch.providers import ProviderError, Standing, Want
 from pkgbatch.text import listing

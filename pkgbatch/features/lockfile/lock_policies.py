@@ -7,22 +7,20 @@ from fnmatch import fnmatchcase
 from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
+from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.batches.updates import skipped_notes
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.guards import without_architecture
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Item, Request, request_for
+from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Outcomes, Request
 from pkgbatch.errors import StartError
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, request_text
 from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import why_left_alone
+from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.text import listing, quote

@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pkgbatch.engine.host.host import Host, OpenTransaction
-from pkgbatch.engine.values.changeset import Changeset
-from pkgbatch.engine.values.failure import Failure
-from pkgbatch.engine.values.outcome import Outcome, Outcomes
-from pkgbatch.engine.values.request import Request
+from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request
 from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
 from pkgbatch.features.lockfile.lock_policies import LockItem, PreferLocked, items_of

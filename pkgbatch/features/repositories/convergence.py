@@ -11,8 +11,7 @@ from pkgbatch.features.repositories import apt_trust, keys, logins, rpm_keys
 from pkgbatch.features.repositories.apt_entries import OwnSource, entries
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keyring import Keyring
-from pkgbatch.features.repositories.own_files import HEADER, AptPin, Paths, render_repo
-from pkgbatch.features.repositories.ownership import Ownership
+from pkgbatch.features.repositories.own_files import HEADER, AptPin, Ownership, Paths, render_repo
 from pkgbatch.features.repositories.site import Site
 from pkgbatch.plan.states import RepositoryState
 from pkgbatch.providers import ProviderError
@@ -28,12 +27,14 @@ class Repository:
         self.changes: dict[str, str] = {}
         """This says what became of each file and key, even if the state went on to fail."""
         self._site = site
+        self._name = state.id
+        self._apt = state.repository.apt
         self._removes = state.ensure == "removed"
         self._keyring = Keyring(state, site.family, site.provider, site.context)
 
     @property
     def _paths(self) -> Paths:
-        return self._site.paths(self.state.id)
+        return self._site.paths(self._name)
 
     def converge(self, *, refreshing: bool) -> None:
         """Raises `ProviderError`, `OSError` or `ValueError`."""
@@ -65,11 +66,11 @@ class Repository:
     def _allow_for_hidden_logins(self, path: Path) -> None:
         """Only root can read apt's logins. Another user's dry run goes on with the plan's own."""
         site = self._site
-        apt = self.state.repository.apt
         with suppress(PermissionError):
             site.disk.read(path)
             return
-        uris = OwnSource.of(apt, trusted=False).uris if apt and not self._removes else ()
+        source = None if self._removes else self._apt
+        uris = OwnSource.of(source, trusted=False).uris if source else ()
         text = logins.for_apt(uris, path, site.disk)[1]
         if os.path.exists(path) and path.stat().st_size != len((text or "").encode()):
             text = HEADER  # The file is not as the plan asks.
@@ -130,7 +131,7 @@ class Repository:
         if site.family == "rpm" and source.rpm:
             key = paths.key if source.key else None
             urls, login = logins.for_rpm(source.rpm, site.provider)
-            repo = render_repo(self.state.id, source.rpm, urls, login, key)
+            repo = render_repo(self._name, source.rpm, urls, login, key)
             return view.changed({paths.source: repo})
         assert source.apt, "a state without this family has nothing to do"
         own = OwnSource.of(source.apt, trusted=source.trusted)
@@ -140,7 +141,7 @@ class Repository:
             view = view.changed({paths.logins: text})
         view = view.changed({paths.source: own.render(own.own_trust(paths.key))})
         agreement = apt_trust.agree(view)
-        if clash := agreement.clashes.get(self.state.id):
+        if clash := agreement.clashes.get(self._name):
             raise ProviderError(clash).because("repository")
         view = view.changed(agreement.changes)
         present = site.disk.own(paths.source)
@@ -150,33 +151,30 @@ class Repository:
 
     def _pinned(self, view: Disk) -> Disk:
         site = self._site
-        name = self.state.id
         path = self._paths.pin
-        apt = self.state.repository.apt
-        if not (path and apt):
+        if not (path and self._apt):
             return view
         new = {}
-        if apt.priority:
+        if self._apt.priority:
             self._require_own(path)
             present = AptPin.read(site.disk.own(path))
-            new[name] = AptPin(apt.priority, present.selectors if present else ())
+            new[self._name] = AptPin(self._apt.priority, present.selectors if present else ())
         elif self._may_replace(path):
             view = view.changed({path: None})
         view, faults = site.with_safe_pins(view, new)
-        if fault := faults.get(name):
+        if fault := faults.get(self._name):
             raise ProviderError(fault).because("repository")
         # Another state's pin may be one that this source, once it is there, would fall under.
         earlier = site.with_safe_pins(site.disk).faults if faults else {}
         if caused := [fault for other, fault in faults.items() if other not in earlier]:
             raise ProviderError(caused[0]).because("repository")
-        if apt.priority:
-            self._require_priority(view, apt.priority)
+        if self._apt.priority:
+            self._require_priority(view, self._apt.priority)
         return view
 
     def _require_priority(self, view: Disk, priority: int) -> None:
         site = self._site
-        name = self.state.id
-        check = site.check_pins(view, {name: site.pins(view)[name]})[name]
+        check = site.check_pins(view, {self._name: site.pins(view)[self._name]})[self._name]
         if others := [str(other) for other in check.priorities if other != priority]:
             raise ProviderError(
                 f"apt would give it the priority {listing(others)}, not {priority}, since "
@@ -187,46 +185,42 @@ class Repository:
     def _is_in_force(self) -> bool:
         """Tells whether apt reads the sources, and gives this one alone the priority asked for."""
         site = self._site
-        apt = self.state.repository.apt
         path = self._paths.pin
-        if not (path and apt):
+        if not (path and self._apt):
             return True
-        if not apt.priority:
+        if not self._apt.priority:
             if not site.disk.changes:  # In a dry run, an earlier state may have mended them.
                 site.provider.read_sources()
             return not site.disk.own(path)
         pin = AptPin.read(site.disk.own(path))
-        if pin is None or site.disk.own(path) != AptPin(apt.priority, pin.selectors).render():
+        if pin is None or site.disk.own(path) != AptPin(self._apt.priority, pin.selectors).render():
             return False
-        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
-        return check.selectors == pin.selectors and set(check.priorities) <= {apt.priority}
+        check = site.check_pins(site.disk, {self._name: pin})[self._name]
+        return check.selectors == pin.selectors and set(check.priorities) <= {self._apt.priority}
 
     def _needs_its_release(self) -> bool:
         """A new priority is verified like any change. A pin is mended offline if it can be."""
         site = self._site
-        apt = self.state.repository.apt
         path = self._paths.pin
-        if not (path and apt and apt.priority):
+        if not (path and self._apt and self._apt.priority):
             return False
         pin = AptPin.read(site.disk.own(path))
-        if pin is None or pin.priority != apt.priority:
+        if pin is None or pin.priority != self._apt.priority:
             return True
-        check = site.check_pins(site.disk, {self.state.id: pin})[self.state.id]
+        check = site.check_pins(site.disk, {self._name: pin})[self._name]
         return bool(check.collision) and not check.priorities
 
     def _verify(self, view: Disk) -> None:
         site = self._site
-        name = self.state.id
         trial = view.lay_out(Path(site.provider.new_folder()))
         key = self._paths.key
         if view.changes.get(key):
             key = Path(trial.keys, key.name)
-        follows = site.family == "apt" and name in apt_trust.agree(view).followers
+        follows = site.family == "apt" and self._name in apt_trust.agree(view).followers
         own_key = str(key) if self.state.repository.key and not follows else ""
-        apt = self.state.repository.apt
-        pinned = bool(site.pins(view) or (apt and apt.priority))
+        pinned = bool(site.pins(view) or (self._apt and self._apt.priority))
         try:
-            doubt = site.provider.verify_repository(name, trial, own_key, pinned=pinned)
+            doubt = site.provider.verify_repository(self._name, trial, own_key, pinned=pinned)
         except ProviderError as error:
             message = view.with_real_paths(str(error), trial)
             if follows:
@@ -235,28 +229,28 @@ class Repository:
         finally:
             site.release()
         if doubt:
-            site.context.warn(f"{name}: {doubt}", harmless=True)
+            site.context.warn(f"{self._name}: {doubt}", harmless=True)
 
     def _apply(self, view: Disk) -> None:
         site = self._site
-        name = self.state.id
         files = [str(path) for path in self._paths if path and view.own(path)]
         own_keys: list[str] = []
         # This comes first, so that a run that is cut short can be repeated.
         if "key_database" in site.provider.abilities:
-            own_keys, changes = rpm_keys.follow(site, view, name, has_key=not self._removes)
+            own_keys, changes = rpm_keys.follow(site, view, self._name, has_key=not self._removes)
             self.changes.update(changes)
         self.changes.update(site.apply(view))
         ownership = Ownership([] if self._removes else files, own_keys)
-        if not site.context.dry_run and ownership != (Ownership.read(name) or Ownership([], [])):
-            ownership.save(name)
+        recorded = Ownership.read(self._name) or Ownership([], [])
+        if not site.context.dry_run and ownership != recorded:
+            ownership.save(self._name)
 
     def _may_replace(self, path: Path) -> bool:
         """A file that this state once wrote stays its own, whoever has rewritten it since."""
         disk = self._site.disk
         if not disk.is_foreign(path):
             return True
-        if ownership := Ownership.read(self.state.id):
+        if ownership := Ownership.read(self._name):
             return str(path) in ownership.files
         return path == self._paths.source and any(disk.own(p) for p in self._paths if p)
 
@@ -268,7 +262,7 @@ class Repository:
     def _require_own_section(self) -> None:
         """Of two rpm repositories with one id, the managers use whichever they read first."""
         disk = self._site.disk
-        section = re.compile(rf"^\[{re.escape(self.state.id)}\]", re.MULTILINE)
+        section = re.compile(rf"^\[{re.escape(self._name)}\]", re.MULTILINE)
         for folder in (disk.layout.sources, *disk.layout.others):
             for path, text in disk.texts(folder, ".repo").items():
                 if path.name != self._paths.source.name and section.search(text):

@@ -1,18 +1,21 @@
-"""This module names the files of a repository state, and renders their text."""
+"""This module names and renders the files of a repository state, and remembers who owns them."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pkgbatch.features.repositories.disk import Disk
+from pkgbatch.features.repositories.disk import Disk, write
 from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Login, Url
 from pkgbatch.protocol.records import OWN_MARK
 
 HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
+_FOLDER = Path("/var/lib/pkgbatch/repositories")
 
 
 class Paths(NamedTuple):
@@ -74,3 +77,29 @@ def render_repo(
     }
     lines = [f"{setting}={value}\n" for setting, value in settings.items() if value]
     return f"{HEADER}[{name}]\n{''.join(lines)}"
+
+
+class Ownership(NamedTuple):
+    """This records what a state has done to this host, where its files can no longer tell."""
+
+    files: Sequence[str] = ()
+    """The state wrote these, so it takes them back when a package has rewritten them."""
+    own_keys: Sequence[str] = ()
+    """These are the keys of its key file that rpm did not trust before."""
+
+    @classmethod
+    def read(cls, name: str) -> Ownership | None:
+        with suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads((_FOLDER / f"{name}.json").read_text()))
+        return None
+
+    def save(self, name: str) -> None:
+        # Without it, a rewritten file is only refused, as any other stranger's file is.
+        with suppress(OSError):
+            text = json.dumps(self._asdict()) + "\n" if self.files else None
+            write({_FOLDER / f"{name}.json": text})
+
+
+def keys_of_all_states() -> set[str]:
+    ownerships = filter(None, (Ownership.read(path.stem) for path in _FOLDER.glob("*.json")))
+    return {key for ownership in ownerships for key in ownership.own_keys}

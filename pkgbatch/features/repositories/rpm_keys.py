@@ -9,7 +9,7 @@ from pathlib import Path
 from pkgbatch.features.repositories import keys
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keys import Keys
-from pkgbatch.features.repositories.ownership import Ownership, keys_of_all_states
+from pkgbatch.features.repositories.own_files import Ownership, keys_of_all_states
 from pkgbatch.features.repositories.site import Site
 from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.providers import ProviderError

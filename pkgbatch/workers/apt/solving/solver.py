@@ -14,8 +14,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Se
 
 import apt_pkg
 
-from pkgbatch.protocol.exclusions import wants_every_fix
-from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.names import wants_every_fix, words_of
 from pkgbatch.protocol.records import Entry, Solution, Want
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase

@@ -5,7 +5,7 @@ from typing import Any, Dict, List, Optional
 
 import apt_pkg
 
-from pkgbatch.protocol.exclusions import is_excluded
+from pkgbatch.protocol.names import is_excluded
 from pkgbatch.protocol.records import Want
 from pkgbatch.workers.apt.solving.apt_get import simulate
 from pkgbatch.workers.apt.solving.exact_builds import preferences

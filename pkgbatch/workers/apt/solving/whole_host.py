@@ -5,7 +5,7 @@ from typing import Any
 
 import apt_pkg
 
-from pkgbatch.protocol.exclusions import why_left_alone
+from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.solving.security import SecurityFixes

@@ -5,8 +5,7 @@ from __future__ import absolute_import
 from collections import Counter
 
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import wants_every_fix
-from pkgbatch.protocol.names import words_of
+from pkgbatch.protocol.names import wants_every_fix, words_of
 from pkgbatch.protocol.records import Entry, Solution
 from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.rpm.backend import Moves, SolverJob

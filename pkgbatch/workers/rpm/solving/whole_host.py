@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.exclusions import is_excluded, why_left_alone
+from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.replies import NoSolution, refused, standing
 from pkgbatch.workers.rpm.backend import Moves, SolverJob, SolverRequest

@@ -1,1 +1,0 @@
-"""The phases of a run pass these values to each other."""
