@@ -11,7 +11,7 @@ from pkgbatch.plan.model import Plan
 from pkgbatch.plan.secrets import REFERENCE_SCHEMA, SOURCES
 from pkgbatch.plan.states import KINDS, Package, State
 from pkgbatch.plan.states.items import FAMILIES
-from pkgbatch.plan.states.packages import DEFAULTS, Answer
+from pkgbatch.plan.states.packages import DEFAULTS, WrittenAnswer
 from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, RpmSource
 
 Schema = dict[str, Any]
@@ -51,7 +51,7 @@ def _state(model: type[State], widened: Schema) -> Schema:
 
 def _answer() -> Schema:
     value = {"type": ["string", "number", "boolean", "array"]}
-    fields = _fields(Answer, {"value": {"anyOf": [value, REFERENCE_SCHEMA]}})
+    fields = _fields(WrittenAnswer, {"value": {"anyOf": [value, REFERENCE_SCHEMA]}})
     sources = [{"required": [key]} for key in ("value", *SOURCES)]
     return {"anyOf": [value, _closed({**fields, **REFERENCE_SCHEMA["properties"]}, oneOf=sources)]}
 

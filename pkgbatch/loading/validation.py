@@ -12,7 +12,7 @@ from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
 from pkgbatch.plan.origins import Node
 from pkgbatch.plan.states import KINDS, Package, State, kind_of
-from pkgbatch.plan.states.packages import Answer
+from pkgbatch.plan.states.packages import WrittenAnswer
 from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, RpmSource
 from pkgbatch.text import quote, suggestion
 
@@ -36,7 +36,7 @@ _CAUSES = {
 }
 _PARTS: dict[str | int, tuple[str, type[BaseModel]]] = {
     "packages": ("a package", Package),
-    "debconf": ("an answer", Answer),
+    "debconf": ("an answer", WrittenAnswer),
     "repository": ("repository", RepositoryDefinition),
     "apt": ("repository.apt", AptSource),
     "rpm": ("repository.rpm", RpmSource),

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import re
+from collections import defaultdict
 from functools import cache
 
 import pytest
@@ -28,6 +29,14 @@ LAYERS = """
     features.stored features.steps features.repositories features.history features.lockfile
     output api cli integrations __main__
 """.split()  # noqa: SIM905
+
+PER_MANAGER = """
+    backend callbacks catalogue configuration database dry_run_copy exact_builds inspection
+    installing logs metadata reasons repair security selection solver solving transcript
+    verification version_locks whole_host worker
+    DownloadCallbacks SecurityFixes Selection Solver TransactionCallbacks WholeHostSelection
+""".split()  # noqa: SIM905
+"""Each of these modules and classes does one job, for one package manager."""
 
 
 @cache
@@ -77,6 +86,32 @@ def test_the_engine_imports_no_feature_and_only_the_api_joins_them():
 def classes():
     for module, nodes in declarations().items():
         yield from ((module, node) for node in nodes if isinstance(node, ast.ClassDef))
+
+
+def repeated(places):
+    """Returns the names that stand in several places, unless those are a manager's own each."""
+    by_name = defaultdict(list)
+    for name, place in places:
+        by_name[name].append(place)
+    return {
+        name: found
+        for name, found in by_name.items()
+        if len(found) > 1
+        if name not in PER_MANAGER or not all(p.startswith("pkgbatch.workers.") for p in found)
+    }
+
+
+def test_no_module_name_has_two_meanings():
+    modules = {module.removesuffix(".__init__") for module in declarations()}
+    assert repeated((module.rpartition(".")[2], module) for module in modules).keys() == {
+        "host",  # The package is named after its main module.
+        "install",  # Ansible needs an action and a module of one name.
+        "states",  # Salt's loader needs this name.
+    }
+
+
+def test_no_class_name_has_two_meanings():
+    assert repeated((node.name.lstrip("_"), module) for module, node in classes()) == {}
 
 
 def test_nothing_extends_a_session_or_the_engine():

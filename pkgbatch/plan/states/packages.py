@@ -29,8 +29,8 @@ DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
 """A plan's `defaults` may have these keys."""
 
 
-class Answer(Strict):
-    """This is the answer to a debconf question."""
+class WrittenAnswer(Strict):
+    """This is the answer to a debconf question, as a plan writes it."""
 
     value: SecretLine = Field(description="One line; a list is joined by commas.")
     type: Optional[Literal["string", "boolean", "select", "multiselect", "password"]] = Field(
@@ -85,7 +85,7 @@ class PackageState(BaseState):
     )
     refresh: bool = Field(default=False, description="Refresh metadata first, if there is work.")
     batch: bool = Field(default=True, description="false gives this state a transaction alone.")
-    debconf: Annotated[dict[Question, Answer], BeforeValidator(check_entries)] = Field(
+    debconf: Annotated[dict[Question, WrittenAnswer], BeforeValidator(check_entries)] = Field(
         default_factory=dict, description="Answers for the packages' questions. Nothing on rpm."
     )
     env: Environment = Field(default_factory=dict, description="For this state's package scripts.")
