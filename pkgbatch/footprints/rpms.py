@@ -98,7 +98,7 @@ def _members(payload: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
         name = payload.read(name_size + -(_CPIO_HEADER_BYTES + name_size) % 4).rstrip(b"\0")
         if name == b"TRAILER!!!":
             return
-        member = _Member(payload, size)
+        member = _ArchiveMember(payload, size)
         if stat.S_ISREG(mode):
             yield os.path.normpath(os.path.join("/", os.fsdecode(name))), io.BufferedReader(member)
         while member.readinto(bytearray(2**16)):
@@ -107,7 +107,7 @@ def _members(payload: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
     raise UnreadablePackage("its payload is not a whole cpio archive")
 
 
-class _Member(io.RawIOBase):
+class _ArchiveMember(io.RawIOBase):
     """Reads a given number of bytes from a stream, and then ends."""
 
     def __init__(self, stream: IO[bytes], size: int) -> None:
