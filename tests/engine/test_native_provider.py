@@ -9,6 +9,7 @@ import pytest
 
 import pkgbatch
 from pkgbatch.engine.context import Context
+from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import ProviderError, bootstrap, managers, native
 from pkgbatch.providers.process import MissingBindings
 from tests.support.memory_locks import LockingProvider
@@ -58,7 +59,7 @@ class Worker:
             Path(arguments["folder"], "fetched").write_text(arguments["url"])
             return f"{arguments['folder']}/fetched"
         fixed = {"describe": "apt 1", "tidy": [], "remounts_usr": True, "clean": None}
-        fixed |= {"prefetch": 0, "transcript": native.Transcript("scripts spoke")}
+        fixed |= {"prefetch": 0, "transcript": Transcript("scripts spoke")}
         if operation in fixed:
             return fixed[operation]
         own = {name: value for name, value in arguments.items() if name not in _OF_THE_PROCESS}

@@ -32,7 +32,7 @@ def load(scope: Scope, scratch: str) -> Metadata:
     for path in _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref"):
         raise _only_root_can_read(path)
     hidden = _unreadable("sourcelist", "sourceparts", r"[\w.-]+\.(list|sources)")
-    lists = _PackageLists(scope, scratch)
+    lists = _AptLists(scope, scratch)
     refreshing = lists.are_stale()
     faults = lists.refresh() if refreshing else []
     faults += lists.misnamed_components()
@@ -64,7 +64,7 @@ def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-class _PackageLists:
+class _AptLists:
     def __init__(self, scope: Scope, scratch: str) -> None:
         self._scope, self._scratch = scope, scratch
         self._private = os.path.join(scratch, "lists")
