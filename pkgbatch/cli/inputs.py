@@ -29,7 +29,7 @@ def files_read_by(plan: pkgbatch.Plan) -> Iterator[str]:
         elif isinstance(state, pkgbatch.RepositoryState):
             for index, key in enumerate(state.repository.key):
                 yield _local_path(str(key), state.directory("repository", "key", index))
-        else:
+        elif isinstance(state, pkgbatch.Step):
             yield from state.step_files.values()
 
 

@@ -1,6 +1,8 @@
 """The built-in provider starts, replaces and ends its workers, which are in memory here."""
 
+import fcntl
 import os
+import signal
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +14,7 @@ from pkgbatch.engine.context import Context
 from pkgbatch.protocol.records import Transcript
 from pkgbatch.providers import ProviderError, bootstrap, managers, native
 from pkgbatch.providers.process import MissingBindings
+from pkgbatch.providers.scratch import Scratch
 from tests.support.memory_locks import LockingProvider
 from tests.support.plans import reasons, state, statuses
 
@@ -28,7 +31,8 @@ class Workers:
         self.fatal = None
         """A worker dies when its solver meets this name."""
 
-    def __call__(self, *_details):
+    def __call__(self, _interpreter, _module, environment, *_details):
+        self.environment = dict(environment)
         self.started.append(Worker(self))
         return self.started[-1]
 
@@ -55,6 +59,10 @@ class Worker:
         if operation in ("survey", "solve") and self._workers.fatal in targets:
             self.alive = False
             raise ProviderError("the package manager's worker was killed by SIGSEGV")
+        if operation == "pretend":
+            self._manager.pretend()
+            self._workers.machine = self._manager.machine
+            return {"DATABASE": "a copy"}
         if operation == "download":
             Path(arguments["folder"], "fetched").write_text(arguments["url"])
             return f"{arguments['folder']}/fetched"
@@ -115,10 +123,10 @@ def test_a_state_that_kills_the_worker_fails_alone_and_the_next_worker_catches_u
 
 def test_a_lock_is_made_and_obeyed_through_the_workers(workers, machine):
     plan = pkgbatch.Plan(states=[state("app")])
-    provider = create()
-    provider.pretend = lambda: False  # As under rpm before 4.14.
-    locked = pkgbatch.lock(plan, provider=provider)
+    locked = pkgbatch.lock(plan, provider=create())
     assert (len(locked.packages), machine.versions) == (2, {})
+    assert workers.environment == {"DATABASE": "a copy"}
+    workers.machine = machine
     assert run(state("app"), locked=locked).ok
     assert workers.calls("load")[-1]["scope"].pins == (("app", "1"), ("lib", "3"))
 
@@ -131,6 +139,27 @@ def test_a_download_is_copied_out_of_the_download_users_reach_and_goes_with_the_
     assert (path.read_text(), os.listdir(lent)) == ("https://example.org/a.deb", [])
     provider.close()
     assert not path.exists()
+
+
+def test_a_background_download_ends_with_the_run(workers):
+    scratch = Scratch()
+    folder = os.open(scratch.folders().downloads, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    downloader = subprocess.Popen(["sleep", "60"], pass_fds=[folder], start_new_session=True)
+    os.close(folder)
+    scratch.downloader = downloader.pid
+    scratch.remove()
+    assert downloader.wait() == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    ("makes", "message"), [(dict, "does not make a Provider"), (lambda: 1 / 0, "cannot be loaded")]
+)
+def test_a_broken_plugin_is_a_start_error(monkeypatch, makes, message):
+    entry = SimpleNamespace(load=lambda: makes)
+    monkeypatch.setattr("pkgbatch.providers.registry.third_party", lambda: {"odd": entry})
+    with pytest.raises(pkgbatch.StartError, match=message):
+        pkgbatch.providers.create("odd")
 
 
 def test_a_run_needs_root_and_a_dry_run_does_not(workers, monkeypatch):

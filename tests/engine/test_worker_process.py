@@ -4,6 +4,7 @@ import logging
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -20,6 +21,10 @@ for line in sys.stdin:
     reply = {"Reply": {"result": call["arguments"]}}
     if call["operation"] == "fail":
         reply = {"Error": {"kind": "failed", "message": call["arguments"]["dict"]["text"]}}
+    if call["operation"] == "fetch":
+        update = {"phase": "download", "package": "jq", "fraction": 0.5}
+        print(json.dumps({"ProgressUpdate": update}), flush=True)
+        continue
     if call["operation"] == "die":
         sys.exit(call["arguments"]["dict"]["text"])
     print(json.dumps(reply), flush=True)
@@ -32,11 +37,12 @@ def call(tmp_path, monkeypatch, caplog):
     (tmp_path / "echo.py").write_text(ECHO)
     monkeypatch.setattr(process, "_LAUNCHER", str(tmp_path / "echo.py"))
     caplog.set_level(logging.DEBUG, "pkgbatch")
-    context = Context()
+    stop = threading.Event()
+    context = Context(on_event=lambda _progress: stop.set(), stop=stop)
     context.scrubber.add([Secret("known 'canary'\\")])
     lifeline = process.Lifeline(signal.SIGKILL)
     worker = process.WorkerProcess(sys.executable, "echo", {}, [], lifeline)
-    yield lambda operation, **given: worker.call(operation, given, context, abandonable=False)
+    yield lambda operation, **given: worker.call(operation, given, context, abandonable=True)
     worker.close()
     lifeline.close()
 
@@ -84,6 +90,11 @@ def test_an_error_is_masked_too(call, caplog):
 def test_a_dead_workers_last_words_are_masked_and_passed_on(call):
     with pytest.raises(ProviderError, match=r"worker exited with 1: I know \*\*\*$"):
         call("die", text="I know known 'canary'\\")
+
+
+def test_a_download_is_abandoned_when_the_listener_says_stop(call):
+    with pytest.raises(ProviderError, match="interrupted"):
+        call("fetch")
 
 
 def test_long_values_are_cut(call, caplog):

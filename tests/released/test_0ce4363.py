@@ -1,4 +1,4 @@
-"""What was written for the first release still works. Never edit the files beside this one."""
+"""A program that follows the first release's docs still works. Change it only with those docs."""
 
 import json
 import subprocess
