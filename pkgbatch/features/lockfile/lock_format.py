@@ -79,7 +79,7 @@ class Lock(Stored):
     @classmethod
     def read(cls, path: Union[str, "os.PathLike[str]"]) -> "Lock":
         """Raises `PlanError`."""
-        lock = stored.read(cls, os.fspath(path), "lock")
+        lock: Lock = stored.read(cls, os.fspath(path), "lock")
         lock._path = os.fspath(path)
         return lock
 
