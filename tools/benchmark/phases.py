@@ -7,16 +7,12 @@ from statistics import median
 from tools.benchmark import contenders
 from tools.benchmark.trials import Case, prepared
 
+_READING = "Reading the database, and steps"
+"""This phase has every call that no other phase lists."""
 # A phase has the time up to the end of each of its calls, so nothing falls between two.
 PHASES = {
     "Starting": ("describe", "tidy"),
-    "Reading the database, and steps": (
-        "installed",
-        "inspect",
-        "lock",
-        "automatic",
-        "reboot_required",
-    ),
+    _READING: (),
     "Loading metadata": ("load",),
     "Solving": ("survey", "solve"),
     "Fetching and committing": ("fetch", "prefetch", "commit", "transcript"),
@@ -43,6 +39,6 @@ def _trace(case: Case) -> dict[str, float]:
         started, *ends = container.sh(script).splitlines()
     seconds, previous = dict.fromkeys(PHASES, 0.0), float(started)
     for call, end in map(str.split, ends):
-        seconds[_PHASE_OF[call]] += float(end) - previous
+        seconds[_PHASE_OF.get(call, _READING)] += float(end) - previous
         previous = float(end)
     return seconds
