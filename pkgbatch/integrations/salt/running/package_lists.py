@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from salt.utils.data import compare_dicts
@@ -29,6 +30,16 @@ class PackageLists(NamedTuple):
     def differing(self, other: PackageLists) -> set[str]:
         names = {name for listing in (*self, *other) for name in listing}
         return {name for name in names if self.entry(name) != other.entry(name)}
+
+    def updated(self, now: PackageLists, excepting: Collection[str]) -> PackageLists:
+        """Returns `now`, but with the excepted packages as they are here."""
+        return PackageLists(
+            *(
+                {n: v for n, v in new.items() if n not in excepting}
+                | {n: v for n, v in old.items() if n in excepting}
+                for old, new in zip(self, now)
+            )
+        )
 
     def changes_since(self, before: PackageLists, *, purge: bool) -> dict[str, Any]:
         """Returns them in the shape of `pkg.install` and `pkg.remove`, or of `pkg.purge`."""

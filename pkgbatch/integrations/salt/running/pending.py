@@ -78,6 +78,9 @@ class PendingChanges:
             if heir := next((heir for heir in heirs if heir not in self._states), None):
                 self._states[heir] = self._states.pop(tag)
 
+    def packages_of(self, tag: str) -> set[str]:
+        return set(self._states.get(tag, _PendingState()).old)
+
     def failure(self, tag: str, packages: PackageLists) -> str | None:
         """A failure is void once somebody has mended or removed the state's packages."""
         state = self._states.get(tag, _PendingState())

@@ -120,6 +120,11 @@ class SaltSession:
             link.unlink(missing_ok=True)
 
 
+def is_final(result: PackageResult) -> bool:
+    """The state failed while its scripts ran, and trying again would run them twice."""
+    return not result.ok and result.transaction is not None and result.reason != "interrupted"
+
+
 def _valid(states: States) -> Iterator[PackageState]:
     for state in states:
         with suppress(ValueError):

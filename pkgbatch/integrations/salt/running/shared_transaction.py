@@ -15,6 +15,7 @@ from pkgbatch.integrations.salt.ordering.work import PackageWork, Results
 from pkgbatch.integrations.salt.running import pending
 from pkgbatch.integrations.salt.running.package_lists import PackageLists
 from pkgbatch.integrations.salt.running.probe import StateProbe, is_skipped, policy_of
+from pkgbatch.integrations.salt.running.salt_session import is_final
 from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import to_download
@@ -97,11 +98,6 @@ class SharedTransaction:
                 continue
             if not chunk.low.get("sources") and not is_skipped(run.compiler, chunk):
                 yield to_download(chunk, family)
-
-
-def is_final(result: PackageResult) -> bool:
-    """The state failed while its scripts ran, and trying again would run them twice."""
-    return not result.ok and result.transaction is not None and result.reason != "interrupted"
 
 
 def _state_of(member: Member) -> dict[str, Any]:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from salt.exceptions import CommandExecutionError
 
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.work import MustWait, Results
 from pkgbatch.integrations.salt.running.package_lists import PackageLists
+from pkgbatch.integrations.salt.running.salt_session import is_final
 from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.running.stock import Stock
 from pkgbatch.integrations.salt.running.translation import CHANGING, names_in, translate
+
+if TYPE_CHECKING:
+    from pkgbatch import PackageResult
 
 
 class StateCall:
@@ -77,6 +81,7 @@ class StateCall:
         tag, names, before = self._chunk.tag, names_in(name, arguments), self._visible()
         succeeded = self._run.early.get(tag)
         failure = self._pending.failure(tag, PackageLists.read(self._stock.functions))
+        pending = self._pending.packages_of(tag)
         taken = self._pending.reveal(tag, names if key == "pkg.install" else ())
         self._run.session.mark_wanted(tag, taken)
 
@@ -87,10 +92,15 @@ class StateCall:
             self._run.collected.add(tag)
             return changes()
         if not failure and succeeded is not False:
-            is_done, failure = self._lead(name, arguments)
+            result = self._lead(name, arguments)
+            if result and pending:
+                # After a kill, Salt overlooks each package that has a trigger waiting.
+                moved = {*pending, *result.changes, *result.dependencies}
+                before = before.updated(self._visible(), excepting=moved)
             # Without changes, as for a virtual name, only the manager's command knows what to say.
-            if is_done and before.differing(self._visible()):
+            if result and result.ok and before.differing(self._visible()):
                 return changes()
+            failure = result.comment if result and is_final(result) else None
         if failure:
             info = {"errors": [failure], "changes": changes()}
             raise CommandExecutionError(self._stock.module.failure_message(key), info=info)
@@ -109,27 +119,23 @@ class StateCall:
             return not any(normal(name) in now.installed for name in names)
         return before.differing(now).issuperset(map(normal, names))
 
-    def _lead(self, name: str | None, arguments: dict[str, Any]) -> tuple[bool, str | None]:
-        """Returns whether the state has succeeded, and the message of a script that has failed."""
+    def _lead(self, name: str | None, arguments: dict[str, Any]) -> PackageResult | None:
+        """Runs a transaction for this state, unless only stock Salt can."""
         if not self._run.session.start(self._stock.module):
-            return False, None
+            return None
         # A converged run need not import what reads archives.
-        from pkgbatch.integrations.salt.running.shared_transaction import (
-            SharedTransaction,
-            is_final,
-        )
+        from pkgbatch.integrations.salt.running.shared_transaction import SharedTransaction
 
         try:
             work = translate(self._chunk, self._stock, name, arguments)
         except MustWait:
-            return False, None
+            return None
         if work.refresh:
             age = arguments.get("cache_valid_time", 0)
             self._stock.functions["pkg.refresh_db"](cache_valid_time=age)
             self._refreshed = True
         batch = SharedTransaction(self._run, self._chunk, self._stock, self._finished)
-        result = batch.install(work._replace(refresh=self._refreshed))
-        return bool(result and result.ok), result.comment if result and is_final(result) else None
+        return batch.install(work._replace(refresh=self._refreshed))
 
     def _less_refresh(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {**arguments, "refresh": False} if self._refreshed else arguments
