@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from containers.packages import Fixture
+from tests.support.catalogue import WAIT
 from tests.support.sls import changed, declare, handler, installed, run
 
 RAN = ["pid", "retcode", "stderr", "stdout"]
@@ -171,3 +173,21 @@ def test_a_wrong_provider_or_argument_is_named(minion):
     assert "the provider dnf is not Salt's apt" in results["alpha"]["warnings"][0]
     refused = minion.run(f"{minion.bin}/salt-call --local pkgbatch.explain s oder=graph")
     assert "has no argument 'oder'" in refused.err
+
+
+@pytest.mark.long
+def test_after_a_power_cut_in_a_transaction_each_state_reports_its_own_packages(new_minion):
+    own = [
+        Fixture("index", repo="own", control={"triggers": "interest-noawait /usr/share/shelf"}),
+        Fixture("book", repo="own", files={"/usr/share/shelf/book": ""}),
+        Fixture("tardy", repo="own", scripts={"post": WAIT}),
+    ]
+    minion = new_minion(3008, fixtures=own).subscribe("own")
+    minion.have("index")
+    states = {name: installed() for name in ("book", "tardy", "alpha")}
+    minion.tree({"s": states})
+    minion.sh(f"{minion.bin}/salt-call --local state.apply >/dev/null 2>&1 &")
+    minion.wait_until("[ -e /tmp/waiting ]")
+    minion.sh("pkill -KILL -f 'salt-cal[l]|launch[.]py|dpk[g]'; touch /tmp/go; sleep 0.3")
+    assert "triggers-pending" in minion.sh("dpkg-query -W -f '${Status}' index")
+    assert changed(minion.highstate({"s": states})[0]) == {name: [name] for name in states}
