@@ -9,7 +9,7 @@ import yaml
 from containers import images
 from containers.packaging import artefacts
 from tests.support.host import Host, with_fixtures
-from tests.support.sls import changed, installed, run
+from tests.support.sls import changed, declare, installed, run
 
 NAMES = ["one", "two", "three"]
 NO_BRAVO = "Package: bravo\nPin: version *\nPin-Priority: -1\n"
@@ -148,3 +148,36 @@ def test_an_ansible_playbook_over_three_hosts(new_minion, request):
     unquoted = {"states": [{"id": "s", "packages": {"multi": 1.10}}]}
     assert "quote the version" in playbook(control, unquoted, "--limit one")
     assert "fewest" in control.sh(f"{ANSIBLE}-doc pkgbatch.core.install | cat")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("aggregate", "transactions"), [(False, 2), (True, 1)])
+def test_salt_ssh_takes_pkgbatch_to_a_host(new_minion, request, aggregate, transactions):
+    control = new_minion(3008)
+    stack = ExitStack()
+    request.addfinalizer(stack.close)
+    host = ssh_hosts(control, stack)["one"]
+    modules = "pydantic,pydantic_core,annotated_types,typing_extensions,typing_inspection"
+    settings = {
+        "thin_extra_mods": modules,
+        "ssh_minion_opts": {"pkgbatch": True, "state_aggregate": aggregate},
+        "enable_fqdns_grains": False,
+    }
+    login = {"user": "deploy", "sudo": True, "priv": "/root/.ssh/id_ed25519"}
+    control.write("/etc/salt/master", json.dumps(settings))
+    control.write(
+        "/etc/salt/roster", json.dumps({"one": {"host": "127.0.0.1", "port": 2201, **login}})
+    )
+    states = {
+        "alpha": installed(),
+        "/etc/motd": declare("file.managed", contents="hello"),
+        "bravo": installed(),
+        "command": run("true"),
+        "app": installed(),
+    }
+    control.tree({"s": states})
+
+    returned = json.loads(control.sh(f"{control.bin}/salt-ssh --out=json one state.apply"))["one"]
+    assert [bool(changes) for changes in changed(returned).values()] == [True] * len(states)
+    assert {"alpha", "bravo", "app"} <= host.installed().keys()
+    assert host.history() == transactions
