@@ -13,6 +13,7 @@ if MYPY:
     from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
 
     from pkgbatch.protocol.records import Fault, Scope
+    from pkgbatch.workers.rpm.database.version_locks import VersionLocks
     from pkgbatch.workers.rpm.installing.transcript import CommitJournal
     from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.versions import VersionOrder
@@ -40,6 +41,9 @@ UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable req
 
 class Backend(Abstract):
     versions = None  # type: VersionOrder  # type: ignore[assignment]
+    version_locks = None  # type: VersionLocks  # type: ignore[assignment]
+    cache_folder = ""
+    """The manager keeps what it has downloaded under this folder."""
     why_no_recommends = ""
     """Empty if the manager can install weak dependencies."""
 
@@ -49,54 +53,14 @@ class Backend(Abstract):
         """The manager's name and version."""
 
     @abc.abstractmethod
-    def root(self):
-        # type: () -> str
-        """Where the host's settings would install."""
+    def setting(self, name):
+        # type: (str) -> Any
+        """Return a value of the main configuration."""
 
-    @abc.abstractmethod
     def recommends(self):
         # type: () -> bool
-        """Whether the host installs weak dependencies."""
-
-    @abc.abstractmethod
-    def installonly(self):
-        # type: () -> List[str]
-        """Packages that provide one of these may be installed in several versions."""
-
-    @abc.abstractmethod
-    def protected(self):
-        # type: () -> List[str]
-        """Names that must never be removed."""
-
-    @abc.abstractmethod
-    def why_no_holds(self):
-        # type: () -> str
-        """Empty if the host can hold packages."""
-
-    @abc.abstractmethod
-    def version_locks(self, names):
-        # type: (List[str]) -> Dict[str, str]
-        """For those that have a lock, `exact` if it is on one build, or else `range`."""
-
-    def open_locks(self, names):
-        # type: (List[str]) -> Set[str]
-        """Those with an entry that only excludes versions. It lets in all others, hold or not."""
-        return set()
-
-    @abc.abstractmethod
-    def set_holds(self, release, hold):
-        # type: (Set[str], List[Rpm]) -> None
-        """Drop the locks on the names, then lock the packages."""
-
-    @abc.abstractmethod
-    def lock_entries(self, names):
-        # type: (List[str]) -> Dict[str, List[str]]
-        """The locks that `set_holds` would drop for each name, each as a line of text."""
-
-    @abc.abstractmethod
-    def set_lock_entries(self, release, entries):
-        # type: (Set[str], List[str]) -> None
-        """Drop the locks on the names, then add these lines of `lock_entries`."""
+        """Says whether the host installs weak dependencies."""
+        return bool(self.setting("install_weak_deps"))
 
     @abc.abstractmethod
     def automatic(self, packages):
@@ -112,19 +76,9 @@ class Backend(Abstract):
         """
 
     @abc.abstractmethod
-    def sources_folders(self):
-        # type: () -> List[str]
-        """The manager looks for .repo files in these."""
-
-    @abc.abstractmethod
     def read_sources(self):
         # type: () -> None
         """Parse those files as the native command does, and let the bindings raise."""
-
-    @abc.abstractmethod
-    def setting(self, name):
-        # type: (str) -> Any
-        """Return a value of the main configuration."""
 
     @abc.abstractmethod
     def expand(self, text):
@@ -152,7 +106,7 @@ class Backend(Abstract):
         """Take the manager's lock until `close`, or raise `LockHeld`."""
 
     @abc.abstractmethod
-    def load(self, scope, scratch, files, unlocked, with_paths):
+    def load(self, scope, scratch, files, unlocked, filelists):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[UnreadableRepository]]
         """Load metadata, with file lists if asked, and ignore the locks on `unlocked`.
 
@@ -164,15 +118,20 @@ class Backend(Abstract):
         # type: (SolverJob, bool) -> Moves
         """Or raise `NoSolution`."""
 
-    def require_best(self):
-        # type: () -> None
-        """After `load`, this acts as `--best`. yum has no such choice."""
+    def set_best(self, best):
+        # type: (bool) -> bool
+        """Acts as `--best` or `--nobest` after `load`, and returns the earlier value."""
+        return False  # yum has no such setting.
 
     @contextmanager
     def without_best(self):
         # type: () -> Iterator[None]
-        """Meanwhile, `resolve` may pass over a newest version, as under `--nobest`."""
-        yield
+        """Lets `resolve` pass over a newest version that cannot be installed, within the block."""
+        earlier = self.set_best(False)
+        try:
+            yield
+        finally:
+            self.set_best(earlier)
 
     @abc.abstractmethod
     def download(self, packages):
@@ -183,11 +142,6 @@ class Backend(Abstract):
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
         """Where `download` looks first, and verifies what it finds; None for a local package."""
-
-    @abc.abstractmethod
-    def cache_folder(self):
-        # type: () -> str
-        """Under which the manager keeps what it has downloaded."""
 
     @abc.abstractmethod
     def path(self, package):
@@ -209,10 +163,10 @@ class Backend(Abstract):
         # type: (Rpm) -> int
         """Of its file, in bytes."""
 
-    @abc.abstractmethod
     def download_ahead(self, job, skip, directory):
         # type: (SolverJob, List[Rpm], str) -> None
-        """In a child process: download what the job needs, apart from `skip`, to the directory."""
+        """Downloads what the job needs, apart from `skip`. A child process calls it."""
+        raise NotImplementedError("this manager does not prefetch")
 
     @abc.abstractmethod
     def commit(self, journal):

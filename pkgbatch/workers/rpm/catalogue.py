@@ -10,10 +10,11 @@ from pkgbatch.workers.rpm.nevra import key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Dict, Iterator, List, Optional, Sequence, Tuple
+    from typing import Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
     from pkgbatch.workers.rpm.nevra import Rpm
 
+    Edges = Dict[str, List[str]]
     Abstract = abc.ABC
 else:
     Abstract = abc.ABCMeta("Abstract", (object,), {})  # Python 2 has no abc.ABC
@@ -44,6 +45,21 @@ class Catalogue(Abstract):
         # type: (List[Rpm]) -> List[Rpm]
         """The available packages that would replace any of these."""
         return [p for p in self.obsoleting(installed) if not p.installed] if installed else []
+
+    def edges(self, name_of, *rules):
+        # type: (Callable[[Rpm], str], Tuple[str, List[Rpm], List[Rpm], bool]) -> Edges
+        """Builds a graph. A rule has the arguments of `related`, and then a direction.
+
+        If that is true, edges lead from a package to those that it matches, and otherwise back.
+        """
+        edges = {}  # type: Edges
+        for relation, packages, among, forward in rules:
+            matches = self.related(relation, packages, among) if packages and among else []
+            for package, others in zip(packages, matches):
+                for other in others:
+                    start, end = (package, other) if forward else (other, package)
+                    edges.setdefault(name_of(start), []).append(name_of(end))
+        return edges
 
     @abc.abstractmethod
     def installed(self):

@@ -60,10 +60,11 @@ class RpmWorker(object):
 
     def describe(self):
         # type: () -> str
-        if os.path.realpath(self._backend.root()) != "/":
+        root = self._backend.setting("installroot")
+        if os.path.realpath(root) != "/":
             raise WorkerError(
                 "it is set up for another root (installroot is %s), and pkgbatch manages only the "
-                "system that it runs on" % self._backend.root()
+                "system that it runs on" % root
             )
         return self._backend.describe()
 
@@ -139,20 +140,20 @@ class RpmWorker(object):
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
-        with_paths = any(want.kind == "name" and want.target.startswith("/") for want in wants)
+        filelists = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.safe_links(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
         for path in _unreadable(self._backend.settings_files()):
             raise WorkerError("the settings in %s cannot be read; run as root" % path, "repository")
         self._catalogue, failed = self._backend.load(
-            scope, folders.scratch, links, self._to_unlock(wants), with_paths
+            scope, folders.scratch, links, self._to_unlock(wants), filelists
         )
         if scope.best:
-            self._backend.require_best()
+            self._backend.set_best(True)
         if scope.pins:
             exact_builds.prefer(self._backend, self._catalogue, scope)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
-        places = self._backend.sources_folders()
+        places = list(self._backend.setting("reposdir"))
         # The managers pass over a file that they may not open, and would not answer as to root.
         hidden = _unreadable(places + [os.path.join(place, "*.repo") for place in places])
         failed += [UnreadableRepository(path, "permission denied", False, True) for path in hidden]
@@ -178,7 +179,7 @@ class RpmWorker(object):
         for want, known in zip(wants, self.inspect(wants)):
             names = [split_arch(target, None)[0] for target in known.packages or [want.target]]
             moves = want.hold and (want.constraint or want.kind == "file")
-            for name, kind in self._backend.version_locks(names).items():
+            for name, kind in self._backend.version_locks.kinds(names).items():
                 held = kind == "exact" and (moves or name in self._snapshot().by_name)
                 if want.hold is False or (held and known.verdict != "met"):
                     unlocked.add(name)
@@ -321,26 +322,27 @@ class RpmWorker(object):
         # type: (List[str], List[str], List[str]) -> None
         self.installed()
         if hold or release:
+            locks = self._backend.version_locks
             # A range already holds the package, and is not ours to replace.
-            locks = self._backend.version_locks([p.name for p in self._present(hold)])
-            held = [p for p in self._present(hold) if locks.get(p.name) != "range"]
+            kinds = locks.kinds([p.name for p in self._present(hold)])
+            held = [p for p in self._present(hold) if kinds.get(p.name) != "range"]
             names = {split_arch(name, None)[0] for name in release}.union(p.name for p in held)
             if names:
-                self._backend.set_holds(names, held)
+                locks.update(names, sorted(set(map(locks.entry_for, held))))
         if wanted:
             self._backend.set_reason(self._present(wanted), True)
 
     def version_locks(self, packages):
         # type: (List[str]) -> Dict[str, List[str]]
         names = {package: split_arch(package, None)[0] for package in packages}
-        entries = self._backend.lock_entries(list(names.values()))
+        entries = self._backend.version_locks.entries(list(names.values()))
         return {package: entries[name] for package, name in names.items()}
 
     def set_version_locks(self, locks):
         # type: (Dict[str, List[str]]) -> None
         by_name = {split_arch(name, None)[0]: entries for name, entries in locks.items()}
         entries = [entry for name in sorted(by_name) for entry in by_name[name]]
-        self._backend.set_lock_entries(set(by_name), entries)
+        self._backend.version_locks.update(set(by_name), entries)
 
     def mark_automatic(self, packages):
         # type: (List[str]) -> None
@@ -354,7 +356,7 @@ class RpmWorker(object):
 
     def layout(self):
         # type: () -> Layout
-        folders = self._backend.sources_folders()
+        folders = list(self._backend.setting("reposdir"))
         present = list(filter(os.path.isdir, folders)) or folders[:1]
         return Layout(present[0], "", "/etc/pki/rpm-gpg", others=present[1:])
 

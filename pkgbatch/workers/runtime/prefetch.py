@@ -6,6 +6,7 @@ import fcntl
 import os
 import time
 
+from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.runtime import channel, system
 
@@ -28,10 +29,18 @@ def start(directory, wants, download, afterwards=lambda: None):
     It locks the directory while it lives, and shares the lock once no more files are coming.
     """
 
+    def attempt(some):
+        # type: (Sequence[Want]) -> bool
+        try:
+            download(some)
+        except NoSolution:  # States of different batches may well exclude each other.
+            return False
+        return True
+
     def in_order_of_need():
         # type: () -> None
         for first in range(0, len(wants), _WANTS_AT_A_TIME):
-            _download_solvable(wants[first : first + _WANTS_AT_A_TIME], download)
+            try_in_halves(wants[first : first + _WANTS_AT_A_TIME], attempt)
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         afterwards()
 
@@ -41,17 +50,6 @@ def start(directory, wants, download, afterwards=lambda: None):
         return system.in_background(in_order_of_need) if is_free else 0
     finally:
         os.close(descriptor)
-
-
-def _download_solvable(wants, download):
-    # type: (Sequence[Want], Download) -> None
-    """States of different batches may well exclude each other."""
-    try:
-        download(wants)
-    except NoSolution:
-        if len(wants) > 1:
-            _download_solvable(wants[: len(wants) // 2], download)
-            _download_solvable(wants[len(wants) // 2 :], download)
 
 
 def wait_for(directory, sizes):

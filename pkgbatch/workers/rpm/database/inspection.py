@@ -94,7 +94,7 @@ def _why_unsupported(want, backend):
         return "environment groups and modules, such as %s, are not supported" % want.target
     if want.kind == "name" and want.target.startswith("("):
         return "%s is a boolean dependency; name a package or a capability" % want.target
-    return backend.why_no_holds() if want.hold else ""
+    return backend.version_locks.why_unusable if want.hold else ""
 
 
 def _inspect_file(path, database, reinstall):

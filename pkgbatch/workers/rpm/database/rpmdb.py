@@ -33,14 +33,14 @@ class RpmDatabase(object):
         for packages in self.by_key.values():
             packages.sort(key=lambda package: backend.versions.sort_key(package.version))
 
-        self._installonly = set(backend.installonly())
+        self._installonly = set(backend.setting("installonlypkgs"))
         # An interrupted upgrade leaves two versions, as kernels have on purpose.
         self.duplicates = sorted(
             name
             for name, packages in self.by_key.items()
             if len(packages) > 1 and not self.is_installonly(packages[0])
         )
-        held = backend.version_locks(list(self.by_name))
+        held = backend.version_locks.kinds(list(self.by_name))
         loose = self._loose([name for name in held if held[name] == "exact"], backend)
         self.entries = {
             name: Entry(
@@ -57,8 +57,8 @@ class RpmDatabase(object):
         """A version may match any of a name's entries, so each must be for an installed one."""
         if not names:
             return set()
-        loose = backend.open_locks(names)
-        for name, entries in backend.lock_entries(names).items():
+        loose = backend.version_locks.with_exclusions(names)
+        for name, entries in backend.version_locks.entries(names).items():
             versions = (re.escape(p.version.rpartition(":")[2]) for p in self.by_name[name])
             installed = re.compile(r'[-:"](%s)([."]|$)' % "|".join(versions))
             if not all(map(installed.search, entries)):

@@ -2,15 +2,20 @@
 
 from __future__ import absolute_import
 
+import abc
 import fnmatch
 import os
 import re
 
 from pkgbatch.filesystem import files
+from pkgbatch.protocol.names import is_pattern
+from pkgbatch.workers.rpm.catalogue import Abstract
 
 MYPY = False
 if MYPY:
     from typing import Dict, Iterable, List, Optional, Set
+
+    from pkgbatch.workers.rpm.nevra import Rpm
 
 _NO_PLUGIN = "this host cannot hold packages: install and enable the versionlock plugin (%s)"
 _ONE_BUILD = re.compile(r"-\d[^-*?[]*-[^-*?[]+(\.\*)?$")
@@ -26,15 +31,52 @@ def _readings(entry):
     return [entry, entry[: version.start()]] if version else [entry]
 
 
-class VersionLockList(object):
-    def __init__(self, path, plugin_package):
-        # type: (Optional[str], str) -> None
+class VersionLocks(Abstract):
+    """Reads and writes one manager's version locks. Each entry is given as a line of text."""
+
+    why_unusable = ""
+    """If the host cannot hold packages, this says why."""
+
+    @abc.abstractmethod
+    def kinds(self, names):
+        # type: (List[str]) -> Dict[str, str]
+        """Maps each locked name to `exact` if every entry of it names one build, or to `range`."""
+
+    def with_exclusions(self, names):
+        # type: (List[str]) -> Set[str]
+        """Returns the names with an entry that excludes some versions, and so admits all others."""
+        return set()
+
+    @abc.abstractmethod
+    def entries(self, names):
+        # type: (List[str]) -> Dict[str, List[str]]
+        """Maps each name to the entries that `update` drops when it releases that name."""
+
+    @abc.abstractmethod
+    def entry_for(self, package):
+        # type: (Rpm) -> str
+        """Returns an entry that holds the package at its version."""
+
+    @abc.abstractmethod
+    def update(self, release, entries):
+        # type: (Set[str], List[str]) -> None
+        """Drops the locks on the names in `release`, and then adds the entries."""
+
+
+class VersionLockList(VersionLocks):
+    def __init__(self, path, plugin_package, entry_format):
+        # type: (Optional[str], str, str) -> None
         self._path = path
+        self._entry_format = entry_format
         self.why_unusable = "" if path else _NO_PLUGIN % plugin_package
+
+    def entry_for(self, package):
+        # type: (Rpm) -> str
+        epoch, _, build = package.version.rpartition(":")
+        return self._entry_format.format(name=package.name, epoch=epoch or 0, build=build)
 
     def kinds(self, names):
         # type: (Iterable[str]) -> Dict[str, str]
-        """A version may match any of a name's entries, so one range makes its lock a range."""
         names = set(names)
         kinds = {}  # type: Dict[str, str]
         for line in self._lines():
@@ -45,7 +87,6 @@ class VersionLockList(object):
 
     def entries(self, names):
         # type: (Iterable[str]) -> Dict[str, List[str]]
-        """For each name, the lines that `update` drops when it releases that name."""
         found = {name: [] for name in names}  # type: Dict[str, List[str]]
         for line in (line.strip() for line in self._lines()):
             for name in filter(found.__contains__, _readings(line)):
@@ -65,15 +106,10 @@ class VersionLockList(object):
 
     def _locked(self, line, names):
         # type: (str, Set[str]) -> List[str]
-        return [
-            name
-            for pattern in _readings(line.strip())
-            for name in (
-                fnmatch.filter(names, pattern)
-                if re.search(r"[*?[]", pattern)
-                else names & {pattern}
-            )
-        ]
+        locked = []  # type: List[str]
+        for reading in _readings(line.strip()):
+            locked += fnmatch.filter(names, reading) if is_pattern(reading) else names & {reading}
+        return locked
 
     def _lines(self):
         # type: () -> List[str]

@@ -1,8 +1,8 @@
 """The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
 
 import os
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+from contextlib import ExitStack, suppress
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import dnf
 import dnf.exceptions
@@ -17,6 +17,7 @@ import rpm
 from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import NoSolution, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
+from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons
 from pkgbatch.workers.rpm.dnf4.callbacks import DownloadCallbacks, TransactionCallbacks
 from pkgbatch.workers.rpm.dnf4.catalogue import Dnf4Catalogue, wrap
@@ -31,41 +32,13 @@ class Dnf4(Backend):
 
     def __init__(self) -> None:
         self._base = configuration.configured_base()
-        self._holds = configuration.lock_list(self._base.conf)
+        self.version_locks: VersionLockList = configuration.lock_list(self._base.conf)
         self._locks = ExitStack()
         self._prepared = False
-        self._cache_folder = str(self._base.conf.cachedir)  # a dry run goes on to use a copy
+        self.cache_folder = str(self._base.conf.cachedir)  # a dry run goes on to use a copy
 
     def describe(self) -> str:
         return f"dnf {dnf.VERSION}"
-
-    def root(self) -> str:
-        return str(self._base.conf.installroot)
-
-    def recommends(self) -> bool:
-        return bool(self._base.conf.install_weak_deps)
-
-    def installonly(self) -> List[str]:
-        return list(self._base.conf.installonlypkgs)
-
-    def protected(self) -> List[str]:
-        return list(self._base.conf.protected_packages)
-
-    def why_no_holds(self) -> str:
-        return self._holds.why_unusable
-
-    def version_locks(self, names: List[str]) -> Dict[str, str]:
-        return self._holds.kinds(names)
-
-    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
-        entries = {f"{p.name}-{'' if ':' in p.version else '0:'}{p.version}.*" for p in hold}
-        self._holds.update(release, sorted(entries))
-
-    def lock_entries(self, names: List[str]) -> Dict[str, List[str]]:
-        return self._holds.entries(names)
-
-    def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
-        self._holds.update(release, entries)
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         return reasons.automatic(self._base.conf.persistdir, packages)
@@ -86,9 +59,6 @@ class Dnf4(Backend):
         version = last.end_rpmdb_version if last else ""
         base.history.beg(version, [], [], "pkgbatch mark")
         base.history.end(version)
-
-    def sources_folders(self) -> List[str]:
-        return list(self._base.conf.reposdir)
 
     def read_sources(self) -> None:
         self._base.read_all_repos()
@@ -117,18 +87,15 @@ class Dnf4(Backend):
         self._locks.callback(_release, lock)
 
     def load(
-        self,
-        scope: Scope,
-        scratch: str,
-        files: Dict[str, str],
-        unlocked: Set[str],
-        with_paths: bool,
+        self, scope: Scope, scratch: str, files: Dict[str, str], unlocked: Set[str], filelists: bool
     ) -> Tuple[Dnf4Catalogue, List[UnreadableRepository]]:
         base, self._scratch = self._base, scratch
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
-            if with_paths and hasattr(base.conf, "optional_metadata_types"):
+            if filelists and hasattr(base.conf, "optional_metadata_types"):
                 base.conf.optional_metadata_types += ["filelists"]
-            self._malformed = configuration.prepare(base, scope, scratch, self._holds, unlocked)
+            self._malformed = configuration.prepare(
+                base, scope, scratch, self.version_locks, unlocked
+            )
             self._prepared = True
         with configuration.naming_lock_holder():
             failed = self._malformed + configuration.load_repositories(base, scope)
@@ -153,17 +120,9 @@ class Dnf4(Backend):
         )
         return Moves(wrap(incoming), wrap(base.transaction.remove_set), wrap(dependencies))
 
-    def require_best(self) -> None:
-        self._base.conf.best = True
-
-    @contextmanager
-    def without_best(self) -> Iterator[None]:
-        conf = self._base.conf
-        best, conf.best = conf.best, False
-        try:
-            yield
-        finally:
-            conf.best = best
+    def set_best(self, best: bool) -> bool:
+        earlier, self._base.conf.best = self._base.conf.best, best
+        return bool(earlier)
 
     def _ask(self, job: SolverJob) -> None:
         base, goal = self._base, self._base.goal
@@ -206,9 +165,6 @@ class Dnf4(Backend):
 
     def cache_path(self, package: Rpm) -> Optional[str]:
         return None if package.handle._is_local_pkg() else str(package.handle.localPkg())
-
-    def cache_folder(self) -> str:
-        return self._cache_folder
 
     def path(self, package: Rpm) -> str:
         return str(package.handle.localPkg())

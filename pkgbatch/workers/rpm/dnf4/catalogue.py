@@ -112,11 +112,8 @@ class Dnf4Catalogue(Catalogue):
             str(entry).split()[0] for obsoleter in obsoleters for entry in obsoleter.obsoletes
         }
         return names + [
-            p.name for p in wrap(installed) if p.name in obsoleted and self._has_obsoleter(p)
+            p.name for p in wrap(installed) if p.name in obsoleted and self.obsoleters([p])
         ]
-
-    def _has_obsoleter(self, package: Rpm) -> bool:
-        return any(not obsoleter.installed for obsoleter in self.obsoleting([package]))
 
     def has_advisories(self) -> bool:
         everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES)

@@ -56,7 +56,7 @@ def lock_list(conf: Any) -> VersionLockList:
         )
     )
     path = settings.get("main", "locklist", fallback=None) if active else None
-    return VersionLockList(path, "python3-dnf-plugin-versionlock")
+    return VersionLockList(path, "python3-dnf-plugin-versionlock", "{name}-{epoch}:{build}.*")
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The dnf5 backend."""
 
 import os
-from contextlib import closing, contextmanager
-from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+from contextlib import closing
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import libdnf5
 
@@ -47,41 +47,13 @@ class Dnf5(Backend):
     def __init__(self) -> None:
         self._quiet = configuration.quiet_base()
         self._config = self._quiet.get_config()
+        self.version_locks = version_locks.Dnf5VersionLocks(self._quiet)
+        self.cache_folder = str(self._config.get_cachedir_option().get_value())
         self._logs: List[MaskedLog] = []
 
     def describe(self) -> str:
         version = libdnf5.conf.get_library_version()
         return f"dnf5 {version.major}.{version.minor}"
-
-    def root(self) -> str:
-        return str(self._config.get_installroot_option().get_value())
-
-    def recommends(self) -> bool:
-        return bool(self._config.get_install_weak_deps_option().get_value())
-
-    def installonly(self) -> List[str]:
-        return list(self._config.get_installonlypkgs_option().get_value())
-
-    def protected(self) -> List[str]:
-        return list(self._config.get_protected_packages_option().get_value())
-
-    def why_no_holds(self) -> str:
-        return ""
-
-    def version_locks(self, names: List[str]) -> Dict[str, str]:
-        return version_locks.kinds(self._quiet, names)
-
-    def set_holds(self, release: Set[str], hold: List[Rpm]) -> None:
-        version_locks.update(self._quiet, release, version_locks.entries_for(hold))
-
-    def open_locks(self, names: List[str]) -> Set[str]:
-        return version_locks.with_exclusions(self._quiet, names)
-
-    def lock_entries(self, names: List[str]) -> Dict[str, List[str]]:
-        return version_locks.entries(self._quiet, names)
-
-    def set_lock_entries(self, release: Set[str], entries: List[str]) -> None:
-        version_locks.update(self._quiet, release, entries)
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         base = configuration.quiet_base()  # a new one: a base never sees later changes
@@ -106,14 +78,12 @@ class Dnf5(Backend):
         if problem:
             raise WorkerError(problem)
 
-    def sources_folders(self) -> List[str]:
-        return list(self._config.get_reposdir_option().get_value())
-
     def read_sources(self) -> None:
         self._quiet.get_repo_sack().create_repos_from_system_configuration()
 
     def setting(self, name: str) -> Any:
-        return configuration.setting(self._config, name)
+        option = getattr(self._config, f"get_{name}_option")()
+        return None if option.empty() else option.get_value()
 
     def expand(self, text: str) -> str:
         return str(self._quiet.get_vars().substitute(text))
@@ -137,12 +107,7 @@ class Dnf5(Backend):
         file_locks.require_free(_TRANSACTION_LOCK)
 
     def load(
-        self,
-        scope: Scope,
-        scratch: str,
-        files: Dict[str, str],
-        unlocked: Set[str],
-        with_paths: bool,
+        self, scope: Scope, scratch: str, files: Dict[str, str], unlocked: Set[str], filelists: bool
     ) -> Tuple[Dnf5Catalogue, List[UnreadableRepository]]:
         def attempt(scope: Scope) -> List[UnreadableRepository]:
             self._base = base = configuration.configured_base()
@@ -150,7 +115,7 @@ class Dnf5(Backend):
             base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
             if not scope.dry_run:
                 self._logs.append(MaskedLog(base, scratch))
-            configuration.prepare(base, scope, scratch, with_paths)
+            configuration.prepare(base, scope, scratch, filelists)
             return configuration.load_repositories(base, scope, self._downloads)
 
         self._scratch = scratch
@@ -184,25 +149,14 @@ class Dnf5(Backend):
         incoming = [i for i in items if actions.transaction_item_action_is_inbound(i.get_action())]
         outgoing = [i for i in items if actions.transaction_item_action_is_outbound(i.get_action())]
         dependencies = [item for item in incoming if item.get_reason() in _AUTOMATIC]
-        return Moves(
-            *(
-                wrap(item.get_package() for item in kind)
-                for kind in (incoming, outgoing, dependencies)
-            )
-        )
+        kinds = (incoming, outgoing, dependencies)
+        return Moves(*(wrap(item.get_package() for item in kind) for kind in kinds))
 
-    def require_best(self) -> None:
-        self._base.get_config().get_best_option().set(True)
-
-    @contextmanager
-    def without_best(self) -> Iterator[None]:
+    def set_best(self, best: bool) -> bool:
         option = self._base.get_config().get_best_option()
-        best = option.get_value()
-        option.set(False)
-        try:
-            yield
-        finally:
-            option.set(best)
+        earlier = bool(option.get_value())
+        option.set(best)
+        return earlier
 
     def _ask(self, goal: Any, request: SolverRequest) -> None:
         verb, _, subject = request.verb.partition(" ")
@@ -224,9 +178,6 @@ class Dnf5(Backend):
     def cache_path(self, package: Rpm) -> Optional[str]:
         local = package.repo == "@commandline" or package.handle.get_repo().is_local()
         return None if local else str(package.handle.get_package_path())
-
-    def cache_folder(self) -> str:
-        return str(self._config.get_cachedir_option().get_value())
 
     def path(self, package: Rpm) -> str:
         return str(package.handle.get_package_path())

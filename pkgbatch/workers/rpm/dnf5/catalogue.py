@@ -139,13 +139,8 @@ class Dnf5Catalogue(Catalogue):
         obsoleted = {
             entry.get_name() for obsoleter in obsoleters for entry in obsoleter.get_obsoletes()
         }
-        replaced = [
-            p.name for p in wrap(installed) if p.name in obsoleted and self._has_obsoleter(p)
-        ]
+        replaced = [p.name for p in wrap(installed) if p.name in obsoleted and self.obsoleters([p])]
         return [package.get_name() for package in upgrades] + replaced
-
-    def _has_obsoleter(self, package: Rpm) -> bool:
-        return any(not obsoleter.installed for obsoleter in self.obsoleting([package]))
 
     def has_advisories(self) -> bool:
         return not libdnf5.advisory.AdvisoryQuery(self._base).empty()

@@ -36,7 +36,7 @@ def quiet_base() -> Any:
     return base
 
 
-def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
+def prepare(base: Any, scope: Scope, scratch: str, filelists: bool) -> None:
     config = base.get_config()
     if scope.dry_run:
         config.get_plugins_option().set(False)  # one deletes expired keys; `actions` runs anything
@@ -52,7 +52,7 @@ def prepare(base: Any, scope: Scope, scratch: str, with_paths: bool) -> None:
     if scope.refresh == "never":
         config.get_cacheonly_option().set("metadata")
     kinds = config.get_optional_metadata_types_option()
-    kinds.set([*kinds.get_value(), "comps", "updateinfo", *(["filelists"] if with_paths else [])])
+    kinds.set([*kinds.get_value(), "comps", "updateinfo", *(["filelists"] if filelists else [])])
     base.setup()
     try:
         base.get_repo_sack().create_repos_from_system_configuration()
@@ -117,8 +117,3 @@ def fetch(url: str, folder: str) -> str:
         cause = next(iter(downloads.failures.values()), error)
         raise WorkerError(f"cannot download {url}: {cause}", "download") from None
     return path
-
-
-def setting(config: Any, name: str) -> Any:
-    option = getattr(config, f"get_{name}_option")()
-    return None if option.empty() else option.get_value()

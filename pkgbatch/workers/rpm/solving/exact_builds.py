@@ -105,7 +105,7 @@ def at_hand(backend, package):
 def cached(backend, name, version):
     # type: (Backend, str, str) -> str
     start = "%s-%s." % (split_arch(name, None)[0], version.rpartition(":")[2])
-    for folder, _, files in os.walk(backend.cache_folder()):
+    for folder, _, files in os.walk(backend.cache_folder):
         for path in (os.path.join(folder, file) for file in files if file.startswith(start)):
             package = read_local_file(path)
             if (key(package), package.version) == (name, version):

@@ -71,7 +71,7 @@ class SecurityFixes(object):
     def _blocked_fix(self, build):
         # type: (Rpm) -> Optional[Update]
         obsoleted = [text.split()[0] for text in self._catalogue.relations(build)["obsoletes"]]
-        locked = self._backend.version_locks(obsoleted + [build.name]) if obsoleted else {}
+        locked = self._backend.version_locks.kinds(obsoleted + [build.name]) if obsoleted else {}
         own = [p for p in self._catalogue.with_key(key(build)) if p.installed] if locked else []
         if not own or build.name in locked:
             return None

@@ -262,7 +262,7 @@ class Selection(object):
             return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
         hidden = self._comparison(want) or want.target
         if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
-            if self._backend.version_locks([want.target]):
+            if self._backend.version_locks.kinds([want.target]):
                 message = "%s is held, and its version lock rules out %s"
                 return refused("held", message % (want.target, hidden))
             return refused("excluded", "the host's settings exclude " + hidden)
@@ -284,7 +284,7 @@ class Selection(object):
 
     def _limit_note(self, packages, newest):
         # type: (List[Rpm], Rpm) -> str
-        if self._backend.version_locks([newest.name]):
+        if self._backend.version_locks.kinds([newest.name]):
             return "a version lock limits %s" % newest.name
         offered = any(not package.installed for package in packages)
         if not offered and self._catalogue.excludes("%s > %s" % (newest.name, newest.version)):

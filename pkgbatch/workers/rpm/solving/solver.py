@@ -20,12 +20,10 @@ if MYPY:
 
     from pkgbatch.protocol.records import Want
     from pkgbatch.workers.rpm.backend import Backend, SolverRequest
-    from pkgbatch.workers.rpm.catalogue import Catalogue
+    from pkgbatch.workers.rpm.catalogue import Catalogue, Edges
     from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
     from pkgbatch.workers.rpm.solving.selection import Choice
-
-    Edges = Dict[str, List[str]]
 
 
 class Solver(object):
@@ -136,7 +134,7 @@ class Solver(object):
         self._require_given_files(wants)
         outcome = self._outcome()
         requires, attracts = self._edges()
-        protected = set(self._backend.protected())
+        protected = set(self._backend.setting("protected_packages"))
         latest = (
             c
             for want, c in zip(wants, self.choose(wants))
@@ -193,9 +191,11 @@ class Solver(object):
         """To the solver, a version lock is one more exclusion."""
         words = words_of(message)
         names = [word.rsplit("-", 2)[0] for word in words]
-        for name in sorted(self._backend.version_locks(names)):
+        for name in sorted(self._backend.version_locks.kinds(names)):
             return NoSolution("%s is held: %s" % (name, message), "held")
-        protected = set(self._backend.protected()).intersection(self._database.by_name)
+        protected = set(self._backend.setting("protected_packages")).intersection(
+            self._database.by_name
+        )
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
             return NoSolution(message, "would_remove")
@@ -302,7 +302,7 @@ class Solver(object):
             matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
             outgoing = [package for obsoleted in matches for package in obsoleted]
         asked = {key(p) for r in job.requests if r.verb.startswith("remove") for p in r.packages}
-        locks = self._backend.version_locks([p.name for p in incoming + outgoing])
+        locks = self._backend.version_locks.kinds([p.name for p in incoming + outgoing])
         return [key(p) for p in incoming if locks.get(p.name) == "range"] + [
             key(p)
             for p in outgoing
@@ -325,25 +325,17 @@ class Solver(object):
 
     def _edges(self):
         # type: () -> Tuple[Edges, Edges]
-        requires = {}  # type: Edges
-        attracts = {}  # type: Edges
-        coming, going = self.moves.incoming, self.moves.outgoing
-        for edges, relation, packages, among, forward in (
-            (requires, "requires", coming, coming, True),
-            (attracts, "recommends", coming, coming, True),
-            (attracts, "supplements", coming, coming, False),
-            (attracts, "conflicts", coming, going, True),
-            (attracts, "obsoletes", coming, going, True),
-            (attracts, "conflicts", going, coming, False),
-            (attracts, "requires", going, going, False),
-        ):
-            matches = (
-                self._catalogue.related(relation, packages, among) if packages and among else []
-            )
-            for package, others in zip(packages, matches):
-                for other in others:
-                    cause, effect = (package, other) if forward else (other, package)
-                    edges.setdefault(key(cause), []).append(key(effect))
+        coming, going, _ = self.moves
+        requires = self._catalogue.edges(key, ("requires", coming, coming, True))
+        attracts = self._catalogue.edges(
+            key,
+            ("recommends", coming, coming, True),
+            ("supplements", coming, coming, False),
+            ("conflicts", coming, going, True),
+            ("obsoletes", coming, going, True),
+            ("conflicts", going, coming, False),
+            ("requires", going, going, False),
+        )
         return requires, attracts
 
 

@@ -6,6 +6,7 @@ import os
 from functools import partial
 
 from pkgbatch.protocol.edges import reach
+from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.replies import NoSolution, refused, standing
@@ -56,7 +57,7 @@ class WholeHostSelection(object):
                 names = sorted(set(updates).difference(staying))
                 choices = choose([Want("name", name, "latest") for name in names])
                 each = [request for choice in choices for request in choice.requests]
-                requests = _feasible([], each, attempt)
+                requests = _feasible(each, attempt)
             moves = attempt(requests) or Moves([], [], [])
             moving = _names(moves).intersection(installed)
             requests = [r for r in requests if not moving.isdisjoint(p.name for p in r.packages)]
@@ -81,7 +82,7 @@ class WholeHostSelection(object):
         # type: (Want) -> Tuple[Dict[str, str], Dict[str, List[Update]]]
         """By name: why a package must stay, and the updates that the upgrade is about."""
         catalogue, installed = self._catalogue, self._database.by_name
-        locks = self._backend.version_locks(list(installed))
+        locks = self._backend.version_locks.kinds(list(installed))
         staying = {}  # type: Dict[str, str]
         for name, packages in installed.items():
             why = why_left_alone(want, name, *map(key, packages))
@@ -220,14 +221,9 @@ class WholeHostSelection(object):
 
     def _kept_installed_by(self, labels, among):
         # type: (List[str], List[Rpm]) -> Set[str]
-        """These, and all that they keep installed."""
-        edges = {}  # type: Dict[str, List[str]]
-        for relation in ("requires", "recommends", "supplements"):
-            for package, others in zip(among, self._catalogue.related(relation, among, among)):
-                for other in others:
-                    user, used = (other, package) if relation == "supplements" else (package, other)
-                    edges.setdefault(label(user), []).append(label(used))
-        return set(reach(labels, [edges]))
+        forward = {"requires": True, "recommends": True, "supplements": False}
+        rules = [(relation, among, among, forward[relation]) for relation in forward]
+        return set(reach(labels, [self._catalogue.edges(label, *rules)]))
 
     def _stays(self, want, package):
         # type: (Want, Rpm) -> bool
@@ -235,19 +231,23 @@ class WholeHostSelection(object):
         return bool(
             why_left_alone(want, package.name, key(package))
             or self._database[key(package)].held
-            or package.name in self._backend.protected()
+            or package.name in self._backend.setting("protected_packages")
             or (running and package.name.startswith("kernel"))
         )
 
 
-def _feasible(accepted, requests, attempt):
-    # type: (List[SolverRequest], List[SolverRequest], Attempt) -> List[SolverRequest]
-    """The accepted, and as many of the others as can move while the spared ones stay."""
-    if attempt(accepted + requests) is not None:
-        return accepted + requests
-    middle = len(requests) // 2
-    for half in (requests[:middle], requests[middle:]) if middle else ():
-        accepted = _feasible(accepted, half, attempt)
+def _feasible(requests, attempt):
+    # type: (List[SolverRequest], Attempt) -> List[SolverRequest]
+    accepted = []  # type: List[SolverRequest]
+
+    def accept(part):
+        # type: (Sequence[SolverRequest]) -> bool
+        fits = attempt(accepted + list(part)) is not None
+        if fits:
+            accepted.extend(part)
+        return fits
+
+    try_in_halves(requests, accept)
     return accepted
 
 

@@ -36,6 +36,8 @@ if MYPY:
     from pkgbatch.workers.rpm.installing.transcript import CommitJournal
     from pkgbatch.workers.rpm.nevra import Rpm
 
+_LOCK_ENTRY = "{epoch}:{name}-{build}.*"
+
 
 class Yum3(Backend):
     versions = VersionOrder(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
@@ -49,53 +51,20 @@ class Yum3(Backend):
         base.conf.skip_broken = False
         base.conf.clean_requirements_on_remove = False
         base.args = ["pkgbatch", "install"]
-        self._cache_folder = str(base.conf.cachedir)  # a dry run goes on to use a copy
+        self.cache_folder = str(base.conf.cachedir)  # a dry run goes on to use a copy
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
-        self._holds = VersionLockList(
-            path and path.replace("file://", ""), "yum-plugin-versionlock"
-        )
+        self.version_locks = VersionLockList(
+            path and path.replace("file://", ""), "yum-plugin-versionlock", _LOCK_ENTRY
+        )  # type: VersionLockList
 
     def describe(self):
         # type: () -> str
         return "yum " + str(yum.__version__)
 
-    def root(self):
-        # type: () -> str
-        return str(self._base.conf.installroot)
-
     def recommends(self):
         # type: () -> bool
         return False
-
-    def installonly(self):
-        # type: () -> List[str]
-        return list(self._base.conf.installonlypkgs)
-
-    def protected(self):
-        # type: () -> List[str]
-        return list(self._base.conf.protected_packages)
-
-    def why_no_holds(self):
-        # type: () -> str
-        return self._holds.why_unusable
-
-    def version_locks(self, names):
-        # type: (List[str]) -> Dict[str, str]
-        return self._holds.kinds(names)
-
-    def set_holds(self, release, hold):
-        # type: (Set[str], List[Rpm]) -> None
-        parts = {(p.name,) + p.version.rpartition(":")[::2] for p in hold}
-        self._holds.update(release, sorted("%s:%s-%s.*" % (e or 0, n, v) for n, e, v in parts))
-
-    def lock_entries(self, names):
-        # type: (List[str]) -> Dict[str, List[str]]
-        return self._holds.entries(names)
-
-    def set_lock_entries(self, release, entries):
-        # type: (Set[str], List[str]) -> None
-        self._holds.update(release, entries)
 
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
@@ -105,10 +74,6 @@ class Yum3(Backend):
         # type: (List[Rpm], bool) -> None
         for package in packages:
             self._record(package).reason = "user" if wanted else "dep"
-
-    def sources_folders(self):
-        # type: () -> List[str]
-        return list(self._base.conf.reposdir)
 
     def read_sources(self):
         # type: () -> None
@@ -156,7 +121,7 @@ class Yum3(Backend):
         except yum.Errors.LockError as error:
             raise file_locks.held_by("yum's lock", error.pid)
 
-    def load(self, scope, scratch, files, unlocked, with_paths):
+    def load(self, scope, scratch, files, unlocked, filelists):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Yum3Catalogue, List[UnreadableRepository]]
         self._scratch = scratch
         base = self._base
@@ -175,7 +140,7 @@ class Yum3(Backend):
             self.lock()  # yum's one lock covers its metadata too
         if unlocked:
             self._plugin.fileurl = os.path.join(scratch, "versionlock.list")
-            self._holds.copy_without(unlocked, self._plugin.fileurl)
+            self.version_locks.copy_without(unlocked, self._plugin.fileurl)
         if scope.from_repo in base.repos.repos:
             base.repos.enableRepo(scope.from_repo)
         self._set_up_repositories(scope)
@@ -326,10 +291,6 @@ class Yum3(Backend):
         """None for all, which turns prefetching off: yum's downloader shares state on disk."""
         return None
 
-    def cache_folder(self):
-        # type: () -> str
-        return self._cache_folder
-
     def path(self, package):
         # type: (Rpm) -> str
         return str(package.handle.localPkg())
@@ -379,10 +340,6 @@ class Yum3(Backend):
         except yum.Errors.YumBaseError as error:
             message = error
         return Fault("untrusted", [key(package)], str(message)) if result else None
-
-    def download_ahead(self, job, skip, directory):
-        # type: (SolverJob, List[Rpm], str) -> None
-        raise NotImplementedError("yum does not prefetch")
 
     def commit(self, journal):
         # type: (CommitJournal) -> None
