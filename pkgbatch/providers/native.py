@@ -242,7 +242,7 @@ class NativeProvider(Provider):
     def salvage(
         self, new: Sequence[str], unwanted: Sequence[str], untouched: Sequence[str] = ()
     ) -> list[str]:
-        return list(self.call("salvage", new=new, unwanted=unwanted, spared=untouched))
+        return list(self.call("salvage", new=new, unwanted=unwanted, leave_unconfigured=untouched))
 
     def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
         return dict(self.call("version_locks", packages=packages)) if self.family == "rpm" else {}

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Dict, Iterator, List
 from urllib.parse import unquote
 
@@ -71,6 +71,17 @@ def overriding(name: str, value: str) -> Iterator[None]:
 
 def overrides() -> List[str]:
     return [f"-o{name}={value}" for name, value in _overrides.items()]
+
+
+def preferences_file(stanzas: str, folder: str, purpose: str) -> str:
+    """Writes a file with these pins ahead of those that are in force, and returns its path."""
+    path = os.path.join(folder, f"preferences-{purpose}-{os.getpid()}")
+    in_force = apt_pkg.config.find_file("Dir::Etc::preferences")
+    with open(path, "wb") as stream:
+        stream.write(stanzas.encode())
+        with suppress(FileNotFoundError), open(in_force, "rb") as original:
+            stream.write(original.read())
+    return path
 
 
 def require_own_root() -> None:

@@ -45,7 +45,6 @@ _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 
 class AptWorker:
-    _database: dpkg.DpkgDatabase
     _scope: Scope
     _folders: Folders
     _cache: Any
@@ -55,6 +54,8 @@ class AptWorker:
 
     def __init__(self) -> None:
         configuration.load()
+        self._database: Optional[dpkg.DpkgDatabase] = None
+        self._cleanup = ExitStack()
         self._scripts = Scripts()
         self._transcript = Transcript()
         self._answers = DebconfAnswers()
@@ -186,6 +187,7 @@ class AptWorker:
     def fetch(self, decompress: bool) -> List[Fault]:
         self.close()
         self._archives = ArchiveFetcher(self._cache, self._solver.depcache, decompress)
+        self._cleanup.callback(self._archives.close)
         return self._archives.fetch(self._folders)
 
     def prefetch(self, wants: Sequence[Want], first: bool) -> int:
@@ -219,30 +221,24 @@ class AptWorker:
             return Commit(started=False, faults=faults)
         if not faults:
             archives.discard_downloads(self._archives.paths, self._folders.scratch)
-        return Commit(started=True, faults=list(map(self._trace_trigger, faults)))
+        return Commit(
+            started=True, faults=[triggers.blame(fault, self._solver.moved) for fault in faults]
+        )
 
     @property
     def _unordered_marker(self) -> str:
         """Says that apt found no order for a solution. Only a simulation shows whom to blame."""
         return os.path.join(self._folders.scratch, "unordered")
 
-    def _trace_trigger(self, fault: Fault) -> Fault:
-        """The script of a package that was not part of the transaction ran as a trigger."""
-        moved = self._solver.moved
-        if fault.kind != "script" or not fault.packages or fault.packages[0] in moved:
-            return fault
-        # A removed package leaves no evidence, so without any the whole transaction is to blame.
-        return Fault(
-            "trigger", triggers.fired_by(fault.packages[0], moved) or list(moved), fault.message
-        )
-
     def pretend(self) -> Dict[str, str]:
         folder = os.path.join(self._folders.scratch, f"dpkg-{os.getpid()}")
         return dry_run_copy.write(folder, self._cache, self._solver)
 
-    def salvage(self, new: List[str], unwanted: List[str], spared: Sequence[str] = ()) -> List[str]:
+    def salvage(
+        self, new: List[str], unwanted: List[str], leave_unconfigured: Sequence[str] = ()
+    ) -> List[str]:
         with self._running_scripts(self._promise), self._answers.in_force():
-            broken = repair.salvage(new, unwanted, spared)
+            broken = repair.salvage(new, unwanted, leave_unconfigured)
         self._answers.withdraw()
         return broken
 
@@ -269,12 +265,12 @@ class AptWorker:
     def judge_answers(
         self, scripts: Scripts, packages: List[str], incoming: bool, dry_run: bool
     ) -> Judgement:
-        archives = {}
+        paths = {}
         if incoming and dry_run:
-            archives = self._answers.archives_at_hand(self._cache, self._solver.incoming())
+            paths = self._answers.archives_at_hand(self._cache, self._solver.incoming())
         elif incoming:
-            archives = {name: path for path, name in self._archives.paths.items()}
-        return self._answers.judge(scripts, packages, archives, dry_run)
+            paths = {name: path for path, name in self._archives.paths.items()}
+        return self._answers.judge(scripts, packages, paths, dry_run)
 
     def give_answers(self, packages: List[str]) -> Judgement:
         with self._running_scripts(Promise(self._scripts, packages)):
@@ -321,12 +317,10 @@ class AptWorker:
 
     def close(self) -> None:
         """The locks go with the process."""
-        if hasattr(self, "_archives"):
-            self._archives.close()
+        self._cleanup.close()
 
     def _snapshot(self) -> dpkg.DpkgDatabase:
-        if not hasattr(self, "_database"):
-            self.installed()
+        self._database = self._database or dpkg.DpkgDatabase()
         return self._database
 
 

@@ -12,13 +12,6 @@ from pkgbatch.workers.replies import LockHeld, NoSolution, WorkerError, download
 from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.database import dry_run_copy, queries
 from pkgbatch.workers.rpm.database.inspection import inspect
-from pkgbatch.workers.rpm.database.queries import (
-    USUAL_FOLDERS,
-    PackageListing,
-    has_dependencies,
-    owner_of,
-    with_broken_dependencies,
-)
 from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
 from pkgbatch.workers.rpm.installing import repair
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
@@ -52,7 +45,7 @@ class RpmWorker(object):
     def __init__(self, backend):
         # type: (Backend) -> None
         self._backend = backend
-        self._listing = PackageListing()
+        self._listing = queries.PackageListing()
         self._database = None  # type: Optional[RpmDatabase]
         self._just_automatic = {}  # type: Dict[str, bool]
         self._scripts = Scripts()
@@ -131,7 +124,7 @@ class RpmWorker(object):
 
     def diagnose(self):
         # type: () -> str
-        broken = with_broken_dependencies()
+        broken = queries.with_broken_dependencies()
         cure = "the dependencies of %s are broken on this host; `rpm -Va --nofiles` says how"
         return cure % ", ".join(broken[:8]) if broken else ""
 
@@ -143,8 +136,10 @@ class RpmWorker(object):
         filelists = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.safe_links(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
-        for path in _unreadable(self._backend.settings_files()):
-            raise WorkerError("the settings in %s cannot be read; run as root" % path, "repository")
+        settings = _unreadable(self._backend.settings_files())
+        if settings:
+            message = "the settings in %s cannot be read; run as root" % settings[0]
+            raise WorkerError(message, "repository")
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), filelists
         )
@@ -225,12 +220,10 @@ class RpmWorker(object):
         # type: () -> Dict[str, List[str]]
         paths = {}  # type: Dict[str, List[str]]
         for package in self._solver.moves.incoming:
-            dry_run = self._scope.dry_run
-            path = (
-                exact_builds.at_hand(self._backend, package)
-                if dry_run
-                else self._backend.path(package)
-            )
+            if self._scope.dry_run:
+                path = exact_builds.at_hand(self._backend, package)
+            else:
+                path = self._backend.path(package)
             if path:
                 paths.setdefault(key(package), []).append(path)
         return paths
@@ -239,7 +232,7 @@ class RpmWorker(object):
         # type: () -> Transcript
         set_aside = {}  # type: Dict[str, List[str]]
         for path in sorted(self._journal.set_aside):
-            set_aside.setdefault(key(owner_of(path)), []).append(path + ".rpmnew")
+            set_aside.setdefault(key(queries.owners_of(path)[0]), []).append(path + ".rpmnew")
         return Transcript(self._journal.printed, set_aside)
 
     def fetch(self, decompress):
@@ -300,18 +293,18 @@ class RpmWorker(object):
         folder = os.path.join(self._folders.scratch, "rpm-%d" % os.getpid())
         return dry_run_copy.write(folder, self._solver.moves, self._catalogue)
 
-    def salvage(self, new, unwanted, spared=()):
+    def salvage(self, new, unwanted, leave_unconfigured=()):
         # type: (List[str], List[str], Sequence[str]) -> List[str]
         """rpm goes on after a failed %pre, and installs packages whose dependency never came.
 
-        It leaves no package unconfigured, so nothing needs to be `spared` from that.
+        It leaves no package unconfigured, so nothing needs to be `leave_unconfigured` from that.
         """
         arrived = [key(package) for package in self._solver.moves.incoming]
         to_remove = set(unwanted)
         while True:
             self._listing.forget()
             self.installed()
-            stranded = [p for p in self._present(arrived) if not has_dependencies(p)]
+            stranded = [p for p in self._present(arrived) if not queries.has_dependencies(p)]
             to_remove = to_remove.union(map(key, stranded)).intersection(new)
             present = self._present(sorted(to_remove))
             # Those that needed these are found, and removed, in the next round.
@@ -424,5 +417,5 @@ def _unreadable(patterns):
 
 def _require_idle_rpm():
     # type: () -> None
-    for folder in USUAL_FOLDERS:
+    for folder in queries.USUAL_FOLDERS:
         file_locks.require_free(os.path.join(folder, ".rpm.lock"))

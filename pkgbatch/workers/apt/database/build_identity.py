@@ -12,15 +12,14 @@ from typing import IO, Any, Container, Dict, Optional, Tuple
 
 import apt_pkg
 
+from pkgbatch.filesystem.files import hex_digest
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.runtime import system
 
 _INFO = "/var/lib/dpkg/info"
 _SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config", "templates", "triggers")
 _RELATIONS = "${Pre-Depends};${Depends};${Recommends};${Provides};${Conflicts};${Breaks}"
-_NOT_FOR_SECURITY: Dict[str, Any] = (
-    {"usedforsecurity": False} if sys.hexversion >= 0x3090000 else {}
-)
+_NOT_FOR_SECURITY: Any = {"usedforsecurity": False} if sys.hexversion >= 0x3090000 else {}
 
 
 @lru_cache(maxsize=None)
@@ -31,18 +30,13 @@ def identify(path: str) -> str:
     listed = system.output_of(["dpkg-deb", "--info", path, "md5sums"]) if has_list else ""
     # A package that was repacked by hand may have files that its list does not vouch for.
     vouched = _read_md5sums(listed)
-    return json.dumps(
-        {
-            "control": {
-                name: control.get(f"/{name}", [None])[0] for name in (*_SCRIPTS, "md5sums")
-            },
-            "relations": system.output_of(["dpkg-deb", "-W", "--showformat", _RELATIONS, path]),
-            "files": {name: md5 for name, (md5, _) in files.items() if vouched.get(name) != md5},
-            "times": {
-                name: time for name, (md5, time) in files.items() if vouched.get(name) == md5
-            },
-        }
-    )
+    description = {
+        "control": {name: control.get(f"/{name}", [None])[0] for name in (*_SCRIPTS, "md5sums")},
+        "relations": system.output_of(["dpkg-deb", "-W", "--showformat", _RELATIONS, path]),
+        "files": {name: md5 for name, (md5, _) in files.items() if vouched.get(name) != md5},
+        "times": {name: time for name, (md5, time) in files.items() if vouched.get(name) == md5},
+    }
+    return json.dumps(description)
 
 
 def is_installed(key: str, build: str) -> bool:
@@ -149,7 +143,4 @@ def _absolute(name: str) -> str:
 def _md5(stream: Optional[IO[bytes]]) -> str:
     """dpkg keeps no better checksum. The file has been authenticated in another way."""
     assert stream is not None
-    digest = hashlib.md5(**_NOT_FOR_SECURITY)
-    for block in iter(lambda: stream.read(2**20), b""):
-        digest.update(block)
-    return digest.hexdigest()
+    return hex_digest(stream, hashlib.md5(**_NOT_FOR_SECURITY))

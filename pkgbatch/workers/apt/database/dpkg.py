@@ -30,6 +30,11 @@ def key_of(name: str, arch: Optional[str]) -> str:
     return name if arch in native else f"{name}:{arch}"
 
 
+def key_of_qualified(qualified: str) -> str:
+    name, _, arch = qualified.partition(":")
+    return key_of(name, arch)
+
+
 def without_zero_epoch(version: str) -> str:
     return version[2:] if version.startswith("0:") else version
 
@@ -131,8 +136,7 @@ def _owners(paths: List[str]) -> Set[str]:
     # It exits with 1 if one of the paths has no owner.
     search = subprocess.run(["dpkg-query", "--search", *paths], stdout=subprocess.PIPE, check=False)
     lists = (line.partition(": ")[0] for line in os.fsdecode(search.stdout).splitlines())
-    owners = (name.partition(":") for names in lists for name in names.split(", "))
-    return {key_of(name, arch) for name, _, arch in owners}
+    return {key_of_qualified(name) for names in lists for name in names.split(", ")}
 
 
 def automatic() -> Set[str]:

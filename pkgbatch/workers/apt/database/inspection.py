@@ -11,7 +11,7 @@ from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import boot
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, is_whole, key_of, read_local_file
-from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
+from pkgbatch.workers.replies import UNSURE, WorkerError, refused, standing
 from pkgbatch.workers.versions import VersionOrder
 
 # The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.
@@ -28,7 +28,7 @@ def name_and_arch(want: Want) -> Tuple[str, Optional[str]]:
 
 def inspect(want: Want, database: DpkgDatabase) -> Standing:
     if want.kind in ("upgrade", "autoremove"):
-        return unsure()
+        return UNSURE
     if want.kind == "file":
         return _inspect_file(want.target, database, want.reinstall)
     if _why_unsupported(want):
@@ -44,11 +44,11 @@ def inspect(want: Want, database: DpkgDatabase) -> Standing:
         return standing(not going, going or [key], note=boot.kept_kernel_note(kernels))
     if database[key].condition == "installed":
         met = VERSIONS.admits(want.constraint, database[key].versions[0])
-        return unsure() if met and want.ensure == "latest" else standing(met, [key])
+        return UNSURE if met and want.ensure == "latest" else standing(met, [key])
     # Only the metadata can tell whether a real or a native package of this name exists.
     stand_ins = database.providers(name) + ([] if arch else database.keys_by_name.get(name, []))
     if is_pattern(name) or any(database[other].condition == "installed" for other in stand_ins):
-        return unsure()
+        return UNSURE
     return standing(False, [key])
 
 
@@ -67,13 +67,12 @@ def _why_unsupported(want: Want) -> str:
 
 def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabase) -> List[str]:
     gone = ("absent",) if want.ensure == "purged" else ("absent", "residue")
-    return [
-        key
-        for match in (fnmatch.filter(database.keys_by_name, name) if is_pattern(name) else [name])
-        for key in ([key_of(match, arch)] if arch else database.keys_by_name.get(match, ()))
-        if database[key].condition not in gone
-        and VERSIONS.admits(want.constraint, database[key].versions[0])
-    ]
+    names = fnmatch.filter(database.keys_by_name, name) if is_pattern(name) else [name]
+    keys: List[str] = []
+    for match in names:
+        keys += [key_of(match, arch)] if arch else database.keys_by_name.get(match, [])
+    present = [key for key in keys if database[key].condition not in gone]
+    return [key for key in present if VERSIONS.admits(want.constraint, database[key].versions[0])]
 
 
 def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:

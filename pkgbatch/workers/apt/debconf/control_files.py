@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional
 import apt_inst
 import apt_pkg
 
-from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, key_of_qualified
 from pkgbatch.workers.apt.debconf.client import decoded
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving import exact_builds
@@ -37,8 +37,8 @@ class DebPackage:
     def __init__(self, owner: str, version: str) -> None:
         self.owner = owner
         """This is debconf's name for it, which has an architecture if there can be several."""
-        self.name, _, architecture = owner.partition(":")
-        self.key = key_of(self.name, architecture)
+        self.name = owner.partition(":")[0]
+        self.key = key_of_qualified(owner)
         self.version = version
         """This is the version that was last configured. It is empty for a new package."""
         self._texts: Dict[str, str] = {}
@@ -113,9 +113,8 @@ class IncomingPackage(DebPackage):
 class HostPackages:
     """The packages that the host will have. An incoming one stands in for its installed version."""
 
-    def __init__(self, database: DpkgDatabase, archives: Optional[Dict[str, str]] = None) -> None:
+    def __init__(self, database: DpkgDatabase, archives: Dict[str, str]) -> None:
         """`archives` has the path for each incoming package, or nothing if it is not at hand."""
-        archives = archives or {}
         self.unread = sorted(name for name, path in archives.items() if not path)
         self._by_key: Dict[str, DebPackage] = {}
         self.with_templates: List[DebPackage] = []
@@ -139,7 +138,7 @@ class HostPackages:
 
     def named(self, names: Iterable[str]) -> List[DebPackage]:
         """Returns those that are there, given their keys or debconf's names for them."""
-        keys = dict.fromkeys(key_of(*name.partition(":")[::2]) for name in names)
+        keys = dict.fromkeys(map(key_of_qualified, names))
         return [self._by_key[name] for name in keys if name in self._by_key]
 
 

@@ -86,7 +86,7 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:
     database, answers = DpkgDatabase(), promise.scripts.answers
-    packages = HostPackages(database)
+    packages = HostPackages(database, {})
     for package in packages.named(promise.new):
         package.version = ""  # as when the transaction began
     # A script that was cut short may have wiped the password that it is about to read again.

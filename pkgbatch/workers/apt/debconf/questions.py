@@ -142,7 +142,8 @@ def objection(
     if not all(map(known.get, _VARIABLE.findall(text))):
         return ""
     choices = split(_VARIABLE.sub(lambda match: known[match.group(1)], text))
-    for item in split(answer) if template.type == "multiselect" else [answer]:
+    items = split(answer) if template.type == "multiselect" else [answer]
+    for item in items:
         if choices and item not in choices and item not in unlisted:
             return f"{question.name} has no choice {item!r}{_offer(item, choices)}"
     return ""

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from typing import IO
 
+from pkgbatch.filesystem.files import hex_digest
 from pkgbatch.workers.apt.decompression.candidates import Archive
 
 _MAGIC = b"!<arch>\n"
@@ -25,22 +26,15 @@ def make(archive: Archive, path: str) -> bool:
     draft = f"{path}.{os.getpid()}.draft"
     with suppress(OSError, ValueError):
         with open(archive.original, "rb") as original, open(draft, "wb") as copy:
-            if _sha256(original) != archive.sha256:
+            if hex_digest(original, hashlib.sha256()) != archive.sha256:
                 raise ValueError
+            original.seek(0)
             _rewrite(original, copy, archive.limit)
         os.rename(draft, path)
         return True
     with suppress(FileNotFoundError):
         os.unlink(draft)
     return False
-
-
-def _sha256(stream: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    for block in iter(lambda: stream.read(2**20), b""):
-        digest.update(block)
-    stream.seek(0)
-    return digest.hexdigest()
 
 
 def _rewrite(original: IO[bytes], copy: IO[bytes], limit: int) -> None:

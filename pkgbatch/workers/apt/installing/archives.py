@@ -3,7 +3,7 @@
 import os
 import pwd
 from contextlib import suppress
-from typing import IO, Any, Dict, Iterable, List, Optional, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
@@ -36,17 +36,6 @@ def _package_of(item: Any) -> str:
 
 def _is_to_download(item: Any) -> bool:
     return not item.complete and not item.desc_uri.startswith("file:")
-
-
-def _copy(source: IO[bytes], destination: IO[bytes]) -> str:
-    """Returns the SHA-256 of what was written."""
-    import hashlib
-
-    digest = hashlib.sha256()
-    for block in iter(lambda: source.read(2**20), b""):
-        digest.update(block)
-        destination.write(block)
-    return digest.hexdigest()
 
 
 class ArchiveFetcher:
@@ -162,6 +151,8 @@ class ArchiveFetcher:
 
     def _adopt(self, item: Any, folders: Folders) -> bool:
         """apt trusts whatever has the right size in its cache, so the hash is checked here."""
+        from hashlib import sha256
+
         name = _file_of(item)
         taken = os.path.join(folders.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
@@ -172,7 +163,7 @@ class ArchiveFetcher:
                 return False
             with open(taken, "rb") as theirs, files.writing(final, files.PUBLIC) as ours:
                 os.unlink(taken)
-                if _copy(theirs, ours) != self._expected(_package_of(item)):
+                if files.hex_digest(theirs, sha256(), ours) != self._expected(_package_of(item)):
                     raise ValueError
         except (KeyError, OSError, ValueError):
             return False  # apt downloads it again

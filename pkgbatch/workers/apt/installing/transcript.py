@@ -16,7 +16,7 @@ import apt_pkg
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.encoding import decode, encode
 from pkgbatch.protocol.records import Fault, Reply, Transcript
-from pkgbatch.workers.apt.database.dpkg import key_of
+from pkgbatch.workers.apt.database.dpkg import key_of_qualified
 from pkgbatch.workers.replies import OUTPUT_LIMIT, TRANSCRIPT_LIMIT
 from pkgbatch.workers.runtime import channel
 
@@ -33,11 +33,6 @@ _CUES = b"""
     Preparing Setting Removing Purging Processing dpkg: overwrite subprocess Configuration
 """.split()
 """Output without any of these matches none of those patterns, and need not be read by the line."""
-
-
-def _key(qualified: str) -> str:
-    name, _, arch = qualified.partition(":")
-    return key_of(name, arch)
 
 
 def _blocks(descriptor: int) -> Iterator[bytes]:
@@ -118,7 +113,7 @@ class _TranscriptReader:
     def _note_configuration(self, line: str) -> None:
         package, file = _SETTING_UP.match(line), _CONFIGURATION.match(line)
         if package:
-            self._configuring = _key(package.group(1))
+            self._configuring = key_of_qualified(package.group(1))
         elif file:
             self._set_aside.setdefault(self._configuring, []).append(f"{file.group(1)}.dpkg-dist")
 
@@ -132,12 +127,12 @@ class _TranscriptReader:
         if error:
             passage.culprit = self._package(error.group(1))
         if clash:
-            passage.rivals = [_key(clash.group(1))]
+            passage.rivals = [key_of_qualified(clash.group(1))]
         self._note_configuration(line)
 
     def _package(self, subject: str) -> str:
         if "/" not in subject:
-            return _key(subject)
+            return key_of_qualified(subject)
         # For a long list apt hands dpkg a directory of links called NN-ARCHIVE.
         name = os.path.basename(subject)
         by_name = {os.path.basename(path): key for path, key in self._archives.items()}

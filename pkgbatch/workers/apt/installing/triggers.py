@@ -2,19 +2,20 @@
 
 import glob
 import os
-from typing import Iterable, List, Set
+from typing import Collection, List, Set
 
+from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.apt.database.dpkg import admin_path
 
 
-def fired_by(owner: str, packages: Iterable[str]) -> List[str]:
-    """Those that have a file where the owner watches, or that mention one of its triggers."""
-    watched = {
-        words[1]
-        for words in map(str.split, _control_files(owner, "triggers"))
-        if len(words) > 1 and words[0].startswith("interest")
-    }
-    return [name for name in packages if _touches(name, watched)]
+def blame(fault: Fault, moved: Collection[str]) -> Fault:
+    if fault.kind != "script" or not fault.packages or fault.packages[0] in moved:
+        return fault
+    lines = map(str.split, _control_files(fault.packages[0], "triggers"))
+    watched = {words[1] for words in lines if len(words) > 1 and words[0].startswith("interest")}
+    culprits = [name for name in moved if _touches(name, watched)]
+    # A removed package leaves no evidence, so without any the whole transaction is to blame.
+    return Fault("trigger", culprits or list(moved), fault.message)
 
 
 def _touches(package: str, watched: Set[str]) -> bool:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
-from typing import Any, Dict, List
+from typing import Any, List
 
 import apt_pkg
 
@@ -22,21 +22,8 @@ def installed_only() -> Any:
         "Dir::Etc::sourceparts": os.devnull,
         "APT::Default-Release": "",
     }
-    return _cache_under(blank)
-
-
-def _cache_under(options: Dict[str, str]) -> Any:
-    saved = {name: apt_pkg.config.get(name) for name in options}
-    try:
-        _configure(options)
+    with configuration.temporarily(blank):
         return apt_pkg.Cache(None)
-    finally:
-        _configure(saved)
-
-
-def _configure(options: Dict[str, str]) -> None:
-    for name, value in options.items():
-        apt_pkg.config[name] = value
 
 
 def open_cache(
@@ -54,7 +41,8 @@ def open_cache(
     # A cache that has to be built is not worth saving if a transaction is about to outdate it.
     in_memory = will_commit and not os.path.exists(config.find_file("Dir::Cache::pkgcache"))
     try:
-        return _cache_under({"Dir::Cache::pkgcache": ""} if in_memory else {})
+        with configuration.temporarily({"Dir::Cache::pkgcache": ""} if in_memory else {}):
+            return apt_pkg.Cache(None)
     except apt_pkg.Error as error:
         if not (scope.from_repo or lacks_lists) or "APT::Default-Release" not in str(error):
             raise WorkerError(str(error).replace("E:", "")) from None

@@ -27,10 +27,11 @@ _SUMMARIES = ("Failed to fetch", "Some index files failed")
 
 
 def load(scope: Scope, scratch: str) -> Metadata:
-    for path in _unreadable("main", "parts", r"[\w-]+|[\w.-]+\.conf"):
-        raise _only_root_can_read(path)
-    for path in _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref"):
-        raise _only_root_can_read(path)
+    settings = _unreadable("main", "parts", r"[\w-]+|[\w.-]+\.conf")
+    settings += _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref")
+    if settings:
+        message = f"apt's settings in {settings[0]} cannot be read; run as root"
+        raise WorkerError(message, "repository")
     hidden = _unreadable("sourcelist", "sourceparts", r"[\w.-]+\.(list|sources)")
     lists = _AptLists(scope, scratch)
     refreshing = lists.are_stale()
@@ -54,10 +55,6 @@ def _unreadable(main: str, parts: str, names: str) -> List[str]:
         if re.fullmatch(names, os.path.basename(path))
     ]
     return system.unreadable(paths)
-
-
-def _only_root_can_read(path: str) -> WorkerError:
-    return WorkerError(f"apt's settings in {path} cannot be read; run as root", "repository")
 
 
 def _stem(path: str) -> str:
@@ -135,12 +132,8 @@ class _AptLists:
 
     def aliases(self) -> Dict[str, List[str]]:
         """A source also goes by its file's name, its suite, its address and its server."""
-        listed = system.output_of(
-            [
-                *("apt-get", "indextargets", "--no-release-info", *configuration.overrides()),
-                "--format=$(FILENAME) $(SOURCESENTRY)",
-            ]
-        )
+        options = ["--no-release-info", "--format=$(FILENAME) $(SOURCESENTRY)"]
+        listed = system.output_of(["apt-get", "indextargets", *options, *configuration.overrides()])
         stems: Dict[str, str] = {}
         for file, _, entry in (line.partition(" ") for line in listed.splitlines()):
             stems[owner_of(os.path.basename(file), self._sources)] = _stem(entry.rpartition(":")[0])
@@ -161,8 +154,9 @@ class _AptLists:
 
 def update(*, hooks: bool) -> Dict[str, str]:
     """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
-    for hook in () if hooks else ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
-        apt_pkg.config.clear(f"APT::Update::{hook}")
+    if not hooks:
+        for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
+            apt_pkg.config.clear(f"APT::Update::{hook}")
     downloads, sources, said = DownloadCallbacks("refresh"), read_sources(), ""
     try:
         installed_only().update(downloads, sources)

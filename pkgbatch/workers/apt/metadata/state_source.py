@@ -2,7 +2,7 @@
 
 import glob
 import os
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import lru_cache
 from typing import Any, List, Optional
 
@@ -26,12 +26,8 @@ class StateSource:
         lists = apt_pkg.config.find_dir("Dir::State::lists")
         with closing(pin_selectors.PinPolicy([lists], scratch)) as policy:
             selectors = policy.check(self._path, ()).selectors
-        path = os.path.join(scratch, f"preferences-target-{os.getpid()}")
-        hosts = apt_pkg.config.find_file("Dir::Etc::preferences")
-        with open(path, "wb") as stream:
-            stream.write(pin_selectors.stanzas(selectors, _TARGET_PRIORITY).encode())
-            with suppress(FileNotFoundError), open(hosts, "rb") as original:
-                stream.write(original.read())
+        stanzas = pin_selectors.stanzas(selectors, _TARGET_PRIORITY)
+        path = configuration.preferences_file(stanzas, scratch, "target")
         configuration.override("Dir::Etc::preferences", path)
         configuration.override("APT::Default-Release", "")
 

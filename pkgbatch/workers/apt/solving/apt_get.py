@@ -7,7 +7,7 @@ from typing import Dict, Optional, Sequence
 import apt_pkg
 
 from pkgbatch.workers.apt import configuration
-from pkgbatch.workers.apt.database.dpkg import key_of
+from pkgbatch.workers.apt.database.dpkg import key_of_qualified
 from pkgbatch.workers.replies import NoSolution, tail
 
 _MOVE = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
@@ -39,8 +39,6 @@ def simulate(
     if done.returncode:
         cause = _CAUSE.search(done.stdout)
         raise NoSolution(tail(" ".join(done.stdout[cause.start() if cause else 0 :].split())))
-    moves: Dict[str, Optional[str]] = {}
-    for installed, version, removed in _MOVE.findall(done.stdout):
-        name, _, arch = (installed or removed).partition(":")
-        moves[key_of(name, arch)] = version or None  # one that is removed for a while comes back
-    return moves
+    # apt may remove a package for a while and bring it back, so its last line counts.
+    moves = _MOVE.findall(done.stdout)
+    return {key_of_qualified(new or gone): version or None for new, version, gone in moves}

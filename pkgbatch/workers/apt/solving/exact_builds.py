@@ -8,24 +8,19 @@ from typing import Any, Dict, Iterable, Iterator, List, Sequence, Tuple
 import apt_pkg
 
 from pkgbatch.protocol.records import Build
+from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.solving.relations import installed_suppliers
 from pkgbatch.workers.apt.solving.selection import key, version_of
 
-_HIGHEST_PRIORITY = 32767
+_PIN = "Package: {}\nPin: version {}\nPin-Priority: 32767\n\n"  # No priority is higher.
 
 
 def preferences(pins: Iterable[Tuple[str, str]], folder: str, purpose: str) -> str:
-    """A file with these versions ahead of the pins that are in force. Returns its path."""
-    path = os.path.join(folder, f"preferences-{purpose}-{os.getpid()}")
-    with open(path, "wb") as stream:
-        for name, version in pins:
-            for spelling in (version, f"0:{version}") if ":" not in version else (version,):
-                pin = f"Package: {name}\nPin: version {spelling}\n"
-                stream.write(f"{pin}Pin-Priority: {_HIGHEST_PRIORITY}\n\n".encode())
-        own = apt_pkg.config.find_file("Dir::Etc::preferences")
-        with suppress(FileNotFoundError), open(own, "rb") as hosts:
-            stream.write(hosts.read())
-    return path
+    stanzas = []
+    for name, version in pins:
+        spellings = [version] if ":" in version else [version, f"0:{version}"]
+        stanzas += [_PIN.format(name, spelling) for spelling in spellings]
+    return configuration.preferences_file("".join(stanzas), folder, purpose)
 
 
 def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
@@ -73,7 +68,8 @@ def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
 def cached(name: str, version: str) -> str:
     bare, _, arch = name.partition(":")
     folder = apt_pkg.config.find_dir("Dir::Cache::archives")
-    for ending in [arch] if arch else [apt_pkg.config["APT::Architecture"], "all"]:
+    endings = [arch] if arch else [apt_pkg.config["APT::Architecture"], "all"]
+    for ending in endings:
         for path in glob.glob(f"{glob.escape(folder)}{bare}_*_{ending}.deb"):
             if os.path.basename(path).split("_")[1].replace("%3a", ":") == version:
                 return path

@@ -1,11 +1,11 @@
 """Solves under a lock: it takes the lock's own files, and says which packages are in the way."""
 
 import re
-from typing import Any, List, Optional, Sequence, Set
+from typing import Any, List, Sequence, Set
 
 from pkgbatch.protocol.records import Scope, Solution, Want
 from pkgbatch.workers.apt.solving import exact_builds
-from pkgbatch.workers.apt.solving.selection import key
+from pkgbatch.workers.apt.solving.selection import is_same, key
 from pkgbatch.workers.apt.solving.solver import Solver
 from pkgbatch.workers.replies import NoSolution
 
@@ -44,7 +44,7 @@ def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
 def _prefer_locked_files(cache: Any, solver: Solver, checksums: Set[str]) -> None:
     """Where two sources have other files for one incoming version, mark the preferred file."""
     for version in solver.incoming():
-        others = [copy for copy in exact_builds.copies_of(version) if not _is(copy, version)]
+        others = [copy for copy in exact_builds.copies_of(version) if not is_same(copy, version)]
         if not others:
             continue
         copies = [version, *filter(solver.is_allowed, others)]
@@ -72,15 +72,11 @@ def _named_in(message: str, cache: Any, depcache: Any) -> List[str]:
         relations = candidate.depends_list if candidate is not None else {}
         for group in relations.get("Depends", []) + relations.get("PreDepends", []):
             targets = [version for dependency in group for version in dependency.all_targets()]
-            if any(_is(v, v.parent_pkg.current_ver) for v in targets):
+            if any(is_same(v, v.parent_pkg.current_ver) for v in targets):
                 continue
-            usual = [v for v in targets if _is(v, depcache.get_candidate_ver(v.parent_pkg))]
+            usual = [v for v in targets if is_same(v, depcache.get_candidate_ver(v.parent_pkg))]
             if not usual:
                 found.update(key(v.parent_pkg) for v in targets)
             packages += [v.parent_pkg for v in usual if key(v.parent_pkg) not in seen]
             seen.update(key(v.parent_pkg) for v in usual)
     return sorted(found)
-
-
-def _is(version: Any, other: Optional[Any]) -> bool:
-    return other is not None and bool(version.id == other.id)

@@ -1,10 +1,12 @@
 """Dependencies among the packages as they will be once the marks are carried out."""
 
+from functools import lru_cache
 from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
 
 import apt_pkg
 
-from pkgbatch.workers.apt.solving.selection import key
+from pkgbatch.protocol.edges import walk
+from pkgbatch.workers.apt.solving.selection import is_same, key
 
 Edges = Dict[str, List[str]]
 
@@ -14,11 +16,9 @@ _WEAK = ("Recommends",)
 _NEGATIVE = ("Conflicts", "Breaks")
 
 
-def _groups(version: Any, kinds: Iterable[str]) -> Iterator[List[Any]]:
-    """Each group is a list of alternatives."""
+def _groups(version: Any, kinds: Iterable[str]) -> List[List[Any]]:
     groups = version.depends_list
-    for kind in kinds:
-        yield from groups.get(kind, ())
+    return [group for kind in kinds for group in groups.get(kind, ())]
 
 
 def _targets(group: List[Any]) -> List[Any]:
@@ -28,7 +28,7 @@ def _targets(group: List[Any]) -> List[Any]:
 def installed_suppliers(version: Any) -> Iterator[str]:
     """For each dependency and recommendation, the first installed package that meets it."""
     for group in _groups(version, _HARD + _WEAK):
-        yield from list(_installed(_targets(group)))[:1]
+        yield from _installed(_targets(group))[:1]
 
 
 class UnmeetableDependencies:
@@ -41,8 +41,7 @@ class UnmeetableDependencies:
         """Empty if it has none. A loop, or a very long chain, gets the benefit of the doubt."""
         if version.id not in self._known and depth < _MAX_DEPTH:
             self._known[version.id] = ""
-            current = version.parent_pkg.current_ver
-            if current is None or current.id != version.id:
+            if not is_same(version, version.parent_pkg.current_ver):
                 gaps = (self._of_group(version, group, depth) for group in _groups(version, _HARD))
                 self._known[version.id] = next(filter(None, gaps), "")
         return self._known.get(version.id, "")
@@ -70,8 +69,7 @@ class Relations:
         return self._depcache.get_candidate_ver(package)
 
     def will_have(self, version: Any) -> bool:
-        future = self.future(version.parent_pkg)
-        return future is not None and bool(future.id == version.id)
+        return is_same(version, self.future(version.parent_pkg))
 
     def edges(self, moved: Dict[str, Any]) -> Tuple[Edges, Edges]:
         """What each moved package cannot do without, and what else moves because of it."""
@@ -93,16 +91,11 @@ class Relations:
         """Then there may be no order in which dpkg can install them."""
         futures = {name: self.future(package) for name, package in moved.items()}
         coming = {name: version for name, version in futures.items() if version is not None}
-        needs: Edges = {}
-        for name, version in coming.items():
-            reached = self._suppliers(version, ["PreDepends"], coming)
-            for other in reached:
-                if other not in needs:
-                    needs[other] = self._suppliers(coming[other], _HARD, coming)
-                reached += set(needs[other]).difference(reached)
-            if name in reached:
-                return True
-        return False
+        needs = lru_cache(maxsize=None)(lambda name: self._suppliers(coming[name], _HARD, coming))
+        return any(
+            name in walk(self._suppliers(version, ["PreDepends"], coming), needs)
+            for name, version in coming.items()
+        )
 
     def _suppliers(self, version: Any, kinds: Iterable[str], among: Dict[str, Any]) -> List[str]:
         targets = (target for group in _groups(version, kinds) for target in _targets(group))
@@ -129,8 +122,5 @@ class Relations:
             yield from (name for name in rivals if name in moved)
 
 
-def _installed(versions: List[Any]) -> Iterator[str]:
-    for version in versions:
-        current = version.parent_pkg.current_ver
-        if current is not None and current.id == version.id:
-            yield key(version.parent_pkg)
+def _installed(versions: List[Any]) -> List[str]:
+    return [key(v.parent_pkg) for v in versions if is_same(v, v.parent_pkg.current_ver)]

@@ -12,8 +12,14 @@ from pkgbatch.protocol.records import Standing, Want
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, without_zero_epoch
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect, name_and_arch
 from pkgbatch.workers.apt.metadata import state_source
-from pkgbatch.workers.replies import combined, refused, standing, unknown
-from pkgbatch.workers.suggestions import no_such_name, no_such_version
+from pkgbatch.workers.replies import (
+    combined,
+    no_such_name,
+    no_such_version,
+    refused,
+    standing,
+    unknown,
+)
 
 
 class Choice(NamedTuple):
@@ -32,6 +38,11 @@ def key(package: Any) -> str:
 
 def version_of(version: Any) -> str:
     return without_zero_epoch(version.ver_str)
+
+
+def is_same(version: Any, other: Optional[Any]) -> bool:
+    """Compares identities, since `==` compares numbers, and two sources may have one number."""
+    return other is not None and bool(version.id == other.id)
 
 
 class Selection:
@@ -240,13 +251,12 @@ class Selection:
     def _choose_file(self, want: Want, known: Standing) -> Choice:
         package = self.package(known.packages[0])
         path = os.path.realpath(want.target)
-        for version in package.version_list if package is not None else ():
+        versions = package.version_list if package is not None else []
+        for version in versions:
             if any(os.path.realpath(file.filename) == path for file, _ in version.file_list):
                 if self._is_shadowed(version, path):
-                    message = (
-                        f"apt would install a repository's different copy in place of {want.target}"
-                    )
-                    return Choice(refused("conflict", message))
+                    message = "apt would install a repository's different copy in place of "
+                    return Choice(refused("conflict", message + want.target))
                 return Choice(known, {known.packages[0]: [version]})
         message = f"cannot use {want.target}: it is not for this host's architectures"
         return Choice(refused("unsupported", message))
@@ -262,5 +272,4 @@ class Selection:
 
 
 def _among(version: Optional[Any], versions: List[Any]) -> bool:
-    """`==` would compare the numbers, and two sources may have one number."""
-    return version is not None and any(v is not None and v.id == version.id for v in versions)
+    return version is not None and any(is_same(version, other) for other in versions)

@@ -21,7 +21,7 @@ from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.solving.apt_get import simulate
 from pkgbatch.workers.apt.solving.relations import Relations, UnmeetableDependencies
 from pkgbatch.workers.apt.solving.security import SecurityFixes, is_pinned_by_name
-from pkgbatch.workers.apt.solving.selection import Choice, Selection, key, version_of
+from pkgbatch.workers.apt.solving.selection import Choice, Selection, is_same, key, version_of
 from pkgbatch.workers.apt.solving.whole_host import WholeHostSelection
 from pkgbatch.workers.replies import NoSolution, standing
 
@@ -131,8 +131,9 @@ class Solver:
                 job.automatic.add(key(version.parent_pkg))
         arguments = self._arguments(job)
         if not self._mark(job) or self._always_simulate:
-            for cause in filter(None, self.unsolvable_alone(wants) if len(wants) > _MANY else ()):
-                raise NoSolution(cause)
+            causes = self.unsolvable_alone(wants) if len(wants) > _MANY else []
+            if any(causes):
+                raise NoSolution(next(filter(None, causes)))
             self._adopt_moves(self._ask_apt_get(arguments), job)
         self._verify(job)
         for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
@@ -145,8 +146,9 @@ class Solver:
         """apt-get does not choose among providers, but the rest of the batch may bring one."""
         if not choice.providers:
             return choice
-        for version in filter(self._relations.will_have, choice.providers):
-            return choice._replace(standing=standing(False, [key(version.parent_pkg)]))
+        coming = list(filter(self._relations.will_have, choice.providers))
+        if coming:
+            return choice._replace(standing=standing(False, [key(coming[0].parent_pkg)]))
         names = ", ".join(sorted({version.parent_pkg.name for version in choice.providers}))
         raise NoSolution(f"{want.target} has several providers; name one of: {names}")
 
@@ -165,9 +167,8 @@ class Solver:
                 acceptable[name] = _common_versions(acceptable.get(name, offered), offered, want)
         for name, offered in acceptable.items():
             if not offered or name in remove:
-                raise NoSolution(
-                    f"no version of {name} meets all that is asked of it", "conflict", [name]
-                )
+                message = f"no version of {name} meets all that is asked of it"
+                raise NoSolution(message, "conflict", [name])
         install = {name: offered[0] for name, offered in acceptable.items()}
         # dpkg can finish nothing that needs a half-unpacked package, until that is unpacked again.
         for name in self._database.half_unpacked():
@@ -234,12 +235,12 @@ class Solver:
 
     def _argument(self, version: Any) -> str:
         package = version.parent_pkg
-        name, candidate = package.get_fullname(False), self.depcache.get_candidate_ver(package)
-        if candidate is not None and candidate.id == version.id:
+        name = package.get_fullname(False)
+        if is_same(version, self.depcache.get_candidate_ver(package)):
             return str(name)
         # Of several builds with one version, apt-get takes the first.
         if next(v for v in package.version_list if v.ver_str == version.ver_str).id != version.id:
-            if package.current_ver is not None and package.current_ver.id == version.id:
+            if is_same(version, package.current_ver):
                 return f"{name}=installed"
             own = {os.path.realpath(file.filename) for file, _ in version.file_list}
             for link in apt_pkg.config.value_list("APT::Sources::With"):
@@ -300,21 +301,19 @@ class Solver:
             raise NoSolution(f"it would break the dependencies of {', '.join(self._broken())}")
         if self._unmet(job):
             raise NoSolution(f"apt will not change {', '.join(self._unmet(job))}")
-        for version in self.incoming() if self._own_policy else ():
+        for version in self.incoming():
             if not self.is_allowed(version):
-                name = f"{key(version.parent_pkg)} {version_of(version)}"
-                raise NoSolution(
-                    f"a negative pin forbids {name}", "excluded", [key(version.parent_pkg)]
-                )
+                name = key(version.parent_pkg)
+                message = f"a negative pin forbids {name} {version_of(version)}"
+                raise NoSolution(message, "excluded", [name])
         for name in self.unsatisfied:
             if self.depcache.marked_delete(self._cache[name]) and name not in job.remove:
                 raise NoSolution(broken_dependencies(self.unsatisfied))
 
     def _unmet(self, job: _SolverJob) -> List[str]:
-        return [
-            *(n for n, version in job.install.items() if not self._relations.will_have(version)),
-            *(n for n in job.remove if self._relations.future(self._cache[n]) is not None),
-        ]
+        relations = self._relations
+        lacking = [n for n, version in job.install.items() if not relations.will_have(version)]
+        return lacking + [n for n in job.remove if relations.future(self._cache[n]) is not None]
 
     def _moving(self) -> Dict[str, Any]:
         return {key(p): p for p in filterfalse(self.depcache.marked_keep, self._cache.packages)}

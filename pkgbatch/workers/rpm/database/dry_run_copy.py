@@ -23,17 +23,9 @@ if MYPY:
 _MARKS = "PKGBATCH_PRIVATE_MARKS"
 _MAGIC = b"\x8e\xad\xe8\x01\0\0\0\0"
 _INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8
-_REGION, _NAME, _VERSION, _RELEASE, _EPOCH, _VENDOR, _OS, _ARCH, _SOURCE = (
-    63,
-    1000,
-    1001,
-    1002,
-    1003,
-    1011,
-    1021,
-    1022,
-    1044,
-)
+# These are the numbers of the tags in rpm's rpmtag.h.
+_NAME, _VERSION, _RELEASE, _EPOCH = 1000, 1001, 1002, 1003
+_REGION, _VENDOR, _OS, _ARCH, _SOURCE = 63, 1011, 1021, 1022, 1044
 _RELATION_TAGS = {  # of the names, the comparisons and the versions
     "provides": (1047, 1112, 1113),
     "requires": (1049, 1048, 1050),

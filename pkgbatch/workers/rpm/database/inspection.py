@@ -8,7 +8,7 @@ import re
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import boot
-from pkgbatch.workers.replies import WorkerError, refused, standing, unsure
+from pkgbatch.workers.replies import UNSURE, WorkerError, refused, standing
 from pkgbatch.workers.rpm.database import queries
 from pkgbatch.workers.rpm.database.queries import check_local_file, read_local_file, running_kernel
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, is_usable, key, label, split_arch
@@ -35,13 +35,10 @@ def named_installed(want, database, backend):
     name, arch = want.target, want.arch
     if name not in database.by_name:
         name, arch = split_arch(name, arch)
-    return [
-        package
-        for match in (fnmatch.filter(database.by_name, name) if is_pattern(name) else [name])
-        for package in database.by_name.get(match, ())
-        if (not arch or has_arch(package, arch))
-        and backend.versions.admits(want.constraint, package.version)
-    ]
+    names = fnmatch.filter(database.by_name, name) if is_pattern(name) else [name]
+    named = [package for match in names for package in database.by_name.get(match, ())]
+    fitting = [package for package in named if not arch or has_arch(package, arch)]
+    return [p for p in fitting if backend.versions.admits(want.constraint, p.version)]
 
 
 def removable(want, packages):
@@ -57,7 +54,7 @@ def inspect(want, database, backend):
     if _why_unsupported(want, backend):
         return refused("unsupported", _why_unsupported(want, backend))
     if want.kind in ("group", "upgrade", "autoremove"):
-        return unsure()
+        return UNSURE
     if want.kind == "file":
         return _inspect_file(want.target, database, want.reinstall)
     name, arch = split_arch(want.target, want.arch)
@@ -69,14 +66,14 @@ def inspect(want, database, backend):
         if found or not ambiguous:
             going, note = removable(want, found)
             return standing(not going, [key(p) for p in going] or [own_key], note=note)
-        return unsure()
+        return UNSURE
     if own_key in database.duplicates:
         return refused("interrupted", database.remedy([own_key]))
     if found and want.ensure != "latest" and not is_pattern(name):
         return _already_installed(found, own_key)
     stand_in = name not in database.by_name and database.provides_or_obsoletes(name)
     if found or ambiguous or stand_in or is_pattern(name):
-        return unsure()
+        return UNSURE
     return standing(False, [own_key])
 
 

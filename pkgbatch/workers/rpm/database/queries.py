@@ -29,6 +29,7 @@ _NEED_A_REBOOT |= {"dbus", "dbus-broker", "dbus-daemon"}
 _LISTS = "/etc/dnf/plugins/needs-restarting.d/*.conf"
 _KERNEL = {"kernel", "kernel-core", "kernel-rt", "kernel-uname-r", "installonlypkg(kernel)"}
 
+_VERIFY = ["rpm", "--verify", "--nofiles", "--noscripts"]
 _QUERY = ["rpm", "--query", "--nodigest", "--nosignature", "--queryformat"]
 _IDENTITY = "%{NAME} %{ARCH} %{EPOCH} %{VERSION} %{RELEASE}"
 # A header has the checksum of every file. Old releases of rpm know only the first of its digests.
@@ -43,30 +44,17 @@ def _parse(line):
 
 def has_dependencies(package):
     # type: (Rpm) -> bool
-    return system.succeeds(["rpm", "--verify", "--nofiles", "--noscripts", "--", label(package)])
+    return system.succeeds(_VERIFY + ["--", label(package)])
 
 
 def with_broken_dependencies():
     # type: () -> List[str]
-    command = [
-        "rpm",
-        "--verify",
-        "--all",
-        "--nofiles",
-        "--noscripts",
-        "--nodigest",
-        "--nosignature",
-    ]
+    command = _VERIFY + ["--all", "--nodigest", "--nosignature"]
     report = subprocess.Popen(command, stdout=subprocess.PIPE).communicate()[0]
     return re.findall(r"Unsatisfied dependencies for (\S+):", report.decode("utf-8", "replace"))
 
 
-def owner_of(path):
-    # type: (str) -> Rpm
-    return _owners_of(path)[0]
-
-
-def _owners_of(path):
+def owners_of(path):
     # type: (str) -> List[Rpm]
     listed = system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path])
     return list(map(_parse, listed.splitlines()))
@@ -78,7 +66,7 @@ def running_kernel():
     owners = set()  # type: Set[str]
     for path in boot.kernel_files():
         try:
-            owners.update(map(label, _owners_of(path)))
+            owners.update(map(label, owners_of(path)))
         except WorkerError:  # no package owns it
             continue
     return owners

@@ -50,8 +50,9 @@ def verify_repository(backend, name, folders, key, scratch):
         Options(from_repo=name, allow_excluded=True), 0, True, folders._replace(sources=alone)
     )
     catalogue, failed = backend.load(scope, scratch, {}, set(), False)
-    for failure in (failure for failure in failed if failure.repo == name):
-        raise WorkerError(failure.cause, "repository")
+    for failure in failed:
+        if failure.repo == name:
+            raise WorkerError(failure.cause, "repository")
     packages = _likeliest_first(backend, catalogue.offered_by(name))
     if not key or not packages:
         return ""

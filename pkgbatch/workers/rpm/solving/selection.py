@@ -5,7 +5,14 @@ from __future__ import absolute_import
 from collections import namedtuple
 
 from pkgbatch.protocol.names import is_pattern
-from pkgbatch.workers.replies import combined, refused, standing, unknown
+from pkgbatch.workers.replies import (
+    combined,
+    no_such_name,
+    no_such_version,
+    refused,
+    standing,
+    unknown,
+)
 from pkgbatch.workers.rpm.backend import SolverRequest
 from pkgbatch.workers.rpm.database.inspection import (
     inspect,
@@ -14,7 +21,6 @@ from pkgbatch.workers.rpm.database.inspection import (
     removable,
 )
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, key, label, split_arch
-from pkgbatch.workers.suggestions import no_such_name, no_such_version
 
 MYPY = False
 if MYPY:
@@ -243,11 +249,10 @@ class Selection(object):
         # type: (List[Rpm]) -> Standing
         """Met if one is installed, or an heir is that leaves room for none of them."""
         installed = [package for package in packages if package.installed]
-        for obsoleter in [] if installed else self._catalogue.obsoleting(packages):
+        obsoleters = [] if installed else self._catalogue.obsoleting(packages)
+        for obsoleter in obsoleters:
             if obsoleter.installed and self._replaces_all(obsoleter, packages):
-                return self._replaced(
-                    packages[0].name, obsoleter, self._catalogue.obsoleting(packages)
-                )
+                return self._replaced(packages[0].name, obsoleter, obsoleters)
         return standing(bool(installed), map(key, installed))
 
     def _replaced(self, name, obsoleter, obsoleters):
@@ -273,8 +278,9 @@ class Selection(object):
         obsoleters = (
             self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
         )
-        for obsoleter in (obsoleter for obsoleter in obsoleters if obsoleter.installed):
-            return self._replaced(want.target, obsoleter, obsoleters)
+        for obsoleter in obsoleters:
+            if obsoleter.installed:
+                return self._replaced(want.target, obsoleter, obsoleters)
         if is_pattern(want.target):
             return unknown("no package matches " + want.target)
         self._names = self._names or set(self._catalogue.names())

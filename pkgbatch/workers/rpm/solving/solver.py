@@ -135,11 +135,7 @@ class Solver(object):
         outcome = self._outcome()
         requires, attracts = self._edges()
         protected = set(self._backend.setting("protected_packages"))
-        latest = (
-            c
-            for want, c in zip(wants, self.choose(wants))
-            if want.ensure == "latest" and want.kind != "upgrade"
-        )
+        latest = self.choose([w for w in wants if w.ensure == "latest" and w.kind != "upgrade"])
         labels = Moves(*(set(map(label, packages)) for packages in self.moves))
         return Solution(
             outcome=outcome,
@@ -155,7 +151,8 @@ class Solver(object):
         # type: (SolverJob) -> None
         # A removal takes what depends on it. The engine decides whether that is allowed.
         errors = []
-        for erasing in [True] if _only_removes(job) else [False, True]:
+        attempts = [True] if _only_removes(job) else [False, True]
+        for erasing in attempts:
             try:
                 moves = self._backend.resolve(job, erasing)
             except NoSolution as error:
@@ -191,8 +188,9 @@ class Solver(object):
         """To the solver, a version lock is one more exclusion."""
         words = words_of(message)
         names = [word.rsplit("-", 2)[0] for word in words]
-        for name in sorted(self._backend.version_locks.kinds(names)):
-            return NoSolution("%s is held: %s" % (name, message), "held")
+        held = self._backend.version_locks.kinds(names)
+        if held:
+            return NoSolution("%s is held: %s" % (min(held), message), "held")
         protected = set(self._backend.setting("protected_packages")).intersection(
             self._database.by_name
         )
@@ -212,12 +210,8 @@ class Solver(object):
             if set(map(key, substitutes)) <= set(map(key, job.keep_out)):  # yum keeps nothing out
                 return None
             kept = len(job.keep_out)
-            job.keep_out.extend(
-                p
-                for other in substitutes
-                for p in self._catalogue.with_key(key(other))
-                if not p.installed
-            )
+            builds = [p for other in substitutes for p in self._catalogue.with_key(key(other))]
+            job.keep_out.extend(build for build in builds if not build.installed)
             try:
                 self._resolve(job)
             except NoSolution:
@@ -234,11 +228,8 @@ class Solver(object):
         for package in self.moves.incoming:
             for other in self._database.by_name.get(package.name, ()):
                 behind = key(other) != key(package) and other.version != package.version
-                if (
-                    behind
-                    and label(other) not in going
-                    and not self._database.is_installonly(other)
-                ):
+                stays = label(other) not in going
+                if behind and stays and not self._database.is_installonly(other):
                     message = "%s would be left behind by %s, and rpm may erase it: move both"
                     raise NoSolution(message % (label(other), label(package)), "would_remove")
 
@@ -255,7 +246,7 @@ class Solver(object):
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]
-        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        incoming, outgoing, _ = self.moves
         versions = {key(p): set(self._database[key(p)].versions) for p in incoming + outgoing}
         for package in outgoing:
             versions[key(package)].discard(package.version)
@@ -297,7 +288,7 @@ class Solver(object):
     def _permitted(self, job, outcome):
         # type: (SolverJob, Dict[str, Entry]) -> List[str]
         """What the native command removes unasked, and the moves that a range lock has room for."""
-        incoming, outgoing = self.moves.incoming, self.moves.outgoing
+        incoming, outgoing, _ = self.moves
         if self._erasing:
             matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
             outgoing = [package for obsoleted in matches for package in obsoleted]
@@ -317,10 +308,8 @@ class Solver(object):
             for package in sorted(request.packages, key=lambda p: order(p.version)):
                 entry = outcome.get(key(package), self._database[key(package)])
                 if entry.versions and order(package.version) > order(entry.versions[-1]):
-                    notes[key(package)] = (
-                        "%s is newer, but cannot be installed or has a lower priority"
-                        % label(package)
-                    )
+                    note = "%s is newer, but cannot be installed or has a lower priority"
+                    notes[key(package)] = note % label(package)
         return notes
 
     def _edges(self):

@@ -236,6 +236,7 @@ class Yum3(Backend):
         base = self._base
         there = {label(package) for package in request.packages if package.installed}
         handles = [package.handle for package in request.packages if label(package) not in there]
+        by_spec = request.spec and not request.repo
         if request.verb == "install group":
             base.selectGroup(request.spec)
         elif request.verb == "remove group":
@@ -247,15 +248,10 @@ class Yum3(Backend):
         elif request.verb == "remove":
             for package in request.packages:
                 base.remove(po=package.handle)
-        elif (
-            request.verb == "upgrade"
-            and request.spec
-            and " " not in request.spec
-            and not request.repo
-        ):
+        elif request.verb == "upgrade" and by_spec and " " not in request.spec:
             base.update(pattern=request.spec)
         # `yum install` passes over an older version, and knows no repository.
-        elif request.spec and not request.repo and not self._has_relatives(handles):
+        elif by_spec and not self._has_relatives(handles):
             base.install(pattern=request.spec)
         elif handles:
             self._install(base.bestPackagesFromList(handles, single_name=True)[0])
@@ -267,11 +263,8 @@ class Yum3(Backend):
     def _install(self, package):
         # type: (Any) -> None
         base = self._base
-        newer = [
-            p
-            for p in base.rpmdb.searchNevra(name=package.name, arch=package.arch)
-            if p.verGT(package)
-        ]
+        installed = base.rpmdb.searchNevra(name=package.name, arch=package.arch)
+        newer = [other for other in installed if other.verGT(package)]
         if base.rpmdb.contains(po=package):  # it is another build of the installed version
             base.reinstall(po=package)
             return

@@ -72,8 +72,9 @@ class Yum3Catalogue(Catalogue):
         # type: (str) -> List[Rpm]
         found = [p for sack in self._sacks for p in sack.searchNevra(name=name)]
         # A sack remembers even a miss as a name, and would then never read it as name and version.
-        for sack in () if found else self._base.pkgSack.sacks.values():
-            sack._pkgnames_loaded.discard(name)
+        if not found:
+            for sack in self._base.pkgSack.sacks.values():
+                sack._pkgnames_loaded.discard(name)
         return wrap(package for package in found if package.name == name)
 
     def providing(self, capability):
@@ -82,8 +83,10 @@ class Yum3Catalogue(Catalogue):
 
     def obsoleting(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
+        if not self._base.conf.obsoletes:
+            return []
         obsoleters = []  # type: List[Any]
-        for package in packages if self._base.conf.obsoletes else ():
+        for package in packages:
             obsoleters += package.handle.obsoletedBy(
                 [p.handle for p in self.obsoleting_name(package.name)]
             )
