@@ -28,7 +28,8 @@ def write(folder: str, cache: Any, solver: Solver) -> Dict[str, str]:
     texts = {name: str(fields).strip() for name, fields in stanzas.items()}
     automatic = dpkg.automatic()
 
-    depcache, records = solver.depcache, apt_pkg.PackageRecords(cache)
+    depcache = solver.depcache
+    records = apt_pkg.PackageRecords(cache)
     for name, package in solver.moved.items():
         automatic.discard(name)
         if depcache.marked_delete(package):

@@ -115,7 +115,9 @@ def _under(top: str) -> Iterator[str]:
 
 
 def _read(path: str, with_text: bool) -> FileState:
-    status, text, capabilities = os.lstat(path), b"", b""
+    status = os.lstat(path)
+    text = b""
+    capabilities = b""
     if stat.S_ISLNK(status.st_mode):
         text = os.fsencode(os.readlink(path))
     elif stat.S_ISREG(status.st_mode):

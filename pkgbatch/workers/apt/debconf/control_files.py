@@ -159,7 +159,9 @@ def _configured_versions() -> Dict[str, str]:
 
 def archives_at_hand(cache: Any, versions: Iterable[Any]) -> Dict[str, str]:
     """Finds what a dry run can read without a download: local files, and those in apt's cache."""
-    records, sources, archives = apt_pkg.PackageRecords(cache), read_sources(), {}
+    records = apt_pkg.PackageRecords(cache)
+    sources = read_sources()
+    archives = {}
     for version in versions:
         paths = []
         for place in version.file_list:

@@ -85,7 +85,8 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
 
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:
-    database, answers = DpkgDatabase(), promise.scripts.answers
+    database = DpkgDatabase()
+    answers = promise.scripts.answers
     packages = HostPackages(database, {})
     for package in packages.named(promise.new):
         package.version = ""  # as when the transaction began

@@ -61,7 +61,8 @@ def find(
     """`own` are the keys of the state's packages."""
     name = answer.question
     owners = [package for package in packages.with_templates if package.template(name)]
-    template, presumed = owners[-1].template(name) if owners else None, False
+    template = owners[-1].template(name) if owners else None
+    presumed = False
     if not owners and stored and stored.is_real:  # A script has registered it.
         owners = packages.named(stored.owners)
         template = Template(stored.type, stored.default, stored.labels, stored.choices)
@@ -138,7 +139,8 @@ def objection(
         return f"{question.name} takes true or false, not {answer!r}"
     if template.type not in ("select", "multiselect"):
         return ""
-    text, known = template.choices or template.labels, variables or {}
+    text = template.choices or template.labels
+    known = variables or {}
     if not all(map(known.get, _VARIABLE.findall(text))):
         return ""
     choices = split(_VARIABLE.sub(lambda match: known[match.group(1)], text))

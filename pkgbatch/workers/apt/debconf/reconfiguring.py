@@ -5,17 +5,10 @@ from contextlib import suppress
 from typing import Dict, List, Sequence, Set
 
 from pkgbatch.protocol.records import Answer, Judgement
-from pkgbatch.workers.apt.debconf import client, config_files, judging, notes, traces
+from pkgbatch.workers.apt.debconf import client, config_files, conversation, judging, notes, traces
 from pkgbatch.workers.apt.debconf.client import Debconf
 from pkgbatch.workers.apt.debconf.control_files import DebPackage, HostPackages
-from pkgbatch.workers.apt.debconf.conversation import (
-    Conversation,
-    ScriptFailed,
-    load_templates,
-    put,
-    run_alone,
-    variables_for,
-)
+from pkgbatch.workers.apt.debconf.conversation import Conversation, ScriptFailed, put
 from pkgbatch.workers.apt.debconf.probing import probe_config
 from pkgbatch.workers.apt.debconf.questions import Question
 from pkgbatch.workers.replies import WorkerError, standing
@@ -60,7 +53,7 @@ class _Reconfiguration:
         before = config_files.snapshot(self._packages)
         with Debconf(save=True) as debconf:
             for package in self._packages:
-                load_templates(debconf, package, package.path("templates"))
+                conversation.load_templates(debconf, package, package.path("templates"))
             put(debconf, self._given)
             for question in self._due:
                 notes.begin_change(debconf, question.name, question.value)
@@ -101,7 +94,7 @@ class _Reconfiguration:
                 self._run(package, "configure", "postinst", "abort-upgrade")
             raise
         try:
-            run_alone(["dpkg", "--triggers-only", "--pending"])
+            conversation.run_alone(["dpkg", "--triggers-only", "--pending"])
         except ScriptFailed as error:
             raise ScriptFailed(f"a trigger that {package.key} set off failed: {error}") from None
 
@@ -110,11 +103,13 @@ class _Reconfiguration:
             return
         command = [package.path(script), action, package.version]
         architecture = system.output_of(["dpkg-query", "-Wf", "${Architecture}", package.owner])
-        variables = dict(variables_for(package, script, mode), DPKG_MAINTSCRIPT_ARCH=architecture)
+        variables = dict(
+            conversation.variables_for(package, script, mode), DPKG_MAINTSCRIPT_ARCH=architecture
+        )
         try:
             with system.environment(variables):
                 if script != "config" and "confmodule" not in package.text(script).lower():
-                    run_alone(command)
+                    conversation.run_alone(command)
                     return
                 with Debconf(save=True) as debconf:
                     self._conversation.run(debconf, package, command)

@@ -68,7 +68,8 @@ def _padded(header: bytes, name: bytes) -> int:
 def _copy_data(original: IO[bytes], copy: IO[bytes], limit: int) -> int:
     """dpkg-deb knows every compression that dpkg does. It reads the file that was hashed."""
     copy.flush()
-    start, descriptor = copy.tell(), original.fileno()
+    start = copy.tell()
+    descriptor = original.fileno()
     bounded = ["prlimit", f"--fsize={limit}", "--core=0"]
     code = subprocess.call(
         [*bounded, "dpkg-deb", "--fsys-tarfile", f"/dev/fd/{descriptor}"],

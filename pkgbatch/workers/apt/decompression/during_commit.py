@@ -18,7 +18,9 @@ _POLL_SECONDS = 0.05
 class Decompressor:
     def __init__(self, archives: Sequence[Archive], room: int, worker: int) -> None:
         """The archives are in the order in which dpkg will unpack them."""
-        self._to_unpack, self._room, self._worker = list(archives), room, worker
+        self._to_unpack = list(archives)
+        self._room = room
+        self._worker = worker
         self._untried = {archive for archive in archives if archive.is_worth_copying}
         self._copying: Set[Archive] = set()
         self._copied: Dict[Archive, int] = {}

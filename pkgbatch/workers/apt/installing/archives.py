@@ -121,7 +121,8 @@ class ArchiveFetcher:
     def _describe(self, name: str, item: Any) -> Archive:
         """Before it has run."""
         cache = apt_pkg.config.find_dir("Dir::Cache::archives")
-        original, checksum = os.path.join(cache, _file_of(item)), ""
+        original = os.path.join(cache, _file_of(item))
+        checksum = ""
         if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it where it is
             original = unquote(item.desc_uri[len("file:") :])
         with suppress(KeyError):  # a local file has none

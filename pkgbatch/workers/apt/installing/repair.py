@@ -21,7 +21,8 @@ _SETTLED = ("installed", "config-files", "not-installed")
 
 def still_due(promise: Promise) -> Promise:
     """Once the admin has finished the promised packages, their `env` is not for any others."""
-    scripts, status = promise.scripts, DpkgDatabase().status
+    scripts = promise.scripts
+    status = DpkgDatabase().status
     if all(status.get(key, "not-installed") in _SETTLED for key in promise.moving):
         scripts = scripts._replace(env=())
     if services.are_held_back():
@@ -58,7 +59,8 @@ def _finish(output: IO[bytes]) -> None:
 
 def _logged(output: IO[bytes]) -> str:
     """Copies it to term.log, masked, and returns its end."""
-    log, end = TerminalLog(), scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
+    log = TerminalLog()
+    end = scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
     output.seek(0)
     log.begin()
     for chunk in iter(lambda: output.read(scrubber.CHUNK), b""):
@@ -93,7 +95,8 @@ def _has_removal_script(key: str) -> bool:
 def _dpkg_each(action: str, names: Sequence[str], *options: str) -> None:
     # dpkg finds a bare name ambiguous when two architectures of it are there.
     if names:
-        known, native = DpkgDatabase().keys_by_name, apt_pkg.config["APT::Architecture"]
+        known = DpkgDatabase().keys_by_name
+        native = apt_pkg.config["APT::Architecture"]
         exact = [f"{name}:{native}" if len(known.get(name, ())) > 1 else name for name in names]
         _dpkg(*options, action, "--", *exact)
 

@@ -101,7 +101,8 @@ def _settle_after_an_edit() -> None:
 @contextmanager
 def _guarded() -> Iterator[Dict[str, str]]:
     """The guard runs before each call of dpkg, and of the commands that consult the policy."""
-    config, draft = apt_pkg.config, leftovers.draft_for(_POLICY)
+    config = apt_pkg.config
+    draft = leftovers.draft_for(_POLICY)
     options, path = config.value_list("DPkg::Options"), config.find("DPkg::Path")
     files.make_folder(f"{_TOOLS}/bin", files.PUBLIC_FOLDER)
     files.write(f"{_TOOLS}/policy", _SCRIPT, 0o644)

@@ -86,7 +86,8 @@ class _Passage:
 
 class _TranscriptReader:
     def __init__(self, archives: Dict[str, str], log: TerminalLog) -> None:
-        self._archives, self._log = archives, log
+        self._archives = archives
+        self._log = log
         self._configuring = ""
         self._set_aside: Dict[str, List[str]] = {}
         self._passage = _Passage()
@@ -121,7 +122,9 @@ class _TranscriptReader:
         line = raw.decode(errors="replace")
         if _HEADING.match(line) or (self._passage.culprit is not None and line[0] != " "):
             self._close()
-        passage, error, clash = self._passage, _ERROR.search(line), _CLASH.search(line)
+        passage = self._passage
+        error = _ERROR.search(line)
+        clash = _CLASH.search(line)
         passage.said.feed(raw)
         passage.blames_script |= bool(_SCRIPT.search(line))
         if error:

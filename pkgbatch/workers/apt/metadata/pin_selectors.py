@@ -9,15 +9,8 @@ import apt_pkg
 
 from pkgbatch.protocol.records import PinCheck
 from pkgbatch.workers.apt.configuration import temporarily
-from pkgbatch.workers.apt.metadata.source_list import (
-    index_name,
-    indexes,
-    indexes_in,
-    name_of,
-    prefix_of,
-    read_sources,
-    release_files,
-)
+from pkgbatch.workers.apt.metadata import source_list
+from pkgbatch.workers.apt.metadata.source_list import index_name, indexes
 from pkgbatch.workers.replies import WorkerError
 
 _PROBE = 12345
@@ -38,7 +31,7 @@ class PinPolicy:
         os.mkdir(self._folder)
         self._sources: Dict[str, Any] = {}
         self._read: Set[str] = set()
-        self._list = read_sources()
+        self._list = source_list.read_sources()
         for source in self._list.list:
             self._lay_out(source, lists)
         blank = {"Dir::State::lists": self._folder, "APT::Default-Release": "", **_NO_CACHE_FILES}
@@ -48,12 +41,16 @@ class PinPolicy:
         self._files = {name: file for name, file in files.items() if name in self._sources}
 
     def _lay_out(self, source: Any, lists: Sequence[str]) -> None:
-        found = next(filter(None, (release_files(folder, source) for folder in lists)), None)
+        found = next(
+            filter(None, (source_list.release_files(folder, source) for folder in lists)), None
+        )
         if found:
             shutil.copy(found[0], self._folder)
             self._read.update(indexes(source))
         else:  # until it has been read, the likeliest guess is that it goes by its suite
-            with open(os.path.join(self._folder, f"{prefix_of(source)}Release"), "w") as stream:
+            with open(
+                os.path.join(self._folder, f"{source_list.prefix_of(source)}Release"), "w"
+            ) as stream:
                 stream.write(f"Suite: {source.dist}\nCodename: {source.dist}\n")
         for name in indexes(source):
             open(os.path.join(self._folder, name), "w").close()
@@ -61,7 +58,7 @@ class PinPolicy:
 
     def check(self, path: str, selectors: Sequence[str]) -> PinCheck:
         """Keeps these selectors for the source file if they are safe, or else finds others."""
-        own = indexes_in(path).intersection(self._files)
+        own = source_list.indexes_in(path).intersection(self._files)
         if not own:  # it is disabled, so nothing can be said of it
             return PinCheck(selectors, "", ())
         selected = self._selected(selectors)
@@ -109,7 +106,7 @@ class PinPolicy:
     def _collision(self, path: str, name: str, own: Set[str], selected: Set[str]) -> str:
         rivals = [self._selected([selector]) - own for selector in self._candidates(name)]
         others = set.intersection(*rivals) or set.union(selected - own, *rivals)
-        described = sorted({name_of(self._sources[n]) for n in others})
+        described = sorted({source_list.name_of(self._sources[n]) for n in others})
         return (
             f"no pin selects {os.path.basename(path)} without {', '.join(described[:3])}, since "
             "apt tells sources apart only by their Release fields or their host; change the "

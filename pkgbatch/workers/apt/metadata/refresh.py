@@ -10,15 +10,9 @@ import apt_pkg
 
 from pkgbatch.protocol.records import Fault, Metadata, Scope
 from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.metadata import source_list
 from pkgbatch.workers.apt.metadata.package_cache import installed_only
-from pkgbatch.workers.apt.metadata.source_list import (
-    address_of,
-    name_of,
-    owner_of,
-    prefix_of,
-    read_sources,
-    wrong_component,
-)
+from pkgbatch.workers.apt.metadata.source_list import name_of, owner_of, prefix_of
 from pkgbatch.workers.replies import WorkerError, download_fault
 from pkgbatch.workers.runtime import channel, file_locks, system
 
@@ -63,12 +57,13 @@ def _stem(path: str) -> str:
 
 class _AptLists:
     def __init__(self, scope: Scope, scratch: str) -> None:
-        self._scope, self._scratch = scope, scratch
+        self._scope = scope
+        self._scratch = scratch
         self._private = os.path.join(scratch, "lists")
         if scope.dry_run and os.path.isdir(self._private):
             configuration.override("Dir::State::lists", self._private)
         try:
-            self._sources = read_sources()
+            self._sources = source_list.read_sources()
         except apt_pkg.Error as error:
             cause = str(error).replace("E:", "")
             raise WorkerError(f"apt cannot load its sources: {cause}", "repository") from None
@@ -96,7 +91,7 @@ class _AptLists:
         for source in self._sources.list:
             start = os.path.join(self._path, prefix_of(source))
             releases = filter(os.path.exists, (f"{start}InRelease", f"{start}Release"))
-            cause = next((wrong_component(source, release) for release in releases), "")
+            cause = next((source_list.wrong_component(source, release) for release in releases), "")
             if cause:
                 faults.append(Fault("failed", [], f"{name_of(source)}: {cause}", name_of(source)))
         return faults
@@ -139,7 +134,7 @@ class _AptLists:
             stems[owner_of(os.path.basename(file), self._sources)] = _stem(entry.rpartition(":")[0])
         aliases = {}
         for source in self._sources.list:
-            address = address_of(source)
+            address = source_list.address_of(source)
             server = re.findall(r"//([^/:]+)", address)
             names = [stems.get(name_of(source)), source.dist, address, *server]
             names.append(re.sub(r"^file:/", "file:///", address))  # apt drops two of the slashes
@@ -157,7 +152,9 @@ def update(*, hooks: bool) -> Dict[str, str]:
     if not hooks:
         for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
             apt_pkg.config.clear(f"APT::Update::{hook}")
-    downloads, sources, said = DownloadCallbacks("refresh"), read_sources(), ""
+    downloads = DownloadCallbacks("refresh")
+    sources = source_list.read_sources()
+    said = ""
     try:
         installed_only().update(downloads, sources)
     except apt_pkg.Error as error:

@@ -30,7 +30,8 @@ def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
 
 def closure(cache: Any, policy: Any, roots: Sequence[str]) -> List[Build]:
     """These installed packages and all that they need, each as apt would download it."""
-    records, keys = apt_pkg.PackageRecords(cache), list(dict.fromkeys(roots))
+    records = apt_pkg.PackageRecords(cache)
+    keys = list(dict.fromkeys(roots))
     builds: Dict[str, Build] = {}
     for name in keys:
         version = cache[name].current_ver if name in cache else None

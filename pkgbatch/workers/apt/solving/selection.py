@@ -9,17 +9,11 @@ import apt_pkg
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Standing, Want
+from pkgbatch.workers import replies
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, without_zero_epoch
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect, name_and_arch
 from pkgbatch.workers.apt.metadata import state_source
-from pkgbatch.workers.replies import (
-    combined,
-    no_such_name,
-    no_such_version,
-    refused,
-    standing,
-    unknown,
-)
+from pkgbatch.workers.replies import refused, standing, unknown
 
 
 class Choice(NamedTuple):
@@ -92,7 +86,7 @@ class Selection:
         if not parts:
             return Choice(unknown(f"no package matches {want.target}"))
         versions = {name: offered for part in parts for name, offered in part.versions.items()}
-        return Choice(combined([part.standing for part in parts]), versions)
+        return Choice(replies.combined([part.standing for part in parts]), versions)
 
     def _pattern_architecture(self, name: str) -> Optional[str]:
         """A pattern reaches a foreign package only if nothing native even mentions its name."""
@@ -110,7 +104,7 @@ class Selection:
             return Choice(self._no_version(want, real, []))
         if relatives:
             elsewhere = (f"{version_of(p.version_list[0])} for {p.architecture}" for p in relatives)
-            return Choice(no_such_version(want._replace(from_repo=None), elsewhere))
+            return Choice(replies.no_such_version(want._replace(from_repo=None), elsewhere))
         return Choice(self._no_name(want, package))
 
     def _virtual(self, name: str, arch: Optional[str]) -> Optional[Any]:
@@ -170,7 +164,7 @@ class Selection:
                 f"{key(version.parent_pkg)} {version_of(version)}, as {provided or 'no version'}"
                 for _, provided, version in virtual.provides_list
             )
-            return Choice(no_such_version(want._replace(from_repo=None), others))
+            return Choice(replies.no_such_version(want._replace(from_repo=None), others))
         provider, fit = packages[0], providing[key(packages[0])]
         offered = [version for version in self._offered(provider) if _among(version, offered)]
         choice = self._choose_version(want._replace(constraint=()), provider, offered)
@@ -196,7 +190,9 @@ class Selection:
         versions = [v for v in offered if VERSIONS.admits(want.constraint, version_of(v))]
         if not versions:
             return Choice(self._no_version(want, package, offered))
-        name, current, best = key(package), package.current_ver, versions[0]
+        name = key(package)
+        current = package.current_ver
+        best = versions[0]
         if _among(current, versions):
             # Only the candidate may be a step down: that is what a pin of 1000 is for.
             moves = version_of(best) != version_of(current) and (
@@ -235,14 +231,14 @@ class Selection:
             )
         # A target release is only preferred, so it is not why the version is lacking.
         place = want.from_repo if state_source.named(want.from_repo) else None
-        return no_such_version(want._replace(from_repo=place), map(version_of, offered))
+        return replies.no_such_version(want._replace(from_repo=place), map(version_of, offered))
 
     def _no_name(self, want: Want, mentioned: Optional[Any]) -> Standing:
         dependants = mentioned.rev_depends_list if mentioned is not None else ()
         replacements = [
             d.parent_pkg.name for d in dependants if d.dep_type_untranslated == "Replaces"
         ]
-        return no_such_name(
+        return replies.no_such_name(
             want.target,
             lambda name: name in self._cache and self._cache[name].has_versions,
             replacements,

@@ -44,7 +44,8 @@ class Solver:
     def __init__(
         self, cache: Any, database: DpkgDatabase, scratch: str = "", always_simulate: bool = False
     ) -> None:
-        self._scratch, self._always_simulate = scratch, always_simulate
+        self._scratch = scratch
+        self._always_simulate = always_simulate
         self.depcache = apt_pkg.DepCache(cache)
         self.moved: Dict[str, Any] = {}
         self._cache = cache
@@ -187,7 +188,8 @@ class Solver:
 
     def _mark(self, job: _SolverJob) -> bool:
         """Whether the case was plain, and the marks are apt-get's."""
-        depcache, self._marked = self.depcache, True
+        depcache = self.depcache
+        self._marked = True
         resolver = apt_pkg.ProblemResolver(depcache)
         with apt_pkg.ActionGroup(depcache), suppress(apt_pkg.Error):
             for name, purge in job.remove.items():

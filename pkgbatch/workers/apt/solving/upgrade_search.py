@@ -21,9 +21,11 @@ class UpgradeSearch:
     def __init__(
         self, cache: Any, depcache: Any, want: Want, staying: List[str], scratch: str
     ) -> None:
-        self._cache, self._candidate = cache, depcache.get_candidate_ver
+        self._cache = cache
+        self._candidate = depcache.get_candidate_ver
         self._is_broken = bool(depcache.broken_count)
-        self._want, self._scratch = want, scratch
+        self._want = want
+        self._scratch = scratch
         self._staying = self._current(staying)
         self._excluded = self._excluded_newcomers() if want.excluded else []
 

@@ -22,7 +22,8 @@ _NO_ARCHIVE = (
 class WholeHostSelection:
     def __init__(self, cache: Any, depcache: Any, database: DpkgDatabase, scratch: str) -> None:
         self._cache, self._depcache = cache, depcache
-        self._database, self._scratch = database, scratch
+        self._database = database
+        self._scratch = scratch
         self._installed = {k: cache[k] for k, entry in database.entries.items() if entry.present}
 
     def upgrade(self, want: Want) -> Choice:
@@ -63,7 +64,8 @@ class WholeHostSelection:
 
     def autoremove(self, want: Want) -> Choice:
         """Leaves marks in the dependency cache."""
-        depcache, running = self._depcache, f"-{os.uname().release}"
+        depcache = self._depcache
+        running = f"-{os.uname().release}"
         with apt_pkg.ActionGroup(depcache):
             for key, package in self._installed.items():
                 if self._why_staying(want, key) or package.name.endswith(running):

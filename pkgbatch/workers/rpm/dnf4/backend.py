@@ -89,7 +89,8 @@ class Dnf4(Backend):
     def load(
         self, scope: Scope, scratch: str, files: Dict[str, str], unlocked: Set[str], filelists: bool
     ) -> Tuple[Dnf4Catalogue, List[UnreadableRepository]]:
-        base, self._scratch = self._base, scratch
+        base = self._base
+        self._scratch = scratch
         if not self._prepared:  # a held lock brings us here again, and plugins load only once
             if filelists and hasattr(base.conf, "optional_metadata_types"):
                 base.conf.optional_metadata_types += ["filelists"]

@@ -122,7 +122,8 @@ class Dnf4Catalogue(Catalogue):
         return any(q.get_advisory_pkgs(hawkey.LT | hawkey.EQ | hawkey.GT) for q in queries)
 
     def security_fixes(self) -> List[Tuple[str, str]]:
-        sack, security = self._base.sack, hawkey.ADVISORY_SECURITY
+        sack = self._base.sack
+        security = hawkey.ADVISORY_SECURITY
         installed = sack.query(hawkey.IGNORE_EXCLUDES).installed()
         obsoleters = self._all.available().filter(obsoletes=installed)
         fixes = installed.get_advisory_pkgs(hawkey.GT) + obsoleters.get_advisory_pkgs(hawkey.EQ)

@@ -47,7 +47,8 @@ def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
     """Change the reason in each package's last entry. Returns those that still need a new one."""
     import sqlite3
 
-    path, reason = os.path.join(persistdir, "history.sqlite"), WANTED if wanted else AUTOMATIC[0]
+    path = os.path.join(persistdir, "history.sqlite")
+    reason = WANTED if wanted else AUTOMATIC[0]
     if os.path.exists(path):
         with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as history, history:
             history.executemany(_AMEND, [(reason, p.name, p.arch) for p in packages])

@@ -16,14 +16,9 @@ from pkgbatch.workers.rpm.backend import (
     SolverRequest,
     UnreadableRepository,
 )
-from pkgbatch.workers.rpm.dnf5 import configuration, reasons, version_locks
+from pkgbatch.workers.rpm.dnf5 import catalogue, configuration, reasons, version_locks
 from pkgbatch.workers.rpm.dnf5.callbacks import DownloadCallbacks, TransactionCallbacks
-from pkgbatch.workers.rpm.dnf5.catalogue import (
-    Dnf5Catalogue,
-    package_set,
-    security_advisories,
-    wrap,
-)
+from pkgbatch.workers.rpm.dnf5.catalogue import Dnf5Catalogue, wrap
 from pkgbatch.workers.rpm.dnf5.logs import MaskedLog
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
@@ -163,7 +158,7 @@ class Dnf5(Backend):
         settings = libdnf5.base.GoalJobSettings()
         if subject == "host":
             if request.spec == "security":
-                settings.set_advisory_filter(security_advisories(self._base))
+                settings.set_advisory_filter(catalogue.security_advisories(self._base))
             goal.add_rpm_upgrade(settings)
         elif subject == "group":
             getattr(goal, f"add_group_{verb}")(request.spec, _WANTED, settings)
@@ -173,7 +168,7 @@ class Dnf5(Backend):
             settings.set_to_repo_ids([request.repo] if request.repo else [])
             getattr(goal, f"add_rpm_{verb}")(request.spec, settings)
         else:
-            getattr(goal, f"add_rpm_{verb}")(package_set(self._base, request.packages))
+            getattr(goal, f"add_rpm_{verb}")(catalogue.package_set(self._base, request.packages))
 
     def cache_path(self, package: Rpm) -> Optional[str]:
         local = package.repo == "@commandline" or package.handle.get_repo().is_local()

@@ -81,7 +81,8 @@ class Dnf5Catalogue(Catalogue):
         if not packages:  # any change makes the sack work out anew what is excluded
             yield
             return
-        sack, hidden = self._base.get_rpm_package_sack(), package_set(self._base, packages)
+        sack = self._base.get_rpm_package_sack()
+        hidden = package_set(self._base, packages)
         sack.add_user_excludes(hidden)
         try:
             yield

@@ -106,7 +106,8 @@ def _has_an_address(repo: Any) -> bool:
 
 def fetch(url: str, folder: str) -> str:
     path = os.path.join(folder, "download")
-    base, downloads = configuration.quiet_base(), DownloadCallbacks()
+    base = configuration.quiet_base()
+    downloads = DownloadCallbacks()
     base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
     downloader = libdnf5.repo.FileDownloader(base)
     downloader.set_resume(False)

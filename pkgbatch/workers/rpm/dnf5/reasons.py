@@ -12,7 +12,8 @@ _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
 
 def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
     """Change the reason in each package's entry. Returns those that have none."""
-    path, reason = os.path.join(folder, "packages.toml"), "User" if wanted else "Dependency"
+    path = os.path.join(folder, "packages.toml")
+    reason = "User" if wanted else "Dependency"
     if not os.path.exists(path):
         return packages
     with open(path, encoding="utf-8") as stream:

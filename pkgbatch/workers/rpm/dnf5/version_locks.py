@@ -76,7 +76,8 @@ def _as_text(name: str, conditions: List[Tuple[str, str, str]], comment: str) ->
 def lift(base: Any, names: Set[str]) -> None:
     """For this process only."""
     if names:
-        sack, lifted = base.get_rpm_package_sack(), libdnf5.rpm.PackageSet(base)
+        sack = base.get_rpm_package_sack()
+        lifted = libdnf5.rpm.PackageSet(base)
         hidden = sack.get_versionlock_excludes()
         for package in hidden:
             if package.get_name() in names:

@@ -55,7 +55,8 @@ class CommitJournal(object):
         # type: (int) -> bytes
         """Returns the masked end of what is new in the file to which rpm and its scripts print."""
         limit = TRANSCRIPT_LIMIT if self._allowance > 0 else OUTPUT_LIMIT
-        end, before = scrubber.Tail(scrubber.known, limit), b""
+        end = scrubber.Tail(scrubber.known, limit)
+        before = b""
         for chunk in iter(lambda: os.read(descriptor, scrubber.CHUNK), b""):
             end.feed(chunk)
             self.note_files(before + chunk)

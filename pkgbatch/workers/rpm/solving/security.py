@@ -75,7 +75,8 @@ class SecurityFixes(object):
         own = [p for p in self._catalogue.with_key(key(build)) if p.installed] if locked else []
         if not own or build.name in locked:
             return None
-        compare, fixed = self._versions.compare, self.fixed_in(build.name)
+        compare = self._versions.compare
+        fixed = self.fixed_in(build.name)
         if not any(compare(v, own[-1].version) > 0 >= compare(v, build.version) for v in fixed):
             return None
         update = self._update(own[-1], build)

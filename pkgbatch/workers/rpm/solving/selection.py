@@ -5,21 +5,11 @@ from __future__ import absolute_import
 from collections import namedtuple
 
 from pkgbatch.protocol.names import is_pattern
-from pkgbatch.workers.replies import (
-    combined,
-    no_such_name,
-    no_such_version,
-    refused,
-    standing,
-    unknown,
-)
+from pkgbatch.workers import replies
+from pkgbatch.workers.replies import refused, standing, unknown
 from pkgbatch.workers.rpm.backend import SolverRequest
-from pkgbatch.workers.rpm.database.inspection import (
-    inspect,
-    is_plain_name,
-    named_installed,
-    removable,
-)
+from pkgbatch.workers.rpm.database import inspection
+from pkgbatch.workers.rpm.database.inspection import is_plain_name, named_installed
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, key, label, split_arch
 
 MYPY = False
@@ -49,7 +39,7 @@ class Selection(object):
 
     def choose(self, want):
         # type: (Want) -> Choice
-        known = inspect(want, self._database, self._backend)
+        known = inspection.inspect(want, self._database, self._backend)
         if known.verdict == "met" and want.kind == "name" and not want.removes:
             installed = named_installed(want, self._database, self._backend)
             return Choice(known._replace(note=known.note or self._origin_note(want, installed)), [])
@@ -86,7 +76,7 @@ class Selection(object):
             return Choice(
                 standing(False, []), [SolverRequest("remove group", group.id, packages, None)]
             )
-        whole = combined([self._presence(member) for member in members])
+        whole = replies.combined([self._presence(member) for member in members])
         request = SolverRequest("install group", group.id, packages, None)
         # With a note, a member has been replaced, and only the solver knows if it can come back.
         return Choice(whole, [] if whole.verdict == "met" and not whole.note else [request])
@@ -99,7 +89,7 @@ class Selection(object):
             installed = []  # it only looks like another package's name and version
         else:
             installed = [p for p in self._fitting(want, self._find(want.target)) if p.installed]
-        installed, note = removable(want, installed)
+        installed, note = inspection.removable(want, installed)
         if not installed:
             return Choice(standing(True, [want.target], note=note), [])
         labels = set(map(label, installed))
@@ -135,7 +125,7 @@ class Selection(object):
             for name in sorted({package.name for package in fitting})
         ]
         requests = [request for part in parts for request in part.requests]
-        return Choice(combined([part.standing for part in parts]), requests)
+        return Choice(replies.combined([part.standing for part in parts]), requests)
 
     def _unfit(self, fitting):
         # type: (List[Rpm]) -> List[Tuple[str, str]]
@@ -185,7 +175,8 @@ class Selection(object):
             request = SolverRequest("install", spec, packages + obsoleters, want.from_repo)
             return Choice(standing(False, native), [request])
         installed = [package for package in packages if package.installed]
-        keys, note = presence.packages, presence.note or self._origin_note(want, installed)
+        keys = presence.packages
+        note = presence.note or self._origin_note(want, installed)
         if want.ensure != "latest":
             return Choice(presence._replace(note=note), [])
         if not installed:  # an heir has taken the name's place
@@ -274,7 +265,7 @@ class Selection(object):
         if found and not (want.constraint or want.arch) and self._presence(found).verdict == "met":
             return self._presence(found)
         if found:
-            return no_such_version(want, map(label, self._newest_first(found)))
+            return replies.no_such_version(want, map(label, self._newest_first(found)))
         obsoleters = (
             self._catalogue.obsoleting_name(want.target) if is_plain_name(want.target) else []
         )
@@ -284,7 +275,7 @@ class Selection(object):
         if is_pattern(want.target):
             return unknown("no package matches " + want.target)
         self._names = self._names or set(self._catalogue.names())
-        return no_such_name(
+        return replies.no_such_name(
             want.target, self._names.__contains__, [obsoleter.name for obsoleter in obsoleters]
         )
 

@@ -66,7 +66,8 @@ class Solver(object):
         """Without `best`, the solver passes over a fix that it cannot install."""
         if not wants_every_fix(want):
             return choice
-        keys, by_key = choice.standing.packages, self._database.by_key
+        keys = choice.standing.packages
+        by_key = self._database.by_key
         if choice.requests:
             fixes = [self._security.fix_for(by_key[name][-1]) for name in keys if name in by_key]
         else:  # nothing newer is in sight, so the advisories need not be read
@@ -350,7 +351,8 @@ def _narrow(requests):
         if request.verb in ("install", "upgrade") and not _has_alternatives(request):
             place = places.setdefault(key(request.packages[0]), len(narrowed))
             if place < len(narrowed):
-                earlier, labels = narrowed[place], set(map(label, request.packages))
+                earlier = narrowed[place]
+                labels = set(map(label, request.packages))
                 shared = [package for package in earlier.packages if label(package) in labels]
                 both = set(map(label, shared))
                 subsets = [r for r in (earlier, request) if set(map(label, r.packages)) == both]

@@ -81,7 +81,8 @@ class WholeHostSelection(object):
     def _due(self, want):
         # type: (Want) -> Tuple[Dict[str, str], Dict[str, List[Update]]]
         """By name: why a package must stay, and the updates that the upgrade is about."""
-        catalogue, installed = self._catalogue, self._database.by_name
+        catalogue = self._catalogue
+        installed = self._database.by_name
         locks = self._backend.version_locks.kinds(list(installed))
         staying = {}  # type: Dict[str, str]
         for name, packages in installed.items():
@@ -209,7 +210,8 @@ class WholeHostSelection(object):
         simulated = dry_run_copy.dependencies()
         if not simulated:
             return self._catalogue.unneeded()
-        installed, by_key = self._catalogue.installed(), self._database.by_key
+        installed = self._catalogue.installed()
+        by_key = self._database.by_key
         automatic = simulated.union(map(key, self._backend.automatic(installed)))
         kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
         spare = automatic - kernels

@@ -199,7 +199,8 @@ class Yum3(Backend):
     def _may_skip(self, repo):
         # type: (Any) -> bool
         """Only some builds of yum hand the main section's setting down to a repository."""
-        option, main = "skip_if_unavailable", self._base.conf.cfg
+        option = "skip_if_unavailable"
+        main = self._base.conf.cfg
         has_its_own = repo.cfg and repo.cfg.has_option(repo.id, option)
         if not has_its_own and main.has_option("main", option):
             return bool(main.getboolean("main", option))

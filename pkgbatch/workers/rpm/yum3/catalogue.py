@@ -60,7 +60,8 @@ class Yum3Catalogue(Catalogue):
     def excludes(self, spec):
         # type: (str) -> bool
         """yum drops them as it reads a repository, so the names in its databases are counted."""
-        name, sack = spec.split()[0], self._base.pkgSack
+        name = spec.split()[0]
+        sack = self._base.pkgSack
         query = "SELECT pkgKey FROM packages WHERE name = ? AND arch IN (%s)" % ",".join(
             "'%s'" % arch for arch in self._base.arch.archlist
         )
