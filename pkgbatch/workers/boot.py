@@ -1,4 +1,4 @@
-"""The running kernel, which is known by its files and not by a package's name."""
+"""This module finds the running kernel, and tells whether a newer one came since the boot."""
 
 from __future__ import absolute_import
 
@@ -17,7 +17,7 @@ _KERNEL_IMAGES = ("/boot/vmlinu[xz]-*", "/lib/modules/*/vmlinu[xz]")
 
 def kernel_files():
     # type: () -> List[str]
-    """Its image and its folder of modules, by each path under which a package may list them."""
+    """Returns each path under which a package may list the running kernel or its modules."""
     return [
         path for path in (form % os.uname()[2] for form in _KERNEL_FILES) if os.path.lexists(path)
     ]
@@ -31,22 +31,22 @@ def kept_kernel_note(packages):
 
 def boot_time():
     # type: () -> float
-    """When process 1 started, by today's clock.
+    """Returns the time at which process 1 started, by today's clock.
 
     The date of /proc/1 will not do. It is 1970 on a host without a battery, and it moves whenever
     the kernel drops that entry from its cache.
     """
     kernel = _fields("/proc/stat")
     process = _fields("/proc/1/stat")
-    if "btime" not in kernel:  # a chroot without /proc never boots
+    if "btime" not in kernel:  # A chroot without /proc never boots.
         return float("inf")
-    ticks = int(process[19]) if process else 0  # `hidepid` shows process 1 to root alone
+    ticks = int(process[19]) if process else 0  # `hidepid` shows process 1 only to root.
     return int(kernel[kernel.index("btime") + 1]) + ticks / float(os.sysconf("SC_CLK_TCK"))
 
 
 def _fields(path):
     # type: (str) -> List[str]
-    """For a process, the fields that follow its name."""
+    """Returns the words of a file in /proc. For a process, it skips up to the end of its name."""
     try:
         with open(path) as stream:
             return stream.read().rpartition(")")[2].split()
@@ -56,6 +56,6 @@ def _fields(path):
 
 def has_new_kernel_image():
     # type: () -> bool
-    """Whatever its package is called. The managers set a file's mtime to its build date."""
+    """Says whether an image came since the boot. It reads ctime, as mtime is the build's date."""
     images = (path for pattern in _KERNEL_IMAGES for path in glob.glob(pattern))
     return max([0.0] + [os.lstat(path).st_ctime for path in images]) > boot_time()

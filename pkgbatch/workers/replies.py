@@ -1,4 +1,4 @@
-"""What a worker's answers are made of: its errors, and the usual standings and faults."""
+"""This module builds the errors, standings and faults with which a worker replies."""
 
 from __future__ import absolute_import
 
@@ -25,10 +25,12 @@ _TRANSIENT = re.compile(
 )
 UNSURE = Standing("unsure")
 _LETTERS = string.ascii_lowercase + string.digits + "-.+"
-_SHORTEST, _LONGEST = 4, 80  # among shorter names, everything is one slip from something
+_SHORTEST, _LONGEST = 4, 80  # Any shorter name is one typing error away from some other.
 
 
 class WorkerError(Exception):
+    """An operation failed. The client gets the message, the reason and the packages to blame."""
+
     kind = "failed"  # type: Literal["failed", "locked", "unsolvable"]
     reason = "error"  # type: Reason
 
@@ -40,21 +42,26 @@ class WorkerError(Exception):
 
 
 class LockHeld(WorkerError):
+    """Another process holds one of the package manager's locks."""
+
     kind = reason = "locked"
 
 
 class NoSolution(WorkerError):
+    """No transaction can give all that was asked."""
+
     kind = reason = "unsolvable"
 
 
 def standing(met, packages, version="", note=""):
     # type: (bool, Iterable[str], str, str) -> Standing
+    """Says that the host meets a want, or lacks it, and which packages the want stands for."""
     return Standing("met" if met else "unmet", sorted(set(packages)), version, note=note)
 
 
 def combined(parts):
     # type: (Sequence[Standing]) -> Standing
-    """For a want that stands for several packages."""
+    """Joins the standings of several packages that one want, such as a pattern, stands for."""
     if len(parts) == 1:
         return parts[0]
     whole = standing(
@@ -67,17 +74,19 @@ def combined(parts):
 
 def unknown(message):
     # type: (str) -> Standing
+    """Says that no repository has what a want names, though newer metadata might."""
     return Standing("unknown", reason=message, code="not_found")
 
 
 def refused(code, message):
     # type: (Reason, str) -> Standing
+    """Says that a want cannot be met, and that newer metadata would not help."""
     return Standing("refused", reason=tail(message), code=code)
 
 
 def download_fault(packages, message):
     # type: (Iterable[str], str) -> Fault
-    """Unless the server is only busy, the metadata may be what is out of date."""
+    """Marks a failed download for a retry if the server is only busy, or else for a refresh."""
     return Fault(
         "transient" if _TRANSIENT.search(message) else "gone", list(packages), tail(message)
     )
@@ -85,13 +94,13 @@ def download_fault(packages, message):
 
 def tail(text, limit=OUTPUT_LIMIT):
     # type: (str, int) -> str
-    """The end of a long output, masked."""
+    """Returns the end of a long output, with secrets masked."""
     return scrubber.end_of(scrubber.known.mask(text), limit)
 
 
 def _typo_origins(name):
     # type: (str) -> Iterator[str]
-    """What one slip of a finger may have made this name from, the likeliest first."""
+    """Yields the names that one typing error could have turned into this one, likeliest first."""
     yield name.lower().replace("_", "-")
     if _SHORTEST <= len(name) <= _LONGEST:
         cuts = [(name[:place], name[place:]) for place in range(len(name) + 1)]
@@ -105,6 +114,7 @@ def _typo_origins(name):
 
 def no_such_name(name, exists, replacements):
     # type: (str, Callable[[str], bool], Sequence[str]) -> Standing
+    """Says that no package has this name, with a hint at what may have been meant."""
     if replacements:
         hint = "it is replaced by " + ", ".join(sorted(set(replacements))[:8])
     elif name.endswith((".deb", ".rpm")):

@@ -1,4 +1,4 @@
-"""Constraints, on top of a manager's own comparison of version parts."""
+"""This module compares `[epoch:]version-release` texts, and checks them against constraints."""
 
 from __future__ import absolute_import
 
@@ -15,18 +15,21 @@ _ALLOWED_SIGNS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,)
 
 def format_version(epoch, version, release):
     # type: (object, str, str) -> str
+    """Joins the parts of an rpm's version, and leaves out a zero or missing epoch."""
     prefix = "" if str(epoch) in ("0", "None", "(none)", "") else "{}:".format(epoch)
     return "{}{}-{}".format(prefix, version, release)
 
 
 def describe(constraint):
     # type: (Constraint) -> str
+    """Writes a constraint, which is a list of operators and bounds, as a plan would."""
     forms = {"=": "{1}", "prefix": "{1}*"}
     return ",".join(forms.get(clause[0], "{0}{1}").format(*clause) for clause in constraint)
 
 
 def _split(text):
     # type: (str) -> Tuple[Optional[int], str, Optional[str]]
+    """Returns the epoch, the version and the release. A part that is left out is None."""
     epoch, colon, rest = text.partition(":")
     if not colon:
         rest = text
@@ -35,6 +38,8 @@ def _split(text):
 
 
 class VersionOrder(object):
+    """Orders versions, given the manager's own function for comparing one part of them."""
+
     def __init__(self, compare_part):
         # type: (Callable[[str, str], int]) -> None
         self._compare_part = compare_part
@@ -42,13 +47,13 @@ class VersionOrder(object):
 
     def compare(self, one, other):
         # type: (str, str) -> int
-        """The order of two real versions."""
+        """Returns -1, 0 or 1. A missing epoch or release counts as zero."""
         (a, b, c), (x, y, z) = _split(one), _split(other)
         return self._order((a or 0, b, c or "0"), (x or 0, y, z or "0"))
 
     def admits(self, constraint, version):
         # type: (Constraint, str) -> bool
-        """Whether a real version meets the constraint. What that leaves out matches anything."""
+        """Says whether a version meets a constraint. A part that a bound lacks matches anything."""
         epoch, upstream, release = _split(version)
         return all(
             self._meets((epoch or 0, upstream, release or "0"), version, c) for c in constraint
@@ -56,7 +61,7 @@ class VersionOrder(object):
 
     def overlap(self, one, other):
         # type: (Constraint, Constraint) -> bool
-        """False only if no version can meet both."""
+        """Returns false only if no version can meet both constraints."""
         return not any(self._exclude(a, b) or self._exclude(b, a) for a in one for b in other)
 
     def _meets(self, parts, version, clause):
@@ -66,12 +71,13 @@ class VersionOrder(object):
         bare = bound.split(":", 1)[-1]
         if operator == "prefix":
             return wanted[0] in (None, parts[0]) and version.split(":", 1)[-1].startswith(bare)
-        if bare == parts[1]:  # a Debian upstream version may itself contain a dash
+        if bare == parts[1]:  # A Debian upstream version may itself contain a dash.
             wanted = (wanted[0], bare, None)
         return self._order(parts, wanted) in _ALLOWED_SIGNS[operator]
 
     def _exclude(self, low, high):
         # type: (Sequence[str], Sequence[str]) -> bool
+        """Says whether the first clause is a lower bound that lies above the second's upper one."""
         if low[0] not in ("=", ">", ">=", "prefix") or high[0] not in ("=", "<", "<="):
             return False
         order = self._order(_split(low[1]), _split(high[1]))
@@ -80,6 +86,7 @@ class VersionOrder(object):
 
     def _order(self, one, other):
         # type: (Tuple[Any, ...], Tuple[Any, ...]) -> int
+        """Compares part by part, and skips a part that either side lacks."""
         for a, b in zip(one, other):
             if a is not None and b is not None:
                 order = a - b if isinstance(a, int) else self._compare_part(a, b)

@@ -1,1 +1,1 @@
-"""The apt worker, on python-apt's `apt_pkg`."""
+"""This package is the apt worker, which uses python-apt's `apt_pkg`. Start at `worker.py`."""

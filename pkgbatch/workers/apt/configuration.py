@@ -1,4 +1,4 @@
-"""apt's configuration: as apt-get sees it, with the few values that pkgbatch sets."""
+"""This module loads apt's configuration as apt-get sees it, and changes it for one worker."""
 
 import os
 import shutil
@@ -12,15 +12,16 @@ import apt_pkg
 from pkgbatch.workers.replies import WorkerError
 
 PRIVATE_DATABASE = "PKGBATCH_DPKG_COPY"
-"""Names the folder that stands in for dpkg's database in the later batches of a dry run."""
+"""This variable names the copy of dpkg's database that the later batches of a dry run read."""
 
 _overrides: Dict[str, str] = {}
 
 
 def load() -> None:
+    """Reads the host's settings, and adds those that keep a transaction from asking anything."""
     apt_pkg.init_config()
     config = apt_pkg.config
-    # Defaults depend on the program's name: the solver of apt 3 does, and `Binary::apt-get`.
+    # Some defaults, such as apt 3's solver, depend on the program's name, so we pose as apt-get.
     dump = subprocess.check_output(
         ["apt-get", "dump", "--format", "%F %V%n"],
         executable=shutil.which("apt-config"),
@@ -33,7 +34,7 @@ def load() -> None:
         config[name] = value
 
     config["CommandLine::AsString"] = "pkgbatch install"
-    config["Dpkg::Use-Pty"] = "false"  # with a terminal, a script could wait on /dev/tty
+    config["Dpkg::Use-Pty"] = "false"  # With a terminal, a script could wait on /dev/tty.
     if "--force-confnew" not in config.value_list("DPkg::Options"):
         config["DPkg::Options::"] = "--force-confdef"
         config["DPkg::Options::"] = "--force-confold"
@@ -51,13 +52,13 @@ def load() -> None:
 
 
 def override(name: str, value: str) -> None:
-    """Set a value here, and for any apt-get that is asked for a solution."""
+    """Sets a value in this process, and for any apt-get that is run with `overrides()`."""
     apt_pkg.config[name] = _overrides[name] = value
 
 
 @contextmanager
 def overriding(name: str, value: str) -> Iterator[None]:
-    """As `override`, for a while."""
+    """Acts as `override` within the block."""
     was = apt_pkg.config.get(name)
     override(name, value)
     try:
@@ -85,7 +86,7 @@ def preferences_file(stanzas: str, folder: str, purpose: str) -> str:
 
 
 def require_own_root() -> None:
-    """Results come from this host's dpkg database, so the packages must go there too."""
+    """Refuses settings that would install under another root, where we would not see it."""
     config = apt_pkg.config
     places = [
         ("Dir::State::status", config.find_file("Dir::State::status"), "/var/lib/dpkg/status"),
@@ -110,12 +111,13 @@ def require_own_root() -> None:
 
 
 def remounts_usr() -> bool:
-    """Hardened hosts keep /usr read-only, and let a hook open it for each transaction."""
+    """Says whether a hook makes a read-only /usr writable for each transaction."""
     return any("remount" in hook for hook in apt_pkg.config.value_list("DPkg::Pre-Invoke"))
 
 
 @contextmanager
 def temporarily(options: Dict[str, str]) -> Iterator[None]:
+    """Sets values within the block, for this process only."""
     saved = {name: apt_pkg.config.get(name) for name in options}
     try:
         for name, value in options.items():

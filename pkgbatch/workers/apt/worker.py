@@ -1,4 +1,4 @@
-"""The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
+"""This module has the apt worker's operations. `pkgbatch.providers.Provider` documents each."""
 
 import os
 import re
@@ -45,6 +45,8 @@ _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
 
 class AptWorker:
+    """Serves at most one transaction: `lock`, `load`, `solve`, `fetch` and `commit`, in order."""
+
     _scope: Scope
     _folders: Folders
     _cache: Any
@@ -65,8 +67,8 @@ class AptWorker:
         return f"apt {apt_pkg.VERSION}"
 
     def tidy(self, alone: bool) -> List[str]:
-        """Returns the folders that the client must remove when the run ends."""
-        if alone:  # or the copies may be another run's
+        """Clears what killed runs left, and returns the folders to remove when this run ends."""
+        if alone:  # Otherwise the copies may be another run's.
             storage.clear(storage.ahead_folder())
         staging.clear_leftovers()
         return [storage.ahead_folder()]
@@ -129,7 +131,7 @@ class AptWorker:
         if scope.dry_run and any(
             w.hold is False and self._snapshot()[w.target].held for w in wants
         ):
-            # An earlier state may have released it in thought only. The engine guards other holds.
+            # An earlier state's unhold is not in dpkg's database. The engine guards other holds.
             configuration.override("APT::Ignore-Hold", "true")
         source = state_source.named(scope.from_repo)
         if source:
@@ -139,7 +141,7 @@ class AptWorker:
         if scope.pins:
             pinned = exact_builds.preferences(scope.pins, folders.scratch, "locked")
             configuration.override("Dir::Etc::preferences", pinned)
-        # Only `latest` and its like need the metadata to know that there is nothing to do.
+        # Only `latest` and its like may yet turn out to need no transaction.
         sure = not scope.dry_run and all(w.kind == "name" and w.ensure != "latest" for w in wants)
         self._cache = package_cache.open_cache(
             scope,
@@ -196,7 +198,7 @@ class AptWorker:
             self._solver.solve(known, [])
             self._archives.prefetch(self._folders.downloads)
 
-        # After one look ahead, where the archives were at hand the later ones will be too.
+        # If this batch needed no download, later ones will not either, so only the first looks.
         if not first and not self._archives.downloaded:
             return 0
         decompress = partial(self._archives.decompress_later_ones, self._folders.downloads)
@@ -212,7 +214,7 @@ class AptWorker:
         by_package = {name: path for path, name in self._archives.paths.items()}
         self._answers.preseed(self._scripts, by_package, self._solver.moved)
         log = TerminalLog()
-        apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # or apt would add an empty entry
+        apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # Otherwise apt would add an empty entry.
         installer, paths = self._archives.for_commit()
         with self._running_scripts(promise), self._answers.in_force(), closing(self._archives):
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
@@ -227,7 +229,7 @@ class AptWorker:
 
     @property
     def _unordered_marker(self) -> str:
-        """Says that apt found no order for a solution. Only a simulation shows whom to blame."""
+        """This file says that apt could not order a solution. Later workers then ask apt-get."""
         return os.path.join(self._folders.scratch, "unordered")
 
     def pretend(self) -> Dict[str, str]:
@@ -254,6 +256,7 @@ class AptWorker:
 
     @contextmanager
     def _running_scripts(self, promise: Promise) -> Iterator[None]:
+        """Sets up what package scripts run under, and keeps the promise on disk meanwhile."""
         scrubber.known.add(facade.stored_passwords())
         with ExitStack() as stack:
             stack.enter_context(unfinished.promising("apt", promise))
@@ -280,7 +283,7 @@ class AptWorker:
         return verification.layout()
 
     def download(self, url: str, verified: bool, folder: str) -> str:
-        """apt never follows a redirect from https to http."""
+        """Ignores `verified`, since apt never follows a redirect from https to http."""
         return verification.download(url, folder)
 
     def identify(self, path: str) -> str:
@@ -316,7 +319,7 @@ class AptWorker:
         refresh.remove_lists()
 
     def close(self) -> None:
-        """The locks go with the process."""
+        """Stops any decompression. The locks are released when the process ends."""
         self._cleanup.close()
 
     def _snapshot(self) -> dpkg.DpkgDatabase:
@@ -329,6 +332,7 @@ def create() -> AptWorker:
 
 
 def _install(installer: Any, status_descriptor: int) -> Optional[str]:
+    """Runs dpkg through apt's installer, and returns an error message or None."""
     # apt still removes its outdated binary cache, but leaves the rebuild to whoever needs it.
     apt_pkg.config["Dir::Cache::srcpkgcache"] = ""
     try:
@@ -339,5 +343,5 @@ def _install(installer: Any, status_descriptor: int) -> Optional[str]:
 
 
 def _apt_mark(verb: str, names: Sequence[str]) -> None:
-    if names:  # without lists, apt-mark refuses any default release
+    if names:  # Without lists, apt-mark refuses any default release.
         system.output_of(["apt-mark", "-oAPT::Default-Release=", verb, "--", *names])

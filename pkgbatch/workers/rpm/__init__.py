@@ -1,1 +1,1 @@
-"""What dnf 4, dnf5 and yum 3 have in common. Each supplies only a `Backend`."""
+"""This package is the worker for dnf 4, dnf5 and yum 3. Each of them supplies only a `Backend`."""

@@ -1,4 +1,4 @@
-"""What a manager's bindings must supply to the shared rpm worker."""
+"""This module says what dnf 4, dnf5 and yum must each supply to the shared rpm worker."""
 
 from __future__ import absolute_import
 
@@ -20,7 +20,7 @@ if MYPY:
 
 
 SolverRequest = namedtuple("SolverRequest", "verb spec packages repo")
-"""One argument of a native command.
+"""This is one argument of a native command.
 
 `verb` is install, reinstall, upgrade, remove, "install group", "remove group" or "upgrade host",
 whose `spec` is all or security. `packages` are all that may answer it. The manager gets `spec`, to
@@ -28,34 +28,35 @@ choose by its own rules, or if that is empty, the packages.
 """
 
 SolverJob = namedtuple("SolverJob", "requests keep_installed keep_out")
-"""One solver run."""
+"""This is the input of one solver run: requests, and the packages that must stay or stay away."""
 
 Moves = namedtuple("Moves", "incoming outgoing dependencies")
-"""The solver's answer. `dependencies` are the incoming packages that it will mark as such."""
+"""This is the solver's answer. It will mark the incoming `dependencies` as automatic."""
 
 
 UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable required")
-"""A repository that failed. `usable`: older metadata serves. `required`: the host's
-`skip_if_unavailable` is off for it."""
+"""This is `usable` if older metadata serves, and `required` if `skip_if_unavailable` is off."""
 
 
 class Backend(Abstract):
+    """Wraps one manager's bindings, for at most one transaction."""
+
     versions = None  # type: VersionOrder  # type: ignore[assignment]
     version_locks = None  # type: VersionLocks  # type: ignore[assignment]
     cache_folder = ""
     """The manager keeps what it has downloaded under this folder."""
     why_no_recommends = ""
-    """Empty if the manager can install weak dependencies."""
+    """If the manager cannot install weak dependencies, this says so."""
 
     @abc.abstractmethod
     def describe(self):
         # type: () -> str
-        """The manager's name and version."""
+        """Returns the manager's name and version."""
 
     @abc.abstractmethod
     def setting(self, name):
         # type: (str) -> Any
-        """Return a value of the main configuration."""
+        """Returns a value of the main configuration, by the name that it has in dnf.conf."""
 
     def recommends(self):
         # type: () -> bool
@@ -65,50 +66,50 @@ class Backend(Abstract):
     @abc.abstractmethod
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
-        """Those that autoremove may take."""
+        """Returns those of the packages that are marked as mere dependencies."""
 
     @abc.abstractmethod
     def set_reason(self, packages, wanted):
         # type: (List[Rpm], bool) -> None
-        """Record that a user asked for them, or that they are dependencies.
+        """Records that a user asked for the packages, or that they are dependencies.
 
-        If possible without an entry in the history, which `history undo last` would then undo.
+        It adds no entry to the history if it can, since `history undo last` would then undo that.
         """
 
     @abc.abstractmethod
     def read_sources(self):
         # type: () -> None
-        """Parse those files as the native command does, and let the bindings raise."""
+        """Parses the .repo files as the native command does, and lets the bindings raise."""
 
     @abc.abstractmethod
     def expand(self, text):
         # type: (str) -> str
-        """Replace variables such as $releasever."""
+        """Replaces variables such as $releasever."""
 
     @abc.abstractmethod
     def settings_files(self):
         # type: () -> List[str]
-        """Patterns for the files, other than sources, that bear on which packages are chosen."""
+        """Returns patterns for the files, other than sources, that affect what is chosen."""
 
     @abc.abstractmethod
     def fetch(self, url, folder):
         # type: (str, str) -> str
-        """Download with the host's proxy and TLS settings, and return the path."""
+        """Downloads a URL with the host's proxy and TLS settings, and returns the file's path."""
 
     @abc.abstractmethod
     def locations(self, package):
         # type: (Rpm) -> List[str]
-        """Return the URL of its file on each mirror."""
+        """Returns the URL of the package's file on each mirror."""
 
     @abc.abstractmethod
     def lock(self):
         # type: () -> None
-        """Take the manager's lock until `close`, or raise `LockHeld`."""
+        """Takes the manager's lock until `close`, or raises `LockHeld`."""
 
     @abc.abstractmethod
     def load(self, scope, scratch, files, unlocked, filelists):
         # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[UnreadableRepository]]
-        """Load metadata, with file lists if asked, and ignore the locks on `unlocked`.
+        """Loads metadata, with file lists if asked, and ignores the version locks on `unlocked`.
 
         `files` maps each local file to the link to open it by.
         """
@@ -116,7 +117,7 @@ class Backend(Abstract):
     @abc.abstractmethod
     def resolve(self, job, may_erase):
         # type: (SolverJob, bool) -> Moves
-        """Or raise `NoSolution`."""
+        """Runs the native solver, or raises `NoSolution`. `may_erase` acts as `--allowerasing`."""
 
     def set_best(self, best):
         # type: (bool) -> bool
@@ -136,32 +137,32 @@ class Backend(Abstract):
     @abc.abstractmethod
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]
-        """Get the packages and check their signatures as the native command would."""
+        """Fetches the packages, and checks their signatures as the native command would."""
 
     @abc.abstractmethod
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
-        """Where `download` looks first, and verifies what it finds; None for a local package."""
+        """Returns where `download` first looks for the file, or None for a local package."""
 
     @abc.abstractmethod
     def path(self, package):
         # type: (Rpm) -> str
-        """Of the file that the commit will read, after `download`."""
+        """Returns the file that the commit will read, after `download`."""
 
     @abc.abstractmethod
     def checksum(self, package):
         # type: (Rpm) -> str
-        """As `sha256:...`, by its repository's metadata. Empty for a local file."""
+        """Returns the `sha256:...` of the repository's metadata, or nothing for a local file."""
 
     @abc.abstractmethod
     def rank(self, package):
         # type: (Rpm) -> Tuple[int, int]
-        """Its repository's priority and cost. Of equal builds, the solver takes the lowest."""
+        """Returns its repository's priority and cost. Of equal builds, the lowest is taken."""
 
     @abc.abstractmethod
     def size(self, package):
         # type: (Rpm) -> int
-        """Of its file, in bytes."""
+        """Returns the size of the package's file in bytes."""
 
     def download_ahead(self, job, skip, directory):
         # type: (SolverJob, List[Rpm], str) -> None
@@ -171,9 +172,9 @@ class Backend(Abstract):
     @abc.abstractmethod
     def commit(self, journal):
         # type: (CommitJournal) -> None
-        """Run the last resolved transaction, telling the `CommitJournal` what happens."""
+        """Runs the last resolved transaction, and tells the journal what happens."""
 
     @abc.abstractmethod
     def close(self):
         # type: () -> None
-        """Release the locks and tidy the cache."""
+        """Releases the locks and tidies the cache."""

@@ -1,4 +1,4 @@
-"""The catalogue."""
+"""This module says which queries on package metadata each backend must answer."""
 
 from __future__ import absolute_import
 
@@ -17,20 +17,20 @@ if MYPY:
     Edges = Dict[str, List[str]]
     Abstract = abc.ABC
 else:
-    Abstract = abc.ABCMeta("Abstract", (object,), {})  # Python 2 has no abc.ABC
+    Abstract = abc.ABCMeta("Abstract", (object,), {})  # Python 2 has no abc.ABC.
 
 Group = namedtuple("Group", "id members installed")
-"""`members` has each name of the host's `group_package_types`, with its condition or ""."""
+"""`members` maps each name to the package that it is conditional on, or to ""."""
 
 RELATIONS = ("provides", "requires", "conflicts", "obsoletes", "recommends", "supplements")
 
 
 class Catalogue(Abstract):
-    """The installed and the available packages that the host does not exclude."""
+    """Holds the installed packages, and the available ones that the host does not exclude."""
 
     def preload(self, names):
         # type: (List[str]) -> None
-        """A hint that these are about to be looked up, for sacks that scan at every query."""
+        """Hints that these names are about to be looked up, since dnf scans all at each query."""
 
     def with_key(self, name):
         # type: (str) -> List[Rpm]
@@ -38,12 +38,12 @@ class Catalogue(Abstract):
 
     def obsoleters_of(self, name):
         # type: (str) -> List[Rpm]
-        """The available packages that would replace the installed one with this key."""
+        """Returns the available packages that would replace the installed one with this key."""
         return self.obsoleters([package for package in self.with_key(name) if package.installed])
 
     def obsoleters(self, installed):
         # type: (List[Rpm]) -> List[Rpm]
-        """The available packages that would replace any of these."""
+        """Returns the available packages that would replace any of these."""
         return [p for p in self.obsoleting(installed) if not p.installed] if installed else []
 
     def edges(self, name_of, *rules):
@@ -64,78 +64,78 @@ class Catalogue(Abstract):
     @abc.abstractmethod
     def installed(self):
         # type: () -> List[Rpm]
-        """Every one."""
+        """Returns every installed package."""
 
     @abc.abstractmethod
     def hide(self, packages):
         # type: (List[Rpm]) -> None
-        """As if the host excluded them."""
+        """Hides the packages for good, as if the host excluded them."""
 
     @contextmanager
     def hiding(self, packages):
         # type: (Sequence[Rpm]) -> Iterator[None]
-        """Meanwhile, the solver does not see them. yum could not bring them back, so it does."""
+        """Hides the packages from the solver within the block. On yum it does nothing."""
         yield
 
     def hidden_builds(self):
         # type: () -> List[Rpm]
-        """Available builds of installed names that the host hides: at least those that locks do."""
+        """Returns hidden builds of installed names, at least those that version locks hide."""
         return []
 
     @abc.abstractmethod
     def matching(self, spec):
         # type: (str) -> List[Rpm]
-        """What the native install command takes this argument to mean."""
+        """Returns what the native install command takes this argument to mean."""
 
     @abc.abstractmethod
     def excludes(self, spec):
         # type: (str) -> bool
-        """For an argument that matches nothing: whether it would, but for exclusions and locks."""
+        """Says whether only exclusions or locks keep this argument from matching anything."""
 
     @abc.abstractmethod
     def named(self, name):
         # type: (str) -> List[Rpm]
-        """By exact name."""
+        """Returns the packages with exactly this name."""
 
     @abc.abstractmethod
     def providing(self, capability):
         # type: (str) -> List[Rpm]
-        """By exact capability."""
+        """Returns the packages that provide exactly this capability."""
 
     @abc.abstractmethod
     def obsoleting(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
-        """What replaces any of these, unless the host turns that off."""
+        """Returns the packages that obsolete any of these, unless the host turns obsoletes off."""
 
     @abc.abstractmethod
     def obsoleting_name(self, name):
         # type: (str) -> List[Rpm]
-        """What replaces a name that no package has any more."""
+        """Returns the packages that obsolete a name which no package has any more."""
 
     @abc.abstractmethod
     def names(self):
         # type: () -> List[str]
-        """Of every package."""
+        """Returns the name of every package."""
 
     @abc.abstractmethod
     def offered_by(self, repo):
         # type: (str) -> List[Rpm]
-        """By the repository's id."""
+        """Returns the packages of the repository with this id."""
 
     @abc.abstractmethod
     def upgradable(self):
         # type: () -> List[str]
-        """The installed names that have a newer version, or an heir."""
+        """Returns the installed names that have a newer version or an obsoleter."""
 
     @abc.abstractmethod
     def has_advisories(self):
         # type: () -> bool
-        """Whether any repository publishes an advisory, of any type and for any package."""
+        """Says whether any repository publishes an advisory, of any type and for any package."""
 
     @abc.abstractmethod
     def security_fixes(self):
         # type: () -> List[Tuple[str, str]]
-        """The name and version of each package in a security advisory.
+        """Returns the name and the version of each package in a security advisory.
 
         It may leave out those that neither upgrade nor replace an installed package.
         """
@@ -143,24 +143,24 @@ class Catalogue(Abstract):
     @abc.abstractmethod
     def unneeded(self):
         # type: () -> List[Rpm]
-        """What the native autoremove would take."""
+        """Returns the packages that the native autoremove would take."""
 
     @abc.abstractmethod
     def local(self, path):
         # type: (str) -> Rpm
-        """A file that `load` was given."""
+        """Returns the package in a file that `Backend.load` was given."""
 
     @abc.abstractmethod
     def group(self, id_or_name):
         # type: (str) -> Optional[Group]
-        """None if there is no such group."""
+        """Returns the group with this id or name, if there is one."""
 
     @abc.abstractmethod
     def relations(self, package):
         # type: (Rpm) -> Dict[str, List[str]]
-        """As text: each of `RELATIONS`, the files that the metadata lists, and the vendor."""
+        """Maps each of `RELATIONS`, and also `files` and `vendor`, to the package's entries."""
 
     @abc.abstractmethod
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]
-        """For each package, those of `among` that this one of its `RELATIONS` matches."""
+        """Lists, for each package, those of `among` that its relation of this kind matches."""

@@ -1,4 +1,4 @@
-"""An rpm package, its architecture, and the names that it goes by."""
+"""This module spells and parses an rpm's name, epoch, version, release and architecture."""
 
 from __future__ import absolute_import
 
@@ -11,7 +11,7 @@ if MYPY:
     from typing import List, Optional, Tuple
 
 Rpm = namedtuple("Rpm", "name arch version installed repo handle")
-"""A package, with the backend's own object for it as `handle`."""
+"""This is one build of a package. `handle` is the bindings' own object for it."""
 
 _COMPANIONS = {"x86_64": "ix86", "ppc64": "ppc", "s390x": "s390", "sparc64": "sparc"}
 
@@ -34,6 +34,7 @@ def is_native(arch):
 
 def is_usable(arch):
     # type: (str) -> bool
+    """Says whether this machine runs the architecture, as x86_64 also runs i686."""
     return is_native(arch) or _family(arch) == _COMPANIONS.get(_MACHINE)
 
 
@@ -44,18 +45,19 @@ def has_arch(package, arch):
 
 def key(package):
     # type: (Rpm) -> str
+    """Returns the package's name, with `.ARCH` only if the architecture is foreign."""
     return str(package.name) if is_native(package.arch) else "%s.%s" % (package.name, package.arch)
 
 
 def label(package):
     # type: (Rpm) -> str
-    """As the `rpm` command takes it."""
+    """Returns NAME-VERSION-RELEASE.ARCH, by which the `rpm` command knows one build."""
     return "%s-%s.%s" % (package.name, package.version.split(":")[-1], package.arch)
 
 
 def spellings(package):
     # type: (Rpm) -> List[str]
-    """The name with a version, in each form that the managers write or take."""
+    """Returns the name with its version, in each form that the managers write or take."""
     epoch, _, build = package.version.rpartition(":")
     versions = [build.rpartition("-")[0], build, "%s.%s" % (build, package.arch)]
     return [
@@ -67,5 +69,6 @@ def spellings(package):
 
 def split_arch(target, arch):
     # type: (str, Optional[str]) -> Tuple[str, Optional[str]]
+    """Splits `NAME.ARCH`, unless an architecture is given or the suffix is not one."""
     name, _, suffix = target.rpartition(".")
     return (name, suffix) if name and not arch and is_usable(suffix) else (target, arch)

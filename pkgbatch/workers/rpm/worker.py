@@ -1,4 +1,4 @@
-"""The operations that the client calls. `pkgbatch.providers.Provider` documents each."""
+"""This module has the rpm worker's operations. `pkgbatch.providers.Provider` documents each."""
 
 from __future__ import absolute_import
 
@@ -42,6 +42,8 @@ if MYPY:
 
 
 class RpmWorker(object):
+    """Serves at most one transaction: `lock`, `load`, `solve`, `fetch` and `commit`, in order."""
+
     def __init__(self, backend):
         # type: (Backend) -> None
         self._backend = backend
@@ -63,7 +65,7 @@ class RpmWorker(object):
 
     def tidy(self, alone):
         # type: (bool) -> List[str]
-        """A killed run leaves nothing of ours in the manager's cache."""
+        """Has nothing to do, since a killed run leaves nothing of ours in the manager's cache."""
         return []
 
     def remounts_usr(self):
@@ -108,7 +110,7 @@ class RpmWorker(object):
 
     def repair(self):
         # type: () -> List[Fault]
-        """Only a killed run of our own is finished, since rpm keeps no journal."""
+        """Finishes only a killed run of our own, since rpm keeps no journal."""
         promise = unfinished.read("rpm")
         installed = self._present(list(self._snapshot().by_key))
         arrived = [package for package in installed if label(package) in promise.moving]
@@ -149,7 +151,7 @@ class RpmWorker(object):
             exact_builds.prefer(self._backend, self._catalogue, scope)
         self._solver = Solver(self._backend, self._catalogue, self._snapshot())
         places = list(self._backend.setting("reposdir"))
-        # The managers pass over a file that they may not open, and would not answer as to root.
+        # The managers skip a file that they may not open, so root might get another answer.
         hidden = _unreadable(places + [os.path.join(place, "*.repo") for place in places])
         failed += [UnreadableRepository(path, "permission denied", False, True) for path in hidden]
         paths = [failure.repo for failure in failed if failure.repo.endswith(".repo")]
@@ -166,9 +168,10 @@ class RpmWorker(object):
 
     def _to_unlock(self, wants):
         # type: (Sequence[Want]) -> Set[str]
-        """A hold hides versions. The engine guards holds itself, and can say why it refuses.
+        """Returns the names whose version locks must not hide other versions from the solver.
 
-        A range is the operator's rule for what may be installed, so only `hold: false` lifts it.
+        The engine guards holds itself, and can say why it refuses. A range is the operator's rule
+        for what may be installed, so only `hold: false` lifts it.
         """
         unlocked = set()
         for want, known in zip(wants, self.inspect(wants)):
@@ -237,7 +240,7 @@ class RpmWorker(object):
 
     def fetch(self, decompress):
         # type: (bool) -> List[Fault]
-        """rpm checks a package's payload as it was signed, so none is decompressed ahead."""
+        """Ignores `decompress`, since rpm checks a package's payload as it was signed."""
         paths = {self._backend.cache_path(p): p for p in self._solver.moves.incoming}
         missing = {path: p for path, p in paths.items() if path and not os.path.exists(path)}
         sizes = {os.path.basename(path): self._backend.size(p) for path, p in missing.items()}
@@ -247,7 +250,7 @@ class RpmWorker(object):
             early = os.path.join(self._folders.downloads, os.path.basename(path))
             if os.path.isfile(early):
                 files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
-                # Not a move: librepo would trust the checksum that it noted in an attribute.
+                # The file is copied, since librepo would trust the checksum in its attributes.
                 shutil.copyfile(early, path)
                 os.unlink(early)
         return self._backend.download(self._solver.moves.incoming)
@@ -261,7 +264,7 @@ class RpmWorker(object):
             self._backend.download_ahead(job, coming, self._folders.downloads)
 
         coming = self._solver.moves.incoming
-        # After one look ahead, where the packages were at hand the later ones will be too.
+        # If this batch needed no download, later ones will not either, so only the first looks.
         worthwhile = first or self._downloaded
         return prefetch.start(self._folders.downloads, wants, download) if worthwhile else 0
 
@@ -295,10 +298,8 @@ class RpmWorker(object):
 
     def salvage(self, new, unwanted, leave_unconfigured=()):
         # type: (List[str], List[str], Sequence[str]) -> List[str]
-        """rpm goes on after a failed %pre, and installs packages whose dependency never came.
-
-        It leaves no package unconfigured, so nothing needs to be `leave_unconfigured` from that.
-        """
+        """Takes back new packages whose dependency never came: rpm goes on after a failed %pre."""
+        # rpm leaves no package unconfigured, so `leave_unconfigured` has no use here.
         arrived = [key(package) for package in self._solver.moves.incoming]
         to_remove = set(unwanted)
         while True:
@@ -344,7 +345,7 @@ class RpmWorker(object):
 
     def prepare_scripts(self, scripts, folders):
         # type: (Scripts, Folders) -> None
-        """rpm's scripts ask no questions, and by convention start no services."""
+        """Needs only the variables: rpm's scripts ask nothing, and by custom start no services."""
         self._scripts = scripts
 
     def layout(self):
@@ -355,6 +356,7 @@ class RpmWorker(object):
 
     def download(self, url, verified, folder):
         # type: (str, bool, str) -> str
+        """Uses our own client if only TLS vouches for the file, since that refuses plain http."""
         if verified or not url.startswith("https:"):
             return self._backend.fetch(url, folder)
         from pkgbatch.workers.rpm.metadata import https
@@ -392,7 +394,7 @@ class RpmWorker(object):
     def clean(self, command):
         # type: (str) -> None
         self.lock()
-        self._backend.close()  # dnf 4 and yum lock for themselves, and dnf5 keeps ours
+        self._backend.close()  # dnf 4 and yum lock for themselves, and dnf5 keeps ours.
         system.output_of([command, "clean", "all"])
 
     def close(self):

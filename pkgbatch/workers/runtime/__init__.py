@@ -1,1 +1,1 @@
-"""What every worker needs, whatever its manager: the server loop, locks and child processes."""
+"""These modules give every worker its server loop, its locks and its child processes."""

@@ -1,4 +1,4 @@
-"""The private descriptors that lead to the client."""
+"""This module owns the pipes on which a worker and its client talk."""
 
 from __future__ import absolute_import
 
@@ -20,7 +20,7 @@ _last_progress = []  # type: List[ProgressUpdate]
 
 def take_over_streams():
     # type: () -> IO[bytes]
-    """Package scripts read stdin and write stdout, so the protocol moves off both."""
+    """Moves the pipes off stdin and stdout, which package scripts use. Returns that for calls."""
     _streams[:] = [os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")]
     for stream in _streams:
         fcntl.fcntl(stream, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
@@ -32,7 +32,7 @@ def take_over_streams():
 
 def detach():
     # type: () -> None
-    """For a child process that outlives the worker and must not speak for it."""
+    """Closes the pipes in a child process, which may outlive the worker and must not reply."""
     while _streams:
         _streams.pop().close()
 
@@ -45,11 +45,12 @@ def send(message):
             _streams[1].write(line)
             _streams[1].flush()
     except EnvironmentError:
-        pass  # the client is gone; a transaction under way must still finish
+        pass  # The client is gone, but a transaction under way must still finish.
 
 
 def progress(phase, package, fraction):
     # type: (str, str, float) -> None
+    """Tells the client how far a phase has come, unless that would repeat the last message."""
     update = ProgressUpdate(phase, package, round(min(max(fraction, 0.0), 1.0), 2))
     if [update] != _last_progress:
         _last_progress[:] = [update]

@@ -1,4 +1,4 @@
-"""POSIX record locks, as dpkg, apt, rpm and dnf5 take them, and who holds one."""
+"""This module takes the POSIX record locks of dpkg, apt, rpm and dnf5, and finds their holders."""
 
 from __future__ import absolute_import
 
@@ -21,7 +21,7 @@ _held = {}  # type: Dict[str, int]
 
 def take(path, mode=0o640):
     # type: (str, int) -> None
-    """Hold the lock until `drop`, or until the worker ends."""
+    """Holds the lock until `drop` or the worker's end. It raises `LockHeld` and never waits."""
     if path in _held:
         return
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode)
@@ -43,7 +43,7 @@ def drop(path):
 
 def require_free(path):
     # type: (str) -> None
-    """For a lock that the native tool takes by itself."""
+    """Raises `LockHeld` if another process has a lock that the native tool is about to take."""
     pid = holder(path)
     if pid is not None:
         raise held_by(path, pid)
@@ -51,7 +51,8 @@ def require_free(path):
 
 def holder(path):
     # type: (str) -> Optional[int]
-    if path in _held:  # closing any descriptor of the file would release our lock
+    """Returns the id of another process that has the lock, if there is one."""
+    if path in _held:  # Closing any descriptor of the file would release our lock.
         return None
     try:
         with open(path, "rb") as lock:
@@ -64,7 +65,8 @@ def holder(path):
 
 def _listed_holder(path):
     # type: (str) -> Optional[int]
-    """Any user may read the kernel's list. On btrfs and overlays its device is not `stat`'s."""
+    """Looks in /proc/locks, which any user may read."""
+    # Only the inode is compared, since on btrfs and overlays the device differs from `stat`'s.
     try:
         pattern = r"^\d+: POSIX +\w+ +WRITE (\d+) \w+:\w+:%d " % os.stat(path).st_ino
         with open("/proc/locks") as listing:
@@ -77,7 +79,7 @@ def _listed_holder(path):
 def held_by(path, pid):
     # type: (str, Optional[int]) -> LockHeld
     try:
-        # The name only: a command line may carry credentials.
+        # Only the program's name is shown, since a command line may carry credentials.
         with open("/proc/{}/comm".format(pid), "rb") as comm:
             who = "%s (pid %s)" % (comm.read().decode("utf-8", "replace").strip(), pid)
     except EnvironmentError:

@@ -1,4 +1,4 @@
-"""Stops a worker, and whatever works for it, when its client is gone.
+"""This module stops a worker, and whatever works for it, when its client is gone.
 
 The client holds one end of a pipe and never writes to it. A child process waits for that end to
 close, since the bindings keep the interpreter's lock through a download and no thread would run.
@@ -21,7 +21,7 @@ _pipe, _signal = -1, int(signal.SIGKILL)
 
 def hold(descriptor, stop_signal):
     # type: (int, int) -> None
-    """The signal is SIGKILL, or SIGINT where only a normal exit leaves the database sound."""
+    """Keeps the pipe and the signal: SIGKILL, or SIGINT if a kill could corrupt the database."""
     global _pipe, _signal
     fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
     _pipe, _signal = descriptor, stop_signal
@@ -30,7 +30,7 @@ def hold(descriptor, stop_signal):
 @contextmanager
 def watched():
     # type: () -> Iterator[None]
-    """Meanwhile, the death of the client or of this process ends the whole process group."""
+    """Within the block, the death of the client or of this process ends the process group."""
     parent_gone, parent_alive = os.pipe()
     watcher = os.fork()
     if not watcher:
@@ -66,5 +66,5 @@ def _has_closed(pipes, milliseconds):
         poller.register(pipe, select.POLLIN)
     try:
         return bool(poller.poll(milliseconds))
-    except select.error:  # a signal, on Python 2
+    except select.error:  # On Python 2, a signal interrupts the wait.
         return False

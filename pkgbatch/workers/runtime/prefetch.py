@@ -1,4 +1,4 @@
-"""Downloads for later batches, made while this one installs. Nothing here is trusted unchecked."""
+"""This module downloads for later batches while one installs. Its user must verify each file."""
 
 from __future__ import absolute_import
 
@@ -24,9 +24,9 @@ _WANTS_AT_A_TIME = 20
 
 def start(directory, wants, download, afterwards=lambda: None):
     # type: (str, Sequence[Want], Download, Callable[[], None]) -> int
-    """Returns the downloader's pid, or 0 if one is still at work.
+    """Starts a downloader and returns its pid. It returns 0 if an earlier one is still at work.
 
-    It locks the directory while it lives, and shares the lock once no more files are coming.
+    The downloader locks the directory while it lives, and shares the lock once all files are there.
     """
 
     def attempt(some):
@@ -54,7 +54,7 @@ def start(directory, wants, download, afterwards=lambda: None):
 
 def wait_for(directory, sizes):
     # type: (str, Mapping[str, int]) -> None
-    """Until these files are whole, as long as an earlier downloader makes headway."""
+    """Waits until the files have these sizes, unless the downloader has finished or stalls."""
     descriptor = os.open(directory, os.O_RDONLY)
     size, changed_at = -1, time.time()
     while not _try_lock(descriptor, fcntl.LOCK_SH) and time.time() - changed_at < _STALL_SECONDS:
@@ -93,5 +93,5 @@ def _size(directory):
             for folder, _, names in os.walk(directory)
             for name in names
         )
-    except OSError:  # a finished download was renamed under us
+    except OSError:  # A finished download was renamed meanwhile.
         return -1

@@ -1,4 +1,4 @@
-"""Answers each `Call` on the worker's standard input."""
+"""This module is a worker's main loop, which answers each `Call` on its standard input."""
 
 from __future__ import absolute_import
 
@@ -25,9 +25,10 @@ _BUGS = (AssertionError, AttributeError, LookupError, NameError, StopIteration, 
 
 def serve(module, lifeline_descriptor, stop_signal):
     # type: (str, str, str) -> None
+    """Passes each call to the object that `create` in the module returns, until input ends."""
     lifeline.hold(int(lifeline_descriptor), int(stop_signal))
     calls = channel.take_over_streams()
-    # A handler, not SIG_IGN, which package scripts would inherit. The client says when to stop.
+    # Package scripts would inherit SIG_IGN, so a handler ignores these. The client ends a worker.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
         signal.signal(number, lambda *_: None)
         signal.siginterrupt(number, False)
@@ -45,16 +46,17 @@ def serve(module, lifeline_descriptor, stop_signal):
             scrubber.known.add(call.secrets)
             worker = worker or create()
             channel.send(Reply(_answer(worker, call)))
-        except KeyboardInterrupt:  # the client is gone
+        except KeyboardInterrupt:  # The client is gone.
             break
         except Exception as error:
             channel.send(_describe(error))
     if worker:
-        worker.close()  # and a normal exit, or rpm leaves stale locks in a Berkeley database
+        worker.close()  # A kill would leave stale locks in rpm's Berkeley database.
 
 
 def _answer(worker, call):
     # type: (Any, Call) -> Any
+    """Calls the operation. One that only waits for the network stops if the client dies."""
     operation = getattr(worker, call.operation)
     if call.operation not in ABANDONABLE:
         return operation(**call.arguments)
@@ -65,10 +67,10 @@ def _answer(worker, call):
 
 def _import_without_gc(module):
     # type: (str) -> Any
-    """The bindings make many objects and no garbage: scanning them slows the start and the exit."""
+    """Imports with the collector off, since the bindings make many objects and no garbage."""
     gc.disable()
     imported = importlib.import_module(module)
-    if hasattr(gc, "freeze"):  # since Python 3.7
+    if hasattr(gc, "freeze"):  # Python 3.7 added it.
         gc.freeze()
     gc.enable()
     return imported
@@ -76,10 +78,11 @@ def _import_without_gc(module):
 
 def _describe(error):
     # type: (Exception) -> Error
+    """Turns an exception into a masked reply. An unexpected one is also printed to stderr."""
     mask = scrubber.known.mask
     if isinstance(error, WorkerError):
         return Error(error.kind, mask(str(error)), error.reason, error.packages)
-    sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14
+    sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14.
     if isinstance(error, _BUGS):
         return Error("failed", mask("internal error in the worker: %r" % error))
     return Error("failed", mask(str(error)) or type(error).__name__)

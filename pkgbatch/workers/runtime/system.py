@@ -1,4 +1,4 @@
-"""Child processes and files, for every worker."""
+"""This module has the helpers for child processes and files that every worker uses."""
 
 from __future__ import absolute_import
 
@@ -18,6 +18,7 @@ if MYPY:
 
 def output_of(command, stdin=None):
     # type: (Sequence[str], Optional[IO[bytes]]) -> str
+    """Returns what a command prints. If it fails, the error has the end of its complaint."""
     child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     out, err = child.communicate()
     if child.returncode:
@@ -35,7 +36,7 @@ def succeeds(command):
 @contextmanager
 def environment(variables):
     # type: (Mapping[str, Optional[str]]) -> Iterator[None]
-    """None unsets a variable."""
+    """Sets environment variables within the block. A value of None unsets one."""
     saved = dict(os.environ)
     for name, value in variables.items():
         if value is None:
@@ -57,7 +58,7 @@ def unreadable(paths):
 
 def safe_links(paths, folder, ending):
     # type: (Iterable[str], str, str) -> Dict[str, str]
-    """A link to each file. The managers go by a file's ending, and expand its name."""
+    """Maps each file to a link, since the managers go by a file's ending and expand its name."""
     links = {}
     for number, path in enumerate(sorted(paths)):
         links[path] = os.path.join(folder, "%d-%d%s" % (os.getpid(), number, ending))
@@ -68,7 +69,7 @@ def safe_links(paths, folder, ending):
 
 def private_copy(source, destination):
     # type: (str, str) -> str
-    """What can be read of a metadata directory, for a dry run to change. Copied once a run."""
+    """Copies what is readable of a metadata folder, once a run, so that a dry run can change it."""
     if not os.path.isdir(destination):
         unwanted = shutil.ignore_patterns("packages", "partial", "lock", "*.pid", "*.lock")
         try:
@@ -81,7 +82,7 @@ def private_copy(source, destination):
 
 def in_child(job):
     # type: (Callable[[], object]) -> int
-    """Run a job whose failure is harmless in a child process, and return its id."""
+    """Runs a job whose failure is harmless in a child process, and returns the child's id."""
     pid = os.fork()
     if pid:
         return pid
@@ -95,7 +96,7 @@ def in_child(job):
 
 def in_background(job):
     # type: (Callable[[], object]) -> int
-    """As `in_child`, in a process group of its own, which ends when the client does."""
+    """Acts as `in_child`, but in a process group of its own, which ends when the client does."""
 
     def apart():
         # type: () -> None

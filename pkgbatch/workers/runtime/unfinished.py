@@ -1,4 +1,4 @@
-"""What a transaction under way has promised, so that the next run can keep it after a kill.
+"""This module records a transaction under way, so that the next run can finish it after a kill.
 
 The file has the state's `env`, so only root can read it, and it goes when the transaction ends.
 """
@@ -21,32 +21,34 @@ if MYPY:
 
     from pkgbatch.protocol.records import Database
 
-# Not in /run, since a power cut is the likeliest kill.
+# The file is not in /run, since it must survive a power cut.
 _PATH = "/var/lib/pkgbatch-unfinished-%s.json"
 
 
 @record
 class Promise(Record):
+    """Holds what the next run needs to finish a transaction. Its file has these names in it."""
+
     scripts = field(Scripts())  # type: Scripts
     moving = field(())  # type: Sequence[str]
     """These are the transaction's packages, as the native tool names them."""
     new = field(())  # type: Sequence[str]
-    """These of them were not installed in any version."""
+    """These moving packages were not installed in any version."""
     automatic = field(())  # type: Sequence[str]
-    """These of the new ones are mere dependencies. Only rpm needs it: apt marks them first."""
+    """These new packages are mere dependencies. Only rpm needs this: apt marks them first."""
 
 
 @contextmanager
 def promising(family, promise):
     # type: (str, Promise) -> Iterator[None]
-    """For the holder of the package manager's lock, around whatever runs package scripts."""
+    """Keeps the promise on disk while package scripts run. The caller has the manager's lock."""
     path = _PATH % family
     try:
         files.write(path, encode(promise), files.PRIVATE)
     except EnvironmentError as error:
         if error.errno != errno.ENOSPC or promise.scripts.env:
             raise
-        yield  # a removal must work on a full disk
+        yield  # A removal must work on a full disk.
         return
     file_locks.take(path, files.PRIVATE)
     try:
@@ -58,11 +60,11 @@ def promising(family, promise):
 
 def read(family):
     # type: (str) -> Promise
-    """A file that is missing or damaged promises nothing."""
+    """Returns the promise that a killed run left, or an empty one if it is missing or damaged."""
     try:
         with open(_PATH % family, "rb") as stream:
             promise = decode(stream.read())  # type: Promise
-        scrubber.known.add(promise.scripts.secrets)  # this run's plan may not have them
+        scrubber.known.add(promise.scripts.secrets)  # This run's plan may not have them.
     except (EnvironmentError, AttributeError, LookupError, TypeError, ValueError):
         return Promise()
     return promise
@@ -70,7 +72,7 @@ def read(family):
 
 def flag_interruption(database, family):
     # type: (Database, str) -> Database
-    """The database, marked as interrupted if a promise has outlived its worker."""
+    """Returns the database, marked as interrupted if a promise has outlived its worker."""
     path = _PATH % family
     if file_locks.holder(path) is not None or not os.path.exists(path):
         return database

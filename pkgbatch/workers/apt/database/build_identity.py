@@ -1,4 +1,4 @@
-"""Tells two builds of one version apart, by the checksums of their files and their scripts."""
+"""This module tells two builds of one version apart, by the checksums of their files."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ _NOT_FOR_SECURITY: Any = {"usedforsecurity": False} if sys.hexversion >= 0x30900
 
 @lru_cache(maxsize=None)
 def identify(path: str) -> str:
-    """Describes an archive so that `is_installed` can do without it."""
+    """Describes an archive in JSON, so that `is_installed` can do without the archive."""
     control, files = (_members(path, f"--{part}-tarfile") for part in ("ctrl", "fsys"))
     has_list = "/md5sums" in control
     listed = system.output_of(["dpkg-deb", "--info", path, "md5sums"]) if has_list else ""
@@ -40,15 +40,15 @@ def identify(path: str) -> str:
 
 
 def is_installed(key: str, build: str) -> bool:
-    """Goes by what dpkg unpacked, so a later edit of a file makes no difference."""
+    """Compares `identify`'s result with what dpkg unpacked. A later edit makes no difference."""
     wanted = json.loads(build)
     name = key if ":" in key else _own_name(key)
     fields = f"{_RELATIONS}\n${{Conffiles}}"
     relations, *lines = system.output_of(["dpkg-query", "-W", "-f", fields, name]).split("\n")
-    # The line of an obsolete configuration file ends in that word.
+    # An obsolete configuration file's line ends in "obsolete", and so does not match.
     noted = dict(re.findall(r"^ (/.*) ([0-9a-f]{32})$", "\n".join(lines), re.MULTILINE))
     control = {member: _md5_at(_info_path(name, member)) for member in wanted["control"]}
-    if not wanted["control"]["md5sums"]:  # dpkg has then made the list itself
+    if not wanted["control"]["md5sums"]:  # dpkg has then made the list itself.
         control["md5sums"] = None
         noted.update(_read_md5sums(_info(name, "md5sums")))
         if not noted.keys() <= wanted["files"].keys():
@@ -60,9 +60,9 @@ def is_installed(key: str, build: str) -> bool:
     def has(path: str, md5: str) -> bool:
         if path in noted:
             return bool(noted[path] == md5)
-        if path in listed:  # the host may tell dpkg to leave out some files, such as manuals
+        if path in listed:  # The host may tell dpkg to leave out some files, such as manuals.
             return _md5_at(path) in (md5, None)
-        return os.path.lexists(path)  # another package has taken it over
+        return os.path.lexists(path)  # Another package has taken it over.
 
     times = {path: time for path, time in wanted["times"].items() if path in listed}
     is_whole = all(has(path, md5) for path, md5 in wanted["files"].items())
@@ -70,7 +70,8 @@ def is_installed(key: str, build: str) -> bool:
 
 
 def _was_repacked(name: str, times: Dict[str, int], conffiles: Container[str]) -> bool:
-    """Whether dpkg unpacked a file that its list is wrong about. It gave that an earlier date."""
+    """Says whether dpkg unpacked a file that differs from the package's own list of checksums."""
+    # Such a file has an unexpected date from before the unpacking. An edit would be later.
     if not times:
         return False
     unpacked = os.stat(_info_path(name, "md5sums")).st_ctime
@@ -93,7 +94,7 @@ def _read_md5sums(text: str) -> Dict[str, str]:
 
 
 def _own_name(name: str) -> str:
-    """dpkg files a package that may be there for several architectures under a longer name."""
+    """Returns the name of a package's files in `info`, which has `:ARCH` under Multi-Arch."""
     longer = f"{name}:{apt_pkg.config['APT::Architecture']}"
     return longer if os.path.exists(f"{_INFO}/{longer}.list") else name
 
@@ -141,6 +142,6 @@ def _absolute(name: str) -> str:
 
 
 def _md5(stream: Optional[IO[bytes]]) -> str:
-    """dpkg keeps no better checksum. The file has been authenticated in another way."""
+    """Uses MD5, which is all that dpkg keeps. The archive is authenticated in another way."""
     assert stream is not None
     return hex_digest(stream, hashlib.md5(**_NOT_FOR_SECURITY))

@@ -1,4 +1,4 @@
-"""dpkg's database. `dpkg-query` is quick, and unlike the status file it sees the journal."""
+"""This module reads dpkg's database by `dpkg-query`, which is quick and also sees the journal."""
 
 import os
 import re
@@ -26,6 +26,7 @@ _CONDITIONS: Dict[str, Any] = {
 
 
 def key_of(name: str, arch: Optional[str]) -> str:
+    """Returns a package's key, which is its name with `:ARCH` only if that is foreign."""
     native = (None, "", "all", "any", "native", apt_pkg.config["APT::Architecture"])
     return name if arch in native else f"{name}:{arch}"
 
@@ -44,7 +45,7 @@ def admin_path(name: str) -> str:
 
 
 def is_unpacked_since(package: str, moment: float) -> bool:
-    """dpkg writes a package's checksums when it has read the archive, and at no other time."""
+    """Goes by the package's checksum file, which dpkg writes only when it has read an archive."""
     for ending in ("", f":{apt_pkg.config['APT::Architecture']}"):
         with suppress(FileNotFoundError):
             return os.stat(admin_path(f"info/{package}{ending}.md5sums")).st_ctime > moment
@@ -52,11 +53,13 @@ def is_unpacked_since(package: str, moment: float) -> bool:
 
 
 class DpkgDatabase:
+    """Holds what dpkg knew of each package when this object was made."""
+
     def __init__(self) -> None:
         self.entries: Dict[str, Entry] = {}
         self.status: Dict[str, str] = {}
         self.leaving: Set[str] = set()
-        """Those whose removal was begun and not finished."""
+        """The removal of these packages was begun and not finished."""
         self.keys_by_name: Dict[str, List[str]] = {}
         self._provides: List[Tuple[str, str]] = []
         self._running_kernel: Optional[Set[str]] = None
@@ -87,7 +90,7 @@ class DpkgDatabase:
         ]
 
     def running_kernel(self) -> Set[str]:
-        """The packages that hold its image or its modules."""
+        """Returns the packages that own the running kernel's image or its modules."""
         if self._running_kernel is None:
             self._running_kernel = _owners(boot.kernel_files())
         return self._running_kernel
@@ -96,12 +99,14 @@ class DpkgDatabase:
         return sorted(key for key, entry in self.entries.items() if entry.condition == "broken")
 
     def half_unpacked(self) -> List[str]:
+        """Returns the half-installed packages that were being unpacked, and not being removed."""
         return [key for key in self.half_installed() if key not in self.leaving]
 
     def half_installed(self) -> List[str]:
         return [key for key in self.broken() if self.status[key] == "half-installed"]
 
     def record(self) -> records.Database:
+        """Returns the form that the client gets, with advice if the database needs repair."""
         busy = any(file_locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
         interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
         interrupted |= not busy and services.are_held_back()
@@ -116,7 +121,7 @@ class DpkgDatabase:
         return records.Database(self.entries, trouble, interrupted)
 
     def reboot_is_due(self) -> bool:
-        """Scripts say so in a file. Debian's kernels do only if unattended-upgrades is there."""
+        """Reads Debian's flag, and looks for new kernels, which do not always set that flag."""
         kernels = [key for key in self.entries if _KERNEL.fullmatch(key)]
         # Derivatives give their kernels other names, and provide Debian's.
         kernels += [key for key, provides in self._provides if "linux-image" in provides]
@@ -133,13 +138,14 @@ class DpkgDatabase:
 def _owners(paths: List[str]) -> Set[str]:
     if not paths:
         return set()
-    # It exits with 1 if one of the paths has no owner.
+    # dpkg-query exits with 1 if one of the paths has no owner.
     search = subprocess.run(["dpkg-query", "--search", *paths], stdout=subprocess.PIPE, check=False)
     lists = (line.partition(": ")[0] for line in os.fsdecode(search.stdout).splitlines())
     return {key_of_qualified(name) for names in lists for name in names.split(", ")}
 
 
 def automatic() -> Set[str]:
+    """Returns the packages that apt has marked as mere dependencies."""
     path = apt_pkg.config.find_file("Dir::State::extended_states")
     if not os.path.exists(path):
         return set()

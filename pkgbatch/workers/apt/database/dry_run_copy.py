@@ -1,4 +1,4 @@
-"""A copy of dpkg's database with a dry run's batch carried out, for the next batch to see."""
+"""This module copies dpkg's database with a dry run's batch applied, for the next batch to see."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ _RELEVANT = (
 
 
 def write(folder: str, cache: Any, solver: Solver) -> Dict[str, str]:
-    """Returns the environment in which a worker reads it."""
+    """Writes the copy to `folder`, and returns the environment in which a worker reads it."""
     stanzas = {}
     for stanza in system.output_of(["dpkg-query", "--status"]).split("\n\n"):
         if stanza.strip():

@@ -1,4 +1,4 @@
-"""How a want stands by dpkg's database alone."""
+"""This module says whether the host meets a want, as far as dpkg's database alone can tell."""
 
 import fnmatch
 import os
@@ -27,6 +27,7 @@ def name_and_arch(want: Want) -> Tuple[str, Optional[str]]:
 
 
 def inspect(want: Want, database: DpkgDatabase) -> Standing:
+    """Returns the want's standing, which is `unsure` if only repository metadata can tell."""
     if want.kind in ("upgrade", "autoremove"):
         return UNSURE
     if want.kind == "file":
@@ -66,6 +67,7 @@ def _why_unsupported(want: Want) -> str:
 
 
 def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabase) -> List[str]:
+    """Returns the packages that the want matches and that are not yet removed or purged."""
     gone = ("absent",) if want.ensure == "purged" else ("absent", "residue")
     names = fnmatch.filter(database.keys_by_name, name) if is_pattern(name) else [name]
     keys: List[str] = []

@@ -1,6 +1,6 @@
-"""Answers to the questions of package scripts.
+"""These modules give a plan's answers to the questions that package scripts ask through debconf.
 
-`answers` is what the worker calls.
-`judging` compares answers with the host and changes nothing. `preseeding` stores them before a
-transaction, and `reconfiguring` gives them to packages that are installed already.
+The worker calls `facade`. `judging` compares answers with the host and changes nothing.
+`preseeding` stores them before a transaction, and `reconfiguring` gives them to packages that are
+installed already.
 """

@@ -1,4 +1,4 @@
-"""debconf's database, reached through debconf's own Perl modules."""
+"""This module reads and writes debconf's database, through debconf's own Perl modules."""
 
 import os
 import shutil
@@ -98,7 +98,7 @@ no warnings "redefine";
 
 
 class StoredQuestion(NamedTuple):
-    """One question in the database."""
+    """Holds what the database has for one question."""
 
     type: str
     description: str
@@ -111,7 +111,7 @@ class StoredQuestion(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        """Preseeding makes up a template for a question that no package has brought yet."""
+        """Says whether a package brought the template. Preseeding makes one up if none has."""
         return self.description != "Dummy template"
 
 
@@ -120,7 +120,7 @@ def is_installed() -> bool:
 
 
 class Debconf:
-    """An open database. Unless `save` is set, it takes no lock and changes only in memory."""
+    """Opens the database. Unless `save` is set, it takes no lock and changes only in memory."""
 
     def __init__(self, save: bool = False) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
@@ -143,11 +143,11 @@ class Debconf:
                 raise self._failure()
 
     def begin(self, owner: str) -> None:
-        """The commands that follow come from a new script of this package."""
+        """Says that the commands which follow come from a new script of this package."""
         self._call("begin", owner)
 
     def command(self, line: str) -> str:
-        """Carry out one command of debconf's protocol, and return the reply."""
+        """Carries out one command of debconf's protocol, and returns the reply."""
         try:
             self._server.stdin.write(encoded(line + "\n"))
             self._server.stdin.flush()
@@ -159,7 +159,7 @@ class Debconf:
         return decoded(reply[:-1])
 
     def show(self, name: str) -> Optional[StoredQuestion]:
-        """Only root gets the value of a password."""
+        """Returns the question, if the database has it. Only root gets the value of a password."""
         fields = self._call("show", name)
         if len(fields) == 1:
             return None
@@ -171,14 +171,15 @@ class Debconf:
         )
 
     def put(self, name: str, kind: str, value: str, owners: Sequence[str]) -> None:
-        """Store an answer, as debconf-set-selections does."""
+        """Stores an answer, as debconf-set-selections does."""
         self._call("put", name, kind, value, *owners)
 
     def _call(self, *words: str) -> List[str]:
+        """Calls one of `_SERVER`'s own commands. Words travel in hex, so any byte is safe."""
         reply = self.command("\0" + " ".join(encoded(word).hex() for word in words))
         try:
             return [decoded(bytes.fromhex(word)) for word in reply.split(" ")]
-        except ValueError:  # debconf has printed a complaint of its own
+        except ValueError:  # debconf has printed a complaint of its own.
             raise WorkerError(f"debconf's database cannot be used: {tail(reply)}") from None
 
     def _failure(self) -> WorkerError:
@@ -190,7 +191,7 @@ class Debconf:
 
 @contextmanager
 def reading_literally(answers: Dict[str, str]) -> Iterator[None]:
-    """Meanwhile, every debconf that is started reads these answers as they were written."""
+    """Makes each debconf within the block read a backslash in these answers as it was written."""
     names = [name for name, value in answers.items() if "\\n" in value]
     if not names:
         yield

@@ -1,4 +1,4 @@
-"""The files in which a package may keep an answer, and what they show."""
+"""This module reads the files in which a package may keep an answer, and looks for it there."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from pkgbatch.workers.apt.debconf.client import decoded, encoded
 from pkgbatch.workers.apt.debconf.control_files import DebPackage
 
 _PATH = re.compile(r"""(?:^|[\s"'=<>(}]|\$DPKG_ROOT)((?:/[\w.+@-]+){2,})""")
-# What changes here says nothing about an answer.
+# A change under these paths says nothing about an answer.
 _VOLATILE = re.compile(
     r"/(dev|proc|sys|run|var/(run|lock|log|backups|cache|lib/dpkg|lib/ucf))(/|$)"
 )
@@ -28,6 +28,7 @@ FileStates = Dict[str, FileState]
 
 
 def named_by(package: DebPackage, *scripts: str) -> List[str]:
+    """Returns the absolute paths that these scripts of the package mention outside comments."""
     lines = (line for script in scripts for line in package.text(script).splitlines())
     code = (line for line in lines if "/" in line and not line.lstrip().startswith("#"))
     paths = {path for line in code for path in _PATH.findall(line)}
@@ -35,12 +36,12 @@ def named_by(package: DebPackage, *scripts: str) -> List[str]:
 
 
 def consulted_by(package: DebPackage) -> List[str]:
-    """Returns the paths under /etc that its config script names."""
+    """Returns the paths under /etc that the package's config script names."""
     return [path for path in named_by(package, "config") if path.startswith("/etc/")]
 
 
 def settings_of(package: DebPackage) -> Set[str]:
-    """Returns the files that its scripts name, and those in the folders that they name."""
+    """Returns the files that the package's scripts name, and those in folders that they name."""
     paths = set(named_by(package, "config", "postinst"))
     paths = {path for path in paths if not re.match(r"/(usr(?!/local/etc)|s?bin|lib)/", path)}
     for folder in filter(os.path.isdir, sorted(paths)):
@@ -50,13 +51,13 @@ def settings_of(package: DebPackage) -> Set[str]:
 
 
 def data_file_lines(package: DebPackage) -> Set[str]:
-    """Returns the lines of the data files that its postinst names, such as the list of locales."""
+    """Returns the lines of the data files that the postinst names, such as the list of locales."""
     paths = [path for path in named_by(package, "postinst") if path.startswith("/usr/share/")]
     return {line.strip() for path in paths for line in decoded(package.data(path)).splitlines()}
 
 
 def kept_by_ucf(package: DebPackage) -> List[str]:
-    """Returns its files that ucf will not replace, since they differ from what it was given."""
+    """Returns the package's files that ucf will not replace, since they have been edited."""
     registered = [path for owner, path in _ucf_table("registry") if owner == package.name]
     # If the config script reads some of them, the others have no bearing on an answer.
     relevant = set(registered).intersection(consulted_by(package)) or set(registered)
@@ -85,7 +86,7 @@ def is_private(path: str) -> bool:
 
 
 def fingerprint(packages: Sequence[DebPackage]) -> str:
-    """This changes with the packages' versions, and when somebody edits a file that they name."""
+    """Returns a text that changes with the packages' versions, and with the files they name."""
     facts: List[object] = [package.version for package in packages]
     for package in packages:
         for path in named_by(package, "config", "postinst"):
@@ -130,7 +131,7 @@ def _read(path: str, with_text: bool) -> FileState:
 
 
 def changed(before: FileStates, after: FileStates) -> Set[str]:
-    """Copies that are put aside do not count. Nor do logs: files outside /etc that only grew."""
+    """Returns the paths that differ, without backups, and without logs that only grew."""
 
     def is_log(path: str) -> bool:
         old, new = before.get(path), after.get(path)

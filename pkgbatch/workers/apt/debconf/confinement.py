@@ -1,4 +1,4 @@
-"""Keeps a process of root's from writing files, through the kernel's Landlock.
+"""This module keeps a process of root's from writing files, through the kernel's Landlock.
 
 A read-only mount would need a privilege that containers lack.
 """
@@ -15,7 +15,7 @@ _SCRATCH = ("/dev", "/tmp")
 
 
 def forbid_writing() -> None:
-    """This holds for the process and its children. A kernel without Landlock leaves them free."""
+    """Confines this process and its children to /dev and /tmp, if the kernel has Landlock."""
     libc = ctypes.CDLL(None)
     handled = struct.pack("=Q", _WRITING)
     ruleset = libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)

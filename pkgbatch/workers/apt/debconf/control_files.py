@@ -1,4 +1,4 @@
-"""The templates and scripts of packages, whether they are installed or still in an archive."""
+"""This module reads the templates and scripts of packages, installed or still in an archive."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class Template(NamedTuple):
 
 
 class DebPackage:
-    """An installed package."""
+    """Gives the control files of an installed package."""
 
     is_incoming = False
 
@@ -77,12 +77,13 @@ class DebPackage:
         return self.templates.get(name) if name in self.text("templates") else None
 
     def mentions(self, word: str, scripts: Iterable[str] = SCRIPTS) -> bool:
+        """Says whether one of these scripts has the word outside a comment."""
         pattern = rf"(?m)^(?!\s*#).*(?<![\w.+-]){re.escape(word)}(?![\w.+-])"
         return any(word in text and re.search(pattern, text) for text in map(self.text, scripts))
 
 
 class IncomingPackage(DebPackage):
-    """A package that is about to be unpacked."""
+    """Gives the control files of a package that is about to be unpacked."""
 
     is_incoming = True
 
@@ -111,10 +112,10 @@ class IncomingPackage(DebPackage):
 
 
 class HostPackages:
-    """The packages that the host will have. An incoming one stands in for its installed version."""
+    """Holds the packages that the host will have. An incoming one replaces the installed one."""
 
     def __init__(self, database: DpkgDatabase, archives: Dict[str, str]) -> None:
-        """`archives` has the path for each incoming package, or nothing if it is not at hand."""
+        """`archives` maps each incoming package to its file, or to "" if that is not at hand."""
         self.unread = sorted(name for name, path in archives.items() if not path)
         self._by_key: Dict[str, DebPackage] = {}
         self.with_templates: List[DebPackage] = []
@@ -137,13 +138,13 @@ class HostPackages:
         self.with_templates += [package for package in self.incoming if package.text("templates")]
 
     def named(self, names: Iterable[str]) -> List[DebPackage]:
-        """Returns those that are there, given their keys or debconf's names for them."""
+        """Returns the packages with these keys or debconf names, and skips absent ones."""
         keys = dict.fromkeys(map(key_of_qualified, names))
         return [self._by_key[name] for name in keys if name in self._by_key]
 
 
 def _key_of_name(database: DpkgDatabase, name: str) -> str:
-    """dpkg names a foreign package's files without an architecture, unless it can have several."""
+    """Finds the key, since dpkg leaves a foreign package's architecture out of most file names."""
     return database.keys_by_name.get(name, [name])[0]
 
 

@@ -1,4 +1,4 @@
-"""Runs a package's script, and stands between it and debconf as a person at a terminal would."""
+"""This module runs a package's script, and answers its debconf questions as a person would."""
 
 import os
 import subprocess
@@ -24,7 +24,7 @@ class ScriptFailed(WorkerError):
 
 
 class Conversation:
-    """What scripts have done with questions. They get the `offered` answers when they ask."""
+    """Records what scripts do with questions, and gives them the `offered` answers on request."""
 
     def __init__(self, offered: Sequence[Question] = ()) -> None:
         self._offered = {question.name: question for question in offered}
@@ -32,15 +32,15 @@ class Conversation:
         self.read: Set[str] = set()
         self.written: Set[str] = set()
         self.variables: Dict[str, Dict[str, str]] = {}
-        """These filled in the choices of each offered question when it was asked."""
+        """This maps each offered question to the variables that filled in its choices."""
         self.values: Dict[str, str] = {}
-        """After a rehearsal, these are the values that the script left."""
+        """After `probe_config`, these are the values that the script left."""
         self.failure = ""
-        """If a rehearsed script failed, this says how."""
+        """If a probed script failed, this says how."""
         self.said = ""
         """This is the end of the last script's output. It is not masked, so no message has it."""
         self.wanted_password = False
-        """A script that does not run as root is told that every password is empty."""
+        """This says that a script without root asked for a password, and got an empty one."""
         self._waiting: List[Question] = []
         self._as_nobody = False
 
@@ -52,6 +52,7 @@ class Conversation:
         as_nobody: bool = False,
         read_only: bool = False,
     ) -> None:
+        """Runs the command, and relays debconf's protocol between it and the database."""
         self._as_nobody = as_nobody
         self.asked.update(dict.fromkeys(self.asked, 0))
         debconf.begin(package.owner)
@@ -110,7 +111,7 @@ class Conversation:
         return reply
 
     def _ask(self, debconf: Debconf, name: str) -> str:
-        """Some scripts, such as postfix's, act on an answer only if the question was shown."""
+        """Pretends to show an offered question, as scripts such as postfix's act only on those."""
         self.asked[name] += 1
         if self.asked[name] > (_MOST_REPEATS if name in self._offered else _ENDLESS):
             raise ScriptFailed(f"it does not accept the answer to {name}, and asks again and again")
@@ -140,14 +141,14 @@ def variables_for(package: DebPackage, script: str, mode: str) -> Dict[str, str]
 
 
 def run_alone(command: Sequence[str]) -> None:
-    """Runs a script that does not talk to debconf. A helper of its may then open the database."""
+    """Runs a script that does not talk to debconf, so that its helpers can open the database."""
     with tempfile.TemporaryFile() as output:
         code = subprocess.call(command, stdout=output, stderr=output, cwd="/")
         _require_success(code, output)
 
 
 def _environment(as_nobody: bool) -> Dict[str, str]:
-    """Any other process of nobody's could read it, so that user gets no secrets."""
+    """Gives the user nobody no secrets, since that user's other processes could read them."""
     shared = ("PATH", "DEBIAN_FRONTEND", "DEBCONF_RECONFIGURE", "DPKG_MAINTSCRIPT_")
     return {k: v for k, v in os.environ.items() if not as_nobody or k.startswith(shared)}
 

@@ -1,4 +1,4 @@
-"""What the worker does with answers. Most runs have none, so the rest is imported on demand."""
+"""This module is the worker's way to debconf. Most runs have no answers, so it imports late."""
 
 import re
 from contextlib import ExitStack
@@ -17,7 +17,7 @@ _PASSWORDS = "/var/cache/debconf/passwords.dat"
 
 
 class DebconfAnswers:
-    """In its methods, `archives` has the file of each incoming package, by key."""
+    """Serves one worker. `archives` maps incoming keys to files, and `own` has a state's keys."""
 
     def __init__(self) -> None:
         self._preseeding: Optional[Preseeding] = None
@@ -36,7 +36,7 @@ class DebconfAnswers:
             return judge(scripts.answers, _packages(archives), own, dry_run)
 
     def preseed(self, scripts: Scripts, archives: Dict[str, str], moving: Collection[str]) -> None:
-        """Stores the answers for a transaction."""
+        """Stores the answers for the packages that a transaction is about to move."""
         if not scripts.answers:
             return
         from pkgbatch.workers.apt.debconf.preseeding import Preseeding
@@ -48,6 +48,7 @@ class DebconfAnswers:
         return self._preseeding.in_force() if self._preseeding else ExitStack()
 
     def withdraw(self) -> None:
+        """Takes back the stored answers of packages that a failed transaction did not install."""
         if self._preseeding:
             entries = DpkgDatabase().entries
             self._preseeding.withdraw([key for key, entry in entries.items() if entry.present])
@@ -65,6 +66,7 @@ def _packages(archives: Dict[str, str]) -> "HostPackages":
 
 
 def stored_passwords() -> List[Secret]:
+    """Returns debconf's passwords for masking, since a script may print one of an earlier run."""
     try:
         with open(_PASSWORDS, encoding="utf-8", errors="surrogateescape") as stream:
             return list(map(Secret, re.findall(r"^Value: (.+)", stream.read(), re.MULTILINE)))

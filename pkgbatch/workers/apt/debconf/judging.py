@@ -1,4 +1,4 @@
-"""Says whether answers fit their questions, and whether the host has them. It changes nothing."""
+"""This module says whether answers fit their questions, and whether the host has them already."""
 
 import os
 import re
@@ -17,6 +17,7 @@ from pkgbatch.workers.replies import WorkerError, refused, standing
 def look_up(
     answers: Sequence[Answer], packages: HostPackages, own: Sequence[str]
 ) -> List[Question]:
+    """Finds the question for each answer. `own` has the keys of the state's packages."""
     stored: Dict[str, Optional[StoredQuestion]] = {}
     if client.is_installed():
         with Debconf() as debconf:
@@ -27,7 +28,7 @@ def look_up(
 def judge(
     answers: Sequence[Answer], packages: HostPackages, own: Sequence[str], dry_run: bool
 ) -> Judgement:
-    """A question of an incoming package is `unmet` if the answer fits it."""
+    """Changes nothing. An answer for an incoming package is `unmet` if it fits its question."""
     asked = look_up(answers, packages, own)
     return judgement(asked, standings_of(asked, packages, dry_run))
 
@@ -40,7 +41,7 @@ def judgement(asked: Sequence[Question], standings: Dict[str, Standing]) -> Judg
 def standings_of(
     asked: Sequence[Question], packages: HostPackages, dry_run: bool
 ) -> Dict[str, Standing]:
-    """If any answer is wrong, the others are left out."""
+    """Maps each question to its standing. If any answer is wrong, the others are left out."""
     wrong = {name: cause for name, cause in _mistakes(asked, packages) if cause.reason}
     if wrong:
         return wrong
@@ -75,6 +76,7 @@ def _needs_script(question: Question) -> bool:
 
 
 def _mistakes(asked: Sequence[Question], packages: HostPackages) -> Iterator[Tuple[str, Standing]]:
+    """Yields a standing for each question that can be checked. Its reason says what is wrong."""
     for question in asked:
         name, stored = question.name, question.stored
         configured = all(owner.version and not owner.is_incoming for owner in question.owners)
@@ -103,7 +105,7 @@ def was_given(question: Question) -> bool:
 
 
 def was_given_last(question: Question) -> bool:
-    """Says the same of the time before a change that has not ended."""
+    """Says whether the package had this answer before any change that is still under way."""
     if notes.matches(question.stored, notes.TAKEN, question.answer, question.value):
         return True
     return question.is_answered_by(question.value)
@@ -166,7 +168,7 @@ def read_back(package: DebPackage, given: Sequence[Question]) -> Dict[str, str]:
 def _wrong_open_choices(
     due: Sequence[Question], asked: Sequence[Question], packages: HostPackages, dry_run: bool
 ) -> Iterator[Tuple[str, Standing]]:
-    """The config script is rehearsed with the answers, to learn which choices it offers."""
+    """Yields answers that are not among the choices which a config script fills in."""
     answered = [question for question in asked if question.owners]
     for package, own in by_owner(list(filter(questions.has_open_choices, due))).items():
         if not client.is_installed() or (package.is_incoming and dry_run):
@@ -194,6 +196,7 @@ def refusal_facts(question: Question, asked: Sequence[Question]) -> List[str]:
 
 
 def not_taken(question: Question, evidence: str) -> Standing:
+    """Returns the standing of an answer that the package's scripts did not put into effect."""
     keys = [package.key for package in question.owners]
     for path in (path for package in question.owners for path in config_files.kept_by_ucf(package)):
         evidence += f"; ucf does not replace {path}, since it was edited"

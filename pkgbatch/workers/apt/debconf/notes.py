@@ -1,4 +1,4 @@
-"""What pkgbatch remembers about an answer.
+"""This module keeps notes on what became of an answer, for later runs.
 
 A note is a variable of the question, so it is as private as the answer and goes with a purge.
 """
@@ -24,12 +24,13 @@ def _digest(salt: str, facts: str) -> str:
 
 
 def write_hashed(debconf: Debconf, name: str, kind: str, *facts: str) -> None:
-    """Only a salted hash of the facts is kept, since one of them may be a password."""
+    """Keeps only a salted hash of the facts, since one of them may be a password."""
     salt = os.urandom(16).hex()
     debconf.command(f"SUBST {name} {kind} {salt}:{_digest(salt, ascii(facts))}")
 
 
 def matches(stored: Optional[StoredQuestion], kind: str, *facts: str) -> bool:
+    """Says whether `write_hashed` left this kind of note for exactly these facts."""
     salt, _, digest = stored.variables.get(kind, "").partition(":") if stored else ("", "", "")
     return bool(digest) and digest == _digest(salt, ascii(facts))
 
@@ -41,7 +42,7 @@ def erase(debconf: Debconf, name: str, kind: str) -> None:
 
 
 def write_plain(debconf: Debconf, name: str, kind: str, text: str) -> None:
-    """Unlike `write_hashed`, this leaves a note that can be read back."""
+    """Leaves a note that `read_plain` can read back."""
     debconf.command(f"SUBST {name} {kind} ={encoded(text).hex()}")
 
 
@@ -51,7 +52,7 @@ def read_plain(stored: Optional[StoredQuestion], kind: str) -> Optional[str]:
 
 
 def begin_change(debconf: Debconf, name: str, earlier: str) -> None:
-    """Until `end_change`, the stored value is no evidence, even if the run is killed."""
+    """Notes the earlier value. Until `end_change`, even after a kill, the new is no evidence."""
     write_plain(debconf, name, _EARLIER, earlier)
 
 

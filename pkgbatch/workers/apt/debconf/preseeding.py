@@ -1,4 +1,4 @@
-"""Stores answers for the packages of a transaction, and notes what became of them."""
+"""This module stores answers before a transaction, and notes afterwards what became of them."""
 
 from contextlib import contextmanager
 from typing import Collection, ContextManager, Iterator, Sequence
@@ -14,6 +14,8 @@ from pkgbatch.workers.runtime.unfinished import Promise
 
 
 class Preseeding:
+    """Looks after the answers for the `moving` packages of one transaction."""
+
     def __init__(
         self, answers: Sequence[Answer], packages: HostPackages, moving: Collection[str]
     ) -> None:
@@ -24,6 +26,7 @@ class Preseeding:
             self._questions = []
 
     def store(self) -> None:
+        """Puts the answers into debconf's database, with notes that a later run can trust."""
         if not self._questions:
             return
         with Debconf(save=True) as debconf:
@@ -39,7 +42,7 @@ class Preseeding:
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        """This goes around whatever configures the packages."""
+        """Goes around whatever configures the packages, and then notes which answers they took."""
         with client.reading_literally({q.name: q.answer for q in self._questions}):
             yield
         taken = [q for q in self._questions if _is_new(q) or judging.was_given(q)]
@@ -73,7 +76,7 @@ def _is_new(question: Question) -> bool:
 
 
 def _note_if_used_up(debconf: Debconf, question: Question) -> None:
-    """A script may wipe, reset or unregister a question once it has acted on the answer."""
+    """Notes an answer as taken if a script has since wiped, reset or unregistered it."""
     stored = debconf.show(question.name)
     if not stored:
         put(debconf, [question._replace(answer="")])
@@ -85,11 +88,12 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
 
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:
+    """Keeps the answers of a killed transaction in force while the next run finishes it."""
     database = DpkgDatabase()
     answers = promise.scripts.answers
     packages = HostPackages(database, {})
     for package in packages.named(promise.new):
-        package.version = ""  # as when the transaction began
+        package.version = ""  # It had none when the transaction began.
     # A script that was cut short may have wiped the password that it is about to read again.
     Preseeding(answers, packages, set(promise.new).intersection(database.broken())).store()
     return Preseeding(answers, packages, promise.moving).in_force()

@@ -1,7 +1,7 @@
-"""Runs a config script against a database in memory, to learn what it finds on the host.
+"""This module runs a config script against a database in memory, to learn what it finds.
 
-Such a script should change no file, but some do, as iperf3's does. So it runs as nobody first.
-If it has to run as root, the kernel is asked to refuse its writes.
+Such a script should change no file, but some do, as iperf3's does. So it runs as nobody first. If
+it has to run as root, the kernel is asked to refuse its writes.
 """
 
 import os
@@ -38,10 +38,10 @@ def probe_config(
     companions: Sequence[DebPackage] = (),
     seen: Optional[Dict[str, bool]] = None,
 ) -> Conversation:
-    """The database has the `stored` answers, and the templates of the `companions` too.
+    """Runs the script with the `stored` answers in the database, and `offered` ones on request.
 
-    `seen` says which questions are to look as if somebody had answered them. A script that cannot
-    get by without changing the host tells nothing, like a package that has none.
+    The templates of the `companions` are loaded too. `seen` says which questions are to look as if
+    somebody had answered them. If the script must change the host, the result is empty.
     """
     if not package.text("config"):
         return Conversation()
@@ -75,7 +75,7 @@ def probe_config(
 def _with_least_privilege(
     package: DebPackage, attempt: Callable[[bool], Conversation]
 ) -> Conversation:
-    """The script runs as root only if it has to read a private file or a password."""
+    """Runs the script as root only if it has to read a private file or a password."""
     is_root = not os.geteuid()
     try:
         outcome = attempt(is_root)
@@ -98,6 +98,7 @@ def _with_least_privilege(
 
 
 def _file(package: DebPackage, name: str, folder: str) -> str:
+    """Returns the path of a control file. An incoming package's is written to the folder."""
     if not package.is_incoming:
         return package.path(name)
     path = os.path.join(folder, f"{package.owner}.{name}")

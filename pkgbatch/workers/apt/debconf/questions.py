@@ -1,4 +1,4 @@
-"""Finds the question that an answer is for, and whether the answer fits it."""
+"""This module finds the question that an answer is for, and says whether the answer fits it."""
 
 import difflib
 import re
@@ -20,26 +20,26 @@ _MOST_CHOICES = 80
 
 
 class Question(NamedTuple):
-    """A question, with the plan's answer as debconf spells it."""
+    """Joins a question with the plan's answer, spelt as debconf spells it."""
 
     name: str
     answer: str
     template: Template
     owners: List[DebPackage]
-    """There are none if no package asks it."""
+    """These packages ask it. The list is empty if none does."""
     stored: Optional[StoredQuestion]
     is_secret: bool
     is_presumed: bool
-    """No template or script names it yet, but a script may register it."""
+    """This is true if nothing names the question yet, but a script may register it."""
 
     @property
     def kind(self) -> str:
-        """This is the type to store it as, which decides whether all users can read it."""
+        """Returns the type to store it as, which decides whether all users can read it."""
         return "password" if self.is_secret else self.template.type
 
     @property
     def value(self) -> str:
-        """This is what the package was last known to have."""
+        """Returns the value that the package was last known to have."""
         earlier = notes.earlier_value(self.stored)
         if earlier is not None:
             return earlier
@@ -58,7 +58,7 @@ class Question(NamedTuple):
 def find(
     answer: Answer, stored: Optional[StoredQuestion], packages: HostPackages, own: Sequence[str]
 ) -> Question:
-    """`own` are the keys of the state's packages."""
+    """Finds the question in templates, debconf or scripts. `own` has the state's packages."""
     name = answer.question
     owners = [package for package in packages.with_templates if package.template(name)]
     template = owners[-1].template(name) if owners else None
@@ -86,7 +86,7 @@ def find(
 def _asked_at_run_time(
     name: str, likely: Sequence[DebPackage], packages: HostPackages
 ) -> Tuple[List[DebPackage], Optional[Template], bool]:
-    """Returns the owners of a question without a template, its model, and whether it is a guess."""
+    """Finds the owners of a question that scripts create, its template, and whether we guessed."""
     prefix, _, rest = name.partition("/")
     for package in likely:
         for script in SCRIPTS:
@@ -103,6 +103,7 @@ def _asked_at_run_time(
 
 
 def _spelt(value: str, template: Template) -> str:
+    """Spells an answer as debconf stores it, such as `true` for `yes`."""
     if template.type == "boolean":
         return BOOLEANS.get(value.lower(), value)
     if template.type not in ("select", "multiselect"):
@@ -123,7 +124,7 @@ def split(text: str) -> List[str]:
 
 
 def has_open_choices(question: Question) -> bool:
-    """The config script fills in some choices, such as the locales that there are."""
+    """Says whether the config script fills in the choices, as it does for the locales."""
     return bool(_VARIABLE.search(question.template.choices or question.template.labels))
 
 

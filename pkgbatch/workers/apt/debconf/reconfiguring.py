@@ -1,4 +1,4 @@
-"""Gives changed answers to installed packages, and looks for evidence that they took effect."""
+"""This module gives changed answers to installed packages, and checks that they took effect."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ _LATER_SCRIPTS = ("preinst", "prerm", "postrm")
 
 
 def reconfigure(answers: Sequence[Answer], packages: HostPackages, own: Sequence[str]) -> Judgement:
-    """An answer that does not take effect is not stored, so later runs know that it is lacking."""
+    """Gives the answers that the host lacks. One without effect is not stored as given."""
     asked = judging.look_up(answers, packages, own)
     standings = judging.standings_of(asked, packages, dry_run=False)
     if any(found.reason and found.code != "unsupported" for found in standings.values()):
@@ -38,6 +38,8 @@ def reconfigure(answers: Sequence[Answer], packages: HostPackages, own: Sequence
 
 
 class _Reconfiguration:
+    """Runs the scripts of the packages that own the `due` questions, and weighs the result."""
+
     def __init__(self, asked: Sequence[Question], due: Sequence[Question]) -> None:
         self._asked, self._due = asked, due
         self._packages = list(judging.by_owner(due))
@@ -84,6 +86,7 @@ class _Reconfiguration:
         return "configure"
 
     def _configure(self, package: DebPackage, mode: str) -> None:
+        """Runs the package's scripts in the order of a reinstall, and then any triggers."""
         try:
             self._run(package, mode, "prerm", "upgrade")
             self._run(package, mode, "preinst", "upgrade")
@@ -113,12 +116,13 @@ class _Reconfiguration:
                     return
                 with Debconf(save=True) as debconf:
                     self._conversation.run(debconf, package, command)
-                    if script == "config":  # It may have put the host's old values in their place.
+                    if script == "config":  # The script may have overwritten the answers.
                         put(debconf, self._given)
         except ScriptFailed as error:
             raise ScriptFailed(f"the {script} script of {package.key} failed: {error}") from None
 
     def _doubts(self, before: config_files.FileStates) -> Dict[str, str]:
+        """Maps each question to the evidence, if any, that its answer did not take effect."""
         after = config_files.snapshot(self._packages)
         changed = config_files.changed(before, after)
         doubts = {}
@@ -168,7 +172,7 @@ class _Reconfiguration:
         return "its scripts read it, and change no file"
 
     def _is_for_later(self, question: Question) -> bool:
-        """Says whether storing the answer is all there is to do, as for one about upgrades."""
+        """Says whether only a later upgrade or removal uses the answer, so storing it will do."""
         name = question.name
         if name not in self._conversation.asked:
             for package in question.owners:

@@ -1,4 +1,4 @@
-"""Finds an answer in a package's settings, for packages whose scripts do not read it back."""
+"""This module finds an answer in a package's settings, where no script reads it back."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pkgbatch.workers.replies import WorkerError
 
 
 class Trace(NamedTuple):
-    """What the files show. If neither field is set, they show nothing."""
+    """Says what the files show of an answer. If neither field is set, they show nothing."""
 
     is_kept: bool = False
     loss: str = ""
@@ -26,13 +26,14 @@ def remember(debconf: Debconf, question: Question) -> None:
     settings = _settings(question)
     paths = config_files.paths_holding(question.answer, settings, settings, alone=True)
     alone = bool(paths)
-    if not alone and question.kind == "string":  # A choice is too common a word to be found so.
+    if not alone and question.kind == "string":  # A choice is too common a word to look for.
         paths = config_files.paths_holding(question.answer, settings, settings)
     note = json.dumps([question.answer, alone, paths]) if paths else ""
     notes.write_plain(debconf, question.name, notes.HELD, note)
 
 
 def follow(question: Question) -> Trace:
+    """Says whether the package's files under /etc still hold the answer."""
     if not _is_traceable(question):
         return Trace()
     settings = _settings(question)
@@ -49,7 +50,7 @@ def _settings(question: Question) -> config_files.FileStates:
 
 
 def _by_name(question: Question, settings: config_files.FileStates) -> Optional[Trace]:
-    """This needs no note, so it also works for a package that was set up without pkgbatch."""
+    """Looks for the setting by its name, so it also works for a package set up without us."""
     for name in _setting_names(question):
         line = re.compile(rf"""(?m)^{name}[ \t]*=[ \t"']*(.*?)[ \t"']*$""")
         found = {path: line.findall(decoded(file.text)) for path, file in sorted(settings.items())}
@@ -62,13 +63,14 @@ def _by_name(question: Question, settings: config_files.FileStates) -> Optional[
 
 
 def _setting_names(question: Question) -> List[str]:
-    """A postinst may hand the answer straight to a tool, as in postconf -e "name=$answer"."""
+    """Finds settings that a postinst sets straight from the answer: `postconf -e "name=$x"`."""
     taking = rf'(?m)^[^#\n]*db_get {re.escape(question.name)}[\s;&]+(\w+)="?\$RET"?$'
     names = []
     for package in question.owners:
         script = package.text("postinst")
         for variable in re.findall(taking, script):
-            if len(re.findall(rf"(?<![\w\"]){variable}=", script)) == 1:  # Nothing alters it.
+            if len(re.findall(rf"(?<![\w\"]){variable}=", script)) == 1:
+                # The variable is set only once.
                 names += re.findall(
                     rf'(?m)^(?!\s*(?:#|echo|printf)).* "(\w+)=\${variable}"$', script
                 )
@@ -76,6 +78,7 @@ def _setting_names(question: Question) -> List[str]:
 
 
 def _by_note(question: Question, settings: config_files.FileStates) -> Trace:
+    """Compares the files with the note that `remember` made."""
     note = notes.read_plain(question.stored, notes.HELD)
     answer, alone, before = json.loads(note) if note else (None, False, [])
     if answer != question.answer:

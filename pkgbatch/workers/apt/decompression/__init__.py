@@ -1,4 +1,4 @@
-"""Copies of archives with their data decompressed, made on idle cores.
+"""These modules use idle cores to make copies of archives with their data decompressed.
 
 About half of dpkg's time on a real server is xz, which it runs for one archive at a time.
 """

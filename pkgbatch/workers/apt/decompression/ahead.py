@@ -1,4 +1,4 @@
-"""Copies for later batches, made while earlier batches and steps run."""
+"""This module decompresses the archives of later batches while earlier batches and steps run."""
 
 import fcntl
 import os
@@ -12,7 +12,7 @@ from pkgbatch.workers.apt.decompression.candidates import Archive
 
 
 def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: str) -> None:
-    """For a process of its own. An archive that apt's cache lacks may be among the `downloads`."""
+    """Copies the `later` archives that fit on the disk, from apt's cache or from `downloads`."""
     room = storage.is_worthwhile(later) and storage.room([*current, *later])
     if not room:
         return
@@ -41,7 +41,7 @@ def _wait_for_current_batch() -> None:
 
 
 def _make_from_download(archive: Archive, download: str, copy: str) -> None:
-    """The download user could change its file after the check, so the check is of our own."""
+    """Works on a private copy, since the download user could change its file after the check."""
     private = f"{copy}.{os.getpid()}.original"
     with suppress(OSError), open(private, "wb") as ours:
         with open(os.open(download, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as theirs:

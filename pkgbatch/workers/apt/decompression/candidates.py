@@ -1,27 +1,30 @@
-"""An archive of a transaction, which may not have been downloaded yet."""
+"""This module describes the archives of a transaction, and chooses which to decompress next."""
 
 from typing import Callable, Container, NamedTuple, Optional, Sequence
 
 _SMALL = 2**16
-# Measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
+# These costs are in bytes of compressed archive that dpkg would get through meanwhile. They were
+# measured on Debian's xz archives. If they are off, some work is wasted, and that is all.
 _EACH_PACKAGE = 2**18
 _UNPACKING_A_COPY = 0.3
-_MAKING_A_COPY = 3  # in idle time only, and dpkg takes every core for a large archive
+_MAKING_A_COPY = 3  # Copies get only idle time, and dpkg takes every core for a large archive.
 
 
 class Archive(NamedTuple):
+    """Describes an archive that may not have been downloaded yet."""
+
     package: str
     name: str
-    """The one that apt looks for in its cache."""
+    """apt looks for this file name in its cache."""
     original: str
     size: int
     sha256: str
-    """A local file has none."""
+    """This is empty for a local file."""
     installed_size: int
 
     @property
     def limit(self) -> int:
-        """The most bytes that its copy may take. A tar has headers and padding beside the files."""
+        """Returns the most bytes that its copy may take. A tar adds headers and padding."""
         return self.installed_size * 5 // 4 + 2**20
 
     @property
@@ -32,9 +35,9 @@ class Archive(NamedTuple):
 def next_to_copy(
     to_unpack: Sequence[Archive], copied: Container[Archive], is_free: Callable[[Archive], bool]
 ) -> Optional[Archive]:
-    """The nearest one that will be ready before dpkg comes to it.
+    """Returns the nearest archive whose copy would be ready before dpkg comes to it.
 
-    Working just ahead of dpkg keeps the helper busy to the end, and few copies on the disk.
+    Working just ahead of dpkg keeps the idle cores busy to the end, and few copies on the disk.
     """
     lead = 0.0
     for archive in to_unpack:

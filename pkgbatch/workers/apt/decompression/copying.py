@@ -1,4 +1,4 @@
-"""The decompressed copy of one archive."""
+"""This module makes a copy of one .deb in which the data member is not compressed."""
 
 import hashlib
 import os
@@ -17,12 +17,12 @@ _MAX_CONTROL = 2**24
 
 def use_idle_time_only() -> None:
     os.nice(19)
-    with suppress(OSError):  # a sandbox may forbid it
+    with suppress(OSError):  # A sandbox may forbid it.
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def make(archive: Archive, path: str) -> bool:
-    """If anything is amiss, dpkg gets the original, and says what is wrong with it."""
+    """Returns false if anything is amiss. dpkg then gets the original, and says what is wrong."""
     draft = f"{path}.{os.getpid()}.draft"
     with suppress(OSError, ValueError):
         with open(archive.original, "rb") as original, open(draft, "wb") as copy:
@@ -38,7 +38,7 @@ def make(archive: Archive, path: str) -> bool:
 
 
 def _rewrite(original: IO[bytes], copy: IO[bytes], limit: int) -> None:
-    """An ar archive of the usual three members. With any other, such as a signature, it raises."""
+    """Copies an ar archive of the usual three members. Any other, such as a signature, raises."""
     if original.read(len(_MAGIC)) != _MAGIC:
         raise ValueError
     copy.write(_MAGIC)
@@ -60,13 +60,14 @@ def _rewrite(original: IO[bytes], copy: IO[bytes], limit: int) -> None:
 
 
 def _padded(header: bytes, name: bytes) -> int:
+    """Returns the padded size of the member with this header, which must have this name."""
     if not header.startswith(name):
         raise ValueError
     return int(header[_SIZE]) + int(header[_SIZE]) % 2
 
 
 def _copy_data(original: IO[bytes], copy: IO[bytes], limit: int) -> int:
-    """dpkg-deb knows every compression that dpkg does. It reads the file that was hashed."""
+    """Lets dpkg-deb decompress the very file that was hashed, and returns the data's size."""
     copy.flush()
     start = copy.tell()
     descriptor = original.fileno()

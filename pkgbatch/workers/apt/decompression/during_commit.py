@@ -1,4 +1,4 @@
-"""The process that makes copies for the transaction under way, and deletes the used ones."""
+"""This module is the process that decompresses just ahead of a running dpkg."""
 
 import fcntl
 import os
@@ -16,6 +16,8 @@ _POLL_SECONDS = 0.05
 
 
 class Decompressor:
+    """Makes copies in idle time, offers each through its link, and deletes the used ones."""
+
     def __init__(self, archives: Sequence[Archive], room: int, worker: int) -> None:
         """The archives are in the order in which dpkg will unpack them."""
         self._to_unpack = list(archives)
@@ -24,11 +26,11 @@ class Decompressor:
         self._untried = {archive for archive in archives if archive.is_worth_copying}
         self._copying: Set[Archive] = set()
         self._copied: Dict[Archive, int] = {}
-        """With the bytes of each copy."""
+        """This maps each copied archive to the size of its copy."""
         self._turn = threading.Lock()
         self._started = time.time()
         self._priority = os.open(storage.staging_folder(), os.O_RDONLY)
-        """Copies for later batches wait while it is locked."""
+        """Copies for later batches wait while this descriptor is locked."""
 
     def run(self) -> None:
         fcntl.flock(self._priority, fcntl.LOCK_EX)
@@ -49,6 +51,7 @@ class Decompressor:
                     self._offer(archive)
 
     def _wait_for_next(self) -> Optional[Archive]:
+        """Returns the next archive to copy, or None when all is done or the worker has gone."""
         while (self._untried or self._copied) and os.getppid() == self._worker:
             with self._turn:
                 self._follow_dpkg()
@@ -86,7 +89,7 @@ class Decompressor:
         storage.link(archive, storage.staged_copy(archive))
 
     def _follow_dpkg(self) -> None:
-        """A copy that is deleted this early is seldom written to the disk at all."""
+        """Deletes the copies that dpkg has unpacked, most often before they reach the disk."""
         self._to_unpack = [
             a for a in self._to_unpack if not is_unpacked_since(a.package, self._started)
         ]

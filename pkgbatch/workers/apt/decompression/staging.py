@@ -1,4 +1,4 @@
-"""A folder that stands in for apt's cache during a commit.
+"""This module sets up a folder that stands in for apt's cache during a commit.
 
 It holds a link for each archive. A link leads to the original until a decompressed copy is whole,
 so dpkg never waits for one, and reads the same package either way.
@@ -19,7 +19,7 @@ from pkgbatch.workers.runtime import file_locks, system
 
 
 def clear_leftovers() -> None:
-    """Of a killed run. Under dpkg's lock, since the staging folder may be a living one's."""
+    """Removes a killed run's folder. It takes dpkg's lock, since a living run may be using it."""
     if os.path.lexists(storage.staging_folder()):
         with suppress(LockHeld):
             file_locks.take(admin_path("lock-frontend"))
@@ -50,7 +50,7 @@ class Staging:
 
     def stop(self) -> None:
         if self._decompressor:
-            for kill in (os.kill, os.killpg):  # it may not have made its group yet
+            for kill in (os.kill, os.killpg):  # It may not have made its group yet.
                 with suppress(ProcessLookupError):
                     kill(self._decompressor, signal.SIGKILL)
             os.waitpid(self._decompressor, 0)
@@ -58,7 +58,7 @@ class Staging:
             storage.clear(storage.staging_folder())
 
     def _installer(self, new_installer: Callable[[], Any]) -> Any:
-        """apt takes a file of the right name and size for a finished download."""
+        """Makes the installer beside placeholders, since apt checks only a file's name and size."""
         storage.clear(storage.staging_folder())
         os.mkdir(storage.staging_folder(), 0o700)
         for archive in self._archives:

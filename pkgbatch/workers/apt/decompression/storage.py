@@ -1,4 +1,4 @@
-"""Where the copies are kept, and how much room they get."""
+"""This module says where the decompressed copies are kept, and how much room they get."""
 
 import os
 import shutil
@@ -14,17 +14,17 @@ _RESERVE = 2**30
 
 
 def staging_folder() -> str:
-    """For the transaction under way. Only the holder of dpkg's lock may touch it."""
+    """Returns the folder of the transaction under way, which needs dpkg's lock."""
     return os.path.join(_cache(), "pkgbatch-staging")
 
 
 def ahead_folder() -> str:
-    """For later batches. dpkg never reads it, so it may be deleted at any time."""
+    """Returns the folder for later batches. dpkg never reads it, so it may go at any time."""
     return os.path.join(_cache(), "pkgbatch-ahead")
 
 
 def staged(archive: Archive) -> str:
-    """The link that dpkg is given."""
+    """Returns the path of the link that dpkg is given."""
     return os.path.join(staging_folder(), archive.name)
 
 
@@ -37,7 +37,7 @@ def ahead_copy(archive: Archive) -> str:
 
 
 def link(archive: Archive, target: str) -> None:
-    """A link, since ext4 at once writes out a file that is renamed over another."""
+    """Swaps a link, since ext4 would at once write out a file that is renamed over another."""
     draft = f"{staged(archive)}.link"
     os.symlink(target, draft)
     os.rename(draft, staged(archive))
@@ -51,12 +51,12 @@ def is_worthwhile(archives: Sequence[Archive]) -> bool:
     return (
         sum(archive.size for archive in archives if archive.is_worth_copying) > _WORTH_IT
         and len(os.sched_getaffinity(0)) > 1
-        and not shutil.which("debsig-verify")  # it checks the compressed bytes
+        and not shutil.which("debsig-verify")  # That program checks the compressed bytes.
     )
 
 
 def room(archives: Sequence[Archive]) -> int:
-    """For each of the two folders. The installation may need this disk too, and backups on it."""
+    """Returns the bytes that each folder may use, leaving room for the packages and backups."""
     cache = os.stat(_cache())
     if cache.st_uid or cache.st_mode & 0o022 or _is_in_memory(cache.st_dev):
         return 0

@@ -1,4 +1,4 @@
-"""Getting a solution's archives into apt's cache, verified."""
+"""This module gets the archives of a solution into apt's cache, and verifies them."""
 
 import os
 import pwd
@@ -26,7 +26,7 @@ def _file_of(item: Any) -> str:
 
 
 def _package_of(item: Any) -> str:
-    """Until it has run, a repository's item is called NAME_VERSION_ARCH.deb."""
+    """Returns the key of a download item. Until it has run, its file is NAME_VERSION_ARCH.deb."""
     for link in apt_pkg.config.value_list("APT::Sources::With"):
         if unquote(item.desc_uri).endswith((link, os.path.realpath(link))):
             return read_local_file(link).key
@@ -39,6 +39,8 @@ def _is_to_download(item: Any) -> bool:
 
 
 class ArchiveFetcher:
+    """Fetches what the marks in `depcache` need, and prepares apt's installer for the commit."""
+
     def __init__(self, cache: Any, depcache: Any, decompress: bool) -> None:
         self._cache = cache
         self._depcache = depcache
@@ -46,7 +48,7 @@ class ArchiveFetcher:
         self._records = apt_pkg.PackageRecords(cache)
         self._sources = read_sources()
         self.paths: Dict[str, str] = {}
-        """The package in each archive."""
+        """This maps the path of each fetched archive to its package."""
         self.downloaded = False
         self.staging: Optional[Staging] = None
         self._current: List[Archive] = []
@@ -59,6 +61,7 @@ class ArchiveFetcher:
         self._installer.get_archives(self._fetcher, self._sources, self._records)
 
     def fetch(self, folders: Folders) -> List[Fault]:
+        """Takes over prefetched files, downloads the rest, and returns what went wrong."""
         missing = [item for item in self._fetcher.items if _is_to_download(item)]
         _note_for_discarding(map(_file_of, missing), folders.scratch)
         prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
@@ -78,7 +81,7 @@ class ArchiveFetcher:
         if self._download_in_parallel(items):
             self._notice_new_files()
             items = self._items()
-        self._fetcher.run()  # reports success whatever became of the items
+        self._fetcher.run()  # It reports success whatever became of the items.
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
         return [
@@ -88,7 +91,7 @@ class ArchiveFetcher:
         ]
 
     def _items(self) -> List[Tuple[str, Any]]:
-        """Each with its package. For a local file, that takes a call of dpkg-deb."""
+        """Pairs each item with its package. For a local file, that takes a call of dpkg-deb."""
         return [(_package_of(item), item) for item in self._fetcher.items]
 
     def _notice_new_files(self) -> None:
@@ -97,7 +100,7 @@ class ArchiveFetcher:
         self.downloaded = True
 
     def _download_in_parallel(self, items: List[Tuple[str, Any]]) -> bool:
-        """Whether it did. apt fetches each share, so its checks, proxies and sandbox all apply."""
+        """Returns false if that is not worth it. apt does each share, so its checks all apply."""
         remote = [
             connections.RemoteArchive(name, _file_of(item), item.filesize)
             for name, item in items
@@ -107,7 +110,7 @@ class ArchiveFetcher:
             return False
 
         def fetch_only(share: List[str]) -> None:
-            apt_pkg.config["Acquire::Retries"] = "0"  # the worker's own fetch follows
+            apt_pkg.config["Acquire::Retries"] = "0"  # The worker's own fetch is the retry.
             with apt_pkg.ActionGroup(self._depcache):
                 for name in {name for name, _ in items}.difference(share):
                     self._depcache.set_reinstall(self._cache[name], False)
@@ -119,13 +122,13 @@ class ArchiveFetcher:
         return True
 
     def _describe(self, name: str, item: Any) -> Archive:
-        """Before it has run."""
+        """Describes an item that has not run yet, for the decompression."""
         cache = apt_pkg.config.find_dir("Dir::Cache::archives")
         original = os.path.join(cache, _file_of(item))
         checksum = ""
-        if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it where it is
+        if not item.complete and item.desc_uri.startswith("file:"):  # apt reads it in place.
             original = unquote(item.desc_uri[len("file:") :])
-        with suppress(KeyError):  # a local file has none
+        with suppress(KeyError):  # A local file has no checksum.
             checksum = self._expected(name)
         size = self._depcache.get_candidate_ver(self._cache[name]).installed_size
         return Archive(name, _file_of(item), original, item.filesize, checksum, size)
@@ -141,7 +144,7 @@ class ArchiveFetcher:
         self.staging = staging if self._staged_installer else None
 
     def for_commit(self) -> Tuple[Any, Dict[str, str]]:
-        """apt's installer, and the package in each file that it will give dpkg."""
+        """Returns apt's installer, and the package in each file that it will give dpkg."""
         if self.staging and all(map(os.path.exists, self.staging.paths)):
             return self._staged_installer, self.staging.paths
         return self._installer, self.paths
@@ -151,7 +154,7 @@ class ArchiveFetcher:
             self.staging.stop()
 
     def _adopt(self, item: Any, folders: Folders) -> bool:
-        """apt trusts whatever has the right size in its cache, so the hash is checked here."""
+        """Copies a prefetched file to apt's cache if its hash fits. apt checks only the size."""
         from hashlib import sha256
 
         name = _file_of(item)
@@ -167,11 +170,11 @@ class ArchiveFetcher:
                 if files.hex_digest(theirs, sha256(), ours) != self._expected(_package_of(item)):
                     raise ValueError
         except (KeyError, OSError, ValueError):
-            return False  # apt downloads it again
+            return False  # apt downloads it again.
         return True
 
     def prefetch(self, directory: str) -> None:
-        """For a child process: download what the marks now need and apt's cache lacks."""
+        """Downloads what the marks now need and apt's cache lacks. A child process calls it."""
         self._queue()
         items = self._items()
         if self._decompress:
@@ -194,7 +197,7 @@ class ArchiveFetcher:
         fetcher.run()
 
     def decompress_later_ones(self, downloads: str) -> None:
-        """For the same child, once it has downloaded them."""
+        """Decompresses what `prefetch` has fetched, in the same child process."""
         from pkgbatch.workers.apt.decompression import ahead
 
         later = [archive for archive in self._later.values() if archive not in self._current]
@@ -207,14 +210,15 @@ class ArchiveFetcher:
 
 
 def lend_to_sandbox(directory: str) -> None:
-    """apt downloads as an unprivileged user only into a directory that this user can reach."""
+    """Gives the folder to apt's unprivileged user, or apt would download into it as root."""
     with suppress(KeyError, PermissionError):
         user = pwd.getpwnam(apt_pkg.config.get("APT::Sandbox::User", "_apt"))
         os.chown(directory, user.pw_uid, -1)
 
 
 def _note_for_discarding(names: Iterable[str], scratch: str) -> None:
-    """In the run's folder, since another worker may install what this one downloads."""
+    """Notes new downloads if `APT::Keep-Downloaded-Packages`, which the library ignores, is off."""
+    # The notes are files, since another worker may install what this one downloads.
     if not apt_pkg.config.find_b("APT::Keep-Downloaded-Packages", True):
         files.make_folder(_notes_folder(scratch), files.PRIVATE_FOLDER)
         for name in names:
@@ -222,7 +226,7 @@ def _note_for_discarding(names: Iterable[str], scratch: str) -> None:
 
 
 def discard_downloads(archives: Iterable[str], scratch: str) -> None:
-    """After a transaction without a fault. As with apt-get, what the cache already had stays."""
+    """Deletes the noted archives after a commit. As with apt-get, those cached before stay."""
     cache = apt_pkg.config.find_dir("Dir::Cache::archives")
     for name in map(os.path.basename, archives):
         with suppress(FileNotFoundError):

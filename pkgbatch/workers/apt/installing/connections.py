@@ -1,4 +1,4 @@
-"""Downloading over several connections. apt opens one to a host, which a mirror may limit."""
+"""This module downloads over several connections. apt opens only one, which a mirror may limit."""
 
 import os
 import time
@@ -10,7 +10,7 @@ import apt_pkg
 
 from pkgbatch.workers.runtime import channel, system
 
-_CONNECTIONS = 3  # as dnf's default
+_CONNECTIONS = 3  # This is dnf's default.
 _WORTH_IT = 8 * 2**20
 _POLL_SECONDS = 0.02
 
@@ -18,12 +18,12 @@ _POLL_SECONDS = 0.02
 class RemoteArchive(NamedTuple):
     package: str
     name: str
-    """Of its file in apt's cache."""
+    """This is the name of its file in apt's cache."""
     size: int
 
 
 def is_worthwhile(downloads: Sequence[RemoteArchive]) -> bool:
-    """Not where the operator has told apt to go easy on the network."""
+    """Says whether there is much to fetch, and the operator has not limited apt's traffic."""
     config = apt_pkg.config
     limits = [name for name in config.keys("Acquire") if name.lower().endswith("::dl-limit")]
     return (
@@ -37,7 +37,7 @@ def is_worthwhile(downloads: Sequence[RemoteArchive]) -> bool:
 def download_in_shares(
     downloads: Sequence[RemoteArchive], fetch: Callable[[List[str]], None]
 ) -> None:
-    """A child calls `fetch` for each share of the packages. The caller gets what they could not."""
+    """Calls `fetch` in a child for each share. The caller must download whatever they miss."""
     children = []
     with suppress(OSError):
         for share in _shares(downloads):
@@ -52,7 +52,7 @@ def download_in_shares(
 
 
 def _shares(downloads: Sequence[RemoteArchive]) -> List[List[RemoteArchive]]:
-    """Of about the same size."""
+    """Divides the downloads into one share for each connection, of about equal size."""
     shares: List[List[RemoteArchive]] = [[] for _ in downloads[:_CONNECTIONS]]
     for download in sorted(downloads, key=lambda download: -download.size):
         min(shares, key=lambda share: sum(d.size for d in share)).append(download)

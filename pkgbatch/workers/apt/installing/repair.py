@@ -1,4 +1,4 @@
-"""Finishing what a killed or a failed transaction left. The database says how it went."""
+"""This module finishes what a killed or failed transaction left, and judges by dpkg's database."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ _SETTLED = ("installed", "config-files", "not-installed")
 
 
 def still_due(promise: Promise) -> Promise:
-    """Once the admin has finished the promised packages, their `env` is not for any others."""
+    """Drops the promise's `env` if the admin has finished its packages, so no other gets it."""
     scripts = promise.scripts
     status = DpkgDatabase().status
     if all(status.get(key, "not-installed") in _SETTLED for key in promise.moving):
@@ -31,13 +31,14 @@ def still_due(promise: Promise) -> Promise:
 
 
 def repair(promise: Promise) -> List[Fault]:
+    """Finishes a killed transaction, and returns a fault if one of its scripts fails again."""
     with ExitStack() as stack:
         if promise.scripts.answers:
             from pkgbatch.workers.apt.debconf.preseeding import answers_in_force
 
-            with suppress(WorkerError):  # debconf itself may be among the unfinished packages
+            with suppress(WorkerError):  # debconf itself may be among the unfinished packages.
                 stack.enter_context(answers_in_force(promise))
-        output = stack.enter_context(tempfile.TemporaryFile())  # a daemon would keep a pipe open
+        output = stack.enter_context(tempfile.TemporaryFile())  # A daemon could hold a pipe.
         _finish(output)
         said = _logged(output)
     status = DpkgDatabase().status
@@ -49,16 +50,16 @@ def repair(promise: Promise) -> List[Fault]:
 def _finish(output: IO[bytes]) -> None:
     _dpkg("--configure", "--pending", output=output)
     left = DpkgDatabase()
-    if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again
+    if left.broken():  # dpkg alone cannot fetch what is missing, nor unpack anything again.
         options = ["--fix-broken", "--no-remove", "--reinstall", "--yes", "-oDebug::NoLocking=1"]
-        options.append("-oDir::Log::Terminal=")  # apt-get would log the scripts' output unmasked
+        options.append("-oDir::Log::Terminal=")  # apt-get would log the scripts' output unmasked.
         options += [f"-oDPkg::Options::={o}" for o in apt_pkg.config.value_list("DPkg::Options")]
         command = ["apt-get", "install", *options, "--", *left.half_unpacked()]
         subprocess.call(command, stdout=output, stderr=output)
 
 
 def _logged(output: IO[bytes]) -> str:
-    """Copies it to term.log, masked, and returns its end."""
+    """Copies the output to term.log with secrets masked, and returns its end."""
     log = TerminalLog()
     end = scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
     output.seek(0)
@@ -71,6 +72,7 @@ def _logged(output: IO[bytes]) -> str:
 
 
 def salvage(new: List[str], unwanted: List[str], leave_unconfigured: Sequence[str]) -> List[str]:
+    """Configures what a failed commit left, takes back new packages, and lists the broken ones."""
     _take_back(set(unwanted).intersection(new))
     # A half-configured package had its turn: its script is not run a second time.
     waiting = [name for name, status in DpkgDatabase().status.items() if status == "unpacked"]
@@ -81,7 +83,7 @@ def salvage(new: List[str], unwanted: List[str], leave_unconfigured: Sequence[st
 
 
 def _take_back(packages: Set[str]) -> None:
-    """A removal script, or a purge, may delete data that was there before the package."""
+    """Removes those without a removal script, which might delete data older than the package."""
     harmless = [key for key in sorted(packages) if not _has_removal_script(key)]
     _dpkg_each("--remove", harmless, "--force-remove-reinstreq")
 

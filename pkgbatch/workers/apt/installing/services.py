@@ -1,4 +1,8 @@
-"""Keeps package scripts from starting and stopping services, through policy-rc.d."""
+"""This module keeps package scripts from starting and stopping services, through policy-rc.d.
+
+Debian's tools ask that program before they touch a service. Ours takes its place for one
+transaction and denies them. The host's own must come back, whatever a package or a kill does.
+"""
 
 import glob
 import itertools
@@ -23,7 +27,7 @@ _ALTERNATIVE = "/etc/alternatives/policy-rc.d"
 _TOOLS = "/var/lib/pkgbatch/no-services"
 _VARIABLE = "PKGBATCH_NO_SERVICES"
 _DRAFT = "PKGBATCH_POLICY_DRAFT"
-# It denies only our own scripts, so one that a kill leaves behind changes nothing for others.
+# This policy denies only our own scripts, so one that a kill leaves does not affect others.
 _SCRIPT = f"""#!/bin/sh
 # pkgbatch puts this here during a transaction. If that is killed, its next run takes it away.
 [ -z "${_VARIABLE}" ] || exit 101
@@ -43,10 +47,12 @@ _VARIABLES = {_VARIABLE: "1", "NEEDRESTART_SUSPEND": "1", "NEEDRESTART_MODE": "l
 
 
 def are_held_back() -> bool:
+    """Says whether our policy is in place, as it still is after a kill."""
     return _is_ours(_POLICY)
 
 
 def kept_aside() -> Set[str]:
+    """Returns the earlier policies that were kept, because another had taken their place."""
     return set(glob.glob(f"{_KEPT}*"))
 
 
@@ -64,6 +70,7 @@ def _contents(path: str) -> bytes:
 
 @contextmanager
 def held_back() -> Iterator[None]:
+    """Denies service actions to the package scripts that run within the block."""
     if not are_held_back():
         _take_over()
     had_alternative = os.path.lexists(_ALTERNATIVE)
@@ -76,6 +83,7 @@ def held_back() -> Iterator[None]:
 
 
 def _take_over() -> None:
+    """Saves the host's policy under other names, and puts ours in its place."""
     _settle_after_an_edit()
     if os.path.lexists(_POLICY):
         os.link(_POLICY, _SAVED, follow_symlinks=False)
@@ -86,13 +94,13 @@ def _take_over() -> None:
 
 
 def _settle_after_an_edit() -> None:
-    """After a kill, the admin may have deleted or edited our file. The saved one is theirs too."""
+    """Keeps the host's saved policy, if the admin deleted or edited ours after a kill."""
     if os.path.lexists(_SAVED) and not os.path.lexists(_POLICY):
         os.rename(_SAVED, _POLICY)
     if os.path.lexists(_SAVED):
         kept = _set_aside(_SAVED)
         edited = _contents(_POLICY)
-        if kept != _POLICY and _SAVED.encode() in edited:  # it must go on passing requests on
+        if kept != _POLICY and _SAVED.encode() in edited:  # The edited copy must still call it.
             files.rewrite(_POLICY, edited.replace(_SAVED.encode(), kept.encode()), 0o755)
     if os.path.lexists(_ADMINS):
         _set_aside(_ADMINS)
@@ -100,7 +108,7 @@ def _settle_after_an_edit() -> None:
 
 @contextmanager
 def _guarded() -> Iterator[Dict[str, str]]:
-    """The guard runs before each call of dpkg, and of the commands that consult the policy."""
+    """Runs `_GUARD` before each call of dpkg, and of the commands that consult the policy."""
     config = apt_pkg.config
     draft = leftovers.draft_for(_POLICY)
     options, path = config.value_list("DPkg::Options"), config.find("DPkg::Path")
@@ -126,6 +134,7 @@ def _guarded() -> Iterator[Dict[str, str]]:
 
 
 def _restore() -> None:
+    """Removes our policy, and puts back the host's, or the one that a package has brought."""
     if os.path.lexists(_SAVED) and not _is_ours(_SAVED):
         os.rename(_SAVED, _POLICY)
     else:
@@ -145,7 +154,7 @@ def _restore() -> None:
 
 
 def _follow_alternative(had_alternative: bool) -> None:
-    """update-alternatives neither makes nor removes its link while a file is in the way."""
+    """Makes or removes the link that update-alternatives left alone while ours was in the way."""
     if not os.path.lexists(_ALTERNATIVE):
         if _is_alternative(_POLICY):
             os.unlink(_POLICY)

@@ -1,4 +1,4 @@
-"""Reads what dpkg and the package scripts print, for progress, for blame and for the record.
+"""This module reads what dpkg and the scripts print, to report progress and to assign blame.
 
 `do_install` holds the interpreter's lock, so a child process does the reading. The worker itself
 installs, because it is the one that holds dpkg's lock.
@@ -32,11 +32,11 @@ _CONFIGURATION = re.compile(r"Configuration file '(/.*?)'")
 _CUES = b"""
     Preparing Setting Removing Purging Processing dpkg: overwrite subprocess Configuration
 """.split()
-"""Output without any of these matches none of those patterns, and need not be read by the line."""
+"""Output without any of these words matches no pattern above, and is not read by the line."""
 
 
 def _blocks(descriptor: int) -> Iterator[bytes]:
-    """Whole lines, as many as have come, up to the end mark. A very long line comes in parts."""
+    """Yields whole lines as they come, up to the end mark. A very long line comes in parts."""
     rest = b""
     for chunk in iter(lambda: os.read(descriptor, scrubber.CHUNK), b""):
         data, ended, _ = (rest + chunk).partition(_END[1:])
@@ -50,7 +50,7 @@ def _blocks(descriptor: int) -> Iterator[bytes]:
 
 
 class TerminalLog:
-    """One entry, for the process that reads the scripts' output. A failure to write is ignored."""
+    """Writes one entry of term.log, which apt fills only from a terminal. It ignores errors."""
 
     def __init__(self) -> None:
         self._path = apt_pkg.config.find_file("Dir::Log::Terminal")
@@ -75,7 +75,7 @@ class TerminalLog:
 
 
 class _Passage:
-    """What was printed about one package. Its facts are read before anything is masked."""
+    """Holds what was printed about one package. Its facts are read before anything is masked."""
 
     def __init__(self) -> None:
         self.said = scrubber.Tail(scrubber.known, OUTPUT_LIMIT)
@@ -85,6 +85,8 @@ class _Passage:
 
 
 class _TranscriptReader:
+    """Cuts the output into passages, and turns each that has an error of dpkg's into a fault."""
+
     def __init__(self, archives: Dict[str, str], log: TerminalLog) -> None:
         self._archives = archives
         self._log = log
@@ -134,6 +136,7 @@ class _TranscriptReader:
         self._note_configuration(line)
 
     def _package(self, subject: str) -> str:
+        """Returns the key for the package or the archive that an error of dpkg's names."""
         if "/" not in subject:
             return key_of_qualified(subject)
         # For a long list apt hands dpkg a directory of links called NN-ARCHIVE.
@@ -146,6 +149,7 @@ class _TranscriptReader:
         )
 
     def _close(self) -> None:
+        """Ends the current passage, and records its fault, if it has one."""
         passage, self._passage = self._passage, _Passage()
         passage.said.finish()
         self.last_words = passage.said.text()
@@ -165,7 +169,7 @@ def _report_progress(status: Match[bytes]) -> bytes:
 def record(
     action: Callable[[int], Optional[str]], archives: Dict[str, str], log: TerminalLog
 ) -> Tuple[List[Fault], Transcript]:
-    """Run `action(status_descriptor)`, which returns an error or None, and list what went wrong."""
+    """Runs `action(status_descriptor)` and captures all output. The action returns any error."""
     source, sink = os.pipe()
     answer_source, answer_sink = os.pipe()
     child = os.fork()
@@ -191,7 +195,7 @@ def record(
         os.dup2(usual, 1)
         os.dup2(usual, 2)
         os.close(usual)
-        os.write(sink, _END)  # a daemon that a script started may hold the pipe open for ever
+        os.write(sink, _END)  # A daemon that a script started may hold the pipe open for ever.
         os.close(sink)
     with open(answer_source, "rb") as answer:
         line = answer.read()

@@ -1,4 +1,4 @@
-"""Which packages fired a trigger. dpkg does not say, so its own records of them are read."""
+"""This module finds the packages that fired a failing trigger, which dpkg does not say."""
 
 import glob
 import os
@@ -9,6 +9,7 @@ from pkgbatch.workers.apt.database.dpkg import admin_path
 
 
 def blame(fault: Fault, moved: Collection[str]) -> Fault:
+    """Blames a script of a package that did not move on those that set off its trigger."""
     if fault.kind != "script" or not fault.packages or fault.packages[0] in moved:
         return fault
     lines = map(str.split, _control_files(fault.packages[0], "triggers"))
@@ -19,6 +20,7 @@ def blame(fault: Fault, moved: Collection[str]) -> Fault:
 
 
 def _touches(package: str, watched: Set[str]) -> bool:
+    """Says whether the package has a file in a watched place, or mentions a watched trigger."""
     folders = tuple(f"{trigger}/" for trigger in watched)
     if any(path in watched or path.startswith(folders) for path in _control_files(package, "list")):
         return True

@@ -1,4 +1,4 @@
-"""Opens apt's cache."""
+"""This module opens apt's package cache, with the options and the local files of one batch."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from pkgbatch.workers.runtime import system
 
 
 def installed_only() -> Any:
-    """A cache without the repositories, which take a second to add."""
+    """Opens a cache without the repositories, which take a second to add."""
     blank = {
         "Dir::Cache::pkgcache": "",
         "Dir::Cache::srcpkgcache": "",
@@ -29,6 +29,7 @@ def installed_only() -> Any:
 def open_cache(
     scope: Scope, scratch: str, local_files: List[str], *, will_commit: bool, lacks_lists: bool
 ) -> Any:
+    """Opens the cache, and drops a default release that apt does not know, where it may."""
     config = apt_pkg.config
     if scope.recommends is not None:
         configuration.override("APT::Install-Recommends", str(scope.recommends).lower())
@@ -53,9 +54,11 @@ def open_cache(
 
 
 def _use_private_cache(scratch: str) -> None:
+    """Keeps apt's binary caches in the run's own folder."""
     for name in ("pkgcache", "srcpkgcache"):
         own = os.path.join(scratch, f"{name}.bin")
         if not os.path.exists(own):
-            with suppress(OSError):  # a copy is quicker than a rebuild; apt checks that it is valid
+            with suppress(OSError):
+                # A copy is quicker than a rebuild, and apt checks that it is valid.
                 shutil.copyfile(apt_pkg.config.find_file(f"Dir::Cache::{name}"), own)
         configuration.override(f"Dir::Cache::{name}", own)

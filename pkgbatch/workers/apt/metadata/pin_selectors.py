@@ -1,4 +1,8 @@
-"""Which sources a pin selects, by apt's own policy, and pins that select only one source."""
+"""This module finds a pin that gives a priority to one source file and to no other source.
+
+A selector is the value of a `Pin:` line, such as `release o=Acme`. To learn which sources one
+selects, we pin it at the odd priority `_PROBE` and ask apt's own policy which have that priority.
+"""
 
 import os
 import re
@@ -22,7 +26,7 @@ _NO_CACHE_FILES = {"Dir::Cache::pkgcache": "", "Dir::Cache::srcpkgcache": ""}
 
 
 class PinPolicy:
-    """apt's policy over the real Release files and empty package lists, which loads at once."""
+    """Loads apt's policy over the real Release files and empty package lists, which is quick."""
 
     def __init__(self, lists: Sequence[str], scratch: str) -> None:
         """A Release file is taken from the first of `lists` that has it."""
@@ -41,13 +45,14 @@ class PinPolicy:
         self._files = {name: file for name, file in files.items() if name in self._sources}
 
     def _lay_out(self, source: Any, lists: Sequence[str]) -> None:
+        """Puts the source's Release file and empty package lists into the private folder."""
         found = next(
             filter(None, (source_list.release_files(folder, source) for folder in lists)), None
         )
         if found:
             shutil.copy(found[0], self._folder)
             self._read.update(indexes(source))
-        else:  # until it has been read, the likeliest guess is that it goes by its suite
+        else:  # Until it has been read, the best guess is that it goes by its suite.
             with open(
                 os.path.join(self._folder, f"{source_list.prefix_of(source)}Release"), "w"
             ) as stream:
@@ -59,7 +64,7 @@ class PinPolicy:
     def check(self, path: str, selectors: Sequence[str]) -> PinCheck:
         """Keeps these selectors for the source file if they are safe, or else finds others."""
         own = source_list.indexes_in(path).intersection(self._files)
-        if not own:  # it is disabled, so nothing can be said of it
+        if not own:  # It is disabled, so nothing can be said of it.
             return PinCheck(selectors, "", ())
         selected = self._selected(selectors)
         if selectors and own & self._read <= selected <= own:
@@ -80,7 +85,7 @@ class PinPolicy:
         )
 
     def _candidates(self, name: str) -> List[str]:
-        """Returns the selectors to try, with those first that a later source would least share."""
+        """Returns the selectors to try. Those that a later source is least likely to share lead."""
         file = self._files[name]
         by_host = [f'origin "{_SPECIAL.sub("?", file.site or "")}"']
         if name not in self._read:
@@ -104,6 +109,7 @@ class PinPolicy:
         return by_release + by_host if says_whose else by_host + by_release
 
     def _collision(self, path: str, name: str, own: Set[str], selected: Set[str]) -> str:
+        """Explains which other sources every selector would catch."""
         rivals = [self._selected([selector]) - own for selector in self._candidates(name)]
         others = set.intersection(*rivals) or set.union(selected - own, *rivals)
         described = sorted({source_list.name_of(self._sources[n]) for n in others})
@@ -114,6 +120,7 @@ class PinPolicy:
         )
 
     def _selected(self, selectors: Sequence[str]) -> Set[str]:
+        """Returns the package lists to which apt would apply pins with these selectors."""
         path = os.path.join(self._folder, "preferences")
         with open(path, "w") as stream:
             stream.write(stanzas(selectors, _PROBE))
@@ -123,13 +130,13 @@ class PinPolicy:
         return {name for name, file in self._files.items() if policy.get_priority(file) == _PROBE}
 
     def _priorities(self, names: Set[str]) -> List[int]:
-        """Returns what the host's settings give these files."""
+        """Returns the priorities that the host's settings give these package lists."""
         try:
             policy = apt_pkg.Policy(self._cache)
             policy.read_pinfile(apt_pkg.config.find_file("Dir::Etc::preferences"))
             policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
         except apt_pkg.Error as error:
-            if "APT::Default-Release" in str(error):  # its source has not been read yet
+            if "APT::Default-Release" in str(error):  # That release's source has not been read yet.
                 with temporarily({"APT::Default-Release": ""}):
                     return self._priorities(names)
             raise WorkerError(str(error).replace("E:", ""), "repository") from None
@@ -149,6 +156,7 @@ def _release(fields: Dict[str, Optional[str]]) -> str:
 
 
 def _pattern(value: str) -> str:
+    """Turns a Release field into a pattern that matches it and is safe inside a pin."""
     plain = _SPECIAL.sub(lambda found: "?" if found.group() <= "~" else "*", value)
     half = _LONGEST_VALUE // 2
     return plain if len(plain) <= _LONGEST_VALUE else f"{plain[:half]}*{plain[-half:]}"

@@ -1,4 +1,4 @@
-"""Refreshes apt's package lists when a batch asks for it, and says which sources were not read."""
+"""This module refreshes apt's package lists on request, and says which sources were not read."""
 
 import glob
 import os
@@ -21,6 +21,7 @@ _SUMMARIES = ("Failed to fetch", "Some index files failed")
 
 
 def load(scope: Scope, scratch: str) -> Metadata:
+    """Refreshes the lists if the scope asks for it, and reports each source that is unusable."""
     settings = _unreadable("main", "parts", r"[\w-]+|[\w.-]+\.conf")
     settings += _unreadable("preferences", "preferencesparts", r"[\w-]+|[\w.-]+\.pref")
     if settings:
@@ -39,7 +40,7 @@ def load(scope: Scope, scratch: str) -> Metadata:
 
 
 def _unreadable(main: str, parts: str, names: str) -> List[str]:
-    """apt passes over a file that it may not open, and would give another answer than to root."""
+    """Lists the files that apt would silently skip, since this user may not open them."""
     config = apt_pkg.config
     folder = config.find_dir(f"Dir::Etc::{parts}")
     paths = [config.find_file(f"Dir::Etc::{main}"), folder.rstrip("/")]
@@ -56,6 +57,8 @@ def _stem(path: str) -> str:
 
 
 class _AptLists:
+    """Looks after the lists for one batch. A dry run refreshes a private copy of them."""
+
     def __init__(self, scope: Scope, scratch: str) -> None:
         self._scope = scope
         self._scratch = scratch
@@ -73,7 +76,7 @@ class _AptLists:
         return str(apt_pkg.config.find_dir("Dir::State::lists"))
 
     def missing(self) -> List[str]:
-        """The sources of which nothing is at hand. An empty one has a Release file and no more."""
+        """Names the sources without any metadata. An empty source has at least a Release file."""
         names = os.listdir(self._path) if os.path.isdir(self._path) else []
         missing = []
         for source in self._sources.list:
@@ -103,12 +106,12 @@ class _AptLists:
         return bool(missing) and not os.path.exists(self._marker(missing))
 
     def _marker(self, missing: List[str]) -> str:
-        """Says that this run has tried these sources. Each try at a dead one takes apt seconds."""
+        """This file says that the run has tried these sources. A dead one costs apt seconds."""
         return os.path.join(self._scratch, f"tried-{zlib.crc32(repr(missing).encode())}")
 
     def refresh(self) -> List[Fault]:
         if self._scope.dry_run:
-            os.chmod(self._scratch, 0o711)  # or apt would download as root
+            os.chmod(self._scratch, 0o711)  # Otherwise apt would download as root.
             configuration.override(
                 "Dir::State::lists", system.private_copy(self._path, self._private)
             )
@@ -126,7 +129,7 @@ class _AptLists:
         ]
 
     def aliases(self) -> Dict[str, List[str]]:
-        """A source also goes by its file's name, its suite, its address and its server."""
+        """Maps each source to its other names: its file, suite, address and server."""
         options = ["--no-release-info", "--format=$(FILENAME) $(SOURCESENTRY)"]
         listed = system.output_of(["apt-get", "indextargets", *options, *configuration.overrides()])
         stems: Dict[str, str] = {}
@@ -137,7 +140,7 @@ class _AptLists:
             address = source_list.address_of(source)
             server = re.findall(r"//([^/:]+)", address)
             names = [stems.get(name_of(source)), source.dist, address, *server]
-            names.append(re.sub(r"^file:/", "file:///", address))  # apt drops two of the slashes
+            names.append(re.sub(r"^file:/", "file:///", address))  # apt drops two slashes.
             aliases[name_of(source)] = list(filter(None, names))
         # The first alias is suggested to the operator, so it should be no other source's too.
         everybodys = [name for names in aliases.values() for name in names]
@@ -148,7 +151,7 @@ class _AptLists:
 
 
 def update(*, hooks: bool) -> Dict[str, str]:
-    """As `apt-get update`. Maps what went wrong to the name of its source, or to ""."""
+    """Acts as `apt-get update`. It maps each error message to the name of its source, or to ""."""
     if not hooks:
         for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
             apt_pkg.config.clear(f"APT::Update::{hook}")
@@ -173,6 +176,7 @@ def update(*, hooks: bool) -> Dict[str, str]:
 
 
 def _subject_of(message: str, sources: Any) -> str:
+    """Returns the name of the source that one of apt's messages is about, if any."""
     quoted = (name_of(source) for source in sources.list if f"'{name_of(source)} " in message)
     urls = re.findall(r"\S+:/\S+", message)
     return next(quoted, "") or owner_of(apt_pkg.uri_to_filename("".join(urls[:1])), sources)
@@ -194,13 +198,13 @@ def remove_lists() -> None:
 
 
 class DownloadCallbacks:
-    """The callbacks of `apt_pkg.Acquire`."""
+    """Hears from `apt_pkg.Acquire`, to report progress and to collect failures."""
 
     current_bytes = total_bytes = 0
 
     def __init__(self, phase: str) -> None:
         self.failures: Dict[str, Tuple[str, str]] = {}
-        """Maps the name of each file that failed to its description and the cause."""
+        """This maps the name of each file that failed to its description and the cause."""
         self._phase = phase
         self._current = ""
 
@@ -220,6 +224,6 @@ class DownloadCallbacks:
         return False
 
     def _ignore(self, *_details: Any) -> None:
-        """apt calls each of these without looking whether it exists."""
+        """Does nothing. apt calls each of the names below without looking whether it exists."""
 
     start = stop = done = ims_hit = _ignore

@@ -1,4 +1,4 @@
-"""apt's sources and package lists: updating them, and opening the cache for one batch."""
+"""This module names apt's sources, and finds their files in apt's folder of package lists."""
 
 import glob
 import os
@@ -17,13 +17,13 @@ def read_sources() -> Any:
 
 
 def prefix_of(source: Any) -> str:
-    """Of the names of its files among the lists."""
+    """Returns the text with which the names of the source's files begin."""
     folder = source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
     return str(apt_pkg.uri_to_filename(source.uri + folder))
 
 
 def address_of(source: Any) -> str:
-    """As apt's messages have it, without a password."""
+    """Returns the source's URL as apt's messages have it, without a password."""
     return re.sub(r"//[^/]*@", "//", source.uri).rstrip("/")
 
 
@@ -32,7 +32,7 @@ def name_of(source: Any) -> str:
 
 
 def owner_of(file: str, sources: Any) -> str:
-    """The name of the source that a file among the lists belongs to."""
+    """Returns the name of the source that a file among the lists belongs to."""
     owners = [source for source in sources.list if file.startswith(prefix_of(source))]
     return name_of(max(owners, key=lambda source: len(prefix_of(source)))) if owners else ""
 
@@ -67,7 +67,7 @@ def release_files(folder: str, source: Any) -> List[str]:
 
 
 def indexes(source: Any) -> List[str]:
-    """Returns the names of its Packages files among the lists."""
+    """Returns the names of the source's Packages files among the lists."""
     described = (i.describe for i in source.index_files if i.label == "Debian Package Index")
     return [index_name(text.rpartition(" (")[2].rstrip(")")) for text in described]
 
@@ -77,5 +77,6 @@ def index_name(path: str) -> str:
 
 
 def indexes_in(path: str) -> Set[str]:
+    """Returns the names of the Packages files of every source in one source file."""
     with temporarily(only_source_file(path)):
         return {name for source in read_sources().list for name in indexes(source)}

@@ -1,4 +1,4 @@
-"""`from_repo`, where it is the id of a repository state."""
+"""This module handles a `from_repo` that names a repository state, and not a release of apt's."""
 
 import glob
 import os
@@ -13,16 +13,18 @@ from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.metadata import pin_selectors, source_list
 
 _TARGET_PRIORITY = 990
-"""`apt-get -t` gives this to its release."""
+"""`apt-get -t` gives this priority to its release."""
 
 
 class StateSource:
+    """Stands for the source file that pkgbatch wrote for a repository state."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._indexes = source_list.indexes_in(path)
 
     def prefer(self, scratch: str) -> None:
-        """Prefers it for dependencies too, as `apt-get -t` would, if a pin can tell it apart."""
+        """Prefers the source as `apt-get -t` would, if a pin can tell it from the others."""
         lists = apt_pkg.config.find_dir("Dir::State::lists")
         with closing(pin_selectors.PinPolicy([lists], scratch)) as policy:
             selectors = policy.check(self._path, ()).selectors
@@ -39,7 +41,7 @@ class StateSource:
         return bool(self._places(version))
 
     def is_shadowed(self, version: Any, cache: Any) -> bool:
-        """apt may take another source's file for the same version, and download that one."""
+        """Says whether apt would download another source's different file for this version."""
         records = apt_pkg.PackageRecords(cache)
 
         def checksum(place: Any) -> Optional[str]:
@@ -58,6 +60,7 @@ class StateSource:
 
 @lru_cache(maxsize=None)
 def named(name: Optional[str]) -> Optional[StateSource]:
+    """Returns the source of the repository state with this id, if pkgbatch has written one."""
     path = os.path.join(apt_pkg.config.find_dir("Dir::Etc::sourceparts"), f"{name}.sources")
     if not name or "/" in name or not os.path.isfile(path):
         return None
@@ -66,7 +69,7 @@ def named(name: Optional[str]) -> Optional[StateSource]:
 
 
 def is_from_elsewhere(version: Any, from_repo: Optional[str]) -> bool:
-    """Without the lists of `from_repo`, there is nothing to compare with."""
+    """Says whether `from_repo` lacks this version. Without its lists, the answer is no."""
     source = named(from_repo)
     if source:
         return source.is_read() and not source.offers(version)

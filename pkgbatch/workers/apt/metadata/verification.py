@@ -1,4 +1,4 @@
-"""Trying a repository before the host relies on it, and downloading by apt's own methods."""
+"""This module tries out a repository before the host relies on it, and downloads its key."""
 
 import os
 import re
@@ -20,6 +20,7 @@ _UNTRUSTED = re.compile(r"NO_PUBKEY|KEYSIG|BADSIG|Missing key|is not signed|[Ss]
 
 
 def layout() -> Layout:
+    """Returns the folders in which apt looks for sources, pins, keys and logins."""
     config = apt_pkg.config
     return Layout(
         sources=config.find_dir("Dir::Etc::sourceparts"),
@@ -39,11 +40,13 @@ def _options(folders: Layout) -> Dict[str, str]:
 
 
 def use(folders: Layout) -> None:
+    """Makes apt read these folders in place of the host's."""
     for name, value in _options(folders).items():
         configuration.override(name, value)
 
 
 def require_readable() -> Any:
+    """Returns apt's list of sources, or raises with advice on which file to mend."""
     try:
         return read_sources()
     except apt_pkg.Error as error:
@@ -55,7 +58,7 @@ def require_readable() -> Any:
 
 
 def _files_naming(address: str) -> List[str]:
-    """apt says which repository two entries disagree on, but not where they are."""
+    """Finds the files with this address, since apt does not say where two entries clash."""
     folders = layout()
     parts = sorted(os.listdir(folders.sources)) if os.path.isdir(folders.sources) else []
     paths = [os.path.join(folders.sources, n) for n in parts if n.endswith((".list", ".sources"))]
@@ -80,6 +83,7 @@ def download(url: str, folder: str, name: str = "download") -> str:
 def check_pins(
     selectors: Mapping[str, Sequence[str]], folders: Layout, scratch: str
 ) -> Dict[str, PinCheck]:
+    """Checks that each repository's pin selects that repository alone."""
     lists = [_verified_releases(scratch), apt_pkg.config.find_dir("Dir::State::lists")]
     paths = {name: os.path.join(folders.sources, f"{name}.sources") for name in selectors}
     with configuration.temporarily(_options(folders)):
@@ -89,7 +93,7 @@ def check_pins(
 
 
 def _verified_releases(scratch: str) -> str:
-    """This folder has the Release files that the run's trials have read."""
+    """Returns the folder with the Release files that this run has fetched for its trials."""
     folder = os.path.join(scratch, "releases")
     os.makedirs(folder, exist_ok=True)
     return folder
@@ -98,7 +102,7 @@ def _verified_releases(scratch: str) -> str:
 def verify_repository(
     name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
 ) -> None:
-    """Reads the repository's metadata into `folder`. With a `key`, only that may verify it."""
+    """Reads the repository's metadata into `folder`, or raises. A given `key` must sign it."""
     use(trial)
     every = require_readable()
     known = apt_pkg.config.find_dir("Dir::State::lists")
@@ -110,7 +114,7 @@ def verify_repository(
     for option, value in {**source_list.only_source_file(path), "Dir::State::lists": lists}.items():
         configuration.override(option, value)
     own = read_sources()
-    for source in own.list:  # so that apt sees whether the repository is still the same one
+    for source in own.list:  # With the old Release file, apt notices a change of identity.
         for release in source_list.release_files(known, source):
             shutil.copy2(release, lists)
     failures = update(hooks=False)
@@ -140,7 +144,7 @@ def _set_key(path: str, key: str) -> None:
 
 
 def _fetch_releases(sources: Sequence[Any], folder: str, destination: str) -> None:
-    """A pin must be told from the sources that were never refreshed too.
+    """Fetches the Release files of sources that were never refreshed, so that a pin can avoid them.
 
     These files are not authenticated, and serve only to narrow a pin.
     """
@@ -148,7 +152,7 @@ def _fetch_releases(sources: Sequence[Any], folder: str, destination: str) -> No
     for source in sources:
         place = source.dist.lstrip("/") if source.dist.endswith("/") else f"dists/{source.dist}/"
         for name in ("InRelease", "Release"):
-            with suppress(WorkerError, apt_pkg.Error):  # the refresh will say what is wrong
+            with suppress(WorkerError, apt_pkg.Error):  # The refresh will say what is wrong.
                 path = download(source.uri + place + name, folder, prefix_of(source) + name)
                 with open(path, "rb") as stream:
                     if b"\nSHA256:" in stream.read():

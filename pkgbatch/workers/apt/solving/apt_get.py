@@ -1,4 +1,4 @@
-"""Asks apt-get itself what it would do."""
+"""This module asks apt-get itself what it would do."""
 
 import re
 import subprocess
@@ -13,12 +13,12 @@ from pkgbatch.workers.replies import NoSolution, tail
 _MOVE = re.compile(r"^(?:Inst (\S+) (?:\[\S+\] )?\((\S+)|(?:Remv|Purg) (\S+))", re.MULTILINE)
 _CAUSE = re.compile(r"^(?:The following packages have unmet dependencies:|E: )", re.MULTILINE)
 
-# The state says what to do, whatever mode the host has put apt-get in.
+# These settings turn off any mode that the host has put apt-get in, since the state decides.
 _MODES_OFF = "Assume-Yes AutomaticRemove Download-Only Only-Upgrade Print-URIs ReInstall"
 _PLAIN_MODE = [
     *(f"APT::Get::{mode} false;" for mode in _MODES_OFF.split()),
     "APT::Get::Upgrade true; APT::Update false; APT::Color false; quiet 1;",
-    "#clear APT::Install;",  # hooks, which run even in a simulation
+    "#clear APT::Install;",  # These are hooks, which run even in a simulation.
     "#clear AptCli;",
 ]
 
@@ -26,7 +26,7 @@ _PLAIN_MODE = [
 def simulate(
     arguments: Sequence[str], verb: Sequence[str] = ("install",)
 ) -> Dict[str, Optional[str]]:
-    """The version that each moving package would have, or None. Raises `NoSolution`."""
+    """Maps each moving package to its new version, or to None if it would be removed."""
     files = [f"--with-source={path}" for path in apt_pkg.config.value_list("APT::Sources::With")]
     options = ["--simulate", "--config-file=/dev/stdin", *configuration.overrides(), *files]
     done = subprocess.run(

@@ -1,4 +1,4 @@
-"""Exact builds: preferring them to others, describing them, and finding them in apt's cache."""
+"""This module pins exact builds, describes them for a lock file, and finds them in apt's cache."""
 
 import glob
 import os
@@ -16,6 +16,7 @@ _PIN = "Package: {}\nPin: version {}\nPin-Priority: 32767\n\n"  # No priority is
 
 
 def preferences(pins: Iterable[Tuple[str, str]], folder: str, purpose: str) -> str:
+    """Writes a file that pins each key to its version above all else, and returns its path."""
     stanzas = []
     for name, version in pins:
         spellings = [version] if ":" in version else [version, f"0:{version}"]
@@ -29,7 +30,7 @@ def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
 
 
 def closure(cache: Any, policy: Any, roots: Sequence[str]) -> List[Build]:
-    """These installed packages and all that they need, each as apt would download it."""
+    """Describes these installed packages and all that they need, as apt would download them."""
     records = apt_pkg.PackageRecords(cache)
     keys = list(dict.fromkeys(roots))
     builds: Dict[str, Build] = {}
@@ -44,7 +45,7 @@ def closure(cache: Any, policy: Any, roots: Sequence[str]) -> List[Build]:
 
 
 def copies_of(version: Any) -> List[Any]:
-    """apt keeps the files of one version apart if their sizes or their dependencies differ."""
+    """Returns the repositories' builds of this version. apt keeps those that differ apart."""
     others = version.parent_pkg.version_list
     return [v for v in others if v.ver_str == version.ver_str and any(_sources(v))]
 
@@ -63,10 +64,12 @@ def _build(version: Any, records: Any) -> Build:
 
 
 def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
+    """Yields the places in repositories, and not in dpkg's database, that list this version."""
     return (place for place in version.file_list if place[0].index_type == "Debian Package Index")
 
 
 def cached(name: str, version: str) -> str:
+    """Returns the path of this version's archive in apt's cache, or an empty string."""
     bare, _, arch = name.partition(":")
     folder = apt_pkg.config.find_dir("Dir::Cache::archives")
     endings = [arch] if arch else [apt_pkg.config["APT::Architecture"], "all"]

@@ -1,4 +1,4 @@
-"""Solves under a lock: it takes the lock's own files, and says which packages are in the way."""
+"""This module solves under a lock file, whose versions the worker has already pinned."""
 
 import re
 from typing import Any, List, Sequence, Set
@@ -15,6 +15,7 @@ _COMPLAINT = re.compile(r"(\S+) : |(?:Depends|Breaks|Conflicts): (\S+)")
 def solve(
     cache: Any, solver: Solver, scope: Scope, wants: Sequence[Want], keep: Sequence[str]
 ) -> Solution:
+    """Solves as usual, but takes the very files of the lock, and says which packages clash."""
     try:
         solution = solver.solve(wants, keep)
     except NoSolution as error:
@@ -26,7 +27,7 @@ def solve(
 
 
 def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
-    """A lock does not move a package away from the host's pin, unless a state names the package."""
+    """Refuses to move a package away from the host's own pin, unless a state names the package."""
     named = {want.target for want in wants if not want.keeps_mark}
     for version in solver.incoming():
         package = version.parent_pkg
@@ -42,7 +43,7 @@ def _require_the_hosts_pins(solver: Solver, wants: Sequence[Want]) -> None:
 
 
 def _prefer_locked_files(cache: Any, solver: Solver, checksums: Set[str]) -> None:
-    """Where two sources have other files for one incoming version, mark the preferred file."""
+    """Takes the file with the lock's checksum, where sources have several for one version."""
     for version in solver.incoming():
         others = [copy for copy in exact_builds.copies_of(version) if not is_same(copy, version)]
         if not others:
@@ -58,10 +59,10 @@ def _prefer_locked_files(cache: Any, solver: Solver, checksums: Set[str]) -> Non
 
 
 def _named_in(message: str, cache: Any, depcache: Any) -> List[str]:
-    """The packages that apt-get complains of.
+    """Returns the packages that apt-get's error message complains of.
 
-    It stops at a dependency that "is not going to be installed", so that one is followed down to
-    the package whose candidate does not fit.
+    apt-get stops at a dependency that "is not going to be installed", so that one is followed down
+    to the package whose candidate does not fit.
     """
     names = [name for match in _COMPLAINT.findall(message) for name in match if name in cache]
     packages = [cache[name] for name in names]

@@ -1,4 +1,4 @@
-"""Dependencies among the packages as they will be once the marks are carried out."""
+"""This module follows dependencies between apt's version objects, once a solution is marked."""
 
 from functools import lru_cache
 from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
@@ -17,6 +17,7 @@ _NEGATIVE = ("Conflicts", "Breaks")
 
 
 def _groups(version: Any, kinds: Iterable[str]) -> List[List[Any]]:
+    """Returns the version's relations of these kinds. Each is a list of alternatives."""
     groups = version.depends_list
     return [group for kind in kinds for group in groups.get(kind, ())]
 
@@ -26,19 +27,19 @@ def _targets(group: List[Any]) -> List[Any]:
 
 
 def installed_suppliers(version: Any) -> Iterator[str]:
-    """For each dependency and recommendation, the first installed package that meets it."""
+    """Yields the first installed package that meets each dependency and recommendation."""
     for group in _groups(version, _HARD + _WEAK):
         yield from _installed(_targets(group))[:1]
 
 
 class UnmeetableDependencies:
-    """Dependencies that no version of any package could meet, whatever the solver chose."""
+    """Finds dependencies that no version of any package could meet, whatever the solver chose."""
 
     def __init__(self) -> None:
         self._known: Dict[int, str] = {}
 
     def of(self, version: Any, depth: int = 0) -> str:
-        """Empty if it has none. A loop, or a very long chain, gets the benefit of the doubt."""
+        """Describes one such dependency, if any. A loop or a very long chain counts as meetable."""
         if version.id not in self._known and depth < _MAX_DEPTH:
             self._known[version.id] = ""
             if not is_same(version, version.parent_pkg.current_ver):
@@ -58,6 +59,8 @@ class UnmeetableDependencies:
 
 
 class Relations:
+    """Answers questions about the host as it will be once the marks are carried out."""
+
     def __init__(self, depcache: Any) -> None:
         self._depcache = depcache
 
@@ -72,7 +75,7 @@ class Relations:
         return is_same(version, self.future(version.parent_pkg))
 
     def edges(self, moved: Dict[str, Any]) -> Tuple[Edges, Edges]:
-        """What each moved package cannot do without, and what else moves because of it."""
+        """Maps each moved package to those that it needs, and to others that it makes move."""
         requires: Edges = {name: [] for name in moved}
         attracts: Edges = {name: [] for name in moved}
         weak = _WEAK if apt_pkg.config.find_b("APT::Install-Recommends", True) else ()
@@ -88,7 +91,7 @@ class Relations:
         return requires, attracts
 
     def has_pre_depends_loop(self, moved: Dict[str, Any]) -> bool:
-        """Then there may be no order in which dpkg can install them."""
+        """Says whether a package needs itself first, so that dpkg may find no order to work in."""
         futures = {name: self.future(package) for name, package in moved.items()}
         coming = {name: version for name, version in futures.items() if version is not None}
         needs = lru_cache(maxsize=None)(lambda name: self._suppliers(coming[name], _HARD, coming))
@@ -102,17 +105,19 @@ class Relations:
         return [key(v.parent_pkg) for v in targets if key(v.parent_pkg) in among]
 
     def _chosen(self, version: Any, kinds: Iterable[str], moved: Dict[str, Any]) -> Iterator[str]:
+        """Yields a supplier for each relation that only moving packages will meet."""
         for group in _groups(version, kinds):
             suppliers = [key(v.parent_pkg) for v in _targets(group) if self.will_have(v)]
             if suppliers and all(name in moved for name in suppliers):
                 yield suppliers[0]
 
     def _displaced(self, version: Any, moved: Dict[str, Any]) -> Iterator[str]:
+        """Yields the installed packages that move because this version conflicts with them."""
         for group in _groups(version, _NEGATIVE):
             yield from (name for name in _installed(_targets(group)) if name in moved)
 
     def _forcing_moves(self, current: Any, moved: Dict[str, Any]) -> Iterator[str]:
-        """The moves that an installed version could not have lived with."""
+        """Yields the moving packages that would break this installed version if it stayed."""
         for group in _groups(current, _HARD):
             targets = _targets(group)
             if not any(map(self.will_have, targets)):

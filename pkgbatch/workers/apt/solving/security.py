@@ -1,4 +1,4 @@
-"""Finds the security fixes for installed packages, and what the host's pins make of them."""
+"""This module finds the security fixes for packages, and says if the host's pins block them."""
 
 from typing import Any, Callable, List, NamedTuple, Optional
 
@@ -11,16 +11,18 @@ from pkgbatch.workers.apt.solving.selection import key, version_of
 
 class SecurityFix(NamedTuple):
     versions: List[Any]
-    """The versions that have the fix and that the host allows, best first."""
+    """These versions have the fix and are allowed by the host. The best comes first."""
     update: Update
 
 
 class SecurityFixes:
+    """Takes any newer version from a security archive to be a fix."""
+
     def __init__(self, cache: Any, depcache: Any) -> None:
         self._cache = cache
         self._candidate = depcache.get_candidate_ver
         self._priority = depcache.policy.get_priority
-        # A Release file has no field that says so; unattended-upgrades goes by the same three.
+        # No Release field marks a security archive. unattended-upgrades goes by these three too.
         files = [
             file
             for file in cache.file_list
@@ -30,7 +32,7 @@ class SecurityFixes:
         self._architectures = {file.architecture or "" for file in files}
 
     def has_an_archive(self) -> bool:
-        """It must be one of binary packages for this host. An empty one has no list of them."""
+        """Says whether a source offers security fixes for this architecture, even an empty one."""
         native = apt_pkg.config["APT::Architecture"]
         sources = (source for source in read_sources().list if _names_security(source.dist))
         indexes = (index.describe for source in sources for index in source.index_files)
@@ -38,11 +40,11 @@ class SecurityFixes:
         return is_flat_or_native or any(f" {native} Packages " in index for index in indexes)
 
     def fix_for(self, package: Any) -> Optional[SecurityFix]:
-        """For a package that is not installed, any version from a security archive is a fix."""
+        """Returns the newest fix, if any. For an absent package, any security version counts."""
         current, candidate = package.current_ver, self._candidate(package) or package.current_ver
         fixes = [
             version
-            for version in package.version_list  # newest first
+            for version in package.version_list  # apt lists the newest first.
             if any(file.id in self._files for file, _ in version.file_list)
             and (current is None or version > current)
         ]
@@ -55,7 +57,7 @@ class SecurityFixes:
         reachable = [version for version in fixes if version <= candidate]
         if not reachable:
             return SecurityFix([], update)
-        # As unattended-upgrades does, take the fix itself, unless the host has chosen otherwise.
+        # Like unattended-upgrades, we take the fix itself, unless the host prefers the candidate.
         own = next((version for version in reachable if self._priority(version) >= 0), candidate)
         is_preferred = self._priority(candidate) > self._priority(own) and (
             is_pinned_by_name(candidate, self._priority) or self._vendor_of(current, own)
@@ -65,6 +67,7 @@ class SecurityFixes:
         )
 
     def _outranked(self, update: Update, fix: Any, candidate: Any) -> Update:
+        """Adds the reason why apt's candidate is older than the fix, and whether that is meant."""
         pinned = (is_pinned_by_name(version, self._priority) for version in (fix, candidate))
         if self._priority(fix) < 0 or any(pinned):
             return update._replace(obstacle="pinned by the host", intended=True)
@@ -85,7 +88,7 @@ class SecurityFixes:
         # dpkg's record does not say which of several copies of one version is installed.
         copies = (v for v in build.parent_pkg.version_list if v.ver_str == build.ver_str)
         sources = [file for copy in copies for file, _ in copy.file_list if not file.not_source]
-        if not sources:  # it has been superseded, and only its own fields can tell
+        if not sources:  # No source has it any more, so only its own fields can tell.
             theirs, ours = map(self._maintainer, (build, fix))
             return theirs if theirs != ours else ""
         target = apt_pkg.config.get("APT::Default-Release")
@@ -102,7 +105,7 @@ class SecurityFixes:
 
 
 def is_pinned_by_name(version: Any, priority: Callable[[Any], int]) -> bool:
-    """Whether a pin names the package, and not just a source."""
+    """Says whether a pin names the package, and not just a source."""
     return priority(version) != max(priority(file) for file, _ in version.file_list)
 
 

@@ -1,4 +1,4 @@
-"""Which packages and which versions a want stands for, by apt's policy."""
+"""This module finds the packages and versions that one want stands for, by apt's policy."""
 
 import os
 from contextlib import suppress
@@ -17,13 +17,15 @@ from pkgbatch.workers.replies import refused, standing, unknown
 
 
 class Choice(NamedTuple):
+    """Says whether a want is met, and what the solver is to do if it is not."""
+
     standing: Standing
     versions: Dict[str, List[Any]] = {}
-    """For each package that must move, the acceptable versions, best first."""
+    """This maps each package that must move to its acceptable versions, the best first."""
     providers: Sequence[Any] = ()
-    """For a virtual name that apt-get finds ambiguous, the versions that would answer to it."""
+    """If a virtual name has several providers, these are the versions that would do."""
     added: Sequence[Any] = ()
-    """For an upgrade, the new packages that `apt-get upgrade` would bring."""
+    """These are the new packages that `apt-get upgrade` would bring with an upgrade."""
 
 
 def key(package: Any) -> str:
@@ -40,6 +42,8 @@ def is_same(version: Any, other: Optional[Any]) -> bool:
 
 
 class Selection:
+    """Reads a want as `apt-get install` reads an argument. apt's candidate is its usual choice."""
+
     def __init__(self, cache: Any, depcache: Any, database: DpkgDatabase) -> None:
         self._cache = cache
         self._candidate = depcache.get_candidate_ver
@@ -50,11 +54,13 @@ class Selection:
         return self._cache[package_key] if package_key in self._cache else None  # noqa: SIM401
 
     def is_forbidden(self, package: Any) -> bool:
+        """Says whether negative pins rule out every version that could be downloaded."""
         return self._candidate(package) is None and any(
             v.downloadable for v in package.version_list
         )
 
     def to_unpack_again(self, package: Any) -> Optional[Any]:
+        """Returns a version that can be downloaded to mend a half-unpacked package."""
         versions = (package.current_ver, self._candidate(package))
         return next((v for v in versions if v is not None and v.downloadable), None)
 
@@ -77,7 +83,7 @@ class Selection:
 
     def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
-        # As apt-get does, pass over the names that lead to no one package.
+        # Like apt-get, we pass over the names that lead to no single package.
         parts = [
             self._choose_name(want, name, arch or self._pattern_architecture(name))
             for name in sorted(names)
@@ -89,7 +95,7 @@ class Selection:
         return Choice(replies.combined([part.standing for part in parts]), versions)
 
     def _pattern_architecture(self, name: str) -> Optional[str]:
-        """A pattern reaches a foreign package only if nothing native even mentions its name."""
+        """Lets a pattern reach a foreign package only if nothing native even mentions its name."""
         return "native" if f"{name}:native" in self._cache else None
 
     def _choose_name(self, want: Want, name: str, arch: Optional[str]) -> Choice:
@@ -108,18 +114,18 @@ class Selection:
         return Choice(self._no_name(want, package))
 
     def _virtual(self, name: str, arch: Optional[str]) -> Optional[Any]:
-        """As with a real name, another architecture answers if the native one has no provider."""
+        """Finds a virtual package, in another architecture if the native one has no provider."""
         others = [] if arch else [f"{name}:{other}" for other in apt_pkg.get_architectures()]
         packages = [self.package(spelling) for spelling in (key_of(name, arch), *others)]
         return next((p for p in packages if p is not None and p.has_provides), packages[0])
 
     def _relatives(self, name: str, asked: Optional[str]) -> List[Any]:
-        """The real packages of this name, the native one first."""
+        """Returns the real packages of this name in each architecture, the native one first."""
         configured = apt_pkg.get_architectures()
         packages = [self.package(f"{name}:{arch}") for arch in configured]
         if asked and asked not in configured and key_of(name, asked) != name:
             packages.append(self.package(f"{name}:{asked}"))
-        with suppress(KeyError):  # apt 3 also knows architectures that are not configured
+        with suppress(KeyError):  # apt 3 also knows architectures that are not configured.
             other = apt_pkg.Group(self._cache, name).find_preferred_package()
             if other is not None and other.architecture not in (*configured, asked):
                 packages.append(other)
@@ -130,6 +136,7 @@ class Selection:
         ]
 
     def _choose_provider(self, want: Want, virtual: Any) -> Choice:
+        """Prefers an installed provider. If several others would do, the solver settles it."""
         providing: Dict[str, List[Any]] = {}
         for _, provided, version in virtual.provides_list:
             if VERSIONS.admits(want.constraint, provided) if provided else not want.constraint:
@@ -152,7 +159,7 @@ class Selection:
             and _among(version, self._offered(version.parent_pkg))
         ]
         if not packages and offered and [operator for operator, _ in want.constraint] == ["="]:
-            # As apt-get does, take the first, but not another architecture's copy of it.
+            # Like apt-get, we take the first, but not another architecture's copy of it.
             first = min(offered, key=lambda version: is_foreign(version.parent_pkg))
             packages, offered = [first.parent_pkg], [first]
         packages = packages or those_that_provide(self._candidate)
@@ -173,7 +180,7 @@ class Selection:
         return choice._replace(standing=choice.standing._replace(unfit=unfit))
 
     def _offered(self, package: Any) -> List[Any]:
-        """The candidate, and then the rest by pin priority. A negative pin forbids a version."""
+        """Returns the candidate, and then the other allowed versions by priority."""
         candidate = self._candidate(package)
         allowed = [
             version
@@ -184,6 +191,7 @@ class Selection:
         return sorted(allowed, key=lambda v: (not _among(v, [candidate]), -self._priority(v)))
 
     def _choose_version(self, want: Want, package: Any, offered: List[Any]) -> Choice:
+        """Chooses among the offered versions, and keeps the installed one if that will do."""
         source = state_source.named(want.from_repo)
         if source:
             offered = [v for v in offered if source.offers(v) or _among(v, [package.current_ver])]
@@ -258,7 +266,8 @@ class Selection:
         return Choice(refused("unsupported", message))
 
     def _is_shadowed(self, version: Any, path: str) -> bool:
-        """apt takes the first of several archives that have one size and the same relations."""
+        """Says whether apt would take a repository's different archive in place of this file."""
+        # apt takes the first of several archives that have one size and the same relations.
         first = next(place for place in version.file_list if not place[0].not_source)
         if os.path.realpath(first[0].filename) == path:
             return False

@@ -1,4 +1,4 @@
-"""Turns a batch's wants into marks in apt's dependency cache, as `apt-get install` would.
+"""This module turns a batch's wants into marks in apt's cache, as `apt-get install` would.
 
 In the plain case apt-get only marks the request and calls the library's solver, and so do we. It
 has rules of its own for the rest: leftovers of an abandoned alternative, a second solver when the
@@ -27,20 +27,22 @@ from pkgbatch.workers.replies import NoSolution, standing
 
 _APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY = 16
-"""For more wants than this, apt-get is not asked if the answer is sure to be no."""
+"""With more wants than this, apt-get is not asked if the answer is sure to be no."""
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
 
 class _SolverJob(NamedTuple):
     install: Dict[str, Any]
-    """The version of each package."""
+    """This maps each package to the version that it must have."""
     remove: Dict[str, bool]
-    """Whether each is purged."""
+    """This maps each package that must go to whether it is purged."""
     automatic: Set[str]
-    """Those to install that must stay marked as dependencies."""
+    """These packages of `install` must stay marked as dependencies."""
 
 
 class Solver:
+    """Solves any number of times. `depcache` and `moved` keep the last solution for a commit."""
+
     def __init__(
         self, cache: Any, database: DpkgDatabase, scratch: str = "", always_simulate: bool = False
     ) -> None:
@@ -58,16 +60,16 @@ class Solver:
         self._marked = False
         self._own_policy: Any = None
         self.unsatisfied = self._broken()
-        """The packages whose dependencies are broken already."""
+        """The dependencies of these packages were broken before any mark was made."""
 
     def obey_negative_pins(self, preferences: str) -> None:
-        """A lock's pins come before the host's own, which must still be able to forbid."""
+        """Reads the host's own pins, which can still forbid what a lock file's pins prefer."""
         self._own_policy = apt_pkg.Policy(self._cache)
         self._own_policy.read_pinfile(preferences)
         self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
 
     def pinned_by_the_host(self, package: Any) -> Optional[Any]:
-        """Under a lock, returns the version that the host's own pins name for the package."""
+        """Returns the version, if any, that the host's own pins name for the package."""
         candidate = self._own_policy.get_candidate_ver(package)
         pinned = candidate and is_pinned_by_name(candidate, self._own_policy.get_priority)
         return candidate if pinned else None
@@ -76,18 +78,21 @@ class Solver:
         return self._own_policy is None or self._own_policy.get_priority(version) >= 0
 
     def incoming(self) -> List[Any]:
-        """The versions that the last solution would unpack."""
+        """Returns the versions that the last solution would unpack."""
         moving = (p for p in self.moved.values() if not self.depcache.marked_keep(p))
         return list(filter(None, map(self._relations.future, moving)))
 
     def choose(self, wants: Sequence[Want]) -> List[Choice]:
+        """Returns each want's `Choice`, which is worked out only once."""
         for want in wants:
             if want not in self._choices:
-                self._clear()  # a choice reads the candidates, which a solve changes
+                self._clear()  # A choice reads the candidates, which solving changes.
                 self._choices[want] = self._choose(want)
         return [self._choices[want] for want in wants]
 
     def unsolvable_alone(self, wants: Sequence[Want]) -> List[str]:
+        """Names, for each want, a dependency that none of its versions can get, or nothing."""
+
         def cause(choice: Choice) -> str:
             gaps = ([self._gaps.of(v) for v in offered] for offered in choice.versions.values())
             return next((each[0] for each in gaps if each and all(each)), "")
@@ -102,7 +107,7 @@ class Solver:
         return whole_host.autoremove(want) if self._marked else whole_host.upgrade(want)
 
     def _with_fixes(self, want: Want, choice: Choice) -> Choice:
-        """`latest` goes to the candidate, and a pin may keep that behind a security fix."""
+        """Adds the security fixes that `latest` is due, since a pin may keep it behind them."""
         if not wants_every_fix(want) or choice.standing.verdict not in ("met", "unmet"):
             return choice
         packages = filter(None, map(self._selection.package, choice.standing.packages))
@@ -111,6 +116,7 @@ class Solver:
         return choice._replace(standing=choice.standing._replace(updates=updates))
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:
+        """Finds a transaction that meets the wants, and moves none of the packages in `keep`."""
         choices = self.choose(wants)
         if not any(want.kind == "upgrade" for want in wants):
             return self._solve(wants, choices, keep)
@@ -119,6 +125,7 @@ class Solver:
             return self._solve(wants, choices, keep)
 
     def _solve(self, wants: Sequence[Want], choices: List[Choice], keep: Sequence[str]) -> Solution:
+        """Marks the job with the library, and has apt-get correct it unless the case is plain."""
         self._clear()
         job = self._job(wants, choices)
         for package in filter(None, map(self._selection.package, keep)):
@@ -126,7 +133,7 @@ class Solver:
                 job.remove.setdefault(key(package), False)
             else:
                 job.install.setdefault(key(package), package.current_ver)
-        if len(choices) == 1 and not keep:  # beside other wants, the solver chooses these afresh
+        if len(choices) == 1 and not keep:  # Beside other wants, the solver picks these afresh.
             for version in choices[0].added:
                 job.install[key(version.parent_pkg)] = version
                 job.automatic.add(key(version.parent_pkg))
@@ -138,13 +145,13 @@ class Solver:
             self._adopt_moves(self._ask_apt_get(arguments), job)
         self._verify(job)
         for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
-            if name not in self.moved:  # apt takes the file for the build that is installed
+            if name not in self.moved:  # apt takes the file for the build that is installed.
                 self.depcache.set_reinstall(self._cache[name], True)
                 self.moved[name] = self._cache[name]
         return self._solution([self._with_provider(*pair) for pair in zip(wants, choices)])
 
     def _with_provider(self, want: Want, choice: Choice) -> Choice:
-        """apt-get does not choose among providers, but the rest of the batch may bring one."""
+        """Settles an ambiguous virtual name if the rest of the batch brings a provider."""
         if not choice.providers:
             return choice
         coming = list(filter(self._relations.will_have, choice.providers))
@@ -154,6 +161,7 @@ class Solver:
         raise NoSolution(f"{want.target} has several providers; name one of: {names}")
 
     def _job(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _SolverJob:
+        """Joins the wants' choices into one version, or one removal, for each package."""
         acceptable: Dict[str, List[Any]] = {}
         remove: Dict[str, bool] = {}
         always_purge = apt_pkg.config.find_b("APT::Get::Purge")
@@ -187,7 +195,7 @@ class Solver:
             self._marked = False
 
     def _mark(self, job: _SolverJob) -> bool:
-        """Whether the case was plain, and the marks are apt-get's."""
+        """Solves with the library. It returns true if the case is plain, so apt-get would agree."""
         depcache = self.depcache
         self._marked = True
         resolver = apt_pkg.ProblemResolver(depcache)
@@ -222,20 +230,22 @@ class Solver:
         )
 
     def _removes_a_dependency(self, job: _SolverJob) -> bool:
-        """The library gives up an unused package, where apt-get would look for another way."""
+        """Says whether the library gave up an unused package, which apt-get would try to keep."""
         depcache = self.depcache
         unasked = (package for name, package in self.moved.items() if name not in job.remove)
         return any(depcache.marked_delete(p) and depcache.is_auto_installed(p) for p in unasked)
 
     def _arguments(self, job: _SolverJob) -> List[str]:
+        """Spells the job as arguments of `apt-get install`."""
         # The architecture also keeps a name's last + or - from being read as an instruction.
         arguments = [f"{self._cache[name].get_fullname(False)}-" for name in job.remove]
         arguments += map(self._argument, job.install.values())
-        # What an interrupted transaction left unmet, its next one completes.
+        # This transaction completes what an interrupted one left unmet.
         resuming = self.unsatisfied and self._database.broken()
         return [*(["--fix-broken"] if resuming else []), "--", *arguments]
 
     def _argument(self, version: Any) -> str:
+        """Returns the argument that makes apt-get take this very version."""
         package = version.parent_pkg
         name = package.get_fullname(False)
         if is_same(version, self.depcache.get_candidate_ver(package)):
@@ -259,7 +269,7 @@ class Solver:
             raise self._with_cause(str(error)) from None
 
     def _with_cause(self, message: str) -> NoSolution:
-        """apt-get names the package that it cannot have, but not the rule that forbids it."""
+        """Adds the rule that is in the way, since apt-get names only the package."""
         self._clear()
         for package in filter(None, map(self._selection.package, _RIVALS.findall(message))):
             if package.current_ver is not None and (package.essential or package.important):
@@ -273,7 +283,7 @@ class Solver:
         return NoSolution(message)
 
     def _adopt_moves(self, moves: Dict[str, Optional[str]], job: _SolverJob) -> None:
-        """Correct the marks, which keeps what the library did to the automatic flags."""
+        """Changes the marks to apt-get's moves, and keeps the library's automatic flags."""
         depcache = self.depcache
         with apt_pkg.ActionGroup(depcache):
             for name, package in self.moved.items():
@@ -293,12 +303,13 @@ class Solver:
         self.moved = self._moving()
 
     def _keeping_flag(self, package: Any, mark: Any) -> None:
-        """A mark made as the user's overrides any protection, but may also set this flag."""
+        """Makes a mark as the user's, which overrides protection, but keeps the automatic flag."""
         automatic = self.depcache.is_auto_installed(package)
         mark(package)
         self.depcache.mark_auto(package, automatic)
 
     def _verify(self, job: _SolverJob) -> None:
+        """Raises unless the marks do the whole job, break nothing and obey negative pins."""
         if self.depcache.broken_count:
             raise NoSolution(f"it would break the dependencies of {', '.join(self._broken())}")
         if self._unmet(job):
@@ -325,6 +336,7 @@ class Solver:
         return sorted(key(package) for package in packages if self.depcache.is_inst_broken(package))
 
     def _solution(self, choices: List[Choice]) -> Solution:
+        """Adds what dpkg left unfinished to the marks, and describes them for the client."""
         for name in self._database.half_installed():
             if name not in self.moved:
                 self.depcache.set_reinstall(self._cache[name], True)
@@ -354,14 +366,14 @@ class Solver:
 
 
 def _common_versions(earlier: List[Any], offered: List[Any], want: Want) -> List[Any]:
-    """The earlier wants rank the versions, but a file is the one copy that will do."""
+    """Returns the versions in both lists, in the earlier order. A file's own copy wins."""
     ranked, other = (offered, earlier) if want.kind == "file" else (earlier, offered)
     shared = set(map(version_of, other))
     return [version for version in ranked if version_of(version) in shared]
 
 
 def _in_apt_gets_order(versions: Iterable[Any]) -> Iterable[Any]:
-    """It decides which alternatives are taken. Since apt 2.5.4 it is that of the arguments."""
+    """Orders as apt-get does, which decides among alternatives. Since 2.5.4 it does not sort."""
     if apt_pkg.version_compare(apt_pkg.VERSION, "2.5.4") < 0:
         return sorted(versions, key=lambda version: int(version.parent_pkg.id))
     return versions

@@ -1,4 +1,4 @@
-"""Asks apt-get how far an upgrade can go, while some packages stay as they are."""
+"""This module asks apt-get how far an upgrade can go while some packages stay as they are."""
 
 from contextlib import suppress
 from typing import Any, Dict, List, Optional
@@ -13,11 +13,13 @@ from pkgbatch.workers.apt.solving.selection import version_of
 from pkgbatch.workers.replies import NoSolution
 
 VersionsByKey = Dict[str, Any]
-"""Maps a key to one of apt's version objects."""
+"""This maps a package's key to one of apt's version objects."""
 NewVersions = Dict[str, Optional[str]]
 
 
 class UpgradeSearch:
+    """Simulates upgrades under pins that keep the `staying` packages in place."""
+
     def __init__(
         self, cache: Any, depcache: Any, want: Want, staying: List[str], scratch: str
     ) -> None:
@@ -30,7 +32,7 @@ class UpgradeSearch:
         self._excluded = self._excluded_newcomers() if want.excluded else []
 
     def everything(self, newer: VersionsByKey) -> VersionsByKey:
-        """Returns the upgrades that `apt-get upgrade` takes, and the packages that it adds."""
+        """Returns the `newer` versions that `apt-get upgrade` takes, and the packages it adds."""
         wanted = self._movable(newer)
         moves = self._upgrade(wanted, {}) if wanted else {}
         upgrades = _taken(wanted, moves)
@@ -38,13 +40,14 @@ class UpgradeSearch:
         added = {
             key: version
             for key, package in new.items()
-            for version in [*package.version_list, self._candidate(package)]  # the last one wins
+            for version in [*package.version_list, self._candidate(package)]  # The last match wins.
             if version is not None and version.ver_str == moves[key]
         }
         return {**upgrades, **added} if upgrades else {}
 
     def fixes(self, versions: Dict[str, List[Any]], newer: VersionsByKey) -> VersionsByKey:
-        """Takes each fix in the least intrusive way. Each has its versions, best first."""
+        """Takes as many fixes as it can, and tries the ways that move the fewest others first."""
+        # `versions` has the fixed versions of each package, from the fix itself to the newest.
         exact = self._movable({key: each[0] for key, each in versions.items() if each})
         newest = {key: versions[key][-1] for key in exact}
         bystanders = self._current([key for key in newer if key not in exact])
@@ -58,7 +61,7 @@ class UpgradeSearch:
     def _try_together(
         self, taken: VersionsByKey, wanted: VersionsByKey, fixed: VersionsByKey
     ) -> VersionsByKey:
-        """Returns what an upgrade takes of the wanted, if that is more than is taken already."""
+        """Returns what one upgrade takes of `wanted`, if that adds to `taken`, or else `taken`."""
         if len(taken) == len(wanted):
             return taken
         try:
@@ -66,11 +69,11 @@ class UpgradeSearch:
         except NoSolution:
             if self._is_broken:
                 raise
-            return taken  # It can trip over a recommendation, where `apt-get install` does not.
+            return taken  # An upgrade can trip over a recommendation, where an install does not.
         return other if other.keys() > taken.keys() else taken
 
     def _one_by_one(self, taken: VersionsByKey, wanted: VersionsByKey) -> VersionsByKey:
-        """`apt-get upgrade` gives up on packages that `apt-get install` finds a way for."""
+        """Adds each package that `apt-get install` finds a way for, though an upgrade gave up."""
         earlier = taken
         for key in sorted(wanted.keys() - taken.keys()):
             more = {**taken, key: wanted[key]}
@@ -89,7 +92,8 @@ class UpgradeSearch:
         return taken if taken is earlier else self._one_by_one(taken, wanted)
 
     def _upgrade(self, wanted: VersionsByKey, fixed: VersionsByKey) -> NewVersions:
-        # A pin also overrides phasing, so a candidate gets none.
+        """Simulates an upgrade towards `wanted`, in which the `fixed` versions do not move."""
+        # A pin would also override phased updates, so a version that is the candidate gets none.
         others = {k: v for k, v in wanted.items() if v.id != self._candidate(v.parent_pkg).id}
         options = self._pin_options({**others, **fixed})
         moves = simulate(options, ["dist-upgrade"]) if self._want.may_remove else {}
@@ -97,12 +101,12 @@ class UpgradeSearch:
         if not self._want.may_remove or self._staying.keys() & moves.keys():
             moves = simulate(options, ["upgrade", "--with-new-pkgs"])
         older = [key for key in self._downgrades(moves) if key not in fixed]
-        if older:  # apt may make room by a downgrade, which nobody asked for
+        if older:  # apt may make room by a downgrade, which nobody asked for.
             return self._upgrade(wanted, {**fixed, **self._current(older)})
         return moves
 
     def _pin_options(self, versions: VersionsByKey) -> List[str]:
-        """Returns the options that pin these versions and the spared ones, and bar the excluded."""
+        """Returns options that pin these versions and the staying ones, and bar the excluded."""
         pins = ((key, version_of(v)) for key, v in {**versions, **self._staying}.items())
         path = preferences(pins, self._scratch, "upgrade")
         with open(path, "a") as stream:

@@ -1,4 +1,4 @@
-"""What an upgrade or an autoremove stands for on this host. apt itself is asked."""
+"""This module finds the packages that an upgrade or an autoremove of the whole host would move."""
 
 import os
 from typing import Any
@@ -20,6 +20,8 @@ _NO_ARCHIVE = (
 
 
 class WholeHostSelection:
+    """Makes the `Choice` for such a want, and leaves held and excluded packages alone."""
+
     def __init__(self, cache: Any, depcache: Any, database: DpkgDatabase, scratch: str) -> None:
         self._cache, self._depcache = cache, depcache
         self._database = database
@@ -27,6 +29,7 @@ class WholeHostSelection:
         self._installed = {k: cache[k] for k, entry in database.entries.items() if entry.present}
 
     def upgrade(self, want: Want) -> Choice:
+        """Chooses `all` upgrades or `security` fixes, and says why any that is due is left out."""
         security = SecurityFixes(self._cache, self._depcache)
         if want.target == "security" and not security.has_an_archive():
             return Choice(refused("unsupported", _NO_ARCHIVE))
@@ -63,7 +66,7 @@ class WholeHostSelection:
         return Choice(due, moving, added=added)
 
     def autoremove(self, want: Want) -> Choice:
-        """Leaves marks in the dependency cache."""
+        """Chooses the unused packages. It changes marks in `depcache`, which the caller resets."""
         depcache = self._depcache
         running = f"-{os.uname().release}"
         with apt_pkg.ActionGroup(depcache):

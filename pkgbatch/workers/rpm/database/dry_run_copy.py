@@ -1,6 +1,7 @@
-"""A copy of the rpm database in which a dry run's batch has been carried out, for the next to see.
+"""This module copies rpm's database with a dry run's batch applied, for the next batch to see.
 
-A dry run has no package files, so each new package gets a header made from its metadata.
+A dry run has no package files, so each new package gets a header made from its metadata. Headers
+are packed here, since dnf5 hosts lack python3-rpm.
 """
 
 from __future__ import absolute_import
@@ -26,7 +27,7 @@ _INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8
 # These are the numbers of the tags in rpm's rpmtag.h.
 _NAME, _VERSION, _RELEASE, _EPOCH = 1000, 1001, 1002, 1003
 _REGION, _VENDOR, _OS, _ARCH, _SOURCE = 63, 1011, 1021, 1022, 1044
-_RELATION_TAGS = {  # of the names, the comparisons and the versions
+_RELATION_TAGS = {  # Each has a tag for the names, the comparisons and the versions.
     "provides": (1047, 1112, 1113),
     "requires": (1049, 1048, 1050),
     "conflicts": (1054, 1053, 1055),
@@ -39,7 +40,7 @@ _COMPARISON_BITS = {"<": 2, ">": 4, "=": 8}
 
 def write(folder, moves, catalogue):
     # type: (str, Moves, Catalogue) -> Dict[str, str]
-    """Returns the environment in which a worker, and any rpm that it runs, reads it."""
+    """Writes the copy, and returns the environment in which a worker and its rpm read it."""
     going = set(map(label, moves.outgoing))
     exported = subprocess.check_output(["rpmdb", "--exportdb"])
     headers = [header for name, header in _split(exported) if name not in going]
@@ -48,7 +49,7 @@ def write(folder, moves, catalogue):
     os.makedirs(os.path.join(folder, "rpm"))
     with open(os.path.join(folder, ".rpmmacros"), "w") as macros:
         macros.write("%%_dbpath %s/rpm\n" % folder.replace("%", "%%"))
-    # --dbpath, so that no setting of the host can make this write to the real database.
+    # With --dbpath, no setting of the host can make this write to the real database.
     command = ["rpmdb", "--dbpath", os.path.join(folder, "rpm").replace("%", "%%"), "--importdb"]
     importer = subprocess.Popen(command, stdin=subprocess.PIPE)
     importer.communicate(b"".join(headers))
@@ -60,7 +61,7 @@ def write(folder, moves, catalogue):
 
 def dependencies():
     # type: () -> Set[str]
-    """The keys that a dry run has imagined as dependencies. The manager's own marks lack them."""
+    """Returns the keys that a dry run added as dependencies. The manager's marks lack them."""
     if _MARKS not in os.environ:
         return set()
     with open(os.environ[_MARKS]) as stream:
@@ -79,7 +80,7 @@ def _write_dependencies(path, moves):
 
 def _split(data):
     # type: (bytes) -> Iterator[Tuple[str, bytes]]
-    """Each header of an export, with its package's label."""
+    """Yields the label and the header of each package in the output of `rpmdb --exportdb`."""
     start = 0
     while start < len(data):
         count, size = struct.unpack_from(">2I", data, start + len(_MAGIC))
@@ -107,9 +108,9 @@ def _tags(package, catalogue):
         _ARCH: package.arch,
         _VENDOR: "".join(relations["vendor"]),
         _OS: "linux",
-        _SOURCE: "none",  # without one, it would be a source package
+        _SOURCE: "none",  # Without one, it would be a source package.
     }  # type: Dict[int, Any]
-    relations["provides"] += relations["files"]  # to a solver, the same thing
+    relations["provides"] += relations["files"]  # A solver treats both alike.
     for relation, numbers in _RELATION_TAGS.items():
         columns = zip(*map(_dependency, relations[relation]))
         tags.update(zip(numbers, map(list, columns)))
@@ -126,6 +127,7 @@ def _dependency(text):
 
 def _header(tags):
     # type: (Dict[int, Any]) -> bytes
+    """Packs the tags as rpm does: counts, an index of 16-byte entries, and then the values."""
     index = []  # type: List[bytes]
     store = b""
     for tag, value in sorted(tags.items()):

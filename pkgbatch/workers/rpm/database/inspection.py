@@ -1,4 +1,4 @@
-"""How a want stands by the rpm database alone."""
+"""This module says whether the host meets a want, as far as rpm's database alone can tell."""
 
 from __future__ import absolute_import
 
@@ -25,13 +25,13 @@ if MYPY:
 
 def is_plain_name(target):
     # type: (str) -> bool
-    """Whether a package could be called this, as a path or `perl(Foo)` could not."""
+    """Says whether a package could be called this. A path or `perl(Foo)` could not."""
     return bool(re.match(r"[\w.+%{}~^-]+$", target))
 
 
 def named_installed(want, database, backend):
     # type: (Want, RpmDatabase, Backend) -> List[Rpm]
-    """Those that the want means by their name."""
+    """Returns the installed packages that match the want's name, architecture and version."""
     name, arch = want.target, want.arch
     if name not in database.by_name:
         name, arch = split_arch(name, arch)
@@ -43,7 +43,7 @@ def named_installed(want, database, backend):
 
 def removable(want, packages):
     # type: (Want, List[Rpm]) -> Tuple[List[Rpm], str]
-    """Those of the packages that the want may take, and a note on the others."""
+    """Returns the packages without the running kernel if the want is a pattern, and a note."""
     running = running_kernel() if packages and is_pattern(want.target) else set()
     kernels = running.intersection(map(label, packages))
     return [p for p in packages if label(p) not in kernels], boot.kept_kernel_note(kernels)
@@ -51,6 +51,7 @@ def removable(want, packages):
 
 def inspect(want, database, backend):
     # type: (Want, RpmDatabase, Backend) -> Standing
+    """Returns the want's standing, which is `unsure` if only repository metadata can tell."""
     if _why_unsupported(want, backend):
         return refused("unsupported", _why_unsupported(want, backend))
     if want.kind in ("group", "upgrade", "autoremove"):
@@ -60,7 +61,7 @@ def inspect(want, database, backend):
     name, arch = split_arch(want.target, want.arch)
     found = named_installed(want, database, backend)
     own_key = name if not arch or is_native(arch) else "%s.%s" % (name, arch)
-    # Only the metadata can tell whether a real package goes by what looks like something else.
+    # Only metadata can tell whether a target that looks like a path or a version is a name.
     ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
     if want.removes:
         if found or not ambiguous:
@@ -79,7 +80,7 @@ def inspect(want, database, backend):
 
 def _already_installed(packages, own_key):
     # type: (List[Rpm], str) -> Standing
-    """To dnf, a name without an architecture is installed if any architecture of it is."""
+    """Follows dnf, to which a bare name is installed if any architecture of it is."""
     if own_key in map(key, packages):
         return standing(True, [own_key])
     return standing(True, map(key, packages), note="it is installed only for " + packages[0].arch)

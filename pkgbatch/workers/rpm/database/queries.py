@@ -1,7 +1,7 @@
-"""What the `rpm` command says of the database, and of package files.
+"""This module asks the `rpm` command about the database and about package files.
 
-That is one reader for three managers, it is independent of the manager whose work it judges, and
-it still works after a transaction has replaced rpm's libraries.
+That is one reader for three managers, it is independent of the manager whose work it judges, and it
+still works after a transaction has replaced rpm's libraries.
 """
 
 from __future__ import absolute_import
@@ -62,12 +62,12 @@ def owners_of(path):
 
 def running_kernel():
     # type: () -> Set[str]
-    """The labels of the packages that hold its image or its modules."""
+    """Returns the labels of the packages that own the running kernel's image or its modules."""
     owners = set()  # type: Set[str]
     for path in boot.kernel_files():
         try:
             owners.update(map(label, owners_of(path)))
-        except WorkerError:  # no package owns it
+        except WorkerError:  # No package owns it.
             continue
     return owners
 
@@ -100,7 +100,7 @@ def _with_file(command, path):
 
 
 class PackageListing(object):
-    """Every installed package, with what it provides and obsoletes."""
+    """Lists every installed package, with the names that it provides and obsoletes."""
 
     def __init__(self):
         # type: () -> None
@@ -122,7 +122,7 @@ class PackageListing(object):
             recent = [
                 listed
                 for listed, (_, _, time) in zip(self._listed, rows)
-                if time.isdigit() and int(time) + 1 > booted  # rpm drops the fraction
+                if time.isdigit() and int(time) + 1 > booted  # rpm drops the fraction.
             ]
             self.reboot_is_due = boot.has_new_kernel_image() or _need_a_reboot(recent)
             self._folder, self._stamp = lines[0], stamps.get(lines[0])
@@ -149,6 +149,8 @@ def _need_a_reboot(listed):
 
 def _stamp_of(folder):
     # type: (str) -> object
+    """Returns a value that changes whenever the database does, or None if it cannot tell."""
+
     def sizes_and_times(*names):
         # type: (str) -> List[Tuple[int, float]]
         paths = filter(os.path.exists, (os.path.join(folder, name) for name in names))
@@ -168,6 +170,7 @@ def _digest_format():
 
 def identify(path):
     # type: (str) -> str
+    """Returns the digests of a file's header, which tell two builds of one version apart."""
     return query_file(_digest_format(), path)
 
 

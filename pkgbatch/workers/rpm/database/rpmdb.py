@@ -1,4 +1,4 @@
-"""The rpm database at one moment, with the manager's holds."""
+"""This module indexes the installed packages, and joins them with the manager's version locks."""
 
 from __future__ import absolute_import
 
@@ -19,6 +19,8 @@ if MYPY:
 
 
 class RpmDatabase(object):
+    """Holds the packages of one moment. `listed` has each with what it provides and obsoletes."""
+
     def __init__(self, listed, backend):
         # type: (List[Tuple[Rpm, str]], Backend) -> None
         self.by_name = {}  # type: Dict[str, List[Rpm]]
@@ -54,7 +56,7 @@ class RpmDatabase(object):
 
     def _loose(self, names, backend):
         # type: (List[str], Backend) -> Set[str]
-        """A version may match any of a name's entries, so each must be for an installed one."""
+        """Returns the names whose locks admit a version other than the installed one."""
         if not names:
             return set()
         loose = backend.version_locks.with_exclusions(names)
@@ -75,7 +77,7 @@ class RpmDatabase(object):
 
     def has_label(self, target):
         # type: (str) -> bool
-        """Whether this reads as an installed package's name and version."""
+        """Says whether the target reads as an installed package's name and version."""
         if is_pattern(target):
             names = self.by_name  # type: Iterable[str]
         else:
@@ -86,13 +88,13 @@ class RpmDatabase(object):
 
     def provides_or_obsoletes(self, name):
         # type: (str) -> bool
-        """Whether an installed package provides or obsoletes this name."""
         if not self._all_aliases:
             self._all_aliases.update(" ".join(self._aliases.values()).split())
         return name in self._all_aliases
 
     def remedy(self, names):
         # type: (List[str]) -> str
+        """Tells the operator how to remove the older of two versions of these packages."""
         old = [label(package) for name in names for package in self.by_key[name][:-1]]
         return "an unfinished upgrade left two versions of %s; run `rpm -e %s`" % (
             ", ".join(names),

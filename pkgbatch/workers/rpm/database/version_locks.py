@@ -1,4 +1,4 @@
-"""The list that the versionlock plugins of dnf 4 and yum keep."""
+"""This module defines `VersionLocks`, and implements it for the plugins of dnf 4 and yum."""
 
 from __future__ import absolute_import
 
@@ -23,8 +23,8 @@ _ONE_BUILD = re.compile(r"-\d[^-*?[]*-[^-*?[]+(\.\*)?$")
 
 def _readings(entry):
     # type: (str) -> List[str]
-    """The names that an entry may lock. It is NAME, NAME-VERSION or NAME-VERSION-RELEASE.ARCH."""
-    if not entry or entry[0] in "#!":  # ! excludes a version, and holds nothing
+    """Returns the names that NAME, NAME-VERSION or NAME-VERSION-RELEASE.ARCH may lock."""
+    if not entry or entry[0] in "#!":  # An entry with ! only excludes a version.
         return []
     entry = re.sub(r"^\d+:", "", entry)
     version = re.search(r"-\d+:|-\d[^-]*-[^-]+$|-\d[^-]*$", entry)
@@ -64,6 +64,8 @@ class VersionLocks(Abstract):
 
 
 class VersionLockList(VersionLocks):
+    """Edits the versionlock plugin's file. Without a `path`, the host has no such plugin."""
+
     def __init__(self, path, plugin_package, entry_format):
         # type: (Optional[str], str, str) -> None
         self._path = path
@@ -99,7 +101,7 @@ class VersionLockList(VersionLocks):
 
     def update(self, release, entries):
         # type: (Set[str], List[str]) -> None
-        """A wildcard that an operator wrote also holds other packages, so it stays."""
+        """Keeps a wildcard that an operator wrote, since it also holds other packages."""
         if self._path:
             kept = [line for line in self._lines() if release.isdisjoint(_readings(line.strip()))]
             self._write(self._path, kept + entries)

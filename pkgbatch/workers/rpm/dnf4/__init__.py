@@ -1,1 +1,1 @@
-"""The dnf 4 worker, on python3-dnf."""
+"""This package is the backend for dnf 4, which uses python3-dnf."""

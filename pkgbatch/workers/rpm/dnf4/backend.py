@@ -1,4 +1,4 @@
-"""The dnf 4 backend. A `Base` survives one transaction only, so each gets a new worker."""
+"""This module implements `Backend` on a `dnf.Base`, which survives only one transaction."""
 
 import os
 from contextlib import ExitStack, suppress
@@ -35,7 +35,7 @@ class Dnf4(Backend):
         self.version_locks: VersionLockList = configuration.lock_list(self._base.conf)
         self._locks = ExitStack()
         self._prepared = False
-        self.cache_folder = str(self._base.conf.cachedir)  # a dry run goes on to use a copy
+        self.cache_folder = str(self._base.conf.cachedir)  # A dry run later uses a copy.
 
     def describe(self) -> str:
         return f"dnf {dnf.VERSION}"
@@ -44,6 +44,7 @@ class Dnf4(Backend):
         return reasons.automatic(self._base.conf.persistdir, packages)
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
+        """Amends the history, and adds an entry only for packages that have none to amend."""
         base = self._base
         labels = set(map(label, reasons.amend(base.conf.persistdir, packages, wanted)))
         if not labels:
@@ -91,7 +92,7 @@ class Dnf4(Backend):
     ) -> Tuple[Dnf4Catalogue, List[UnreadableRepository]]:
         base = self._base
         self._scratch = scratch
-        if not self._prepared:  # a held lock brings us here again, and plugins load only once
+        if not self._prepared:  # A held lock brings us here again, and plugins load only once.
             if filelists and hasattr(base.conf, "optional_metadata_types"):
                 base.conf.optional_metadata_types += ["filelists"]
             self._malformed = configuration.prepare(
@@ -126,6 +127,7 @@ class Dnf4(Backend):
         return bool(earlier)
 
     def _ask(self, job: SolverJob) -> None:
+        """Puts the job into the base's goal."""
         base, goal = self._base, self._base.goal
         for verb, spec, packages, repo in job.requests:
             if verb == "install group":
@@ -139,7 +141,7 @@ class Dnf4(Backend):
                     goal.erase(package.handle)
             elif spec:
                 getattr(base, verb)(spec, reponame=repo)
-            else:  # to the solver, installing what is installed is a reinstall
+            else:  # To the solver, installing what is installed is a reinstall.
                 getattr(goal, verb.replace("reinstall", "install"))(select=self._selector(packages))
         for package in job.keep_installed:
             goal.install(select=self._selector([package]))
@@ -203,14 +205,14 @@ class Dnf4(Backend):
 
     def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
         base = self._base
-        # A goal of its own, and no groups: `resolve` and they touch the parent's history database.
+        # `resolve` and groups would touch the parent's history database, so both are avoided.
         goal = base._goal = dnf.goal.Goal(base.sack)
         self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
         if not goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps):
             raise NoSolution("the later states cannot all be met")
         needed = wrap(goal.list_installs() + goal.list_upgrades())
         later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
-        base.conf.cachedir = directory  # for a download lock of its own
+        base.conf.cachedir = directory  # This gives the child a download lock of its own.
         for repo in base.repos.iter_enabled():
             repo.pkgdir = directory
         base.download_packages(later)

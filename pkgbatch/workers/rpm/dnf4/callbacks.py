@@ -1,4 +1,4 @@
-"""dnf's callbacks, turned into progress and journal entries."""
+"""This module turns dnf's callbacks into progress and into entries of the commit's journal."""
 
 import logging
 from typing import Any, Dict, List
@@ -14,7 +14,7 @@ class DownloadCallbacks(dnf.callback.DownloadProgress):
         self._done: Dict[Any, float] = {}
         self._total = 1
         self.causes: Dict[Any, str] = {}
-        """By package, the last mirror's answer. The exception only says that all failed."""
+        """This maps a package to its last mirror's answer. dnf only says that all failed."""
 
     def start(self, total_files: int, total_size: int, total_drpms: int = 0) -> None:
         self._done, self._total = {}, total_size or 1
@@ -31,7 +31,7 @@ class DownloadCallbacks(dnf.callback.DownloadProgress):
 
 
 class WarningCollector(logging.Handler):
-    """Collects dnf's warnings while it is entered. dnf only logs why a repository failed."""
+    """Collects dnf's warnings within a block, since dnf only logs why a repository failed."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -57,7 +57,7 @@ class TransactionCallbacks(dnf.callback.TransactionProgress):
     def progress(
         self, package: Any, action: int, done: int, size: int, item: int, items: int
     ) -> None:
-        # Verification counts from zero again, and some steps have no package.
+        # dnf's verification pass counts from zero again, and some steps have no package.
         if package and action != dnf.callback.PKG_VERIFY:
             self._current = str(package)
             self._journal.progress(getattr(package, "name", ""), (item or 0) / (items or 1))
@@ -70,7 +70,7 @@ class TransactionCallbacks(dnf.callback.TransactionProgress):
 
 
 class TrustConfiguredKeys(dnf.callback.KeyImport):
-    """As `dnf -y` does with the key that a repository's configuration names."""
+    """Accepts the key that a repository's configuration names, as `dnf -y` does."""
 
     def _confirm(self, *_details: Any) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""Queries on dnf's sack."""
+"""This module answers the queries of `Catalogue` from the sack, which is dnf's set of packages."""
 
 import sys
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ class Dnf4Catalogue(Catalogue):
     def __init__(self, base: Any, local: Dict[str, Any]) -> None:
         self._base = base
         self._local = local
-        # Applied once, so that each query starts from a finished set.
+        # The filter is applied once, so that each query starts from a finished set.
         self._all = base.sack.query().filterm(arch__neq=["src", "nosrc"]).apply()
         self._preloaded: Set[str] = set()
 
@@ -54,7 +54,7 @@ class Dnf4Catalogue(Catalogue):
 
     @contextmanager
     def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
-        if not packages:  # any change makes the sack work out anew what is excluded
+        if not packages:  # Any change makes the sack work out anew what is excluded.
             yield
             return
         hidden = self._all.filter(pkg=[package.handle for package in packages]).apply()
@@ -168,8 +168,8 @@ class Dnf4Catalogue(Catalogue):
 
 @lru_cache(maxsize=None)
 def _libcomps_is_broken() -> bool:
-    """Python 3.13 asks an iterator for its iterator, and libcomps before 0.1.22 may then crash or
-    find no groups. Distributions patch it, so it is tried, in a process that can afford to die."""
+    """Tries libcomps in a child that can afford to die, since distributions patch this bug."""
+    # Python 3.13 asks an iterator for its iterator, which breaks libcomps before 0.1.22.
     trial = "import libcomps; groups = iter(libcomps.Comps().groups); assert iter(groups) is groups"
     affected = (3, 13, 1) <= sys.version_info < (3, 14)
     return affected and not system.succeeds([sys.executable, "-I", "-c", trial])

@@ -1,4 +1,4 @@
-"""Sets up a `dnf.Base` as the dnf command does. A bare one has no gpgcheck and no plugins."""
+"""This module sets up a `dnf.Base` as the dnf command does, with signature checks and plugins."""
 
 import configparser
 import glob
@@ -36,9 +36,9 @@ def configured_base() -> Any:
     conf.substitutions.update_from_etc(conf.installroot, varsdir=conf.varsdir)
     if not conf.releasever:
         conf.releasever = dnf.rpm.detect_releasever(conf.installroot) or ""
-    if conf._get_priority("cachedir") < dnf.conf.PRIO_MAINCONFIG:  # or it would be the user's own
+    if conf._get_priority("cachedir") < dnf.conf.PRIO_MAINCONFIG:  # The default is per user.
         conf.cachedir = dnf.const.SYSTEM_CACHEDIR
-    conf.exit_on_lock = True  # the engine does the waiting
+    conf.exit_on_lock = True  # The engine does the waiting.
     conf.assumeyes = True
     conf.clean_requirements_on_remove = False
     base.args = ["pkgbatch", "install"]
@@ -46,6 +46,7 @@ def configured_base() -> Any:
 
 
 def lock_list(conf: Any) -> VersionLockList:
+    """Returns the versionlock plugin's list, which is unusable unless the plugin is active."""
     settings = configparser.ConfigParser(interpolation=None, strict=False)
     settings.read([os.path.join(folder, "versionlock.conf") for folder in conf.pluginconfpath])
     active = (
@@ -61,6 +62,7 @@ def lock_list(conf: Any) -> VersionLockList:
 
 @contextmanager
 def naming_lock_holder() -> Iterator[None]:
+    """Turns dnf's error for a held lock into `LockHeld`, which names the process."""
     try:
         yield
     except dnf.exceptions.ProcessLockError as error:
@@ -70,7 +72,7 @@ def naming_lock_holder() -> Iterator[None]:
 def prepare(
     base: Any, scope: Scope, scratch: str, holds: VersionLockList, unlocked: Set[str]
 ) -> List[UnreadableRepository]:
-    """Returns the source files that dnf passes over, because it cannot parse them."""
+    """Applies the scope, and loads plugins and .repo files. Returns those that dnf cannot parse."""
     conf = base.conf
     if scope.dry_run:
         conf.logdir = scratch
@@ -121,9 +123,9 @@ def _other_plugins(conf: Any) -> List[str]:
 
 
 def load_repositories(base: Any, scope: Scope) -> List[UnreadableRepository]:
-    """One by one, so that a dead repository is named and the others stay usable."""
+    """Loads the repositories one by one, so that a dead one is named and the others serve."""
     failed = []
-    expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # what `dnf clean expire-cache` writes
+    expiry = dnf.persistor.RepoPersistor(base.conf.cachedir)  # `dnf clean expire-cache` writes it.
     expired = expiry.get_expired_repos() or set()
     scope = scope._replace(max_age=None) if base.conf.cacheonly else scope
     with dnf.lock.build_metadata_lock(base.conf.cachedir, True):
@@ -147,7 +149,7 @@ def load_repositories(base: Any, scope: Scope) -> List[UnreadableRepository]:
 
 
 def _load(repo: Any, *, only_cache: bool) -> str:
-    """Returns what went wrong, or nothing."""
+    """Loads one repository, and returns what went wrong, or an empty string."""
     if only_cache:
         repo._repo.setSyncStrategy(dnf.repo.SYNC_ONLY_CACHE)
     with WarningCollector() as warnings:

@@ -1,4 +1,4 @@
-"""What dnf 4 makes of a URL."""
+"""This module fetches URLs through dnf 4, and checks the signatures of downloaded packages."""
 
 import os
 import shutil
@@ -44,6 +44,7 @@ def locations(package: Any) -> List[str]:
 
 
 def check_signatures(base: Any, packages: List[Rpm]) -> List[Fault]:
+    """Checks signatures and imports keys, which the dnf command does and its library does not."""
     doubtful = _failing_in_parallel(base, packages) if _IN_CHILD_PROCESSES else packages
     return list(filter(None, (_check_with_key_import(base, package) for package in doubtful)))
 
@@ -57,7 +58,7 @@ def _failing_in_parallel(base: Any, packages: List[Rpm]) -> List[Rpm]:
 def _check_with_key_import(base: Any, package: Rpm) -> Optional[Fault]:
     result, message = base.package_signature_check(package.handle)
     try:
-        if result == 1:  # the repository's configured key may not be imported yet
+        if result == 1:  # The repository's configured key may not be imported yet.
             base.package_import_key(package.handle, lambda *_: True)
             result, message = base.package_signature_check(package.handle)
     except (dnf.exceptions.Error, ValueError) as error:

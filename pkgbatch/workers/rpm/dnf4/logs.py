@@ -1,4 +1,4 @@
-"""Keeps credentials out of dnf.log and dnf.librepo.log, which every user can read."""
+"""This module keeps credentials out of dnf.log and dnf.librepo.log, which every user can read."""
 
 import logging
 import re
@@ -28,5 +28,5 @@ def _mask(record: logging.LogRecord) -> bool:
 
 
 def stop_librepo() -> None:
-    """librepo writes each URL to its log itself, where no filter can reach."""
+    """Turns librepo's log off, since it writes each URL itself, where no filter can reach."""
     libdnf.repo.LibrepoLog.removeAllHandlers()

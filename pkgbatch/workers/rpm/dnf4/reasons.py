@@ -1,4 +1,4 @@
-"""Why each package is installed. dnf keeps that in its history: the package's last entry says."""
+"""This module reads and sets why a package is installed, which its last history entry records."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ AUTOMATIC = (
     libdnf.transaction.TransactionItemReason_WEAK_DEPENDENCY,
     libdnf.transaction.TransactionItemReason_CLEAN,
 )
-# The last entry that installed the package or changed its reason, in a transaction that completed.
+# This changes the last entry that installed or marked the package, in a finished transaction.
 _AMEND = """
 UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
     SELECT item.id FROM trans_item item
@@ -29,10 +29,10 @@ UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
 
 def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
     path = os.path.join(persistdir, "history.sqlite")
-    if not os.path.exists(path):  # opening it would create it
+    if not os.path.exists(path):  # Opening it would create it.
         return []
     with ExitStack() as stack:
-        if not os.access(path, os.W_OK):  # libdnf opens it for writing, so others than root copy it
+        if not os.access(path, os.W_OK):  # libdnf needs to write, so other users copy it.
             folder = stack.enter_context(leftovers.private_folder())
             for part in filter(os.path.exists, (path, f"{path}-wal")):
                 shutil.copyfile(part, os.path.join(folder, os.path.basename(part)))
@@ -44,7 +44,7 @@ def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
 
 
 def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
-    """Change the reason in each package's last entry. Returns those that still need a new one."""
+    """Changes the reason in each package's last entry, and returns those that need a new entry."""
     import sqlite3
 
     path = os.path.join(persistdir, "history.sqlite")

@@ -1,1 +1,1 @@
-"""The dnf5 worker, on python3-libdnf5."""
+"""This package is the backend for dnf5, which uses python3-libdnf5."""

@@ -1,4 +1,4 @@
-"""The dnf5 backend."""
+"""This module implements `Backend` on libdnf5."""
 
 import os
 from contextlib import closing
@@ -37,6 +37,8 @@ _AUTOMATIC = (
 
 
 class Dnf5(Backend):
+    """Reads settings and marks through a base without plugins, and makes another in `load`."""
+
     versions = VersionOrder(libdnf5.rpm.rpmvercmp)
 
     def __init__(self) -> None:
@@ -51,7 +53,7 @@ class Dnf5(Backend):
         return f"dnf5 {version.major}.{version.minor}"
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
-        base = configuration.quiet_base()  # a new one: a base never sees later changes
+        base = configuration.quiet_base()  # A base never sees later changes, so this is new.
         return [
             p._replace(handle=None)
             for p in _installed(base, packages)
@@ -191,7 +193,7 @@ class Dnf5(Backend):
         return int(package.handle.get_download_size())
 
     def download(self, packages: List[Rpm]) -> List[Fault]:
-        """`run` checks the signatures."""
+        """Only downloads, since libdnf5 checks the signatures when the transaction runs."""
         remote = [package for package in packages if package.repo != "@commandline"]
         self._fetch(remote)
         causes = {key(p): self._downloads.failures.get(p.handle.get_full_nevra()) for p in remote}
@@ -208,7 +210,7 @@ class Dnf5(Backend):
             self._downloads.phase = "download"
             downloader = libdnf5.repo.PackageDownloader(self._base)
             downloader.set_fail_fast(False)
-            if directory:  # or the commit under way would tidy these away with its own
+            if directory:  # Otherwise the commit under way would tidy these away with its own.
                 downloader.force_keep_packages(True)
             for package in packages:
                 downloader.add(package.handle, *directory)
@@ -236,7 +238,7 @@ class Dnf5(Backend):
             journal.refusal(problem, "untrusted" if unsigned else "failed")
 
     def close(self) -> None:
-        """The locks go with the process."""
+        """Only flushes the logs. The locks are released when the process ends."""
         self._flush_logs()
 
     def _flush_logs(self) -> None:
@@ -253,6 +255,7 @@ def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:
 
 
 def _run(transaction: Any) -> str:
+    """Runs a transaction, and returns what went wrong, or an empty string."""
     result = transaction.run()
     if result == transaction.TransactionRunResult_SUCCESS:
         return ""

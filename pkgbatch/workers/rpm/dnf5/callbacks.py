@@ -1,4 +1,4 @@
-"""libdnf5's callbacks. An exception in one aborts the process, so none may escape."""
+"""This module turns libdnf5's callbacks into progress and into entries of the commit's journal."""
 
 import functools
 import sys
@@ -13,6 +13,8 @@ from pkgbatch.workers.runtime import channel
 
 
 def _safe(callback: Callable[..., Any]) -> Callable[..., Any]:
+    """Prints a callback's exception, which would abort the process if it escaped."""
+
     @functools.wraps(callback)
     def guarded(*arguments: Any) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""Queries on libdnf5's sack."""
+"""This module answers the queries of `Catalogue` from the sack, which is dnf5's set of packages."""
 
 import os
 from contextlib import contextmanager
@@ -78,7 +78,7 @@ class Dnf5Catalogue(Catalogue):
 
     @contextmanager
     def hiding(self, packages: Sequence[Rpm]) -> Iterator[None]:
-        if not packages:  # any change makes the sack work out anew what is excluded
+        if not packages:  # Any change makes the sack work out anew what is excluded.
             yield
             return
         sack = self._base.get_rpm_package_sack()
@@ -118,7 +118,7 @@ class Dnf5Catalogue(Catalogue):
             return []
         preloaded = all(package.name in self._preloaded for package in packages)
         among = self._their_obsoleters if preloaded else self._all
-        if among.empty():  # a filter takes a millisecond even then
+        if among.empty():  # A filter takes a millisecond even then.
             return []
         return wrap(_filtered(among, "obsoletes", package_set(self._base, packages)))
 

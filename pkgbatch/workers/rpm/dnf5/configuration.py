@@ -1,4 +1,4 @@
-"""Sets up a `libdnf5.base.Base` as the dnf5 command does."""
+"""This module sets up a `libdnf5.base.Base` as the dnf5 command does, and downloads through one."""
 
 import os
 from typing import Any, List
@@ -19,7 +19,7 @@ def configured_base() -> Any:
     base.load_config()
     config = base.get_config()
     cache = config.get_cachedir_option()
-    if cache.get_priority() < cache.Priority_MAINCONFIG:  # or it would be the user's own
+    if cache.get_priority() < cache.Priority_MAINCONFIG:  # The default is per user.
         cache.set(config.get_system_cachedir_option().get_value())
     config.get_clean_requirements_on_remove_option().set(False)
     config.get_skip_broken_option().set(False)
@@ -28,7 +28,7 @@ def configured_base() -> Any:
 
 
 def quiet_base() -> Any:
-    """For reading settings and marks: without plugins, which may run hooks."""
+    """Returns a base for reading settings and marks, without plugins, which may run hooks."""
     base = configured_base()
     base.get_config().get_plugins_option().set(False)
     base.get_config().get_disable_excludes_option().set("*")
@@ -37,9 +37,10 @@ def quiet_base() -> Any:
 
 
 def prepare(base: Any, scope: Scope, scratch: str, filelists: bool) -> None:
+    """Applies the scope to a new base, and reads the .repo files."""
     config = base.get_config()
     if scope.dry_run:
-        config.get_plugins_option().set(False)  # one deletes expired keys; `actions` runs anything
+        config.get_plugins_option().set(False)  # Some plugins delete keys or run anything.
         cache = config.get_cachedir_option()
         cache.set(system.private_copy(cache.get_value(), os.path.join(scratch, "cache")))
     if scope.recommends is not None:
@@ -56,14 +57,14 @@ def prepare(base: Any, scope: Scope, scratch: str, filelists: bool) -> None:
     base.setup()
     try:
         base.get_repo_sack().create_repos_from_system_configuration()
-    except Exception as error:  # its type differs by release
+    except Exception as error:  # Its type differs by release.
         raise WorkerError(f"dnf5 cannot load its repositories: {error}", "repository") from None
 
 
 def load_repositories(
     base: Any, scope: Scope, downloads: DownloadCallbacks
 ) -> List[UnreadableRepository]:
-    """A dead repository is named, and the others stay usable."""
+    """Loads the repositories so that a dead one is named and the others stay usable."""
     query = libdnf5.repo.RepoQuery(base)
     query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
     repos = [repo for repo in query if repo.is_enabled() or repo.get_id() == scope.from_repo]
@@ -75,7 +76,7 @@ def load_repositories(
         skip = repo.get_config().get_skip_if_unavailable_option()
         required[repo.get_id()] = not skip.get_value()
         skip.set(True)
-        if not _has_an_address(repo):  # or the whole load would fail, without naming it
+        if not _has_an_address(repo):  # Otherwise the whole load would fail, without naming it.
             downloads.failures[_name(repo)] = "it has no baseurl, metalink or mirrorlist"
             repo.disable()
         if scope.refresh == "always":
@@ -83,7 +84,7 @@ def load_repositories(
     base.get_repo_sack().load_repos()
     failed = []
     for repo in repos:
-        # One that has no cache stays enabled, and empty, when only the cache may be read.
+        # Without a cache, a repository stays enabled and empty if only the cache may be read.
         loaded = repo.is_enabled() and repo.get_metadata_path("primary")
         cause = downloads.failures.get(_name(repo))
         if cause or not loaded:
@@ -114,7 +115,7 @@ def fetch(url: str, folder: str) -> str:
     downloader.add(url, path)
     try:
         downloader.download()
-    except Exception as error:  # its type differs by release, and only a callback hears the cause
+    except Exception as error:  # Its type differs by release, and only a callback hears the cause.
         cause = next(iter(downloads.failures.values()), error)
         raise WorkerError(f"cannot download {url}: {cause}", "download") from None
     return path

@@ -1,7 +1,7 @@
-"""dnf5.log, which all users can read. libdnf5 writes to a private file, and we copy that masked.
+"""This module keeps secrets out of dnf5.log, which all users can read.
 
-A logger in Python would do the same, but libdnf5 calls it from threads without the interpreter's
-lock.
+libdnf5 writes to a private file, and we copy that masked. A logger in Python would do the same, but
+libdnf5 calls it from threads without the interpreter's lock.
 """
 
 import os
@@ -35,7 +35,7 @@ class MaskedLog:
             self._logger.info(f"[scriptlet] {line}")
 
     def flush(self) -> None:
-        """A log that cannot be written must not stop a transaction."""
+        """Copies what is new to dnf5.log. A failure to write must not stop a transaction."""
         for lines in iter(lambda: b"".join(self._private.readlines(scrubber.CHUNK)), b""):
             self.warnings += _WARNING.findall(lines)
             with suppress(OSError):

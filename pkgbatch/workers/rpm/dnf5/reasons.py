@@ -1,4 +1,4 @@
-"""Why each package is installed. dnf5 keeps that in a file, which its bindings cannot write."""
+"""This module sets why a package is installed, in a file that dnf5's bindings cannot write."""
 
 import os
 import re
@@ -11,7 +11,7 @@ _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
 
 
 def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
-    """Change the reason in each package's entry. Returns those that have none."""
+    """Changes the reason in each package's entry, and returns the packages that have none."""
     path = os.path.join(folder, "packages.toml")
     reason = "User" if wanted else "Dependency"
     if not os.path.exists(path):

@@ -1,6 +1,6 @@
-"""Takes the scripts' output away from libdnf5.
+"""This module takes the scripts' output away from libdnf5.
 
-It would keep all of a script's output in memory, and log it in pieces of 512 bytes, in which a
+libdnf5 would keep all of a script's output in memory, and log it in pieces of 512 bytes, in which a
 secret cannot be recognised. It has no setting for either, so a file takes the place of its pipe.
 """
 
@@ -17,7 +17,7 @@ _MOST_DESCRIPTORS = 1024
 
 
 class ScriptOutput:
-    """Made just before the transaction runs."""
+    """Must be made just before the transaction runs, so that it can tell libdnf5's new pipe."""
 
     def __init__(self, scratch: str) -> None:
         self._reader, path = tempfile.mkstemp(dir=scratch)
@@ -26,7 +26,7 @@ class ScriptOutput:
         self._earlier = _writable_pipes()
 
     def divert(self) -> None:
-        """For the first callback: libdnf5 has made its pipe by then, and no script has run."""
+        """Replaces the pipe. At the first callback it exists, and no script has run yet."""
         for descriptor in _writable_pipes() - self._earlier:
             os.dup2(self._writer, descriptor)
 
@@ -43,7 +43,7 @@ class ScriptOutput:
 
 
 def _writable_pipes() -> Set[int]:
-    """A chroot may have no /proc to list them."""
+    """Tries each descriptor, since a chroot may have no /proc to list them."""
     found = set()
     for descriptor in range(_MOST_DESCRIPTORS):
         with suppress(OSError):

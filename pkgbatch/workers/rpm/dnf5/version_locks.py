@@ -1,4 +1,4 @@
-"""dnf5's built-in version locks."""
+"""This module reads and writes the version locks that are built into dnf5."""
 
 import fnmatch
 import json
@@ -65,7 +65,7 @@ def _conditions(entry: Any) -> List[Tuple[str, str, str]]:
 
 
 def _is_hold(entry: Any) -> bool:
-    """An entry that only has `!=` conditions excludes versions, and holds nothing."""
+    """Says whether an entry holds a package. One with only `!=` conditions excludes versions."""
     return {operator for _, operator, _ in _conditions(entry)} != {"!="}
 
 
@@ -74,7 +74,7 @@ def _as_text(name: str, conditions: List[Tuple[str, str, str]], comment: str) ->
 
 
 def lift(base: Any, names: Set[str]) -> None:
-    """For this process only."""
+    """Shows the versions that locks on these names hide, in this process only."""
     if names:
         sack = base.get_rpm_package_sack()
         lifted = libdnf5.rpm.PackageSet(base)

@@ -1,4 +1,4 @@
-"""Finishing what a killed or a failed transaction left.
+"""This module finishes what a killed or a failed transaction left.
 
 rpm lists a package as installed before its %post has run, and never comes back to it.
 """
@@ -41,6 +41,7 @@ def finish_scripts(arrived, new):
 
 def _run(package, script, instances):
     # type: (Rpm, _Scriptlet, int) -> List[Fault]
+    """Runs an installed package's script as rpm would. `instances` is the script's `$1`."""
     program = _query(package, "[%%{%sPROG}\\n]" % script.tag).splitlines()
     body = _query(package, "%%|%s?{%%{%s}}|" % (script.tag, script.tag))
     if not program:
@@ -56,7 +57,7 @@ def _run(package, script, instances):
             command = ["env", "SCRIPT=" + path, "rpm", "--eval", "%%{lua: %s}" % lua]
         else:
             command = program + ([path, str(instances)] if body else [])
-        with open(log, "w+b") as output:  # not a pipe, which a daemon could keep open
+        with open(log, "w+b") as output:  # A daemon could keep a pipe open.
             if not subprocess.call(["env", "--"] + command, stdout=output, stderr=output):
                 return []
             os.lseek(output.fileno(), 0, os.SEEK_SET)
@@ -67,7 +68,7 @@ def _run(package, script, instances):
 
 def take_back(packages):
     # type: (Iterable[Rpm]) -> bool
-    """Without their removal scripts, which may delete data that was there before the package."""
+    """Erases packages without their scripts, which may delete data older than the package."""
     command = ["rpm", "--erase", "--nodeps", "--noscripts", "--notriggers", "--"]
     return not subprocess.call(command + [label(package) for package in packages])
 

@@ -1,4 +1,4 @@
-"""Collects what rpm says during a commit, and works out whom it is about."""
+"""This module collects what rpm and the scripts print in a commit, and assigns the blame."""
 
 from __future__ import absolute_import
 
@@ -28,6 +28,8 @@ _ALLOWANCE = 2**22
 
 
 class CommitJournal(object):
+    """Hears a backend's callbacks during one commit, and turns the errors into faults."""
+
     def __init__(self, packages):
         # type: (List[Rpm]) -> None
         self.started = False
@@ -41,7 +43,7 @@ class CommitJournal(object):
         self._output = {}  # type: Dict[Optional[str], str]
         self.printed = ""
         self.set_aside = set()  # type: Set[str]
-        """The configuration files beside which rpm has put a .rpmnew."""
+        """rpm has put a .rpmnew beside each of these configuration files."""
         self._allowance = _ALLOWANCE
         self._errors = []  # type: List[Tuple[Optional[str], str, bool]]
         self._refusals = []  # type: List[Fault]
@@ -68,18 +70,18 @@ class CommitJournal(object):
 
     def note_files(self, said):
         # type: (bytes) -> None
-        """It takes what rpm said unmasked, since a variable's value may be a part of a path."""
+        """Notes .rpmnew files in unmasked output, since a secret's value may be part of a path."""
         self.set_aside.update(str(p.decode("utf-8", "replace")) for p in _SET_ASIDE.findall(said))
 
     def intercept(self, callback_class, scratch):
         # type: (Any, str) -> None
-        """dnf 4 and yum read script output through this one method, for their logs and history."""
+        """Makes dnf 4 or yum get script output through `read`, so that their logs are masked."""
         tempfile.tempdir = scratch  # They collect it in a named file, which a kill would leave.
         callback_class._scriptOutput = lambda own: self.read(own._readpipe.fileno()) or None
 
     def output(self, package, text):
         # type: (str, str) -> None
-        """A script of the package, given by its name or its NEVRA, printed this."""
+        """Records what a script printed. The package is given by its name or its NEVRA."""
         name = self._key(package)
         if text:
             heading = "" if name in self._output or not name else "%s:\n" % name
@@ -88,12 +90,12 @@ class CommitJournal(object):
 
     def error(self, package, message, late=False):
         # type: (str, str, bool) -> None
-        """A script is `late` if its failure leaves the transaction's packages in place."""
+        """Records an error. A script is `late` if its failure leaves the packages in place."""
         self._errors.append((self._key(package), message, late))
 
     def refusal(self, message, kind="failed"):
         # type: (str, FaultKind) -> None
-        """The manager gave up, with a message that may name packages."""
+        """Records that the manager gave up, and blames the packages that its message names."""
         text = message.strip()
         lines = [(self._mentioned(line), line.strip()) for line in text.splitlines()]
         faults = [
@@ -107,10 +109,11 @@ class CommitJournal(object):
 
     def faults(self):
         # type: () -> List[Fault]
+        """Returns the scripts' errors, and the refusals that say more than those."""
         scripts = []
         for name, message, late in self._errors:
             told = (message + "\n" + self._output.get(name, "")).strip()
-            if late and self._refusals:  # the native command fails too
+            if late and self._refusals:  # The native command fails too.
                 scripts.append(
                     Fault("trigger", [name] if name else sorted(self._names.values()), told)
                 )

@@ -1,4 +1,4 @@
-"""Downloads that rest on TLS alone. The managers follow a redirect to plain http, and hide it."""
+"""This module downloads what only TLS vouches for. dnf and yum would follow a redirect to http."""
 
 from __future__ import absolute_import
 
@@ -35,12 +35,12 @@ class _SecureRedirects(_request.HTTPRedirectHandler):  # type: ignore[misc]
         follow = _request.HTTPRedirectHandler.redirect_request
         return follow(self, request, stream, 307, message, headers, url)
 
-    http_error_308 = _request.HTTPRedirectHandler.http_error_302  # unknown before Python 3.11
+    http_error_308 = _request.HTTPRedirectHandler.http_error_302  # Python 3.11 added it.
 
 
 def download(url, folder, setting):
     # type: (str, str, Setting) -> str
-    """`setting` gives the manager's own, by the names that yum and both dnfs share."""
+    """Fetches a URL with the proxy and TLS options that `setting` reads from the manager."""
     path = os.path.join(folder, "download")
     bare, headers = _without_credentials(url)
     request = _request.Request(bare, headers={"User-Agent": "pkgbatch"})
@@ -93,7 +93,7 @@ def _tls(setting):
 def _proxy(setting):
     # type: (Setting) -> Any
     if not setting("proxy"):
-        return _request.ProxyHandler()  # the environment decides, as it does for the manager
+        return _request.ProxyHandler()  # The environment decides, as it does for the manager.
     if setting("proxy") == "_none_":
         return _request.ProxyHandler({})
     scheme, _, address = setting("proxy").rpartition("://")

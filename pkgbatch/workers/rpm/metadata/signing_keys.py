@@ -1,4 +1,4 @@
-"""The keys in rpm's database."""
+"""This module lists and replaces the keys that rpm keeps as `gpg-pubkey` packages."""
 
 from __future__ import absolute_import
 
@@ -20,14 +20,14 @@ def imported_keys(fingerprints):
 
 def replace_key(fingerprint, text, folder):
     # type: (str, str, str) -> None
-    """Older releases of rpm pass over a key that they have, so the old copy goes first."""
+    """Deletes the old copy first, which rpm may otherwise keep. Without `text`, it only deletes."""
     version = _version_of(fingerprint, _key_versions())
-    if version and not system.succeeds(["rpmkeys", "--delete", version]):  # since rpm 4.20
+    if version and not system.succeeds(["rpmkeys", "--delete", version]):  # It needs rpm 4.20.
         system.output_of(["rpm", "--erase", "--allmatches", "gpg-pubkey-" + version])
     if text:
         path = os.path.join(folder, "key.asc")
         files.write(path, text.encode("ascii"), files.PUBLIC)
-        system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key
+        system.succeeds(["rpmkeys", "--import", path])  # rpm may well refuse a revoked key.
 
 
 def _key_versions():
@@ -37,7 +37,7 @@ def _key_versions():
 
 def _version_of(fingerprint, versions):
     # type: (str, List[str]) -> str
-    """rpm 6 knows a key by its fingerprint, and older releases by the end of its id."""
+    """Finds a key's `gpg-pubkey` version: the fingerprint in rpm 6, and the id's end before."""
     whole = fingerprint.lower()
     short = whole[-8:] if len(whole) == 40 else whole[8:16]
     return next((version for version in versions if version in (whole, short)), "")

@@ -1,4 +1,4 @@
-"""Trying a repository before the host relies on it, and the keys in rpm's database."""
+"""This module tries out a repository and its key before the host relies on them."""
 
 from __future__ import absolute_import
 
@@ -29,7 +29,7 @@ def require_readable(backend):
     # type: (Backend) -> None
     try:
         backend.read_sources()
-    except Exception as error:  # its type differs by manager and by release
+    except Exception as error:  # Its type differs by manager and by release.
         cause = " ".join(str(error).split())
         message = "the repository files cannot be read: %s; mend or remove that file"
         raise WorkerError(message % cause, "repository")
@@ -37,9 +37,9 @@ def require_readable(backend):
 
 def verify_repository(backend, name, folders, key, scratch):
     # type: (Backend, str, Layout, str, str) -> str
-    """Few repositories sign their metadata, so the key is tried on packages.
+    """Loads the repository, and tries the key on its packages, since few sign their metadata.
 
-    It is refused only if it signs none at all. Returns the doubt that is left, if any.
+    The key is refused only if it signs none at all. The result is the doubt that is left, if any.
     """
     alone, database = os.path.join(scratch, "sources"), os.path.join(scratch, "rpm")
     for folder in (alone, database, os.path.join(scratch, "cache")):
@@ -78,7 +78,7 @@ def verify_repository(backend, name, folders, key, scratch):
 
 def _likeliest_first(backend, packages):
     # type: (Backend, List[Rpm]) -> List[Rpm]
-    """The newest version of a name is the likeliest to have today's key. Small ones are quick."""
+    """Puts newest versions first, which likely have today's key, and small ones among them."""
     by_age = sorted(packages, key=lambda package: backend.versions.sort_key(package.version))
     newest = {package.name: package.version for package in by_age}
     return sorted(packages, key=lambda p: (p.version != newest[p.name], backend.size(p)))
@@ -86,7 +86,7 @@ def _likeliest_first(backend, packages):
 
 def _userinfo(repo):
     # type: (str) -> str
-    """The file's login, spelt for a URL, since a sample is fetched outside its repository."""
+    """Spells the file's login for a URL, since a sample is fetched outside its repository."""
     with open(repo, "rb") as stream:
         login = re.findall(b"(?m)^(?:username|password)=(.*)", stream.read())
     quoted = ("".join("%%%02X" % byte for byte in bytearray(part)) for part in login)
@@ -109,4 +109,4 @@ def _is_signed(rpmkeys, path):
         verdict = system.output_of(rpmkeys + ["-K", path])
     except WorkerError:
         return False
-    return bool(re.search(r"(signatures|pgp|gpg) .*OK", verdict))  # an unsigned one is "OK" too
+    return bool(re.search(r"(signatures|pgp|gpg) .*OK", verdict))  # An unsigned one is "OK" too.

@@ -1,4 +1,4 @@
-"""Exact builds: preferring them to others, describing them, and finding them in the cache."""
+"""This module prefers a lock file's exact builds, describes builds, and finds their files."""
 
 from __future__ import absolute_import
 
@@ -24,7 +24,7 @@ _REQUIREMENT = re.compile(r"requires ([^\s,]+)")
 
 def prefer(backend, catalogue, scope):
     # type: (Backend, Catalogue, Scope) -> None
-    """Where a pinned version or file can be had, the repositories' others are hidden."""
+    """Hides the repositories' other builds, wherever a pinned version or file can be had."""
     versions = {}  # type: Dict[str, Set[str]]
     for name, version in scope.pins:
         versions.setdefault(name, set()).add(version)
@@ -47,7 +47,7 @@ def prefer(backend, catalogue, scope):
 
 def named_in(message, catalogue):
     # type: (str, Catalogue) -> List[str]
-    """The packages that the solver complains of, by their labels or as what another requires."""
+    """Returns the packages that the solver's message names, or that provide what it requires."""
     keys = set()  # type: Set[str]
     for name, arch in _LABEL.findall(message):
         keys.add(name if is_native(arch) else "%s.%s" % (name, arch))
@@ -65,7 +65,7 @@ def describe(backend, package):
 
 def closure(backend, catalogue, roots, from_repo):
     # type: (Backend, Catalogue, Sequence[str], Optional[str]) -> List[Build]
-    """These installed packages and all that they need, each as the manager would download it."""
+    """Describes these installed packages and all that they need, as dnf would download them."""
 
     def rank(copy):
         # type: (Rpm) -> Tuple[bool, Tuple[int, int]]
@@ -96,7 +96,7 @@ def _is_same_build(one, other):
 
 def at_hand(backend, package):
     # type: (Backend, Rpm) -> str
-    """Returns its file if a dry run can read that without a download, and otherwise nothing."""
+    """Returns the package's file if a dry run can read it without a download, or else ""."""
     local = [url[len("file:") :] for url in backend.locations(package) if url.startswith("file:")]
     paths = list(filter(os.path.exists, [backend.path(package)] + local))
     return paths[0] if paths else cached(backend, key(package), package.version)

@@ -1,4 +1,4 @@
-"""Finds the security fixes that the repositories offer for installed packages."""
+"""This module finds the security fixes that advisories name for installed packages."""
 
 from __future__ import absolute_import
 
@@ -25,7 +25,7 @@ class SecurityFixes(object):
 
     def fixed_in(self, name):
         # type: (str) -> List[str]
-        """The versions that security advisories name, newest first. They are read on first use."""
+        """Returns the versions that security advisories name, newest first."""
         if self._fixed_in is None:
             self._fixed_in = {}
             for package, version in self._catalogue.security_fixes():
@@ -34,13 +34,13 @@ class SecurityFixes(object):
 
     def has_newer_fix(self, installed):
         # type: (Rpm) -> bool
-        """Whether there is a fix, even if the host hides it."""
+        """Says whether an advisory names a newer version, even one that the host hides."""
         fixed = self.fixed_in(installed.name)
         return bool(fixed) and self._versions.compare(fixed[0], installed.version) > 0
 
     def fix_for(self, installed):
         # type: (Rpm) -> Optional[Update]
-        """An advisory may be for another architecture or stream, so a package must have the fix."""
+        """Returns the oldest build that has the newest fix on offer, if there is one."""
         compare = self._versions.compare
         newer = [
             package
@@ -57,12 +57,13 @@ class SecurityFixes(object):
                 compare(obsoleter.version, fixed) == 0 for fixed in self.fixed_in(obsoleter.name)
             )
             if is_fix and obsoleter.name != installed.name:
-                return Update(key(installed), "")  # the fix is the heir's, and may not be needed
+                # The fix is the obsoleter's, and may not be needed.
+                return Update(key(installed), "")
         return self.blocked_fixes().get(key(installed))
 
     def blocked_fixes(self):
         # type: () -> Dict[str, Update]
-        """By key, the fixes that are hidden since they obsolete another name, which has a lock."""
+        """Maps keys to the fixes that are hidden since they obsolete a name with a version lock."""
         if self._blocked is None:
             found = filter(None, map(self._blocked_fix, self._catalogue.hidden_builds()))
             self._blocked = {update.key: update for update in found}
@@ -70,6 +71,7 @@ class SecurityFixes(object):
 
     def _blocked_fix(self, build):
         # type: (Rpm) -> Optional[Update]
+        """Returns a build as an update, if it is a fix that a lock on another name hides."""
         obsoleted = [text.split()[0] for text in self._catalogue.relations(build)["obsoletes"]]
         locked = self._backend.version_locks.kinds(obsoleted + [build.name]) if obsoleted else {}
         own = [p for p in self._catalogue.with_key(key(build)) if p.installed] if locked else []
@@ -85,6 +87,7 @@ class SecurityFixes(object):
 
     def _update(self, installed, fix):
         # type: (Rpm, Rpm) -> Update
+        """Describes the fix, and marks it as not meant for this host if the vendors differ."""
         update = Update(key(installed), fix.version, security=True)
         own = [p for p in self._catalogue.with_key(key(installed)) if p.installed]
         vendors = [self._catalogue.relations(p)["vendor"][0] for p in own[:1] + [fix]]

@@ -1,4 +1,4 @@
-"""Turns a want into the words of a native command. The manager then does the choosing."""
+"""This module turns one want into arguments of a native command, which does the real choosing."""
 
 from __future__ import absolute_import
 
@@ -23,12 +23,15 @@ if MYPY:
     from pkgbatch.workers.rpm.nevra import Rpm
 
 Choice = namedtuple("Choice", "standing requests")
+"""This says whether a want is met, and has the `SolverRequest`s that would meet it."""
 
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
 _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
 
 
 class Selection(object):
+    """Makes the `Choice` for a want, from the database if that can tell, or else the catalogue."""
+
     def __init__(self, backend, catalogue, database):
         # type: (Backend, Catalogue, RpmDatabase) -> None
         self._backend = backend
@@ -58,6 +61,7 @@ class Selection(object):
 
     def _choose_group(self, want):
         # type: (Want) -> Choice
+        """Counts a group as met when its members are installed, or replaced."""
         group = self._catalogue.group(want.target)
         if group is None:
             return Choice(unknown("no group has the id or the name " + want.target), [])
@@ -67,7 +71,7 @@ class Selection(object):
             for name, condition in sorted(group.members.items())
             if not condition or condition in there or condition in self._database.by_name
         ]
-        # As the native command does, pass over the members that no repository has.
+        # Like the native command, we pass over the members that no repository has.
         members = list(filter(None, map(self._catalogue.named, names)))
         packages = [package for member in members for package in member]
         if want.removes:
@@ -86,7 +90,7 @@ class Selection(object):
         if known.verdict == "unmet":
             installed = named_installed(want, self._database, self._backend)
         elif is_plain_name(want.target) and self._catalogue.named(want.target):
-            installed = []  # it only looks like another package's name and version
+            installed = []  # It only looks like another package's name and version.
         else:
             installed = [p for p in self._fitting(want, self._find(want.target)) if p.installed]
         installed, note = inspection.removable(want, installed)
@@ -103,10 +107,12 @@ class Selection(object):
 
     def _choose_install(self, want):
         # type: (Want) -> Choice
+        """Treats each name that a pattern matches as a want of its own."""
         name, arch = split_arch(want.target, want.arch)
         arches = {package.arch for package in self._database.by_name.get(name, ())}
         if want.ensure == "latest" and arch in arches and len(arches) > 1:
-            want = want._replace(target=name, arch=None)  # they can only move together
+            # Its architectures can only move together.
+            want = want._replace(target=name, arch=None)
         found = self._find(want.target)
         fitting = [
             package
@@ -129,6 +135,7 @@ class Selection(object):
 
     def _unfit(self, fitting):
         # type: (List[Rpm]) -> List[Tuple[str, str]]
+        """Lists the other builds of these packages' names, which would not meet the want."""
         builds = (p for name in {p.name for p in fitting} for p in self._catalogue.named(name))
         return sorted(
             {(key(p), p.version) for p in builds} - {(key(p), p.version) for p in fitting}
@@ -136,7 +143,7 @@ class Selection(object):
 
     def _find(self, target):
         # type: (str) -> List[Rpm]
-        """A real name or capability wins over what else its spelling may mean."""
+        """Returns the target's packages. A real name or capability wins over any other reading."""
         if is_pattern(target):
             return self._catalogue.providing(target) or self._catalogue.matching(target)
         return self._catalogue.named(target) or self._catalogue.matching(target)
@@ -151,7 +158,7 @@ class Selection(object):
 
     def _has_version(self, want, package):
         # type: (Want, Rpm) -> bool
-        """For a capability, the version that counts is the provided one. None at all meets any."""
+        """Goes by the provided version for a capability. One without a version meets any."""
         versions = [package.version]
         if want.constraint and package.name != want.target:
             provides = (text.split() for text in self._catalogue.relations(package)["provides"])
@@ -163,6 +170,7 @@ class Selection(object):
 
     def _choose_among(self, want, packages):
         # type: (Want, List[Rpm]) -> Choice
+        """Decides whether to install, upgrade or keep, given all the packages that would do."""
         spec = self._spelling(want, packages)
         by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
         obsoleters = self._obsoleters_to_come(packages) if by_name else []
@@ -179,7 +187,7 @@ class Selection(object):
         note = presence.note or self._origin_note(want, installed)
         if want.ensure != "latest":
             return Choice(presence._replace(note=note), [])
-        if not installed:  # an heir has taken the name's place
+        if not installed:  # An obsoleter has taken the name's place.
             still_obsoleting = tuple(("!=", version) for _, version in presence.unfit or ())
             obsoleter = self.choose(want._replace(target=keys[0], constraint=still_obsoleting))
             return obsoleter._replace(standing=obsoleter.standing._replace(note=note))
@@ -200,7 +208,7 @@ class Selection(object):
 
     def _obsoleters_to_come(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
-        """An installed heir that leaves room for the name is a bystander, not an answer to it."""
+        """Returns the obsoleters, but not an installed one that leaves room for these packages."""
         obsoleters = self._catalogue.obsoleting(packages)
         there = {obsoleter.name for obsoleter in obsoleters if obsoleter.installed}
         return [h for h in obsoleters if h.name not in there or self._replaces_all(h, packages)]
@@ -211,10 +219,10 @@ class Selection(object):
 
     def _spelling(self, want, packages):
         # type: (Want, List[Rpm]) -> str
-        """How one would name just these packages on the command line, if there is a way."""
+        """Returns the argument that names just these packages on the command line, or ""."""
         name, version = want.target, packages[0].version
         if name == packages[0].name and not ("." in name or want.arch or want.constraint):
-            return name  # without a dot, every manager reads a real name as a name first
+            return name  # Without a dot, every manager reads a real name as a name first.
         spellings = [name]
         if want.arch:
             spellings.append("%s.%s" % (name, want.arch))
@@ -238,7 +246,7 @@ class Selection(object):
 
     def _presence(self, packages):
         # type: (List[Rpm]) -> Standing
-        """Met if one is installed, or an heir is that leaves room for none of them."""
+        """Says `met` if one of the packages is installed, or a package that obsoletes them all."""
         installed = [package for package in packages if package.installed]
         obsoleters = [] if installed else self._catalogue.obsoleting(packages)
         for obsoleter in obsoleters:
@@ -253,6 +261,7 @@ class Selection(object):
 
     def _without_candidate(self, want, found):
         # type: (Want, List[Rpm]) -> Standing
+        """Explains why no available package fits, unless the host meets the want in another way."""
         installed = named_installed(want, self._database, self._backend)
         if installed:
             return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
@@ -281,6 +290,7 @@ class Selection(object):
 
     def _limit_note(self, packages, newest):
         # type: (List[Rpm], Rpm) -> str
+        """Names the version lock or the exclusion, if any, that hides newer versions."""
         if self._backend.version_locks.kinds([newest.name]):
             return "a version lock limits %s" % newest.name
         offered = any(not package.installed for package in packages)
@@ -290,13 +300,14 @@ class Selection(object):
 
     def _origin_note(self, want, installed):
         # type: (Want, Sequence[Rpm]) -> str
+        """Says so if the installed build is not one that the want's `from_repo` offers."""
         if not want.from_repo or not installed:
             return ""
         offered = [p for p in self._catalogue.named(installed[0].name) if not p.installed]
         if not offered or any(
             p.repo == want.from_repo and label(p) in map(label, installed) for p in offered
         ):
-            return ""  # without metadata there is nothing to compare with
+            return ""  # It is from there, or no metadata says otherwise.
         return "%s %s is not from %s" % (installed[0].name, installed[0].version, want.from_repo)
 
     def _newest_first(self, packages):

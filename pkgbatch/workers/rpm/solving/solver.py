@@ -1,4 +1,4 @@
-"""Gives a batch's requests to the manager's solver, and reads its answer as a solution."""
+"""This module gives a batch's requests to the manager's solver, and checks and reads its answer."""
 
 from __future__ import absolute_import
 
@@ -27,6 +27,8 @@ if MYPY:
 
 
 class Solver(object):
+    """Solves any number of times. `moves` keeps the last solution for a commit."""
+
     def __init__(self, backend, catalogue, database):
         # type: (Backend, Catalogue, RpmDatabase) -> None
         self._backend = backend
@@ -42,6 +44,7 @@ class Solver(object):
 
     def choose(self, wants):
         # type: (Sequence[Want]) -> List[Choice]
+        """Returns each want's `Choice`, which is worked out only once."""
         whole_host = WholeHostSelection(
             self._backend, self._catalogue, self._database, self._security
         )
@@ -63,30 +66,31 @@ class Solver(object):
 
     def _with_fixes(self, want, choice):
         # type: (Want, Choice) -> Choice
-        """Without `best`, the solver passes over a fix that it cannot install."""
+        """Adds the fixes that `latest` is due, since without `best` the solver may skip one."""
         if not wants_every_fix(want):
             return choice
         keys = choice.standing.packages
         by_key = self._database.by_key
         if choice.requests:
             fixes = [self._security.fix_for(by_key[name][-1]) for name in keys if name in by_key]
-        else:  # nothing newer is in sight, so the advisories need not be read
+        else:  # Nothing newer is in sight, so the advisories need not be read.
             fixes = list(map(self._security.blocked_fixes().get, keys))
         updates = list(filter(None, fixes))
         return choice._replace(standing=choice.standing._replace(updates=updates))
 
     def _settled_group(self, choice):
         # type: (Choice) -> Choice
+        """Asks the solver whether a group whose members were replaced has anything to install."""
         try:
             if self._backend.resolve(SolverJob(choice.requests, [], []), False).incoming:
                 return choice._replace(standing=choice.standing._replace(verdict="unmet", note=""))
         except NoSolution:
-            pass  # its heirs stand in for the members
+            pass  # Obsoleters stand in for the members.
         return choice._replace(requests=[])
 
     def _settle_upgrades(self, wants):
         # type: (List[Want]) -> None
-        """A newer version is not yet an upgrade: priorities, vendors and `best` have a say."""
+        """Marks a want as met if priorities, vendors or `best` rule out its newer versions."""
         requests = {want: self._choices[want].requests for want in wants}
         upgrades = [w for w in wants if {request.verb for request in requests[w]} == {"upgrade"}]
         if not upgrades:
@@ -96,12 +100,12 @@ class Solver(object):
                 SolverJob([r for w in upgrades for r in requests[w]], [], []), False
             )
         except NoSolution:
-            return  # the batch will find out whose fault it is
+            return  # Solving the batch will show whose fault it is.
         moving = set(map(key, moves.incoming + moves.outgoing))
         for want in upgrades:
             standing = self._choices[want].standing
             if moving.isdisjoint(standing.packages):
-                if moving:  # it may only have given way to a neighbour
+                if moving:  # It may only have given way to another want, so it is tried alone.
                     self._settle_upgrades([want] if len(upgrades) > 1 else [])
                 else:
                     note = "; ".join(self._passed_over(requests[want], {}).values())
@@ -110,6 +114,7 @@ class Solver(object):
 
     def job(self, wants, keep):
         # type: (Sequence[Want], Sequence[str]) -> SolverJob
+        """Joins the wants' requests, and adds what keeps the packages in `keep` as they are."""
         choices = self.choose(wants)
         for standing, _ in choices:
             if standing.verdict not in ("met", "unmet"):
@@ -121,12 +126,13 @@ class Solver(object):
             packages = self._catalogue.with_key(name)
             installed = [package for package in packages if package.installed]
             job.keep_installed.extend(installed)
-            # dnf5 lets an heir answer the request that is to keep a package installed.
+            # dnf5 lets an obsoleter answer the request that is to keep a package installed.
             job.keep_out.extend(self._catalogue.obsoleters(installed) if installed else packages)
         return job
 
     def solve(self, wants, keep):
         # type: (Sequence[Want], Sequence[str]) -> Solution
+        """Finds a transaction that meets the wants, and moves none of the packages in `keep`."""
         job = self.job(wants, keep)
         self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
         self._resolve(job)
@@ -150,6 +156,7 @@ class Solver(object):
 
     def _resolve(self, job):
         # type: (SolverJob) -> None
+        """Solves without erasing other packages if it can, and otherwise with that."""
         # A removal takes what depends on it. The engine decides whether that is allowed.
         errors = []
         attempts = [True] if _only_removes(job) else [False, True]
@@ -159,7 +166,7 @@ class Solver(object):
             except NoSolution as error:
                 errors.append(str(error))
                 continue
-            # Leave to erase also lifts other rules, such as `allow_downgrade`. That is no way out.
+            # Erasing also lifts other rules, such as `allow_downgrade`. It must really erase.
             if not errors or set(map(key, moves.outgoing)) - set(map(key, moves.incoming)):
                 self.moves, self._erasing = moves, erasing
                 return
@@ -168,7 +175,7 @@ class Solver(object):
 
     def unsolvable_alone(self, wants):
         # type: (Sequence[Want]) -> List[str]
-        """Those that the solver has just complained of, and that lack something even alone."""
+        """Gives a cause for each want that the solver just named, and that fails even alone."""
         named = {word.rsplit("-", 2)[0] for word in words_of(self._complaint)}
         choices = self.choose(wants)
         askers = Counter(name for choice in choices for name in choice.standing.packages)
@@ -186,7 +193,7 @@ class Solver(object):
 
     def _with_cause(self, message):
         # type: (str) -> NoSolution
-        """To the solver, a version lock is one more exclusion."""
+        """Adds the rule that is in the way. To the solver, a version lock is just an exclusion."""
         words = words_of(message)
         names = [word.rsplit("-", 2)[0] for word in words]
         held = self._backend.version_locks.kinds(names)
@@ -202,13 +209,13 @@ class Solver(object):
 
     def _keep_out_substitutes(self, job):
         # type: (SolverJob) -> None
-        """`dnf remove` loads no repository, so it never installs another provider instead."""
+        """Solves again until no removal brings in another provider, as `dnf remove` never does."""
         installs = [request for request in job.requests if not request.verb.startswith("remove")]
         while len(installs) < len(job.requests):
             asked = {key(package) for request in installs for package in request.packages}
             explained = set(reach(asked.intersection(map(key, self.moves.incoming)), self._edges()))
             substitutes = [p for p in self.moves.incoming if key(p) not in explained]
-            if set(map(key, substitutes)) <= set(map(key, job.keep_out)):  # yum keeps nothing out
+            if set(map(key, substitutes)) <= set(map(key, job.keep_out)):  # yum ignores `keep_out`.
                 return None
             kept = len(job.keep_out)
             builds = [p for other in substitutes for p in self._catalogue.with_key(key(other))]
@@ -218,13 +225,13 @@ class Solver(object):
             except NoSolution:
                 if not installs:
                     raise
-                del job.keep_out[kept:]  # an installation does need them
+                del job.keep_out[kept:]  # An installation does need them.
                 self._resolve(job)
                 return
 
     def _require_architectures_in_step(self):
         # type: () -> None
-        """Unless both have binaries, rpm's upgrade erases the other architecture's older copy."""
+        """Refuses to upgrade one architecture alone, since rpm may erase the other's older copy."""
         going = set(map(label, self.moves.outgoing))
         for package in self.moves.incoming:
             for other in self._database.by_name.get(package.name, ()):
@@ -236,7 +243,7 @@ class Solver(object):
 
     def _require_given_files(self, wants):
         # type: (Sequence[Want]) -> None
-        """To the solver, a repository's package of the same version is as good as the file."""
+        """Refuses a repository's build in place of a local file. The solver sees no difference."""
         files = [want for want in wants if want.kind == "file"]
         for want, choice in zip(files, self.choose(files)):
             for package in (package for r in choice.requests for package in r.packages):
@@ -269,7 +276,7 @@ class Solver(object):
 
     def _packages_for(self, request, labels):
         # type: (SolverRequest, Moves) -> List[Rpm]
-        """The request's own packages. The solvers drop some requests silently, so it is checked."""
+        """Returns the packages that answer a request, or raises if the solver dropped it."""
         incoming, outgoing, dependencies = labels
         installed = [package for package in request.packages if package.installed]
         going = [package for package in installed if label(package) in outgoing]
@@ -288,7 +295,7 @@ class Solver(object):
 
     def _permitted(self, job, outcome):
         # type: (SolverJob, Dict[str, Entry]) -> List[str]
-        """What the native command removes unasked, and the moves that a range lock has room for."""
+        """Returns what the native command removes unasked, and the moves within a range lock."""
         incoming, outgoing, _ = self.moves
         if self._erasing:
             matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
@@ -303,6 +310,7 @@ class Solver(object):
 
     def _passed_over(self, requests, outcome):
         # type: (List[SolverRequest], Dict[str, Entry]) -> Dict[str, str]
+        """Maps each requested package that ends below its newest version to a note that says so."""
         notes = {}
         order = self._backend.versions.sort_key
         for request in requests:
@@ -315,6 +323,7 @@ class Solver(object):
 
     def _edges(self):
         # type: () -> Tuple[Edges, Edges]
+        """Maps each moving package to those that it needs, and to others that it makes move."""
         coming, going, _ = self.moves
         requires = self._catalogue.edges(key, ("requires", coming, coming, True))
         attracts = self._catalogue.edges(
@@ -336,7 +345,7 @@ def _only_removes(job):
 
 def _has_alternatives(request):
     # type: (SolverRequest) -> bool
-    """A capability with several providers must not tie down the version of any one of them."""
+    """Says whether several packages could answer, so that none has its version tied down."""
     first = request.packages[0].name
     by_name = split_arch(request.spec, None)[0] == first
     return not by_name and any(package.name != first for package in request.packages)
@@ -344,7 +353,7 @@ def _has_alternatives(request):
 
 def _narrow(requests):
     # type: (List[SolverRequest]) -> List[SolverRequest]
-    """Wants for one package agree on a version where they can; `best` would make each insist."""
+    """Merges requests for one package to their shared versions, or under `best` they clash."""
     narrowed = []  # type: List[SolverRequest]
     places = {}  # type: Dict[str, int]
     for request in requests:

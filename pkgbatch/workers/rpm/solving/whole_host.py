@@ -1,4 +1,4 @@
-"""What an upgrade or an autoremove stands for on this host. The manager itself is asked."""
+"""This module finds the packages that an upgrade or an autoremove of the whole host would move."""
 
 from __future__ import absolute_import
 
@@ -34,6 +34,8 @@ _NO_ADVISORIES = (
 
 
 class WholeHostSelection(object):
+    """Makes the `Choice` for such a want, and leaves held and excluded packages alone."""
+
     def __init__(self, backend, catalogue, database, security):
         # type: (Backend, Catalogue, RpmDatabase, SecurityFixes) -> None
         self._backend = backend
@@ -43,13 +45,14 @@ class WholeHostSelection(object):
 
     def upgrade(self, want, choose):
         # type: (Want, Callable[[Sequence[Want]], List[Choice]]) -> Choice
+        """Asks for the native upgrade. If that cannot be had, it asks for the packages that can."""
         installed = self._database.by_name
         if want.target == "security" and not self._catalogue.has_advisories():
             return Choice(refused("unsupported", _NO_ADVISORIES), [])
         staying, updates = self._due(want)
         whole = SolverRequest("upgrade host", want.target, [], None)
         moves = self._try_resolve([whole], want, staying)
-        if moves is None:  # the native command would fail, or move what must stay
+        if moves is None:  # The native command would fail, or move what must stay.
             hidden = self._ruled_out(want, staying)
             attempt = partial(self._try_resolve, want=want, staying=staying, hidden=hidden)
             requests = self._partial(whole, attempt)
@@ -80,7 +83,7 @@ class WholeHostSelection(object):
 
     def _due(self, want):
         # type: (Want) -> Tuple[Dict[str, str], Dict[str, List[Update]]]
-        """By name: why a package must stay, and the updates that the upgrade is about."""
+        """Maps names to the reason why they must stay, and names to the updates that are due."""
         catalogue = self._catalogue
         installed = self._database.by_name
         locks = self._backend.version_locks.kinds(list(installed))
@@ -109,7 +112,7 @@ class WholeHostSelection(object):
 
     def _excluded_fix(self, installed):
         # type: (Rpm) -> List[Update]
-        """The host may rule out only the versions that have a fix."""
+        """Reports a fix if the host excludes every version that has it, though not the others."""
         if not self._security.has_newer_fix(installed):
             return []
         fixed = "%s >= %s" % (installed.name, self._security.fixed_in(installed.name)[0])
@@ -119,18 +122,19 @@ class WholeHostSelection(object):
 
     def _update(self, want, installed):
         # type: (Want, Rpm) -> Optional[Update]
+        """Returns the update, if any, that this kind of upgrade owes an installed package."""
         fix = self._security.fix_for(installed)
         if fix or want.target == "security":
             return fix
         versions = [package.version for package in self._catalogue.with_key(key(installed))]
         newer = [v for v in versions if self._backend.versions.compare(v, installed.version) > 0]
-        if newer:  # the solver may settle for any of them
+        if newer:  # The solver may settle for any of them.
             return Update(key(installed), min(newer, key=self._backend.versions.sort_key))
         return Update(key(installed), "") if self._catalogue.obsoleters_of(key(installed)) else None
 
     def _partial(self, whole, attempt):
         # type: (SolverRequest, Attempt) -> Optional[List[SolverRequest]]
-        """What `--exclude` would upgrade, with `--nobest` if need be, as a request for each."""
+        """Returns a request for each package that `--exclude`, and `--nobest` if need be, takes."""
         moves = attempt([whole])
         if moves is None:
             with self._backend.without_best():
@@ -154,7 +158,7 @@ class WholeHostSelection(object):
 
     def _ruled_out(self, want, staying):
         # type: (Want, Dict[str, str]) -> List[Rpm]
-        """The available builds that are excluded, older, or in place of a spared package."""
+        """Returns the available builds that are excluded, older, or would replace a staying one."""
         names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(staying)
         builds = [package for name in names for package in self._catalogue.named(name)]
         obsoleters = self._catalogue.obsoleters(
@@ -170,7 +174,7 @@ class WholeHostSelection(object):
 
     def _is_older(self, build):
         # type: (Rpm) -> bool
-        """Whether installing it would be a downgrade, which may take a security fix away."""
+        """Says whether installing the build is a downgrade, which may take a security fix away."""
         installed = self._database.by_key.get(key(build))
         if build.installed or not installed or self._database.is_installonly(installed[0]):
             return False
@@ -178,7 +182,7 @@ class WholeHostSelection(object):
 
     def _try_resolve(self, requests, want, staying, hidden=()):
         # type: (List[SolverRequest], Want, Dict[str, str], Sequence[Rpm]) -> Optional[Moves]
-        """None if they need a downgrade, or a package that is spared or excluded."""
+        """Returns the moves, or None if they need a downgrade, or a staying or excluded package."""
         keep_out = []  # type: List[Rpm]
         while True:
             try:
@@ -191,7 +195,7 @@ class WholeHostSelection(object):
             excluded = {key(p) for p in moves.incoming if is_excluded(want, p.name, key(p))}
             if not excluded:
                 return moves
-            if excluded <= set(map(key, keep_out)):  # yum keeps nothing out
+            if excluded <= set(map(key, keep_out)):  # yum ignores `keep_out`.
                 return None
             keep_out += [p for name in sorted(excluded) for p in self._catalogue.with_key(name)]
 
@@ -206,7 +210,7 @@ class WholeHostSelection(object):
 
     def _unneeded(self):
         # type: () -> List[Rpm]
-        """The manager takes a dependency that a dry run has only imagined for a wanted package."""
+        """Returns what autoremove would take, and counts a dry run's simulated dependencies too."""
         simulated = dry_run_copy.dependencies()
         if not simulated:
             return self._catalogue.unneeded()
@@ -223,12 +227,14 @@ class WholeHostSelection(object):
 
     def _kept_installed_by(self, labels, among):
         # type: (List[str], List[Rpm]) -> Set[str]
+        """Returns these labels, and those of all the packages that they keep installed."""
         forward = {"requires": True, "recommends": True, "supplements": False}
         rules = [(relation, among, among, forward[relation]) for relation in forward]
         return set(reach(labels, [self._catalogue.edges(label, *rules)]))
 
     def _stays(self, want, package):
         # type: (Want, Rpm) -> bool
+        """Says whether autoremove must keep it: it is excluded, held, protected or the kernel."""
         running = os.uname()[2].startswith(package.version.rpartition(":")[2])
         return bool(
             why_left_alone(want, package.name, key(package))
@@ -240,6 +246,7 @@ class WholeHostSelection(object):
 
 def _feasible(requests, attempt):
     # type: (List[SolverRequest], Attempt) -> List[SolverRequest]
+    """Returns as many of the requests as can be met together. Earlier ones come first."""
     accepted = []  # type: List[SolverRequest]
 
     def accept(part):

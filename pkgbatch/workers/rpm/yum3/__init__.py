@@ -1,1 +1,1 @@
-"""The yum 3 worker, on Python 2.7 and `import yum`: the command line skips missing names."""
+"""This package is the backend for yum 3. It uses the library: the command skips missing names."""

@@ -1,4 +1,4 @@
-"""The yum 3 backend."""
+"""This module implements `Backend` on a `yum.YumBase`, under Python 2.7."""
 
 from __future__ import absolute_import
 
@@ -51,7 +51,7 @@ class Yum3(Backend):
         base.conf.skip_broken = False
         base.conf.clean_requirements_on_remove = False
         base.args = ["pkgbatch", "install"]
-        self.cache_folder = str(base.conf.cachedir)  # a dry run goes on to use a copy
+        self.cache_folder = str(base.conf.cachedir)  # A dry run later uses a copy.
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
         self.version_locks = VersionLockList(
@@ -93,7 +93,7 @@ class Yum3(Backend):
 
     def fetch(self, url, folder):
         # type: (str, str) -> str
-        # As for `yum install URL`: a repository with no settings of its own has the host's.
+        # As in `yum install URL`, a repository with no settings of its own has the host's.
         repo = yum.yumRepo.YumRepository("pkgbatch")
         repo.populate(self._base.conf.cfg, None, self._base.conf)
         path = os.path.join(folder, "download")
@@ -137,7 +137,7 @@ class Yum3(Backend):
             base.repos.setCacheDir(copy)
             base.repos.setCache(0)
         else:
-            self.lock()  # yum's one lock covers its metadata too
+            self.lock()  # yum's one lock covers its metadata too.
         if unlocked:
             self._plugin.fileurl = os.path.join(scratch, "versionlock.list")
             self.version_locks.copy_without(unlocked, self._plugin.fileurl)
@@ -149,22 +149,23 @@ class Yum3(Backend):
 
     def _set_up_repositories(self, scope):
         # type: (Scope) -> None
-        """Before any metadata is read: plugins authenticate here, and keys get their callbacks."""
+        """Lets plugins authenticate, and gives keys their callbacks, before metadata is read."""
         repos = self._base.repos
-        repos.confirm_func = lambda _key: True  # as `yum -y` does with a configured key
+        repos.confirm_func = lambda _key: True  # `yum -y` too trusts a configured key.
         repos.gpg_import_func = self._base.getKeyForRepo
         repos.gpgca_import_func = self._base.getCAKeyForRepo
         for repo in repos.listEnabled():
             if privacy.is_private(repo.repofile):
                 privacy.hide_cache(repo.cachedir)
-            repo._async = False  # or the set-up would fetch, and hide why a repository failed
-            if scope.refresh in ("never", "always"):  # whatever the clock and the cookie say
+            repo._async = False  # Otherwise the set-up would fetch, and hide why one failed.
+            if scope.refresh in ("never", "always"):  # This overrules the cache's age.
                 repo._metadataCurrent = scope.refresh == "never"
             repo.metadata_expire_filter = "never"
         repos.doSetup()
 
     def _open(self, repo, max_age):
         # type: (Any, Optional[int]) -> Optional[UnreadableRepository]
+        """Reads one repository's metadata, and describes the failure, if there is one."""
         causes = []  # type: List[str]
 
         def remember(failure):
@@ -186,7 +187,7 @@ class Yum3(Backend):
         try:
             if max_age is None and not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
                 raise yum.Errors.RepoError("its metadata is not in the cache")
-            repo.repoXML  # noqa: B018 - reading it fetches the metadata
+            repo.repoXML  # noqa: B018 - Reading it fetches the metadata.
         except yum.Errors.RepoError as error:
             self._base.repos.disableRepo(repo.id)
             return UnreadableRepository(repo.id, str(error), False, not self._may_skip(repo))
@@ -198,7 +199,7 @@ class Yum3(Backend):
 
     def _may_skip(self, repo):
         # type: (Any) -> bool
-        """Only some builds of yum hand the main section's setting down to a repository."""
+        """Reads `skip_if_unavailable`, which only some builds of yum pass down from `main`."""
         option = "skip_if_unavailable"
         main = self._base.conf.cfg
         has_its_own = repo.cfg and repo.cfg.has_option(repo.id, option)
@@ -208,7 +209,7 @@ class Yum3(Backend):
 
     def resolve(self, job, may_erase):
         # type: (SolverJob, bool) -> Moves
-        """yum never erases a rival, and cannot be told to keep a package; the engine checks."""
+        """Ignores what the job keeps, which yum cannot be told. The engine checks the result."""
         base = self._base
         del base.tsInfo
         try:
@@ -243,7 +244,8 @@ class Yum3(Backend):
         elif request.verb == "remove group":
             base.groupRemove(request.spec)
         elif request.verb == "upgrade host":
-            if request.spec == "security":  # yum's own filter would hide packages from other states
+            if request.spec == "security":
+                # yum's own filter would hide packages from other states.
                 raise NoSolution("yum upgrades for an advisory only by name")
             base.update()
         elif request.verb == "remove":
@@ -251,7 +253,7 @@ class Yum3(Backend):
                 base.remove(po=package.handle)
         elif request.verb == "upgrade" and by_spec and " " not in request.spec:
             base.update(pattern=request.spec)
-        # `yum install` passes over an older version, and knows no repository.
+        # `yum install` passes over an older version, and cannot be limited to one repository.
         elif by_spec and not self._has_relatives(handles):
             base.install(pattern=request.spec)
         elif handles:
@@ -266,7 +268,7 @@ class Yum3(Backend):
         base = self._base
         installed = base.rpmdb.searchNevra(name=package.name, arch=package.arch)
         newer = [other for other in installed if other.verGT(package)]
-        if base.rpmdb.contains(po=package):  # it is another build of the installed version
+        if base.rpmdb.contains(po=package):  # It is another build of the installed version.
             base.reinstall(po=package)
             return
         if newer:
@@ -282,7 +284,7 @@ class Yum3(Backend):
 
     def cache_path(self, package):
         # type: (Rpm) -> Optional[str]
-        """None for all, which turns prefetching off: yum's downloader shares state on disk."""
+        """Returns None, which turns prefetching off: yum's downloader shares state on disk."""
         return None
 
     def path(self, package):
@@ -298,7 +300,7 @@ class Yum3(Backend):
 
     def rank(self, package):
         # type: (Rpm) -> Tuple[int, int]
-        """The priorities plugin has already hidden the packages that lose."""
+        """Gives no priority, since the priorities plugin has already hidden the losing packages."""
         return 0, package.handle.repo.cost
 
     def size(self, package):
@@ -311,7 +313,7 @@ class Yum3(Backend):
 
         def remember(failure):
             # type: (Any) -> None
-            """The mirror's own answer; yum only says that it has none left to try."""
+            """Keeps the mirror's own answer, since yum only says that it has none left to try."""
             causes[os.path.basename(failure.url)] = str(failure.exception)
             raise failure.exception
 
@@ -328,7 +330,7 @@ class Yum3(Backend):
         # type: (Rpm) -> Optional[Fault]
         result, message = self._base.sigCheckPkg(package.handle)
         try:
-            if result == 1:  # the repository's configured key may not be imported yet
+            if result == 1:  # The repository's configured key may not be imported yet.
                 self._base.getKeyForPackage(package.handle, lambda *_: True)
                 result, message = self._base.sigCheckPkg(package.handle)
         except yum.Errors.YumBaseError as error:

@@ -1,4 +1,4 @@
-"""yum's callbacks."""
+"""This module turns yum's callbacks into progress and into entries of the commit's journal."""
 
 from __future__ import absolute_import
 
@@ -37,10 +37,10 @@ class TransactionCallbacks(yum.rpmtrans.RPMBaseCallback):
 
     def filelog(self, package, action):
         # type: (Any, int) -> None
-        """yum writes its own log."""
+        """Does nothing, since yum writes its own log."""
 
 
 class NoEvents(object):
     def event(self, *_details):
         # type: (Any) -> None
-        """The display hears all that matters."""
+        """Does nothing, since `TransactionCallbacks` hears all that matters."""

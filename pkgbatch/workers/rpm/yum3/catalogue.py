@@ -1,4 +1,4 @@
-"""Queries on yum's sacks."""
+"""This module answers the queries of `Catalogue` from the sacks, which are yum's package sets."""
 
 from __future__ import absolute_import
 
@@ -54,12 +54,12 @@ class Yum3Catalogue(Catalogue):
             return wrap(
                 found or base.returnInstalledPackagesByDep(spec) + base.returnPackagesByDep(spec)
             )
-        except yum.Errors.YumBaseError:  # it is not even the form of a dependency
+        except yum.Errors.YumBaseError:  # The argument does not even have the form of a dependency.
             return []
 
     def excludes(self, spec):
         # type: (str) -> bool
-        """yum drops them as it reads a repository, so the names in its databases are counted."""
+        """Counts the name in the repositories' databases, since yum's sacks lack the excluded."""
         name = spec.split()[0]
         sack = self._base.pkgSack
         query = "SELECT pkgKey FROM packages WHERE name = ? AND arch IN (%s)" % ",".join(
@@ -72,7 +72,7 @@ class Yum3Catalogue(Catalogue):
     def named(self, name):
         # type: (str) -> List[Rpm]
         found = [p for sack in self._sacks for p in sack.searchNevra(name=name)]
-        # A sack remembers even a miss as a name, and would then never read it as name and version.
+        # A sack would remember a miss as a name, and never read it as NAME-VERSION again.
         if not found:
             for sack in self._base.pkgSack.sacks.values():
                 sack._pkgnames_loaded.discard(name)
@@ -128,6 +128,7 @@ class Yum3Catalogue(Catalogue):
 
     def unneeded(self):
         # type: () -> List[Rpm]
+        """Starts from all dependencies, and drops those that a package outside them requires."""
         base = self._base
         dependencies = [p for p in base.rpmdb if p.yumdb_info.get("reason") == "dep"]
         users = {
@@ -156,7 +157,7 @@ class Yum3Catalogue(Catalogue):
                 members.update(group.conditional_packages)
                 if base.conf.group_command == "objects":
                     installed = group.groupid in base.igroups.groups
-                else:  # there is no record of a group, only its packages
+                else:  # yum then keeps no record of a group, only of its packages.
                     installed = any(base.rpmdb.contains(name=name) for name in group.packages)
                 return Group(str(group.groupid), members, installed)
         return None
@@ -172,7 +173,7 @@ class Yum3Catalogue(Catalogue):
 
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]
-        if relation in ("recommends", "supplements"):  # yum does not follow them
+        if relation in ("recommends", "supplements"):  # yum does not follow them.
             return [[] for _ in packages]
         return [
             [
