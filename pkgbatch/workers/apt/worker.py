@@ -10,22 +10,7 @@ import apt_pkg
 
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol import records, scrubber
-from pkgbatch.protocol.records import (
-    Build,
-    Commit,
-    Fault,
-    Folders,
-    Judgement,
-    Layout,
-    Metadata,
-    PinCheck,
-    Scope,
-    Scripts,
-    Solution,
-    Standing,
-    Transcript,
-    Want,
-)
+from pkgbatch.protocol.records import Commit, Fault, Folders, Scope, Scripts, Transcript, Want
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database import dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
@@ -92,7 +77,7 @@ class AptWorker:
     def reboot_required(self) -> bool:
         return self._snapshot().reboot_is_due()
 
-    def inspect(self, wants: Sequence[Want]) -> List[Standing]:
+    def inspect(self, wants: Sequence[Want]) -> List[records.Standing]:
         return [inspect(want, self._snapshot()) for want in wants]
 
     def automatic(self, packages: List[str]) -> List[str]:
@@ -119,7 +104,7 @@ class AptWorker:
         unsatisfied = Solver(package_cache.installed_only(), self._snapshot()).unsatisfied
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
-    def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> Metadata:
+    def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> records.Metadata:
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         if scope.sources:
             verification.use(scope.sources)
@@ -157,10 +142,10 @@ class AptWorker:
             self._solver.obey_negative_pins(own_pins)
         return loaded
 
-    def survey(self, wants: Sequence[Want]) -> List[Standing]:
+    def survey(self, wants: Sequence[Want]) -> List[records.Standing]:
         return [choice.standing for choice in self._solver.choose(wants)]
 
-    def solve(self, wants: Sequence[Want], keep: List[str]) -> Solution:
+    def solve(self, wants: Sequence[Want], keep: List[str]) -> records.Solution:
         if self._scope.pins:
             return locked_solver.solve(self._cache, self._solver, self._scope, wants, keep)
         return self._solver.solve(wants, keep)
@@ -168,10 +153,10 @@ class AptWorker:
     def unsolvable_alone(self, wants: Sequence[Want]) -> List[str]:
         return self._solver.unsolvable_alone(wants)
 
-    def incoming(self) -> List[Build]:
+    def incoming(self) -> List[records.Build]:
         return exact_builds.describe(self._cache, self._solver.incoming())
 
-    def closure(self, packages: List[str]) -> List[Build]:
+    def closure(self, packages: List[str]) -> List[records.Build]:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)
 
     def cached(self, package: str, version: str) -> str:
@@ -267,7 +252,7 @@ class AptWorker:
 
     def judge_answers(
         self, scripts: Scripts, packages: List[str], incoming: bool, dry_run: bool
-    ) -> Judgement:
+    ) -> records.Judgement:
         paths = {}
         if incoming and dry_run:
             paths = self._answers.archives_at_hand(self._cache, self._solver.incoming())
@@ -275,11 +260,11 @@ class AptWorker:
             paths = {name: path for path, name in self._archives.paths.items()}
         return self._answers.judge(scripts, packages, paths, dry_run)
 
-    def give_answers(self, packages: List[str]) -> Judgement:
+    def give_answers(self, packages: List[str]) -> records.Judgement:
         with self._running_scripts(Promise(self._scripts, packages)):
             return self._answers.give(self._scripts, packages)
 
-    def layout(self) -> Layout:
+    def layout(self) -> records.Layout:
         return verification.layout()
 
     def download(self, url: str, verified: bool, folder: str) -> str:
@@ -300,14 +285,14 @@ class AptWorker:
         verification.require_readable()
 
     def verify_repository(
-        self, name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
+        self, name: str, trial: records.Layout, key: str, pinned: bool, folder: str, scratch: str
     ) -> str:
         verification.verify_repository(name, trial, key, pinned, folder, scratch)
         return ""
 
     def check_pins(
-        self, selectors: Dict[str, Sequence[str]], folders: Layout, scratch: str
-    ) -> Dict[str, PinCheck]:
+        self, selectors: Dict[str, Sequence[str]], folders: records.Layout, scratch: str
+    ) -> Dict[str, records.PinCheck]:
         return verification.check_pins(selectors, folders, scratch)
 
     def clean(self, command: str) -> None:

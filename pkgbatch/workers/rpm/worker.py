@@ -27,16 +27,7 @@ if MYPY:
     from typing import Dict, List, Optional, Sequence, Set
 
     from pkgbatch.protocol import records
-    from pkgbatch.protocol.records import (
-        Build,
-        Constraint,
-        Fault,
-        Folders,
-        Scope,
-        Solution,
-        Standing,
-        Want,
-    )
+    from pkgbatch.protocol.records import Fault, Folders, Scope, Solution, Standing, Want
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.nevra import Rpm
 
@@ -77,11 +68,11 @@ class RpmWorker(object):
         return self._backend.recommends()
 
     def overlap(self, one, other):
-        # type: (Constraint, Constraint) -> bool
+        # type: (records.Constraint, records.Constraint) -> bool
         return self._backend.versions.overlap(one, other)
 
     def admits(self, constraint, version):
-        # type: (Constraint, str) -> bool
+        # type: (records.Constraint, str) -> bool
         return self._backend.versions.admits(constraint, version)
 
     def installed(self):
@@ -206,13 +197,13 @@ class RpmWorker(object):
         return self._solver.unsolvable_alone(wants)
 
     def incoming(self):
-        # type: () -> List[Build]
+        # type: () -> List[records.Build]
         return [
             exact_builds.describe(self._backend, package) for package in self._solver.moves.incoming
         ]
 
     def closure(self, packages):
-        # type: (List[str]) -> List[Build]
+        # type: (List[str]) -> List[records.Build]
         return exact_builds.closure(self._backend, self._catalogue, packages, self._scope.from_repo)
 
     def cached(self, package, version):

@@ -8,7 +8,7 @@ import apt_pkg
 
 from pkgbatch.workers.apt.decompression.candidates import Archive
 
-_WORTH_IT = 4 * 2**20
+_WORTHWHILE_BYTES = 4 * 2**20
 _MAX_BYTES = 2**30
 _RESERVE = 2**30
 
@@ -49,7 +49,7 @@ def clear(folder: str) -> None:
 
 def is_worthwhile(archives: Sequence[Archive]) -> bool:
     return (
-        sum(archive.size for archive in archives if archive.is_worth_copying) > _WORTH_IT
+        sum(archive.size for archive in archives if archive.is_worth_copying) > _WORTHWHILE_BYTES
         and len(os.sched_getaffinity(0)) > 1
         and not shutil.which("debsig-verify")  # That program checks the compressed bytes.
     )

@@ -11,7 +11,7 @@ import apt_pkg
 from pkgbatch.workers.runtime import channel, system
 
 _CONNECTIONS = 3  # This is dnf's default.
-_WORTH_IT = 8 * 2**20
+_WORTHWHILE_BYTES = 8 * 2**20
 _POLL_SECONDS = 0.02
 
 
@@ -28,7 +28,7 @@ def is_worthwhile(downloads: Sequence[RemoteArchive]) -> bool:
     limits = [name for name in config.keys("Acquire") if name.lower().endswith("::dl-limit")]
     return (
         len(downloads) > 1
-        and sum(download.size for download in downloads) > _WORTH_IT
+        and sum(download.size for download in downloads) > _WORTHWHILE_BYTES
         and config.find("Acquire::Queue-Mode").lower() != "access"
         and not any(map(config.find_i, limits))
     )

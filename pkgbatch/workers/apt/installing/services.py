@@ -20,7 +20,7 @@ from pkgbatch.workers.runtime import system
 _POLICY = "/usr/sbin/policy-rc.d"
 _SAVED = f"{_POLICY}.pkgbatch-saved"
 """This is the policy that would be in place without ours. A package may replace or remove it."""
-_ADMINS = f"{_POLICY}.pkgbatch-own"
+_UNPACKAGED = f"{_POLICY}.pkgbatch-own"
 """This is a second name for a policy that belongs to no package, so that it cannot be lost."""
 _KEPT = f"{_POLICY}.pkgbatch-old"
 _ALTERNATIVE = "/etc/alternatives/policy-rc.d"
@@ -89,7 +89,7 @@ def _take_over() -> None:
         os.link(_POLICY, _SAVED, follow_symlinks=False)
         packaged = system.succeeds(["dpkg-query", "--search", _POLICY]) and _diverted() == _POLICY
         if not packaged and not _is_alternative(_POLICY):
-            os.link(_POLICY, _ADMINS, follow_symlinks=False)
+            os.link(_POLICY, _UNPACKAGED, follow_symlinks=False)
     files.write(_POLICY, _SCRIPT, 0o755)
 
 
@@ -102,8 +102,8 @@ def _settle_after_an_edit() -> None:
         edited = _contents(_POLICY)
         if kept != _POLICY and _SAVED.encode() in edited:  # The edited copy must still call it.
             files.rewrite(_POLICY, edited.replace(_SAVED.encode(), kept.encode()), 0o755)
-    if os.path.lexists(_ADMINS):
-        _set_aside(_ADMINS)
+    if os.path.lexists(_UNPACKAGED):
+        _set_aside(_UNPACKAGED)
 
 
 @contextmanager
@@ -146,11 +146,11 @@ def _restore() -> None:
         os.unlink(place)
     else:
         place = _POLICY
-    if os.path.lexists(_ADMINS):
+    if os.path.lexists(_UNPACKAGED):
         if os.path.lexists(place):
-            _set_aside(_ADMINS)
+            _set_aside(_UNPACKAGED)
         else:
-            os.rename(_ADMINS, place)
+            os.rename(_UNPACKAGED, place)
 
 
 def _follow_alternative(had_alternative: bool) -> None:

@@ -25,8 +25,8 @@ from pkgbatch.workers.apt.solving.selection import Choice, Selection, is_same, k
 from pkgbatch.workers.apt.solving.whole_host import WholeHostSelection
 from pkgbatch.workers.replies import NoSolution, standing
 
-_APT_GETS_OWN = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
-_MANY = 16
+_OPTIONS_OF_APT_GET = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
+_MANY_WANTS = 16
 """With more wants than this, apt-get is not asked if the answer is sure to be no."""
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
@@ -55,27 +55,27 @@ class Solver:
         self._selection = Selection(cache, self.depcache, database)
         self._relations = Relations(self.depcache)
         self._security = SecurityFixes(cache, self.depcache)
-        self._gaps = UnmeetableDependencies()
+        self._unmeetable = UnmeetableDependencies()
         self._choices: Dict[Want, Choice] = {}
         self._marked = False
-        self._own_policy: Any = None
+        self._host_policy: Any = None
         self.unsatisfied = self._broken()
         """The dependencies of these packages were broken before any mark was made."""
 
     def obey_negative_pins(self, preferences: str) -> None:
         """Reads the host's own pins, which can still forbid what a lock file's pins prefer."""
-        self._own_policy = apt_pkg.Policy(self._cache)
-        self._own_policy.read_pinfile(preferences)
-        self._own_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
+        self._host_policy = apt_pkg.Policy(self._cache)
+        self._host_policy.read_pinfile(preferences)
+        self._host_policy.read_pindir(apt_pkg.config.find_dir("Dir::Etc::preferencesparts"))
 
     def pinned_by_the_host(self, package: Any) -> Optional[Any]:
         """Returns the version, if any, that the host's own pins name for the package."""
-        candidate = self._own_policy.get_candidate_ver(package)
-        pinned = candidate and is_pinned_by_name(candidate, self._own_policy.get_priority)
+        candidate = self._host_policy.get_candidate_ver(package)
+        pinned = candidate and is_pinned_by_name(candidate, self._host_policy.get_priority)
         return candidate if pinned else None
 
     def is_allowed(self, version: Any) -> bool:
-        return self._own_policy is None or self._own_policy.get_priority(version) >= 0
+        return self._host_policy is None or self._host_policy.get_priority(version) >= 0
 
     def incoming(self) -> List[Any]:
         """Returns the versions that the last solution would unpack."""
@@ -94,7 +94,9 @@ class Solver:
         """Names, for each want, a dependency that none of its versions can get, or nothing."""
 
         def cause(choice: Choice) -> str:
-            gaps = ([self._gaps.of(v) for v in offered] for offered in choice.versions.values())
+            gaps = (
+                [self._unmeetable.of(v) for v in offered] for offered in choice.versions.values()
+            )
             return next((each[0] for each in gaps if each and all(each)), "")
 
         return list(map(cause, self.choose(wants)))
@@ -139,7 +141,7 @@ class Solver:
                 job.automatic.add(key(version.parent_pkg))
         arguments = self._arguments(job)
         if not self._mark(job) or self._always_simulate:
-            causes = self.unsolvable_alone(wants) if len(wants) > _MANY else []
+            causes = self.unsolvable_alone(wants) if len(wants) > _MANY_WANTS else []
             if any(causes):
                 raise NoSolution(next(filter(None, causes)))
             self._adopt_moves(self._ask_apt_get(arguments), job)
@@ -226,7 +228,7 @@ class Solver:
             )
             or self._removes_a_dependency(job)
             or self._relations.has_pre_depends_loop(self.moved)
-            or any(f"APT::Get::{name}" in apt_pkg.config for name in _APT_GETS_OWN)
+            or any(f"APT::Get::{name}" in apt_pkg.config for name in _OPTIONS_OF_APT_GET)
         )
 
     def _removes_a_dependency(self, job: _SolverJob) -> bool:
