@@ -28,7 +28,7 @@ def load(scope: Scope, scratch: str) -> Metadata:
         message = f"apt's settings in {settings[0]} cannot be read; run as root"
         raise WorkerError(message, "repository")
     hidden = _unreadable("sourcelist", "sourceparts", r"[\w.-]+\.(list|sources)")
-    lists = _AptLists(scope, scratch)
+    lists = _Refresher(scope, scratch)
     refreshing = lists.are_stale()
     faults = lists.refresh() if refreshing else []
     faults += lists.misnamed_components()
@@ -56,7 +56,7 @@ def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-class _AptLists:
+class _Refresher:
     """Looks after the lists for one batch. A dry run refreshes a private copy of them."""
 
     def __init__(self, scope: Scope, scratch: str) -> None:

@@ -159,7 +159,8 @@ class Solver(object):
         """Solves without erasing other packages if it can, and otherwise with that."""
         # A removal takes what depends on it. The engine decides whether that is allowed.
         errors = []
-        attempts = [True] if _only_removes(job) else [False, True]
+        only_removes = all(request.verb.startswith("remove") for request in job.requests)
+        attempts = [True] if only_removes else [False, True]
         for erasing in attempts:
             try:
                 moves = self._backend.resolve(job, erasing)
@@ -336,11 +337,6 @@ class Solver(object):
             ("requires", going, going, False),
         )
         return requires, attracts
-
-
-def _only_removes(job):
-    # type: (SolverJob) -> bool
-    return all(request.verb.startswith("remove") for request in job.requests)
 
 
 def _has_alternatives(request):

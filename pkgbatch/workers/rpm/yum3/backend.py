@@ -19,11 +19,11 @@ from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, UnreadableRepository
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
-from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.rpm.yum3.callbacks import NoEvents, TransactionCallbacks
 from pkgbatch.workers.rpm.yum3.catalogue import Yum3Catalogue, wrap
+from pkgbatch.workers.rpm.yum3.configuration import load_repositories
 from pkgbatch.workers.runtime import file_locks, system
 from pkgbatch.workers.versions import VersionOrder
 
@@ -143,69 +143,8 @@ class Yum3(Backend):
             self.version_locks.copy_without(unlocked, self._plugin.fileurl)
         if scope.from_repo in base.repos.repos:
             base.repos.enableRepo(scope.from_repo)
-        self._set_up_repositories(scope)
-        failed = [self._open(repo, scope.max_age) for repo in base.repos.listEnabled()]
-        return Yum3Catalogue(base, files), list(filter(None, failed))
-
-    def _set_up_repositories(self, scope):
-        # type: (Scope) -> None
-        """Lets plugins authenticate, and gives keys their callbacks, before metadata is read."""
-        repos = self._base.repos
-        repos.confirm_func = lambda _key: True  # `yum -y` too trusts a configured key.
-        repos.gpg_import_func = self._base.getKeyForRepo
-        repos.gpgca_import_func = self._base.getCAKeyForRepo
-        for repo in repos.listEnabled():
-            if privacy.is_private(repo.repofile):
-                privacy.hide_cache(repo.cachedir)
-            repo._async = False  # Otherwise the set-up would fetch, and hide why one failed.
-            if scope.refresh in ("never", "always"):  # This overrules the cache's age.
-                repo._metadataCurrent = scope.refresh == "never"
-            repo.metadata_expire_filter = "never"
-        repos.doSetup()
-
-    def _open(self, repo, max_age):
-        # type: (Any, Optional[int]) -> Optional[UnreadableRepository]
-        """Reads one repository's metadata, and describes the failure, if there is one."""
-        causes = []  # type: List[str]
-
-        def remember(failure):
-            # type: (Any) -> None
-            causes.append(str(failure.exception))
-            raise failure.exception
-
-        # When a refresh fails, yum goes back to the old metadata without a word.
-        reverted = []  # type: List[bool]
-        revert = repo._revertOldRepoXML
-
-        def revert_and_tell():
-            # type: () -> None
-            reverted.append(True)
-            revert()
-
-        repo._revertOldRepoXML = revert_and_tell
-        repo.setFailureObj((remember, (), {}))
-        try:
-            if max_age is None and not os.path.exists(os.path.join(repo.cachedir, "repomd.xml")):
-                raise yum.Errors.RepoError("its metadata is not in the cache")
-            repo.repoXML  # noqa: B018 - Reading it fetches the metadata.
-        except yum.Errors.RepoError as error:
-            self._base.repos.disableRepo(repo.id)
-            return UnreadableRepository(repo.id, str(error), False, not self._may_skip(repo))
-        if reverted:
-            return UnreadableRepository(
-                repo.id, "".join(causes[-1:]) or "it was not refreshed", True, False
-            )
-        return None
-
-    def _may_skip(self, repo):
-        # type: (Any) -> bool
-        """Reads `skip_if_unavailable`, which only some builds of yum pass down from `main`."""
-        option = "skip_if_unavailable"
-        main = self._base.conf.cfg
-        has_its_own = repo.cfg and repo.cfg.has_option(repo.id, option)
-        if not has_its_own and main.has_option("main", option):
-            return bool(main.getboolean("main", option))
-        return bool(repo.skip_if_unavailable)
+        failed = load_repositories(base, scope)
+        return Yum3Catalogue(base, files), failed
 
     def resolve(self, job, may_erase):
         # type: (SolverJob, bool) -> Moves
