@@ -1,7 +1,5 @@
 """This module finds the running kernel, and tells whether a newer one came since the boot."""
 
-from __future__ import absolute_import
-
 import glob
 import os
 

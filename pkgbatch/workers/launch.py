@@ -1,7 +1,5 @@
 """This script starts a worker: `python -I launch.py MODULE LIFELINE SIGNAL`. See `server.serve`."""
 
-from __future__ import absolute_import
-
 import importlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """This module builds the errors, standings and faults with which a worker replies."""
 
-from __future__ import absolute_import
-
 import re
 import string
 

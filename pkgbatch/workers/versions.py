@@ -1,7 +1,5 @@
 """This module compares `[epoch:]version-release` texts, and checks them against constraints."""
 
-from __future__ import absolute_import
-
 import functools
 
 MYPY = False

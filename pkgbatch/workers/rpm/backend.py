@@ -1,7 +1,5 @@
 """This module says what dnf 4, dnf5 and yum must each supply to the shared rpm worker."""
 
-from __future__ import absolute_import
-
 import abc
 from collections import namedtuple
 from contextlib import contextmanager

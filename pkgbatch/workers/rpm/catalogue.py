@@ -1,7 +1,5 @@
 """This module says which queries on package metadata each backend must answer."""
 
-from __future__ import absolute_import
-
 import abc
 from collections import namedtuple
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """This module spells and parses an rpm's name, epoch, version, release and architecture."""
 
-from __future__ import absolute_import
-
 import os
 import re
 from collections import namedtuple

@@ -1,7 +1,5 @@
 """This module has the rpm worker's operations. `pkgbatch.providers.Provider` documents each."""
 
-from __future__ import absolute_import
-
 import glob
 import os
 import shutil

@@ -1,7 +1,5 @@
 """This module owns the pipes on which a worker and its client talk."""
 
-from __future__ import absolute_import
-
 import fcntl
 import os
 

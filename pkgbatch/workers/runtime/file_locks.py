@@ -1,7 +1,5 @@
 """This module takes the POSIX record locks of dpkg, apt, rpm and dnf5, and finds their holders."""
 
-from __future__ import absolute_import
-
 import errno
 import fcntl
 import os

@@ -4,8 +4,6 @@ The client holds one end of a pipe and never writes to it. A child process waits
 close, since the bindings keep the interpreter's lock through a download and no thread would run.
 """
 
-from __future__ import absolute_import
-
 import fcntl
 import os
 import select

@@ -1,7 +1,5 @@
 """This module downloads for later batches while one installs. Its user must verify each file."""
 
-from __future__ import absolute_import
-
 import fcntl
 import os
 import time

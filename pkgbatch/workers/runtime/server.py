@@ -1,7 +1,5 @@
 """This module is a worker's main loop, which answers each `Call` on its standard input."""
 
-from __future__ import absolute_import
-
 import gc
 import importlib
 import os

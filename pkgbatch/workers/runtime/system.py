@@ -1,7 +1,5 @@
 """This module has the helpers for child processes and files that every worker uses."""
 
-from __future__ import absolute_import
-
 import os
 import shutil
 import signal

@@ -3,8 +3,6 @@
 The file has the state's `env`, so only root can read it, and it goes when the transaction ends.
 """
 
-from __future__ import absolute_import
-
 import errno
 import os
 from contextlib import contextmanager

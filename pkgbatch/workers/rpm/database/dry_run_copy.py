@@ -4,8 +4,6 @@ A dry run has no package files, so each new package gets a header made from its 
 are packed here, since dnf5 hosts lack python3-rpm.
 """
 
-from __future__ import absolute_import
-
 import os
 import struct
 import subprocess

@@ -1,7 +1,5 @@
 """This module says whether the host meets a want, as far as rpm's database alone can tell."""
 
-from __future__ import absolute_import
-
 import fnmatch
 import os
 import re

@@ -4,8 +4,6 @@ That is one reader for three managers, it is independent of the manager whose wo
 still works after a transaction has replaced rpm's libraries.
 """
 
-from __future__ import absolute_import
-
 import glob
 import os
 import re

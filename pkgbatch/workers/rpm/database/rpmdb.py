@@ -1,7 +1,5 @@
 """This module indexes the installed packages, and joins them with the manager's version locks."""
 
-from __future__ import absolute_import
-
 import fnmatch
 import re
 

@@ -1,7 +1,5 @@
 """This module defines `VersionLocks`, and implements it for the plugins of dnf 4 and yum."""
 
-from __future__ import absolute_import
-
 import abc
 import fnmatch
 import os

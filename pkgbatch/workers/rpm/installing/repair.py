@@ -3,8 +3,6 @@
 rpm lists a package as installed before its %post has run, and never comes back to it.
 """
 
-from __future__ import absolute_import
-
 import os
 import subprocess
 from collections import namedtuple

@@ -1,7 +1,5 @@
 """This module collects what rpm and the scripts print in a commit, and assigns the blame."""
 
-from __future__ import absolute_import
-
 import os
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """This module downloads what only TLS vouches for. dnf and yum would follow a redirect to http."""
 
-from __future__ import absolute_import
-
 import base64
 import importlib
 import os

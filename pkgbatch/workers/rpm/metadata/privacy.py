@@ -1,7 +1,5 @@
 """This module protects a repository whose private file may have tokens in its URLs."""
 
-from __future__ import absolute_import
-
 import os
 import stat
 

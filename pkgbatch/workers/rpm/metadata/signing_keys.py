@@ -1,7 +1,5 @@
 """This module lists and replaces the keys that rpm keeps as `gpg-pubkey` packages."""
 
-from __future__ import absolute_import
-
 import os
 
 from pkgbatch.filesystem import files

@@ -1,7 +1,5 @@
 """This module tries out a repository and its key before the host relies on them."""
 
-from __future__ import absolute_import
-
 import os
 import re
 import shutil

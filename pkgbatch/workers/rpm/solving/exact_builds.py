@@ -1,7 +1,5 @@
 """This module prefers a lock file's exact builds, describes builds, and finds their files."""
 
-from __future__ import absolute_import
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """This module finds the security fixes that advisories name for installed packages."""
 
-from __future__ import absolute_import
-
 from pkgbatch.protocol.records import Update
 from pkgbatch.workers.rpm.nevra import key
 

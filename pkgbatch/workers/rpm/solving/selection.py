@@ -1,7 +1,5 @@
 """This module turns one want into arguments of a native command, which does the real choosing."""
 
-from __future__ import absolute_import
-
 from collections import namedtuple
 
 from pkgbatch.protocol.names import is_pattern

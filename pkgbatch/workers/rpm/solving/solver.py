@@ -1,7 +1,5 @@
 """This module gives a batch's requests to the manager's solver, and checks and reads its answer."""
 
-from __future__ import absolute_import
-
 from collections import Counter
 
 from pkgbatch.protocol.edges import reach

@@ -1,7 +1,5 @@
 """This module finds the packages that an upgrade or an autoremove of the whole host would move."""
 
-from __future__ import absolute_import
-
 import os
 from functools import partial
 

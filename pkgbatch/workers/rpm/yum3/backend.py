@@ -1,7 +1,5 @@
 """This module implements `Backend` on a `yum.YumBase`, under Python 2.7."""
 
-from __future__ import absolute_import
-
 import os
 import sys
 

@@ -1,7 +1,5 @@
 """This module turns yum's callbacks into progress and into entries of the commit's journal."""
 
-from __future__ import absolute_import
-
 import yum
 import yum.rpmtrans
 import yum.transactioninfo

@@ -1,7 +1,5 @@
 """This module answers the queries of `Catalogue` from the sacks, which are yum's package sets."""
 
-from __future__ import absolute_import
-
 import yum.Errors
 import yum.misc
 import yum.packages

@@ -1,7 +1,5 @@
 """This module opens yum's repositories one by one, and says why any of them failed."""
 
-from __future__ import absolute_import
-
 import os
 
 import yum.Errors
