@@ -16,9 +16,8 @@ _KERNEL_IMAGES = ("/boot/vmlinu[xz]-*", "/lib/modules/*/vmlinu[xz]")
 def kernel_files():
     # type: () -> List[str]
     """Returns each path under which a package may list the running kernel or its modules."""
-    return [
-        path for path in (form % os.uname()[2] for form in _KERNEL_FILES) if os.path.lexists(path)
-    ]
+    release = os.uname()[2]
+    return list(filter(os.path.lexists, (form % release for form in _KERNEL_FILES)))
 
 
 def kept_kernel_note(packages):

@@ -85,9 +85,8 @@ def refused(code, message):
 def download_fault(packages, message):
     # type: (Iterable[str], str) -> Fault
     """Marks a failed download for a retry if the server is only busy, or else for a refresh."""
-    return Fault(
-        "transient" if _TRANSIENT.search(message) else "gone", list(packages), tail(message)
-    )
+    is_transient = _TRANSIENT.search(message)
+    return Fault("transient" if is_transient else "gone", list(packages), tail(message))
 
 
 def tail(text, limit=OUTPUT_LIMIT):

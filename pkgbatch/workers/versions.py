@@ -53,9 +53,8 @@ class VersionOrder(object):
         # type: (Constraint, str) -> bool
         """Says whether a version meets a constraint. A part that a bound lacks matches anything."""
         epoch, upstream, release = _split(version)
-        return all(
-            self._meets((epoch or 0, upstream, release or "0"), version, c) for c in constraint
-        )
+        parts = (epoch or 0, upstream, release or "0")
+        return all(self._meets(parts, version, clause) for clause in constraint)
 
     def overlap(self, one, other):
         # type: (Constraint, Constraint) -> bool

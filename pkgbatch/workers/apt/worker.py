@@ -113,9 +113,8 @@ class AptWorker:
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         self._scope = scope
         self._folders = folders
-        if scope.dry_run and any(
-            w.hold is False and self._snapshot()[w.target].held for w in wants
-        ):
+        released = (want.target for want in wants if want.hold is False)
+        if scope.dry_run and any(self._snapshot()[name].held for name in released):
             # An earlier state's unhold is not in dpkg's database. The engine guards other holds.
             configuration.override("APT::Ignore-Hold", "true")
         source = state_source.named(scope.from_repo)
@@ -208,9 +207,8 @@ class AptWorker:
             return Commit(started=False, faults=faults)
         if not faults:
             archives.discard_downloads(self._archives.paths, self._folders.scratch)
-        return Commit(
-            started=True, faults=[triggers.blame(fault, self._solver.moved) for fault in faults]
-        )
+        blamed = [triggers.blame(fault, self._solver.moved) for fault in faults]
+        return Commit(started=True, faults=blamed)
 
     @property
     def _unordered_marker(self) -> str:
@@ -297,9 +295,8 @@ class AptWorker:
 
     def clean(self, command: str) -> None:
         file_locks.take(dpkg.admin_path("lock-frontend"))
-        file_locks.require_free(
-            os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), "lock")
-        )
+        cache = apt_pkg.config.find_dir("Dir::Cache::archives")
+        file_locks.require_free(os.path.join(cache, "lock"))
         system.output_of([command, "clean"])
         refresh.remove_lists()
 

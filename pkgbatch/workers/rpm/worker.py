@@ -196,9 +196,7 @@ class RpmWorker(object):
 
     def incoming(self):
         # type: () -> List[records.Build]
-        return [
-            exact_builds.describe(self._backend, package) for package in self._solver.moves.incoming
-        ]
+        return [exact_builds.describe(self._backend, p) for p in self._solver.moves.incoming]
 
     def closure(self, packages):
         # type: (List[str]) -> List[records.Build]

@@ -38,9 +38,8 @@ def inspect(want: Want, database: DpkgDatabase) -> Standing:
     key = key_of(name, arch)
     if want.removes:
         present = _to_remove(want, name, arch, database)
-        kernels = (
-            database.running_kernel() & set(present) if is_pattern(name) and present else set()
-        )
+        running = database.running_kernel() if is_pattern(name) and present else set()
+        kernels = running.intersection(present)
         going = [other for other in present if other not in kernels]
         return standing(not going, going or [key], note=boot.kept_kernel_note(kernels))
     if database[key].condition == "installed":
@@ -58,9 +57,7 @@ def _why_unsupported(want: Want) -> str:
         return f"apt has no package groups, such as {want.target}; name a metapackage"
     release = _RELEASE.fullmatch(want.target)
     if release:
-        return "for {}, write the name {} and `from_repo: {}`".format(
-            want.target, *release.groups()
-        )
+        return f"for {want.target}, write the name {release[1]} and `from_repo: {release[2]}`"
     if _SEARCH.search(want.target):
         return f"{want.target} is a search or a task; write names, or a pattern with *"
     return ""

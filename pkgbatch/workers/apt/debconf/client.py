@@ -166,9 +166,8 @@ class Debconf:
         kind, description, default, labels, choices, value, owners, *rest = fields
         value = value.replace("\n", "\\n")  # An answer is one line, so that is what was written.
         variables = dict(zip(rest[::2], rest[1::2]))
-        return StoredQuestion(
-            kind, description, default, labels, choices, value, owners.split(), variables
-        )
+        names = owners.split()
+        return StoredQuestion(kind, description, default, labels, choices, value, names, variables)
 
     def put(self, name: str, kind: str, value: str, owners: Sequence[str]) -> None:
         """Stores an answer, as debconf-set-selections does."""

@@ -129,11 +129,8 @@ class HostPackages:
                 package.key = own_key
                 if f"{owner}.templates" in files:
                     self.with_templates.append(package)
-        self.incoming = [
-            IncomingPackage(path, configured.get(name, ""))
-            for name, path in archives.items()
-            if path
-        ]
+        at_hand = {name: path for name, path in archives.items() if path}
+        self.incoming = [IncomingPackage(at_hand[k], configured.get(k, "")) for k in at_hand]
         self._by_key.update((package.key, package) for package in self.incoming)
         self.with_templates += [package for package in self.incoming if package.text("templates")]
 

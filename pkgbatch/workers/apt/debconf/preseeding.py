@@ -82,9 +82,8 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
         put(debconf, [question._replace(answer="")])
     elif question.is_answered_by(stored.value) or stored.value not in ("", stored.default):
         return
-    notes.write_hashed(
-        debconf, question.name, notes.TAKEN, question.answer, stored.value if stored else ""
-    )
+    left = stored.value if stored else ""
+    notes.write_hashed(debconf, question.name, notes.TAKEN, question.answer, left)
 
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:

@@ -73,9 +73,8 @@ def find(
         owners, template, presumed = _asked_at_run_time(name, likely, packages)
     text = answer.value.reveal().strip()
     # Without a template and a type, the name is all that there is to go by.
-    likely_type = (
-        "password" if _PASSWORD_LIKE.search(name) and text.lower() not in BOOLEANS else "string"
-    )
+    like_a_password = _PASSWORD_LIKE.search(name) and text.lower() not in BOOLEANS
+    likely_type = "password" if like_a_password else "string"
     template = template or Template(stored.type if stored else answer.type or likely_type)
     secret = template.type == "password" or (template.type, answer.type) == ("string", "password")
     if secret:

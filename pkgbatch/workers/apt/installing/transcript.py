@@ -142,11 +142,8 @@ class _TranscriptReader:
         # For a long list apt hands dpkg a directory of links called NN-ARCHIVE.
         name = os.path.basename(subject)
         by_name = {os.path.basename(path): key for path, key in self._archives.items()}
-        return (
-            self._archives.get(subject)
-            or by_name.get(name.partition("-")[2])
-            or by_name.get(name, "")
-        )
+        unnumbered = name.partition("-")[2]
+        return self._archives.get(subject) or by_name.get(unnumbered) or by_name.get(name, "")
 
     def _close(self) -> None:
         """Ends the current passage, and records its fault, if it has one."""

@@ -46,16 +46,14 @@ class PinPolicy:
 
     def _lay_out(self, source: Any, lists: Sequence[str]) -> None:
         """Puts the source's Release file and empty package lists into the private folder."""
-        found = next(
-            filter(None, (source_list.release_files(folder, source) for folder in lists)), None
-        )
+        releases = (source_list.release_files(folder, source) for folder in lists)
+        found = next(filter(None, releases), None)
         if found:
             shutil.copy(found[0], self._folder)
             self._read.update(indexes(source))
         else:  # Until it has been read, the best guess is that it goes by its suite.
-            with open(
-                os.path.join(self._folder, f"{source_list.prefix_of(source)}Release"), "w"
-            ) as stream:
+            release = os.path.join(self._folder, f"{source_list.prefix_of(source)}Release")
+            with open(release, "w") as stream:
                 stream.write(f"Suite: {source.dist}\nCodename: {source.dist}\n")
         for name in indexes(source):
             open(os.path.join(self._folder, name), "w").close()
@@ -80,9 +78,8 @@ class PinPolicy:
         return PinCheck(safe, "", self._priorities(own & self._read))
 
     def _choose(self, name: str, own: Set[str]) -> Optional[str]:
-        return next(
-            (s for s in self._candidates(name) if {name} <= self._selected([s]) <= own), None
-        )
+        safe = (s for s in self._candidates(name) if {name} <= self._selected([s]) <= own)
+        return next(safe, None)
 
     def _candidates(self, name: str) -> List[str]:
         """Returns the selectors to try. Those that a later source is least likely to share lead."""

@@ -112,9 +112,8 @@ class _Refresher:
     def refresh(self) -> List[Fault]:
         if self._scope.dry_run:
             os.chmod(self._scratch, 0o711)  # Otherwise apt would download as root.
-            configuration.override(
-                "Dir::State::lists", system.private_copy(self._path, self._private)
-            )
+            system.private_copy(self._path, self._private)
+            configuration.override("Dir::State::lists", self._private)
         os.makedirs(self._path, exist_ok=True)
         lock = os.path.join(self._path, "lock")
         file_locks.take(lock)

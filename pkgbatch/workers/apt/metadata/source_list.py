@@ -61,9 +61,8 @@ def only_source_file(path: str) -> Dict[str, str]:
 
 def release_files(folder: str, source: Any) -> List[str]:
     start = glob.escape(os.path.join(folder, prefix_of(source)))
-    return [
-        path for end in ("InRelease", "Release", "Release.gpg") for path in glob.glob(start + end)
-    ]
+    endings = ("InRelease", "Release", "Release.gpg")
+    return [path for ending in endings for path in glob.glob(start + ending)]
 
 
 def indexes(source: Any) -> List[str]:

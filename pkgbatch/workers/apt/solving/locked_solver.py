@@ -50,9 +50,8 @@ def _prefer_locked_files(cache: Any, solver: Solver, checksums: Set[str]) -> Non
             continue
         copies = [version, *filter(solver.is_allowed, others)]
         described = zip(copies, exact_builds.describe(cache, copies))
-        preferred = next(
-            (copy for copy, build in described if build.checksum in checksums), version
-        )
+        locked = (copy for copy, build in described if build.checksum in checksums)
+        preferred = next(locked, version)
         solver.depcache.set_candidate_ver(version.parent_pkg, preferred)
         if solver.depcache.broken_count:  # That copy has other dependencies too.
             solver.depcache.set_candidate_ver(version.parent_pkg, version)

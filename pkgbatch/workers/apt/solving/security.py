@@ -73,9 +73,8 @@ class SecurityFixes:
             return update._replace(obstacle="pinned by the host", intended=True)
         vendor = self._vendor_of(fix.parent_pkg.current_ver or candidate, fix)
         if vendor:
-            return update._replace(
-                obstacle=f"the fix is not for the build of {vendor}", intended=True
-            )
+            obstacle = f"the fix is not for the build of {vendor}"
+            return update._replace(obstacle=obstacle, intended=True)
         return update._replace(
             obstacle=f"a pin or APT::Default-Release ranks {version_of(candidate)} above the "
             f"security archive; see `apt-cache policy {update.key}`"

@@ -55,9 +55,8 @@ class Selection:
 
     def is_forbidden(self, package: Any) -> bool:
         """Says whether negative pins rule out every version that could be downloaded."""
-        return self._candidate(package) is None and any(
-            v.downloadable for v in package.version_list
-        )
+        is_offered = any(version.downloadable for version in package.version_list)
+        return is_offered and self._candidate(package) is None
 
     def to_unpack_again(self, package: Any) -> Optional[Any]:
         """Returns a version that can be downloaded to mend a half-unpacked package."""
@@ -234,18 +233,16 @@ class Selection:
         )
         forbidden = next((v for v in fitting if v.downloadable and self._priority(v) < 0), None)
         if forbidden is not None:
-            return refused(
-                "excluded", f"a negative pin forbids {key(package)} {version_of(forbidden)}"
-            )
+            message = f"a negative pin forbids {key(package)} {version_of(forbidden)}"
+            return refused("excluded", message)
         # A target release is only preferred, so it is not why the version is lacking.
         place = want.from_repo if state_source.named(want.from_repo) else None
         return replies.no_such_version(want._replace(from_repo=place), map(version_of, offered))
 
     def _no_name(self, want: Want, mentioned: Optional[Any]) -> Standing:
         dependants = mentioned.rev_depends_list if mentioned is not None else ()
-        replacements = [
-            d.parent_pkg.name for d in dependants if d.dep_type_untranslated == "Replaces"
-        ]
+        replacing = (d for d in dependants if d.dep_type_untranslated == "Replaces")
+        replacements = [dependency.parent_pkg.name for dependency in replacing]
         return replies.no_such_name(
             want.target,
             lambda name: name in self._cache and self._cache[name].has_versions,

@@ -94,9 +94,7 @@ class Solver:
         """Names, for each want, a dependency that none of its versions can get, or nothing."""
 
         def cause(choice: Choice) -> str:
-            gaps = (
-                [self._unmeetable.of(v) for v in offered] for offered in choice.versions.values()
-            )
+            gaps = (list(map(self._unmeetable.of, offered)) for offered in choice.versions.values())
             return next((each[0] for each in gaps if each and all(each)), "")
 
         return list(map(cause, self.choose(wants)))

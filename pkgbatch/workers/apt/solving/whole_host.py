@@ -77,6 +77,5 @@ class WholeHostSelection:
         return Choice(standing(not unused, unused))
 
     def _why_staying(self, want: Want, key: str) -> str:
-        return (
-            "held" if self._database[key].held else why_left_alone(want, key, key.partition(":")[0])
-        )
+        name = key.partition(":")[0]
+        return "held" if self._database[key].held else why_left_alone(want, key, name)

@@ -175,7 +175,6 @@ def identify(path):
 def has_build(key, build):
     # type: (str, str) -> bool
     name = split_arch(key, None)[0]
-    builds = system.output_of(
-        ["rpm", "--query", "--queryformat", _digest_format() + "\n", "--", name]
-    )
+    fields = _digest_format() + "\n"
+    builds = system.output_of(["rpm", "--query", "--queryformat", fields, "--", name])
     return build in builds.splitlines()

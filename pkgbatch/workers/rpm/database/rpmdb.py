@@ -101,6 +101,5 @@ class RpmDatabase(object):
 
     def record(self):
         # type: () -> records.Database
-        return records.Database(
-            self.entries, self.remedy(self.duplicates) if self.duplicates else ""
-        )
+        trouble = self.remedy(self.duplicates) if self.duplicates else ""
+        return records.Database(self.entries, trouble)

@@ -53,9 +53,8 @@ class Dnf4(Backend):
             base.fill_sack(load_available_repos=False)
         for package in wrap(base.sack.query(hawkey.IGNORE_EXCLUDES)):
             if label(package) in labels:
-                base.history.set_reason(
-                    package.handle, reasons.WANTED if wanted else reasons.AUTOMATIC[0]
-                )
+                reason = reasons.WANTED if wanted else reasons.AUTOMATIC[0]
+                base.history.set_reason(package.handle, reason)
         last = base.history.last()
         version = last.end_rpmdb_version if last else ""
         base.history.beg(version, [], [], "pkgbatch mark")
@@ -102,9 +101,8 @@ class Dnf4(Backend):
         with configuration.naming_lock_holder():
             failed = self._malformed + configuration.load_repositories(base, scope)
             base.fill_sack()
-        return Dnf4Catalogue(
-            base, dict(zip(files, base.add_remote_rpms(list(files.values()))))
-        ), failed
+        local = base.add_remote_rpms(list(files.values()))
+        return Dnf4Catalogue(base, dict(zip(files, local))), failed
 
     def resolve(self, job: SolverJob, may_erase: bool) -> Moves:
         base = self._base

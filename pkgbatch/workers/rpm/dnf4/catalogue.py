@@ -79,9 +79,8 @@ class Dnf4Catalogue(Catalogue):
         return bool(dnf.subject.Subject(spec).get_best_solution(sack, query=everything)["query"])
 
     def named(self, name: str) -> List[Rpm]:
-        return wrap(
-            (self._preloaded_packages if name in self._preloaded else self._all).filter(name=name)
-        )
+        among = self._preloaded_packages if name in self._preloaded else self._all
+        return wrap(among.filter(name=name))
 
     def providing(self, capability: str) -> List[Rpm]:
         return wrap(self._all.filter(provides=capability))
@@ -108,12 +107,9 @@ class Dnf4Catalogue(Catalogue):
         obsoleters = (
             self._all.available().filter(obsoletes=installed) if self._base.conf.obsoletes else ()
         )
-        obsoleted = {
-            str(entry).split()[0] for obsoleter in obsoleters for entry in obsoleter.obsoletes
-        }
-        return names + [
-            p.name for p in wrap(installed) if p.name in obsoleted and self.obsoleters([p])
-        ]
+        obsoleted = {str(entry).split()[0] for p in obsoleters for entry in p.obsoletes}
+        replaced = [p.name for p in wrap(installed) if p.name in obsoleted and self.obsoleters([p])]
+        return names + replaced
 
     def has_advisories(self) -> bool:
         everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES)

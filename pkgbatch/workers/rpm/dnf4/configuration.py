@@ -117,9 +117,8 @@ def _beside_the_first(folders: Sequence[str]) -> List[str]:
 
 def _other_plugins(conf: Any) -> List[str]:
     paths = (path for folder in conf.pluginpath for path in glob.glob(f"{folder}/*.py"))
-    return [
-        name for name in (os.path.basename(p)[:-3] for p in paths) if name not in _DRY_RUN_PLUGINS
-    ]
+    names = (os.path.basename(path)[: -len(".py")] for path in paths)
+    return [name for name in names if name not in _DRY_RUN_PLUGINS]
 
 
 def load_repositories(base: Any, scope: Scope) -> List[UnreadableRepository]:
@@ -136,9 +135,8 @@ def load_repositories(base: Any, scope: Scope) -> List[UnreadableRepository]:
             cause = _load(repo, only_cache=scope.refresh == "never")
             if cause:
                 usable = scope.refresh != "never" and not _load(repo, only_cache=True)
-                failed.append(
-                    UnreadableRepository(repo.id, cause, usable, not repo.skip_if_unavailable)
-                )
+                required = not repo.skip_if_unavailable
+                failed.append(UnreadableRepository(repo.id, cause, usable, required))
                 if not usable:
                     repo.disable()
             repo._repo.setSyncStrategy(dnf.repo.SYNC_LAZY)

@@ -92,9 +92,8 @@ class TransactionCallbacks(libdnf5.rpm.TransactionCallbacks):
                 self.ScriptType_PRE_INSTALL,
                 self.ScriptType_PRE_UNINSTALL,
             )
-            self._journal.error(
-                package, f"the {script} script of {package} failed", late=kind not in early
-            )
+            message = f"the {script} script of {package} failed"
+            self._journal.error(package, message, late=kind not in early)
 
     @_safe
     def unpack_error(self, item: Any) -> None:

@@ -137,9 +137,7 @@ class Dnf5Catalogue(Catalogue):
         upgrades.filter_upgrades()
         obsoleters.filter_available()
         obsoleters.filter_obsoletes(installed)
-        obsoleted = {
-            entry.get_name() for obsoleter in obsoleters for entry in obsoleter.get_obsoletes()
-        }
+        obsoleted = {entry.get_name() for p in obsoleters for entry in p.get_obsoletes()}
         replaced = [p.name for p in wrap(installed) if p.name in obsoleted and self.obsoleters([p])]
         return [package.get_name() for package in upgrades] + replaced
 

@@ -112,9 +112,8 @@ class CommitJournal(object):
         for name, message, late in self._errors:
             told = (message + "\n" + self._output.get(name, "")).strip()
             if late and self._refusals:  # The native command fails too.
-                scripts.append(
-                    Fault("trigger", [name] if name else sorted(self._names.values()), told)
-                )
+                blamed = [name] if name else sorted(self._names.values())
+                scripts.append(Fault("trigger", blamed, told))
             else:
                 kind = "script" if "script" in message else "failed"
                 scripts.append(Fault(kind, [name] if name else [], told))

@@ -96,9 +96,8 @@ def _proxy(setting):
         return _request.ProxyHandler({})
     scheme, _, address = setting("proxy").rpartition("://")
     if scheme not in ("", "http"):
-        raise WorkerError(
-            "through a %s proxy, it needs a sha256 or a fingerprint" % scheme, "download"
-        )
+        message = "through a %s proxy, it needs a sha256 or a fingerprint" % scheme
+        raise WorkerError(message, "download")
     if setting("proxy_username"):
         names = (setting("proxy_username"), setting("proxy_password") or "")
         address = "%s@%s" % (":".join(_request.quote(name, "") for name in names), address)

@@ -44,9 +44,8 @@ def verify_repository(backend, name, folders, key, scratch):
         os.mkdir(folder, files.PRIVATE_FOLDER)
     repo = os.path.join(folders.sources, name + ".repo")
     shutil.copy(repo, alone)
-    scope = Scope(
-        Options(from_repo=name, allow_excluded=True), 0, True, folders._replace(sources=alone)
-    )
+    options = Options(from_repo=name, allow_excluded=True)
+    scope = Scope(options, max_age=0, dry_run=True, sources=folders._replace(sources=alone))
     catalogue, failed = backend.load(scope, scratch, {}, set(), False)
     for failure in failed:
         if failure.repo == name:

@@ -51,9 +51,8 @@ class SecurityFixes(object):
                 oldest = min(carriers, key=lambda p: self._versions.sort_key(p.version))
                 return self._update(installed, oldest)
         for obsoleter in self._catalogue.obsoleters_of(key(installed)):
-            is_fix = any(
-                compare(obsoleter.version, fixed) == 0 for fixed in self.fixed_in(obsoleter.name)
-            )
+            fixes = self.fixed_in(obsoleter.name)
+            is_fix = any(compare(obsoleter.version, fixed) == 0 for fixed in fixes)
             if is_fix and obsoleter.name != installed.name:
                 # The fix is the obsoleter's, and may not be needed.
                 return Update(key(installed), "")
@@ -90,7 +89,6 @@ class SecurityFixes(object):
         own = [p for p in self._catalogue.with_key(key(installed)) if p.installed]
         vendors = [self._catalogue.relations(p)["vendor"][0] for p in own[:1] + [fix]]
         if all(vendors) and vendors[0] != vendors[-1]:
-            return update._replace(
-                obstacle="the fix is not for the build of " + vendors[0], intended=True
-            )
+            obstacle = "the fix is not for the build of " + vendors[0]
+            return update._replace(obstacle=obstacle, intended=True)
         return update

@@ -50,9 +50,8 @@ class Selection(object):
             return self._choose_group(want)
         if want.kind == "file":
             verb = "reinstall" if want.reinstall else "install"
-            return Choice(
-                known, [SolverRequest(verb, "", [self._catalogue.local(want.target)], None)]
-            )
+            package = self._catalogue.local(want.target)
+            return Choice(known, [SolverRequest(verb, "", [package], None)])
         if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)
@@ -75,9 +74,8 @@ class Selection(object):
         if want.removes:
             if not group.installed:
                 return Choice(standing(True, ["@" + group.id]), [])
-            return Choice(
-                standing(False, []), [SolverRequest("remove group", group.id, packages, None)]
-            )
+            request = SolverRequest("remove group", group.id, packages, None)
+            return Choice(standing(False, []), [request])
         whole = replies.combined([self._presence(member) for member in members])
         request = SolverRequest("install group", group.id, packages, None)
         # With a note, a member has been replaced, and only the solver knows if it can come back.
@@ -135,9 +133,8 @@ class Selection(object):
         # type: (List[Rpm]) -> List[Tuple[str, str]]
         """Lists the other builds of these packages' names, which would not meet the want."""
         builds = (p for name in {p.name for p in fitting} for p in self._catalogue.named(name))
-        return sorted(
-            {(key(p), p.version) for p in builds} - {(key(p), p.version) for p in fitting}
-        )
+        fit = {(key(p), p.version) for p in fitting}
+        return sorted({(key(p), p.version) for p in builds} - fit)
 
     def _find(self, target):
         # type: (str) -> List[Rpm]
@@ -172,9 +169,7 @@ class Selection(object):
         spec = self._spelling(want, packages)
         by_name = spec == want.target and split_arch(spec, None)[0] == packages[0].name
         obsoleters = self._obsoleters_to_come(packages) if by_name else []
-        obsoleters = [
-            obsoleter for obsoleter in obsoleters if want.from_repo in (None, obsoleter.repo)
-        ]
+        obsoleters = [p for p in obsoleters if want.from_repo in (None, p.repo)]
         presence = self._presence(packages)
         if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
             native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
@@ -230,9 +225,8 @@ class Selection(object):
         labels = set(map(label, packages))
         for spelling in spellings:
             matches = self._catalogue.matching(spelling)
-            if labels == {
-                label(p) for p in matches if p.installed or want.from_repo in (None, p.repo)
-            }:
+            usable = [p for p in matches if p.installed or want.from_repo in (None, p.repo)]
+            if labels == set(map(label, usable)):
                 return str(spelling)
         return ""
 

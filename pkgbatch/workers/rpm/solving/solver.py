@@ -53,9 +53,8 @@ class Solver(object):
                 self._choices[want] = whole_host.autoremove(want)
         new = [want for want in wants if want not in self._choices]
         self._catalogue.preload([want.target for want in new])
-        self._choices.update(
-            (want, self._with_fixes(want, self._selection.choose(want))) for want in new
-        )
+        for want in new:
+            self._choices[want] = self._with_fixes(want, self._selection.choose(want))
         self._settle_upgrades(new)
         for want in new:
             if self._choices[want].requests and self._choices[want].standing.verdict == "met":
@@ -117,9 +116,8 @@ class Solver(object):
         for standing, _ in choices:
             if standing.verdict not in ("met", "unmet"):
                 raise NoSolution(standing.reason, standing.code)
-        job = SolverJob(
-            _narrow([request for choice in choices for request in choice.requests]), [], []
-        )
+        requests = [request for choice in choices for request in choice.requests]
+        job = SolverJob(_narrow(requests), [], [])
         for name in keep:
             packages = self._catalogue.with_key(name)
             installed = [package for package in packages if package.installed]
@@ -198,9 +196,7 @@ class Solver(object):
         held = self._backend.version_locks.kinds(names)
         if held:
             return NoSolution("%s is held: %s" % (min(held), message), "held")
-        protected = set(self._backend.setting("protected_packages")).intersection(
-            self._database.by_name
-        )
+        protected = set(self._backend.setting("protected_packages")) & set(self._database.by_name)
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
             return NoSolution(message, "would_remove")
@@ -269,9 +265,8 @@ class Solver(object):
         # type: (Choice, Moves) -> List[str]
         if not choice.requests:
             return list(choice.standing.packages)
-        return sorted(
-            {key(p) for request in choice.requests for p in self._packages_for(request, labels)}
-        )
+        packages = [p for request in choice.requests for p in self._packages_for(request, labels)]
+        return sorted(set(map(key, packages)))
 
     def _packages_for(self, request, labels):
         # type: (SolverRequest, Moves) -> List[Rpm]

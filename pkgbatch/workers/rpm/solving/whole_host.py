@@ -159,16 +159,11 @@ class WholeHostSelection(object):
         """Returns the available builds that are excluded, older, or would replace a staying one."""
         names = {name for name in self._catalogue.names() if is_excluded(want, name)}.union(staying)
         builds = [package for name in names for package in self._catalogue.named(name)]
-        obsoleters = self._catalogue.obsoleters(
-            [package for package in builds if package.installed]
-        )
+        obsoleters = self._catalogue.obsoleters([p for p in builds if p.installed])
         self._catalogue.preload(list(self._database.by_name))
         older = (p for name in self._database.by_name for p in self._catalogue.named(name))
-        return (
-            [p for p in builds if not p.installed]
-            + obsoleters
-            + list(filter(self._is_older, older))
-        )
+        downgrades = list(filter(self._is_older, older))
+        return [p for p in builds if not p.installed] + obsoleters + downgrades
 
     def _is_older(self, build):
         # type: (Rpm) -> bool
@@ -217,9 +212,8 @@ class WholeHostSelection(object):
         automatic = simulated.union(map(key, self._backend.automatic(installed)))
         kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
         spare = automatic - kernels
-        needed = self._kept_installed_by(
-            [label(p) for p in installed if key(p) not in spare], installed
-        )
+        wanted = [label(package) for package in installed if key(package) not in spare]
+        needed = self._kept_installed_by(wanted, installed)
         unneeded = set(map(label, self._catalogue.unneeded()))
         return [p for p in installed if label(p) in unneeded or label(p) not in needed]
 

@@ -160,9 +160,8 @@ class Yum3(Backend):
         members = base.tsInfo.getMembers()
         incoming = [m for m in members if m.output_state in yum.constants.TS_INSTALL_STATES]
         outgoing = [m for m in members if m.output_state in yum.constants.TS_REMOVE_STATES]
-        if not may_erase and any(
-            m.isDep and m.output_state == yum.constants.TS_ERASE for m in outgoing
-        ):
+        erased = [member for member in outgoing if member.output_state == yum.constants.TS_ERASE]
+        if not may_erase and any(member.isDep for member in erased):
             raise NoSolution("it would remove other packages")
         return Moves(
             wrap(member.po for member in incoming),

@@ -86,9 +86,8 @@ class Yum3Catalogue(Catalogue):
             return []
         obsoleters = []  # type: List[Any]
         for package in packages:
-            obsoleters += package.handle.obsoletedBy(
-                [p.handle for p in self.obsoleting_name(package.name)]
-            )
+            by_name = [p.handle for p in self.obsoleting_name(package.name)]
+            obsoleters += package.handle.obsoletedBy(by_name)
         return wrap(obsoleters)
 
     def obsoleting_name(self, name):
