@@ -105,6 +105,7 @@ class AptWorker:
         return broken_dependencies(unsatisfied) if unsatisfied else ""
 
     def load(self, wants: Sequence[Want], scope: Scope, folders: Folders) -> records.Metadata:
+        """Refreshes the lists if need be, applies the scope's options and pins, and opens apt."""
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         if scope.sources:
             verification.use(scope.sources)
@@ -189,6 +190,7 @@ class AptWorker:
         return prefetch.start(self._folders.downloads, wants, download, decompress)
 
     def commit(self) -> Commit:
+        """Stores the debconf answers, runs dpkg on the last solution, and reports its faults."""
         if not self._solver.moved:
             return Commit(started=False)
         file_locks.require_free(dpkg.admin_path("lock"))

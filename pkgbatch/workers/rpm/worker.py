@@ -121,6 +121,7 @@ class RpmWorker(object):
 
     def load(self, wants, scope, folders):
         # type: (Sequence[Want], Scope, Folders) -> Metadata
+        """Loads the metadata and the local files, and reports each repository that is unusable."""
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
@@ -257,6 +258,7 @@ class RpmWorker(object):
 
     def commit(self):
         # type: () -> Commit
+        """Runs the last solution, and notes it first so that the next run can finish it."""
         incoming, outgoing, dependencies = self._solver.moves
         if not (incoming or outgoing or self._solver.records_a_group):
             return Commit(started=False)

@@ -76,6 +76,7 @@ def _listed_holder(path):
 
 def held_by(path, pid):
     # type: (str, Optional[int]) -> LockHeld
+    """Returns the error that says who holds a lock."""
     try:
         # Only the program's name is shown, since a command line may carry credentials.
         with open("/proc/{}/comm".format(pid), "rb") as comm:

@@ -41,6 +41,7 @@ def without_zero_epoch(version: str) -> str:
 
 
 def admin_path(name: str) -> str:
+    """Returns the path of a file in dpkg's folder, which in a dry run may be a copy."""
     return os.path.join(os.path.dirname(apt_pkg.config.find_file("Dir::State::status")), name)
 
 
@@ -83,6 +84,7 @@ class DpkgDatabase:
         return self.entries.get(key, Entry())
 
     def providers(self, name: str) -> List[str]:
+        """Returns the installed packages that provide this virtual name."""
         return [
             key
             for key, provides in self._provides

@@ -75,6 +75,7 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabas
 
 
 def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:
+    """Counts a local .deb as met if its version, or under `reinstall` its build, is installed."""
     if not os.path.isfile(path):
         return refused("not_found", f"cannot use {path}: no such file")
     try:

@@ -20,6 +20,8 @@ _LARGEST = 2**18
 
 
 class FileState(NamedTuple):
+    """Holds a file's mode, owners and capabilities, and the start of its text."""
+
     attributes: object
     text: bytes
 

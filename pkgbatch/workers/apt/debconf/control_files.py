@@ -22,6 +22,8 @@ _FIELD = re.compile(r"(?im)^(template|type|default|choices|choices-c):[ \t]*(.*?
 
 
 class Template(NamedTuple):
+    """Holds what a package's templates file says of one question."""
+
     type: str
     default: str = ""
     labels: str = ""

@@ -92,6 +92,7 @@ class Conversation:
                 script.stdin.flush()
 
     def _reply(self, debconf: Debconf, line: str) -> str:
+        """Records one command of a script, passes it to debconf, and returns what to reply."""
         verb, first, second = (*line.split(), "", "", "")[:3]
         verb = verb.upper()
         if verb == "GET":

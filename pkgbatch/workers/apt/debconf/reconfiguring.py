@@ -102,6 +102,7 @@ class _Reconfiguration:
             raise ScriptFailed(f"a trigger that {package.key} set off failed: {error}") from None
 
     def _run(self, package: DebPackage, mode: str, script: str, action: str) -> None:
+        """Runs one script, if the package has it, and answers it if it talks to debconf."""
         if not package.text(script):
             return
         command = [package.path(script), action, package.version]

@@ -31,6 +31,8 @@ def clear_leftovers() -> None:
 
 
 class Staging:
+    """Fills the folder for one commit, and starts and stops the process that decompresses."""
+
     def __init__(self, archives: Sequence[Archive]) -> None:
         self._archives = archives
         self._decompressor = 0

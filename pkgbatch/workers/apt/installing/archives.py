@@ -134,6 +134,8 @@ class ArchiveFetcher:
         return Archive(name, _file_of(item), original, item.filesize, checksum, size)
 
     def _stage(self, archives: List[Archive]) -> None:
+        """Starts the decompression, with a second installer that reads the staging folder."""
+
         def new_installer() -> Any:
             installer, fetcher = apt_pkg.PackageManager(self._depcache), apt_pkg.Acquire()
             installer.get_archives(fetcher, self._sources, self._records)
@@ -204,6 +206,7 @@ class ArchiveFetcher:
         ahead.decompress(later, self._current, downloads)
 
     def _expected(self, package: str) -> str:
+        """Returns the SHA-256 that the package lists give for the package's candidate."""
         version = self._depcache.get_candidate_ver(self._cache[package])
         self._records.lookup(version.file_list[0])
         return str(self._records.hashes.find("SHA256").hashvalue)

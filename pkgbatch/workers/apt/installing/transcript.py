@@ -97,6 +97,7 @@ class _TranscriptReader:
         self.last_words = ""
 
     def read(self, descriptor: int) -> Transcript:
+        """Reads to the end mark, and copies the masked output to term.log as it comes."""
         self._log.begin()
         output = scrubber.Tail(scrubber.known, TRANSCRIPT_LIMIT)
         for block in _blocks(descriptor):

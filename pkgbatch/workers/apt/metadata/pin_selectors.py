@@ -60,7 +60,7 @@ class PinPolicy:
             self._sources[name] = source
 
     def check(self, path: str, selectors: Sequence[str]) -> PinCheck:
-        """Keeps these selectors for the source file if they are safe, or else finds others."""
+        """Keeps the selectors if they select the source file at `path` alone, or finds others."""
         own = source_list.indexes_in(path).intersection(self._files)
         if not own:  # It is disabled, so nothing can be said of it.
             return PinCheck(selectors, "", ())

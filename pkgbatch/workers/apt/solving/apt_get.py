@@ -1,4 +1,4 @@
-"""This module asks apt-get itself what it would do."""
+"""This module asks apt-get itself what it would do, for cases that its library gets differently."""
 
 import re
 import subprocess

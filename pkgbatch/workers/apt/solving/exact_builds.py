@@ -25,6 +25,7 @@ def preferences(pins: Iterable[Tuple[str, str]], folder: str, purpose: str) -> s
 
 
 def describe(cache: Any, versions: Iterable[Any]) -> List[Build]:
+    """Turns apt's version objects into records, each with its source and its checksum."""
     records = apt_pkg.PackageRecords(cache)
     return [_build(version, records) for version in versions]
 

@@ -65,6 +65,7 @@ class Relations:
         self._depcache = depcache
 
     def future(self, package: Any) -> Optional[Any]:
+        """Returns the version that the package will have, or None if it will be absent."""
         if self._depcache.marked_delete(package):
             return None
         if self._depcache.marked_keep(package):

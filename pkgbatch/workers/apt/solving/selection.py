@@ -64,6 +64,7 @@ class Selection:
         return next((v for v in versions if v is not None and v.downloadable), None)
 
     def choose(self, want: Want) -> Choice:
+        """Decides from dpkg's database if it can, and otherwise from the package lists."""
         known = inspect(want, self._database)
         if known.verdict == "refused" or want.removes:
             return Choice(known)
@@ -98,6 +99,7 @@ class Selection:
         return "native" if f"{name}:native" in self._cache else None
 
     def _choose_name(self, want: Want, name: str, arch: Optional[str]) -> Choice:
+        """Takes the real package of this name, or else a provider, or says why there is none."""
         relatives = self._relatives(name, arch)
         real = next((p for p in relatives if not arch or key(p) == key_of(name, arch)), None)
         if real is not None and self._candidate(real) is not None:
@@ -250,6 +252,7 @@ class Selection:
         )
 
     def _choose_file(self, want: Want, known: Standing) -> Choice:
+        """Finds the version object that apt made for a local .deb."""
         package = self.package(known.packages[0])
         path = os.path.realpath(want.target)
         versions = package.version_list if package is not None else []

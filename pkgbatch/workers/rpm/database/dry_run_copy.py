@@ -95,6 +95,7 @@ def _split(data):
 
 def _tags(package, catalogue):
     # type: (Rpm, Catalogue) -> Dict[int, Any]
+    """Returns the header tags that a solver needs to take the package for an installed one."""
     epoch, _, rest = package.version.rpartition(":")
     version, _, release = rest.rpartition("-")
     relations = catalogue.relations(package)

@@ -95,6 +95,7 @@ def _why_unsupported(want, backend):
 
 def _inspect_file(path, database, reinstall):
     # type: (str, RpmDatabase, bool) -> Standing
+    """Counts a local .rpm as met if its version, or under `reinstall` its build, is installed."""
     if not os.path.isfile(path):
         return refused("not_found", "cannot use %s: no such file" % path)
     try:

@@ -133,6 +133,7 @@ class PackageListing(object):
 
 def _need_a_reboot(listed):
     # type: (List[Tuple[Rpm, str]]) -> bool
+    """Says whether any of these packages is a kernel, or is one that dnf would reboot for."""
     watched = set(_NEED_A_REBOOT)
     for path in glob.glob(_LISTS):
         with open(path) as stream:

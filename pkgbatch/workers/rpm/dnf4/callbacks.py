@@ -10,6 +10,8 @@ from pkgbatch.workers.runtime import channel
 
 
 class DownloadCallbacks(dnf.callback.DownloadProgress):
+    """Reports the progress of downloads, and keeps the cause of each failure."""
+
     def __init__(self) -> None:
         self._done: Dict[Any, float] = {}
         self._total = 1
@@ -49,6 +51,8 @@ class WarningCollector(logging.Handler):
 
 
 class TransactionCallbacks(dnf.callback.TransactionProgress):
+    """Tells the journal of each step, and credits output to the package last worked on."""
+
     def __init__(self, journal: CommitJournal) -> None:
         super().__init__()
         self._journal = journal

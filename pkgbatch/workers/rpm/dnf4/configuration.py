@@ -30,6 +30,7 @@ _DRY_RUN_PLUGINS = ("versionlock", "amazon-id")
 
 
 def configured_base() -> Any:
+    """Returns a base with the host's settings, which never asks and never waits for a lock."""
     base = dnf.Base()
     conf = base.conf
     conf.read(priority=dnf.conf.PRIO_MAINCONFIG)

@@ -50,6 +50,7 @@ def check_signatures(base: Any, packages: List[Rpm]) -> List[Fault]:
 
 
 def _failing_in_parallel(base: Any, packages: List[Rpm]) -> List[Rpm]:
+    """Checks all signatures on several cores, and returns the packages that fail."""
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool:
         verdicts = pool.map(base.package_signature_check, [package.handle for package in packages])
         return [package for package, (result, _) in zip(packages, verdicts) if result]

@@ -28,6 +28,7 @@ UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
 
 
 def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
+    """Returns those of the packages that the history marks as mere dependencies."""
     path = os.path.join(persistdir, "history.sqlite")
     if not os.path.exists(path):  # Opening it would create it.
         return []

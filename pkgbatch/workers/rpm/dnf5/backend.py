@@ -156,6 +156,7 @@ class Dnf5(Backend):
         return earlier
 
     def _ask(self, goal: Any, request: SolverRequest) -> None:
+        """Adds one request to the goal."""
         verb, _, subject = request.verb.partition(" ")
         settings = libdnf5.base.GoalJobSettings()
         if subject == "host":

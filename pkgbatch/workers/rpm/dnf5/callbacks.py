@@ -27,6 +27,8 @@ def _safe(callback: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class DownloadCallbacks(libdnf5.repo.DownloadCallbacks):
+    """Reports progress, and keeps the cause of each failure by the download's description."""
+
     def __init__(self) -> None:
         super().__init__()
         self.phase = "refresh"
@@ -59,6 +61,8 @@ class DownloadCallbacks(libdnf5.repo.DownloadCallbacks):
 
 
 class TransactionCallbacks(libdnf5.rpm.TransactionCallbacks):
+    """Tells the journal of each step, and of what each script printed and how it ended."""
+
     def __init__(
         self, transaction: Any, journal: CommitJournal, output: ScriptOutput, log: MaskedLog
     ) -> None:

@@ -19,6 +19,8 @@ _WARNING = re.compile(rb"WARNING \[rpm\] (.*)")
 
 
 class MaskedLog:
+    """Gives one base a private log file, and copies that to dnf5.log at each `flush`."""
+
     def __init__(self, base: Any, scratch: str) -> None:
         self._logger = base.get_logger()
         self._folder = base.get_config().get_logdir_option().get_value()

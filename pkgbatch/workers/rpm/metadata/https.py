@@ -25,6 +25,8 @@ _client = importlib.import_module("httplib" if _IS_OLD else "http.client")  # ty
 
 
 class _SecureRedirects(_request.HTTPRedirectHandler):  # type: ignore[misc]
+    """Follows a redirect only if it leads to another https URL."""
+
     def redirect_request(self, request, stream, code, message, headers, url):
         # type: (Any, Any, int, str, Any, str) -> Any
         if not url.lower().startswith("https://"):
@@ -90,6 +92,7 @@ def _tls(setting):
 
 def _proxy(setting):
     # type: (Setting) -> Any
+    """Returns urllib's handler for the manager's proxy settings."""
     if not setting("proxy"):
         return _request.ProxyHandler()  # The environment decides, as it does for the manager.
     if setting("proxy") == "_none_":

@@ -102,6 +102,7 @@ def at_hand(backend, package):
 
 def cached(backend, name, version):
     # type: (Backend, str, str) -> str
+    """Returns the path of this version's file in the manager's cache, or an empty string."""
     start = "%s-%s." % (split_arch(name, None)[0], version.rpartition(":")[2])
     for folder, _, files in os.walk(backend.cache_folder):
         for path in (os.path.join(folder, file) for file in files if file.startswith(start)):

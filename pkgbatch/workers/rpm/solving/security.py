@@ -13,6 +13,8 @@ if MYPY:
 
 
 class SecurityFixes(object):
+    """Reads the repositories' advisories on first use, and matches them with builds on offer."""
+
     def __init__(self, backend, catalogue):
         # type: (Backend, Catalogue) -> None
         self._backend = backend

@@ -83,6 +83,7 @@ class Selection(object):
 
     def _choose_removal(self, want, known):
         # type: (Want, Standing) -> Choice
+        """Requests the removal of the installed packages that the want matches."""
         if known.verdict == "unmet":
             installed = named_installed(want, self._database, self._backend)
         elif is_plain_name(want.target) and self._catalogue.named(want.target):

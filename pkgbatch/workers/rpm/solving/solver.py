@@ -249,6 +249,7 @@ class Solver(object):
 
     def _outcome(self):
         # type: () -> Dict[str, Entry]
+        """Maps each moving package to the versions that it will have after the transaction."""
         incoming, outgoing, _ = self.moves
         versions = {key(p): set(self._database[key(p)].versions) for p in incoming + outgoing}
         for package in outgoing:

@@ -171,6 +171,7 @@ class Yum3(Backend):
 
     def _ask(self, request):
         # type: (SolverRequest) -> None
+        """Marks one request, with yum's own reading of the argument wherever that is right."""
         base = self._base
         there = {label(package) for package in request.packages if package.installed}
         handles = [package.handle for package in request.packages if label(package) not in there]
@@ -201,6 +202,7 @@ class Yum3(Backend):
 
     def _install(self, package):
         # type: (Any) -> None
+        """Marks one exact build as an install, a reinstall or a downgrade."""
         base = self._base
         installed = base.rpmdb.searchNevra(name=package.name, arch=package.arch)
         newer = [other for other in installed if other.verGT(package)]

@@ -12,6 +12,8 @@ if MYPY:
 
 
 class TransactionCallbacks(yum.rpmtrans.RPMBaseCallback):
+    """Tells the journal of each step, and of the scripts' output and errors."""
+
     def __init__(self, journal):
         # type: (CommitJournal) -> None
         yum.rpmtrans.RPMBaseCallback.__init__(self)
