@@ -1,5 +1,7 @@
 """What package scripts run under: variables, services and answers."""
 
+import signal
+
 import pytest
 
 from containers.packages import Fixture
@@ -18,6 +20,14 @@ def test_a_states_variables_reach_its_scripts_and_no_neighbours(host):
     states = [state("witness1", **word), state("alpha", **word), state("witness2")]
     host.converge([state("witness3", ensure="removed"), *states], transactions=2)
     assert [word for word, _ in witnessed(host)] == ["$(mine)", "", ""]
+
+
+def test_a_script_does_not_inherit_pythons_disregard_of_the_file_size_limit(new_host):
+    scripts = {"post": "grep SigIgn /proc/self/status > /tmp/ignored"}
+    host = new_host(fixtures=[Fixture("looker", repo="own", scripts=scripts)]).subscribe("own")
+    host.converge([state("looker")])
+    ignored = int(host.sh("cat /tmp/ignored").split()[1], 16)
+    assert not ignored & 1 << (signal.SIGXFSZ - 1)
 
 
 @pytest.mark.only("apt")

@@ -26,8 +26,9 @@ def serve(module, lifeline_descriptor, stop_signal):
     """Passes each call to the object that `create` in the module returns, until input ends."""
     lifeline.hold(int(lifeline_descriptor), int(stop_signal))
     calls = channel.take_over_streams()
-    # Package scripts would inherit SIG_IGN, so a handler ignores these. The client ends a worker.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE):
+    # Only the client ends a worker. A handler ignores these signals, because package scripts would
+    # inherit SIG_IGN, which Python itself sets for the last two.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, lambda *_: None)
         signal.siginterrupt(number, False)
     os.umask(0o022)
