@@ -6,6 +6,7 @@ import shutil
 
 from pkgbatch.filesystem import files
 from pkgbatch.protocol.records import Options, Scope
+from pkgbatch.protocol.scrubber import percent_encoded
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.nevra import label
 from pkgbatch.workers.runtime import system
@@ -86,8 +87,7 @@ def _userinfo(repo):
     """Spells the file's login for a URL, since a sample is fetched outside its repository."""
     with open(repo, "rb") as stream:
         login = re.findall(b"(?m)^(?:username|password)=(.*)", stream.read())
-    quoted = ("".join("%%%02X" % byte for byte in bytearray(part)) for part in login)
-    return ":".join(quoted) + "@" if login else ""
+    return ":".join(map(percent_encoded, login)) + "@" if login else ""
 
 
 def _fetch(backend, package, userinfo, folder):
