@@ -69,9 +69,18 @@ def test_only_the_authors_word_lets_it_pass_any_other(between):
 
 
 @pytest.mark.parametrize("between", OF_THE_MANAGER)
-def test_the_managers_configuration_is_a_barrier_under_state_aggregate_too(between):
+def test_the_managers_configuration_is_a_barrier_on_the_authors_word_too(between):
     assert not passes(between)
     assert not passes(between, aggregate=True)
+    assert between["state"] == "pkg" or not passes(between, order="graph")
+
+
+def test_under_graph_a_repository_that_one_package_requires_comes_before_every_later_one():
+    repository = after_a("pkgrepo.managed", "vendor")
+    lows = [pkg("a"), repository, pkg("b"), pkg("c", require=["vendor"])]
+    assert batches(*lows, order="graph") == [["a"], ["b", "c"]]
+    lows[1] = low("pkgrepo.managed", "vendor")
+    assert batches(*lows, order="graph") == [["a", "b", "c"]]
 
 
 @pytest.mark.parametrize(

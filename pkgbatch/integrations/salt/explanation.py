@@ -36,7 +36,7 @@ class _PlayedBatch(NamedTuple):
 def explain(lows: Iterable[Low], minion: Minion) -> dict[str, Any]:
     lowstate, policy = Lowstate(lows), minion.policy
     waves = policy.settings.order == "graph" and not minion.failhard
-    chunks = in_waves(lowstate, policy.family) if waves else list(lowstate.still_to_run(()))
+    chunks = in_waves(lowstate, policy) if waves else list(lowstate.still_to_run(()))
     running = [c for c in chunks if pkg_options.is_package_state(c) and not minion.is_skipped(c)]
     batched = [chunk for chunk in running if not pkg_options.why_stock(chunk, policy.family)]
     footprints = minion.read_footprints(batched)
@@ -56,13 +56,14 @@ def explain(lows: Iterable[Low], minion: Minion) -> dict[str, Any]:
 def _evidence(chunks: Sequence[Chunk], footprints: Mapping[str, Footprint]) -> dict[str, Any]:
     def is_read(chunk: Chunk) -> bool:
         footprint = footprints.get(chunk.tag)
-        return bool(footprint and footprint.packages and not footprint.doubt)
+        moves = footprint and (footprint.packages or pkg_options.removes(chunk))
+        return bool(footprint and moves and not footprint.doubt)
 
     if not (unread := [chunk.label for chunk in chunks if not is_read(chunk)]):
         return {"evidence": "every archive was read"}
     verdict = (
         f"best case: the archives of {counted(len(unread), 'state')} were not read, because they "
-        "are not downloaded or are installed already; a real run may need more transactions"
+        "are not downloaded, not found or installed already; a real run may need more transactions"
     )
     return {"evidence": verdict, "unread": unread}
 

@@ -83,7 +83,8 @@ class Gathering:
         policy = self._policy
         # Under `graph`, whatever may move has been moved by the waves.
         if policy.settings.order != "auto":
-            return Barrier(chunk, why_waiting or "comes in between")
+            reason = why_waiting or policy.why_manager(chunk)
+            return Barrier(chunk, reason or "runs before the next package state can")
         if stops_the_run(chunk) or policy.settings.vouches_for(chunk):
             return self._pass_idle(chunk)
         if reason := policy.why_manager(chunk):

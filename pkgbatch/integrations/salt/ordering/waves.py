@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Lowstate
+from pkgbatch.integrations.salt.ordering.minion_policy import MinionPolicy
 
 
-def in_waves(lowstate: Lowstate, family: str) -> list[Chunk]:
+def in_waves(lowstate: Lowstate, policy: MinionPolicy) -> list[Chunk]:
     """Returns the new order. Any other state moves only if a package state requires it."""
-    return [chunk for stretch in _stretches(lowstate) for chunk in _reorder(stretch, family)]
+    chunks = list(lowstate.still_to_run(()))
+    others = (c for c in chunks if c.kind != "pkg" and not policy.settings.vouches_for(c))
+    configuring = set(filter(policy.why_manager, others))
+    required: set[Chunk] = set()
+    for chunk in reversed(chunks):
+        if chunk.kind == "pkg" or chunk in required:
+            required.update(chunk.targets)
+    stretches = _stretches(chunks, configuring - required)
+    return [c for stretch in stretches for c in _reorder(stretch, configuring, policy.family)]
 
 
-def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
-    """Splits the run at each explicit `order`, and at each state that may stop the run."""
+def _stretches(chunks: Sequence[Chunk], fixed: Collection[Chunk]) -> Iterator[list[Chunk]]:
+    """Splits the run at an explicit `order`, a `fixed` state, and one that may stop the run."""
     stretch: list[Chunk] = []
-    for chunk in lowstate.still_to_run(()):
+    for chunk in chunks:
         if stretch and (
             chunk.explicit_order != stretch[-1].explicit_order
-            or any(map(stops_the_run, (chunk, stretch[-1])))
+            or any(each in fixed or stops_the_run(each) for each in (chunk, stretch[-1]))
         ):
             yield stretch
             stretch = []
@@ -29,8 +38,8 @@ def _stretches(lowstate: Lowstate) -> Iterator[list[Chunk]]:
     yield stretch
 
 
-def _reorder(chunks: Sequence[Chunk], family: str) -> list[Chunk]:
-    before = _predecessors(chunks)
+def _reorder(chunks: Sequence[Chunk], configuring: Collection[Chunk], family: str) -> list[Chunk]:
+    before = _predecessors(chunks, configuring)
     movable = {chunk for chunk in chunks if not why_not_movable(chunk, family)}
     number: dict[Chunk, int] = {}
     waves: dict[int, list[Chunk]] = defaultdict(list)
@@ -52,12 +61,15 @@ def _reorder(chunks: Sequence[Chunk], family: str) -> list[Chunk]:
     return list(placed)
 
 
-def _predecessors(chunks: Sequence[Chunk]) -> dict[Chunk, list[Chunk]]:
-    """Maps a state to its requisites, and to earlier states that differ over one package."""
+def _predecessors(
+    chunks: Sequence[Chunk], configuring: Collection[Chunk]
+) -> dict[Chunk, list[Chunk]]:
+    """Maps a state to its requisites, and to the earlier states that bear on its packages."""
     before: dict[Chunk, list[Chunk]] = {}
     wishes: dict[str, list[tuple[Chunk, object]]] = defaultdict(list)
     for chunk in chunks:
-        before[chunk] = [target for target in chunk.targets if target in before]
+        implied = configuring if chunk.kind == "pkg" else ()
+        before[chunk] = [other for other in (*chunk.targets, *implied) if other in before]
         for name, wish in pkg_options.wishes(chunk).items():
             before[chunk] += [earlier for earlier, other in wishes[name] if other != wish]
             wishes[name].append((chunk, wish))

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from pkgbatch.integrations.salt.minion_settings import MinionSettings
 from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate, Numbered, tag_of
-from pkgbatch.integrations.salt.ordering.waves import in_waves
 from pkgbatch.integrations.salt.running.pending import PendingChanges
 from pkgbatch.integrations.salt.running.salt_session import SaltSession
 from pkgbatch.integrations.salt.running.stock import PkgModule
@@ -65,13 +64,17 @@ class StateRun:
         self.pending.due = {tag for tag in waiting if tag == chunk.tag or tag not in finished}
 
     def sort_into_waves(self) -> list[Low]:
+        # Under any other order, a converged run need not import what judges states.
+        from pkgbatch.integrations.salt.ordering.waves import in_waves
+        from pkgbatch.integrations.salt.running.probe import policy_of
+
         family = PkgModule.of(self.compiler.functions).family
         if not family or self.compiler.opts.get("failhard"):
             return list(self._lows)
         # 3008 lists the target of a prereq twice, and the second time is its real turn.
         latest_first = {tag_of(low): low for low in reversed(self._lows)}
         self.lowstate = Lowstate(reversed(latest_first.values()), self._numbered)
-        chunks = in_waves(self.lowstate, family)
+        chunks = in_waves(self.lowstate, policy_of(self.compiler, self.settings, family))
         self.lowstate.chunks = {chunk.tag: chunk for chunk in chunks}
         return [chunk.low for chunk in chunks]
 

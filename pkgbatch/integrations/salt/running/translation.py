@@ -57,7 +57,7 @@ def to_download(chunk: Chunk, family: str) -> dict[str, Any]:
         {"name": name, "version": None if version == "latest" else version}
         for name, version in versions.items()
     ]
-    return _state(chunk, family, packages, ensure)
+    return {**_state(chunk, family, packages, ensure), "allow_remove": True}
 
 
 def _state(chunk: Chunk, family: str, packages: object, ensure: str) -> dict[str, Any]:
