@@ -158,3 +158,9 @@ def test_rpms_reason_for_a_failed_unpack_is_kept(host):
     assert "/usr/share/occupied" in among_innocents(host, state("blocked-path")).comment(
         "blocked-path"
     )
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_a_failed_script_costs_the_other_packages_no_marks(host):
+    host.apply([state("bad-post"), state("app")])
+    assert (host.automatic(), "app" in host.installed()) == ({"libx"}, True)

@@ -117,12 +117,16 @@ class RpmWorker(object):
         with unfinished.promising("rpm", promise):
             with system.environment(dict(self._scripts.variables, **promise.scripts.variables)):
                 faults = recovery.finish_scripts(arrived, promise.new)
-            for wanted in (False, True):
-                marked = set(promise.new) - set(promise.automatic) if wanted else promise.automatic
-                packages = [package for package in arrived if label(package) in marked]
-                if packages:
-                    self._backend.set_reason(packages, wanted)
+            self._set_reasons(arrived, promise)
         return faults
+
+    def _set_reasons(self, arrived, promise):
+        # type: (List[Rpm], Promise) -> None
+        for wanted in (False, True):
+            marked = set(promise.new) - set(promise.automatic) if wanted else promise.automatic
+            packages = [package for package in arrived if label(package) in marked]
+            if packages:
+                self._backend.set_reason(packages, wanted)
 
     def diagnose(self):
         # type: () -> str
@@ -284,7 +288,19 @@ class RpmWorker(object):
             raise
         except Exception as error:
             journal.refusal(str(error))
-        return Commit(journal.started, journal.faults())
+        faults = journal.faults()
+        if journal.started and faults:
+            self._mend_reasons(promise, faults)
+        return Commit(journal.started, faults)
+
+    def _mend_reasons(self, promise, faults):
+        # type: (Promise, List[Fault]) -> None
+        """After one failed script, dnf5 records no reason for any package of the transaction."""
+        failed = {name for fault in faults for name in fault.packages}
+        self._just_automatic = {k: v for k, v in self._just_automatic.items() if k not in failed}
+        self._listing.forget()
+        self.installed()
+        self._set_reasons(self._present(sorted(self._just_automatic)), promise)
 
     def pretend(self):
         # type: () -> Dict[str, str]

@@ -53,7 +53,10 @@ class PkgModule(NamedTuple):
         """Returns the locale of stock Salt's package scripts. It may set a database's encoding."""
         given = salt.utils.environment.get_module_environment(self.namespace)
         usual = {"LC_ALL": os.environ.get("LC_ALL", ""), **dict.fromkeys(_RESET_BY_SALT, "C")}
-        return {name: str(given.get(name, value)) for name, value in usual.items()}
+        locale = {name: str(given.get(name, value)) for name, value in usual.items()}
+        if self.command == "dnf" and (locale["LC_ALL"], locale["LC_CTYPE"]) == ("", "C"):
+            locale["LC_CTYPE"] = "C.UTF-8"  # dnf 4 is a Python program, and Python does this.
+        return locale
 
     @property
     def command(self) -> str:

@@ -8,10 +8,11 @@ from pkgbatch.workers.rpm.package import Rpm
 from pkgbatch.workers.runtime import files
 
 _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
+_TABLE = re.compile(r"^\[(.*)\]", re.MULTILINE)
 
 
 def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
-    """Change the reason in each package's entry. Returns those that have none."""
+    """Sets the reason in each package's entry. Returns those for which it cannot add one."""
     path, reason = os.path.join(folder, "packages.toml"), "User" if wanted else "Dependency"
     if not os.path.exists(path):
         return packages
@@ -19,6 +20,9 @@ def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
         text = stream.read()
     names = {f"{package.name}.{package.arch}" for package in packages}
     amended = _ENTRY.sub(lambda entry: entry[1] + reason if entry[2] in names else entry[0], text)
-    files.rewrite(path, amended.encode(), files.PUBLIC)
     listed = {name for _, name in _ENTRY.findall(text)}
+    if _TABLE.findall(text) == ["packages"]:  # A new line at the end then belongs to that table.
+        lines = (f'"{name}" = {{reason = "{reason}"}}\n' for name in sorted(names - listed))
+        amended, listed = amended.rstrip("\n") + "\n" + "".join(lines), names
+    files.rewrite(path, amended.encode(), files.PUBLIC)
     return [package for package in packages if f"{package.name}.{package.arch}" not in listed]
