@@ -8,10 +8,11 @@ from pkgbatch.filesystem import files
 from pkgbatch.workers.rpm.nevra import Rpm
 
 _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
+_TABLE = re.compile(r"^\[(.*)\]", re.MULTILINE)
 
 
 def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
-    """Changes the reason in each package's entry, and returns the packages that have none."""
+    """Sets the reason in each package's entry. Returns those for which it cannot add one."""
     path = os.path.join(folder, "packages.toml")
     reason = "User" if wanted else "Dependency"
     if not os.path.exists(path):
@@ -20,6 +21,9 @@ def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
         text = stream.read()
     names = {f"{package.name}.{package.arch}" for package in packages}
     amended = _ENTRY.sub(lambda entry: entry[1] + reason if entry[2] in names else entry[0], text)
-    files.rewrite(path, amended.encode(), files.PUBLIC)
     listed = {name for _, name in _ENTRY.findall(text)}
+    if _TABLE.findall(text) == ["packages"]:  # A new line at the end then belongs to that table.
+        lines = (f'"{name}" = {{reason = "{reason}"}}\n' for name in sorted(names - listed))
+        amended, listed = amended.rstrip("\n") + "\n" + "".join(lines), names
+    files.rewrite(path, amended.encode(), files.PUBLIC)
     return [package for package in packages if f"{package.name}.{package.arch}" not in listed]
