@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,10 @@ from pkgbatch.footprints.footprint import Footprint
 
 _THREADS = 4
 """The native tools decompress side by side, while one thread at a time looks at their output."""
+
+
+Copies = Callable[[Sequence[str]], Mapping[str, str]]
+"""Maps some of the given packages to copies of their archives that are quicker to read."""
 
 
 class MovingPackage(NamedTuple):
@@ -38,14 +42,21 @@ class FootprintReader:
         vars(self).pop("_triggers", None)
         self._footprints.clear()
 
-    def footprint(self, moves: Sequence[MovingPackage]) -> Footprint:
+    def footprint(self, moves: Sequence[MovingPackage], copies: Copies = lambda _: {}) -> Footprint:
         if (key := repr(moves)) not in self._footprints:
-            self._footprints[key] = self._new_footprint(moves)
+            self._footprints[key] = self._new_footprint(moves, copies)
         return self._footprints[key]
 
-    def _new_footprint(self, moves: Sequence[MovingPackage]) -> Footprint:
+    def _new_footprint(self, moves: Sequence[MovingPackage], copies: Copies) -> Footprint:
+        unread = {repr(move): move for move in moves if repr(move) not in self._known}
+        quicker = copies([move.package for move in unread.values()]) if unread else {}
+        to_read = [
+            m._replace(archives=[quicker[m.package]]) if m.package in quicker else m
+            for m in unread.values()
+        ]
         with ThreadPoolExecutor(_THREADS) as pool:
-            contents = list(pool.map(self._contents, moves))
+            self._known.update(zip(unread, pool.map(self._read, to_read)))
+        contents = [self._known[repr(move)] for move in moves]
         try:
             return Footprint(contents, self._triggers)
         except (UnreadablePackage, OSError) as error:
@@ -54,11 +65,6 @@ class FootprintReader:
     @cached_property
     def _triggers(self) -> list[Trigger]:
         return list(self._format.installed_triggers())
-
-    def _contents(self, move: MovingPackage) -> Contents:
-        if (key := repr(move)) not in self._known:
-            self._known[key] = self._read(move)
-        return self._known[key]
 
     def _read(self, move: MovingPackage) -> Contents:
         contents = Contents(move.package)

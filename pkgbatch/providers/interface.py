@@ -43,6 +43,7 @@ Ability = Literal[
     "transcripts",
     "blame",
     "cleaning",
+    "decompression",
 ]
 """A provider may do these things besides the basics. `Provider` has a section for each."""
 
@@ -352,7 +353,11 @@ class Provider(ABC):
         """Returns the package's file in the manager's own cache, or an empty string."""
         raise NotImplementedError
 
-    # "transcripts", "blame" and "cleaning" have one method each.
+    # "decompression", "transcripts", "blame" and "cleaning" have one method each.
+
+    def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
+        """After `fetch`, maps packages to copies of their archives that are quicker to read."""
+        raise NotImplementedError
 
     def transcript(self) -> Transcript:
         """Returns what the last commit printed and set aside."""

@@ -42,7 +42,7 @@ Method = TypeVar("Method", bound=Callable[..., object])
 
 _LACKING: Mapping[str, set[Ability]] = {
     "apt": {"key_database", "excludes"},
-    "rpm": {"debconf", "pins"},
+    "rpm": {"debconf", "pins", "decompression"},
 }
 
 
@@ -77,6 +77,7 @@ class NativeProvider(Provider):
     repair = _forwarded(Provider.repair)
     incoming = _forwarded(Provider.incoming)
     archives = _forwarded(Provider.archives)
+    decompressed = _forwarded(Provider.decompressed)
     closure = _forwarded(Provider.closure)
     cached = _forwarded(Provider.cached)
     transcript = _forwarded(Provider.transcript)

@@ -137,3 +137,20 @@ def test_what_a_killed_run_leaves_is_cleared_by_the_next(new_debian):
     host.sh(f"test -d {STAGING}; mkdir {AHEAD}")
     assert host.apply([state("dpkg")]).report["ok"]
     assert "pkgbatch" not in host.sh("ls /var/cache/apt")
+
+
+@pytest.mark.long
+def test_dpkg_gets_the_copies_that_were_made_to_read_the_footprints(new_debian):
+    host = new_debian()
+    program = f"""
+import os, pkgbatch
+def admit(shares):
+    assert not any(share.footprint.doubt for share in shares)
+    result.append(len(os.listdir({AHEAD!r})) >= 2)
+    return len(shares)
+result = []
+with pkgbatch.Session() as session:
+    result += [r.ok for r in session.install_in_order({STATES!r}, admit=admit).values()]
+"""
+    assert set(host.evaluate(program)) == {True}
+    assert (kinds(host), host.exists(AHEAD)) == (["data.tar"] * 2, False)

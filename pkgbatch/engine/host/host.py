@@ -278,6 +278,15 @@ class OpenTransaction:
         self._select(changeset)
         return self.host.require("locks").archives() if self.host.can("locks") else {}
 
+    def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
+        """Returns copies of fetched archives, so that reading and installing decompress once."""
+        host = self.host
+        return (
+            host.require("decompression").decompressed(packages)
+            if host.can("decompression")
+            else {}
+        )
+
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)
         return self.host.wait_for_lock(self._provider.fetch)

@@ -39,7 +39,7 @@ def shares_of(
     shares = {}
     for request, credited in credit(changeset, planned).items():
         keys = [*credited.changes, *credited.dependencies]
-        read = partial(reader.footprint, [moves[key] for key in keys])
+        read = partial(reader.footprint, [moves[key] for key in keys], transaction.decompressed)
         shares[request] = Share(request.state.id, keys, read, unread)
     return shares
 

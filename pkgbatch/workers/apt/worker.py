@@ -168,6 +168,9 @@ class AptWorker:
             return {name: [path] for name, path in found.items() if path}
         return {name: [path] for path, name in self._archives.paths.items()}
 
+    def decompressed(self, packages: List[str]) -> Dict[str, str]:
+        return {} if self._scope.dry_run else self._archives.decompressed(packages)
+
     def transcript(self) -> Transcript:
         return self._transcript
 

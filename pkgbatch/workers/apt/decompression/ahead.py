@@ -3,8 +3,10 @@
 import fcntl
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Sequence
+from itertools import accumulate
+from typing import Dict, Sequence
 
 from pkgbatch.workers.apt.database.dpkg import is_unpacked_since
 from pkgbatch.workers.apt.decompression import copying, storage
@@ -31,6 +33,21 @@ def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: 
             copying.make(archive, copy)
         else:
             _make_from_download(archive, os.path.join(downloads, archive.name), copy)
+
+
+def decompress_now(wanted: Sequence[Archive], current: Sequence[Archive]) -> Dict[str, str]:
+    """Copies those of the `wanted` archives that fit, on all cores, and maps packages to copies."""
+    room = storage.room(current)
+    if room:
+        os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)
+        room -= sum(entry.stat().st_size for entry in os.scandir(storage.ahead_folder()))
+    largest_first = sorted((a for a in wanted if a.is_worth_copying), key=lambda a: -a.size)
+    needed = accumulate(archive.limit for archive in largest_first)
+    copies = {a: storage.ahead_copy(a) for a, total in zip(largest_first, needed) if total <= room}
+    missing = {archive: copy for archive, copy in copies.items() if not os.path.exists(copy)}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(copying.make, missing, missing.values()))
+    return {archive.package: copy for archive, copy in copies.items() if os.path.exists(copy)}
 
 
 def _wait_for_current_batch() -> None:

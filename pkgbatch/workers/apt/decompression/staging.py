@@ -50,6 +50,10 @@ class Staging:
         storage.clear(storage.ahead_folder())
         return None
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._decompressor)
+
     def stop(self) -> None:
         if self._decompressor:
             for kill in (os.kill, os.killpg):  # It may not have made its group yet.

@@ -3,7 +3,7 @@
 import os
 import pwd
 from contextlib import suppress
-from typing import Any, Dict, Iterable, List, Optional, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
@@ -145,8 +145,20 @@ class ArchiveFetcher:
         self._staged_installer = staging.start(new_installer)
         self.staging = staging if self._staged_installer else None
 
+    def decompressed(self, packages: Sequence[str]) -> Dict[str, str]:
+        """Makes copies at once, for a client to read. dpkg then gets the same copies."""
+        from pkgbatch.workers.apt.decompression import ahead
+
+        if not self.staging:
+            return {}
+        self.staging.stop()  # It would make the same copies, and take ours while they are read.
+        wanted = [archive for archive in self._current if archive.package in packages]
+        return ahead.decompress_now(wanted, self._current)
+
     def for_commit(self) -> Tuple[Any, Dict[str, str]]:
         """Returns apt's installer, and the package in each file that it will give dpkg."""
+        if self.staging and not self.staging.is_running:
+            self._stage(self._current)
         if self.staging and all(map(os.path.exists, self.staging.paths)):
             return self._staged_installer, self.staging.paths
         return self._installer, self.paths
