@@ -203,10 +203,4 @@ class Session:
         from pkgbatch.features.lockfile.lock_policies import RequireLocked  # Few runs need it.
 
         engine = self._engine
-        return RequireLocked(
-            engine.host,
-            self._locked,
-            self._context,
-            engine.progress,
-            allow_downgrades=self._allow_downgrades,
-        )
+        return RequireLocked(engine.host, self._locked, engine.progress, self._allow_downgrades)

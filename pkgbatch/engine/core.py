@@ -12,7 +12,8 @@ from pkgbatch.engine.hooks import Policy, Recorder, SourceKeeper
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.plan_progress import PlanProgress
-from pkgbatch.engine.results import Result, Results, not_run
+from pkgbatch.engine.results import Results, not_run
+from pkgbatch.engine.uncertainty import Result
 from pkgbatch.events import StepStarted
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.secret_reader import SecretReader
@@ -63,14 +64,12 @@ class Engine:
 
     @cached_property
     def surveyor(self) -> Surveyor:
-        return Surveyor(self.host, self._context, self._sources)
+        return Surveyor(self.host, self._sources)
 
     def start(self, policy: Policy) -> PackageRunner:
         """Starts the package manager, or raises `StartError`. Every batch will obey the policy."""
         self._policy = policy
-        self.packages = PackageRunner(
-            self.host, self.surveyor, self._context, self.progress, policy
-        )
+        self.packages = PackageRunner(self.host, self.surveyor, self.progress, policy)
         return self.packages
 
     def expect(self, plan: Plan) -> None:
@@ -109,7 +108,7 @@ class Engine:
 
     def repositories_changed(self) -> None:
         """Notes that the caller has changed the repositories, or in a dry run would have."""
-        self._results.repositories_changed("a change to the repositories")
+        self._results.uncertainty.new_repository = "a change to the repositories"
 
     def report(self) -> Report:
         name = self._provider.name if isinstance(self._provider, Provider) else self._provider

@@ -5,27 +5,24 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.plan_progress import PlanProgress
-from pkgbatch.engine.uncertainty import Uncertainty
+from pkgbatch.engine.uncertainty import Result, Uncertainty
 from pkgbatch.errors import Reason
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import PackageState, State
 from pkgbatch.report import PackageResult, Report, StateResult, Status, StepResult
 from pkgbatch.text import scrub
 
-Result = TypeVar("Result", bound=StateResult)
-
 
 class Results:
     def __init__(self, context: Context, progress: PlanProgress) -> None:
         self._context = context
         self._progress = progress
-        self._uncertainty = Uncertainty(progress, strict=context.strict)
-        self.repositories_changed = self._uncertainty.repositories_changed
+        self.uncertainty = Uncertainty(progress, strict=context.strict)
         self._started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         self._by_id: dict[str, list[StateResult]] = {}
         self._secrets = 0
@@ -44,7 +41,7 @@ class Results:
         added = {}
         for result in results:
             if self._context.dry_run and not self._context.stopping:
-                result = self._uncertainty.qualify(by_id[result.id], result)
+                result = self.uncertainty.qualify(by_id[result.id], result)
             if policy.fixes_versions and result.reason == "not_found":
                 drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
                 result = cast(Result, result.model_copy(update=drift))
@@ -69,9 +66,9 @@ class Results:
         self, provider: str, trouble: str, run: int | None, *, reboot_required: bool
     ) -> Report:
         context = self._context
-        errors = (
-            [*context.errors, "the run was interrupted"] if context.stopping else context.errors
-        )
+        errors = context.errors
+        if context.stopping:
+            errors = [*errors, "the run was interrupted"]
         if context.strict and trouble:
             errors = list(dict.fromkeys([*errors, trouble]))
             trouble = ""

@@ -20,10 +20,8 @@ class Uncertainty:
         """Maps a step that would run, and each state that follows from it, to that step."""
         self._uninstalled: dict[str, str] = {}
         """This does the same for a package state that would change something."""
-        self._new_repository: str | None = None
-
-    def repositories_changed(self, cause: str) -> None:
-        self._new_repository = cause
+        self.new_repository: str | None = None
+        """This names the last thing that would have changed the repositories."""
 
     def qualify(self, state: State, result: Result) -> Result:
         step = self._inherit(state.id, self._unrun)
@@ -32,11 +30,11 @@ class Uncertainty:
         if result.status == "changed" and not state.is_simulated:
             (self._uninstalled if is_packages else self._unrun)[state.id] = quote(state.id)
             if state.changes_repositories:
-                self.repositories_changed(quote(state.id))
+                self.new_repository = quote(state.id)
 
         update: dict[str, object] = {}
         if is_packages and result.status in ("failed", "changed"):
-            step = step or self._new_repository
+            step = step or self.new_repository
         if is_packages and result.status == "failed":
             # A step or a package may add the repository, and a step may build the file.
             hopeful = result.reason == "not_found" and not self._strict
@@ -49,9 +47,8 @@ class Uncertainty:
             return result
         self._unrun.setdefault(state.id, cause)
         comment = f"{result.comment} (uncertain: {cause} has not really run)"
-        return cast(
-            Result, result.model_copy(update={**update, "comment": comment, "uncertain": True})
-        )
+        update.update(comment=comment, uncertain=True)
+        return cast(Result, result.model_copy(update=update))
 
     def _inherit(self, state_id: str, causes: dict[str, str]) -> str | None:
         cause = next(filter(None, map(causes.get, self._progress.requisites(state_id))), None)

@@ -6,7 +6,7 @@ returns an `Outcome` with what it found out about the request, and a `Ledger` su
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, TypeVar
@@ -219,21 +219,27 @@ class Outcome(NamedTuple):
 Outcomes = Mapping[Request, Outcome]
 
 
-class Ledger:
+class Ledger(dict[Request, Outcome]):
     """A ledger sums up the outcomes that the phases return."""
 
-    def __init__(self, outcomes: Outcomes) -> None:
-        self.outcomes: Outcomes = {}
-        self.record(outcomes)
-
     def record(self, found: Outcomes) -> None:
-        known = self.outcomes
-        later = {r: known[r].then(new) if r in known else new for r, new in found.items()}
-        self.outcomes = {**known, **later}
+        for request, later in found.items():
+            self[request] = self[request].then(later) if request in self else later
 
     @property
     def pending(self) -> list[Request]:
-        return [request for request, outcome in self.outcomes.items() if outcome.pending]
+        return [request for request, outcome in self.items() if outcome.pending]
+
+
+def for_each(requests: Iterable[Request], phase: Callable[[Request], Outcome]) -> Outcomes:
+    """Runs a phase on one request at a time, so that a provider's error fails only that one."""
+    found = {}
+    for request in requests:
+        try:
+            found[request] = phase(request)
+        except ProviderError as error:
+            found[request] = Outcome(failure=Failure.of_error(error))
+    return found
 
 
 def failed(requests: Iterable[Request], failure: Failure) -> Outcomes:

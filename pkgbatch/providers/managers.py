@@ -32,11 +32,6 @@ class PackageManager(NamedTuple):
         """
         return self.family != "rpm" or not (self is YUM or os.path.exists(_BERKELEY_DB))
 
-    @property
-    def is_own_bindings(self) -> bool:
-        """Tells whether the manager and its bindings are one package, which it cannot install."""
-        return self.bindings == self.command
-
     def interpreters(self) -> Iterator[str]:
         if self is YUM:
             yield from filter(os.path.exists, ("/usr/bin/python2.7", "/usr/bin/python2"))
@@ -95,7 +90,6 @@ def own_systemd_scope() -> list[str]:
 
     Stopping a unit kills every process in it, and an upgrade may itself restart ours.
     """
-    command = (
-        os.geteuid() == 0 and os.path.isdir("/run/systemd/system") and find_command("systemd-run")
-    )
+    may_ask = os.geteuid() == 0 and os.path.isdir("/run/systemd/system")
+    command = may_ask and find_command("systemd-run")
     return [command, "--scope", "--quiet", "--description=pkgbatch worker", "--"] if command else []

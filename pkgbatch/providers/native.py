@@ -34,7 +34,7 @@ from pkgbatch.providers.interface import (
     SolverCrash,
     Unsolvable,
 )
-from pkgbatch.providers.managers import PackageManager, find_command, own_systemd_scope
+from pkgbatch.providers.managers import YUM, PackageManager, find_command, own_systemd_scope
 from pkgbatch.providers.process import Lifeline, MissingBindings, WorkerProcess
 from pkgbatch.providers.scratch import Scratch
 
@@ -103,7 +103,7 @@ class NativeProvider(Provider):
         best: bool = False,
         systemd_scope: bool = True,
     ) -> None:
-        if manager.is_own_bindings and not find_command(manager.command):
+        if manager is YUM and not find_command(manager.command):  # yum is its own bindings.
             raise StartError("neither yum nor dnf is installed on this host")
         self.name = manager.name
         self.family = manager.family
@@ -309,7 +309,9 @@ class NativeProvider(Provider):
 
     def call(self, operation: str, **arguments: Any) -> Any:
         """Runs an operation in the current worker, which is started if there is none."""
-        worker = self._running()
+        if self._worker is None:
+            self._worker, self._successor = self._successor or self._new_worker(), None
+        worker = self._worker
         if operation in ABANDONABLE:
             arguments["temporary"] = self._scratch.for_native_tools()
         abandonable = operation in ABANDONABLE and self.manager.survives_a_kill
@@ -319,11 +321,6 @@ class NativeProvider(Provider):
             if not worker.alive:
                 self._retire()
             raise
-
-    def _running(self) -> WorkerProcess:
-        if self._worker is None:
-            self._worker, self._successor = self._successor or self._new_worker(), None
-        return self._worker
 
     def _new_worker(self) -> WorkerProcess:
         try:

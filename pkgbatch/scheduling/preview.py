@@ -22,7 +22,7 @@ class PlannedBatch(NamedTuple):
 
 class _EveryStateRuns(Scheduler):
     def _veto(self, node: int) -> None:
-        return None
+        """No requisite stops a state in a preview."""
 
 
 def preview(plan: Plan) -> list[LoneState | PlannedBatch]:

@@ -5,52 +5,41 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from pkgbatch.engine.context import Context
-from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values import (
     Changeset,
     Failure,
     Outcome,
     Outcomes,
     Request,
+    for_each,
     joined,
     scripts_of,
 )
 from pkgbatch.protocol.records import Judgement
-from pkgbatch.providers import ProviderError, Standing
+from pkgbatch.providers import Standing
 from pkgbatch.text import listing
 
 
-def vet_answers(transaction: OpenTransaction, changeset: Changeset, context: Context) -> Outcomes:
+def vet_answers(host: Host, changeset: Changeset) -> Outcomes:
     """Fails the requests whose answers do not fit the packages that have just been fetched."""
-    host = transaction.host
-    found = {}
-    for request in changeset.targets:
-        if not _has_answers(host, request):
-            continue
-        try:
-            own = changeset.packages_of(request)
-            judgement = host.judge_answers(scripts_of([request]), own, incoming=True)
-        except ProviderError as error:
-            found[request] = Outcome(failure=Failure.of_error(error))
-            continue
-        standings = _standings(context, request, judgement)
+
+    def vet(request: Request) -> Outcome:
+        own = changeset.packages_of(request)
+        judgement = host.judge_answers(scripts_of([request]), own, incoming=True)
+        standings = _standings(host.context, request, judgement)
         # A package that keeps its own value is no reason to leave the others out.
         mistakes = [standing for standing in standings if standing.code != "unsupported"]
-        found[request] = Outcome(failure=_failure(mistakes), notes=_notes(standings))
-    return found
+        return Outcome(failure=_failure(mistakes), notes=_notes(standings))
+
+    return for_each((r for r in changeset.targets if _has_answers(host, r)), vet)
 
 
-def give_answers(host: Host, outcomes: Outcomes, context: Context) -> Outcomes:
+def give_answers(host: Host, outcomes: Outcomes) -> Outcomes:
     """Gives the requests that are met the answers that their packages lack."""
     moved = {key for o in outcomes.values() for key in (*o.changes, *o.dependencies)}
-    found = {}
-    for request, outcome in outcomes.items():
-        if _has_answers(host, request) and outcome.met and not outcome.failure:
-            try:
-                found[request] = _give(host, context, request, outcome, moved)
-            except ProviderError as error:
-                found[request] = Outcome(failure=Failure.of_error(error))
-    return found
+    due = (r for r, o in outcomes.items() if _has_answers(host, r) and o.met and not o.failure)
+    return for_each(due, lambda request: _give(host, request, outcomes[request], moved))
 
 
 def _has_answers(host: Host, request: Request) -> bool:
@@ -58,9 +47,8 @@ def _has_answers(host: Host, request: Request) -> bool:
     return bool(request.state.debconf) and host.can("debconf")
 
 
-def _give(
-    host: Host, context: Context, request: Request, outcome: Outcome, moved: Collection[str]
-) -> Outcome:
+def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]) -> Outcome:
+    context = host.context
     scripts = scripts_of([request])
     dry_run = context.dry_run
     standings = _standings(context, request, host.judge_answers(scripts, outcome.packages))

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.freshness import Refresh
 from pkgbatch.engine.host.host import Host
@@ -18,30 +17,29 @@ from pkgbatch.providers import ProviderError
 
 
 class Checker:
-    def __init__(self, host: Host, surveyor: Surveyor, context: Context, policy: Policy) -> None:
+    def __init__(self, host: Host, surveyor: Surveyor, policy: Policy) -> None:
         self._host = host
         self._surveyor = surveyor
-        self._context = context
         self._policy = policy
 
     def check(self, requests: Sequence[Request]) -> Outcomes:
-        """A request that comes back pending needs a transaction."""
+        """Judges the requests. One that comes back pending needs a transaction."""
         host = self._host
         try:
             ledger = Ledger(host.inspect(requests))
         except ProviderError as error:
             return failed(requests, Failure.of_error(error))
         # Where there is work, its batch will do the repairing and the refreshing.
-        has_work = any(outcome.having("unmet") for outcome in ledger.outcomes.values())
+        has_work = any(outcome.having("unmet") for outcome in ledger.values())
         if host.database.interrupted and not has_work:
             with suppress(ProviderError), host.transaction() as transaction:  # The report warns.
-                ledger.record(inspect_after_repair(transaction, requests, self._context))
-        refusals = {r: r.refusal or o.failure_of("refused") for r, o in ledger.outcomes.items()}
+                ledger.record(inspect_after_repair(transaction, requests))
+        refusals = {r: r.refusal or o.failure_of("refused") for r, o in ledger.items()}
         ledger.record({r: Outcome(failure=cause) for r, cause in refusals.items() if cause})
 
         undecided = defaultdict(list)
         of_unknown_origin = defaultdict(list)
-        for request, outcome in ledger.outcomes.items():
+        for request, outcome in ledger.items():
             if outcome.having("unsure") and not outcome.having("unmet", "refused"):
                 undecided[_options_of(request)].append(request)
             elif outcome.met and request.state.from_repo and not request.state.removes:
@@ -51,13 +49,13 @@ class Checker:
         for group in of_unknown_origin.values():
             with suppress(ProviderError):  # Only a note depends on it.
                 ledger.record(self._survey(group, lambda: "never"))
-        must_refresh = self._context.refresh == "always" and self._surveyor.freshness.stale
+        must_refresh = host.context.refresh == "always" and self._surveyor.freshness.stale
         if must_refresh and not ledger.pending:
             try:
                 self._survey([], lambda: "always")
             except ProviderError as error:
-                self._context.errors.append(f"the metadata was not refreshed: {error}")
-        return ledger.outcomes
+                host.context.errors.append(f"the metadata was not refreshed: {error}")
+        return ledger
 
     def _decide(self, requests: Sequence[Request]) -> Outcomes:
         freshness = self._surveyor.freshness
@@ -93,7 +91,7 @@ class Checker:
         """Surveys requests that have the same options, and again while a repository is busy."""
         options = _options_of(requests[0]) if requests else Options()
         found = None
-        while found is None and not self._context.stopping:
+        while found is None and not self._host.context.stopping:
             with self._host.reading():
                 found = self._surveyor.survey(requests, options, refresh(), self._policy)
         return found or {}

@@ -5,12 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.fetching import expand, fetch
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values import Request
 from pkgbatch.filesystem import files
-from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states.items import Package
 from pkgbatch.plan.urls import Url
 from pkgbatch.providers import ProviderError, Want
@@ -19,8 +17,8 @@ _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 """This has the package, version and build of each checksum, so a converged run fetches nothing."""
 
 
-def with_downloads(request: Request, host: Host, context: Context) -> Request:
-    """Also replaces the variables in URLs and in `from_repo`, which only the host can."""
+def with_downloads(request: Request, host: Host) -> Request:
+    """Returns the request with files for its URLs, and with the host's variables filled in."""
     from_repo = request.state.from_repo
     if not (any(want.kind == "url" for want in request.wants) or "$" in (from_repo or "")):
         return request
@@ -29,19 +27,21 @@ def with_downloads(request: Request, host: Host, context: Context) -> Request:
     for item in request.items:
         want = item.want._replace(from_repo=from_repo)
         if item.written and want.kind == "url":  # The want has only what may be shown of its URL.
-            want = _local(want, item.written, host, context)
+            want = _local(want, item.written, host)
         items.append(item.wanting(want))
     return request.with_items(items)
 
 
-def _local(want: Want, written: Package, host: Host, context: Context) -> Want:
+def _local(want: Want, written: Package, host: Host) -> Want:
     assert written.url
     provider = host.require("sources", "URLs")
     checksum = written.sha256
     record = _IDENTITIES / checksum.lower() if checksum else None
     with suppress(OSError, ValueError):
         key, version, build = (record.read_text() if record else "").split(" ", 2)
-        if _has_version(host, key, version) and provider.has_build(key, build):
+        entry = host.database.entry(key)
+        has_version = entry.condition == "installed" and version in entry.versions
+        if has_version and provider.has_build(key, build):
             return want._replace(kind="name", target=key, constraint=(("=", version),))
 
     local = want._replace(kind="file", target=_download(written.url, checksum, host))
@@ -51,7 +51,7 @@ def _local(want: Want, written: Package, host: Host, context: Context) -> Want:
         raise ProviderError(message).because(standing.code or "error")
     key = standing.packages[0]
     build = provider.identify(local.target)
-    if record and not context.dry_run:
+    if record and not host.context.dry_run:
         with suppress(OSError):  # The next run will download it again.
             files.make_folder(str(_IDENTITIES), files.PUBLIC_FOLDER)
             files.write(str(record), f"{key} {standing.version} {build}".encode(), files.PUBLIC)
@@ -63,15 +63,10 @@ def _local(want: Want, written: Package, host: Host, context: Context) -> Want:
     return local._replace(reinstall=True)
 
 
-def _has_version(host: Host, key: str, version: str) -> bool:
-    entry = host.database.entry(key)
-    return entry.condition == "installed" and version in entry.versions
-
-
 def _download(url: Url, checksum: str | None, host: Host) -> str:
     whole = Url(expand(url.reveal(), host))
     path = fetch(whole, host.require("sources"), verified=bool(checksum))
-    if checksum and (actual := checksum_of(path).partition(":")[2]) != checksum.lower():
+    if checksum and (actual := files.checksum_of(path).partition(":")[2]) != checksum.lower():
         raise ProviderError(
             f"{url} has the sha256 {actual}, not {checksum}; "
             "change the plan only if the vendor confirms a new file"

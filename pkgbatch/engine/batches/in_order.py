@@ -7,8 +7,7 @@ from functools import partial
 
 from pkgbatch.engine.batches.installation import Installation, Job
 from pkgbatch.engine.batches.marks import Marks, holds_due
-from pkgbatch.engine.context import Context
-from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.audit import Auditor
 from pkgbatch.engine.transaction.commit import Committed, commit
@@ -24,16 +23,9 @@ class InOrderInstallation(Installation):
     """The requests that it leaves for another call are missing from the outcomes."""
 
     def __init__(
-        self,
-        host: Host,
-        surveyor: Surveyor,
-        context: Context,
-        auditor: Auditor,
-        job: Job,
-        admit: Admit,
-        reader: FootprintReader,
+        self, surveyor: Surveyor, auditor: Auditor, job: Job, admit: Admit, reader: FootprintReader
     ) -> None:
-        super().__init__(host, surveyor, context, auditor, job)
+        super().__init__(surveyor, auditor, job)
         self._admit = admit
         self._reader = reader
         self._shares: Shares = {}
@@ -72,7 +64,7 @@ class InOrderInstallation(Installation):
 
     def _stop_after_refusal(self) -> bool:
         """Leaves out all after a refused request, which the caller may install by other means."""
-        for request, outcome in self._ledger.outcomes.items():
+        for request, outcome in self._ledger.items():
             if outcome.failure and not _native_fails_too(request, outcome.failure):
                 following = self._from(request)[1:]
                 self._leave(following)
@@ -83,39 +75,30 @@ class InOrderInstallation(Installation):
         self, transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
     ) -> Committed:
         salvage = partial(salvage_in_order, self._shares)
-        done = commit(
-            transaction, changeset, self._context, self._ledger.outcomes, upcoming, salvage
-        )
+        done = commit(transaction, changeset, self._ledger, upcoming, salvage)
         started = any(outcome.transaction for outcome in done.outcomes.values())
         faults = at_fault(self._shares, changeset, done.faults, self._host) if started else {}
         outcomes = dict(done.outcomes)
         for request, own in faults.items():  # Even a weak dependency fails the native command.
             failure = joined(list(map(Failure.of_fault, own)))
             outcomes[request] = outcomes[request].then(Outcome(failure=failure))
-        first = next(iter(self._ledger.outcomes))
-        caught_up = [
-            request
-            for request, outcome in outcomes.items()
-            if request is not first and request not in faults and _is_unfinished(outcome)
-        ]
-        self._leave(caught_up)
-        return done._replace(outcomes={r: o for r, o in outcomes.items() if r not in caught_up})
+        first = next(iter(self._ledger))
+        unfinished = (r for r, outcome in outcomes.items() if outcome.failure or not outcome.met)
+        bystanders = [r for r in unfinished if r is not first and r not in faults]
+        self._leave(bystanders)
+        return done._replace(outcomes={r: o for r, o in outcomes.items() if r not in bystanders})
 
     def _marks_due(self, before: Database) -> Marks:
         """The transaction has set the marks that the native command sets."""
-        return Marks(holds_due(self._host, self._ledger.outcomes, before), {})
+        return Marks(holds_due(self._host, self._ledger, before), {})
 
     def _from(self, first: Request) -> Sequence[Request]:
-        requests = list(self._ledger.outcomes)
+        requests = list(self._ledger)
         return requests[requests.index(first) :]
 
     def _leave(self, requests: Collection[Request]) -> None:
-        ledger = self._ledger
-        ledger.outcomes = {r: o for r, o in ledger.outcomes.items() if r not in requests}
-
-
-def _is_unfinished(outcome: Outcome) -> bool:
-    return bool(outcome.failure) or not outcome.met
+        for request in requests:
+            del self._ledger[request]
 
 
 def _native_fails_too(request: Request, failure: Failure) -> bool:

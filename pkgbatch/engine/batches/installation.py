@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from pkgbatch.engine.batches.answers import vet_answers
 from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
-from pkgbatch.engine.context import Context
-from pkgbatch.engine.host.host import Host, OpenTransaction
+from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.host.outages import fail_unavailable
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.host.waiting import Retries
@@ -41,17 +40,15 @@ class Job(NamedTuple):
 class Installation:
     """Every attempt settles a state, or spends a refresh, a retry or a fruitless commit."""
 
-    def __init__(
-        self, host: Host, surveyor: Surveyor, context: Context, auditor: Auditor, job: Job
-    ) -> None:
-        self._host = host
+    def __init__(self, surveyor: Surveyor, auditor: Auditor, job: Job) -> None:
+        self._host = auditor.host
+        self._context = auditor.host.context
         self._surveyor = surveyor
-        self._context = context
         self._auditor = auditor
         self._policy = auditor.policy
         self._job = job
         self._ledger = Ledger(job.outcomes)
-        self._retries = Retries(context)
+        self._retries = Retries(self._context)
         self._commits = 0
         self._fruitless_commits = 0
 
@@ -70,8 +67,8 @@ class Installation:
             failure = Failure.of_error(error)
         ledger.record(failed(ledger.pending, failure))
         due = self._marks_due if marks is None else lambda _: marks
-        ledger.record(set_marks(host, self._context, ledger.outcomes, due, before))
-        return ledger.outcomes
+        ledger.record(set_marks(host, ledger, due, before))
+        return ledger
 
     def _attempt(self, before: Database) -> Marks | None:
         """Returns the marks to set, once no state is pending."""
@@ -79,20 +76,20 @@ class Installation:
         ledger = self._ledger
         with host.transaction(more=self._job.more) as transaction:
             # Another process may have done the work, or been killed at it, before we had the lock.
-            ledger.record(inspect_after_repair(transaction, ledger.pending, self._context))
+            ledger.record(inspect_after_repair(transaction, ledger.pending))
             if host.needs_repair:
                 raise ProviderError(host.database.trouble).because("interrupted")
             changeset = self._prepare(transaction) if ledger.pending else None
             if changeset and not self._context.stopping:
-                ledger.record(vet_answers(transaction, changeset, self._context))
-                if not any(ledger.outcomes[request].failure for request in changeset.targets):
+                ledger.record(vet_answers(host, changeset))
+                if not any(ledger[request].failure for request in changeset.targets):
                     self._commit(transaction, changeset)
             return None if ledger.pending else self._marks_due(before)
 
     def _marks_due(self, before: Database) -> Marks:
         if not self._policy.sets_marks:
             return Marks({}, {})
-        return marks_due(self._host, self._ledger.outcomes, before)
+        return marks_due(self._host, self._ledger, before)
 
     def _prepare(self, transaction: OpenTransaction) -> Changeset | None:
         """Returns a solution whose archives are at hand, if there is one this time."""
@@ -105,7 +102,7 @@ class Installation:
 
         def offers_a_failed_file() -> bool:
             """Until the next load, a failed state's local file is on offer to its neighbours."""
-            return any(o.failure for r, o in ledger.outcomes.items() if r.has_files and r in loaded)
+            return any(o.failure for r, o in ledger.items() if r.has_files and r in loaded)
 
         surveyed = self._survey(loaded)
         ledger.record(surveyed or {})
@@ -130,7 +127,7 @@ class Installation:
         ledger = self._ledger
 
         def solve(requests: list[Request]) -> Changeset:
-            return self._auditor.solve(transaction, {r: ledger.outcomes[r] for r in requests})
+            return self._auditor.solve(transaction, {r: ledger[r] for r in requests})
 
         changeset, rejected = Isolation(ledger.pending, solve, self._host.unsolvable_alone).run()
         drift = any(o.failure and o.failure.reason == "drift" for o in rejected.values())
@@ -157,7 +154,7 @@ class Installation:
     def _run_commit(
         self, transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
     ) -> Committed:
-        return commit(transaction, changeset, self._context, self._ledger.outcomes, upcoming)
+        return commit(transaction, changeset, self._ledger, upcoming)
 
     def _commit(self, transaction: OpenTransaction, changeset: Changeset) -> None:
         before = self._host.database

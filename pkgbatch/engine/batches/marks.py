@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values import Failure, Outcome, Outcomes, Request, failed
 from pkgbatch.providers import Database, Entry, ProviderError
@@ -50,9 +49,8 @@ def holds_due(host: Host, outcomes: Outcomes, before: Database) -> dict[str, Req
         for key in outcome.named:
             was, now = before.entry(key), host.database.entry(key)
             # An upgrade erases apt's hold and outdates a version lock, even if the state fails.
-            due = (was.held and not was.same_as(now)) or (
-                outcome.met and not _is_as_asked(now, hold)
-            )
+            outdated = was.held and not was.same_as(now)
+            due = outdated or (outcome.met and not _is_as_asked(now, hold))
             if due and (now.present or not hold):
                 holds.setdefault(key, request)
     return holds
@@ -63,11 +61,7 @@ def _is_as_asked(entry: Entry, hold: bool) -> bool:
 
 
 def set_marks(
-    host: Host,
-    context: Context,
-    outcomes: Outcomes,
-    due: Callable[[Database], Marks],
-    before: Database | None = None,
+    host: Host, outcomes: Outcomes, due: Callable[[Database], Marks], before: Database | None = None
 ) -> Outcomes:
     """Sets the marks that are due, and reads the database afterwards to see that they hold."""
     problem = Failure("error", "the package manager did not record it")
@@ -98,19 +92,19 @@ def set_marks(
         mark = "automatic" if request.state.mark == "auto" else "wanted"
         askers = automatic if request.state.mark == "auto" else wanted
         if own := [key for key in outcome.packages if askers.get(key) is request]:
-            found[request] = found[request].then(_marks_set(context, own, mark, unmarked, problem))
+            found[request] = found[request].then(_marks_set(host, own, mark, unmarked, problem))
     return found
 
 
 def _marks_set(
-    context: Context, keys: list[str], mark: str, unmarked: Collection[str], problem: Failure
+    host: Host, keys: list[str], mark: str, unmarked: Collection[str], problem: Failure
 ) -> Outcome:
     if missed := [key for key in keys if key in unmarked]:
         message = f"could not mark {listing(missed)} as {mark}: {problem.message}"
         return Outcome(failure=Failure(problem.reason, message))
-    verb = context.tense("marked", "mark")
+    verb = host.context.tense("marked", "mark")
     # A mark sets off no `onchanges`, but a host that lacks it is not as the plan says.
-    return Outcome(notes=(f"{verb} {listing(keys)} as {mark}",), drifted=context.is_check)
+    return Outcome(notes=(f"{verb} {listing(keys)} as {mark}",), drifted=host.context.is_check)
 
 
 def _holds_set(
@@ -123,9 +117,6 @@ def _holds_set(
             "error", "another entry of its version lock lets it move; delete that one"
         )
     message = f"could not {'hold' if hold else 'release'} {listing(missed)}: {problem.message}"
-    return Outcome(
-        failure=Failure(problem.reason, message) if missed else None,
-        holds={
-            k: hold for k in keys if k not in missed and not _is_as_asked(before.entry(k), hold)
-        },
-    )
+    changed = [k for k in keys if k not in missed and not _is_as_asked(before.entry(k), hold)]
+    failure = Failure(problem.reason, message) if missed else None
+    return Outcome(failure=failure, holds=dict.fromkeys(changed, hold))

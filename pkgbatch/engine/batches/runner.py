@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, count, islice, takewhile
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.batches.summary import result_of
 from pkgbatch.engine.batches.updates import verify_updates
 from pkgbatch.engine.batches.upgrade_exclusions import Pin, excluding, respecting
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
@@ -45,23 +44,17 @@ _MAX_PREFETCHED_WANTS = 1000
 
 class PackageRunner:
     def __init__(
-        self,
-        host: Host,
-        surveyor: Surveyor,
-        context: Context,
-        progress: PlanProgress,
-        policy: Policy,
+        self, host: Host, surveyor: Surveyor, progress: PlanProgress, policy: Policy
     ) -> None:
         self._host = host
+        self._context = host.context
         self._surveyor = surveyor
-        self._context = context
         self._progress = progress
         self._policy = policy
         self._bootstrapped = host.start()
-        self._checker = Checker(host, surveyor, context, policy)
+        self._checker = Checker(host, surveyor, policy)
         self._achieved = Guards(host.admits)
         self._calls = count(1)
-        self._reader: FootprintReader | None = None
         self._pins: dict[str, Pin] = {}
         self._waiting: dict[str, tuple[Request, Outcome]] = {}
         """These states were checked, and need a transaction."""
@@ -94,10 +87,10 @@ class PackageRunner:
             else:
                 finished[request] = outcome
         ledger = Ledger(finished)
-        ledger.record(answered := give_answers(host, finished, self._context))
+        ledger.record(answered := give_answers(host, finished))
         sound = {r: o for r, o in finished.items() if not answered.get(r, Outcome()).failure}
-        ledger.record(set_marks(host, self._context, sound, partial(marks_due, host, sound)))
-        ledger.record(verify_updates(host, self._surveyor, self._policy, ledger.outcomes))
+        ledger.record(set_marks(host, sound, partial(marks_due, host, sound)))
+        ledger.record(verify_updates(host, self._surveyor, self._policy, ledger))
         return self._results(ledger)
 
     def _judge(self, states: Sequence[PackageState]) -> Outcomes:
@@ -125,7 +118,7 @@ class PackageRunner:
                 return request.refused(Failure("conflict", conflict))
             if request.refusal:
                 return request
-            request = with_downloads(request, host, self._context)
+            request = with_downloads(request, host)
             pins = chain(map(Pin, self._progress.package_states), self._pins.values())
             return self._policy.constrain(respecting(pins, request, host.family))
         except ProviderError as error:
@@ -142,27 +135,24 @@ class PackageRunner:
             outcomes = dict(waiting.pop(state.id) for state in batch)
             options = options_for(batch)
             now = {state.id for state in batch}
-            upcoming = self._upcoming(
-                options, (s for s in progress.sure_to_run() if s.id not in now)
-            )
+            later = (state for state in progress.sure_to_run() if state.id not in now)
+            upcoming = self._upcoming(options, later)
             more = progress.more_after(batch)
             job = Job(outcomes, options, progress.repository_steps, upcoming, more)
-            ledger = Ledger(
-                {r: self._upgrade_the_rest(r, o, job) for r, o in self.run(job).items()}
-            )
-            ledger.record(verify_updates(self._host, self._surveyor, self._policy, ledger.outcomes))
+            done = self.run(job)
+            ledger = Ledger({r: self._upgrade_the_rest(r, o, job) for r, o in done.items()})
+            ledger.record(verify_updates(self._host, self._surveyor, self._policy, ledger))
             yield from self._finish(ledger)
 
     def run(self, job: Job) -> Outcomes:
         """Runs one batch under the policy."""
         removals = (outcome for request, outcome in self._waiting.values() if request.state.removes)
         auditor = self._auditor({key for outcome in removals for key in outcome.packages})
-        return Installation(self._host, self._surveyor, self._context, auditor, job).run()
+        return Installation(self._surveyor, auditor, job).run()
 
     def _auditor(self, removed_later: Collection[str], *, may_steer: bool = True) -> Auditor:
         return Auditor(
             self._host,
-            self._context,
             self._surveyor.outages,
             self._policy,
             self._achieved,
@@ -190,7 +180,7 @@ class PackageRunner:
 
     def footprints(self, states: Sequence[PackageState]) -> dict[str, Footprint]:
         found: dict[str, Footprint] = {}
-        nothing = self._footprint_reader().footprint(())
+        nothing = self._footprint_reader.footprint(())
 
         def read(shares: Sequence[Share]) -> int:
             found.update((share.id, share.footprint) for share in shares)
@@ -223,36 +213,30 @@ class PackageRunner:
         requests = (self._request(state, call) for state in batch)
         outcomes = {request: Outcome(failure=request.refusal) for request in requests}
         options = options_for(batch)
-        return InOrderInstallation(
-            self._host,
-            self._surveyor,
-            self._context,
-            self._auditor((), may_steer=False),
-            Job(outcomes, options, {}, self._upcoming(options, rest), more or bool(rest)),
-            admit or in_order,
-            self._footprint_reader(),
-        ).run()
+        job = Job(outcomes, options, {}, self._upcoming(options, rest), more or bool(rest))
+        auditor = self._auditor((), may_steer=False)
+        reader = self._footprint_reader
+        return InOrderInstallation(self._surveyor, auditor, job, admit or in_order, reader).run()
 
+    @cached_property
     def _footprint_reader(self) -> FootprintReader:
         from pkgbatch.footprints.reading import FootprintReader
 
-        self._reader = self._reader or FootprintReader(self._host.family)
-        return self._reader
+        return FootprintReader(self._host.family)
 
     def host_changed(self, *, stale: bool) -> None:
         self._surveyor.freshness.host_changed(stale=stale)
         self._host.release(more=self._progress.more_after(()))
 
     def _finish(self, ledger: Ledger) -> list[PackageResult]:
-        ledger.record(give_answers(self._host, ledger.outcomes, self._context))
+        ledger.record(give_answers(self._host, ledger))
         return self._results(ledger)
 
     def _results(self, ledger: Ledger) -> list[PackageResult]:
-        ledger.record(self._policy.finished(ledger.outcomes))
-        outcomes = ledger.outcomes
-        self._achieved.add(outcomes)
-        self._pins.update({r.state.id: Pin(r.state, o.packages) for r, o in outcomes.items()})
-        return [result_of(request, outcome, self._context) for request, outcome in outcomes.items()]
+        ledger.record(self._policy.finished(ledger))
+        self._achieved.add(ledger)
+        self._pins.update({r.state.id: Pin(r.state, o.packages) for r, o in ledger.items()})
+        return [result_of(request, outcome, self._context) for request, outcome in ledger.items()]
 
     def _host_recommends(self) -> bool | None:
         with suppress(ProviderError):  # The batch will say why.

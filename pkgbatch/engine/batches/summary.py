@@ -44,9 +44,8 @@ def _summary(request: Request, outcome: Outcome, context: Context) -> str:
         ("released", "release"): [key for key, held in holds if not held],
         ("reconfigured", "reconfigure"): list(outcome.reconfigured),
     }
-    if parts := [
-        f"{context.tense(*verb)} {listing(keys)}" for verb, keys in groups.items() if keys
-    ]:
+    parts = [f"{context.tense(*verb)} {listing(keys)}" for verb, keys in groups.items() if keys]
+    if parts:
         return "; ".join(parts)
     if request.idle_comment:
         return request.idle_comment

@@ -10,10 +10,19 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.guards import without_architecture
-from pkgbatch.engine.values import Failure, Item, Outcome, Outcomes, Request, UpgradeRequest, joined
+from pkgbatch.engine.values import (
+    Failure,
+    Item,
+    Outcome,
+    Outcomes,
+    Request,
+    UpgradeRequest,
+    for_each,
+    joined,
+)
 from pkgbatch.protocol.names import matches
 from pkgbatch.protocol.records import Update
-from pkgbatch.providers import ProviderError, Standing, Want
+from pkgbatch.providers import Standing, Want
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
 
@@ -26,15 +35,13 @@ def verify_updates(host: Host, surveyor: Surveyor, policy: Policy, outcomes: Out
             surveyed = surveyor.survey([request], options_for([request.state]), "never", policy)
         return list(surveyed[request].judged.values()) if surveyed else []
 
-    found = {}
-    for request, outcome in outcomes.items():
-        if request.wants_newest and outcome.standings is not None:
-            try:
-                verified = _verify(host, surveyor.outages, outcome, _due(request, outcome, survey))
-                found[request] = verified.then(_idle_exclusions(host, request))
-            except ProviderError as error:
-                found[request] = Outcome(failure=Failure.of_error(error))
-    return found
+    def verify(request: Request) -> Outcome:
+        outcome = outcomes[request]
+        verified = _verify(host, surveyor.outages, outcome, _due(request, outcome, survey))
+        return verified.then(_idle_exclusions(host, request))
+
+    due = (r for r, o in outcomes.items() if r.wants_newest and o.standings is not None)
+    return for_each(due, verify)
 
 
 def _idle_exclusions(host: Host, request: Request) -> Outcome:

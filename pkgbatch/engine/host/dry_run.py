@@ -105,9 +105,8 @@ class DryRunProvider:
                 pins.append((key, Want("name", key, "removed", hold=False)))
             else:
                 added = (version for version in entry.versions if version not in actual.versions)
-                pins += [
-                    (key, Want("name", key, constraint=(("=", v),), hold=False)) for v in added
-                ]
+                for version in added:
+                    pins.append((key, Want("name", key, constraint=(("=", version),), hold=False)))
         return pins
 
     def solve(self, wants: Sequence[Want], keep: Sequence[str]) -> Solution:

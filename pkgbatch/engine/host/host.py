@@ -45,6 +45,7 @@ class Host:
     def __init__(
         self, provider: Provider, context: Context, recorder: Recorder, sources: SourceKeeper
     ) -> None:
+        self.context = context
         self.family = provider.family
         self.trouble = ""
         """This says what was wrong with the package database when it was last read."""
@@ -52,7 +53,6 @@ class Host:
         self.wait_for_lock = LockBudget(context).wait_for_lock
         self.admits = provider.admits
         self.recommends = provider.recommends
-        self._context = context
         self._recorder = recorder
         self._sources = sources
         self._real = provider
@@ -61,7 +61,7 @@ class Host:
 
     def start(self) -> dict[str, Change]:
         """Starts the provider, and returns what installing its bindings changed."""
-        context = self._context
+        context = self.context
         try:
             if not self.can("set_up"):
                 self._real.start(context)
@@ -117,7 +117,7 @@ class Host:
     @property
     def needs_repair(self) -> bool:
         """A dry run repairs nothing. Its solver counts on the pending work being finished."""
-        return self.database.interrupted and not self._context.dry_run
+        return self.database.interrupted and not self.context.dry_run
 
     def inspect(self, requests: Sequence[Request]) -> Outcomes:
         """Judges the requests by the database alone."""
@@ -130,10 +130,10 @@ class Host:
 
     def has_reinstalled(self, want: Want) -> bool:
         """Tells whether the want's file has replaced another build of its version."""
-        return self._context.dry_run or self.inspect_want(want).verdict == "met"
+        return self.context.dry_run or self.inspect_want(want).verdict == "met"
 
     def load(self, requests: Sequence[Request], scope: Scope) -> Metadata:
-        scope = scope._replace(dry_run=self._context.dry_run)
+        scope = scope._replace(dry_run=self.context.dry_run)
         return self.wait_for_lock(lambda: self._provider.load(all_wants(requests), scope))
 
     def survey(self, requests: Sequence[Request]) -> Outcomes:
@@ -154,7 +154,7 @@ class Host:
         try:
             return self._provider.automatic(packages) if packages else []
         except ProviderError as error:
-            self._context.fail(f"cannot read which packages are marked as wanted: {error}")
+            self.context.fail(f"cannot read which packages are marked as wanted: {error}")
             return []
 
     def mark(self, wanted: Sequence[str], holds: Mapping[str, bool]) -> None:
@@ -177,7 +177,7 @@ class Host:
 
     def clean(self) -> None:
         provider = self.require("cleaning")
-        if not self._context.dry_run:
+        if not self.context.dry_run:
             with self.reading():
                 self.release()
                 self.wait_for_lock(provider.clean)
@@ -185,9 +185,9 @@ class Host:
     def judge_answers(
         self, scripts: Scripts, packages: Sequence[str], *, incoming: bool = False
     ) -> Judgement:
-        """`incoming` is for a transaction whose packages have just been fetched."""
+        """With `incoming`, the packages that have just been fetched count as installed."""
         return self.require("debconf").judge_answers(
-            self._withholding(scripts), packages, incoming=incoming, dry_run=self._context.dry_run
+            self._withholding(scripts), packages, incoming=incoming, dry_run=self.context.dry_run
         )
 
     def give_answers(self, scripts: Scripts, packages: Sequence[str]) -> Judgement:
@@ -201,7 +201,7 @@ class Host:
             self._provider.prepare_scripts(scripts)
 
     def _withholding(self, scripts: Scripts) -> Scripts:
-        return scripts._replace(withheld=tuple(sorted(self._context.withheld)))
+        return scripts._replace(withheld=tuple(sorted(self.context.withheld)))
 
     @contextmanager
     def reading(self, *, more: bool = False) -> Iterator[None]:
@@ -219,8 +219,7 @@ class Host:
                 self.wait_for_lock(self._provider.lock)
                 self._database = None
                 self._sources.watch(self)
-                early = more and not self._context.dry_run
-                yield OpenTransaction(self, self._provider, self._recorder, prepares_early=early)
+                yield OpenTransaction(self, self._provider, self._recorder, more=more)
         finally:
             self._sources.review(self)
 
@@ -236,23 +235,18 @@ class Host:
 
 
 class OpenTransaction:
-    """This has what may be done only under the lock. The metadata is loaded before `solve`."""
+    """These calls are allowed only under the lock. The metadata must be loaded before `solve`."""
 
     def __init__(
-        self,
-        host: Host,
-        provider: Provider | DryRunProvider,
-        recorder: Recorder,
-        *,
-        prepares_early: bool,
+        self, host: Host, provider: Provider | DryRunProvider, recorder: Recorder, *, more: bool
     ) -> None:
-        """With `prepares_early`, the provider gets ready for the next batch during the commit."""
         self.host = host
         self.recorder = recorder
         self.repair = provider.repair
         self.set_version_locks = provider.set_version_locks
         self._provider = provider
-        self._prepares_early = prepares_early
+        self._prepares_early = more and not host.context.dry_run
+        """If this is true, the provider gets ready for the next batch during the commit."""
         self._solved: Solution | None = None
 
     def solve(
@@ -280,12 +274,9 @@ class OpenTransaction:
 
     def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
         """Returns copies of fetched archives, so that reading and installing decompress once."""
-        host = self.host
-        return (
-            host.require("decompression").decompressed(packages)
-            if host.can("decompression")
-            else {}
-        )
+        if not self.host.can("decompression"):
+            return {}
+        return self.host.require("decompression").decompressed(packages)
 
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)

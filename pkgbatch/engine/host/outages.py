@@ -65,10 +65,8 @@ def fail_unavailable(
 ) -> Outcomes:
     """Fails the requests that have no candidate, or whose candidate an outage puts in doubt."""
     return {
-        r: outcome._replace(
-            failure=_unavailable(r, outcome, outages, repository_steps.get(r.state.id))
-        )
-        for r, outcome in surveyed.items()
+        r: o._replace(failure=_unavailable(r, o, outages, repository_steps.get(r.state.id)))
+        for r, o in surveyed.items()
     }
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy, SourceKeeper
 from pkgbatch.engine.host.fetching import expand
 from pkgbatch.engine.host.freshness import Freshness, Refresh
@@ -19,13 +18,12 @@ _MAX_AGES = {"never": None, "if missing": ONLY_IF_MISSING, "always": 0}
 
 
 class Surveyor:
-    def __init__(self, host: Host, context: Context, sources: SourceKeeper) -> None:
-        self.freshness = Freshness(context, host.family)
-        self.outages = Outages(context.ignore_repositories)
+    def __init__(self, host: Host, sources: SourceKeeper) -> None:
+        self.freshness = Freshness(host.context, host.family)
+        self.outages = Outages(host.context.ignore_repositories)
         self._host = host
-        self._context = context
         self._sources = sources
-        self._retries = Retries(context)
+        self._retries = Retries(host.context)
 
     def survey(
         self, requests: Sequence[Request], options: Options, refresh: Refresh, policy: Policy
@@ -38,7 +36,7 @@ class Surveyor:
             sources=self._sources.simulated,
             pins=policy.pins,
             checksums=policy.checksums,
-            decompress=self._context.decompress,
+            decompress=host.context.decompress,
         )
         metadata = host.load(requests, scope)
         refreshed = metadata.refreshed or refresh == "always"  # A provider need not say so.
@@ -53,7 +51,7 @@ class Surveyor:
         return None if self._sources.mend_pins(host) else host.survey(requests)
 
     def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
-        """It is if a key has changed at its URL, or if a mirror was only busy."""
+        """Returns true if a key has changed at its URL, or if a mirror was only busy."""
         # dnf and yum also refresh when their own `metadata_expire` says so, and do not tell.
         may_be_new = metadata.refreshed or metadata.faults or self._host.family == "rpm"
         if may_be_new and self._sources.renew_keys():
@@ -61,12 +59,12 @@ class Surveyor:
         heeded = [fault for fault in metadata.faults if not self.outages.ignores(fault.repository)]
         if self._retries.wait_for(heeded):
             return True
-        self._retries = Retries(self._context)  # Each refresh has retries of its own.
+        self._retries = Retries(self._host.context)  # Each refresh has retries of its own.
         return False
 
     def _tell_of_outages(self, metadata: Metadata) -> None:
-        if self.outages.faults and self._context.strict:
+        if self.outages.faults and self._host.context.strict:
             failure = self.outages.failure("the result would be in doubt", self.outages.unread)
             raise ProviderError(failure.message).because(failure.reason)
         for fault in metadata.faults:
-            self._context.warn(fault.message, harmless=True)
+            self._host.context.warn(fault.message, harmless=True)

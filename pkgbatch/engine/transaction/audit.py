@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.host.outages import Outages
@@ -22,7 +21,6 @@ _MAX_REASONS = 5
 @dataclass(frozen=True)
 class Auditor:
     host: Host
-    context: Context
     outages: Outages
     policy: Policy
     achieved: Guards
@@ -34,7 +32,7 @@ class Auditor:
 
     def solve(self, transaction: OpenTransaction, outcomes: Outcomes) -> Changeset:
         """Returns a solution for these requests that breaks no rule, or raises `Unsolvable`."""
-        if self.context.stopping:  # The search for a bad state can take many solves.
+        if self.host.context.stopping:  # The search for a bad state can take many solves.
             raise ProviderError("interrupted before its transaction began").because("interrupted")
         requests = list(outcomes)
         keep: set[str] = set()
@@ -77,9 +75,9 @@ class Auditor:
                 message = f"{key} is gone: a package of this transaction took its place"
                 if undone := self.achieved.undone_by(key, entry, now):
                     state = quote(undone[0].state.id)
-                    self.context.errors.append(f"{message}, and so undid the state {state}")
+                    self.host.context.errors.append(f"{message}, and so undid the state {state}")
                 else:
-                    self.context.warn(message)
+                    self.host.context.warn(message)
 
     def _violations(
         self,

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.blame import Blame
 from pkgbatch.engine.transaction.credit import credit, difference
@@ -50,7 +49,6 @@ def _salvage_all(
 def commit(
     transaction: OpenTransaction,
     changeset: Changeset,
-    context: Context,
     earlier: Outcomes,
     upcoming: Sequence[Want],
     salvage: Salvage = _salvage_all,
@@ -60,7 +58,7 @@ def commit(
     before = host.database
     started = time.monotonic()
     transaction.recorder.before_commit(host, changeset)
-    done, transcript, crash = _run(transaction, changeset, context, upcoming)
+    done, transcript, crash = _run(transaction, changeset, upcoming)
 
     blame = Blame(changeset, done.faults)
     after = host.reread()
@@ -73,13 +71,13 @@ def commit(
             staying = [k for k, e in solution.outcome.items() if agrees(after.entry(k), e)]
             blame = Blame(changeset, done.faults, staying)
         for fault in blame.unowned:
-            context.warn(fault.message)
+            host.context.warn(fault.message)
 
     changes = difference(before, after)
     number = None
     if done.started or changes:
         states = [request.state.id for request in changeset.targets]
-        number = context.log_transaction(states, round(time.monotonic() - started, 3))
+        number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
     transaction.recorder.after_commit(host, changeset, number, transcript.output)
     stuck = {key for key in broken if host.family == "apt" and not before.entry(key).present}
     outcomes = {}
@@ -102,7 +100,7 @@ def commit(
 
 
 def _run(
-    transaction: OpenTransaction, changeset: Changeset, context: Context, upcoming: Sequence[Want]
+    transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
 ) -> tuple[Commit, Transcript, str]:
     """Runs the native transaction. The text says why it was cut short, if it was."""
     try:
@@ -111,7 +109,7 @@ def _run(
         raise  # Nothing has started.
     except ProviderError as error:
         crash = f"the transaction was cut short: {error}"
-    context.errors.append(scrub(crash))
+    transaction.host.context.errors.append(scrub(crash))
     transaction.wait_for_orphans()
     return Commit(started=True, faults=[Fault("failed", [], crash)]), Transcript(), crash
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.transaction.credit import credit, difference
 from pkgbatch.engine.values import Changeset, Outcomes, Request
@@ -13,11 +12,10 @@ from pkgbatch.providers import Solution
 from pkgbatch.text import listing
 
 
-def inspect_after_repair(
-    transaction: OpenTransaction, requests: Sequence[Request], context: Context
-) -> Outcomes:
+def inspect_after_repair(transaction: OpenTransaction, requests: Sequence[Request]) -> Outcomes:
     """What the repair installs is credited to these requests, unless they were met before it."""
     host = transaction.host
+    context = host.context
     before = host.database
     if not host.needs_repair:
         return host.inspect(requests)

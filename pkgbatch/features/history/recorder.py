@@ -59,10 +59,9 @@ class HistoryRecorder(Recorder):
         if not self._active:
             return
         before, after = self._database, host.database
-        moved = {
-            k for k in {*before.packages, *after.packages} if before.entry(k) != after.entry(k)
-        }
-        moved.update(changeset.solution.outcome)
+        moved = set(changeset.solution.outcome)
+        known = {*before.packages, *after.packages}
+        moved.update(key for key in known if before.entry(key) != after.entry(key))
         self.moves(before, {key: after.entry(key) for key in moved})
         # Undo needs these marks to tell whether anybody has asked for a package since.
         present = {key for key in moved.union(self._watched) if after.entry(key).present}
@@ -163,7 +162,6 @@ class HistoryRecorder(Recorder):
             }
             for key in sorted(keys)
         }
-        stored = {**report.model_dump(mode="json"), "run": number}
         run = {
             "format": 1,
             "id": number,
@@ -172,7 +170,7 @@ class HistoryRecorder(Recorder):
             "undoes": self._undoes,
             "packages": packages,
             "output": {key: self._context.redact(text) for key, text in self._output.items()},
-            "report": stored,
+            "report": {**report.model_dump(mode="json"), "run": number},
         }
         return json.dumps(run) + "\n"
 

@@ -14,9 +14,8 @@ from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Request
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.events import BatchStarted, Event
-from pkgbatch.features.history import runs
 from pkgbatch.features.history.recorder import HistoryRecorder
-from pkgbatch.features.history.runs import Move, Run, last_run
+from pkgbatch.features.history.runs import Move, Run, find_run, last_run
 from pkgbatch.features.history.undoing_marks import MarksToRestore, versions_of
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.states import PackageState
@@ -44,7 +43,7 @@ def undo(
     The report has one state. Raises `PlanError` for an unknown run, or if it is not clear which
     run is the last. Raises `StartError` too.
     """
-    record = last_run() if run is None else runs.find_run(run)
+    record = last_run() if run is None else find_run(run)
     if not provider and record.report.provider != "none":
         provider = record.report.provider
     context = Context(
@@ -58,7 +57,7 @@ def undo(
     recorder = HistoryRecorder(context, lambda: engine.report(), undoes=record.id)
     engine: Engine = Engine(provider, context, recorder, RepositoryKeeper(context))
     with closing(engine):
-        _undo(record, engine, context, recorder)
+        _undo(record, engine, recorder)
     return engine.report()
 
 
@@ -66,7 +65,7 @@ class _UndoRequest(Request):
     idle_comment = "no package had to move"
 
 
-def _undo(run: Run, engine: Engine, context: Context, recorder: HistoryRecorder) -> None:
+def _undo(run: Run, engine: Engine, recorder: HistoryRecorder) -> None:
     packages = engine.start(_NothingElse(run.packages))
     host = engine.host
     if run.packages and run.report.provider != engine.report().provider:
@@ -76,14 +75,13 @@ def _undo(run: Run, engine: Engine, context: Context, recorder: HistoryRecorder)
     request: Request = _UndoRequest(state)
     outcome = Outcome()
     try:
-        marks = MarksToRestore(run, host, context, recorder)
+        marks = MarksToRestore(run, host, recorder)
         if not (refusal := _why_not(run, host.database) or marks.why_not()):
             request = _from_cache(engine, request.with_items(map(Item, _wants(run.packages))))
             if request.items:
-                context.emit(BatchStarted((state.id,)))
-                outcome = packages.run(Job({request: outcome}, _OPTIONS, {}, (), more=True))[
-                    request
-                ]
+                host.context.emit(BatchStarted((state.id,)))
+                job = Job({request: outcome}, _OPTIONS, {}, (), more=True)
+                outcome = packages.run(job)[request]
             outcome = outcome.then(marks.restore())
             refusal = _not_back(run, host.database)
     except ProviderError as error:
@@ -91,7 +89,7 @@ def _undo(run: Run, engine: Engine, context: Context, recorder: HistoryRecorder)
     outcome = outcome.then(Outcome(failure=refusal, notes=tuple(_lasting(run))))
     if outcome.failure and not recorder.has_changes:
         recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
-    engine.finish([state], [result_of(request, outcome, context)])
+    engine.finish([state], [result_of(request, outcome, host.context)])
 
 
 class _NothingElse(Policy):

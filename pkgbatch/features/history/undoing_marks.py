@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values import Failure, Outcome
 from pkgbatch.features.history.recorder import HistoryRecorder
@@ -22,9 +21,8 @@ def versions_of(entry: Entry) -> tuple[str, ...]:
 class MarksToRestore:
     """It looks at the host before the undo's transaction, which changes marks and holds itself."""
 
-    def __init__(self, run: Run, host: Host, context: Context, recorder: HistoryRecorder) -> None:
+    def __init__(self, run: Run, host: Host, recorder: HistoryRecorder) -> None:
         self._host = host
-        self._context = context
         self._recorder = recorder
         self._run = run
         self._start = host.database
@@ -85,7 +83,7 @@ class MarksToRestore:
         holds = {key: move.before.held for key, move in back.items() if self._restores_hold(move)}
         locks = {key: back[key].before.version_locks or () for key in self._locks if key in back}
 
-        exact = {} if self._context.dry_run else locks  # A dry run cannot simulate version locks.
+        exact = {} if self._host.context.dry_run else locks  # Version locks cannot be simulated.
         if exact != self._read_locks(exact):
             self._set_locks(exact)
         self._set_holds(holds, exact)
@@ -172,6 +170,6 @@ class MarksToRestore:
             for key, mark in marks.items()
             if start.entry(key).present and mark != (key in self._automatic)
         ]
-        verb = self._context.tense("restored", "restore")
+        verb = self._host.context.tense("restored", "restore")
         notes = (f"{verb} the marks of {listing(remarked)}",) if remarked else ()
         return Outcome(holds=changed, notes=notes, drifted=bool(remarked))

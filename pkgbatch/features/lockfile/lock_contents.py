@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
@@ -34,10 +33,9 @@ class _Met(NamedTuple):
 class LockContents:
     """It follows the dry run, and then asks the provider about the packages that matter."""
 
-    def __init__(self, host: Host, surveyor: Surveyor, context: Context) -> None:
+    def __init__(self, host: Host, surveyor: Surveyor) -> None:
         self._host = host
         self._surveyor = surveyor
-        self._context = context
         self._requests: dict[str, set[str]] = {}
         self._upgrades: list[LockItem] = []
         self._met: list[_Met] = []
@@ -79,7 +77,7 @@ class LockContents:
         for key in standing.packages:
             if key in self._moved and not self._versions[key]:
                 continue  # Another package of this item has replaced it.
-            fitting = self._fitting(item, key, self._versions.get(key, ()))
+            fitting = item.fitting(key, self._versions.get(key, ()), self._host)
             if not fitting:
                 raise _changed_meanwhile([key])
             version = standing.version if standing.version in fitting else fitting[-1]
@@ -89,10 +87,6 @@ class LockContents:
                 self._note_file(item, key, version)
             elif state.from_repo:
                 self._scopes.setdefault(Options(from_repo=state.from_repo), set()).add(key)
-
-    def _fitting(self, item: LockItem, key: str, versions: Iterable[str]) -> list[str]:
-        constraint = item.want.constraint if item.names(key) else ()
-        return [version for version in versions if self._host.admits(constraint, version)]
 
     def _note_file(self, item: LockItem, key: str, version: str) -> None:
         try:
@@ -150,7 +144,7 @@ class LockContents:
         versions = _versions_of(builds, self._host)
         required = set()
         for item, key, version in self._met:
-            fitting = [] if item.is_file else self._fitting(item, key, versions.get(key, ()))
+            fitting = [] if item.is_file else item.fitting(key, versions.get(key, ()), self._host)
             required.add((key, fitting[-1] if fitting else version))
 
         known = {**self._earlier, **builds}
@@ -173,14 +167,11 @@ class LockContents:
             message = f"no repository has {_spelt(lacking)}, which this host has installed"
             if missing := self._surveyor.outages.missing:
                 raise ProviderError(f"{message}; there is no metadata for {listing(missing)}")
-            if upgraded:
-                cure = "--upgrade cannot move it, so add its repository or its file to the plan"
-            else:
-                cure = "lock with --upgrade, or add its repository or its file to the plan"
-            raise ProviderError(f"{message}; {cure}")
+            cure = "--upgrade cannot move it, so" if upgraded else "lock with --upgrade, or"
+            raise ProviderError(f"{message}; {cure} add its repository or its file to the plan")
         if others:
             message = f"the lock leaves out {_spelt(others)}, which no repository has"
-            self._context.warn(message, harmless=True)
+            self._host.context.warn(message, harmless=True)
 
     def _upgradable(self, keys: Collection[str]) -> set[str]:
         """Returns those that the plan's upgrades may move, and that have a newer version."""
@@ -218,7 +209,7 @@ class LockContents:
     def _load(self, requests: Sequence[Request], options: Options) -> Outcomes:
         """Loads the metadata without the previous lock's pins, which would hide newer versions."""
         surveyor = self._surveyor
-        while not self._context.stopping:
+        while not self._host.context.stopping:
             found = surveyor.survey(requests, options, surveyor.freshness.refresh_for([]), Policy())
             if found is not None:
                 return found

@@ -104,12 +104,10 @@ class Lock(Stored):
     def require_plan(self, plan: Plan, family: str) -> None:
         """Raises `PlanError` if the lock was made for other packages."""
         asked = {text for s in plan.graph.packages.values() for text in _requests_of(s, family)}
+        extras = {"plan": asked - self.requests.keys(), "lock": self.requests.keys() - asked}
         differences = [
-            f"{where} has {listing(map(quote, sorted(extra)))}"
-            for where, extra in (
-                ("only the plan", asked - self.requests.keys()),
-                ("only the lock", self.requests.keys() - asked),
-            )
+            f"only the {side} has {listing(map(quote, sorted(extra)))}"
+            for side, extra in extras.items()
             if extra
         ]
         if differences:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.batches.updates import skipped_notes
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.guards import without_architecture
-from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Outcomes, Request
+from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Outcomes, Request, for_each
 from pkgbatch.errors import StartError
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, request_text
 from pkgbatch.filesystem.files import checksum_of
@@ -46,6 +45,12 @@ class LockItem(NamedTuple):
         name = without_architecture(key)
         target = self.want.target
         return fnmatchcase(name, target.partition(":")[0]) or target.rpartition(".")[0] == name
+
+    def fitting(self, key: str, versions: Iterable[str], host: Host) -> list[str]:
+        """Returns those versions of the package that the item accepts."""
+        # The constraint of a virtual name is on the provided version, not on the provider's.
+        constraint = self.want.constraint if self.names(key) else ()
+        return [version for version in versions if host.admits(constraint, version)]
 
     def checksum(self) -> str:
         """Returns the checksum of a file or a download. Raises `OSError`."""
@@ -100,11 +105,8 @@ class PreferLocked(Policy):
         needed = self._needed(request.state, items) if request.names_packages else []
         taken = {item.want.target for item in exact}
         taken.update(key for item in items if item.is_file for key in self._keys(item))
-        locked_dependencies = [
-            Item(_exactly(key, self._versions(key)[-1]), is_dependency=True)
-            for key in needed
-            if key not in taken and self._has_drifted(key)
-        ]
+        drifted = (key for key in needed if key not in taken and self._has_drifted(key))
+        locked_dependencies = [Item(self._newest(key), is_dependency=True) for key in drifted]
         return request.with_items([*exact, *locked_dependencies])
 
     def _keys(self, item: LockItem) -> Sequence[str]:
@@ -120,11 +122,9 @@ class PreferLocked(Policy):
             return [want]
         if want.kind == "upgrade":
             due = (key for key in self._behind() if not self._why_skipped(want, key))
-            wants = (_exactly(key, self._versions(key)[-1]) for key in due)
-            return [
-                one._replace(left_alone=want.left_alone, excluded=want.excluded) for one in wants
-            ]
-        fitting = {key: self._fitting(item, key) for key in keys}
+            wants = map(self._newest, due)
+            return [w._replace(left_alone=want.left_alone, excluded=want.excluded) for w in wants]
+        fitting = {key: item.fitting(key, self._versions(key), self._host) for key in keys}
         if not all(fitting.values()):
             return [want]
         exact = want._replace(ensure="installed", arch=None)
@@ -137,10 +137,9 @@ class PreferLocked(Policy):
         """Returns a package's locked versions, oldest first."""
         return oldest_first(self._by_key.get(key, ()), self._host)
 
-    def _fitting(self, item: LockItem, key: str) -> list[str]:
-        # The constraint of a virtual name is on the provided version, not on the provider's.
-        constraint = item.want.constraint if item.names(key) else ()
-        return [v for v in self._versions(key) if self._host.admits(constraint, v)]
+    def _newest(self, key: str) -> Want:
+        """Returns a want for the package's newest locked version."""
+        return Want("name", key, constraint=(("=", self._versions(key)[-1]),), keeps_mark=True)
 
     def _has_drifted(self, key: str) -> bool:
         entry = self._host.database.entry(key)
@@ -169,17 +168,10 @@ class RequireLocked(PreferLocked):
     fixes_versions = True
 
     def __init__(
-        self,
-        host: Host,
-        lock: Lock,
-        context: Context,
-        progress: PlanProgress,
-        *,
-        allow_downgrades: bool,
+        self, host: Host, lock: Lock, progress: PlanProgress, allow_downgrades: bool
     ) -> None:
         lock.require_system(host.family)
         super().__init__(host, lock)
-        self._dry_run = context.dry_run
         self._allow_downgrades = allow_downgrades
         self._progress = progress
         self._items: dict[str, list[LockItem]] = {}
@@ -212,7 +204,7 @@ class RequireLocked(PreferLocked):
         if item.want.target in self._by_key and not any(map(item.names, listed)):
             return f"the lock has {listing(listed)} for {text}, which is another package"
         for key in listed:
-            if not self._fitting(item, key):
+            if not item.fitting(key, self._versions(key), self._host):
                 return f"the plan asks for {text}, and the lock has {listing(self._versions(key))}"
         return None
 
@@ -305,14 +297,13 @@ class RequireLocked(PreferLocked):
             elif locked.checksum is None:
                 found[build.key] = f"the lock has no checksum for {name}; lock again"
             elif _differ(build.checksum, locked.checksum):
-                found[build.key] = _mismatch(
-                    f"{name} in {build.repository}", build.checksum, locked.checksum
-                )
+                subject = f"{name} in {build.repository}"
+                found[build.key] = _mismatch(subject, build.checksum, locked.checksum)
         return {key: Failure("drift", message) for key, message in found.items()}
 
     def archive_faults(self) -> list[Fault]:
         """The managers trust some files unread: apt any in its cache that has the right size."""
-        archives = {} if self._dry_run else self._provider.archives()
+        archives = {} if self._host.context.dry_run else self._provider.archives()
         causes = {key: self._why_not(key, paths) for key, paths in archives.items()}
         return [Fault("drift", [key], cause) for key, cause in causes.items() if cause]
 
@@ -328,14 +319,7 @@ class RequireLocked(PreferLocked):
         return None
 
     def finished(self, outcomes: Outcomes) -> Outcomes:
-        found = {}
-        for request, outcome in outcomes.items():
-            try:
-                if outcome.met and not outcome.failure:
-                    found[request] = self._verify(request)
-            except ProviderError as error:
-                found[request] = Outcome(failure=Failure.of_error(error))
-        return found
+        return for_each((r for r, o in outcomes.items() if o.met and not o.failure), self._verify)
 
     def _verify(self, request: Request) -> Outcome:
         """Judges by the host what the state asked for, and not what the lock made of it."""
@@ -353,10 +337,6 @@ class RequireLocked(PreferLocked):
     def _skipped(self, upgrade: Want) -> Iterator[Update]:
         for key in self._behind():
             yield Update(key, self._versions(key)[-1], obstacle=self._why_skipped(upgrade, key))
-
-
-def _exactly(key: str, version: str) -> Want:
-    return Want("name", key, constraint=(("=", version),), keeps_mark=True)
 
 
 def _differ(one: str, other: str) -> bool:

@@ -59,7 +59,7 @@ def lock(
             engine.expect(plan)
             if previous:
                 previous.require_system(engine.host.family)
-            contents = LockContents(engine.host, engine.surveyor, context)
+            contents = LockContents(engine.host, engine.surveyor)
             collector = Collector(engine.host, previous or Lock(system=""), dropped, contents)
             try:
                 _rehearse(plan, engine, repositories, collector, upgrade=upgrade)
@@ -78,12 +78,7 @@ def lock(
 
 
 def _rehearse(
-    plan: Plan,
-    engine: Engine,
-    repositories: RepositoryKeeper,
-    collector: Collector,
-    *,
-    upgrade: bool,
+    plan: Plan, engine: Engine, repositories: RepositoryKeeper, collector: Collector, upgrade: bool
 ) -> None:
     """Passes over gates, conditions and steps, since another host may well run those states."""
     packages = engine.start(collector)

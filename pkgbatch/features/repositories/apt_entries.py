@@ -40,14 +40,8 @@ class SourceEntry(NamedTuple):
 def entries(disk: Disk) -> list[SourceEntry]:
     """Returns the enabled entries in the order in which apt reads them."""
     main = Path(disk.layout.main)
-    files = {
-        **{
-            path: text
-            for path, text in disk.texts(str(main.parent), main.name).items()
-            if path == main
-        },
-        **disk.texts(disk.layout.sources, ".list", ".sources"),
-    }
+    first = disk.texts(str(main.parent), main.name).get(main, "")
+    files = {main: first, **disk.texts(disk.layout.sources, ".list", ".sources")}
     return [
         entry
         for path, text in files.items()
@@ -60,9 +54,8 @@ def _lines(path: Path, text: str) -> Iterator[SourceEntry]:
     for bracket, uri, suite in _LINE.findall(text):
         options = dict(re.findall(r"(\S+?)=(\S*)", bracket.replace('"', "")))
         signed_by = options.get("signed-by", "").replace(",", " ")
-        yield SourceEntry(
-            path, uri, suite, Trust(signed_by, options.get("trusted", "").lower() in _YES)
-        )
+        trust = Trust(signed_by, options.get("trusted", "").lower() in _YES)
+        yield SourceEntry(path, uri, suite, trust)
 
 
 def _stanzas(path: Path, text: str) -> Iterator[SourceEntry]:

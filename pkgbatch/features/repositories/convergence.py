@@ -125,9 +125,8 @@ class Repository:
         site = self._site
         paths = self._paths
         source = self.state.repository
-        view = site.disk.changed(
-            {paths.key: self._keyring.render(site.disk.own(paths.key)) or None}
-        )
+        keyring = self._keyring.render(site.disk.own(paths.key))
+        view = site.disk.changed({paths.key: keyring or None})
         if site.family == "rpm" and source.rpm:
             key = paths.key if source.key else None
             urls, login = logins.for_rpm(source.rpm, site.provider)

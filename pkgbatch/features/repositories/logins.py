@@ -38,10 +38,9 @@ class _AuthEntry(NamedTuple):
         return Address(self.machine if "://" in self.machine else f"https://{self.machine}")
 
     def render(self) -> str:
-        pairs = zip(
-            ("machine", "login", "password"), (self.machine, *map(Secret.reveal, self.login))
-        )
-        return " ".join(f"{name} {value}" for name, value in pairs if value) + "\n"
+        username, password = map(Secret.reveal, self.login)
+        fields = {"machine": self.machine, "login": username, "password": password}
+        return " ".join(f"{name} {value}" for name, value in fields.items() if value) + "\n"
 
 
 def for_apt(uris: Sequence[str], path: Path, disk: Disk) -> tuple[list[str], str | None]:
@@ -68,9 +67,8 @@ def _entry_for(url: Url) -> _AuthEntry | None:
     if any(" " in word or not word.isprintable() for word in words):
         return None
     start, variable, _ = url.path.partition("$(ARCH)")
-    return _AuthEntry(
-        url.scheme + url.server + (start if variable else f"{start.rstrip('/')}/"), login
-    )
+    path = start if variable else f"{start.rstrip('/')}/"
+    return _AuthEntry(url.scheme + url.server + path, login)
 
 
 def _clashes(entry: _AuthEntry, earlier: Sequence[_AuthEntry], later: Sequence[_AuthEntry]) -> bool:
@@ -92,9 +90,8 @@ def _other_entries(own: Path, disk: Disk) -> tuple[list[_AuthEntry], list[_AuthE
 def _entries(text: str) -> Iterator[_AuthEntry]:
     for machine, rest in re.findall(r"(?s)(?<!\S)machine\s+(\S+)(.*?)(?=\smachine\s|$)", text):
         fields = dict(re.findall(r"(?<!\S)(login|password)\s+(\S+)", rest))
-        yield _AuthEntry(
-            machine, Login(*(Secret(fields.get(f, "")) for f in ("login", "password")))
-        )
+        login = Login(Secret(fields.get("login", "")), Secret(fields.get("password", "")))
+        yield _AuthEntry(machine, login)
 
 
 def for_rpm(source: RpmSource, provider: Provider) -> tuple[Sequence[Url], Login | None]:

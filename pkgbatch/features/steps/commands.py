@@ -75,17 +75,15 @@ def run_command(
         finally:
             if cut_short := process.poll() is None:
                 _end_group(process, output)
-        # This does not read to the end, since a daemon that the command started may keep the pipe
-        # open.
+        # This does not read to the end, since the command's daemon may keep the pipe open.
         output.read(0)
     code = process.returncode
     if cut_short and context.stopping:
         return Ended(None, "was interrupted", output.text(), "interrupted")
     if cut_short:
         return Ended(None, f"timed out after {timeout:g} s", output.text())
-    return Ended(
-        code, f"exited with {code}" if code >= 0 else f"was killed by signal {-code}", output.text()
-    )
+    summary = f"exited with {code}" if code >= 0 else f"was killed by signal {-code}"
+    return Ended(code, summary, output.text())
 
 
 def _end_group(process: subprocess.Popen[bytes], output: _Output) -> None:

@@ -46,9 +46,9 @@ class WrittenAnswer(Strict):
         fields = dict(written) if isinstance(written, dict) else {"value": written}
         if "value" not in fields and fields.keys() & SOURCES:
             fields["value"] = {key: fields.pop(key) for key in SOURCES if key in fields}
-        if isinstance(value := fields.get("value"), SecretReference) or (
-            isinstance(value, dict) and value.keys() & SOURCES
-        ):
+        value = fields.get("value")
+        names_a_source = isinstance(value, dict) and value.keys() & SOURCES
+        if names_a_source or isinstance(value, SecretReference):
             fields["type"] = fields.get("type") or "password"
         check_entries({key: value for key, value in fields.items() if key != "type"})
         return fields
@@ -188,9 +188,7 @@ def with_defaults(fields: Mapping[str, Value], defaults: Mapping[str, Value]) ->
     if fields.keys().isdisjoint(_KEYS_OF_KIND):
         return dict(fields)
     ensure: Any = fields.get("ensure")
-    installs = "packages" in fields and getattr(ensure, "value", ensure) not in (
-        "removed",
-        "purged",
-    )
-    taken = {key for key in defaults if installs or key in _OF_ANY_TRANSACTION}
-    return {**{key: defaults[key] for key in taken}, **fields}
+    removes = getattr(ensure, "value", ensure) in ("removed", "purged")  # It may be a `Node`.
+    installs = "packages" in fields and not removes
+    taken = {k: value for k, value in defaults.items() if installs or k in _OF_ANY_TRANSACTION}
+    return {**taken, **fields}
