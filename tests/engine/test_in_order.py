@@ -3,7 +3,8 @@
 import pytest
 
 from pkgbatch import Session
-from tests.support.memory import Build
+from pkgbatch.providers import Commit, Fault
+from tests.support.memory import Build, MemoryProvider
 from tests.support.plans import pin, state
 
 
@@ -107,3 +108,68 @@ def test_without_archives_to_read_each_state_runs_alone(provider, machine):
         (footprint,) = session.footprints([state("bravo"), state("typo")]).values()
     assert footprint.doubt == "the archive of bravo is not at hand"
     assert machine.commits == [["alpha"]]
+
+
+class DpkgLikeProvider(MemoryProvider):
+    """Its salvage finishes every package that is neither to go nor to stay as it is."""
+
+    abilities = frozenset(["partial_salvage"])
+
+    def salvage(self, new, unwanted, untouched=()):
+        self.salvaged = {"taken back": list(unwanted), "untouched": sorted(untouched)}
+        for name in self._moves.keys() - {*unwanted, *untouched}:
+            self._move(name)
+        return []
+
+
+def test_after_a_failed_script_a_state_that_only_needs_the_package_is_left_for_later(install):
+    results = install(state("alpha"), state("bad"), state("needs-bad"))
+    assert results == {"alpha": ["alpha"], "bad": "script"}
+    assert install(state("needs-bad")) == {"needs-bad": "script"}
+
+
+def test_a_dependencys_script_fails_the_first_state_that_brings_it(install):
+    assert install(state("needs-bad"), state("bad")) == {"needs-bad": "script"}
+
+
+def test_a_state_that_a_failed_script_kept_waiting_is_left_for_the_next_call(install, machine):
+    assert install(state("bad"), state("charlie")) == {"bad": "script"}
+    assert install(state("charlie")) == {"charlie": ["charlie"]}
+    assert machine.commits == [["bad", "charlie"], ["charlie"]]
+
+
+def test_the_first_state_is_finished_though_a_later_ones_script_kept_it_waiting(install, machine):
+    assert install(state("charlie"), state("bad")) == {"charlie": ["charlie"], "bad": "script"}
+    assert machine.commits == [["bad", "charlie"], ["charlie"]]
+
+
+def test_the_script_of_a_weak_dependency_fails_its_state(install, machine):
+    machine.metadata.append(Build("admirer", recommends="bad"))
+    machine.repository = machine.metadata
+    assert install(state("admirer")) == {"admirer": "script"}
+    assert machine.versions == {"admirer": "1"}
+
+
+def test_a_salvage_spares_the_failed_state_and_takes_back_what_needs_it(machine):
+    provider = DpkgLikeProvider(machine)
+    with Session(provider) as session:
+        results = session.install_in_order(map(state, ("bad", "needs-bad", "charlie")), admit=len)
+    assert provider.salvaged == {"taken back": ["needs-bad"], "untouched": ["bad"]}
+    assert {name: r.status for name, r in results.items()} == {
+        "bad": "failed",
+        "charlie": "changed",
+    }
+    assert (machine.versions, len(machine.commits)) == ({"charlie": "1"}, 1)
+
+
+def test_a_failed_script_whose_package_stays_installed_fails_no_state(machine):
+    class DnfLikeProvider(MemoryProvider):
+        def commit(self):
+            for name in self._moves:
+                self._move(name)
+            return Commit(True, [Fault("script", ["bad"], "the %post of bad failed")])
+
+    with Session(DnfLikeProvider(machine)) as session:
+        results = session.install_in_order([state("bad"), state("needs-bad")], admit=len)
+    assert [result.status for result in results.values()] == ["changed", "changed"]
+    assert "the %post of bad failed" in results["bad"].comment

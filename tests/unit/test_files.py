@@ -1,5 +1,6 @@
 """The one way to write a file, and to clear up after a kill."""
 
+import errno
 import json
 import os
 import stat
@@ -78,6 +79,34 @@ def test_a_file_that_is_mounted_on_its_own_is_written_in_place(tmp_path, monkeyp
     monkeypatch.setattr(os, "rename", busy)
     files.rewrite(str(path), text, files.PUBLIC)
     assert (path.read_bytes(), os.listdir(tmp_path)) == (text, ["file"])
+
+
+def test_a_full_disk_leaves_a_file_that_is_written_in_place_as_it_was(tmp_path, monkeypatch):
+    def busy(*_paths):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    def write_one_byte_and_fail(descriptor, data, write=os.write):
+        write(descriptor, data[:1])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = tmp_path / "file"
+    path.write_text("old")
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(os, "rename", busy)
+        full_disk.setattr(os, "write", write_one_byte_and_fail)
+        with pytest.raises(OSError, match="No space left"):
+            files.rewrite(str(path), b"new and longer", files.PUBLIC)
+    assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["file"])
+
+
+def test_output_that_the_caller_redirected_is_added_to_and_not_replaced(tmp_path):
+    path = tmp_path / "log"
+    with path.open("wb", buffering=0) as inherited:
+        os.set_inheritable(inherited.fileno(), True)
+        inherited.write(b"before, ")
+        files.rewrite(str(path), b"ours, ", files.PUBLIC)
+        inherited.write(b"after")
+    assert path.read_text() == "before, ours, after"
 
 
 def test_a_killed_runs_draft_and_folder_go_and_a_living_ones_stay(tmp_path, shared):
