@@ -79,7 +79,7 @@ class Session:
         self._locked = locked
         self._allow_downgrades = allow_downgrades
         self._steps = StepRunner(context, steps or {}, on_output)
-        self._repositories = RepositoryKeeper(context)
+        self._repositories = RepositoryKeeper()
         recorder = HistoryRecorder(context, self.report, wanted=history)
         self._engine = Engine(provider, context, recorder, self._repositories)
         self._closed = False

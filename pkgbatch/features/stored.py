@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=Stored)
 
 
 def read(model: type[Model], path: str, noun: str) -> Model:
-    """Raises `PlanError`."""
+    """Reads the file as this model, or raises `PlanError`. Messages call it by the `noun`."""
     line = 0
     known = model.model_fields["format"].default
     try:

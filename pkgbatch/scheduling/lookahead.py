@@ -6,12 +6,11 @@ search stands in for the exact answer.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from pkgbatch.plan.graph import Graph
-
-Key = TypeVar("Key", bound=Hashable)
+from pkgbatch.protocol.records import Options
 
 BEAM_WIDTH = 16
 _JOINS_ANY = -1
@@ -25,8 +24,8 @@ class _Position(NamedTuple):
     route: tuple[int, ...]
 
 
-class Lookahead(Generic[Key]):
-    def __init__(self, graph: Graph, keys: Mapping[int, Key | None], waits: Sequence[int]) -> None:
+class Lookahead:
+    def __init__(self, graph: Graph, keys: Mapping[int, Options | None], waits: list[int]) -> None:
         """`keys` has the states that need a batch, where None joins any. The rest are free."""
         self._after = graph.after
         self._waits = waits
@@ -41,7 +40,7 @@ class Lookahead(Generic[Key]):
             depth[node] = (node in keys) + max((depth[n] for n in graph.after[node]), default=0)
         self._worth = [chain * chain for chain in depth]
 
-    def route(self, ready: Iterable[int]) -> list[Key | None]:
+    def route(self, ready: Iterable[int]) -> list[Options | None]:
         beam = [_Position(0, frozenset(ready), {}, ())]
         while beam[0].ready:
             reached: dict[frozenset[int], _Position] = {}

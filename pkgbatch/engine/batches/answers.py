@@ -77,7 +77,7 @@ def _give(host: Host, request: Request, outcome: Outcome, moved: Collection[str]
 
 
 def _standings(context: Context, request: Request, judgement: Judgement) -> Sequence[Standing]:
-    """Also learns the secrets, since only its template says that a question is a password."""
+    """Returns the standings, and tells the scrubber which answers turned out to be passwords."""
     context.scrubber.add(request.state.debconf[name].value for name in judgement.passwords)
     if not (context.dry_run and context.transactions):
         return judgement.standings

@@ -89,7 +89,7 @@ class InOrderInstallation(Installation):
         return done._replace(outcomes={r: o for r, o in outcomes.items() if r not in bystanders})
 
     def _marks_due(self, before: Database) -> Marks:
-        """The transaction has set the marks that the native command sets."""
+        """Returns only holds, since the transaction has set the native command's marks."""
         return Marks(holds_due(self._host, self._ledger, before), {})
 
     def _from(self, first: Request) -> Sequence[Request]:

@@ -250,9 +250,8 @@ class PackageRunner:
         wants = (
             want
             for state in later
-            if not state.removes
-            if state.from_repo == options.from_repo
-            and state.recommends in (options.recommends, None)
+            if not state.removes and state.from_repo == options.from_repo
+            if state.recommends in (options.recommends, None)
             for want in request_for(state, self._host.family).wants
             if want.kind == "name"
         )

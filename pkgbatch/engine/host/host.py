@@ -116,7 +116,7 @@ class Host:
 
     @property
     def needs_repair(self) -> bool:
-        """A dry run repairs nothing. Its solver counts on the pending work being finished."""
+        """This is false in a dry run, whose solver counts on the pending work being finished."""
         return self.database.interrupted and not self.context.dry_run
 
     def inspect(self, requests: Sequence[Request]) -> Outcomes:

@@ -55,7 +55,7 @@ def undo(
         stop=stop,
     )
     recorder = HistoryRecorder(context, lambda: engine.report(), undoes=record.id)
-    engine: Engine = Engine(provider, context, recorder, RepositoryKeeper(context))
+    engine: Engine = Engine(provider, context, recorder, RepositoryKeeper())
     with closing(engine):
         _undo(record, engine, recorder)
     return engine.report()
@@ -113,10 +113,6 @@ class _NothingElse(Policy):
         return key in self._moves and not self._moves[key].before.versions
 
 
-def _moved(moves: Mapping[str, Move]) -> Iterator[tuple[str, Move]]:
-    return ((key, move) for key, move in moves.items() if move.changes_versions)
-
-
 def _why_not(run: Run, database: Database) -> Failure | None:
     """Refuses an undo if any of the run's packages has been moved or held since."""
     since = []
@@ -142,14 +138,14 @@ def _why_not(run: Run, database: Database) -> Failure | None:
 def _not_back(run: Run, database: Database) -> Failure | None:
     keys = [
         key
-        for key, move in _moved(run.packages)
-        if versions_of(database.entry(key)) != move.before.versions
+        for key, move in run.packages.items()
+        if move.changes_versions and versions_of(database.entry(key)) != move.before.versions
     ]
     return Failure("error", f"{listing(keys)} is not as before run {run.id}") if keys else None
 
 
 def _wants(moves: Mapping[str, Move]) -> Iterator[Want]:
-    for key, move in _moved(moves):
+    for key, move in moves.items():
         before, after = move.before.versions, move.after.versions
         for version in (version for version in before if version not in after):
             yield Want("name", key, constraint=(("=", version),), hold=False)

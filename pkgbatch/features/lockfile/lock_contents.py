@@ -60,7 +60,7 @@ class LockContents:
             self._upgrades.append(item)
 
     def offered(self, builds: Iterable[Build]) -> None:
-        """These are the very files that the solver has chosen."""
+        """Notes the very files that the solver has chosen."""
         self._offered.update(_by_version(builds))
 
     def moved(self, outcome: Outcome, *, is_planned: bool) -> None:
@@ -95,7 +95,7 @@ class LockContents:
             raise ProviderError(f"cannot read {item.want.target}: {error.strerror}") from None
 
     def remember(self) -> None:
-        """The next batch may remove or replace a package that another host needs on the way."""
+        """Notes the builds that are met so far, since the next batch may remove or replace one."""
         known = self._brought | self._earlier.keys()
         if keys := {met.key for met in self._met if (met.key, met.version) not in known}:
             self._earlier.update(self._describe(keys))
@@ -161,7 +161,7 @@ class LockContents:
     def _require_obtainable(
         self, required: set[KeyAndVersion], others: set[KeyAndVersion], *, upgraded: bool
     ) -> None:
-        """No repository has these versions. Only an upgrade, or nothing, stands for the others."""
+        """Takes the builds that no repository has. It refuses those that the lock cannot omit."""
         behind = set() if upgraded else self._upgradable({key for key, _ in others})
         if lacking := required | {pair for pair in others if pair[0] in behind}:
             message = f"no repository has {_spelt(lacking)}, which this host has installed"

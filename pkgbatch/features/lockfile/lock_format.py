@@ -78,7 +78,7 @@ class Lock(Stored):
 
     @classmethod
     def read(cls, path: Union[str, "os.PathLike[str]"]) -> "Lock":
-        """Raises `PlanError`."""
+        """Reads a lock file, or raises `PlanError`."""
         lock: Lock = stored.read(cls, os.fspath(path), "lock")
         lock._path = os.fspath(path)
         return lock

@@ -52,7 +52,7 @@ def lock(
             on_event=on_event,
             stop=stop,
         )
-        repositories = RepositoryKeeper(context)
+        repositories = RepositoryKeeper()
         with closing(Engine(provider, context, sources=repositories)) as engine:
             engine.secrets.runs_scripts = False
             engine.progress.open_ended = True

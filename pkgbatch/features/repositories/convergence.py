@@ -37,7 +37,7 @@ class Repository:
         return self._site.paths(self._name)
 
     def converge(self, *, refreshing: bool) -> None:
-        """Raises `ProviderError`, `OSError` or `ValueError`."""
+        """Makes the files as the state asks. Raises `ProviderError`, `OSError` or `ValueError`."""
         site = self._site
         self._require_own(self._paths.source)
         if site.context.dry_run and self._paths.logins:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pkgbatch.engine.context import Context
 from pkgbatch.engine.core import Engine, Ran
 from pkgbatch.engine.hooks import SourceKeeper
 from pkgbatch.engine.host.host import Host
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
 
 
 class RepositoryKeeper(SourceKeeper):
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self) -> None:
         self._managed: ManagedRepositories | None = None
         self._layout: Layout | None = None
         self._stamp: object = None
@@ -41,9 +39,8 @@ class RepositoryKeeper(SourceKeeper):
             else:
                 result = self._started(host).ensure(state, refreshing=refreshing)
         except ProviderError as error:
-            result = StepResult(
-                id=state.id, status="failed", comment=str(error), reason=error.reason
-            )
+            comment = str(error)
+            result = StepResult(id=state.id, status="failed", comment=comment, reason=error.reason)
         return Ran(result, stale=bool(result.changes))
 
     def renew_keys(self) -> bool:
@@ -58,7 +55,7 @@ class RepositoryKeeper(SourceKeeper):
             raise ProviderError(f"cannot mend a pin: {error}").because("repository") from None
 
     def watch(self, host: Host) -> None:
-        if host.can("sources") and not self._context.dry_run and self._stamp is None:
+        if host.can("sources") and not host.context.dry_run and self._stamp is None:
             self._stamp = self._current_stamp(host)
 
     def review(self, host: Host) -> None:
@@ -68,7 +65,7 @@ class RepositoryKeeper(SourceKeeper):
             try:
                 self._started(host).after_transaction()
             except ProviderError as error:
-                self._context.fail(f"the sources could not be read again: {error}")
+                host.context.fail(f"the sources could not be read again: {error}")
             finally:
                 host.release(more=True)
 
@@ -98,6 +95,6 @@ class RepositoryKeeper(SourceKeeper):
             from pkgbatch.features.repositories.site import Site
 
             provider = host.require("sources", "repository states")
-            site = Site(provider, self._context, partial(host.release, more=True))
+            site = Site(provider, host.context, partial(host.release, more=True))
             self._managed = ManagedRepositories(site)
         return self._managed
