@@ -77,7 +77,6 @@ class NativeProvider(Provider):
     repair = _forwarded(Provider.repair)
     incoming = _forwarded(Provider.incoming)
     archives = _forwarded(Provider.archives)
-    decompressed = _forwarded(Provider.decompressed)
     closure = _forwarded(Provider.closure)
     cached = _forwarded(Provider.cached)
     transcript = _forwarded(Provider.transcript)
@@ -221,6 +220,10 @@ class NativeProvider(Provider):
                 with suppress(ProviderError):
                     self.call("tidy", alone=False)
                 self._retire()
+
+    def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
+        self._scratch.has_copies = True
+        return dict(self.call("decompressed", packages=packages))
 
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # A kill is how the downloader ends.

@@ -25,6 +25,8 @@ class Scratch:
         """This is the process id of the background download, if there is one."""
         self.downloader_folders: list[str] = []
         """The background download may also fill these folders."""
+        self.has_copies = False
+        """This is true once the run may have put decompressed archives in those folders."""
 
     def folders(self) -> Folders:
         root = self._root()
@@ -61,6 +63,8 @@ class Scratch:
     def remove(self) -> None:
         if self.downloader:
             self._end_downloader()
+            self.has_copies = True
+        if self.has_copies:
             for folder in self.downloader_folders:
                 shutil.rmtree(folder, ignore_errors=True)
         if self._folder:
