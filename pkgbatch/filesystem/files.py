@@ -3,8 +3,6 @@
 Readers see the old contents or the new, and no mode depends on the caller's umask.
 """
 
-from __future__ import absolute_import
-
 import errno
 import fcntl
 import os
@@ -73,7 +71,7 @@ def is_stream(path):
 
 def make_folder(path, mode):
     # type: (str, int) -> None
-    """A folder that exists keeps its mode. Missing parents are public, as the managers need."""
+    """Makes a folder unless it exists. Missing parents are made public, as the managers need."""
     path = os.path.abspath(path)
     if os.path.isdir(path):
         return
@@ -139,7 +137,7 @@ def _take_attributes(draft, path, original):
 
 def _overwrite(path, data, size):
     # type: (str, bytes, int) -> None
-    """The file grows first, so that a full disk shows before any old byte is lost."""
+    """Writes in place. The file grows first, so a full disk shows before any old byte is lost."""
     with open(path, "r+b", 0) as stream:
         try:
             _write_at(stream, size, data[size:])

@@ -4,8 +4,6 @@ Before one is made, a note in /var/tmp says where it will be. The note is locked
 process needs what it names, so an unlocked note is a dead run's.
 """
 
-from __future__ import absolute_import
-
 import binascii
 import fcntl
 import os
@@ -91,7 +89,7 @@ def clear():
 
 def _clear_unless_locked(note):
     # type: (str) -> bool
-    """Anyone may put a note in the shared folder, so only this user's own are believed."""
+    """Returns false if the note is locked. It ignores other users' notes, which may be forged."""
     with os.fdopen(_open(note, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
         found = os.fstat(stream.fileno())
         if not stat.S_ISREG(found.st_mode) or found.st_uid != os.geteuid():
@@ -109,7 +107,7 @@ def _clear_unless_locked(note):
 
 def _leave_note(path):
     # type: (str) -> Optional[int]
-    """A full or read-only /var/tmp is no reason to fail a write elsewhere."""
+    """Returns the locked note or None, since a full or read-only /var/tmp must not fail a write."""
     with _if_possible():
         while True:
             descriptor = _open(_note_of(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
@@ -124,7 +122,7 @@ def _leave_note(path):
 
 def _remove(path):
     # type: (str) -> None
-    """`rmtree` follows no link, even one that is planted while it works."""
+    """Removes a file or a folder. `rmtree` follows no link, even one planted while it works."""
     with _if_possible():
         found = os.lstat(path)
         if not stat.S_ISDIR(found.st_mode):

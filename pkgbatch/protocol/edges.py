@@ -1,7 +1,5 @@
 """This module walks a graph, such as a plan's requisites or a solution's dependencies."""
 
-from __future__ import absolute_import
-
 MYPY = False
 if MYPY:
     from typing import Callable, Iterable, Iterator, List, Mapping, Optional, Sequence, Set, TypeVar

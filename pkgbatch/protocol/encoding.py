@@ -3,8 +3,6 @@
 `typing.NamedTuple` would do, but the yum worker shares the protocol and runs on Python 2.7.
 """
 
-from __future__ import absolute_import
-
 import itertools
 import json
 from collections import namedtuple
@@ -23,7 +21,7 @@ _types = {"Secret": Secret}  # type: Dict[str, Any]
 
 
 class Record(object):
-    """Every record is one. It also tells a type checker what `record` makes of a class."""
+    """This is the base of every record. It tells a type checker what `record` makes of a class."""
 
     __slots__ = ()
 
@@ -74,7 +72,7 @@ def encode(message):
 
 def decode(line):
     # type: (bytes) -> Any
-    """Every sequence comes back as a tuple, so that records compare and hash."""
+    """Reads a line of `encode`. Sequences come back as tuples, so records compare and hash."""
     return _rebuilt(json.loads(line.decode("ascii")))
 
 

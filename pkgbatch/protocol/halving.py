@@ -1,7 +1,5 @@
 """This module finds the few bad members of a list, where only whole parts can be tried."""
 
-from __future__ import absolute_import
-
 MYPY = False
 if MYPY:
     from typing import Callable, Sequence, TypeVar

@@ -1,7 +1,5 @@
 """These functions match package names against wants, exclusions and a manager's messages."""
 
-from __future__ import absolute_import
-
 import os
 import re
 from fnmatch import fnmatchcase
@@ -30,7 +28,7 @@ def words_of(message):
 
 def matches(name, pattern):
     # type: (str, str) -> bool
-    """dpkg and rpm print a package with its architecture, which a native key does not have."""
+    """Matches a name, also if the pattern has the native architecture, as dpkg and rpm print it."""
     return fnmatchcase(name, pattern) or fnmatchcase(name, _NATIVE.sub("", pattern))
 
 

@@ -4,8 +4,6 @@ A package is known by its key: its name, with the manager's architecture suffix 
 A version reads `[epoch:]version-release`, without a zero epoch.
 """
 
-from __future__ import absolute_import
-
 from pkgbatch.protocol.encoding import Record, field, record
 from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 

@@ -1,7 +1,5 @@
 """A scrubber masks secrets in what other programs print. Each session and worker has one."""
 
-from __future__ import absolute_import
-
 import binascii
 import json
 import os
@@ -63,7 +61,7 @@ class Stream(object):
         self._secrets = secrets
         self._held = b""
         self._masked = 0
-        """So many of the held bytes belong to a mask that has been given out."""
+        """This counts the held bytes that belong to a mask which has already been given out."""
 
     def feed(self, chunk):
         # type: (bytes) -> bytes
@@ -116,12 +114,13 @@ class Tail(object):
 
 def read_tail(descriptor, limit):
     # type: (int, int) -> str
-    """Returns the masked end of what is left to read in a worker's file."""
+    """Returns the masked end of a worker's file, without the space around it."""
+    os.lseek(descriptor, 0, os.SEEK_SET)
     tail = Tail(known, limit)
     for chunk in iter(lambda: os.read(descriptor, CHUNK), b""):
         tail.feed(chunk)
     tail.finish()
-    return tail.text()
+    return tail.text().strip()
 
 
 def end_of(masked, limit):
@@ -131,7 +130,7 @@ def end_of(masked, limit):
 
 def _without_first_word(text):
     # type: (str) -> str
-    """A word that was cut may be the rest of a URL's password, which no state has declared."""
+    """Drops a word that was cut, since it may be the rest of an undeclared password in a URL."""
     return "... " + "".join(text.split(None, 1)[1:])
 
 

@@ -1,7 +1,5 @@
 """A `Secret` holds a value that must reach only the program that needs it."""
 
-from __future__ import absolute_import
-
 MYPY = False
 if MYPY:
     from typing import NoReturn

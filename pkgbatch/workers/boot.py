@@ -3,6 +3,8 @@
 import glob
 import os
 
+from pkgbatch.workers.runtime import system
+
 MYPY = False
 if MYPY:
     from typing import Iterable, List
@@ -44,11 +46,7 @@ def boot_time():
 def _fields(path):
     # type: (str) -> List[str]
     """Returns the words of a file in /proc. For a process, it skips up to the end of its name."""
-    try:
-        with open(path) as stream:
-            return stream.read().rpartition(")")[2].split()
-    except EnvironmentError:
-        return []
+    return system.contents_of(path).decode("latin-1").rpartition(")")[2].split()
 
 
 def has_new_kernel_image():

@@ -11,13 +11,6 @@ if MYPY:
 _ALLOWED_SIGNS = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
-def format_version(epoch, version, release):
-    # type: (object, str, str) -> str
-    """Joins the parts of an rpm's version, and leaves out a zero or missing epoch."""
-    prefix = "" if str(epoch) in ("0", "None", "(none)", "") else "{}:".format(epoch)
-    return "{}{}-{}".format(prefix, version, release)
-
-
 def describe(constraint):
     # type: (Constraint) -> str
     """Writes a constraint, which is a list of operators and bounds, as a plan would."""

@@ -110,11 +110,6 @@ def require_own_root() -> None:
         )
 
 
-def remounts_usr() -> bool:
-    """Says whether a hook makes a read-only /usr writable for each transaction."""
-    return any("remount" in hook for hook in apt_pkg.config.value_list("DPkg::Pre-Invoke"))
-
-
 @contextmanager
 def temporarily(options: Dict[str, str]) -> Iterator[None]:
     """Sets values within the block, for this process only."""

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any, Dict, Iterator, List, Optional, Sequence
+from typing import TYPE_CHECKING, Any, ContextManager, Dict, Iterator, List, Optional, Sequence
 
 import apt_pkg
 
@@ -14,8 +14,7 @@ from pkgbatch.protocol.records import Commit, Fault, Folders, Scope, Scripts, Tr
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database import dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
-from pkgbatch.workers.apt.debconf import facade
-from pkgbatch.workers.apt.debconf.facade import DebconfAnswers
+from pkgbatch.workers.apt.debconf.client import stored_passwords
 from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.installing import archives, repair, services, transcript, triggers
 from pkgbatch.workers.apt.installing.archives import ArchiveFetcher
@@ -25,6 +24,9 @@ from pkgbatch.workers.apt.solving import exact_builds, locked_solver
 from pkgbatch.workers.apt.solving.solver import Solver, broken_dependencies
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
+
+if TYPE_CHECKING:
+    from pkgbatch.workers.apt.debconf.preseeding import Preseeding
 
 _UNORDERED = re.compile(r"Could(n't| not) configure|MaxLoopCount")
 
@@ -39,13 +41,20 @@ class AptWorker:
     _archives: ArchiveFetcher
     _promise: Promise
 
+    overlap = VERSIONS.overlap
+    admits = VERSIONS.admits
+    cached = staticmethod(exact_builds.cached)
+    layout = staticmethod(verification.layout)
+    verify_repository = staticmethod(verification.verify_repository)
+    check_pins = staticmethod(verification.check_pins)
+
     def __init__(self) -> None:
         configuration.load()
         self._database: Optional[dpkg.DpkgDatabase] = None
         self._cleanup = ExitStack()
         self._scripts = Scripts()
         self._transcript = Transcript()
-        self._answers = DebconfAnswers()
+        self._preseeding: Optional[Preseeding] = None
 
     def describe(self) -> str:
         configuration.require_own_root()
@@ -59,16 +68,11 @@ class AptWorker:
         return [storage.ahead_folder()]
 
     def remounts_usr(self) -> bool:
-        return configuration.remounts_usr()
+        """Says whether a hook makes a read-only /usr writable for each transaction."""
+        return any("remount" in hook for hook in apt_pkg.config.value_list("DPkg::Pre-Invoke"))
 
     def recommends(self) -> bool:
         return bool(apt_pkg.config.find_b("APT::Install-Recommends", True))
-
-    def overlap(self, one: "records.Constraint", other: "records.Constraint") -> bool:
-        return VERSIONS.overlap(one, other)
-
-    def admits(self, constraint: "records.Constraint", version: str) -> bool:
-        return VERSIONS.admits(constraint, version)
 
     def installed(self) -> records.Database:
         self._database = dpkg.DpkgDatabase()
@@ -159,14 +163,15 @@ class AptWorker:
     def closure(self, packages: List[str]) -> List[records.Build]:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)
 
-    def cached(self, package: str, version: str) -> str:
-        return exact_builds.cached(package, version)
-
     def archives(self) -> Dict[str, List[str]]:
-        if self._scope.dry_run:
-            found = self._answers.archives_at_hand(self._cache, self._solver.incoming())
-            return {name: [path] for name, path in found.items() if path}
-        return {name: [path] for path, name in self._archives.paths.items()}
+        paths = self._archive_paths(dry_run=self._scope.dry_run)
+        return {name: [path] for name, path in paths.items() if path}
+
+    def _archive_paths(self, *, dry_run: bool) -> Dict[str, str]:
+        """Maps each incoming package to its file, or to "" if a dry run has none at hand."""
+        if dry_run:
+            return exact_builds.at_hand(self._cache, self._solver.incoming())
+        return {name: path for path, name in self._archives.paths.items()}
 
     def decompressed(self, packages: List[str]) -> Dict[str, str]:
         return {} if self._scope.dry_run else self._archives.decompressed(packages)
@@ -200,12 +205,18 @@ class AptWorker:
         moving = sorted(self._solver.moved)
         new = [key for key in moving if not self._snapshot()[key].present]
         self._promise = promise = Promise(self._scripts, moving, new)
-        by_package = {name: path for path, name in self._archives.paths.items()}
-        self._answers.preseed(self._scripts, by_package, self._solver.moved)
+        if self._scripts.answers:
+            from pkgbatch.workers.apt.debconf import control_files, preseeding
+
+            packages = control_files.HostPackages(self._archive_paths(dry_run=False))
+            self._preseeding = preseeding.Preseeding(
+                self._scripts.answers, packages, self._solver.moved
+            )
+            self._preseeding.store()
         log = TerminalLog()
         apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # Otherwise apt would add an empty entry.
         installer, paths = self._archives.for_commit()
-        with self._running_scripts(promise), self._answers.in_force(), closing(self._archives):
+        with self._running_scripts(promise), self._answers_in_force(), closing(self._archives):
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
@@ -227,9 +238,10 @@ class AptWorker:
     def salvage(
         self, new: List[str], unwanted: List[str], leave_unconfigured: Sequence[str] = ()
     ) -> List[str]:
-        with self._running_scripts(self._promise), self._answers.in_force():
+        with self._running_scripts(self._promise), self._answers_in_force():
             broken = repair.salvage(new, unwanted, leave_unconfigured)
-        self._answers.withdraw()
+        if self._preseeding:
+            self._preseeding.withdraw()
         return broken
 
     def mark(self, wanted: List[str], hold: List[str], release: List[str]) -> None:
@@ -245,7 +257,7 @@ class AptWorker:
     @contextmanager
     def _running_scripts(self, promise: Promise) -> Iterator[None]:
         """Sets up what package scripts run under, and keeps the promise on disk meanwhile."""
-        scrubber.known.add(facade.stored_passwords())
+        scrubber.known.add(stored_passwords())
         with ExitStack() as stack:
             stack.enter_context(unfinished.promising("apt", promise))
             stack.enter_context(system.environment(promise.scripts.variables))
@@ -253,22 +265,23 @@ class AptWorker:
                 stack.enter_context(services.held_back())
             yield
 
+    def _answers_in_force(self) -> ContextManager[Any]:
+        return self._preseeding.in_force() if self._preseeding else ExitStack()
+
     def judge_answers(
         self, scripts: Scripts, packages: List[str], incoming: bool, dry_run: bool
     ) -> records.Judgement:
-        paths = {}
-        if incoming and dry_run:
-            paths = self._answers.archives_at_hand(self._cache, self._solver.incoming())
-        elif incoming:
-            paths = {name: path for path, name in self._archives.paths.items()}
-        return self._answers.judge(scripts, packages, paths, dry_run)
+        from pkgbatch.workers.apt.debconf.judging import judge
+
+        paths = self._archive_paths(dry_run=dry_run) if incoming else {}
+        with system.environment(scripts.variables):
+            return judge(scripts.answers, paths, packages, dry_run)
 
     def give_answers(self, packages: List[str]) -> records.Judgement:
-        with self._running_scripts(Promise(self._scripts, packages)):
-            return self._answers.give(self._scripts, packages)
+        from pkgbatch.workers.apt.debconf.reconfiguring import reconfigure
 
-    def layout(self) -> records.Layout:
-        return verification.layout()
+        with self._running_scripts(Promise(self._scripts, packages)):
+            return reconfigure(self._scripts.answers, packages)
 
     def download(self, url: str, verified: bool, folder: str) -> str:
         """Ignores `verified`, since apt never follows a redirect from https to http."""
@@ -286,17 +299,6 @@ class AptWorker:
 
     def read_sources(self) -> None:
         verification.require_readable()
-
-    def verify_repository(
-        self, name: str, trial: records.Layout, key: str, pinned: bool, folder: str, scratch: str
-    ) -> str:
-        verification.verify_repository(name, trial, key, pinned, folder, scratch)
-        return ""
-
-    def check_pins(
-        self, selectors: Dict[str, Sequence[str]], folders: records.Layout, scratch: str
-    ) -> Dict[str, records.PinCheck]:
-        return verification.check_pins(selectors, folders, scratch)
 
     def clean(self, command: str) -> None:
         file_locks.take(dpkg.admin_path("lock-frontend"))

@@ -33,7 +33,7 @@ Moves = namedtuple("Moves", "incoming outgoing dependencies")
 
 
 UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable required")
-"""This is `usable` if older metadata serves, and `required` if `skip_if_unavailable` is off."""
+"""A repository is `usable` if older metadata serves, and `required` if it may not be skipped."""
 
 
 class Backend(Abstract):
@@ -41,25 +41,17 @@ class Backend(Abstract):
 
     versions = None  # type: VersionOrder  # type: ignore[assignment]
     version_locks = None  # type: VersionLocks  # type: ignore[assignment]
+    description = ""
+    """This has the manager's name and version."""
     cache_folder = ""
     """The manager keeps what it has downloaded under this folder."""
     why_no_recommends = ""
     """If the manager cannot install weak dependencies, this says so."""
 
     @abc.abstractmethod
-    def describe(self):
-        # type: () -> str
-        """Returns the manager's name and version."""
-
-    @abc.abstractmethod
     def setting(self, name):
         # type: (str) -> Any
         """Returns a value of the main configuration, by the name that it has in dnf.conf."""
-
-    def recommends(self):
-        # type: () -> bool
-        """Says whether the host installs weak dependencies."""
-        return bool(self.setting("install_weak_deps"))
 
     @abc.abstractmethod
     def automatic(self, packages):

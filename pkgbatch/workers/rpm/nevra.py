@@ -6,7 +6,7 @@ from collections import namedtuple
 
 MYPY = False
 if MYPY:
-    from typing import List, Optional, Tuple
+    from typing import Any, List, Optional, Tuple
 
 Rpm = namedtuple("Rpm", "name arch version installed repo handle")
 """This is one build of a package. `handle` is the bindings' own object for it."""
@@ -23,6 +23,20 @@ def _family(arch):
 
 
 _MACHINE = _family(os.uname()[4])
+
+
+def format_version(epoch, version, release):
+    # type: (object, str, str) -> str
+    """Joins the parts of an rpm's version, and leaves out a zero or missing epoch."""
+    prefix = "" if str(epoch) in ("0", "None", "(none)", "") else "{}:".format(epoch)
+    return "{}{}-{}".format(prefix, version, release)
+
+
+def from_handle(handle, repo, installed_repo):
+    # type: (Any, str, str) -> Rpm
+    """Reads a package of dnf 4 or yum, which keep the installed ones in a repository too."""
+    version = format_version(handle.epoch, handle.version, handle.release)
+    return Rpm(handle.name, handle.arch, version, repo == installed_repo, repo, handle)
 
 
 def is_native(arch):

@@ -33,6 +33,11 @@ if MYPY:
 class RpmWorker(object):
     """Serves at most one transaction: `lock`, `load`, `solve`, `fetch` and `commit`, in order."""
 
+    identify = staticmethod(queries.identify)
+    has_build = staticmethod(queries.has_build)
+    imported_keys = staticmethod(signing_keys.imported_keys)
+    replace_key = staticmethod(signing_keys.replace_key)
+
     def __init__(self, backend):
         # type: (Backend) -> None
         self._backend = backend
@@ -41,6 +46,11 @@ class RpmWorker(object):
         self._just_automatic = {}  # type: Dict[str, bool]
         self._scripts = Scripts()
         self._journal = CommitJournal([])
+        # The backend serves these operations by itself.
+        self.overlap = backend.versions.overlap
+        self.admits = backend.versions.admits
+        self.expand = backend.expand
+        self.close = backend.close
 
     def describe(self):
         # type: () -> str
@@ -50,7 +60,7 @@ class RpmWorker(object):
                 "it is set up for another root (installroot is %s), and pkgbatch manages only the "
                 "system that it runs on" % root
             )
-        return self._backend.describe()
+        return self._backend.description
 
     def tidy(self, alone):
         # type: (bool) -> List[str]
@@ -63,15 +73,8 @@ class RpmWorker(object):
 
     def recommends(self):
         # type: () -> bool
-        return self._backend.recommends()
-
-    def overlap(self, one, other):
-        # type: (records.Constraint, records.Constraint) -> bool
-        return self._backend.versions.overlap(one, other)
-
-    def admits(self, constraint, version):
-        # type: (records.Constraint, str) -> bool
-        return self._backend.versions.admits(constraint, version)
+        backend = self._backend
+        return not backend.why_no_recommends and bool(backend.setting("install_weak_deps"))
 
     def installed(self):
         # type: () -> records.Database
@@ -368,43 +371,24 @@ class RpmWorker(object):
 
         return https.download(url, folder, self._backend.setting)
 
-    def identify(self, path):
-        # type: (str) -> str
-        return queries.identify(path)
-
-    def has_build(self, package, build):
-        # type: (str, str) -> bool
-        return queries.has_build(package, build)
-
     def read_sources(self):
         # type: () -> None
-        verification.require_readable(self._backend)
+        try:
+            self._backend.read_sources()
+        except Exception as error:  # Its type differs by manager and by release.
+            cause = " ".join(str(error).split())
+            message = "the repository files cannot be read: %s; mend or remove that file"
+            raise WorkerError(message % cause, "repository")
 
     def verify_repository(self, name, trial, key, pinned, folder, scratch):
         # type: (str, Layout, str, bool, str, str) -> str
         return verification.verify_repository(self._backend, name, trial, key, folder)
-
-    def expand(self, text):
-        # type: (str) -> str
-        return self._backend.expand(text)
-
-    def imported_keys(self, fingerprints):
-        # type: (List[str]) -> List[str]
-        return signing_keys.imported_keys(fingerprints)
-
-    def replace_key(self, fingerprint, text, folder):
-        # type: (str, str, str) -> None
-        signing_keys.replace_key(fingerprint, text, folder)
 
     def clean(self, command):
         # type: (str) -> None
         self.lock()
         self._backend.close()  # dnf 4 and yum lock for themselves, and dnf5 keeps ours.
         system.output_of([command, "clean", "all"])
-
-    def close(self):
-        # type: () -> None
-        self._backend.close()
 
     def _present(self, names):
         # type: (List[str]) -> List[Rpm]

@@ -18,7 +18,7 @@ _last_progress = []  # type: List[ProgressUpdate]
 
 def take_over_streams():
     # type: () -> IO[bytes]
-    """Moves the pipes off stdin and stdout, which package scripts use. Returns that for calls."""
+    """Moves the pipes off stdin and stdout, which package scripts use. Returns the input."""
     _streams[:] = [os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")]
     for stream in _streams:
         fcntl.fcntl(stream, fcntl.F_SETFD, fcntl.FD_CLOEXEC)

@@ -49,6 +49,16 @@ def environment(variables):
         os.environ.update(saved)
 
 
+def contents_of(path):
+    # type: (str) -> bytes
+    """Returns a file's bytes, or none if it cannot be read."""
+    try:
+        with open(path, "rb") as stream:
+            return stream.read()
+    except EnvironmentError:
+        return b""
+
+
 def unreadable(paths):
     # type: (Iterable[str]) -> List[str]
     return [path for path in paths if os.path.exists(path) and not os.access(path, os.R_OK)]

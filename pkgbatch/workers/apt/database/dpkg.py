@@ -167,7 +167,3 @@ class LocalFile(NamedTuple):
 def read_local_file(path: str) -> LocalFile:
     fields = system.output_of(["dpkg-deb", "-W", "--showformat", _FORMAT, path]).split("\t")
     return LocalFile(key_of(fields[0], fields[1]), without_zero_epoch(fields[3]))
-
-
-def is_whole(path: str) -> bool:
-    return system.succeeds(["dpkg-deb", "--fsys-tarfile", path])

@@ -10,8 +10,9 @@ import apt_pkg
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import boot
-from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, is_whole, key_of, read_local_file
+from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, read_local_file
 from pkgbatch.workers.replies import UNSURE, WorkerError, refused, standing
+from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import VersionOrder
 
 # The fixed epoch and revision keep a dash or a colon in a part from being read as a separator.
@@ -87,6 +88,6 @@ def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standin
         from pkgbatch.workers.apt.database import build_identity
 
         met = build_identity.is_installed(key, build_identity.identify(path))
-    if not met and not is_whole(path):
+    if not met and not system.succeeds(["dpkg-deb", "--fsys-tarfile", path]):
         return refused("error", f"cannot use {path}: the archive is corrupt")
     return standing(met, [key], version)

@@ -1,6 +1,7 @@
 """This module reads and writes debconf's database, through debconf's own Perl modules."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -8,8 +9,11 @@ from contextlib import contextmanager, suppress
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 from pkgbatch.filesystem import files, leftovers
+from pkgbatch.protocol.secret import Secret
 from pkgbatch.workers.replies import WorkerError, tail
 from pkgbatch.workers.runtime import system
+
+_PASSWORDS = "/var/cache/debconf/passwords.dat"
 
 # This speaks debconf's protocol, as debconf-communicate does. That command always takes the lock,
 # cannot work in memory, and squeezes the spaces in a value.
@@ -117,6 +121,15 @@ class StoredQuestion(NamedTuple):
 
 def is_installed() -> bool:
     return bool(shutil.which("debconf-set-selections"))
+
+
+def stored_passwords() -> List[Secret]:
+    """Returns debconf's passwords for masking, since a script may print one of an earlier run."""
+    try:
+        with open(_PASSWORDS, encoding="utf-8", errors="surrogateescape") as stream:
+            return list(map(Secret, re.findall(r"^Value: (.+)", stream.read(), re.MULTILINE)))
+    except FileNotFoundError:
+        return []
 
 
 class Debconf:

@@ -9,6 +9,7 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Sequence, Set, Tu
 
 from pkgbatch.workers.apt.debconf.client import decoded, encoded
 from pkgbatch.workers.apt.debconf.control_files import DebPackage
+from pkgbatch.workers.runtime import system
 
 _PATH = re.compile(r"""(?:^|[\s"'=<>(}]|\$DPKG_ROOT)((?:/[\w.+@-]+){2,})""")
 # A change under these paths says nothing about an answer.
@@ -69,9 +70,8 @@ def kept_by_ucf(package: DebPackage) -> List[str]:
 
 
 def _ucf_table(name: str) -> List[Tuple[str, str]]:
-    with suppress(OSError), open(f"/var/lib/ucf/{name}", "rb") as stream:
-        return re.findall(r"(?m)^(\S+)[ \t]+(\S+)", decoded(stream.read()))
-    return []
+    text = decoded(system.contents_of(f"/var/lib/ucf/{name}"))
+    return re.findall(r"(?m)^(\S+)[ \t]+(\S+)", text)
 
 
 def is_private(path: str) -> bool:

@@ -10,9 +10,6 @@ import apt_pkg
 
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, key_of_qualified
 from pkgbatch.workers.apt.debconf.client import decoded
-from pkgbatch.workers.apt.metadata.source_list import read_sources
-from pkgbatch.workers.apt.solving import exact_builds
-from pkgbatch.workers.apt.solving.selection import key, version_of
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.runtime import system
 
@@ -58,11 +55,7 @@ class DebPackage:
 
     def data(self, path: str) -> bytes:
         """Returns the file that will be at this path once the package is there, if any."""
-        with suppress(OSError):
-            if os.path.isfile(path):
-                with open(path, "rb") as stream:
-                    return stream.read()
-        return b""
+        return system.contents_of(path) if os.path.isfile(path) else b""
 
     @property
     def templates(self) -> Dict[str, Template]:
@@ -116,8 +109,9 @@ class IncomingPackage(DebPackage):
 class HostPackages:
     """Holds the packages that the host will have. An incoming one replaces the installed one."""
 
-    def __init__(self, database: DpkgDatabase, archives: Dict[str, str]) -> None:
+    def __init__(self, archives: Dict[str, str]) -> None:
         """`archives` maps each incoming package to its file, or to "" if that is not at hand."""
+        self.database = database = DpkgDatabase()
         self.unread = sorted(name for name, path in archives.items() if not path)
         self._by_key: Dict[str, DebPackage] = {}
         self.with_templates: List[DebPackage] = []
@@ -155,27 +149,3 @@ def _configured_versions() -> Dict[str, str]:
         is_configured = status in ("installed", "triggers-pending", "triggers-awaited")
         versions[key_of(name, architecture)] = version if is_configured else configured
     return versions
-
-
-def archives_at_hand(cache: Any, versions: Iterable[Any]) -> Dict[str, str]:
-    """Finds what a dry run can read without a download: local files, and those in apt's cache."""
-    records = apt_pkg.PackageRecords(cache)
-    sources = read_sources()
-    archives = {}
-    for version in versions:
-        paths = []
-        for place in version.file_list:
-            records.lookup(place)
-            index = sources.find_index(place[0])
-            if place[0].filename in apt_pkg.config.value_list("APT::Sources::With"):
-                paths.append(place[0].filename)
-            elif index and records.filename:
-                scheme, _, path = index.archive_uri(records.filename).partition(":")
-                if scheme in ("file", "copy"):
-                    paths.append(apt_pkg.dequote_string(path))
-        name = key(version.parent_pkg)
-        cached = exact_builds.cached(name, version_of(version))
-        if cached and os.path.getsize(cached) == version.size:
-            paths.append(cached)
-        archives[name] = next((path for path in paths if os.access(path, os.R_OK)), "")
-    return archives

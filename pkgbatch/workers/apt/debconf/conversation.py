@@ -162,6 +162,5 @@ def _become_nobody() -> None:
 
 def _require_success(code: int, output: Any) -> None:
     if code:
-        os.lseek(output.fileno(), 0, os.SEEK_SET)
-        said = read_tail(output.fileno(), OUTPUT_LIMIT).strip()
+        said = read_tail(output.fileno(), OUTPUT_LIMIT)
         raise ScriptFailed(f"exit status {code}: {said}".rstrip(": "))

@@ -26,9 +26,10 @@ def look_up(
 
 
 def judge(
-    answers: Sequence[Answer], packages: HostPackages, own: Sequence[str], dry_run: bool
+    answers: Sequence[Answer], archives: Dict[str, str], own: Sequence[str], dry_run: bool
 ) -> Judgement:
     """Changes nothing. An answer for an incoming package is `unmet` if it fits its question."""
+    packages = HostPackages(archives)
     asked = look_up(answers, packages, own)
     return judgement(asked, standings_of(asked, packages, dry_run))
 

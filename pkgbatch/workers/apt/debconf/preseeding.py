@@ -53,9 +53,10 @@ class Preseeding:
                     if _is_new(question):
                         traces.remember(debconf, question)
 
-    def withdraw(self, present: Collection[str]) -> None:
+    def withdraw(self) -> None:
         """Takes back the answers of packages that did not get installed."""
-        orphans = [q for q in self._questions if all(o.key not in present for o in q.owners)]
+        database = DpkgDatabase()
+        orphans = [q for q in self._questions if not any(database[o.key].present for o in q.owners)]
         if not orphans:
             return
         with Debconf(save=True) as debconf:
@@ -88,11 +89,10 @@ def _note_if_used_up(debconf: Debconf, question: Question) -> None:
 
 def answers_in_force(promise: Promise) -> ContextManager[None]:
     """Keeps the answers of a killed transaction in force while the next run finishes it."""
-    database = DpkgDatabase()
     answers = promise.scripts.answers
-    packages = HostPackages(database, {})
+    packages = HostPackages({})
     for package in packages.named(promise.new):
         package.version = ""  # It had none when the transaction began.
     # A script that was cut short may have wiped the password that it is about to read again.
-    Preseeding(answers, packages, set(promise.new).intersection(database.broken())).store()
+    Preseeding(answers, packages, set(promise.new).intersection(packages.database.broken())).store()
     return Preseeding(answers, packages, promise.moving).in_force()

@@ -17,8 +17,9 @@ from pkgbatch.workers.runtime import system
 _LATER_SCRIPTS = ("preinst", "prerm", "postrm")
 
 
-def reconfigure(answers: Sequence[Answer], packages: HostPackages, own: Sequence[str]) -> Judgement:
+def reconfigure(answers: Sequence[Answer], own: Sequence[str]) -> Judgement:
     """Gives the answers that the host lacks. One without effect is not stored as given."""
+    packages = HostPackages({})
     asked = judging.look_up(answers, packages, own)
     standings = judging.standings_of(asked, packages, dry_run=False)
     if any(found.reason and found.code != "unsupported" for found in standings.values()):

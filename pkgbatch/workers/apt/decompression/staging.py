@@ -11,6 +11,7 @@ from typing import Any, Callable, Dict, Sequence
 
 import apt_pkg
 
+from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database.dpkg import admin_path
 from pkgbatch.workers.apt.decompression import storage
 from pkgbatch.workers.apt.decompression.candidates import Archive
@@ -70,12 +71,8 @@ class Staging:
         for archive in self._archives:
             with open(storage.staged(archive), "wb") as placeholder:
                 placeholder.truncate(archive.size)
-        usual = apt_pkg.config["Dir::Cache::archives"]
-        apt_pkg.config["Dir::Cache::archives"] = storage.staging_folder()
-        try:
+        with configuration.temporarily({"Dir::Cache::archives": storage.staging_folder()}):
             installer = new_installer()
-        finally:
-            apt_pkg.config["Dir::Cache::archives"] = usual
         for archive in self._archives:
             storage.link(archive, archive.original)
         return installer

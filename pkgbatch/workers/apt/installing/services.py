@@ -57,15 +57,7 @@ def kept_aside() -> Set[str]:
 
 
 def _is_ours(path: str) -> bool:
-    return _contents(path) == _SCRIPT
-
-
-def _contents(path: str) -> bytes:
-    try:
-        with open(path, "rb") as policy:
-            return policy.read()
-    except OSError:
-        return b""
+    return system.contents_of(path) == _SCRIPT
 
 
 @contextmanager
@@ -99,7 +91,7 @@ def _settle_after_an_edit() -> None:
         os.rename(_SAVED, _POLICY)
     if os.path.lexists(_SAVED):
         kept = _set_aside(_SAVED)
-        edited = _contents(_POLICY)
+        edited = system.contents_of(_POLICY)
         if kept != _POLICY and _SAVED.encode() in edited:  # The edited copy must still call it.
             files.rewrite(_POLICY, edited.replace(_SAVED.encode(), kept.encode()), 0o755)
     if os.path.lexists(_UNPACKAGED):

@@ -101,7 +101,7 @@ def _verified_releases(scratch: str) -> str:
 
 def verify_repository(
     name: str, trial: Layout, key: str, pinned: bool, folder: str, scratch: str
-) -> None:
+) -> str:
     """Reads the repository's metadata into `folder`, or raises. A given `key` must sign it."""
     use(trial)
     every = require_readable()
@@ -134,6 +134,7 @@ def verify_repository(
             s for s in every.list if not any(source_list.release_files(f, s) for f in folders)
         ]
         _fetch_releases(unread, folder, _verified_releases(scratch))
+    return ""  # apt checks the signature of the metadata, so no doubt is left.
 
 
 def _set_key(path: str, key: str) -> None:

@@ -9,6 +9,7 @@ import apt_pkg
 
 from pkgbatch.protocol.records import Build
 from pkgbatch.workers.apt import configuration
+from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving.relations import installed_suppliers
 from pkgbatch.workers.apt.solving.selection import key, version_of
 
@@ -69,9 +70,33 @@ def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
     return (place for place in version.file_list if place[0].index_type == "Debian Package Index")
 
 
-def cached(name: str, version: str) -> str:
+def at_hand(cache: Any, versions: Iterable[Any]) -> Dict[str, str]:
+    """Finds what a dry run can read without a download: local files, and those in apt's cache."""
+    records = apt_pkg.PackageRecords(cache)
+    sources = read_sources()
+    archives = {}
+    for version in versions:
+        paths = []
+        for place in version.file_list:
+            records.lookup(place)
+            index = sources.find_index(place[0])
+            if place[0].filename in apt_pkg.config.value_list("APT::Sources::With"):
+                paths.append(place[0].filename)
+            elif index and records.filename:
+                scheme, _, path = index.archive_uri(records.filename).partition(":")
+                if scheme in ("file", "copy"):
+                    paths.append(apt_pkg.dequote_string(path))
+        name = key(version.parent_pkg)
+        in_cache = cached(name, version_of(version))
+        if in_cache and os.path.getsize(in_cache) == version.size:
+            paths.append(in_cache)
+        archives[name] = next((path for path in paths if os.access(path, os.R_OK)), "")
+    return archives
+
+
+def cached(package: str, version: str) -> str:
     """Returns the path of this version's archive in apt's cache, or an empty string."""
-    bare, _, arch = name.partition(":")
+    bare, _, arch = package.partition(":")
     folder = apt_pkg.config.find_dir("Dir::Cache::archives")
     endings = [arch] if arch else [apt_pkg.config["APT::Architecture"], "all"]
     for ending in endings:

@@ -11,9 +11,8 @@ import subprocess
 
 from pkgbatch.workers import boot
 from pkgbatch.workers.replies import WorkerError
-from pkgbatch.workers.rpm.nevra import Rpm, label, split_arch
+from pkgbatch.workers.rpm.nevra import Rpm, format_version, label, split_arch
 from pkgbatch.workers.runtime import system
-from pkgbatch.workers.versions import format_version
 
 MYPY = False
 if MYPY:
@@ -173,9 +172,9 @@ def identify(path):
     return query_file(_digest_format(), path)
 
 
-def has_build(key, build):
+def has_build(package, build):
     # type: (str, str) -> bool
-    name = split_arch(key, None)[0]
+    name = split_arch(package, None)[0]
     fields = _digest_format() + "\n"
     builds = system.output_of(["rpm", "--query", "--queryformat", fields, "--", name])
     return build in builds.splitlines()

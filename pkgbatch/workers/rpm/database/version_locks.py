@@ -99,7 +99,7 @@ class VersionLockList(VersionLocks):
 
     def update(self, release, entries):
         # type: (Set[str], List[str]) -> None
-        """Keeps a wildcard that an operator wrote, since it also holds other packages."""
+        """Leaves an operator's wildcard entry in place, since it also holds other packages."""
         if self._path:
             kept = [line for line in self._lines() if release.isdisjoint(_readings(line.strip()))]
             self._write(self._path, kept + entries)

@@ -1,6 +1,7 @@
 """This module implements `Backend` on a `dnf.Base`, which survives only one transaction."""
 
 import os
+import shutil
 from contextlib import ExitStack, suppress
 from typing import Any, Dict, List, Optional, Set, Tuple
 
@@ -12,13 +13,14 @@ import dnf.selector
 import dnf.transaction
 import dnf.yum.rpmtrans
 import hawkey
+import libdnf.conf
 import rpm
 
 from pkgbatch.protocol.records import Fault, Scope
-from pkgbatch.workers.replies import NoSolution, download_fault
+from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
-from pkgbatch.workers.rpm.dnf4 import configuration, downloading, reasons
+from pkgbatch.workers.rpm.dnf4 import configuration, logs, reasons, signatures
 from pkgbatch.workers.rpm.dnf4.callbacks import DownloadCallbacks, TransactionCallbacks
 from pkgbatch.workers.rpm.dnf4.catalogue import Dnf4Catalogue, wrap
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
@@ -28,6 +30,7 @@ from pkgbatch.workers.versions import VersionOrder
 
 
 class Dnf4(Backend):
+    description = f"dnf {dnf.VERSION}"
     versions = VersionOrder(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
 
     def __init__(self) -> None:
@@ -36,9 +39,6 @@ class Dnf4(Backend):
         self._locks = ExitStack()
         self._prepared = False
         self.cache_folder = str(self._base.conf.cachedir)  # A dry run later uses a copy.
-
-    def describe(self) -> str:
-        return f"dnf {dnf.VERSION}"
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         return reasons.automatic(self._base.conf.persistdir, packages)
@@ -67,7 +67,7 @@ class Dnf4(Backend):
         return getattr(self._base.conf, name)
 
     def expand(self, text: str) -> str:
-        return downloading.expand(self._base, text)
+        return str(libdnf.conf.ConfigParser.substitute(text, self._base.conf.substitutions))
 
     def settings_files(self) -> List[str]:
         conf = self._base.conf
@@ -75,10 +75,23 @@ class Dnf4(Backend):
         return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
 
     def fetch(self, url: str, folder: str) -> str:
-        return downloading.fetch(self._base, url, folder)
+        path = os.path.join(folder, "download")
+        logs.stop_librepo()
+        try:
+            with self._base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
+                shutil.copyfileobj(source, copy)
+        except OSError as error:
+            raise WorkerError(f"cannot download {url}: {error}", "download") from None
+        return path
 
     def locations(self, package: Rpm) -> List[str]:
-        return downloading.locations(package.handle)
+        handle = package.handle
+        repo = handle.repo
+        mirrors = [handle.baseurl] if handle.baseurl else [*repo.baseurl, *repo._repo.getMirrors()]
+        return [
+            f"{folder.rstrip('/')}/{handle.location.lstrip('/')}{mark}{query}"
+            for folder, mark, query in (mirror.partition("?") for mirror in mirrors)
+        ]
 
     def lock(self) -> None:
         with configuration.naming_lock_holder():
@@ -199,7 +212,7 @@ class Dnf4(Backend):
             for handle, cause in causes.items():
                 blamed = [key(remote[handle])] if handle else []
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
-        return faults or downloading.check_signatures(self._base, packages)
+        return faults or signatures.check(self._base, packages)
 
     def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
         base = self._base

@@ -10,23 +10,12 @@ import hawkey
 
 from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
-from pkgbatch.workers.rpm.nevra import Rpm
+from pkgbatch.workers.rpm.nevra import Rpm, from_handle
 from pkgbatch.workers.runtime import system
-from pkgbatch.workers.versions import format_version
 
 
 def wrap(packages: Iterable[Any]) -> List[Rpm]:
-    return [
-        Rpm(
-            p.name,
-            p.arch,
-            format_version(p.epoch, p.version, p.release),
-            p.reponame == hawkey.SYSTEM_REPO_NAME,
-            p.reponame,
-            p,
-        )
-        for p in packages
-    ]
+    return [from_handle(p, p.reponame, hawkey.SYSTEM_REPO_NAME) for p in packages]
 
 
 class Dnf4Catalogue(Catalogue):

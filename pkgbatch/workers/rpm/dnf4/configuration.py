@@ -5,7 +5,7 @@ import glob
 import os
 import re
 from contextlib import contextmanager
-from typing import Any, Iterator, List, Sequence, Set
+from typing import Any, Iterator, List, Set
 
 import dnf
 import dnf.conf
@@ -86,7 +86,8 @@ def prepare(
     if scope.options.allow_excluded:
         conf.disable_excludes = ["all"]
     if scope.sources:
-        conf.reposdir = [scope.sources.sources, *_beside_the_first(conf.reposdir)]
+        others = list(filter(os.path.isdir, conf.reposdir))[1:]
+        conf.reposdir = [scope.sources.sources, *others]
     if unlocked:
         # The plugin reads each directory's settings in turn, so ours can name another list.
         folder = os.path.join(scratch, f"plugins-{os.getpid()}")
@@ -110,10 +111,6 @@ def prepare(
         UnreadableRepository(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
         for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))
     ]
-
-
-def _beside_the_first(folders: Sequence[str]) -> List[str]:
-    return list(filter(os.path.isdir, folders))[1:]
 
 
 def _other_plugins(conf: Any) -> List[str]:

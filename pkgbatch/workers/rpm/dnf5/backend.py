@@ -47,10 +47,8 @@ class Dnf5(Backend):
         self.version_locks = version_locks.Dnf5VersionLocks(self._quiet)
         self.cache_folder = str(self._config.get_cachedir_option().get_value())
         self._logs: List[MaskedLog] = []
-
-    def describe(self) -> str:
         version = libdnf5.conf.get_library_version()
-        return f"dnf5 {version.major}.{version.minor}"
+        self.description = f"dnf5 {version.major}.{version.minor}"
 
     def automatic(self, packages: List[Rpm]) -> List[Rpm]:
         base = configuration.quiet_base()  # A base never sees later changes, so this is new.
@@ -92,7 +90,19 @@ class Dnf5(Backend):
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
     def fetch(self, url: str, folder: str) -> str:
-        return configuration.fetch(url, folder)
+        path = os.path.join(folder, "download")
+        base = configuration.quiet_base()
+        downloads = DownloadCallbacks()
+        base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
+        downloader = libdnf5.repo.FileDownloader(base)
+        downloader.set_resume(False)
+        downloader.add(url, path)
+        try:
+            downloader.download()
+        except Exception as error:  # Its type differs by release. Only a callback hears the cause.
+            cause = next(iter(downloads.failures.values()), error)
+            raise WorkerError(f"cannot download {url}: {cause}", "download") from None
+        return path
 
     def locations(self, package: Rpm) -> List[str]:
         return list(package.handle.get_remote_locations())

@@ -8,8 +8,7 @@ import libdnf5
 
 from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
-from pkgbatch.workers.rpm.nevra import Rpm
-from pkgbatch.workers.versions import format_version
+from pkgbatch.workers.rpm.nevra import Rpm, format_version
 
 _Query = libdnf5.rpm.PackageQuery
 

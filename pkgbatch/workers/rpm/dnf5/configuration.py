@@ -1,4 +1,4 @@
-"""This module sets up a `libdnf5.base.Base` as the dnf5 command does, and downloads through one."""
+"""This module sets up a `libdnf5.base.Base` as the dnf5 command does, and loads repositories."""
 
 import os
 from typing import Any, List
@@ -8,7 +8,6 @@ import libdnf5
 from pkgbatch.protocol.records import Scope
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.backend import UnreadableRepository
-from pkgbatch.workers.rpm.dnf5 import configuration
 from pkgbatch.workers.rpm.dnf5.callbacks import DownloadCallbacks
 from pkgbatch.workers.rpm.metadata import privacy
 from pkgbatch.workers.runtime import system
@@ -103,19 +102,3 @@ def _has_an_address(repo: Any) -> bool:
     config = repo.get_config()
     lists = (config.get_metalink_option(), config.get_mirrorlist_option())
     return bool(config.get_baseurl_option().get_value()) or any(not o.empty() for o in lists)
-
-
-def fetch(url: str, folder: str) -> str:
-    path = os.path.join(folder, "download")
-    base = configuration.quiet_base()
-    downloads = DownloadCallbacks()
-    base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
-    downloader = libdnf5.repo.FileDownloader(base)
-    downloader.set_resume(False)
-    downloader.add(url, path)
-    try:
-        downloader.download()
-    except Exception as error:  # Its type differs by release, and only a callback hears the cause.
-        cause = next(iter(downloads.failures.values()), error)
-        raise WorkerError(f"cannot download {url}: {cause}", "download") from None
-    return path

@@ -17,7 +17,7 @@ _MOST_DESCRIPTORS = 1024
 
 
 class ScriptOutput:
-    """Must be made just before the transaction runs, so that it can tell libdnf5's new pipe."""
+    """Takes the place of libdnf5's pipe. Make it just before the run, to tell which pipe is new."""
 
     def __init__(self, scratch: str) -> None:
         self._reader, path = tempfile.mkstemp(dir=scratch)

@@ -58,8 +58,7 @@ def _run(package, script, instances):
         with open(log, "w+b") as output:  # A daemon could keep a pipe open.
             if not subprocess.call(["env", "--"] + command, stdout=output, stderr=output):
                 return []
-            os.lseek(output.fileno(), 0, os.SEEK_SET)
-            said = read_tail(output.fileno(), OUTPUT_LIMIT).strip()
+            said = read_tail(output.fileno(), OUTPUT_LIMIT)
     message = "the %s script of %s was cut short, and failed when it was run again: %s"
     return [Fault("script", [key(package)], message % (script.name, label(package), said))]
 

@@ -24,16 +24,6 @@ _MAX_MIRRORS = 4
 _MAX_SAMPLED_BYTES = 256 * 2**20
 
 
-def require_readable(backend):
-    # type: (Backend) -> None
-    try:
-        backend.read_sources()
-    except Exception as error:  # Its type differs by manager and by release.
-        cause = " ".join(str(error).split())
-        message = "the repository files cannot be read: %s; mend or remove that file"
-        raise WorkerError(message % cause, "repository")
-
-
 def verify_repository(backend, name, folders, key, scratch):
     # type: (Backend, str, Layout, str, str) -> str
     """Loads the repository, and tries the key on its packages, since few sign their metadata.

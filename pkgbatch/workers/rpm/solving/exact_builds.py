@@ -9,7 +9,7 @@ from pkgbatch.workers.rpm.nevra import is_native, key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Sequence, Set, Tuple
+    from typing import Dict, List, Optional, Sequence, Set
 
     from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import Backend
@@ -65,10 +65,6 @@ def closure(backend, catalogue, roots, from_repo):
     # type: (Backend, Catalogue, Sequence[str], Optional[str]) -> List[Build]
     """Describes these installed packages and all that they need, as dnf would download them."""
 
-    def rank(copy):
-        # type: (Rpm) -> Tuple[bool, Tuple[int, int]]
-        return copy.repo != from_repo, backend.rank(copy)
-
     installed = [p for p in catalogue.installed() if p.name != "gpg-pubkey"]
     builds, seen, level = [], set(roots), set(roots)  # type: List[Build], Set[str], Set[str]
     while level:
@@ -78,18 +74,14 @@ def closure(backend, catalogue, roots, from_repo):
         level = set()
         for package, required, recommended in zip(packages, hard, weak):
             needs = set(map(key, required + recommended)) - {key(package)}
-            named = catalogue.named(package.name)
-            copies = [p for p in named if not p.installed and _is_same_build(p, package)]
-            offered = min(copies, key=rank) if copies else package
+            named = [p for p in catalogue.named(package.name) if not p.installed]
+            copies = [p for p in named if p.version == package.version and p.arch == package.arch]
+            copies.sort(key=lambda copy: (copy.repo != from_repo, backend.rank(copy)))
+            offered = copies[0] if copies else package
             builds.append(describe(backend, offered)._replace(needs=sorted(needs)))
             level |= needs - seen
             seen |= needs
     return builds
-
-
-def _is_same_build(one, other):
-    # type: (Rpm, Rpm) -> bool
-    return (one.version, one.arch) == (other.version, other.arch)
 
 
 def at_hand(backend, package):

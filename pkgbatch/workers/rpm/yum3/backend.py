@@ -39,6 +39,7 @@ _LOCK_ENTRY = "{epoch}:{name}-{build}.*"
 
 class Yum3(Backend):
     versions = VersionOrder(lambda a, b: rpm.labelCompare(("0", a, "0"), ("0", b, "0")))
+    description = "yum " + str(yum.__version__)
     why_no_recommends = "yum 3 has no weak dependencies, so it cannot do recommends: true"
 
     def __init__(self):
@@ -55,14 +56,6 @@ class Yum3(Backend):
         self.version_locks = VersionLockList(
             path and path.replace("file://", ""), "yum-plugin-versionlock", _LOCK_ENTRY
         )  # type: VersionLockList
-
-    def describe(self):
-        # type: () -> str
-        return "yum " + str(yum.__version__)
-
-    def recommends(self):
-        # type: () -> bool
-        return False
 
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]

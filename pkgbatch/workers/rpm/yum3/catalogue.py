@@ -5,8 +5,7 @@ import yum.misc
 import yum.packages
 
 from pkgbatch.workers.rpm.catalogue import Catalogue, Group
-from pkgbatch.workers.rpm.nevra import Rpm
-from pkgbatch.workers.versions import format_version
+from pkgbatch.workers.rpm.nevra import Rpm, format_version, from_handle
 
 MYPY = False
 if MYPY:
@@ -15,17 +14,7 @@ if MYPY:
 
 def wrap(packages):
     # type: (Iterable[Any]) -> List[Rpm]
-    return [
-        Rpm(
-            p.name,
-            p.arch,
-            format_version(p.epoch, p.version, p.release),
-            p.repoid == "installed",
-            p.repoid,
-            p,
-        )
-        for p in packages
-    ]
+    return [from_handle(p, p.repoid, "installed") for p in packages]
 
 
 class Yum3Catalogue(Catalogue):

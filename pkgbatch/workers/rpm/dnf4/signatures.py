@@ -1,17 +1,13 @@
-"""This module fetches URLs through dnf 4, and checks the signatures of downloaded packages."""
+"""This module checks the signatures of the packages that dnf 4 has downloaded."""
 
 import os
-import shutil
 from concurrent.futures.thread import ThreadPoolExecutor
 from typing import Any, List, Optional
 
 import dnf.exceptions
 import dnf.rpm.miscutils
-import libdnf.conf
 
 from pkgbatch.protocol.records import Fault
-from pkgbatch.workers.replies import WorkerError
-from pkgbatch.workers.rpm.dnf4 import logs
 from pkgbatch.workers.rpm.nevra import Rpm, key
 
 _MAX_THREADS = 8
@@ -19,31 +15,7 @@ _MAX_THREADS = 8
 _IN_CHILD_PROCESSES = hasattr(dnf.rpm.miscutils, "_verifyPackageUsingRpmkeys")
 
 
-def fetch(base: Any, url: str, folder: str) -> str:
-    path = os.path.join(folder, "download")
-    logs.stop_librepo()
-    try:
-        with base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
-            shutil.copyfileobj(source, copy)
-    except OSError as error:
-        raise WorkerError(f"cannot download {url}: {error}", "download") from None
-    return path
-
-
-def expand(base: Any, text: str) -> str:
-    return str(libdnf.conf.ConfigParser.substitute(text, base.conf.substitutions))
-
-
-def locations(package: Any) -> List[str]:
-    repo = package.repo
-    mirrors = [package.baseurl] if package.baseurl else [*repo.baseurl, *repo._repo.getMirrors()]
-    return [
-        f"{folder.rstrip('/')}/{package.location.lstrip('/')}{mark}{query}"
-        for folder, mark, query in (mirror.partition("?") for mirror in mirrors)
-    ]
-
-
-def check_signatures(base: Any, packages: List[Rpm]) -> List[Fault]:
+def check(base: Any, packages: List[Rpm]) -> List[Fault]:
     """Checks signatures and imports keys, which the dnf command does and its library does not."""
     doubtful = _failing_in_parallel(base, packages) if _IN_CHILD_PROCESSES else packages
     return list(filter(None, (_check_with_key_import(base, package) for package in doubtful)))
