@@ -70,8 +70,6 @@ class _Author:
         groups = chance.choices(scenes.GROUPS, scenes.WEIGHTS, k=count)
         plays = [chance.choice(g) for number, g in enumerate(groups) if g not in groups[:number]]
         chosen = [self._shuffled(play(chance, self._provider)) for play in plays]
-        if self._mode == "graph":  # it heeds only requisites, and every package would need one
-            chosen = [scene for scene in chosen if not scene.through_the_manager]
         if with_family:
             chosen.append(family_scene(chance, self._provider, self._trusted))
         if chance.random() < 0.14:
