@@ -55,7 +55,10 @@ def pair(archives):
 
 
 def set_up(pair, client, path, server, **file):
-    """Only the order of declaration puts the file before the server."""
+    """Only the order of declaration puts the file before the server. Returns our transactions.
+
+    `hello` can share the client's, which shows that the extension is at work.
+    """
     states = {
         "hello": installed(),
         client: installed(),
@@ -65,19 +68,22 @@ def set_up(pair, client, path, server, **file):
     changes, transactions = pair.apply(states)
     assert all(changes.values()), changes
     assert pair.ours.sh(ETC).splitlines() == pair.stock.sh(ETC).splitlines()
-    # `hello` shares the client's, which shows that the extension was at work.
-    assert transactions == 2
+    return transactions
 
 
 def test_mariadb_makes_its_tables_with_the_configured_page_size(pair):
     path, contents = "/etc/mysql/conf.d/site.cnf", "[mysqld]\ninnodb_page_size=8k"
-    set_up(pair, "mariadb-client", path, "mariadb-server", contents=contents)
+    transactions = set_up(pair, "mariadb-client", path, "mariadb-server", contents=contents)
     pair.ours.sh("service mariadb start > /dev/null")
     assert pair.ours.sh("mariadb -Ne 'SELECT @@innodb_page_size'") == "8192\n"
+    assert transactions == 2
 
 
 def test_sshd_keeps_a_file_that_is_written_only_if_it_is_missing(pair):
     pair.sh("apt-get purge -y 'openssh-*'")
     path, contents = "/etc/ssh/sshd_config", "PasswordAuthentication no"
-    set_up(pair, "openssh-client", path, "openssh-server", contents=contents, replace=False)
+    transactions = set_up(
+        pair, "openssh-client", path, "openssh-server", contents=contents, replace=False
+    )
     assert "passwordauthentication no" in pair.ours.sh("mkdir -p /run/sshd; sshd -T").splitlines()
+    assert transactions == 2
