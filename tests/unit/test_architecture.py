@@ -62,7 +62,9 @@ def imports(folder=""):
 
 
 def layer(module):
-    return next((n for n, name in enumerate(LAYERS) if module.startswith(f"pkgbatch.{name}")), None)
+    places = [n for n, name in enumerate(LAYERS) if module.startswith(f"pkgbatch.{name}")]
+    assert places, f"add {module} to LAYERS"
+    return places[0]
 
 
 def test_imports_point_one_way():

@@ -129,6 +129,9 @@ def test_nothing_joins_a_package_that_ships_a_source_or_passes_one_that_waits(ch
     if chosen.get("aggregate"):
         lows = [pkg("a"), pkg("b", require=["a"]), pkg("c")]
         assert batches(*lows, archives=archives, **chosen) == [["a"], ["b"], ["c"]]
+        lows = [pkg("a"), pkg("c", require=["a"]), pkg("b")]
+        assert batches(*lows, archives=archives, **chosen) == [["a"], ["c", "b"]]
+    assert batches(pkg("b"), pkg("c", refresh=True), archives=archives, **chosen) == [["b"], ["c"]]
 
 
 def test_explain_says_what_it_could_not_read():

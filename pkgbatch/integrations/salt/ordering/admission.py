@@ -49,8 +49,10 @@ class Admission:
         policy, chunk, passed = self._policy, self._chunks[share.id], self._passed[share.id]
         if earlier:  # The states before that one were checked when it was admitted.
             yield from self._configuration(self._chunks[earlier[-1].id], earlier[-1].footprint)
-        for other in (other for other in passed if other.kind == "pkg"):
-            yield from self._configuration(other, self._waiting.get(other.tag))
+        if waiting := [other for other in passed if other.kind == "pkg"]:
+            yield from self._configuration(chunk, share.footprint)
+            for other in waiting:
+                yield from self._configuration(other, self._waiting.get(other.tag))
         aggregates = policy.aggregates(self._leader) and policy.aggregates(chunk)
         if (earlier or passed) and not aggregates and policy.settings.order != "graph":
             yield from self._doubts(share, earlier)

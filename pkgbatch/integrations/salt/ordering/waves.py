@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.conditions import stops_the_run, why_not_movable
@@ -77,10 +78,9 @@ def _predecessors(
 
 
 def _by_transaction(wave: Sequence[Chunk], family: str) -> Iterator[Chunk]:
-    """Groups the states with equal options. One that refreshes comes first, and serves all."""
+    """Puts the states with equal options side by side, so that they share a transaction."""
     groups: dict[str, list[Chunk]] = defaultdict(list)
     for chunk in wave:
         own = pkg_options.of_the_transaction(chunk, family)
         groups[str([item for item in own.items() if item[1] is not None])].append(chunk)
-    for group in groups.values():
-        yield from sorted(group, key=lambda chunk: chunk.low.get("refresh") is not True)
+    return chain.from_iterable(groups.values())

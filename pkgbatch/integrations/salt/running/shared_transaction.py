@@ -40,6 +40,7 @@ class SharedTransaction:
             chunk
             for chunk in run.lowstate.still_to_run(self._finished)
             if chunk.tag != leader.tag and chunk.tag not in run.early
+            if not run.pending.failure(chunk.tag, self._before)  # A killed run has tried it.
         ]
         probe = StateProbe(run.compiler, self._stock, run.idle)
         gathering = Gathering(self._policy, self._finished, probe)
