@@ -17,7 +17,7 @@ class Scene(NamedTuple):
     installed: tuple = ()
     held: tuple = ()
     through_the_manager: bool = False
-    """The states meet only in the manager's configuration, which no author need declare."""
+    """The states meet only in the manager's configuration, which pkgbatch heeds unasked."""
 
 
 def put(path, text, mode=644):

@@ -45,6 +45,8 @@ class _Author:
         numbered = chance.random() < {"graph": 0.35, "aggregate": 0.15}.get(self._mode, 0.05)
         threads = [self._thread(scene, numbered) for scene in chosen]
         states = self._interleaved([*threads, self._bystanders()])
+        if self._mode == "graph":
+            _declare_a_configuring_package(dict(states))
         rehearsal = chance.random() < 0.04
         odds = {"graph": 0, "aggregate": 0.45}.get(self._mode, 0.12)
         killed = not (rehearsal or numbered) and chance.random() < odds
@@ -136,6 +138,17 @@ class _Author:
         restart = chance.choice([run(scenes.KILL, onchanges=[first]), declare("service.running")])
         opening = [(first, installed()), ("restart", restart), (later, installed())]
         return [*opening, ("told", handler(onchanges=[later])), *states]
+
+
+def _declare_a_configuring_package(states):
+    """`graph` orders the run before it reads an archive, and this one concerns every package."""
+    packages = [name for name, state in states.items() if _is_a_package(state)]
+    if "configuration" in packages:
+        place = packages.index("configuration")
+        for earlier in packages[:place]:
+            _require(states["configuration"], earlier)
+        for later in packages[place + 1 :]:
+            _require(states[later], "configuration")
 
 
 def _is_a_package(state):
