@@ -52,6 +52,7 @@ class _EventParser:
         if getattr(event, "tag", None) not in _TAGS:
             refuse(origin, f"the YAML tag {_place(event)} is not supported; {_QUOTE} !")
         if isinstance(event, yaml.ScalarEvent):
+            # A long text counts as several values, so that aliases cannot multiply it freely.
             scalar = _Anchor(self._scalar(event), 1 + len(event.value) // 64, 0)
             self._add(scalar, origin)
             if event.anchor:
@@ -95,7 +96,7 @@ class _EventParser:
 
 
 def _place(event: Any) -> str:
-    """Returns the column, since a tag or an alias may be a password and must not be quoted."""
+    """Returns the column, since a tag or an alias may be a password and must not be shown."""
     return f"at column {event.start_mark.column + 1}"
 
 
@@ -109,6 +110,7 @@ def _merge_keys(mapping: dict[str, Node], merged: Node) -> None:
 
 def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
     name = builder.document.name
+    # A rough count of the values refuses a huge file before the slow parser starts.
     entries = sum(map(text.count, ("- ", ": ", ":\n")))
     budget.require_room(max(entries, text.count(",")), Origin(name))
     reader = _EventParser(builder, budget)

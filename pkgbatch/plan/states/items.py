@@ -23,6 +23,7 @@ Checksum = Annotated[str, matching(r"[0-9a-fA-F]{64}", "a SHA-256 checksum: 64 h
 
 def _check_name(value: str) -> None:
     word = 0 < len(value) <= 512 and value[0] != "-" and value.isprintable()
+    # A space is allowed only in a form such as `@Tool Kit` or `name >= 1`, and not in a bare name.
     if not word or (" " in value and spellings.read(value) == ("name", value, None)):
         raise ValueError(
             f"{quote(value)} is not a package name: "

@@ -1,4 +1,7 @@
-"""This module decides whether a template can see the host, and so a package that came early."""
+"""This module decides whether a file state's template may ask the host a question.
+
+Such a template would render differently if a later state's package were installed early.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ _PLAIN_FILE = re.compile(r"(?s)[\"']([^\"']+)[\"'](?:\s+(?:as|import|with|withou
 
 
 def may_look_at_the_host(chunk: Chunk, read: ReadSource) -> bool:
-    """Only Jinja that uses no more than grains, pillar and settings is known not to."""
+    """Returns false only for Jinja that uses no more than grains, pillar and settings."""
     low = chunk.low
     language = low.get("template", "jinja" if chunk.function in _JINJA_BY_DEFAULT else None)
     if not language:
@@ -35,17 +38,17 @@ def may_look_at_the_host(chunk: Chunk, read: ReadSource) -> bool:
         return True
     sources = [source for key in ("source", "sources") for source in _listed(low.get(key))]
     contents = "\n".join(_listed(low.get("contents")))
-    return _looks(contents, sources, lambda source: read(source, chunk.saltenv))
+    return _any_looks_at_the_host(contents, sources, lambda source: read(source, chunk.saltenv))
 
 
-def _looks(text: str, sources: list[str], read: Callable[[str], str]) -> bool:
+def _any_looks_at_the_host(text: str, sources: list[str], read: Callable[[str], str]) -> bool:
     """Goes through the text and the sources, and through all that they import."""
     seen, origin = set[str](), ""
     while True:
         imports = list(map(_PLAIN_FILE.fullmatch, _IMPORT.findall(text)))
         if not all(imports) or any(map(_LOOKS_AT_THE_HOST.search, _CODE.findall(text))):
             return True
-        imported = [_beside(origin, found[1]) for found in imports if found]
+        imported = [_url_of_import(origin, found[1]) for found in imports if found]
         sources = [source for source in (*sources, *imported) if source not in seen]
         if not sources:
             return False
@@ -62,6 +65,6 @@ def _listed(value: object) -> list[str]:
     return [str(next(iter(item), "") if isinstance(item, dict) else item) for item in items]
 
 
-def _beside(origin: str, name: str) -> str:
+def _url_of_import(origin: str, name: str) -> str:
     folder = posixpath.dirname(origin.removeprefix("salt://")) if name.startswith(".") else ""
     return "salt://" + posixpath.normpath(posixpath.join(folder, name))

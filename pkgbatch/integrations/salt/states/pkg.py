@@ -1,6 +1,7 @@
 """This file stands in for Salt's `pkg` state module, and so must have its name.
 
-Its functions are the stock ones. With the minion setting `pkgbatch`, four of them batch.
+Its functions are the stock ones. With the minion setting `pkgbatch`, `installed`, `latest`,
+`removed` and `purged` run through a `StateCall`, which lets later states share a transaction.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ __doc__ = salt.states.pkg.__doc__
 
 def __virtual__() -> Any:
     if minion_settings.is_enabled(__opts__):
-        # If this function exists at all, `state_aggregate` makes 3008 merge states' requisites.
+        # Salt 3008 would merge the requisites of aggregated states if `mod_aggregate` existed.
         globals().pop("mod_aggregate", None)
         globals().update({name: _batching(name) for name in (*pkg_options.FUNCTIONS, "mod_watch")})
         if __grains__.get("os_family") in ("Debian", "RedHat"):
@@ -38,7 +39,7 @@ def __virtual__() -> Any:
 
 
 def _mod_init(low: dict[str, Any]) -> bool:
-    """Acts as the stock one, but does not load every module in search of Gentoo's hook."""
+    """Asks for one refresh in a run. The stock one also loads every module, for Gentoo's sake."""
     if low["fun"] not in ("installed", "latest"):
         return False
     salt.utils.pkg.write_rtag(__opts__)
@@ -74,6 +75,7 @@ def _runner_for(function: str, low: dict[str, Any]) -> _StateFunction:
         cause = compiler.why_untested() or "this run was not started by its `state` module"
         return _with_warning(_stock[function], f"pkgbatch is not batching: {cause}")
     stock = Stock(globals())
+    # Under `mod_watch`, Salt puts the name of the state's own function in `sfun`.
     chunk = run.lowstate.chunks.get(tag_of({**low, "fun": low.get("sfun", function)}))
     if not (chunk and stock.module.family) or pkg_options.why_stock(chunk, stock.module.family):
         return stock.namespace["_stock"][function]  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""This module reads dpkg's database by `dpkg-query`, which is quick and also sees the journal."""
+"""This module reads dpkg's database by `dpkg-query`, which sees what a killed dpkg left too."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from pkgbatch.workers.runtime import file_locks, system
 
 _FORMAT = "${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n"
 _KERNEL = re.compile(r"linux-image-\d.*(?<!-dbg)")
-# A package with triggers pending is configured; one that awaits another's is not yet.
+# `triggers-pending` counts as installed. `triggers-awaited` is left out, and so counts as broken.
 _CONDITIONS: Dict[str, Any] = {
     "installed": "installed",
     "triggers-pending": "installed",
@@ -46,7 +46,7 @@ def admin_path(name: str) -> str:
 
 
 def is_unpacked_since(package: str, moment: float) -> bool:
-    """Goes by the package's checksum file, which dpkg writes only when it has read an archive."""
+    """Tells whether dpkg has unpacked the package since then, by the date of its checksum file."""
     for ending in ("", f":{apt_pkg.config['APT::Architecture']}"):
         with suppress(FileNotFoundError):
             return os.stat(admin_path(f"info/{package}{ending}.md5sums")).st_ctime > moment
@@ -111,6 +111,7 @@ class DpkgDatabase:
         """Returns the form that the client gets, with advice if the database needs repair."""
         busy = any(file_locks.holder(admin_path(name)) for name in ("lock-frontend", "lock"))
         interrupted = not busy and any(map(str.isdigit, os.listdir(admin_path("updates"))))
+        # Only a killed run leaves its policy-rc.d, which keeps services from starting, in place.
         interrupted |= not busy and services.are_held_back()
         trouble = ""
         if interrupted:
