@@ -27,6 +27,10 @@ class Manager(ABC):
         self.name = name
 
     @abstractmethod
+    def list_names(self) -> str:
+        """Returns a script that prints the name of each package that the distribution has."""
+
+    @abstractmethod
     def isolate(self) -> str:
         """Returns a script that removes the distribution's repositories and the build's logs."""
 
@@ -59,9 +63,13 @@ class Manager(ABC):
 class Apt(Manager):
     family, foreign = "apt", ":i386"
 
+    def list_names(self) -> str:
+        return "apt-cache pkgnames"
+
     def isolate(self) -> str:
         files = "/etc/apt/sources.list /etc/apt/sources.list.d/* /var/log/apt/*"
-        return f"rm -f {files}; {self.command('forget')}"
+        # Docker's images delete every archive and keep no binary cache, as no server does.
+        return f"rm -f {files} /etc/apt/apt.conf.d/docker-*; {self.command('forget')}"
 
     def add_repository(
         self, repo: str, root: str = "file:///fixtures", *, automatic: bool = True
@@ -104,6 +112,13 @@ class Apt(Manager):
 
 class Rpm(Manager):
     family, foreign = "rpm", ".i686"
+
+    def list_names(self) -> str:
+        # Debian's dnf has no repositories, and there apt knows the distribution.
+        return f"""
+            {self.name} --cacheonly --quiet list | sed -n 's/^\\([^ ]*\\)\\.[^ ]*.*/\\1/p'
+            ! command -v apt-cache >/dev/null || apt-cache pkgnames
+        """
 
     def isolate(self) -> str:
         return f"rm -f /etc/yum.repos.d/* /usr/share/dnf5/repos.d/*; {self.command('forget')}"

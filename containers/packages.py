@@ -126,7 +126,8 @@ def build_rpm(fixture: Fixture, folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         files = _lay_out(fixture, Path(scratch, "root"))
         lines = [
-            "%define __os_install_post %{nil}\n%define _binary_payload w1.gzdio",
+            "%define __os_install_post %{nil}",
+            "%define _binary_payload w1.gzdio\n%define _rpmformat 4",  # Every rpm reads these.
             *(f"{tag}: {value}" for tag, value in tags.items() if value),
             f"%description\na test fixture\n%install\ncp -a {scratch}/root/. %{{buildroot}}",
             *(f"%{hook}\n{body.replace('%', '%%')}" for hook, body in fixture.scripts.items()),

@@ -131,14 +131,17 @@ class _Publisher:
                 f"__gpg {shutil.which('gpg')}",
             )
             call("rpmsign", "--addsign", *(f"--define={setting}" for setting in settings), *signed)
-        options = []
+        options = ["--general-compress-type=gz"]  # Newer releases choose zstd, which yum lacks.
         if groups:
             (folder / "comps.xml").write_text(groups)
             options.append("--groupfile=comps.xml")
         call("createrepo_c", *options, folder)
         if folder.name == SECURITY:
             (folder / "updateinfo.xml").write_text(_advisories(fixtures))
-            call("modifyrepo_c", folder / "updateinfo.xml", folder / "repodata")
+            call("modifyrepo_c", "--compress-type=gz", "updateinfo.xml", "repodata", cwd=folder)
+        if signed:
+            index = folder / "repodata" / "repomd.xml"
+            self._gpg(f"--local-user={key}", "--armor", "--detach-sign", index)
 
 
 def _advisories(fixtures: Sequence[Fixture]) -> str:

@@ -31,12 +31,12 @@ def test_of_two_states_for_one_package_only_the_first_fires_its_handler(apply):
 
 
 def test_weak_dependencies_rivals_and_dependants_go_to_their_cause(apply, machine):
-    machine.have("exim", "app", "lib")
-    states = [state("sociable"), state("postfix"), state("lib", ensure="removed")]
+    machine.have("mail-a", "app", "lib")
+    states = [state("sociable"), state("mail-b"), state("lib", ensure="removed")]
     assert credited(apply(state("alpha"), *({**s, "allow_remove": True} for s in states))) == {
         "alpha": (["alpha"], []),
         "sociable": (["sociable"], ["friend"]),
-        "postfix": (["postfix"], ["exim"]),
+        "mail-b": (["mail-b"], ["mail-a"]),
         "lib": (["lib"], ["app"]),
     }
 

@@ -13,7 +13,7 @@ CHAINS = {
     "install and remove": [state("alpha"), state("gone", "alpha", ensure="removed")],
     "upgrade": [state("old", pin("multi", "1")), state("new", "multi", ensure="latest")],
     "hold": [state("old", pin("lib", "1"), hold=True), state("needs-new")],
-    "guard": [state("exim"), state("postfix", allow_remove=True)],
+    "guard": [state("mail-a"), state("mail-b", allow_remove=True)],
     "unsolvable": [state("alpha"), state("hopeless")],
 }
 
@@ -55,11 +55,11 @@ def test_a_dry_run_runs_no_command_and_says_what_is_uncertain(apply, tmp_path):
 
 
 def test_only_an_unknown_name_is_excused_by_a_step_that_did_not_run(apply, machine):
-    machine.have("exim")
-    later = [state(name, require=["s"]) for name in ("vendor-agent", "postfix", "hopeless")]
+    machine.have("mail-a")
+    later = [state(name, require=["s"]) for name in ("vendor-agent", "mail-b", "hopeless")]
     report = apply(step("s"), *later, state("typo"), dry_run=True)
     assert reasons(report) == {
-        "postfix": "would_remove",
+        "mail-b": "would_remove",
         "hopeless": "unsolvable",
         "typo": "not_found",
     }

@@ -7,24 +7,24 @@ from tests.support.plans import pin, reasons, state
 
 
 def test_an_undeclared_removal_is_refused(apply, machine):
-    machine.have("exim")
-    report = apply(state("postfix"), state("alpha"))
-    assert (reasons(report), machine.commits) == ({"postfix": "would_remove"}, [["alpha"]])
+    machine.have("mail-a")
+    report = apply(state("mail-b"), state("alpha"))
+    assert (reasons(report), machine.commits) == ({"mail-b": "would_remove"}, [["alpha"]])
 
 
 @pytest.mark.parametrize(
     "states",
-    [[state("postfix", allow_remove=True)], [state("postfix"), state("exim", ensure="removed")]],
+    [[state("mail-b", allow_remove=True)], [state("mail-b"), state("mail-a", ensure="removed")]],
 )
 def test_a_declared_or_allowed_removal_goes_ahead(apply, machine, states):
-    machine.have("exim")
-    assert (apply(*states).ok, machine.commits) == (True, [["exim", "postfix"]])
+    machine.have("mail-a")
+    assert (apply(*states).ok, machine.commits) == (True, [["mail-a", "mail-b"]])
 
 
 def test_allow_remove_does_not_cover_a_neighbour(apply, machine):
-    machine.have("exim")
-    report = apply(state("alpha", allow_remove=True), state("postfix"))
-    assert reasons(report) == {"postfix": "would_remove"}
+    machine.have("mail-a")
+    report = apply(state("alpha", allow_remove=True), state("mail-b"))
+    assert reasons(report) == {"mail-b": "would_remove"}
 
 
 @pytest.mark.parametrize("guilty", [state("s", "usurper"), state("s", "vital", ensure="removed")])
@@ -47,7 +47,7 @@ def test_the_solver_is_steered_round_a_package_that_a_state_wants_gone(apply, ma
 @pytest.mark.parametrize(
     ("earlier", "later"),
     [
-        (state("a", "exim"), state("b", "postfix", allow_remove=True)),
+        (state("a", "mail-a"), state("b", "mail-b", allow_remove=True)),
         (state("a", pin("lib", "1")), state("b", "needs-new")),
         (state("a", "lib", ensure="latest"), state("b", "needs-old")),
         (state("a", "li*", ensure="removed"), state("b", "app")),
@@ -65,9 +65,11 @@ def test_a_state_that_names_the_package_and_follows_may_undo(apply, machine):
 
 
 def test_a_later_batch_is_not_enough_without_a_requisite(apply, machine):
-    machine.have("exim")
-    report = apply(state("mta"), state("alpha"), state("exim", ensure="removed", require=["alpha"]))
-    assert reasons(report) == {"exim": "conflict"}
+    machine.have("mail-a")
+    report = apply(
+        state("mta"), state("alpha"), state("mail-a", ensure="removed", require=["alpha"])
+    )
+    assert reasons(report) == {"mail-a": "conflict"}
 
 
 def test_ranges_that_only_the_manager_can_compare_are_refused_before_anything_runs(apply, machine):

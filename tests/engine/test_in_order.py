@@ -46,13 +46,13 @@ def test_an_upgrade_goes_to_the_state_that_causes_it(install, machine, upgrade):
     [
         (state("app"), state("old", pin("lib", "1")), {"app": "1", "lib": "3"}),
         (state("either"), state("right"), {"either": "1", "left": "1"}),
-        (state("exim"), state("needs-postfix"), {"exim": "1"}),
+        (state("mail-a"), state("needs-mail-b"), {"mail-a": "1"}),
     ],
 )
 def test_it_stops_before_a_state_that_would_change_an_earlier_ones_choice(
     install, machine, first, second, installed
 ):
-    machine.metadata.append(Build("needs-postfix", requires="postfix"))
+    machine.metadata.append(Build("needs-mail-b", requires="mail-b"))
     results = install(first, second, state("alpha"))
     assert (machine.versions, "alpha" in results) == (installed, False)
 

@@ -23,7 +23,7 @@ def test_the_innocent_are_one_transaction(apply, machine, guilty, reason):
     assert (reasons(report), machine.commits) == ({"guilty": reason}, [["alpha", "bravo"]])
 
 
-@pytest.mark.parametrize("pair", [("exim", "postfix"), ("needs-old", "needs-new")])
+@pytest.mark.parametrize("pair", [("mail-a", "mail-b"), ("needs-old", "needs-new")])
 def test_the_earlier_of_two_rivals_wins_and_is_named(apply, pair):
     report = apply(state("alpha"), state("early", pair[0]), state("bravo"), state("late", pair[1]))
     assert reasons(report) == {"late": "conflict"}

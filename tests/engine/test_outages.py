@@ -66,12 +66,12 @@ def test_never_refreshing_trusts_the_metadata_that_there_is(apply, machine, how,
 
 
 def test_a_provider_does_not_do_where_a_real_package_may_be_hidden(apply, machine):
-    machine.have("exim").dead["acme"] = "required"
+    machine.have("mail-a").dead["acme"] = "required"
     assert reasons(apply(state("mta"))) == {"mta": "repository"}
 
 
 def test_a_package_that_may_lack_an_update_is_not_removed_for_a_neighbour(apply, machine):
-    machine.have("exim").dead["acme"] = "stale"
-    report = apply(state("exim", ensure="latest"), state("postfix", allow_remove=True))
-    assert reasons(report) == {"exim": "repository", "postfix": "conflict"}
-    assert "exim" in machine.versions
+    machine.have("mail-a").dead["acme"] = "stale"
+    report = apply(state("mail-a", ensure="latest"), state("mail-b", allow_remove=True))
+    assert reasons(report) == {"mail-a": "repository", "mail-b": "conflict"}
+    assert "mail-a" in machine.versions

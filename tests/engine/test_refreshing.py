@@ -80,7 +80,7 @@ def test_only_waiting_draws_on_the_lock_timeout(apply, machine, monkeypatch):
 
 
 def test_a_refresh_that_times_out_fails_only_the_state_that_needs_it(apply, machine):
-    machine.have("alpha", "exim", "multi").metadata_age = 9999
+    machine.have("alpha", "mail-a", "multi").metadata_age = 9999
     machine.busy["refresh"] = 99
     report = apply(state("alpha"), state("mta"), state("multi", ensure="latest"), lock_timeout=0)
     assert statuses(report) == ["unchanged", "unchanged", "failed"]

@@ -67,10 +67,8 @@ def test_only_options_split_a_call(session, machine):
 
 
 def test_a_later_call_does_not_undo_an_earlier_one_in_passing(session):
-    session.install([state("exim")])
-    assert outcomes(session.install([state("postfix", allow_remove=True)])) == {
-        "postfix": "conflict"
-    }
+    session.install([state("mail-a")])
+    assert outcomes(session.install([state("mail-b", allow_remove=True)])) == {"mail-b": "conflict"}
 
 
 def test_a_later_call_that_names_the_package_may_undo(session, machine):

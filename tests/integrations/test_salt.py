@@ -22,10 +22,10 @@ def test_no_package_comes_before_its_requirement(new_minion, series, provider):
         "requirement": run(f"! {minion.present('bravo')}"),
         "bravo": installed(require=["requirement"]),
         "charlie": installed(require=[{"cmd": "broken"}]),
-        "delta": installed(),
+        "dixie": installed(),
     }
     results, transactions = minion.highstate({"s": states})
-    expected = {"alpha": ["alpha"], "requirement": RAN, "bravo": ["bravo"], "delta": ["delta"]}
+    expected = {"alpha": ["alpha"], "requirement": RAN, "bravo": ["bravo"], "dixie": ["dixie"]}
     assert changed(results) == {**expected, "broken": None, "charlie": None}
     assert "charlie" not in minion.installed()
     assert transactions == 1
@@ -68,7 +68,7 @@ def test_a_gate_a_condition_or_a_prereq_is_never_pulled_forward(minion):
         "alpha": installed(),
         "bravo": installed(onlyif="false"),
         "charlie": installed(unless="true"),
-        "delta": installed(onchanges=["quiet"]),
+        "dixie": installed(onchanges=["quiet"]),
         "foxtrot": installed(onfail=["quiet"]),
         "before-golf": run(f"! {minion.present('golf')}", prereq=[{"pkg": "golf"}]),
         "golf": installed(),
@@ -79,7 +79,7 @@ def test_a_gate_a_condition_or_a_prereq_is_never_pulled_forward(minion):
         "before-golf": RAN,
         "golf": ["golf"],
     }
-    assert minion.installed().keys().isdisjoint(["bravo", "charlie", "delta", "foxtrot"])
+    assert minion.installed().keys().isdisjoint(["bravo", "charlie", "dixie", "foxtrot"])
 
 
 def test_without_the_setting_salt_is_as_before(minion):
@@ -97,10 +97,10 @@ def test_one_id_alone_and_failhard_pull_nothing_forward(minion):
     states = {"alpha": installed(), "bravo": installed()}
     minion.highstate({"s": states}, "state.sls_id", "alpha", "s")
     stop = {"charlie": installed(), "stop": declare("test.fail_without_changes", failhard=True)}
-    minion.highstate({"a": stop, "b": {"delta": installed()}})
+    minion.highstate({"a": stop, "b": {"dixie": installed()}})
     minion.configure(failhard=True)
     minion.highstate({"s": {"no-such-name": installed(), "golf": installed()}})
-    assert minion.installed().keys() & {"alpha", "bravo", "charlie", "delta", "golf"} == {
+    assert minion.installed().keys() & {"alpha", "bravo", "charlie", "dixie", "golf"} == {
         "alpha",
         "charlie",
     }
@@ -180,11 +180,11 @@ def test_after_a_power_cut_in_a_transaction_each_state_reports_its_own_packages(
     own = [
         Fixture("index", repo="own", control={"triggers": "interest-noawait /usr/share/shelf"}),
         Fixture("book", repo="own", files={"/usr/share/shelf/book": ""}),
-        Fixture("tardy", repo="own", scripts={"post": WAIT}),
+        Fixture("dawdler", repo="own", scripts={"post": WAIT}),
     ]
     minion = new_minion(3008, fixtures=own).subscribe("own")
     minion.have("index")
-    states = {name: installed() for name in ("book", "tardy", "alpha")}
+    states = {name: installed() for name in ("book", "dawdler", "alpha")}
     minion.tree({"s": states})
     minion.sh(f"{minion.bin}/salt-call --local state.apply >/dev/null 2>&1 &")
     minion.wait_until("[ -e /tmp/waiting ]")

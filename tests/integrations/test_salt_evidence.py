@@ -12,7 +12,7 @@ from tests.support.scenes import managed, put
 from tests.support.sls import changed, declare, handler, installed, run
 from tests.support.trees import MODES
 
-AFTER_AMBER = {"require": ["amber"]}
+AFTER_AGATE = {"require": ["agate"]}
 
 
 def on(*providers, usually=None):
@@ -26,7 +26,7 @@ def on(*providers, usually=None):
 def apply(provider):
     def both(states, mode="auto", **details):
         """The states follow a plain package, which could take later ones with it."""
-        tree = Tree({"s": {"amber": installed(), **states}}, **details)
+        tree = Tree({"s": {"agate": installed(), **states}}, **details)
         stock = stock_outcome_of(tree, 3008, provider)
         ours = outcome_of(tree, 3008, provider, **MODES[mode])
         found = differences(ours, stock)
@@ -68,26 +68,26 @@ def test_a_server_is_set_up_after_a_file_that_only_its_client_names(apply):
 @on()
 def test_a_file_that_is_never_replaced_comes_before_the_script_that_would_make_it(apply):
     path = cast.OWNERS["elm"]
-    outcome = apply({"settings": managed(path, replace=False, **AFTER_AMBER), "elm": installed()})
+    outcome = apply({"settings": managed(path, replace=False, **AFTER_AGATE), "elm": installed()})
     assert contents(outcome, path) == "ours"
 
 
 @on()
 def test_pip_does_not_find_a_later_packages_module(apply):
-    states = {"ladle": scenes.pip_installed(**AFTER_AMBER), "kitchen": installed()}
+    states = {"ladle": scenes.pip_installed(**AFTER_AGATE), "kitchen": installed()}
     assert changed(apply(states, setup=scenes.wheel_at_hand()).results)["ladle"] == ["ladle==2.0"]
 
 
 @on()
 def test_check_cmd_does_not_see_a_later_package(apply):
     check = f"test ! -e {cast.OWNERS['fir']} -a -e"
-    states = {"checked": managed("/etc/answer", check_cmd=check, **AFTER_AMBER), "fir": installed()}
+    states = {"checked": managed("/etc/answer", check_cmd=check, **AFTER_AGATE), "fir": installed()}
     assert contents(apply(states), "/etc/answer") == "ours"
 
 
 @on()
 def test_a_template_does_not_see_a_later_package(apply):
-    rendered = {"source": "salt://asks", "template": "jinja", **AFTER_AMBER}
+    rendered = {"source": "salt://asks", "template": "jinja", **AFTER_AGATE}
     states = {"/etc/answer": declare("file.managed", **rendered), "fir": installed()}
     setup = put("/srv/salt/asks", "{{ salt['pkg.version']('fir') or 'absent' }}")
     assert contents(apply(states, setup=setup), "/etc/answer") == "absent"
@@ -95,7 +95,7 @@ def test_a_template_does_not_see_a_later_package(apply):
 
 @on()
 def test_a_cleaned_folder_keeps_a_later_packages_file(apply):
-    cleaning = declare("file.directory", clean=True, **AFTER_AMBER)
+    cleaning = declare("file.directory", clean=True, **AFTER_AGATE)
     outcome = apply({"/srv/www": cleaning, "cedar": installed()})
     assert contents(outcome, cast.OWNERS["cedar"]) == "shipped"
 
@@ -120,7 +120,7 @@ def test_later_packages_obey_a_source_or_a_pin_that_a_package_ships(apply, mode,
 @on()
 @pytest.mark.parametrize(
     "restart",
-    [run(scenes.KILL, onchanges=["amber"]), declare("service.running", **AFTER_AMBER)],
+    [run(scenes.KILL, onchanges=["agate"]), declare("service.running", **AFTER_AGATE)],
     ids=["handler", "service"],
 )
 def test_after_a_kill_a_later_packages_handler_still_runs(apply, restart):
@@ -132,12 +132,12 @@ def test_after_a_kill_a_later_packages_handler_still_runs(apply, restart):
 @on(usually="apt")
 def test_a_change_that_was_made_before_a_kill_is_reported_in_its_states_next_turn(apply):
     states = {
-        "restart": run(scenes.KILL, onchanges=["amber"]),
+        "restart": run(scenes.KILL, onchanges=["agate"]),
         "app": installed(),
         "told": handler(onchanges=["app"]),
     }
     outcome = apply(states, "aggregate", killed=True)
-    expected = {"amber": [], "restart": [], "app": ["app", "libx"], "told": ["testing"]}
+    expected = {"agate": [], "restart": [], "app": ["app", "libx"], "told": ["testing"]}
     assert (changed(outcome.results), outcome.transactions) == (expected, 1)
 
 
@@ -155,7 +155,7 @@ def test_a_script_that_fails_runs_once_and_fails_its_state(apply, provider, name
 @on()
 def test_a_package_waits_for_the_service_that_is_its_mirror(apply, provider):
     papaya = installed(refresh=True) if provider == "apt" else installed()
-    states = {"depot": declare("service.running", **AFTER_AMBER), "papaya": papaya}
+    states = {"depot": declare("service.running", **AFTER_AGATE), "papaya": papaya}
     assert apply(states, setup=scenes.mirror_service(provider)).installed["papaya"] == "2.0-1"
 
 
@@ -163,7 +163,7 @@ def test_a_package_waits_for_the_service_that_is_its_mirror(apply, provider):
 @pytest.mark.parametrize("mode", ["graph", "aggregate"])
 def test_an_explicit_order_is_kept_though_it_looks_like_salts_own(apply, mode):
     states = {
-        "amber": installed(order=20000),
+        "agate": installed(order=20000),
         "settings": managed(cast.READERS["heron"], order=30000),
         "heron": installed(order=40000),
     }
@@ -214,7 +214,7 @@ def test_with_state_aggregate_a_package_joins_once_its_requisites_have_succeeded
         "heron": installed(require=["settings"]),
         "coral": installed(require=["broken"]),
         "another": run("true "),
-        "flint": installed(require=["command"]),
+        "feldspar": installed(require=["command"]),
     }
     outcome = apply(states, "aggregate")
     assert (output(outcome, "heron"), "coral" in outcome.installed) == ("ours", False)

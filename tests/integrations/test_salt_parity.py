@@ -29,7 +29,7 @@ def test_a_forbidden_state_is_not_carried_out(pair):
 
 def test_a_daemon_starts_with_the_configuration_that_comes_before_it(pair):
     configuration = declare("file.managed", name="/etc/service.conf", contents="ours")
-    pair.apply({"alpha": installed(), "configuration": configuration, "daemon": installed()})
+    pair.apply({"alpha": installed(), "configuration": configuration, "doorman": installed()})
     assert pair.ours.sh("cat /tmp/started-with") == "ours\n"
 
 
@@ -105,7 +105,7 @@ def test_each_option_reaches_its_own_state_and_no_other(pair):
         "alpha": installed(hold=True),
         "multi": installed(version="1.0-1"),
         "names": installed(names=["bravo", "charlie"]),
-        "several": installed(pkgs=["delta", {"epochal": "1:6.10.3-1"}]),
+        "several": installed(pkgs=["dixie", {"epochal": "1:6.10.3-1"}]),
         "libx": declare("pkg.latest"),
         "no-such-name": installed(),
         "sociable1": installed(),
@@ -138,7 +138,7 @@ def test_the_listed_cases_in_which_only_stock_salt_fails(pair):
 
 def test_ten_roles_take_two_transactions(pair):
     packages = [
-        *(["alpha", "bravo"], ["app"], ["delta", "golf"], ["sociable1"], ["multi", "epochal"]),
+        *(["alpha", "bravo"], ["app"], ["dixie", "golf"], ["sociable1"], ["multi", "epochal"]),
         *(["extra-one", "charlie"], ["foxtrot"], ["app2", "yy"], ["tool"], ["extra-two", "twin-a"]),
     ]
     states = {}

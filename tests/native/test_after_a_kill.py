@@ -121,7 +121,7 @@ def stalled_mirror(host):
 def test_a_download_stops_with_its_client_and_a_converged_run_clears_up(host):
     host.have("alpha")
     stalled = stalled_mirror(host)
-    host.sh("echo 'Acquire::http::Timeout 150;' > /etc/apt/apt.conf.d/patient")
+    host.write("/etc/apt/apt.conf.d/patient", "Acquire::http::Timeout 150;")
     Killed(host, host.command([state("bravo")]), stalled, everything=False).wait_for_survivors()
     assert (host.requests("GET .*bravo"), "bravo" in host.installed()) == (0, False)
     assert host.sh(OURS)

@@ -11,12 +11,6 @@ RPM = ("dnf", "dnf5", "yum")
 DNF = ("dnf", "dnf5")
 
 
-def configure(host, line, repo=None):
-    main = "/etc/yum.conf" if host.provider == "yum" else "/etc/dnf/dnf.conf"
-    path = f"/etc/yum.repos.d/{repo}.repo" if repo else main
-    host.sh(f"sed -i '/^{line.split('=')[0]}=/d' {path}; echo '{line}' >> {path}")
-
-
 @pytest.mark.only("apt")
 def test_an_unused_package_that_must_be_upgraded_gets_its_new_dependency(host):
     host.have("orphan=1.0-1")
@@ -56,11 +50,11 @@ def test_a_version_of_a_virtual_name_is_the_provided_one(host):
 def test_a_provided_version_comes_from_the_native_architecture(new_host):
     fields = {"Multi-Arch": "foreign"}
     builds = [
-        Fixture("daemon", repo="own", only="apt", arch=arch, provides="abi = 5", fields=fields)
+        Fixture("backend", repo="own", only="apt", arch=arch, provides="abi = 5", fields=fields)
         for arch in ("native", "foreign")
     ]
     host = new_host(fixtures=builds).subscribe("own")
-    assert host.converge([state("s", "abi=5")]).difference == {"daemon": new()}
+    assert host.converge([state("s", "abi=5")]).difference == {"backend": new()}
 
 
 @pytest.mark.only("apt")
@@ -73,9 +67,9 @@ def test_a_virtual_name_is_found_if_only_another_architecture_provides_it(new_ho
 
 @pytest.mark.only(*RPM)
 def test_latest_from_one_repository_ignores_a_replacement_in_another(host):
-    host.have("runc")
+    host.have("runner")
     host.sh(host.manager.add_repository("extra"))
-    host.converge([state("runc", ensure="latest", from_repo="main")], transactions=0)
+    host.converge([state("runner", ensure="latest", from_repo="main")], transactions=0)
 
 
 @pytest.mark.only(*DNF)
@@ -111,16 +105,16 @@ def test_a_package_that_replaces_only_older_versions_keeps_its_mark(new_host, ne
 def test_a_pattern_keeps_the_package_that_has_replaced_one_of_its_names(new_host):
     fixtures = [
         *(Fixture(f"plug-{age}", repo="own", only="rpm") for age in ("old", "new")),
-        Fixture("socket", repo="own", only="rpm", obsoletes="plug-old"),
-        Fixture("socket", "2.0-1", repo="own", only="rpm"),
+        Fixture("outlet", repo="own", only="rpm", obsoletes="plug-old"),
+        Fixture("outlet", "2.0-1", repo="own", only="rpm"),
     ]
     host = new_host(fixtures=fixtures).subscribe("own")
-    host.have("socket=1.0-1")
-    outcome = host.apply([state("plugs", "plug-*"), state("socket", "socket=2.0-1")])
-    assert outcome.statuses == {"plugs": "changed", "socket": "failed"}, outcome
+    host.have("outlet=1.0-1")
+    outcome = host.apply([state("plugs", "plug-*"), state("outlet", "outlet=2.0-1")])
+    assert outcome.statuses == {"plugs": "changed", "outlet": "failed"}, outcome
     assert outcome.difference == {"plug-new": new()}
     # With a version, nothing stands in for a name.
-    host.converge([state("plugs", pin("plug-*", "1.0")), state("socket", "socket=2.0-1")])
+    host.converge([state("plugs", pin("plug-*", "1.0")), state("outlet", "outlet=2.0-1")])
     assert "plug-old" in host.installed()
 
 
@@ -146,8 +140,8 @@ def test_a_stand_in_does_not_satisfy_a_real_name_for_want_of_metadata(host):
 @pytest.mark.parametrize("options", [{}, {"from_repo": "fixtures"}])
 def test_a_package_of_a_preferred_repository_is_not_replaced_from_another(host, options):
     host.sh(host.manager.add_repository("extra"))
-    configure(host, "priority=10", "main")
-    assert host.converge([state("runc", **options)]).difference == {"runc": new()}
+    host.set_option("priority=10", "main")
+    assert host.converge([state("runner", **options)]).difference == {"runner": new()}
 
 
 @pytest.mark.only(*RPM)
@@ -159,9 +153,10 @@ def test_a_replacement_is_no_undeclared_removal(host):
 
 @pytest.mark.only(*DNF)
 def test_a_module_goes_with_the_kernel_that_the_limit_evicts(host):
-    host.have("kern=1-1", "kern=2-1", "kern=3-1", "kmod")
+    host.set_option("installonly_limit=3")
+    host.have("kern=1-1", "kern=2-1", "kern=3-1", "kern-driver")
     outcome = host.converge([state("kern", ensure="latest")])
-    assert outcome.difference == {"kern": ("1-1,2-1,3-1", "2-1,3-1,4-1"), "kmod": gone()}
+    assert outcome.difference == {"kern": ("1-1,2-1,3-1", "2-1,3-1,4-1"), "kern-driver": gone()}
 
 
 @pytest.mark.only(*DNF)
@@ -170,9 +165,9 @@ def test_latest_passes_over_a_broken_version_unless_the_host_wants_the_best(host
     if earlier:
         host.have(*earlier)
     latest = [state("shaky", ensure="latest")]
-    configure(host, "best=True")
+    host.set_option("best=True")
     assert host.apply(latest).reason("shaky") == "unsolvable"
-    configure(host, "best=False")
+    host.set_option("best=False")
     outcome = host.converge(latest)
     assert host.installed()["shaky"] == "2-1"
     for run in (outcome, host.apply(latest)):
@@ -230,7 +225,7 @@ def test_moving_one_architecture_never_erases_the_other(host, item):
 
 @pytest.mark.only(*DNF)
 def test_the_hosts_cache_directory_is_used(host):
-    configure(host, "cachedir=/var/cache/elsewhere")
+    host.set_option("cachedir=/var/cache/elsewhere")
     host.sh(host.manager.add_repository("main", host.serve()))
     host.native("refresh")
     assert host.apply([state("alpha")], "--refresh", "never").difference == {"alpha": new()}
@@ -257,7 +252,7 @@ def test_settings_for_apt_get_alone_apply(host):
 @pytest.mark.only(*RPM)
 def test_an_excluded_package_is_said_to_be_excluded(host):
     host.have("multi=1.0-1")
-    configure(host, "exclude=alpha multi")
+    host.set_option("exclude=alpha multi")
     outcome = host.apply([state("alpha"), state("multi", ensure="latest")])
     assert (outcome.reason("alpha"), outcome.statuses["multi"]) == ("excluded", "unchanged")
     assert "exclude alpha" in outcome.comment("alpha")
@@ -288,12 +283,12 @@ def test_from_repo_says_when_a_package_is_from_elsewhere(host):
 @pytest.mark.only("apt")
 def test_a_file_is_solved_by_its_own_needs_beside_a_repositorys_build_of_its_version(new_host):
     fixtures = [
-        *(Fixture(name, repo="own") for name in ("pen", "ink")),
-        Fixture("writer", repo="own", requires="pen"),
+        *(Fixture(name, repo="own") for name in ("quill", "slate")),
+        Fixture("writer", repo="own", requires="quill"),
         Fixture("writer", "2.0-1", repo="own"),
-        Fixture("writer", repo="files", requires="ink"),
+        Fixture("writer", repo="files", requires="slate"),
     ]
     host = new_host(fixtures=fixtures).subscribe("own")
     host.write("/etc/apt/apt.conf.d/resolver", "APT::Get::CallResolver true;")  # apt-get is asked
     file = host.file("writer").replace("/fixtures", "/own")
-    assert host.converge([state("writer", file)]).difference == {"writer": new(), "ink": new()}
+    assert host.converge([state("writer", file)]).difference == {"writer": new(), "slate": new()}

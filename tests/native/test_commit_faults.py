@@ -146,10 +146,10 @@ def test_an_upgrades_new_dependency_that_fails_is_left_as_apt_get_leaves_it(host
 
 @pytest.mark.only("apt")
 def test_a_package_that_disappears_under_an_earlier_state_is_reported(host):
-    outcome = host.apply([state("ant"), state("eater", require=["ant"])], balanced=False)
-    assert "ant" not in host.installed()
+    outcome = host.apply([state("aphid"), state("eater", require=["aphid"])], balanced=False)
+    assert "aphid" not in host.installed()
     assert not outcome.report["ok"]
-    assert "ant is gone" in outcome.report["errors"][0]
+    assert "aphid is gone" in outcome.report["errors"][0]
 
 
 @pytest.mark.only("dnf5")
@@ -162,5 +162,6 @@ def test_rpms_reason_for_a_failed_unpack_is_kept(host):
 
 @pytest.mark.only("dnf", "dnf5", "yum")
 def test_a_failed_script_costs_the_other_packages_no_marks(host):
+    marks = host.automatic()
     host.apply([state("bad-post"), state("app")])
-    assert (host.automatic(), "app" in host.installed()) == ({"libx"}, True)
+    assert (host.automatic(), "app" in host.installed()) == ({*marks, "libx"}, True)

@@ -21,15 +21,15 @@ def kill_in_its_script(host):
 
 
 def test_a_run_is_recorded_with_what_its_scripts_printed_and_no_secret(host):
-    states = [state("chatty", env={"API_TOKEN": "swordfish"})]
+    states = [state("chatterer", env={"API_TOKEN": "swordfish"})]
     assert host.converge(states).report["run"] == 1
     host.apply([state("nowhere")])
     assert [(run["id"], run["report"]["ok"]) for run in runs(host)] == [(1, True), (2, False)]
-    assert "chatty says ***" in host.pkgbatch("history", "1").out
+    assert "chatterer says ***" in host.pkgbatch("history", "1").out
     assert host.sh(f"stat -c %a {FOLDER} {FOLDER}/*1.json").split() == ["700", "600"]
     if host.apt:
         log = host.sh("cat /var/log/apt/term.log")
-        assert log.index("Log started") < log.index("chatty says") < log.index("Log ended")
+        assert log.index("Log started") < log.index("chatterer says") < log.index("Log ended")
 
 
 def test_a_new_configuration_file_is_mentioned(host):
@@ -198,9 +198,9 @@ def test_a_run_of_the_last_release_can_be_undone(host):
 
 
 def test_undo_takes_a_dropped_version_from_the_cache_or_refuses(host):
-    root, main = host.serve(), "/etc/yum.conf" if host.provider == "yum" else "/etc/dnf/dnf.conf"
-    host.sh(f"[ -s {main} ] || echo [main] > {main}; echo keepcache=1 >> {main}")
-    host.sh(host.manager.add_repository("monday", root))
+    if not host.apt:
+        host.set_option("keepcache=1")
+    host.sh(host.manager.add_repository("monday", host.serve()))
     host.converge([state("mon-dropped")])
     host.sh("rm /etc/*/monday.repo /etc/apt/*/monday.list || true")
     host.sh(host.manager.add_repository("friday"))
@@ -231,9 +231,10 @@ def test_a_killed_run_is_listed_and_undone(host):
 
 @pytest.mark.only("dnf", "dnf5")
 def test_a_mark_does_not_defeat_the_native_undo(host):
+    marks = host.automatic()
     host.have("app")
     host.converge([state("alpha"), state("libx", require="alpha")])
-    assert host.automatic() == set()
+    assert host.automatic() == marks
     undone = host.run(host.manager.command("history", "undo", "last"))
     assert "alpha" not in host.installed(), undone
 

@@ -355,7 +355,7 @@ def test_check_tells_converged_drifted_and_failing_apart_without_root(host):
 
 def test_an_export_gives_a_fresh_host_the_same_wanted_packages(new_host):
     first, fresh = new_host(), new_host()
-    first.have("app", "g++", "389", "sociable1")
+    first.have("app", "gx++", "389", "sociable1")
     if not first.lacks_holds():
         assert first.apply([state("libx", "libx=1.0-1", hold=True, mark="auto")]).report["ok"]
     exported = json.loads(first.pkgbatch("export").out)

@@ -56,8 +56,8 @@ def test_the_refresh_policy(mirrored):
     assert (count, outcome.statuses) == (0, {"alpha": "failed"})
     assert refreshes_during(mirrored, [state("alpha")])[0] == 1
     assert refreshes_during(mirrored, [state("bravo")])[0] == 0
-    assert refreshes_during(mirrored, [state("delta", refresh=True)])[0] == 1
-    assert refreshes_during(mirrored, [state("delta")], "--refresh", "always")[0] == 1
+    assert refreshes_during(mirrored, [state("dixie", refresh=True)])[0] == 1
+    assert refreshes_during(mirrored, [state("dixie")], "--refresh", "always")[0] == 1
     assert refreshes_during(mirrored, [state("typo1"), state("typo2"), state("golf")])[0] == 1
 
 
@@ -165,6 +165,7 @@ def may_prefetch(host):
 @pytest.mark.only("apt", "dnf", "dnf5")
 @pytest.mark.parametrize("flags", [(), ("--no-prefetch",)], ids=["on", "off"])
 def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags):
+    before = mirrored.sh("ls /var/tmp")
     seen = "for i in $(seq 20); do grep -q bravo /tmp/mirror.log && break; sleep 0.1; done"
     seen += "; cp /tmp/mirror.log /tmp/early"
     between = once("between", f"{seen}; ! {mirrored.present('bravo')}", require=["alpha"])
@@ -172,7 +173,7 @@ def test_prefetching_downloads_early_and_installs_nothing_early(mirrored, flags)
     assert outcome.report["ok"], outcome
     assert ("bravo" in mirrored.sh("cat /tmp/early")) == (not flags and may_prefetch(mirrored))
     assert mirrored.requests("GET .*bravo") == 1
-    assert mirrored.sh("ls /var/tmp") == ""
+    assert mirrored.sh("ls /var/tmp") == before
 
 
 @pytest.mark.only("apt", "dnf", "dnf5")

@@ -14,7 +14,7 @@ def test_a_virtual_or_an_obsoleted_name_is_reported_under_the_real_one(host):
 
 def test_a_real_package_is_not_satisfied_by_one_that_provides_its_name(host):
     host.have("sole")
-    assert host.converge([state("delta")]).difference == {"delta": new()}
+    assert host.converge([state("dixie")]).difference == {"dixie": new()}
 
 
 @pytest.mark.only(*RPM)
@@ -73,13 +73,13 @@ def test_removal_goes_by_name_and_never_by_what_is_provided(host):
 def test_architectures(host):
     foreign = host.manager.foreign
     other = {"name": "biarch", "arch": foreign[1:]}
-    outcome = host.converge([state("alien"), state("other", other)])
-    assert outcome.difference == {f"alien{foreign}": new(), f"biarch{foreign}": new()}
+    outcome = host.converge([state("abroad"), state("other", other)])
+    assert outcome.difference == {f"abroad{foreign}": new(), f"biarch{foreign}": new()}
     if not host.apt:  # as to dnf itself, any architecture will do
         assert "only for i686" in host.converge([state("biarch")], transactions=0).comment("biarch")
     own = "biarch" if host.apt else "biarch.x86_64"
     assert host.converge([state(own)]).difference == {"biarch": new()}
-    native = {"name": "alien", "arch": "amd64" if host.apt else "x86_64"}
+    native = {"name": "abroad", "arch": "amd64" if host.apt else "x86_64"}
     assert host.apply([state("s", native)]).statuses == {"s": "failed"}
     removal = host.converge([state("s", f"biarch{foreign}", ensure="removed")])
     assert removal.difference == {f"biarch{foreign}": gone()}
@@ -99,9 +99,9 @@ def test_a_name_is_never_an_option_or_syntax(host):
         "~nalpha",
         "ALPHA",
     ]
-    outcome = host.apply([*map(state, literal), state("g++"), state("libfoo1.2")])
+    outcome = host.apply([*map(state, literal), state("gx++"), state("libfoo1.2")])
     assert [name for name, status in outcome.statuses.items() if status == "failed"] == literal
-    assert outcome.difference == {"g++": new(), "libfoo1.2": new()}
+    assert outcome.difference == {"gx++": new(), "libfoo1.2": new()}
     assert host.apply([state("s", "y.", "y+", ensure="removed")]).difference == {}
     for name in ("-y", "a b"):
         assert "is not a package name" in host.refuse([state("s", name)])
@@ -135,10 +135,10 @@ def test_a_file_path_names_the_package_that_has_it(host, path):
 
 @pytest.mark.only(*RPM)
 def test_a_group(host):
-    states = [state("kit", {"group": "kit"}), state("delta")]
+    states = [state("kit", {"group": "kit"}), state("dixie")]
     if host.run(f"{host.provider} group list").code == SEGFAULT:  # as Debian's dnf 4.23 does
         outcome = host.apply(states)
-        assert outcome.statuses == {"kit": "failed", "delta": "changed"}
+        assert outcome.statuses == {"kit": "failed", "dixie": "changed"}
         assert "upgrade python3-libcomps" in outcome.comment("kit")
         return
     outcome = host.converge(states)
@@ -153,15 +153,15 @@ def test_a_group(host):
 
 @pytest.mark.only("apt")
 def test_apt_says_that_it_has_no_groups(host):
-    outcome = host.apply([state("kit", {"group": "kit"}), state("delta")])
-    assert outcome.statuses == {"kit": "failed", "delta": "changed"}
+    outcome = host.apply([state("kit", {"group": "kit"}), state("dixie")])
+    assert outcome.statuses == {"kit": "failed", "dixie": "changed"}
     assert "no package groups" in outcome.comment("kit")
 
 
 def test_a_near_match_is_one_slip_away_and_a_replacement_is_named(host):
     hints = {
-        "htpo": " (did you mean htop?)",
-        "mysql-server": "",
+        "wtpo": " (did you mean wtop?)",
+        "myrtle-server": "",
         "forgotten": " (it is replaced by newcomer)",
     }
     outcome = host.apply(list(map(state, hints)))
@@ -174,7 +174,7 @@ def test_a_typo_fails_its_whole_state_and_no_other(host):
     outcome = host.apply(
         [
             state("golf"),
-            state("six", "alpha", "bravo", "charlei", "delta", "foxtrot", "yy"),
+            state("six", "alpha", "bravo", "charlei", "dixie", "foxtrot", "yy"),
             state("app"),
         ]
     )

@@ -65,13 +65,13 @@ def test_handlers_and_gates_follow_each_states_own_result(host):
             state("alpha"),
             state("bravo"),
             state("charlie", onlyif="false"),
-            state("delta", onfail=["alpha"]),
+            state("dixie", onfail=["alpha"]),
             step("on-alpha", onchanges=["alpha"]),
             step("on-bravo", onchanges=["bravo"]),
         ]
     )
     assert outcome.difference == {"alpha": new()}
-    assert [outcome.statuses[name] for name in ("charlie", "delta", "on-alpha", "on-bravo")] == [
+    assert [outcome.statuses[name] for name in ("charlie", "dixie", "on-alpha", "on-bravo")] == [
         "unchanged",
         "skipped",
         "changed",

@@ -20,9 +20,8 @@ def host(host):
 
 def set_skipping(host, value):
     """For all repositories, in the main section."""
-    main = "/etc/yum.conf" if host.provider == "yum" else "/etc/dnf/dnf.conf"
     if not host.apt:
-        host.sh(f"sed -i -e /^skip_if/d -e '/^.main/a skip_if_unavailable={value}' {main}")
+        host.set_option(f"skip_if_unavailable={value}")
 
 
 def source_file(host, repo):

@@ -25,6 +25,13 @@ def old_host(host):
     return host
 
 
+@pytest.fixture
+def tidy_host(host):
+    """It has no unused dependency of its own."""
+    host.native("autoremove")
+    return host
+
+
 def test_an_upgrade_shares_a_transaction_and_leaves_pins_and_marks(old_host):
     old_host.converge([state("libx", mark="auto")], transactions=0)
     old_host.have("golf")
@@ -76,13 +83,13 @@ def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_hos
     host = old_host
     if host.lacks_holds():
         return
-    kernel = [] if host.apt else ["kern=1-1"]
-    host.have("leaky-bad=1.0-1", "glibc=1.0-1", *kernel)
+    kernel = [] if host.apt else ["kern=1-1"]  # It calls for the reboot, as bedrock does on apt.
+    host.have("leaky-bad=1.0-1", "bedrock=1.0-1", *kernel)
     host.native("hold", "leaky-held")
     marks = host.automatic()
     multi = "multi:all" if host.apt else "multi.noarch"
     outcome = host.apply([upgrade(exclude=["kern", multi]), state("alpha")])
-    assert outcome.difference.keys() == {"alpha", "libx", "follower", "leaky", "glibc"}
+    assert outcome.difference.keys() == {"alpha", "libx", "follower", "leaky", "bedrock"}
     assert (outcome.reason("patch"), outcome.statuses["alpha"]) == ("script", "changed")
     for told in ("the pre script says no", "leaky-held (held)", "multi (excluded)"):
         assert told in outcome.comment("patch")
@@ -91,15 +98,22 @@ def test_patch_day_goes_on_past_a_hold_an_exclusion_and_a_failing_script(old_hos
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")
+def test_a_package_that_the_host_lists_calls_for_a_reboot(host):
+    host.write("/etc/dnf/plugins/needs-restarting.d/site.conf", "bedrock\n")
+    assert host.apply([state("alpha")]).report["reboot_required"] is False
+    assert host.apply([state("bedrock")]).report["reboot_required"] is True
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
 def test_the_hosts_excludes_hold_unless_a_state_lifts_them_for_itself(old_host):
-    main = "/etc/yum.conf" if old_host.provider == "yum" else "/etc/dnf/dnf.conf"
-    old_host.sh(f"[ -s {main} ] || echo [main] > {main}; echo exclude=multi,alpha,bravo >> {main}")
+    old_host.set_option("exclude=multi,alpha,bravo")
     outcome = old_host.apply([upgrade(), state("alpha", allow_excluded=True), state("bravo")])
     assert "skipped multi (excluded by the host)" in outcome.comment("patch")
     assert (outcome.changes("alpha"), outcome.reason("bravo")) == ({"alpha": new()}, "excluded")
 
 
-def test_autoremove_comes_last_and_spares_what_the_plan_wants(host):
+def test_autoremove_comes_last_and_spares_what_the_plan_wants(tidy_host):
+    host = tidy_host
     host.have("app", "sociable1")
     host.converge([state("app", ensure="removed"), state("sociable1", mark="auto")])
     outcome = host.converge([tidy(), state("libx", mark="keep"), state("alpha")], transactions=2)
@@ -108,13 +122,15 @@ def test_autoremove_comes_last_and_spares_what_the_plan_wants(host):
     assert host.apply([tidy(exclude="lib*")]).difference == {}
 
 
-def test_autoremove_takes_what_a_removal_in_the_same_run_left(host):
+def test_autoremove_takes_what_a_removal_in_the_same_run_left(tidy_host):
+    host = tidy_host
     host.have("app")
     outcome = host.converge([tidy(), state("app", ensure="removed")], transactions=2)
     assert outcome.changes("tidy") == {"libx": gone("2.0-1")}
 
 
-def test_a_dry_run_of_autoremove_knows_the_dependencies_that_the_run_itself_brought(host):
+def test_a_dry_run_of_autoremove_knows_the_dependencies_that_the_run_itself_brought(tidy_host):
+    host = tidy_host
     states = [
         state("first", "app", "sociable1"),
         state("second", "app", ensure="removed", require=["first"]),

@@ -21,9 +21,9 @@ FIXTURES = [
     Fixture("image", "2.0-1", repo=SECURITY, only="apt", requires="image-2", fields=KERNEL),
     Fixture("retired", repo="base", only="rpm"),
     Fixture("replacement", repo=SECURITY, only="rpm", obsoletes="retired"),
-    Fixture("proxmox-kernel-6", repo="base", files={"/boot/vmlinuz-6-pve": ""}),
-    Fixture("kernel-uek", repo="base", only="rpm", provides="kernel-uname-r = 6"),
-    Fixture("kernel-uek", repo="base", only="apt", provides="linux-image-6"),
+    Fixture("hyper-kernel-6", repo="base", files={"/boot/vmlinuz-6-pve": ""}),
+    Fixture("vendor-kernel", repo="base", only="rpm", provides="kernel-uname-r = 6"),
+    Fixture("vendor-kernel", repo="base", only="apt", provides="linux-image-6"),
     Fixture("linux-image-6-dbg", repo="base"),
     Fixture("pushy", repo="base"),
     Fixture("pushy", "2.0-1", repo=SECURITY, conflicts="rival"),
@@ -229,7 +229,7 @@ def test_a_lock_does_not_upgrade_a_package_that_the_host_pins(host):
     assert host.apply([upgrade(exclude="plain")], "--locked", "/tmp/lock").code == 0
 
 
-@pytest.mark.parametrize("kernel", ["proxmox-kernel-6", pytest.param("kernel-uek", marks=long)])
+@pytest.mark.parametrize("kernel", ["hyper-kernel-6", pytest.param("vendor-kernel", marks=long)])
 def test_a_kernel_is_known_by_what_it_ships_or_provides(host, kernel):
     assert host.apply([state("linux-image-6-dbg")]).report["reboot_required"] is False
     host.sh("touch -d '+1 hour' /proc/1 || true")  # as when the kernel has dropped its cache

@@ -55,7 +55,7 @@ def test_a_real_name_wins_over_a_name_and_a_version(host):
 
 
 @pytest.mark.only(*RPM)
-@pytest.mark.parametrize("capability", ["font(:lang=en)", "python3dist(web[tls])"])
+@pytest.mark.parametrize("capability", ["font(:lang=qq)", "python3dist(web[tls])"])
 def test_a_real_capability_wins_over_what_it_looks_like(host, capability):
     assert host.converge([state("s", capability)]).difference == {"font-sans": new()}
     assert host.converge([state("s", capability, ensure="removed")]).difference == {

@@ -77,6 +77,7 @@ def test_removal_of_one_version_only(host):
 
 @pytest.mark.only("dnf", "dnf5", "yum")
 def test_kernels_are_installed_side_by_side(host):
+    host.set_option("installonly_limit=3")
     host.have("kern=2-1")
     assert host.converge([state("s", pin("kern", "1"))]).changes("s") == {
         "kern": ("2-1", "1-1,2-1")

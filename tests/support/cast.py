@@ -60,7 +60,7 @@ def _configuring(family):
         package("basil", only=family, files=dict([source(provider, "vendor")])),
         package("chive", only=family, files=dict([pin(provider)])),
         running("dill", manager_for(provider).add_repository("vendor", "file:///own"), only=family),
-        running("fennel", lean[family], only=family),
+        running("fenugreek", lean[family], only=family),
     ]
 
 
@@ -73,7 +73,7 @@ READERS = {
     "martin": "/etc/eaves/nest.cnf",
     "nightjar": "/etc/heath/hours.cnf",
     "osprey": "/etc/loch/conf.d/site.cnf",
-    "plover": "/srv/shore/tides",
+    "petrel": "/srv/shore/tides",
     "quail": "/etc/hedge/width.cnf",
     "rook": "/etc/hedge/width.cnf",
 }
@@ -94,12 +94,12 @@ _READERS = [
     # As with MariaDB, only a file of another package says where the settings are.
     running("osprey", "cat $(sed -n 's/^!includedir //p' /etc/eyrie.cnf)/*", requires="eyrie"),
     package("eyrie", files={"/etc/eyrie.cnf": "!includedir /etc/loch/conf.d\n"}),
-    running("plover", "cd /srv && cat shore/tides"),
+    running("petrel", "cd /srv && cat shore/tides"),
     package("quail", requires="covey"),
     package("rook", recommends="covey"),
     running("covey", "cat /etc/hedge/width.cnf"),
-    package("swift", scripts={"preun": "cat /etc/tower/height.cnf"}),
-    package("swift", "2.0-1"),
+    package("starling", scripts={"preun": "cat /etc/tower/height.cnf"}),
+    package("starling", "2.0-1"),
     *(package(f"gift-{name}", files={path: "shipped\n"}) for name, path in READERS.items()),
     *(
         running(f"note-{name}", f"mkdir -p {READERS[name].rpartition('/')[0]}; {writing}")
@@ -131,9 +131,9 @@ _OWNERS = [
 _ACCOUNTS = [
     running("yak", "getent passwd herder || useradd --system herder"),
     running(
-        "bison",
-        "sh /usr/lib/bison/setup",
-        files={"/usr/lib/bison/setup": "id drover || useradd --system drover\n"},
+        "bongo",
+        "sh /usr/lib/bongo/setup",
+        files={"/usr/lib/bongo/setup": "id drover || useradd --system drover\n"},
     ),
     running("camel", "groupadd --force --system herder"),
     running("llama", "id herder"),
@@ -180,9 +180,9 @@ FAILING = {
 MODULES = "/usr/share/python-modules"
 _DISTRIBUTION = "Metadata-Version: 2.1\nName: ladle\nVersion: 1.0\n"
 
-PLAIN = ["amber", "beryl", "coral", "flint", "garnet", "jade", "onyx", "opal"]
+PLAIN = ["agate", "beryl", "coral", "feldspar", "garnet", "jade", "onyx", "opal"]
 """With no script, and no file that anything else names."""
-PRIVATE = ["pearl", "quartz", "ruby", "topaz"]
+PRIVATE = ["pearl", "quartz", "rutile", "topaz"]
 """With a script and a configuration file, which concern no other package."""
 
 CAST = [
@@ -192,7 +192,7 @@ CAST = [
     package("mango", repo="attic"),
     package("mango", "3.0-1", repo="vendor"),
     package("quince", repo="vendor"),
-    package("guava", recommends="lime"),
+    package("gourd", recommends="lime"),
     package("lime"),
     package("papaya"),
     package("papaya", "2.0-1", repo="depot"),

@@ -1,9 +1,9 @@
-"""The packages that every native test works with, as .deb and as .rpm."""
+"""The packages that every native test works with, as .deb and as .rpm. No name is a real one."""
 
 from containers.packages import Fixture
 from containers.repositories import SECURITY
 
-PLAIN = ["alpha", "bravo", "charlie", "delta", "foxtrot", "golf"]
+PLAIN = ["alpha", "bravo", "charlie", "dixie", "foxtrot", "golf"]
 
 
 def failing(hook):
@@ -39,7 +39,7 @@ TAKE_PYTHON_AWAY = (
 )
 
 FIXTURES = [
-    *(Fixture(name) for name in [*PLAIN, "g++", "libfoo1.2", "libfoo102", "yy", "389", "no"]),
+    *(Fixture(name) for name in [*PLAIN, "gx++", "libfoo1.2", "libfoo102", "yy", "389", "no"]),
     # Debian's rpm database is empty, and a shell scriptlet requires this path.
     Fixture("shell", only="rpm", provides="/bin/sh"),
     # Versions
@@ -63,7 +63,7 @@ FIXTURES = [
     *(Fixture(f"sociable{n}", recommends=f"friend{n}") for n in (1, 2)),
     *(Fixture(f"friend{n}") for n in (1, 2)),
     # Names
-    Fixture("sole", provides="lone-virtual, delta"),
+    Fixture("sole", provides="lone-virtual, dixie"),
     *(Fixture(f"provider-{side}", provides="crowded-virtual") for side in "ab"),
     Fixture("wants-any", requires="crowded-virtual"),
     Fixture("heir", provides="ancestor", obsoletes="ancestor"),
@@ -77,11 +77,11 @@ FIXTURES = [
     Fixture("likes-b", only="apt", requires="provider-b"),
     Fixture("fetch"),
     Fixture("fetch-minimal", provides="fetch"),
-    Fixture("font-sans", only="rpm", provides="font(:lang=en), python3dist(web[tls])"),
-    *(Fixture(name) for name in ("htop", "htp", "voms-server", "multi-2.0")),
+    Fixture("font-sans", only="rpm", provides="font(:lang=qq), python3dist(web[tls])"),
+    *(Fixture(name) for name in ("wtop", "wtp", "vole-server", "multi-2.0")),
     Fixture("elder", only="rpm"),
     Fixture("successor", only="rpm", obsoletes="elder < 2"),
-    Fixture("alien", arch="foreign"),
+    Fixture("abroad", arch="foreign"),
     *(Fixture("biarch", arch=arch) for arch in ("native", "foreign")),
     Fixture("tool", files={"/usr/bin/fixture-tool": "", "/usr/share/tool/data": ""}),
     # Together
@@ -107,7 +107,7 @@ FIXTURES = [
     Fixture("core", only="rpm"),
     Fixture("core", "2.0-1", only="rpm", provides="addon", obsoletes="addon < 2"),
     Fixture("addon", only="rpm"),
-    Fixture("kmod", only="rpm", requires="kern = 1-1"),
+    Fixture("kern-driver", only="rpm", requires="kern = 1-1"),
     *(Fixture("shaky", f"{n}-1", only="rpm") for n in (1, 2)),
     Fixture("shaky", "3-1", only="rpm", requires="nowhere"),
     *(
@@ -115,18 +115,18 @@ FIXTURES = [
         for version in ("1-1", "2-1")
         for arch in ("native", "foreign")
     ),
-    Fixture("ant", only="apt", files={"/usr/share/nest": ""}),
+    Fixture("aphid", only="apt", files={"/usr/share/nest": ""}),
     Fixture(
         "eater",
         only="apt",
-        files={"/usr/share/nest": "", "/usr/share/fixtures/ant-1.0-1-all": ""},
-        fields={"Replaces": "ant"},
+        files={"/usr/share/nest": "", "/usr/share/fixtures/aphid-1.0-1-all": ""},
+        fields={"Replaces": "aphid"},
     ),
     # Repositories
     Fixture("browser", "1:1-1"),
     Fixture("browser", "130-1", repo="extra"),
-    Fixture("runc", only="rpm"),
-    Fixture("containerd.io", repo="extra", only="rpm", obsoletes="runc"),
+    Fixture("runner", only="rpm"),
+    Fixture("runner.io", repo="extra", only="rpm", obsoletes="runner"),
     Fixture("extra-release", scripts={"post": "sh /tmp/add-extra"}),
     Fixture("perishable", repo="expiring"),
     *(Fixture(f"ported{n}") for n in (1, 2)),
@@ -169,16 +169,16 @@ FIXTURES = [
     Fixture("blocked-path", only="rpm", files={"/usr/share/occupied": ""}),
     Fixture("python-mover", scripts={"post": TAKE_PYTHON_AWAY}),
     # Patch day
-    *(Fixture(name) for name in ("leaky", "leaky-held", "leaky-bad", "glibc")),
+    *(Fixture(name) for name in ("leaky", "leaky-held", "leaky-bad", "bedrock")),
     *(Fixture(name, "1.1-1", repo=SECURITY) for name in ("leaky", "leaky-held")),
     Fixture("leaky-bad", "1.1-1", repo=SECURITY, scripts=failing("pre")),
-    Fixture("glibc", "1.1-1", repo=SECURITY, scripts={"post": "touch /run/reboot-required"}),
+    Fixture("bedrock", "1.1-1", repo=SECURITY, scripts={"post": "touch /run/reboot-required"}),
     Fixture("follower"),
     Fixture("follower", "2.0-1", requires="libx >= 2"),
     *(Fixture(f"witness{n}", scripts={"post": witness(n), "preun": witness(n)}) for n in (1, 2, 3)),
     Fixture("curious", only="apt", scripts={"post": ASK}),
     # Locks and history
-    Fixture("chatty", scripts={"post": 'echo "chatty says $API_TOKEN"'}),
+    Fixture("chatterer", scripts={"post": 'echo "chatterer says $API_TOKEN"'}),
     *(Fixture(name, repo="monday") for name in ("mon-lib", "mon-swapped", "mon-dropped")),
     Fixture("mon-app", repo="monday", requires="mon-lib"),
     Fixture("mon-lib", "2.0-1", repo="friday"),
@@ -187,11 +187,9 @@ FIXTURES = [
     Fixture("mon-swapped", repo="friday", files={"/usr/share/swapped": "in"}),
     Fixture("mon-dropped", "2.0-1", repo="friday"),
     # Salt
-    Fixture("daemon", scripts={"post": "cat /etc/service.conf > /tmp/started-with || true"}),
+    Fixture("doorman", scripts={"post": "cat /etc/service.conf > /tmp/started-with || true"}),
     Fixture("picky", scripts={"pre": "test -e /tmp/mended"}),
     Fixture("licensed", scripts={"pre": 'test "$LICENCE" = accepted'}),
-    # Salt looks for the plugin in the rpm database.
-    Fixture("python3-dnf-plugin-versionlock", only="rpm"),
 ]
 
 GROUPS = """<?xml version="1.0" encoding="UTF-8"?>

@@ -12,14 +12,14 @@ FAMILIES = [
     ["sociable1", "friend1", "sociable2"],
     ["provider-a", "provider-b", "wants-any"],
     ["twin-a", "twin-b"],
-    ["sole", "lone-virtual", "delta"],
+    ["sole", "lone-virtual", "dixie"],
     ["multi", "epochal", "configured", "ported1"],
-    ["daemon", "charlie", "extra-one"],
+    ["doorman", "charlie", "extra-one"],
     ["biarch", "needs-nothing-there", "no-such-name"],
 ]
 CHOICES = {"wants-any": ("provider-a", "provider-b"), "mail-user": ("mail-a", "mail-b")}
 """The packages that need one of several alternatives."""
-PLAIN = ["alpha", "bravo", "golf", "g++"]
+PLAIN = ["alpha", "bravo", "golf", "gx++"]
 VERSIONS = {
     "multi": ["1.0-1", "1.2-1", "2.0-1", "1.2*", ">=1.2", "7.0-1"],
     "libx": ["1.0-1", "2.0-1"],

@@ -12,6 +12,7 @@ from containers.repositories import publish
 from tests.support.catalogue import FIXTURES, GROUPS
 from tests.support.plans import state
 
+REAL_NAMES = "/distribution.txt"
 HOLDER = """
 import fcntl, os, sys, time
 path = sys.argv[1]
@@ -42,6 +43,7 @@ def mounts():
 def with_fixtures(name, base, provider):
     manager = manager_for(provider)
     script = [
+        f"({manager.list_names()}) > {REAL_NAMES}",
         manager.isolate(),
         manager.add_repository("main"),
         manager.add_repository("backports", automatic=False),
@@ -126,6 +128,21 @@ class Host(Container):
         self.provider = provider
         self.manager = manager_for(provider)
         self.apt = provider == "apt"
+        if fixtures and (taken := self.real_names(fixture.name for fixture in fixtures)):
+            self.close()
+            raise ValueError(f"a fixture has the name of a real package: {', '.join(taken)}")
+
+    def real_names(self, names):
+        """Those that the host's own distribution has, installed or not."""
+        done = self.run(f"grep -Fx -f - {REAL_NAMES}", stdin="\n".join(names))
+        assert done.code < 2, done
+        return sorted(set(done.out.split()))
+
+    def set_option(self, line, repo=None):
+        """Sets an option of dnf or yum, in the place of the distribution's own value."""
+        main = "/etc/yum.conf" if self.provider == "yum" else "/etc/dnf/dnf.conf"
+        path = f"/etc/yum.repos.d/{repo}.repo" if repo else main
+        self.sh(f"sed -i '/^{line.split('=')[0]}=/d' {path}; echo '{line}' >> {path}")
 
     def native(self, verb, *arguments):
         return self.sh(self.manager.command(verb, *arguments))

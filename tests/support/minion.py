@@ -8,9 +8,13 @@ from functools import cache
 import yaml
 
 from containers import images
+from containers.packages import Fixture
+from containers.repositories import publish
 from tests.support.host import Host, install_command, mounts, with_fixtures
 
 PID_FILE = "/run/salt-call.pid"
+# The real plugin is there, but from dpkg, and Salt looks for this very name in rpm's database.
+_PLUGIN = Fixture("python3-dnf-plugin-versionlock", only="rpm")
 # Salt chooses its `pkg` module by these.
 _FEDORA = {
     "os": "Fedora",
@@ -29,12 +33,14 @@ def engines_for(provider):
 def engines_image(provider, base, extension):
     name = f"engines-{provider}" + ("-derived" if base else "")
     image = with_fixtures(name, base or engines_for(provider), provider)
-    script = install_command(provider, ["python3-dnf-plugin-versionlock"])
     if provider == "apt":
         # apt trusts its cache if dpkg's status keeps its size and second, as over a hold and a
         # release. Stock Salt then fails by chance.
         script = """echo 'Dir::Cache::pkgcache "";' > /etc/apt/apt.conf.d/uncached"""
-    image = images.derive(f"{name}-salt", image, script, mounts=mounts())
+        image = images.derive(f"{name}-salt", image, script, mounts=mounts())
+    else:
+        script = "rpm --install /entry/rpm/main/*.rpm"
+        image = images.derive(f"{name}-salt", image, script, mounts={"/entry": publish([_PLUGIN])})
     return images.with_pkgbatch(name, image) if extension else image
 
 

@@ -81,7 +81,7 @@ def a_script_reads_what_a_package_brings(chance, provider):
 def a_leaving_version_reads_a_file(chance, provider):
     writer, setup = _writing(chance, "/etc/tower/height.cnf")
     change = declare(chance.choice(["pkg.latest", "pkg.removed"]))
-    return Scene({"height": writer, "swift": change}, setup, ("swift=1.0-1",))
+    return Scene({"height": writer, "starling": change}, setup, ("starling=1.0-1",))
 
 
 def a_trigger_reads_a_file(chance, provider):
@@ -149,7 +149,7 @@ def accounts(chance, provider):
         "pen": managed("/etc/pen", **{chance.choice(["user", "group"]): "herder"}),
         "pasture": declare("file.directory", name="/srv/pasture", user="drover"),
     }
-    packages = ["yak", "yak", "bison", "camel", "llama", "okapi", "tapir"]
+    packages = ["yak", "yak", "bongo", "camel", "llama", "okapi", "tapir"]
     names = [*chance.sample(list(states), chance.randint(1, 2)), *chance.sample(packages, 2)]
     chance.shuffle(names)
     return Scene({name: states.get(name, installed()) for name in names})
@@ -177,7 +177,7 @@ def the_managers_configuration_changes(chance, provider):
         [
             *[(installed(name="basil"), offered), (installed(name="chive"), "mango")] * 2,
             (installed(name="dill"), offered),
-            (installed(name="fennel"), "guava"),
+            (installed(name="fenugreek"), "gourd"),
             (managed(vendor_path, vendor), offered),
             (managed(*cast.pin(provider)), "mango"),
             (declare("pkgrepo.managed", **repository), offered),

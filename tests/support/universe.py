@@ -10,7 +10,7 @@ from containers.packages import Fixture, debian_relations
 from containers.repositories import SECURITY
 
 NAMES = ["app", "tool", "web", "mail", "libone", "libtwo", "libsix", "data"]
-AWKWARD = ["g++", "389", "py3.11", "app-1.0", "web-doc", "x.noarch-y"]
+AWKWARD = ["gx++", "389", "py3.11", "app-1.0", "web-doc", "x.noarch-y"]
 VIRTUAL = ["mta", "api", "editor"]
 GROUP = "@kit"
 VERSIONS = ["1.0-1", "1.0-2", "2.0-1", "3.0-1", "1:0.5-1"]

@@ -21,6 +21,7 @@ CHAIN = tuple(f"link{number:03}" for number in range(100))
 MANY, BROKEN_EVERY = 3000, 100
 MIRROR = "/opt/pkgbatch/bin/python /harness/mirror.py /srv/mirror >/dev/null 2>&1"
 INSTALLED_RPMS = 600
+FLOOR = tuple(f"floor{number}" for number in range(INSTALLED_RPMS))
 AVAILABLE_RPMS = 60_000
 
 
@@ -105,13 +106,13 @@ def rpm_mounts() -> dict[str, Path]:
         Fixture(
             name,
             only="rpm",
-            requires=f"base{number}",
+            requires=FLOOR[number],
             files={f"/usr/share/doc/{name}/{n}": 10_000 for n in range(20)},
         )
         for number, name in enumerate(GENERATED)
     ]
-    base = [Fixture(f"base{number}", only="rpm") for number in range(INSTALLED_RPMS)]
-    return {"/fixtures": publish([*tools, *base, *map(_large, LARGE)]), "/filler": _filler()}
+    floor = [Fixture(name, only="rpm") for name in FLOOR]
+    return {"/fixtures": publish([*tools, *floor, *map(_large, LARGE)]), "/filler": _filler()}
 
 
 def _large(name: str) -> Fixture:
@@ -126,7 +127,7 @@ def rpm(suite: str, provider: str) -> str:
     script = [
         manager.add_repository("main"),
         manager.add_repository("filler", "file:///filler"),
-        manager.command("install", "'base*'"),
+        manager.command("install", "'floor*'"),
     ]
     name = f"benchmark-{provider}"
     return images.with_pkgbatch(
