@@ -207,5 +207,12 @@ GROUPS = """<?xml version="1.0" encoding="UTF-8"?>
       <packagereq type="conditional" requires="charlie">golf</packagereq>
     </packagelist>
   </group>
+  <environment>
+    <id>workshop</id>
+    <name>Whole Workshop</name>
+    <description>A test fixture</description>
+    <grouplist><groupid>kit</groupid></grouplist>
+    <optionlist/>
+  </environment>
 </comps>
 """
