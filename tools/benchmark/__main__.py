@@ -54,15 +54,17 @@ def _cases() -> dict[str, Case]:
     return cases
 
 
-def _time(name: str, case: Case, runs: int, *, peers: bool) -> dict[str, float]:
-    """Prints a row for each tool, and returns its cold time over the floor's."""
-    others = {peer: contenders.PEERS[peer] for peer in _PEERS.get(name, ()) if peers}
-    trials = compare(case, {**contenders.OURS, **others}, runs)
+def _time(
+    name: str, case: Case, runs: int, tools: Sequence[str], *, peers: bool
+) -> dict[str, float]:
+    """Prints a row for each tool, and returns its cold time over the first one's."""
+    others = _PEERS.get(name, []) if peers else []
+    trials = compare(case, {tool: contenders.ALL[tool] for tool in (*tools, *others)}, runs, others)
     ratios = {}
     for tool, results in trials.items():
-        pairs = list(zip(results, trials["floor"]))
-        cold = sorted(own.cold / floor.cold for own, floor in pairs)
-        converged = median(own.converged / floor.converged for own, floor in pairs)
+        pairs = list(zip(results, trials[tools[0]]))
+        cold = sorted(own.cold / base.cold for own, base in pairs)
+        converged = median(own.converged / base.converged for own, base in pairs)
         order = "" if all(result.in_order for result in results) else ", order broken"
         seconds, ratios[tool] = medians(results), median(cold)
         spread = f" ({cold[0]:.2f} to {cold[-1]:.2f})" if cold[0] != cold[-1] else ""
@@ -106,16 +108,23 @@ def main() -> None:
     everything = [*cases, "isolation", "phases", "memory", "scale", "growth"]
     parser = argparse.ArgumentParser(prog="python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
-    parser.add_argument("--runs", type=int, default=7, help="of pkgbatch and of the floor")
+    parser.add_argument("--runs", type=int, default=7, help="of each tool but the peers")
+    parser.add_argument(
+        "--tools",
+        nargs="+",
+        choices=contenders.ALL,
+        help="run only these, in every round; the first takes the floor's place",
+    )
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--chart", type=Path, help="write an SVG chart of server-apt here")
     arguments = parser.parse_args()
 
-    print(
-        "| Case | Tool | Runs | Transactions | Cold, s | Over floor | Converged, s | Over floor |"
-    )
+    tools = arguments.tools or list(contenders.OURS)
+    peers = arguments.peers and not arguments.tools
+    over = f"Over {tools[0]}"
+    print(f"| Case | Tool | Runs | Transactions | Cold, s | {over} | Converged, s | {over} |")
     ratios = {
-        name: _time(name, case, arguments.runs, peers=arguments.peers)
+        name: _time(name, case, arguments.runs, tools, peers=peers)
         for name, case in cases.items()
         if name in arguments.only
     }

@@ -108,6 +108,7 @@ Tool = Callable[[States, str], Invocation]
 OURS: dict[str, Tool] = {"floor": floor, "pkgbatch": pkgbatch}
 PEERS: dict[str, Tool] = {
     "Salt with pkgbatch": partial(salt, pkgbatch=True),
+    "Salt with pkgbatch, aggregate": partial(salt, pkgbatch=True, state_aggregate=True),
     "Salt with pkgbatch, graph": partial(salt, pkgbatch={"order": "graph"}),
     "Salt with aggregation": partial(salt, state_aggregate=True),
     "Salt": salt,
@@ -115,3 +116,4 @@ PEERS: dict[str, Tool] = {
     "Puppet": puppet,
     "pyinfra": pyinfra,
 }
+ALL = {**OURS, **PEERS}

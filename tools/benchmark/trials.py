@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
@@ -64,17 +64,23 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
     return Trial(cold, converged, after - before, in_order, installed)
 
 
-def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[Trial]]:
-    """Runs the tools in turn, floor first. Every other round is reversed, to cancel drift."""
+def compare(
+    case: Case, tools: Mapping[str, Tool], runs: int, peers: Collection[str]
+) -> dict[str, list[Trial]]:
+    """Runs the tools in turn. Every other round is reversed, to cancel drift.
+
+    The first tool is the baseline. Those among `peers` may drop out early.
+    """
     with prepared(case, Invocation("")) as container:  # This warms the page cache.
         container.run("tar -c /usr /opt/pkgbatch /var /srv /fixtures | cat > /dev/null")
     trials: dict[str, list[Trial]] = {name: [] for name in tools}
+    baseline = next(iter(tools))
     for run in range(runs):
         for name in reversed(list(tools)) if run % 2 else tools:
-            if name not in OURS and _has_run_enough(trials[name]):
+            if name in peers and _has_run_enough(trials[name]):
                 continue
             trials[name].append(trial(case, tools[name]))
-            _verify(name, trials[name][-1], trials["floor"][0])
+            _verify(name, baseline, trials)
     return trials
 
 
@@ -83,10 +89,12 @@ def _has_run_enough(peer: Sequence[Trial]) -> bool:
     return slow or len(peer) >= PEER_RUNS
 
 
-def _verify(name: str, result: Trial, floor: Trial) -> None:
-    if result.installed != floor.installed:
-        raise RuntimeError(f"{name} and the floor installed different packages")
-    if name in OURS and not (result.in_order and result.transactions == floor.transactions):
+def _verify(name: str, baseline: str, trials: Mapping[str, Sequence[Trial]]) -> None:
+    result, expected = trials[name][-1], trials[baseline][0]
+    if result.installed != expected.installed:
+        raise RuntimeError(f"{name} and {baseline} installed different packages")
+    exact = name in OURS and baseline in OURS
+    if exact and not (result.in_order and result.transactions == expected.transactions):
         raise RuntimeError(f"{name} broke the order, or took {result.transactions} transactions")
 
 
