@@ -62,12 +62,9 @@ def test_missing_bindings_come_with_their_command_and_bootstrap_runs_it():
 def git_checkout(folder):
     source = folder / "source"
     source.mkdir()
-    call(
-        "cp",
-        "-a",
-        *(images.ROOT / name for name in ("pkgbatch", "pyproject.toml", "README.md", "LICENSE")),
-        source,
-    )
+    # The Ansible collection links to a file in tools/.
+    sources = ("pkgbatch", "tools", "pyproject.toml", "README.md", "LICENSE")
+    call("cp", "-a", *(images.ROOT / name for name in sources), source)
     for command in (
         "init",
         "add .",
