@@ -22,8 +22,16 @@ def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
     names = {f"{package.name}.{package.arch}" for package in packages}
     amended = _ENTRY.sub(lambda entry: entry[1] + reason if entry[2] in names else entry[0], text)
     listed = {name for _, name in _ENTRY.findall(text)}
-    if _TABLE.findall(text) == ["packages"]:  # A new line at the end then belongs to that table.
-        lines = (f'"{name}" = {{reason = "{reason}"}}\n' for name in sorted(names - listed))
-        amended, listed = amended.rstrip("\n") + "\n" + "".join(lines), names
+    if _TABLE.findall(text) == ["packages"]:  # A new line then belongs to that table.
+        for name in names - listed:
+            amended = _with_entry(amended, name, reason)
+        listed = names
     files.rewrite(path, amended.encode(), files.PUBLIC)
     return [package for package in packages if f"{package.name}.{package.arch}" not in listed]
+
+
+def _with_entry(text: str, name: str, reason: str) -> str:
+    """Puts the entry in its sorted place, so that the file is the one that dnf5 would write."""
+    later = (entry.start() - 1 for entry in _ENTRY.finditer(text) if entry[2] > name)
+    place = next(later, len(text.rstrip("\n")))
+    return f'{text[:place]}\n"{name}" = {{reason = "{reason}"}}{text[place:]}'
