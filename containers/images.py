@@ -8,6 +8,7 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,9 +32,9 @@ RECIPES = {
     "ubuntu": ("debian", {"BASE": "docker.io/library/ubuntu:24.04"}),
     "amazon": ("rhel", {"BASE": "docker.io/library/amazonlinux:2023"}),
     "fedora": ("fedora", {}),
-    "rhel8": ("rhel", {"BASE": "almalinux:8", "PYTHON": "python3.11"}),
-    "rhel9": ("rhel", {"BASE": "almalinux:9"}),
-    "rhel10": ("rhel", {"BASE": "almalinux:10"}),
+    "rhel8": ("rhel", {"BASE": "docker.io/library/almalinux:8", "PYTHON": "python3.11"}),
+    "rhel9": ("rhel", {"BASE": "docker.io/library/almalinux:9"}),
+    "rhel10": ("rhel", {"BASE": "docker.io/library/almalinux:10"}),
     "centos7": ("centos7", {}),
 }
 
@@ -49,6 +50,19 @@ def exclusively(name: str) -> Iterator[None]:
     with open(CACHE / f"{digest(name)}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def cached_folder(name: str, build: Callable[[Path], None]) -> Path:
+    """Returns a folder of the cache, which is there only once it is built in full."""
+    folder = CACHE / name
+    with exclusively(str(folder)):
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            build(draft)
+            draft.rename(folder)
+    return folder
 
 
 def _once(name: str, recipe: object, build: Callable[[str], object]) -> str:
@@ -148,8 +162,12 @@ def derive(
     *,
     mounts: Mapping[str, Path] | None = None,
     network: str = "none",
+    shared: bool = False,
 ) -> str:
-    """Returns the image that a script makes. A mounted folder's name must identify its contents."""
+    """Returns the image that a script makes. A mounted folder's name must identify its contents.
+
+    What is mounted usually differs between checkouts, so each has its own image, unless `shared`.
+    """
 
     def build(image: str) -> None:
         trusted = host_certificates() if network == "host" else {}
@@ -161,8 +179,8 @@ def derive(
             container.sh(script, timeout=900)
             call(*PODMAN, "commit", "--pause=false", container.name, image)
 
-    # What is mounted comes from this checkout, and another checkout must not outdate the image.
-    return _once(f"{name}-{digest(ROOT)}" if mounts else name, (base, script, mounts), build)
+    own = mounts and not shared
+    return _once(f"{name}-{digest(ROOT)}" if own else name, (base, script, mounts), build)
 
 
 def with_systemd(name: str, base: str) -> str:

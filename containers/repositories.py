@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from containers.images import CACHE, digest, exclusively
+from containers.images import cached_folder, digest
 from containers.packages import RPM_ARCHES, Fixture, build_deb, build_rpm
 from containers.podman import HERE, call
 
@@ -37,21 +37,9 @@ def publish(fixtures: Sequence[Fixture], groups: str = "", groups_in: str = "mai
             _Publisher(folder, keyring).publish(fixtures, {groups_in: groups})
             call("gpgconf", "--homedir", keyring, "--kill", "gpg-agent")
 
-    keys = _once("keys", _make_keys)
+    keys = cached_folder("keys", _make_keys)
     trusted = (keys / "public" / "fingerprint").read_text()
-    return _once(f"repositories-{digest(fixtures, groups, builders, trusted)}", build)
-
-
-def _once(name: str, build: Callable[[Path], None]) -> Path:
-    folder = CACHE / name
-    with exclusively(str(folder)):
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            build(draft)
-            draft.rename(folder)
-    return folder
+    return cached_folder(f"repositories-{digest(fixtures, groups, builders, trusted)}", build)
 
 
 def _make_keys(folder: Path) -> None:

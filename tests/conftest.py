@@ -9,6 +9,13 @@ from hypothesis import settings
 from tests.support.host import Host, Target, image_for
 
 DEFAULT_TARGETS = ["bookworm=apt", "trixie=dnf", "sid=dnf5"]
+TARGETS_OF_FOLDER = {
+    "differential": [*DEFAULT_TARGETS, "sid=apt"],  # apt 3 has another solver
+    "stream9": ["stream9=dnf", "stream9=dnf5"],
+}
+
+# It needs metadata that the project does not carry, so it runs only when it is named.
+collect_ignore = ["stream9"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=300
@@ -21,7 +28,7 @@ def pytest_addoption(parser):
         "--target",
         action="append",
         metavar="SYSTEM=PROVIDER",
-        help="a Debian suite, a recipe or any image, and the provider to test in it; repeatable",
+        help="a Debian suite, stream9, a recipe or any image, and its provider; repeatable",
     )
     parser.addoption(
         "--seeds", type=int, default=1, help="how many seeds each differential test tries"
@@ -33,14 +40,13 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(*providers): for notions that the other managers lack")
     config.addinivalue_line("markers", "long: left out of the default run, to keep that short")
+    config.addinivalue_line("markers", "short: the few tests in tests/stream9 that CI runs")
 
 
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         given = chosen_targets(metafunc.config)
-        usual = DEFAULT_TARGETS
-        if metafunc.definition.path.parent.name == "differential":
-            usual = [*usual, "sid=apt"]  # apt 3 has another solver
+        usual = TARGETS_OF_FOLDER.get(metafunc.definition.path.parent.name, DEFAULT_TARGETS)
         targets = [Target(*text.rsplit("=", 1)) for text in given or usual]
         metafunc.parametrize("target", targets, ids=str)
     if "seed" in metafunc.fixturenames:

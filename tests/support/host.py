@@ -9,6 +9,7 @@ from containers import images
 from containers.managers import manager_for
 from containers.podman import Container
 from containers.repositories import publish
+from containers.stream9 import hosts as stand_ins
 from tests.support.catalogue import FIXTURES, GROUPS
 from tests.support.plans import state
 
@@ -69,7 +70,9 @@ def install_command(provider, packages):
 def image_for(target, *installed):
     system = target.system if target.system.isalnum() else images.digest(target.system)
     name = f"{system}-{target.provider}"
-    image = with_fixtures(name, images.system(target.system), target.provider)
+    known = target in stand_ins.BASES
+    base = stand_ins.populated(*target) if known else images.system(target.system)
+    image = with_fixtures(name, base, target.provider)
     if installed:
         name, script = f"{name}-used", install_command(target.provider, installed)
         image = images.derive(name, image, script, mounts=mounts())
@@ -121,10 +124,10 @@ class Outcome:
 
 
 class Host(Container):
-    def __init__(self, image, provider, fixtures=(), **options):
+    def __init__(self, image, provider, fixtures=(), volumes=None, **options):
         """A test's own `fixtures` are published under /own, with the same keys."""
         own = {"/own": publish(fixtures)} if fixtures else {}
-        super().__init__(image, mounts={**mounts(), **own}, **options)
+        super().__init__(image, mounts={**mounts(), **own, **(volumes or {})}, **options)
         self.provider = provider
         self.manager = manager_for(provider)
         self.apt = provider == "apt"
