@@ -72,6 +72,7 @@ def main() -> None:
     parser.add_argument("--stall", type=float, default=0, help="after this many seconds")
     parser.add_argument("--only", default="", help="and only for paths that contain this")
     parser.add_argument("--tls", help="serve https with the certificate and key in this file")
+    parser.add_argument("--clients", help="and only to clients that have this certificate")
     parser.add_argument("--redirect", help="send every request on to this address")
     Handler.settings = settings = parser.parse_args()
     server = ThreadingHTTPServer(
@@ -80,6 +81,9 @@ def main() -> None:
     if settings.tls:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(settings.tls)
+        if settings.clients:
+            context.verify_mode = ssl.CERT_REQUIRED
+            context.load_verify_locations(settings.clients)
         server.socket = context.wrap_socket(server.socket, server_side=True)
     if not os.fork():  # The parent exits, so the caller goes on once the port is open.
         os.dup2(2, 1)

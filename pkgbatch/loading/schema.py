@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Optional
 
 from pydantic import BaseModel
 
@@ -58,8 +58,13 @@ def _answer() -> Schema:
 
 def _repository() -> Schema:
     keys = ("uris", "suites", "components", "architectures", "baseurl", "key", "fingerprint")
-    lists = dict.fromkeys(keys, _list_of(_TEXT))
-    apt, rpm = (_closed(_fields(model, lists)) for model in (AptSource, RpmSource))
+    lists = dict.fromkeys((*keys, "exclude", "includepkgs"), _list_of(_TEXT))
+    # A .repo file has 1 and 0 for true and false.
+    flag = {"enum": [True, False, None, 1, 0, "1", "0", "true", "false", "True", "False"]}
+    rpm_keys = RpmSource.model_fields.items()
+    flags = {key: flag for key, field in rpm_keys if field.annotation in (bool, Optional[bool])}
+    widened = {**lists, **flags, "name": _OPTIONAL_TEXT, "metadata_expire": _OPTIONAL_TEXT}
+    apt, rpm = (_closed(_fields(model, widened)) for model in (AptSource, RpmSource))
     fields = _fields(RepositoryDefinition, {**lists, "apt": apt, "rpm": rpm})
     return _closed(fields, type=["object", "null"])
 

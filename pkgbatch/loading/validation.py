@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from pkgbatch.errors import Problem
 from pkgbatch.loading.builder import plain
+from pkgbatch.loading.repository_hints import advice
 from pkgbatch.plan.origins import Node
 from pkgbatch.plan.states import KINDS, Package, State, kind_of
 from pkgbatch.plan.states.packages import WrittenAnswer
@@ -86,7 +87,8 @@ def _unknown_key(path: Sequence[str | int], model: type[State]) -> str:
     key = str(path[-1])
     if len(path) > 1:
         place, part = _PARTS[path[-2] if path[0] == "repository" else path[0]]
-        return f"unknown key {quote(key)} in {place}{suggestion(key, keys_of(part))}"
+        hint = advice(path[-2], key) or suggestion(key, keys_of(part))
+        return f"unknown key {quote(key)} in {place}{hint}"
     known = [*(key for kind in KINDS for key in keys_of(kind)), "merge", "without"]
     if key in known:
         return f"a {model.noun} does not take {quote(key)}"

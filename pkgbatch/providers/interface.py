@@ -284,10 +284,11 @@ class Provider(ABC):
         """Makes a folder that the manager's download user can reach. `close` removes it."""
         raise NotImplementedError
 
-    def download(self, url: str, *, verified: bool) -> str:
+    def download(self, url: str, *, verified: bool, **tls: str | bool) -> str:
         """Fetches a file with the manager's proxy and TLS settings, and returns its path.
 
         `verified` says that the caller checks the contents. If not, https must not lead to http.
+        On rpm, `tls` has a repository's own settings, such as `sslcacert`.
         """
         raise NotImplementedError
 
@@ -330,6 +331,10 @@ class Provider(ABC):
 
     def replace_key(self, fingerprint: str, armoured: str) -> None:
         """Takes a key out of the database, and imports the new text if there is one."""
+        raise NotImplementedError
+
+    def replace_metadata_keys(self, name: str, trial: Layout | None, *, dry_run: bool) -> None:
+        """Checks a repository's metadata by the keys that verified `trial`, and by no older one."""
         raise NotImplementedError
 
     # "locks" names exact builds, as lock files need, and obeys `Scope.pins`.

@@ -257,9 +257,9 @@ class NativeProvider(Provider):
     def new_folder(self) -> str:
         return self._scratch.new_folder()
 
-    def download(self, url: str, *, verified: bool) -> str:
+    def download(self, url: str, *, verified: bool, **tls: str | bool) -> str:
         # The file is copied, since the download user could still write to its own after a check.
-        fetched = self.call("download", url=url, verified=verified, folder=self.new_folder())
+        fetched = self.call("download", url=url, verified=verified, folder=self.new_folder(), **tls)
         try:
             path = str(shutil.copyfile(fetched, os.path.join(self.new_folder(), "download")))
             os.unlink(fetched)
@@ -281,6 +281,10 @@ class NativeProvider(Provider):
 
     def replace_key(self, fingerprint: str, armoured: str) -> None:
         self.call("replace_key", fingerprint=fingerprint, text=armoured, folder=self.new_folder())
+
+    def replace_metadata_keys(self, name: str, trial: Layout | None, *, dry_run: bool) -> None:
+        scratch = self._scratch.folders().scratch if dry_run else ""
+        self.call("replace_metadata_keys", name=name, trial=trial, scratch=scratch)
 
     def clean(self) -> None:
         self._scratch.remove()  # This also ends a download that is still under way.

@@ -126,3 +126,54 @@ def test_a_key_with_another_fingerprint_is_not_trusted(apply, settings):
     written = acme()
     written["repository"]["fingerprint"] = "A" * 40
     assert (reasons(apply(written)), settings.files) == ({"acme": "untrusted"}, {})
+
+
+@pytest.fixture
+def on_rpm(apply, machine, settings):
+    def run(key=str(KEY), dry_run=False, **rpm):
+        written = acme(key)
+        written["repository"]["rpm"].update(rpm)
+        return apply(written, provider=SourcesProvider(machine, settings, "rpm"), dry_run=dry_run)
+
+    return run
+
+
+def test_the_keys_for_the_metadata_follow_each_change(on_rpm, apply, machine, settings):
+    on_rpm(repo_gpgcheck=True, dry_run=True)
+    assert settings.metadata_keys == []
+    on_rpm(repo_gpgcheck=True)
+    on_rpm(repo_gpgcheck=True)
+    assert settings.metadata_keys == [True]
+    settings.unreadable = "404"
+    on_rpm(repo_gpgcheck=True, cost=1)
+    apply(GONE, provider=SourcesProvider(machine, settings, "rpm"))
+    assert settings.metadata_keys == [True, False]
+
+
+def test_a_key_is_fetched_with_the_repositorys_certificates(on_rpm, settings):
+    assert on_rpm(URL, sslcacert="/etc/acme.pem", sslverify="1").ok
+    assert settings.tls == {"sslcacert": "/etc/acme.pem", "sslverify": True}
+
+
+def test_only_a_setting_that_somebody_else_added_leaves_a_warning_and_a_copy(on_rpm, settings):
+    on_rpm(cost=1, exclude="a")
+    assert (list(on_rpm(cost=1).warnings), len(settings.files)) == ([], 2)
+    own = settings.files["acme.repo"]
+    path = settings.root / "sources/acme.repo"
+    path.write_text(edited := f"{own}module_hotfixes = 1\n[acme-testing]\n")
+    (warning,) = on_rpm(cost=1).warnings
+    assert "had module_hotfixes, [acme-testing], which the plan lacks" in warning
+    assert (settings.files["acme.repo"], edited in settings.files.values()) == (own, True)
+    path.write_text(f"{own}module_hotfixes = 1\n")
+    assert list(on_rpm(cost=1, module_hotfixes=True).warnings) == []
+
+
+def test_the_repo_file_of_d920873_is_left_as_it_is(on_rpm, settings):
+    key = settings.root / "keys/RPM-GPG-KEY-acme"
+    on_rpm()
+    (settings.root / "ledger/acme.json").unlink()
+    (settings.root / "sources/acme.repo").write_text(
+        "# Written by pkgbatch, which undoes any change to this file.\n[acme]\nname=acme\n"
+        f"baseurl=https://acme.example/rpm\nenabled=1\npriority=10\ngpgcheck=1\ngpgkey=file://{key}\n"
+    )
+    assert statuses(on_rpm(priority=10)) == ["unchanged"]

@@ -244,15 +244,17 @@ def build(publisher):
         publisher.export(served_at(vendor.key), *signers, armour="noarmor" not in vendor.key)
         publisher.export(f"keys/{signers[-1]}.gpg", signers[-1], armour=False)
         scripts = {"post": vendor.postinst} if vendor.postinst else {}
-        package = Fixture(vendor.name, repo=vendor.component, scripts=scripts)
+        package = Fixture(f"from-{vendor.name}", repo=vendor.component, scripts=scripts)
         suite = vendor.suite.replace("$codename", "bookworm")
         place = served_at(vendor.uri)
         publisher.apt(Archive(place, suite, vendor.fields, [package], signers[-1], vendor.detached))
     publisher.export("keys/debian.gpg", "debian", armour=False)
     for place, suite, fields, version in DISTRIBUTION:
         # The distribution has a newer build of each vendor's package, so only a pin prefers theirs.
-        rivals = [Fixture(vendor.name, "9.0-1") for vendor in VENDORS if place == "debian"]
-        packages = [Fixture("libssl", version), *rivals]
+        rivals = [
+            Fixture(f"from-{vendor.name}", "9.0-1") for vendor in VENDORS if place == "debian"
+        ]
+        packages = [Fixture("patched", version), *rivals]
         publisher.apt(Archive(f"mirror/{place}", suite, fields, packages, "debian"))
     publisher.certificate(HOSTS)
 
@@ -261,11 +263,11 @@ def states_of(vendor):
     apt = {"uris": f"https://{vendor.uri}", "suites": vendor.suite, "priority": 600}
     repository = {"apt": {**apt, "components": vendor.component}, "key": f"https://{vendor.key}"}
     source = {"id": vendor.name, "repository": repository}
-    return [source, {**state(vendor.name, require=[vendor.name]), "id": f"{vendor.name}-package"}]
+    return [source, state(f"from-{vendor.name}", require=[vendor.name])]
 
 
 def candidates(host):
-    return re.findall(r"Candidate: (.*)", host.sh("apt-cache policy libssl alpha ported1"))
+    return re.findall(r"Candidate: (.*)", host.sh("apt-cache policy patched alpha ported1"))
 
 
 @pytest.mark.long
@@ -283,7 +285,7 @@ def test_the_instructions_of_vendors_converge(new_host):
     assert offered[0] == "1.0-2"
 
     states = [each for vendor in VENDORS for each in states_of(vendor)]
-    assert host.converge(states).difference == {vendor.name: new() for vendor in VENDORS}
+    assert host.converge(states).difference == {f"from-{v.name}": new() for v in VENDORS}
     require_working_apt(host)
     now = priorities(host)
     assert ({index: now[index] for index in others}, candidates(host)) == (others, offered)

@@ -24,6 +24,10 @@ class Settings:
     on_commit: dict = field(default_factory=dict)
     """A transaction writes these source files."""
     imported: set = field(default_factory=set)
+    metadata_keys: list = field(default_factory=list)
+    """This has, for each time that they were replaced, whether a trial gave new ones."""
+    tls: dict = field(default_factory=dict)
+    """The last download had these settings."""
 
     def __post_init__(self):
         for name in ("sources", "pins", "keys"):
@@ -46,8 +50,9 @@ class SourcesProvider(MemoryProvider):
     def new_folder(self):
         return tempfile.mkdtemp(dir=self.settings.root)
 
-    def download(self, url, *, verified):
+    def download(self, url, *, verified, **tls):
         self.settings.downloads += 1
+        self.settings.tls = tls
         if url not in self.settings.urls:
             raise ProviderError(f"{url} answers 404").because("download")
         return str(self.settings.urls[url])
@@ -82,6 +87,10 @@ class SourcesProvider(MemoryProvider):
     def replace_key(self, fingerprint, armoured):
         if not armoured:
             self.settings.imported.discard(fingerprint)
+
+    def replace_metadata_keys(self, name, trial, *, dry_run):
+        if not dry_run:
+            self.settings.metadata_keys.append(trial is not None)
 
     def commit(self):
         for name, text in self.settings.on_commit.items():

@@ -14,6 +14,25 @@ from containers.packages import Fixture, build_deb, build_rpm
 from containers.podman import call
 
 _LONG_AGO = "--faked-system-time=20200101T000000"
+_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_DUMP = """
+import sys
+if sys.argv[1] == "yum":
+    import yum
+    base = yum.YumBase()
+    base.preconf.debuglevel = 0
+    base.conf.reposdir = [sys.argv[2]]
+    repos = base.repos.repos
+else:
+    import dnf
+    base = dnf.Base()
+    base.conf.read()
+    base.conf.substitutions.update_from_etc("/")
+    base.conf.reposdir = [sys.argv[2]]
+    base.read_all_repos()
+    repos = base.repos
+print(repos[sys.argv[3]].dump())
+"""
 
 
 class Archive(NamedTuple):
@@ -90,19 +109,24 @@ class Publisher:
         how = ("Release.gpg", "-abs") if archive.detached else ("InRelease", "--clearsign")
         self.gpg("-u", self.key(archive.signer), f"--output={top / how[0]}", how[1], release)
 
-    def rpm(self, path, signers):
-        """`signers` has the name of the key for each package."""
+    def rpm(self, path, signers, metadata=None):
+        """`signers` has the name of the key for each package, and `metadata` the one for that."""
         folder = self.root / path
         folder.mkdir(parents=True)
         for package, signer in signers:
+            built = build_rpm(package, folder)
+            if not signer:
+                continue
             settings = (
                 f"_gpg_name {self.key(signer)}",
                 f"_gpg_path {self._keyring}",
                 f"__gpg {shutil.which('gpg')}",
             )
             defines = (f"--define={setting}" for setting in settings)
-            call("rpmsign", "--addsign", *defines, build_rpm(package, folder))
+            call("rpmsign", "--addsign", *defines, built)
         call("createrepo_c", folder)
+        if metadata:
+            self.gpg("-u", self.key(metadata), "-abs", folder / "repodata/repomd.xml")
 
     def certificate(self, hosts=()):
         """Writes tls.pem for the server, and authority.pem for the clients."""
@@ -137,17 +161,28 @@ def published(build, *inputs):
     return folder
 
 
-def visit(new_host, folder):
-    """Returns a host with a copy of the folder as /srv, which trusts its certificate."""
+def visit(new_host, folder, *, trusting=True):
+    """Returns a host with a copy of the folder as /srv, which may trust its certificate."""
     host = new_host(options=[f"--volume={folder}:/vendors:ro"])
     host.sh("cp -r /vendors/. /srv; chmod -R a+rX /srv")
-    host.sh("cat /srv/authority.pem >> /etc/ssl/certs/ca-certificates.crt")
+    for bundle in _BUNDLES if trusting else ():
+        host.sh(f"mkdir -p {Path(bundle).parent}; cat /srv/authority.pem >> {bundle}")
     return host
 
 
 def serve_https(host, *options, port=443):
     host.serve("--tls /srv/tls.pem", f"--port {port}", *options, folder="/srv")
     return f"https://localhost:{port}"
+
+
+def rpm_settings(host, name, folder="/etc/yum.repos.d"):
+    """Returns every setting of a repository, as the manager itself reads it."""
+    if host.provider == "dnf5":
+        text = host.sh(f"dnf5 --setopt=reposdir={folder} --dump-repo-config={name}")
+    else:
+        python = f"$(sed -n '1s/^#!//p' $(command -v {host.provider}))"
+        text = host.sh(f"{python} - {host.provider} {folder} {name}", stdin=_DUMP)
+    return dict(re.findall(r"^(\w+) ?[=:] ?(.*)", re.sub(r"\n[ \t]+", " ", text), re.MULTILINE))
 
 
 def priorities(host):

@@ -14,10 +14,10 @@ _FIELDS = ("UBUNTU_CODENAME", "DEBIAN_CODENAME", "VERSION_CODENAME")
 _VARIABLE = re.compile(r"\$codename(?![A-Za-z0-9])|\$\{codename\}")
 
 
-def fetch(url: Url, provider: Provider, *, verified: bool) -> str:
+def fetch(url: Url, provider: Provider, *, verified: bool, **tls: str | bool) -> str:
     """Returns the file's path. A manager's error may quote the URL, or one that it led to."""
     try:
-        return provider.download(url.reveal(), verified=verified)
+        return provider.download(url.reveal(), verified=verified, **tls)
     except ProviderError as error:
         cause = mask_urls(re.sub(r"^cannot download \S+: ", "", str(error)))
         raise ProviderError(f"cannot download {url}: {cause}").because(error.reason) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +12,17 @@ from pkgbatch.features.repositories import apt_trust, keys, logins, rpm_keys
 from pkgbatch.features.repositories.apt_entries import OwnSource, entries
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keyring import Keyring
-from pkgbatch.features.repositories.own_files import HEADER, AptPin, Ownership, Paths, render_repo
+from pkgbatch.features.repositories.own_files import (
+    HEADER,
+    AptPin,
+    Ownership,
+    Paths,
+    render_repo,
+    settings_in,
+)
 from pkgbatch.features.repositories.site import Site
 from pkgbatch.plan.states import RepositoryState
+from pkgbatch.protocol.records import Layout
 from pkgbatch.providers import ProviderError
 from pkgbatch.text import listing
 
@@ -31,6 +40,8 @@ class Repository:
         self._apt = state.repository.apt
         self._removes = state.ensure == "removed"
         self._keyring = Keyring(state, site.family, site.provider, site.context)
+        self._trial: Layout | None = None
+        """The manager has read the repository from this copy, which the host has yet to follow."""
 
     @property
     def _paths(self) -> Paths:
@@ -227,22 +238,48 @@ class Repository:
             raise ProviderError(message).because(error.reason) from None
         finally:
             site.release()
+        self._trial = trial
         if doubt:
             site.context.warn(f"{self._name}: {doubt}", harmless=True)
 
     def _apply(self, view: Disk) -> None:
         site = self._site
         files = [str(path) for path in self._paths if path and view.own(path)]
+        recorded = Ownership.read(self._name) or Ownership([], [], [])
         own_keys: list[str] = []
         # This comes first, so that a run that is cut short can be repeated.
         if "key_database" in site.provider.abilities:
             own_keys, changes = rpm_keys.follow(site, view, self._name, has_key=not self._removes)
             self.changes.update(changes)
-        self.changes.update(site.apply(view))
-        ownership = Ownership([] if self._removes else files, own_keys)
-        recorded = Ownership.read(self._name) or Ownership([], [])
+            self._replace_metadata_keys(view)
+        settings = settings_in(view.changes.get(self._paths.source) or "")
+        edited = self._edited({*settings, *recorded.settings}) if settings else []
+        self.changes.update(site.apply(view, edited))
+        ownership = Ownership(
+            [] if self._removes else files, own_keys, settings or list(recorded.settings)
+        )
         if not site.context.dry_run and ownership != recorded:
             ownership.save(self._name)
+
+    def _edited(self, known: Collection[str]) -> list[Path]:
+        """Returns the .repo file, with a warning, if somebody has added other settings to it."""
+        site = self._site
+        path = self._paths.source
+        added = [name for name in settings_in(site.disk.own(path)) if name not in known]
+        if added:
+            site.context.warn(
+                f"{path} had {listing(added)}, which the plan lacks; to keep a setting, "
+                f"write it under rpm in the state {self._name}",
+                harmless=True,
+            )
+        return [path] if added else []
+
+    def _replace_metadata_keys(self, view: Disk) -> None:
+        """The managers keep each key that ever signed the metadata, as they first imported it."""
+        site = self._site
+        trial, self._trial = self._trial, None
+        if trial or view.differences(site.disk):
+            site.provider.replace_metadata_keys(self._name, trial, dry_run=site.context.dry_run)
 
     def _may_replace(self, path: Path) -> bool:
         """A file that this state once wrote stays its own, whoever has rewritten it since."""

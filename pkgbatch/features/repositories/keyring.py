@@ -13,6 +13,7 @@ from pkgbatch.engine.host.fetching import fetch, with_codename
 from pkgbatch.features.repositories import keys
 from pkgbatch.features.repositories.keys import Keys
 from pkgbatch.plan.states import RepositoryState
+from pkgbatch.plan.states.repository import RpmSource
 from pkgbatch.plan.urls import Url
 from pkgbatch.protocol.records import OWN_MARK
 from pkgbatch.providers import Provider, ProviderError
@@ -40,6 +41,8 @@ class Keyring:
         server = state.repository.apt if family == "apt" else state.repository.rpm
         addresses = server.addresses if server else ()
         self._logins = {(url.scheme, url.server): url.login for url in addresses if url.login}
+        tls = server.tls if isinstance(server, RpmSource) else {}
+        self._tls = {k: expand(v) if isinstance(v, str) and "$" in v else v for k, v in tls.items()}
 
     @property
     def is_fetched(self) -> bool:
@@ -123,7 +126,8 @@ class Keyring:
     def _download(self, url: Url) -> Keys:
         """A key on the repository's own server is asked for with the repository's login."""
         asked = url if url.login else url.with_login(self._logins.get((url.scheme, url.server)))
-        return _read(Path(fetch(asked, self._provider, verified=bool(self._fingerprints))), url)
+        path = fetch(asked, self._provider, verified=bool(self._fingerprints), **self._tls)
+        return _read(Path(path), url)
 
     def _tag(self, url: Url) -> str:
         """The file is public, and a digest would let anybody try guesses at the password."""

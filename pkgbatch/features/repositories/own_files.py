@@ -16,6 +16,7 @@ from pkgbatch.protocol.records import OWN_MARK
 
 HEADER = f"# {OWN_MARK}, which undoes any change to this file.\n"
 _FOLDER = Path("/var/lib/pkgbatch/repositories")
+_SETTING = re.compile(r"^(?:\w+(?=[ \t]*=)|\[[\w.:-]+\])", re.MULTILINE)
 
 
 class Paths(NamedTuple):
@@ -64,19 +65,33 @@ def render_repo(
 ) -> str:
     """`urls` and `login` stand in for the source's own base URLs and login."""
     settings = {
-        "name": name,
+        "name": source.name or name,
         "baseurl": " ".join(url.reveal().replace(",", "%2C") for url in urls),
         "metalink": source.metalink and source.metalink.reveal(),
         "mirrorlist": source.mirrorlist and source.mirrorlist.reveal(),
         "username": login and login.username.reveal(),
         "password": login and login.password.reveal(),
-        "enabled": str(int(source.enabled)),
+        "enabled": source.enabled,
         "priority": source.priority,
-        "gpgcheck": "1" if key else "0",
+        "gpgcheck": key is not None and source.gpgcheck is not False,
         "gpgkey": key and f"file://{key}",
     }
-    lines = [f"{setting}={value}\n" for setting, value in settings.items() if value]
+    # The state's other keys go into the file as they are.
+    settings.update((setting, value) for setting, value in source if setting not in settings)
+    texts = {setting: _spelt(value) for setting, value in settings.items()}
+    lines = [f"{setting}={text}\n" for setting, text in texts.items() if text]
     return f"{HEADER}[{name}]\n{''.join(lines)}"
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, tuple):
+        return " ".join(value)
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
+def settings_in(text: str) -> list[str]:
+    """Returns the names of a .repo file's sections and settings."""
+    return list(dict.fromkeys(_SETTING.findall(text)))
 
 
 class Ownership(NamedTuple):
@@ -86,6 +101,8 @@ class Ownership(NamedTuple):
     """The state wrote these, so it takes them back when a package has rewritten them."""
     own_keys: Sequence[str] = ()
     """These are the keys of its key file that rpm did not trust before."""
+    settings: Sequence[str] = ()
+    """It wrote these into its .repo file, so somebody else added any other."""
 
     @classmethod
     def read(cls, name: str) -> Ownership | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,13 +51,16 @@ class Site:
         self.disk = self.disk.changed({path: text})
         self.simulated = self.disk.lay_out(Path(self.provider.new_folder()))
 
-    def apply(self, view: Disk) -> dict[str, str]:
-        """Makes the host's files as the view has them, and returns what became of each."""
+    def apply(self, view: Disk, edited: Collection[Path] = ()) -> dict[str, str]:
+        """Makes the host's files as the view has them, and returns what became of each.
+
+        A file that somebody else wrote or `edited` leaves a copy.
+        """
         changes = view.differences(self.disk)
         done = {
             str(path): "removed" if text is None else "written" for path, text in changes.items()
         }
-        foreign = list(filter(self.disk.is_foreign, changes))
+        foreign = [path for path in changes if path in edited or self.disk.is_foreign(path)]
         done.update((str(disk.copy_name(path)), "kept") for path in foreign)
         if changes and self.context.dry_run:
             self.disk = self.disk.changed(changes)

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal, Optional
+from typing import Annotated, ClassVar, Literal, Optional, Union
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -14,9 +14,41 @@ from pkgbatch.plan.urls import AnyAddress, Login, MirrorListUrl, PathOrUrl, Url
 from pkgbatch.protocol.secret import Secret
 from pkgbatch.text import quote
 
+_MAX_NUMBER = 2**31 - 1
+"""dnf keeps its numbers in 32 bits."""
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
 
 def _words(value: object) -> object:
     return value.split() if isinstance(value, str) else value
+
+
+def _url_list(value: object) -> object:
+    """Splits URLs as a .repo file has them. A comma within a URL stays."""
+    if isinstance(value, str) and re.match(r"\s*[\w+.-]+:/", value):
+        return re.split(r",?\s+|,(?=\w+://)", value.strip())
+    return listed(value)
+
+
+def _patterns(value: object) -> object:
+    texts = listed(value)
+    if isinstance(texts, (list, tuple)) and all(isinstance(text, str) for text in texts):
+        return " ".join(texts).replace(",", " ").split()
+    return value
+
+
+def _line(value: str) -> str:
+    if not value.strip() or not value.isprintable():
+        raise ValueError("must be one line of printable text")
+    return value.strip()
+
+
+def _duration(value: object) -> str:
+    text = str(value)
+    found = re.fullmatch(r"([0-9]{1,10}(?:\.[0-9]+)?)([smhd]?)", text.lower())
+    if text in ("never", "-1") or (found and float(found[1]) * _SECONDS[found[2]] <= _MAX_NUMBER):
+        return text
+    raise ValueError(f"{quote(text)} is not a time such as 300, 90m, 6h, 7d or never")
 
 
 def _fingerprint(value: str) -> str:
@@ -27,7 +59,7 @@ def _fingerprint(value: str) -> str:
 
 
 def _keys(value: object) -> object:
-    return () if value is None else (value,) if isinstance(value, (str, Url)) else value
+    return () if value is None else (value,) if isinstance(value, Url) else _url_list(value)
 
 
 # None of these can hold white space or a comment, so none can add a field or a line to a file.
@@ -36,6 +68,14 @@ Word = Annotated[
 ]
 Words = Annotated[tuple[Word, ...], BeforeValidator(_words)]
 Addresses = Annotated[tuple[AnyAddress, ...], BeforeValidator(_words)]
+BaseUrls = Annotated[tuple[AnyAddress, ...], BeforeValidator(_url_list)]
+Pattern = Annotated[str, matching(r"[][\w*?!^.+~:${}-]+", "a package's name, or a pattern of one")]
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(_patterns)]
+HostPath = Annotated[
+    str, matching(r"/[\w${}./+~:@=,-]+", "an absolute path of letters, digits and ./+~:@=,-")
+]
+Duration = Annotated[str, BeforeValidator(_duration)]
+Line = Annotated[str, AfterValidator(_line)]
 Keys = Annotated[tuple[PathOrUrl, ...], BeforeValidator(_keys)]
 Fingerprint = Annotated[str, AfterValidator(_fingerprint)]
 Fingerprints = Annotated[tuple[Fingerprint, ...], BeforeValidator(listed)]
@@ -103,21 +143,53 @@ class AptSource(_Server):
 
 
 class RpmSource(_Server):
-    baseurl: Addresses = Field(
+    """The keys are those of a .repo file. One that is None is left to the host's settings."""
+
+    name: Optional[Line] = Field(default=None, description="What dnf calls it; by default, the id.")
+    baseurl: BaseUrls = Field(
         default=(), description="Where it is; may have $releasever and $basearch."
     )
     metalink: Optional[MirrorListUrl] = Field(default=None, description="In place of baseurl.")
     mirrorlist: Optional[MirrorListUrl] = Field(default=None, description="In place of baseurl.")
     priority: Optional[int] = Field(
-        default=None, ge=1, description="dnf's default is 99; lower wins."
+        default=None, ge=1, le=_MAX_NUMBER, description="dnf's default is 99; lower wins."
     )
     enabled: bool = Field(default=True, description="false: only for states with from_repo.")
+    gpgcheck: Optional[bool] = Field(
+        default=None, description="false, beside repo_gpgcheck: only the metadata is signed."
+    )
+    repo_gpgcheck: Optional[bool] = Field(
+        default=None, description="The key must have signed the metadata."
+    )
+    module_hotfixes: Optional[bool] = Field(
+        default=None, description="No module stream hides its packages."
+    )
+    exclude: Patterns = Field(default=(), description="Hide these of its packages.")
+    includepkgs: Patterns = Field(default=(), description="Hide all its packages but these.")
+    cost: Optional[int] = Field(
+        default=None, ge=0, le=_MAX_NUMBER, description="For equal builds; lower than 1000 wins."
+    )
+    skip_if_unavailable: Optional[bool] = Field(
+        default=None, description="Once it is set up, installs go on while it is down."
+    )
+    metadata_expire: Optional[Duration] = Field(
+        default=None, description="Such as 300, 6h or never."
+    )
+    countme: Optional[bool] = Field(default=None, description="Let the mirrors count this host.")
+    sslverify: Optional[bool] = Field(default=None, description="false: accept any certificate.")
+    sslcacert: Optional[HostPath] = Field(default=None, description="The authorities to trust.")
+    sslclientcert: Optional[HostPath] = Field(default=None, description="The host's certificate.")
+    sslclientkey: Optional[HostPath] = Field(default=None, description="That certificate's key.")
 
     @model_validator(mode="after")
     def _check(self) -> "RpmSource":
         if not (self.baseurl or self.metalink or self.mirrorlist):
             raise ValueError("needs baseurl, metalink or mirrorlist")
         return self
+
+    @property
+    def tls(self) -> dict[str, Union[str, bool]]:
+        return {key: value for key, value in self if key.startswith("ssl") and value is not None}
 
     def _urls(self) -> Sequence[Url]:
         return [*self.baseurl, *filter(None, (self.metalink, self.mirrorlist))]
@@ -141,7 +213,21 @@ class RepositoryDefinition(Strict):
         schemes = {key.scheme for key in self.key if isinstance(key, Url)}
         if schemes & {"http://", "ftp://"} and not self.fingerprint:
             raise ValueError("a key that does not come over https needs a fingerprint")
+        if self.rpm:
+            self._check_rpm(self.rpm, is_over_tls="https://" in schemes)
         return self
+
+    def _check_rpm(self, rpm: RpmSource, *, is_over_tls: bool) -> None:
+        if self.trusted and (rpm.gpgcheck or rpm.repo_gpgcheck):
+            check = "gpgcheck" if rpm.gpgcheck else "repo_gpgcheck"
+            raise ValueError(f"{check} needs a key, and trusted: true has none")
+        if rpm.gpgcheck is False and not (rpm.repo_gpgcheck or self.trusted):
+            raise ValueError(
+                "gpgcheck: false needs repo_gpgcheck: true, or no signature would be checked; "
+                "if that is meant, write trusted: true in place of the key"
+            )
+        if rpm.sslverify is False and is_over_tls and not self.fingerprint:
+            raise ValueError("with sslverify: false, a key from a URL needs a fingerprint")
 
 
 class RepositoryState(BaseState):

@@ -35,6 +35,9 @@ Moves = namedtuple("Moves", "incoming outgoing dependencies")
 UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable required")
 """A repository is `usable` if older metadata serves, and `required` if it may not be skipped."""
 
+Keyrings = namedtuple("Keyrings", "folder pattern copy")
+"""The keys for a repository's metadata match `pattern` % id in `folder`, or a dry run's `copy`."""
+
 
 class Backend(Abstract):
     """Wraps one manager's bindings, for at most one transaction."""
@@ -47,6 +50,11 @@ class Backend(Abstract):
     """The manager keeps what it has downloaded under this folder."""
     why_no_recommends = ""
     """If the manager cannot install weak dependencies, this says so."""
+
+    @property
+    def keyrings(self):
+        # type: () -> Keyrings
+        return Keyrings(self.cache_folder, "%s-" + "[0-9a-f]" * 16 + "/pubring", "cache")
 
     @abc.abstractmethod
     def setting(self, name):
@@ -82,9 +90,9 @@ class Backend(Abstract):
         """Returns patterns for the files, other than sources, that affect what is chosen."""
 
     @abc.abstractmethod
-    def fetch(self, url, folder):
-        # type: (str, str) -> str
-        """Downloads a URL with the host's proxy and TLS settings, and returns the file's path."""
+    def fetch(self, url, folder, tls):
+        # type: (str, str, Dict[str, Any]) -> str
+        """Downloads a URL with the host's settings, apart from `tls`. Returns the file's path."""
 
     @abc.abstractmethod
     def locations(self, package):

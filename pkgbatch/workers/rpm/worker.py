@@ -13,7 +13,7 @@ from pkgbatch.workers.rpm.database.inspection import inspect
 from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
 from pkgbatch.workers.rpm.installing import repair
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
-from pkgbatch.workers.rpm.metadata import signing_keys, verification
+from pkgbatch.workers.rpm.metadata import keyrings, signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving import exact_builds
 from pkgbatch.workers.rpm.solving.solver import Solver
@@ -22,7 +22,7 @@ from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Sequence, Set
+    from typing import Any, Dict, List, Optional, Sequence, Set
 
     from pkgbatch.protocol import records
     from pkgbatch.protocol.records import Fault, Folders, Scope, Solution, Standing, Want
@@ -362,14 +362,14 @@ class RpmWorker(object):
         present = list(filter(os.path.isdir, folders)) or folders[:1]
         return Layout(present[0], "", "/etc/pki/rpm-gpg", others=present[1:])
 
-    def download(self, url, verified, folder):
-        # type: (str, bool, str) -> str
+    def download(self, url, verified, folder, **tls):
+        # type: (str, bool, str, **Any) -> str
         """Uses our own client if only TLS vouches for the file, since that refuses plain http."""
         if verified or not url.startswith("https:"):
-            return self._backend.fetch(url, folder)
+            return self._backend.fetch(url, folder, tls)
         from pkgbatch.workers.rpm.metadata import https
 
-        return https.download(url, folder, self._backend.setting)
+        return https.download(url, folder, lambda name: tls.get(name, self._backend.setting(name)))
 
     def read_sources(self):
         # type: () -> None
@@ -383,6 +383,10 @@ class RpmWorker(object):
     def verify_repository(self, name, trial, key, pinned, folder, scratch):
         # type: (str, Layout, str, bool, str, str) -> str
         return verification.verify_repository(self._backend, name, trial, key, folder)
+
+    def replace_metadata_keys(self, name, trial, scratch):
+        # type: (str, Optional[Layout], str) -> None
+        keyrings.replace(self._backend.keyrings, name, trial, scratch)
 
     def clean(self, command):
         # type: (str) -> None

@@ -74,11 +74,13 @@ class Dnf4(Backend):
         plugins = [f"{folder}/versionlock.*" for folder in conf.pluginconfpath]
         return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
 
-    def fetch(self, url: str, folder: str) -> str:
+    def fetch(self, url: str, folder: str, tls: Dict[str, Any]) -> str:
         path = os.path.join(folder, "download")
         logs.stop_librepo()
         try:
-            with self._base.urlopen(url, mode="w+b") as source, open(path, "wb") as copy:
+            with configuration.overriding(self._base.conf, tls):
+                source = self._base.urlopen(url, mode="w+b")
+            with source, open(path, "wb") as copy:
                 shutil.copyfileobj(source, copy)
         except OSError as error:
             raise WorkerError(f"cannot download {url}: {error}", "download") from None

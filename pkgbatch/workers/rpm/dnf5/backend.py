@@ -89,9 +89,11 @@ class Dnf5(Backend):
         main = self._config.get_config_file_path_option().get_value()
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
-    def fetch(self, url: str, folder: str) -> str:
+    def fetch(self, url: str, folder: str, tls: Dict[str, Any]) -> str:
         path = os.path.join(folder, "download")
         base = configuration.quiet_base()
+        for name, value in tls.items():
+            getattr(base.get_config(), f"get_{name}_option")().set(value)
         downloads = DownloadCallbacks()
         base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(downloads))
         downloader = libdnf5.repo.FileDownloader(base)

@@ -70,13 +70,17 @@ def load_repositories(
     required = {}
     for repo in repos:
         repo.enable()
+        # A failed download is known only by this name, which two repositories may share.
+        repo.get_config().get_name_option().set(repo.get_id())
+        if scope.dry_run:  # dnf5 would note in /var/lib/dnf that the host has been counted.
+            repo.get_config().get_countme_option().set(False)
         if privacy.is_private(repo.get_repo_file_path()):
             privacy.hide_cache(repo.get_cachedir())
         skip = repo.get_config().get_skip_if_unavailable_option()
         required[repo.get_id()] = not skip.get_value()
         skip.set(True)
         if not _has_an_address(repo):  # Otherwise the whole load would fail, without naming it.
-            downloads.failures[_name(repo)] = "it has no baseurl, metalink or mirrorlist"
+            downloads.failures[repo.get_id()] = "it has no baseurl, metalink or mirrorlist"
             repo.disable()
         if scope.refresh == "always":
             repo.expire()
@@ -85,17 +89,13 @@ def load_repositories(
     for repo in repos:
         # Without a cache, a repository stays enabled and empty if only the cache may be read.
         loaded = repo.is_enabled() and repo.get_metadata_path("primary")
-        cause = downloads.failures.get(_name(repo))
+        cause = downloads.failures.get(repo.get_id())
         if cause or not loaded:
             cause = cause or "its metadata cannot be loaded"
             failed.append(
                 UnreadableRepository(repo.get_id(), cause, False, required[repo.get_id()])
             )
     return failed
-
-
-def _name(repo: Any) -> str:
-    return str(repo.get_name() or repo.get_id())
 
 
 def _has_an_address(repo: Any) -> bool:

@@ -76,6 +76,9 @@ def _without_credentials(url):
 
 def _tls(setting):
     # type: (Setting) -> ssl.SSLContext
+    for name in ("sslcacert", "sslclientcert", "sslclientkey"):
+        if setting(name) and not os.access(setting(name), os.R_OK):  # OpenSSL would not say which.
+            raise WorkerError("the %s %s cannot be read" % (name, setting(name)), "download")
     context = ssl.create_default_context(cafile=setting("sslcacert") or None)
     if not setting("sslcacert"):
         for bundle in filter(os.path.exists, _BUNDLES):

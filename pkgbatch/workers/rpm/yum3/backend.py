@@ -15,7 +15,7 @@ import yum.yumRepo
 
 from pkgbatch.protocol.records import Fault
 from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
-from pkgbatch.workers.rpm.backend import Backend, Moves, UnreadableRepository
+from pkgbatch.workers.rpm.backend import Backend, Keyrings, Moves, UnreadableRepository
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
@@ -51,11 +51,17 @@ class Yum3(Backend):
         base.conf.clean_requirements_on_remove = False
         base.args = ["pkgbatch", "install"]
         self.cache_folder = str(base.conf.cachedir)  # A dry run later uses a copy.
+        self._keyrings = Keyrings(str(base.conf._repos_persistdir), "%s/gpgdir*", "keyrings")
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
         self.version_locks = VersionLockList(
             path and path.replace("file://", ""), "yum-plugin-versionlock", _LOCK_ENTRY
         )  # type: VersionLockList
+
+    @property
+    def keyrings(self):
+        # type: () -> Keyrings
+        return self._keyrings
 
     def automatic(self, packages):
         # type: (List[Rpm]) -> List[Rpm]
@@ -82,11 +88,13 @@ class Yum3(Backend):
         # type: () -> List[str]
         return [self._base.conf.config_file_path, "/etc/yum/vars/*", "/etc/yum/pluginconf.d/*.list"]
 
-    def fetch(self, url, folder):
-        # type: (str, str) -> str
+    def fetch(self, url, folder, tls):
+        # type: (str, str, Dict[str, Any]) -> str
         # As in `yum install URL`, a repository with no settings of its own has the host's.
         repo = yum.yumRepo.YumRepository("pkgbatch")
         repo.populate(self._base.conf.cfg, None, self._base.conf)
+        for name, value in tls.items():
+            setattr(repo, name, value)
         path = os.path.join(folder, "download")
         try:
             urlgrabber.urlgrab(url, path, copy_local=True, **repo._default_grabopts())
@@ -123,6 +131,8 @@ class Yum3(Backend):
             base.conf.reposdir = [scope.sources.sources] + others
         if scope.dry_run:
             base.conf.cache = 0
+            keyrings = os.path.join(scratch, self.keyrings.copy)
+            base.conf._repos_persistdir = system.private_copy(self.keyrings.folder, keyrings)
             copy = system.private_copy(base.conf.cachedir, os.path.join(scratch, "cache"))
             base.conf.cachedir = copy
             base.repos.setCacheDir(copy)

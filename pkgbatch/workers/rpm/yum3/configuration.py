@@ -4,6 +4,7 @@ import os
 
 import yum.Errors
 
+from pkgbatch.filesystem import files
 from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.metadata import privacy
 
@@ -24,6 +25,8 @@ def load_repositories(base, scope):
     for repo in repos.listEnabled():
         if privacy.is_private(repo.repofile):
             privacy.hide_cache(repo.cachedir)
+        if scope.dry_run and repo.repo_gpgcheck:  # yum makes a keyring only for root.
+            files.make_folder(repo.gpgdir, files.PRIVATE_FOLDER)
         repo._async = False  # Otherwise the set-up would fetch, and hide why one failed.
         if scope.refresh in ("never", "always"):  # This overrules the cache's age.
             repo._metadataCurrent = scope.refresh == "never"
