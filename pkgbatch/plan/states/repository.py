@@ -27,7 +27,7 @@ def _url_list(value: object) -> object:
     """Splits URLs as a .repo file has them. A comma within a URL stays."""
     if isinstance(value, str) and re.match(r"\s*[\w+.-]+:/", value):
         return re.split(r",?\s+|,(?=\w+://)", value.strip())
-    return listed(value)
+    return listed(value) if value != "" else ()
 
 
 def _patterns(value: object) -> object:
