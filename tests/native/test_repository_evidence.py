@@ -80,8 +80,8 @@ def build_changing_keys(publisher):
     publisher.rpm("rpm/early", [(Fixture("early"), "changing")])
     publisher.add_subkey("changing")
     publisher.export("keys/subkey.asc", "changing")
-    publisher.apt(Archive("apt/changing", "./", {}, [Fixture("late")], "changing"))
-    publisher.rpm("rpm/changing", [(Fixture("late"), "changing")])
+    publisher.apt(Archive("apt/changing", "./", {}, [Fixture("later-one")], "changing"))
+    publisher.rpm("rpm/changing", [(Fixture("later-one"), "changing")])
     publisher.revoke_subkey("changing")
     publisher.export("keys/revoked-subkey.asc", "changing")
     publisher.revoke("changing")
@@ -360,9 +360,9 @@ def test_a_key_is_fetched_again_with_each_refresh(host):
 
     def keys_held():
         path = "/etc/apt/keyrings/acme.asc" if host.apt else "/etc/pki/rpm-gpg/RPM-GPG-KEY-acme"
-        return host.sh(
-            f"gpg --with-colons --show-keys {path} | grep -E '^[ps]ub' | cut -c1-5"
-        ).split()
+        gpg = "gpg --batch --homedir $home"  # gpg 2.0 has no --show-keys.
+        listed = f"home=$(mktemp -d); {gpg} --import {path}; {gpg} --with-colons --list-keys"
+        return host.sh(f"{listed} | grep -E '^[ps]ub' | cut -c1-5").split()
 
     publish("extended")
     family = "apt" if host.apt else "rpm"
@@ -381,8 +381,8 @@ def test_a_key_is_fetched_again_with_each_refresh(host):
     # Nothing foresees this refresh: it comes about because the name is unknown.
     publish("subkey")
     host.sh(f"cd /srv/{family}; rm -r early; cp -r changing early")
-    outcome = host.apply([acme, state("late")])
-    assert (outcome.difference, keys_held()) == ({"late": new()}, ["pub:-", "sub:-"]), outcome
+    outcome = host.apply([acme, state("later-one")])
+    assert (outcome.difference, keys_held()) == ({"later-one": new()}, ["pub:-", "sub:-"]), outcome
 
     publish("revoked")
     outcome = host.apply(patching)
@@ -423,7 +423,7 @@ def test_a_revocation_in_a_local_file_is_taken(host):
 @pytest.mark.only("dnf", "dnf5")
 def test_a_new_state_brings_a_revocation_to_a_key_that_rpm_already_has(host):
     host.sh("rpm --import /srv/keys/subkey.asc")
-    outcome = host.apply([both("changing", "/srv/keys/revoked-subkey.asc"), state("late")])
+    outcome = host.apply([both("changing", "/srv/keys/revoked-subkey.asc"), state("later-one")])
     assert (outcome.code, outcome.difference) == (1, {}), outcome
 
 
@@ -438,7 +438,7 @@ def test_every_key_of_a_list_is_used(host):
 def test_every_copy_of_a_key_is_used(host):
     host.sh("cd /srv/keys; cat subkey.asc extended.asc > twice.asc")
     acme = both("changing", "/srv/keys/twice.asc")
-    assert host.converge([acme, state("late")]).difference == {"late": new()}
+    assert host.converge([acme, state("later-one")]).difference == {"later-one": new()}
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")

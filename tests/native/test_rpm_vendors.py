@@ -21,7 +21,8 @@ RECIPE = Path(__file__).read_text().partition("\ndef states_of")[0]
 LEFT_OUT = ("type", "autorefresh", "enabled_metadata", "pkg_gpgcheck")
 """A plan has no such keys, and says so."""
 SIGNED = {"enabled": "1", "gpgcheck": "1"}
-HOSTED = {"sslverify": "1", "sslcacert": "/etc/pki/tls/certs/ca-bundle.crt", "repo_gpgcheck": "1"}
+BUNDLE = "/etc/pki/tls/certs/ca-bundle.crt"
+HOSTED = {"sslverify": "1", "sslcacert": BUNDLE, "repo_gpgcheck": "1"}
 ZYPPER = {"autorefresh": "1", "type": "rpm-md"}
 
 
@@ -280,6 +281,7 @@ def comparable(settings):
 def test_the_files_of_vendors_can_be_written_as_states(new_host):
     host = visit(new_host, published(build, RECIPE))
     host.sh(f"echo '127.0.0.1 {' '.join(HOSTS)}' >> /etc/hosts")
+    host.sh(f"[ -e {BUNDLE} ] || install -D /srv/authority.pem {BUNDLE}")
     serve_https(host)
     host.serve("--port 80", folder="/srv")
     theirs = {vendor.id: comparable(set_up(host, vendor)) for vendor in VENDORS}

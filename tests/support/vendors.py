@@ -14,7 +14,13 @@ from containers.packages import Fixture, build_deb, build_rpm
 from containers.podman import call
 
 _LONG_AGO = "--faked-system-time=20200101T000000"
-_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+_TRUST = """
+if command -v update-ca-trust; then
+    cp /srv/authority.pem /etc/pki/ca-trust/source/anchors/; update-ca-trust
+else
+    cat /srv/authority.pem >> /etc/ssl/certs/ca-certificates.crt
+fi
+"""
 _DUMP = """
 import sys
 if sys.argv[1] == "yum":
@@ -124,7 +130,7 @@ class Publisher:
             )
             defines = (f"--define={setting}" for setting in settings)
             call("rpmsign", "--addsign", *defines, built)
-        call("createrepo_c", folder)
+        call("createrepo_c", "--general-compress-type=gz", folder)  # yum cannot read zstd.
         if metadata:
             self.gpg("-u", self.key(metadata), "-abs", folder / "repodata/repomd.xml")
 
@@ -165,8 +171,8 @@ def visit(new_host, folder, *, trusting=True):
     """Returns a host with a copy of the folder as /srv, which may trust its certificate."""
     host = new_host(options=[f"--volume={folder}:/vendors:ro"])
     host.sh("cp -r /vendors/. /srv; chmod -R a+rX /srv")
-    for bundle in _BUNDLES if trusting else ():
-        host.sh(f"mkdir -p {Path(bundle).parent}; cat /srv/authority.pem >> {bundle}")
+    if trusting:
+        host.sh(_TRUST)
     return host
 
 
