@@ -11,16 +11,10 @@ from containers import images
 from containers.managers import manager_for
 from containers.podman import LIMITS, PODMAN, call
 from tests.support import artefacts
-from tests.support.host import Host, mounts, with_fixtures
+from tests.support.artefacts import pip_options, run
+from tests.support.host import Host, with_fixtures
 
 EXAMPLES = images.ROOT / "docs" / "examples"
-
-
-def run(image, script, *options, network="none"):
-    volumes = {"/dist": artefacts.build(), **mounts()}
-    options += tuple(f"--volume={source}:{target}:ro" for target, source in volumes.items())
-    start = [*PODMAN, "run", "--rm", f"--network={network}", *LIMITS, *options]
-    return call(*start, image, "sh", "-exc", script)
 
 
 @pytest.mark.parametrize(
@@ -87,9 +81,7 @@ def test_the_readmes_first_command_brings_only_python_and_the_bindings():
         dpkg-query -W | wc -l
         hello
     """
-    options = [f"--volume={images.ROOT}:/source:ro", "--env=PIP_INDEX_URL"]
-    for inside, outside in images.host_certificates().items():
-        options += [f"--volume={outside}:{inside}:ro", f"--env=PIP_CERT={inside}"]
+    options = [f"--volume={images.ROOT}:/source:ro", *pip_options()]
     *counts, greeting = run(
         images.bootstrap("bookworm"), script, *options, network="host"
     ).splitlines()

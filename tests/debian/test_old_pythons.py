@@ -11,9 +11,9 @@ SOURCE = images.ROOT / "pkgbatch"
 PLUGINS = images.ROOT / "pkgbatch" / "integrations" / "ansible" / "plugins"
 
 
-def test_every_worker_and_the_ansible_module_have_the_syntax_of_python_3_6():
+def test_the_workers_the_ansible_module_and_the_starter_have_the_syntax_of_python_3_6():
     workers = (path for name in OLD_PYTHON for path in (SOURCE / name).rglob("*.py"))
-    for path in [*workers, *PLUGINS.glob("module*/*.py")]:
+    for path in [*workers, *PLUGINS.glob("module*/*.py"), images.ROOT / "tools/release/start.py"]:
         source = path.read_text()
         assert ast.parse(source, path, feature_version=(3, 6)).body
         assert "import annotations" not in source

@@ -1,7 +1,7 @@
 """Where the single file unpacks itself on a hardened host."""
 
 from containers import images
-from tests.debian.test_artefacts import run
+from tests.support.artefacts import run
 
 
 def test_a_folder_that_is_mounted_noexec_is_passed_over():

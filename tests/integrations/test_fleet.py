@@ -151,6 +151,24 @@ def test_an_ansible_playbook_over_three_hosts(new_minion, request):
 
 
 @pytest.mark.long
+def test_ansible_uses_a_targets_own_libraries_where_the_bundled_ones_do_not_fit(
+    new_minion, request
+):
+    control = new_minion(3008, options=[f"--volume={artefacts.build()}:/dist:ro"])
+    stack = ExitStack()
+    request.addfinalizer(stack.close)
+    host = ssh_hosts(control, stack)["one"]
+    host.sh(artefacts.AS_ON_S390X)
+    task = {"states": [{"id": "app", "packages": ["app"]}], "bundle": "/dist/pkgbatch"}
+    refused = playbook(control, task, "--limit one")
+    assert recap(refused) == {"one": ("changed=0", "failed=1")}
+    assert ("-m venv /usr/local/lib/pkgbatch" in refused, "Traceback" in refused) == (True, False)
+    host.sh("ln -s /opt/pkgbatch /usr/local/lib/pkgbatch")
+    assert '"uploaded": ["common.zip"]' in playbook(control, task, "-v", "--limit one")
+    assert "app" in host.installed()
+
+
+@pytest.mark.long
 @pytest.mark.parametrize(("aggregate", "transactions"), [(False, 2), (True, 1)])
 def test_salt_ssh_takes_pkgbatch_to_a_host(new_minion, request, aggregate, transactions):
     control = new_minion(3008)

@@ -4,42 +4,77 @@ from __future__ import annotations
 
 import hashlib
 import io
+import re
 import shutil
 import sys
 import tempfile
 import zipfile
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.programs import call
-from tools.release import bundled, system_packages, unpacker
+from tools.release import bundled, pythons, system_packages, unpacker
 from tools.release.bundled import Files
 
 _HERE = Path(__file__).parent
 _ROOT = _HERE.parents[1]
 _COLLECTION = _ROOT / "pkgbatch" / "integrations" / "ansible"
+# The Ansible module runs the unpacked folder itself, with a Python that it has chosen.
+_MAIN = b"import sys\n\nfrom pkgbatch.cli.main import main\n\nsys.exit(main())\n"
 
 
-def build(folder: Path, downloads: Path) -> None:
+def build(folder: Path, downloads: Path, machines: Sequence[str] = pythons.MACHINES) -> None:
     """Fills an empty folder with a release. The bundled libraries are kept in `downloads`."""
     hatchling = [sys.executable, "-m", "hatchling"]
     call(*hatchling, "build", "--target=wheel", f"--directory={folder}", cwd=_ROOT)
-    parts = bundled.parts(next(folder.glob("*.whl")), downloads)
-    licences = bundled.licences(parts[unpacker.COMMON])
-    # A compiled file has its Python and its machine in its name, so all parts fit in one tree.
-    tree = {name: data for part in parts.values() for name, data in part.items()}
-    launcher = _launcher(system_packages.LIBRARY)
+    common = bundled.common(next(folder.glob("*.whl")), machines[0], downloads)
+    libraries = {machine: bundled.libraries(machine, downloads) for machine in machines}
+    parts = {name: part for some in libraries.values() for name, part in some.items()}
+    licences = bundled.licences([common, *parts.values()])
     with ThreadPoolExecutor() as pool:
-        packages = pool.submit(system_packages.build, tree, launcher, licences, folder)
-        _build_single_file(dict(zip(parts, pool.map(_zip, parts.values()))), licences, folder)
+        packages = [
+            pool.submit(builder, _payload(common, libraries[machine], licences), machine, folder)
+            for machine in machines
+            for builder in (system_packages.build_deb, system_packages.build_rpm)
+        ]
+        parts[unpacker.COMMON] = {**common, "__main__.py": _MAIN}
+        zipped = {f"{name}.zip": data for name, data in zip(parts, pool.map(_zip, parts.values()))}
+        _build_single_file(zipped, licences, folder)
         _build_collection(folder)
-        packages.result()
+        for package in packages:
+            package.result()
+
+
+def _payload(common: Files, parts: Mapping[str, Files], licences: bytes) -> Files:
+    """Returns the files of a .deb or an .rpm, in which each part has a folder."""
+    libraries = {f"{part}/{name}": data for part in parts for name, data in parts[part].items()}
+    launcher = _launcher(system_packages.LIBRARY)
+    return system_packages.payload({**common, **libraries, **_starter()}, launcher, licences)
 
 
 def _launcher(program: str) -> bytes:
-    """Returns a shell script that finds a suitable Python and runs the program with it."""
-    script = (_HERE / "launcher.sh").read_text().replace("@PYTHONS@", " ".join(unpacker.PYTHONS))
-    return script.replace("@PROGRAM@", program).encode()
+    """Returns a shell script that finds a Python and runs the program with it."""
+    return _filled(
+        "launcher.sh",
+        PROGRAM=program,
+        FOLDERS=" ".join(pythons.FOLDERS),
+        VERSIONS=" ".join(pythons.VERSIONS),
+        OLDEST=pythons.VERSIONS[-1],
+        DEBIAN_LIKE=pythons.DEBIAN_LIKE,
+        FROM_ELSEWHERE=pythons.FROM_ELSEWHERE,
+    )
+
+
+def _starter(digest: str = "") -> Files:
+    """Returns the program that the launcher runs. Only the single file has a digest."""
+    modules = {name: (_HERE / name).read_bytes() for name in ("pythons.py", "unpacker.py")}
+    return {**modules, "__main__.py": _filled("start.py", DIGEST=digest)}
+
+
+def _filled(template: str, **values: str) -> bytes:
+    text = (_HERE / template).read_text()
+    return re.sub(r"@([A-Z_]+)@", lambda name: values[name[1]], text).encode()
 
 
 def _zip(files: Files, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
@@ -55,14 +90,8 @@ def _zip(files: Files, compression: int = zipfile.ZIP_DEFLATED) -> bytes:
 
 def _build_single_file(parts: Files, licences: bytes, folder: Path) -> None:
     """Writes the launcher and then a zip. Python can run the result, as it reads from the end."""
-    digest = hashlib.sha256(b"".join(parts.values())).hexdigest()[:16].encode()
-    members = {
-        **parts,
-        "__main__.py": (_HERE / "start.py").read_bytes().replace(b"@DIGEST@", digest),
-        "unpacker.py": (_HERE / "unpacker.py").read_bytes(),
-        "digest": digest,
-        "LICENSES": licences,
-    }
+    digest = hashlib.sha256(b"".join(parts.values())).hexdigest()[:16]
+    members = {**parts, **_starter(digest), "digest": digest.encode(), "LICENSES": licences}
     (folder / "pkgbatch").write_bytes(_launcher('"$0"') + _zip(members, zipfile.ZIP_STORED))
     (folder / "pkgbatch").chmod(0o755)
 

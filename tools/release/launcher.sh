@@ -1,8 +1,8 @@
 #!/bin/sh
-# Starts pkgbatch with the system's own Python if that will do, or else with the newest.
+# Starts pkgbatch with the system's own Python if that looks right, or else with the newest.
 python=
-for folder in /usr/bin /usr/local/bin; do
-    for version in @PYTHONS@; do
+for folder in @FOLDERS@; do
+    for version in @VERSIONS@; do
         candidate=$folder/python$version
         if [ "$candidate" -ef /usr/bin/python3 ] || { [ -z "$python" ] && [ -x "$candidate" ]; }; then
             python=$candidate
@@ -10,5 +10,22 @@ for folder in /usr/bin /usr/local/bin; do
     done
 done
 [ -z "$python" ] || exec "$python" -I -- @PROGRAM@ "$@"
-echo "error: pkgbatch needs one of these versions of Python: @PYTHONS@" >&2
+
+# Any Python from 3.6 can go on with the search, and say what is missing. RHEL 8's is in libexec.
+for folder in @FOLDERS@ /usr/libexec; do
+    for python in "$folder"/python3 "$folder"/python3.? "$folder"/python3.?? "$folder"/python3.??t "$folder"/platform-python; do
+        if "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 6, 1))' </dev/null >/dev/null 2>&1; then
+            exec "$python" -I -- @PROGRAM@ "$@"
+        fi
+    done
+done
+
+if grep -qsE '@DEBIAN_LIKE@' /etc/os-release; then
+    cure='apt-get install python3 python3-apt'
+elif [ -x /usr/bin/dnf5 ]; then
+    cure='dnf install python3 python3-libdnf5'
+else
+    cure='@FROM_ELSEWHERE@'
+fi
+printf 'error: pkgbatch needs Python @OLDEST@ or later. Run this as root:\n    %s\n' "$cure" >&2
 exit 3

@@ -1,9 +1,12 @@
-"""Builds the .deb and the .rpm. Each of them serves every architecture."""
+"""Builds the .deb and the .rpm for one machine."""
 
 from __future__ import annotations
 
 import gzip
+import os
 import tempfile
+import time
+from email.utils import formatdate
 from pathlib import Path
 
 import shtab
@@ -13,39 +16,70 @@ from pkgbatch import __version__
 from pkgbatch.cli.arguments import build_parser
 from tools.programs import call
 from tools.release.bundled import Files
+from tools.release.pythons import FOR_RHEL_8, OLDEST_PYDANTIC, OLDEST_YAML, VERSIONS
 
 LIBRARY = "/usr/lib/pkgbatch"
+DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
+_OLDEST = VERSIONS[-1]
+# From this Python on, the packages bring the distribution's libraries in place of the bundled ones.
+_TOO_NEW = f"3.{int(VERSIONS[0].split('.')[1]) + 1}"
+_MAINTAINER = "The pkgbatch developers <pkgbatch@localhost>"
 _SUMMARY = "run package states in the fewest native transactions"
 _DESCRIPTION = "Batches the package states of a plan, and gives each its own result."
-_COMPILE = f"/usr/bin/python3 -I -m compileall -qq {LIBRARY} >/dev/null 2>&1 || true"
+_NEWS = "See CHANGELOG.md in the source."
+_LINTIAN_OVERRIDES = Path(__file__).with_name("lintian-overrides")
+
+# Users other than root cannot write bytecode here, so it is made for the system's Python.
+_COMPILE = f"""\
+python=$(readlink -f /usr/bin/python3)
+"$python" -I -m compileall -qq {LIBRARY}/pkgbatch {LIBRARY}/rich \\
+    {LIBRARY}/"${{python##*/}}"-* >/dev/null 2>&1 || true"""
 _DELETE_BYTECODE = f"find {LIBRARY} -name __pycache__ -prune -exec rm -rf {{}} +"
+
+_DEPENDS = (
+    *("libc6 (>= 2.17)", "libgcc-s1", f"python3 (>= {_OLDEST})", "python3-apt"),
+    f"python3 (<< {_TOO_NEW}~) | python3-pydantic (>= {OLDEST_PYDANTIC})",
+    f"python3 (<< {_TOO_NEW}~) | python3-yaml (>= {OLDEST_YAML})",
+)
 _CONTROL = f"""\
 Package: pkgbatch
 Version: {__version__}
-Architecture: all
-Maintainer: The pkgbatch developers <pkgbatch@localhost>
+Architecture: {{architecture}}
+Maintainer: {_MAINTAINER}
 Section: admin
 Priority: optional
-Depends: python3 (>= 3.9), python3 (<< 3.15), python3-apt
+Depends: {", ".join(_DEPENDS)}
 Installed-Size: {{kibibytes}}
 Description: {_SUMMARY}
  {_DESCRIPTION}
 """
+_CHANGELOG = f"""\
+pkgbatch ({__version__}) unstable; urgency=medium
+
+  * {_NEWS}
+
+ -- {_MAINTAINER}  {formatdate()}
+"""
 _SPEC = f"""\
 %global __os_install_post %{{nil}}
-%global _binaries_in_noarch_packages_terminate_build 0
 %global _build_id_links none
 %global _binary_payload w6.gzdio
 Name: pkgbatch
 Version: {__version__}
 Release: 1
-Summary: {_SUMMARY}
+Summary: {_SUMMARY.capitalize()}
 License: MIT AND PSF-2.0
-BuildArch: noarch
+Group: System/Packages
+Packager: {_MAINTAINER}
 AutoReqProv: no
-Requires: (python3 >= 3.9 or python39 or python3.11 or python3.12)
-Requires: (python3-dnf or python3-libdnf5), findutils
+Requires: libc.so.6(GLIBC_2.17)(64bit), libgcc_s.so.1()(64bit)
+Requires: (python3 >= {_OLDEST} or {FOR_RHEL_8} or python3.11 or python39)
+Suggests: {FOR_RHEL_8}
+Requires: (python3-pydantic >= {OLDEST_PYDANTIC} if python3 >= {_TOO_NEW})
+Requires: (python3-pyyaml >= {OLDEST_YAML} if python3 >= {_TOO_NEW})
+Requires: (python3-libdnf5 if dnf5 else python3-dnf)
+Requires(preun): findutils
 %description
 {_DESCRIPTION}
 %install
@@ -59,40 +93,51 @@ cp -a %{{tree}}/usr %{{buildroot}}
 /usr/bin/pkgbatch
 {LIBRARY}
 /usr/share/*/*/*pkgbatch*
-/usr/share/doc/pkgbatch
+%dir /usr/share/doc/pkgbatch
+%license /usr/share/doc/pkgbatch/copyright
+%changelog
+* {time.strftime("%a %b %d %Y", time.gmtime())} {_MAINTAINER} - {__version__}-1
+- {_NEWS}
 """
 
 
-def build(library: Files, launcher: bytes, licences: bytes, folder: Path) -> None:
-    """Writes both packages into the folder, with the manual page and the completions."""
-    parser = build_parser()
-    manual = Manpage(parser, _data={"project_name": "pkgbatch", "description": _SUMMARY})
-    zsh = shtab.complete(parser, "zsh").encode()
-    common = {
+def payload(library: Files, launcher: bytes, licences: bytes) -> Files:
+    """Returns the files that both packages hold, with the manual page."""
+    manual = Manpage(build_parser(), _data={"project_name": "pkgbatch", "description": _SUMMARY})
+    return {
         **{f"{LIBRARY[1:]}/{name}": data for name, data in library.items()},
         "usr/bin/pkgbatch": launcher,
         "usr/share/doc/pkgbatch/copyright": licences,
         "usr/share/man/man1/pkgbatch.1.gz": gzip.compress(str(manual).encode(), mtime=0),
         "usr/share/bash-completion/completions/pkgbatch": _bash_completion(),
     }
+
+
+def build_deb(files: Files, machine: str, folder: Path) -> None:
+    kibibytes = sum(map(len, set(files.values()))) // 1024
+    control = _CONTROL.format(architecture=DEBIAN_ARCHITECTURES[machine], kibibytes=kibibytes)
+    own = {
+        "usr/share/doc/pkgbatch/changelog.gz": gzip.compress(_CHANGELOG.encode(), mtime=0),
+        "usr/share/lintian/overrides/pkgbatch": _LINTIAN_OVERRIDES.read_bytes(),
+        "usr/share/zsh/vendor-completions/_pkgbatch": _zsh_completion(),
+        "DEBIAN/control": control.encode(),
+        "DEBIAN/postinst": f"#!/bin/sh\nset -e\n{_COMPILE}\n".encode(),
+        "DEBIAN/prerm": f"#!/bin/sh\nset -e\n{_DELETE_BYTECODE}\n".encode(),
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        kibibytes = sum(map(len, common.values())) // 1024
-        deb = {
-            "usr/share/zsh/vendor-completions/_pkgbatch": zsh,
-            "DEBIAN/control": _CONTROL.format(kibibytes=kibibytes).encode(),
-            "DEBIAN/postinst": f"#!/bin/sh\n{_COMPILE}\n".encode(),
-            "DEBIAN/prerm": f"#!/bin/sh\n{_DELETE_BYTECODE}\n".encode(),
-        }
-        tree = _write(Path(scratch, "deb"), {**common, **deb})
+        tree = _write(Path(scratch, "tree"), {**files, **own})
         call("dpkg-deb", "--root-owner-group", "-Zgzip", "-z6", "--build", tree, folder)
 
-        tree = _write(
-            Path(scratch, "rpm"), {**common, "usr/share/zsh/site-functions/_pkgbatch": zsh}
-        )
+
+def build_rpm(files: Files, machine: str, folder: Path) -> None:
+    own = {"usr/share/zsh/site-functions/_pkgbatch": _zsh_completion()}
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = _write(Path(scratch, "tree"), {**files, **own})
         Path(scratch, "spec").write_text(_SPEC)
         macros = {"tree": tree, "_topdir": scratch, "_rpmdir": folder}
         call(
-            *("rpmbuild", "-bb", *(f"--define={name} {value}" for name, value in macros.items())),
+            *("rpmbuild", "-bb", f"--target={machine}"),
+            *(f"--define={name} {value}" for name, value in macros.items()),
             "--define=_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm",
             Path(scratch, "spec"),
         )
@@ -104,11 +149,24 @@ def _bash_completion() -> bytes:
     return str(script).replace("\ncomplete ", "\ncomplete -o default ").encode()
 
 
+def _zsh_completion() -> bytes:
+    return str(shtab.complete(build_parser(), "zsh")).encode()
+
+
 def _write(root: Path, files: Files) -> Path:
-    """Writes the files under `root`, with modes that do not depend on the umask."""
+    """Writes the files under `root`, with modes that do not depend on the umask.
+
+    Most of the libraries' files are the same for several Pythons. The copies become links.
+    """
+    originals: dict[bytes, Path] = {}
     for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(data)
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        original = originals.setdefault(data, path)
+        if data and original != path:
+            path.symlink_to(os.path.relpath(original, path.parent))
+        else:
+            path.write_bytes(data)
     for path in (root, *root.rglob("*")):
         executable = path.is_dir() or (
             path.parent.name in ("bin", "DEBIAN") and path.name != "control"

@@ -1,8 +1,9 @@
 """Unpacks the single file into a cache that no other user can change.
 
-The single file is a zip of parts. A host needs two of them: the common part, and the compiled
-modules for its Python and machine. The single file's `__main__` imports this module. So does the
-Ansible module, through a link in the collection, and therefore it must run on Python 3.6.
+The single file is a zip of parts. A host needs the common part, and the part with the libraries
+for its Python and machine, unless that Python has libraries of its own. The single file's
+`__main__` imports this module. So does the Ansible module, through a link in the collection, and
+therefore it must run on Python 3.6.
 """
 
 import os
@@ -10,9 +11,7 @@ import pwd
 import stat
 from typing import Iterator, List, Optional
 
-PYTHONS = ("3.14", "3.13", "3.12", "3.11", "3.10", "3.9")
-MACHINES = ("x86_64", "aarch64")
-COMMON = "common.zip"
+COMMON = "common"
 _COPIES_KEPT = 3
 
 
@@ -20,26 +19,17 @@ class BundleError(Exception):
     """The single file cannot run on this host. The message says why."""
 
 
-def compiled_part(python: str, machine: str) -> str:
-    if python not in PYTHONS or machine not in MACHINES:
-        raise BundleError(
-            f"pkgbatch needs Python {PYTHONS[-1]} to {PYTHONS[0]} on {' or '.join(MACHINES)}, "
-            f"and this is Python {python} on {machine}"
-        )
-    return f"python{python}-{machine}.zip"
+def members_for(part: Optional[str]) -> List[str]:
+    return [f"{name}.zip" for name in (COMMON, part) if name]
 
 
-def parts_for(python: str) -> List[str]:
-    return [COMMON, compiled_part(python, os.uname().machine)]
-
-
-def unpacked(digest: str, python: str) -> Optional[str]:
+def unpacked(digest: str, part: Optional[str]) -> Optional[str]:
     """Returns the folder of an earlier unpacking, if it is safe to run from."""
-    folders = (os.path.join(cache, f"{digest}-{python}") for cache in _caches())
+    folders = (_folder(cache, digest, part) for cache in _caches())
     return next((folder for folder in folders if _is_private(folder) and _may_run(folder)), None)
 
 
-def unpack(bundle: str, digest: str, python: str) -> str:
+def unpack(bundle: str, digest: str, part: Optional[str]) -> str:
     """Unpacks into the first safe cache, deletes the oldest copies, and returns the folder."""
     import shutil  # These are slow to import, and most runs unpack nothing.
     import tempfile
@@ -52,8 +42,8 @@ def unpack(bundle: str, digest: str, python: str) -> str:
                 raise PermissionError(0, "it is mounted noexec")
             draft = tempfile.mkdtemp(prefix=".", dir=cache)
             try:
-                _extract(bundle, parts_for(python), draft)
-                os.rename(draft, os.path.join(cache, f"{digest}-{python}"))
+                _extract(bundle, members_for(part), draft)
+                os.rename(draft, _folder(cache, digest, part))
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
             by_age = sorted(os.scandir(cache), key=lambda entry: entry.stat().st_mtime)
@@ -61,20 +51,24 @@ def unpack(bundle: str, digest: str, python: str) -> str:
                 shutil.rmtree(old.path, ignore_errors=True)
         except OSError as error:
             causes.append(f"{cache}: {error.strerror}")
-        folder = unpacked(digest, python)  # Another run may have been quicker than this one.
+        folder = unpacked(digest, part)  # Another run may have been quicker than this one.
         if folder:
             return folder
     raise BundleError(f"pkgbatch has no safe place to unpack itself ({'; '.join(causes)})")
 
 
-def _extract(bundle: str, parts: List[str], folder: str) -> None:
+def _folder(cache: str, digest: str, part: Optional[str]) -> str:
+    return os.path.join(cache, f"{digest}-{part or COMMON}")
+
+
+def _extract(bundle: str, members: List[str], folder: str) -> None:
     import io
     import zipfile
 
     try:
         with zipfile.ZipFile(bundle) as outer:
-            for part in parts:
-                zipfile.ZipFile(io.BytesIO(outer.read(part))).extractall(folder)
+            for member in members:
+                zipfile.ZipFile(io.BytesIO(outer.read(member))).extractall(folder)
     except zipfile.BadZipFile as error:
         raise BundleError(f"{bundle} is damaged: {error}") from None
     os.sync()  # Otherwise a power cut could leave empty files in a folder that looks complete.

@@ -105,6 +105,8 @@ def _copy_of(bundle: str, parts: list[str]) -> Callable[[zipfile.ZipFile], None]
     def fill(archive: zipfile.ZipFile) -> None:
         with zipfile.ZipFile(bundle) as whole:
             for part in parts:
+                if part not in whole.namelist():
+                    raise AnsibleActionFail(f"{bundle} has no {part}; use a newer single file")
                 archive.writestr(part, whole.read(part))
 
     return fill

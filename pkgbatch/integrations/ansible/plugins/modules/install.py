@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 import zipfile
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.pkgbatch.core.plugins.module_utils import unpacker
+from ansible_collections.pkgbatch.core.plugins.module_utils import pythons, unpacker
 from ansible_collections.pkgbatch.core.plugins.module_utils.argument_spec import OPTIONS
 
 DOCUMENTATION = r"""
@@ -19,7 +18,8 @@ description:
   - The task fails if any state failed or was blocked; the results are returned all the same.
 author: The pkgbatch developers
 requirements:
-  - Python 3.9 to 3.14 on the target, whichever Python Ansible uses there
+  - Python 3.9 or later on the target, whichever Python Ansible uses there
+  - pydantic and PyYAML on the target, unless it has Python 3.9 to 3.15 on x86-64 or arm64
   - The Python bindings of the target's package manager; see O(bootstrap)
 options:
   states:
@@ -181,19 +181,6 @@ _ARGUMENTS = {
 _USUAL_PLACES = ["/usr/local/bin", "/opt/pkgbatch/bin", "/root/.local/bin"]
 
 
-def _python() -> Tuple[str, str]:
-    """Returns the path and version of the system's Python if it will do, or else of the newest."""
-    default = os.path.realpath("/usr/bin/python3")
-    found = [(shutil.which(f"python{version}"), version) for version in unpacker.PYTHONS]
-    usable = [(path, version) for path, version in found if path]
-    if not usable:
-        newest, oldest = unpacker.PYTHONS[0], unpacker.PYTHONS[-1]
-        raise unpacker.BundleError(
-            f"pkgbatch needs Python {oldest} to {newest}; install python3.11"
-        )
-    return min(usable, key=lambda pair: os.path.realpath(pair[0]) != default)
-
-
 def _command(module: Any) -> List[str]:
     """Returns the command that starts pkgbatch. A probe instead exits with the missing parts."""
     parameters = module.params
@@ -205,13 +192,16 @@ def _command(module: Any) -> List[str]:
             msg=f"pkgbatch is not installed on this host (no {name}): install it there, "
             "or set `bundle` to its single file on the control node"
         )
-    python, version = ("", "") if own else _python()
-    folder = own or unpacker.unpacked(digest, version)
-    if parameters["_probe"]:
-        module.exit_json(missing_parts=[] if folder else unpacker.parts_for(version))
     if own:
+        if parameters["_probe"]:
+            module.exit_json(missing_parts=[])
         return [own]
-    return [python, "-I", folder or unpacker.unpack(parameters["_bundle"], digest, version)]
+    python = pythons.choose([*pythons.FOLDERS, *os.get_exec_path()])
+    folder = unpacker.unpacked(digest, python.part)
+    if parameters["_probe"]:
+        module.exit_json(missing_parts=[] if folder else unpacker.members_for(python.part))
+    folder = folder or unpacker.unpack(parameters["_bundle"], digest, python.part)
+    return [python.path, "-I", folder]
 
 
 def _unpack_files(module: Any) -> str:
@@ -290,7 +280,7 @@ def main() -> None:
     parameters = module.params
     try:
         command = _command(module)
-    except unpacker.BundleError as error:
+    except (pythons.NoPythonError, unpacker.BundleError) as error:
         module.fail_json(msg=str(error))
     layer = json.loads(parameters["states"] or "{}")
     unquoted = _unquoted_versions(layer.get("states", []))

@@ -1,0 +1,1 @@
+../../../../../tools/release/pythons.py
