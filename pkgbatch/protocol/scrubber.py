@@ -49,11 +49,11 @@ class Scrubber(object):
         return MASK.join(_gaps(text, _spans(text, self._texts)))
 
     def stream(self):
-        # type: () -> Stream
-        return Stream(self._bytes)
+        # type: () -> MaskedStream
+        return MaskedStream(self._bytes)
 
 
-class Stream(object):
+class MaskedStream(object):
     """A stream masks output in chunks. It holds back only what may be the start of a secret."""
 
     def __init__(self, secrets):
