@@ -22,7 +22,7 @@ _HOMES = {
     "loading.schema": "plan_schema",
     "plan.graph": "Graph",
     "plan.model": "Plan",
-    "plan.states": "Package PackageState RepositoryState State Step",
+    "plan.states": "ModuleState Package PackageState RepositoryState State Step",
     "protocol.secret": "Secret",
     "report": "Change PackageResult Report StateResult Status StepResult Transaction",
     "scheduling.preview": "PlannedBatch preview",
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from pkgbatch.loading.schema import plan_schema as plan_schema
     from pkgbatch.plan.graph import Graph as Graph
     from pkgbatch.plan.model import Plan as Plan
+    from pkgbatch.plan.states import ModuleState as ModuleState
     from pkgbatch.plan.states import Package as Package
     from pkgbatch.plan.states import PackageState as PackageState
     from pkgbatch.plan.states import RepositoryState as RepositoryState

@@ -46,6 +46,8 @@ class PackageResult(_Result):
     """These packages of `changes` and `dependencies` went to an older version."""
     reconfigured: list[str] = []
     """These packages were configured again, for a changed debconf answer."""
+    modules: dict[str, Change] = {}
+    """These rpm modules changed. Each side is a stream, `disabled`, or `""` for neither."""
 
 
 class StepResult(_Result):

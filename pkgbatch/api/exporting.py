@@ -1,4 +1,4 @@
-"""`export` writes this host's wanted packages and holds as a plan."""
+"""`export` writes this host's wanted packages, holds and rpm modules as a plan."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pkgbatch.engine.core import Engine
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.errors import StartError
 from pkgbatch.plan.model import Plan
+from pkgbatch.protocol.records import ModuleSetting
 from pkgbatch.providers import Entry, Provider, ProviderError
 
 
@@ -21,16 +22,24 @@ def export(*, provider: str | Provider | None = None) -> Plan:
     with closing(Engine(provider, Context(dry_run=True))) as engine:
         engine.start(Policy())
         try:
-            packages = engine.host.database.packages
+            database = engine.host.database
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
-        installed = {k: entry for k, entry in packages.items() if entry.condition == "installed"}
+        installed = {k: e for k, e in database.packages.items() if e.condition == "installed"}
         automatic = set(engine.host.automatic(list(installed)))
         if errors := engine.report().errors:  # Without the marks, every package would seem wanted.
             raise StartError(errors[0])
     keys = sorted(key for key, entry in installed.items() if entry.held or key not in automatic)
     states = [_state(key, installed[key], automatic=key in automatic) for key in keys]
-    return Plan.model_validate({"states": states})
+    modules = [_module_state(name, setting) for name, setting in sorted(database.modules.items())]
+    return Plan.model_validate({"states": [*modules, *states]})
+
+
+def _module_state(name: str, setting: ModuleSetting) -> dict[str, Any]:
+    state = {"id": f"module {name}"}
+    if setting.disabled:
+        return {**state, "module": name, "ensure": "disabled"}
+    return {**state, "module": f"{name}:{setting.stream}"}
 
 
 def _state(key: str, entry: Entry, *, automatic: bool) -> dict[str, Any]:

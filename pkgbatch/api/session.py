@@ -12,12 +12,21 @@ from pkgbatch.engine.core import Engine, Ran
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.events import Event
 from pkgbatch.features.history.recorder import HistoryRecorder
+from pkgbatch.features.modularity.module_runner import run_module_state
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.features.steps.custom import CustomStep
 from pkgbatch.features.steps.gates import closed_gate
 from pkgbatch.features.steps.step_runner import StepRunner
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import LoneState, PackageState, RepositoryState, State, package_states
+from pkgbatch.plan.states import (
+    LoneState,
+    ModuleState,
+    PackageState,
+    RepositoryState,
+    State,
+    Step,
+    package_states,
+)
 from pkgbatch.providers import Provider, ProviderError
 from pkgbatch.report import PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
@@ -145,8 +154,7 @@ class Session:
         Raises `PlanError` if versions contradict on this host, or if a secret cannot be read.
         """
         self._engine.expect(plan)
-        has_repositories = any(isinstance(state, RepositoryState) for state in plan.states)
-        if plan.graph.packages or has_repositories or self._locked:
+        if self._locked or not all(isinstance(state, Step) for state in plan.states):
             self._started()
         if self._locked:
             self._locked.require_plan(plan, self._engine.host.family)
@@ -159,7 +167,9 @@ class Session:
         return self._engine.finish(states, filter(None, results))
 
     def run(self, step: LoneState, watched_changes: Sequence[str] = ()) -> StateResult:
-        """Runs one step or repository state, whatever its requisites and gates say."""
+        """Runs a step, or a repository or module state, whatever its requisites and gates say."""
+        if isinstance(step, ModuleState):
+            return self._engine.run_alone(step, self._run_module, watched_changes)
         if isinstance(step, RepositoryState):
             return self._engine.run_alone(step, self._run_repository, watched_changes)
         return self._engine.run_alone(step, self._steps.run, watched_changes)
@@ -191,6 +201,10 @@ class Session:
     def _run_repository(self, state: RepositoryState) -> Ran:
         self._started()
         return self._repositories.run(self._engine, state)
+
+    def _run_module(self, state: ModuleState) -> Ran:
+        self._started()
+        return run_module_state(self._engine, state)
 
     def _started(self) -> PackageRunner:
         if self._closed:

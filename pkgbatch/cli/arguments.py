@@ -206,7 +206,7 @@ SUBCOMMANDS = {
     ),
     "export": Subcommand(
         "inspect_host",
-        "print this host's wanted packages and holds as a plan",
+        "print this host's wanted packages, holds and modules as a plan",
         [_export_options, _worker_options],
         ["--output host.json"],
     ),

@@ -92,7 +92,7 @@ class Engine:
     def run_alone(
         self, state: Lone, runner: Callable[[Lone], Ran], watched_changes: Sequence[str] = ()
     ) -> StateResult:
-        """Runs a state outside any transaction. It may change anything on the host."""
+        """Runs a state outside any batch. It may change anything on the host."""
         if self._context.stopping:
             return self.withhold(Withheld(state, "blocked", INTERRUPTED))
         (state,) = self.secrets.resolve([state])

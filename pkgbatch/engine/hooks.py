@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request
-from pkgbatch.protocol.records import Fault, Layout
+from pkgbatch.protocol.records import Fault, Layout, ModuleSetting
 
 if TYPE_CHECKING:
     from pkgbatch.engine.host.host import Host, OpenTransaction
@@ -26,6 +26,8 @@ class Policy:
     """The solver prefers these keys and versions."""
     checksums: tuple[str, ...] = ()
     """It prefers these files, where several repositories have one version."""
+    all_streams = False
+    """If this is true, it sees the builds that rpm modules would hide."""
 
     def constrain(self, request: Request) -> Request:
         """Returns the request to run in place of this one."""
@@ -66,6 +68,16 @@ class Recorder:
     @contextmanager
     def holding(self, host: Host, holds: Mapping[str, bool]) -> Iterator[None]:
         """This surrounds the call that holds or releases the packages."""
+        yield
+
+    @contextmanager
+    def setting_modules(self, host: Host, settings: Mapping[str, ModuleSetting]) -> Iterator[None]:
+        """This surrounds the call that stores these settings."""
+        yield
+
+    @contextmanager
+    def setting_groups(self, host: Host) -> Iterator[None]:
+        """This surrounds the call that records or forgets groups."""
         yield
 
     def close(self) -> None:

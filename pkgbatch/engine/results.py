@@ -13,7 +13,7 @@ from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.uncertainty import Result, Uncertainty
 from pkgbatch.errors import Reason
 from pkgbatch.events import StateFinished
-from pkgbatch.plan.states import PackageState, State
+from pkgbatch.plan.states import ModuleState, PackageState, State
 from pkgbatch.report import PackageResult, Report, StateResult, Status, StepResult
 from pkgbatch.text import scrub
 
@@ -98,12 +98,12 @@ def not_run(
     state: State, status: Status, comment: str, reason: Reason | None = None
 ) -> StateResult:
     """Returns the result of a state that a gate or a requisite has stopped."""
-    kind = PackageResult if isinstance(state, PackageState) else StepResult
+    kind = PackageResult if isinstance(state, (PackageState, ModuleState)) else StepResult
     return kind(id=state.id, status=status, comment=scrub(comment), reason=reason)
 
 
 def _has_changed(result: StateResult) -> bool:
     """A failed state may have changed something too."""
-    if result.kind == "packages" and (result.holds or result.reconfigured):
+    if result.kind == "packages" and (result.holds or result.reconfigured or result.modules):
         return True
     return result.status == "changed" or bool(result.changes or result.dependencies)

@@ -37,8 +37,9 @@ class Uncertainty:
             step = step or self.new_repository
         if is_packages and result.status == "failed":
             # A step or a package may add the repository, and a step may build the file.
-            hopeful = result.reason == "not_found" and not self._strict
-            cause = (step or packages) if hopeful else None
+            # A step may also lift an exclude, or change the module that hides the package.
+            hopes = {"not_found": step or packages, "excluded": self._unrun.get(state.id)}
+            cause = None if self._strict else hopes.get(result.reason or "")
             update = {"status": "changed", "reason": None}
         else:
             # The solver allows for simulated packages, but a gate looks at the host as it is.

@@ -101,6 +101,11 @@ class Request:
         return any(want.kind == "file" for want in self.wants)
 
     @property
+    def alters_the_offer(self) -> bool:
+        """Until the next load, its local files and its streams are on offer to its neighbours."""
+        return self.has_files or any(want.may_be_module for want in self.wants)
+
+    @property
     def has_dependencies(self) -> bool:
         return any(item.is_dependency for item in self.items)
 
@@ -168,6 +173,7 @@ class Outcome(NamedTuple):
     drifted: bool = False
     """If this is true, it counts as changed though no package moves, as for a mark in `check`."""
     reinstalled: tuple[str, ...] = ()
+    modules: Mapping[str, Change] = {}
 
     def then(self, later: Outcome) -> Outcome:
         """Returns the sum of this outcome and a later one. The first failure counts."""
@@ -184,6 +190,7 @@ class Outcome(NamedTuple):
             self.downgraded + later.downgraded,
             self.drifted or later.drifted,
             self.reinstalled + later.reinstalled,
+            _chained(self.modules, later.modules),
         )
 
     @property

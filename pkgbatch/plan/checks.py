@@ -9,8 +9,10 @@ from pkgbatch.errors import Origin, Problem
 from pkgbatch.plan.constraints import Constraint, plainly_disjoint
 from pkgbatch.plan.contradictions import MAX_VERSIONS, Disjoint, Mention, contradictions
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import PackageState, State, Step
+from pkgbatch.plan.origins import KeyPath
+from pkgbatch.plan.states import ModuleState, PackageState, State, Step
 from pkgbatch.plan.states.items import FAMILIES
+from pkgbatch.plan.states.module import MODULE
 from pkgbatch.text import quote, suggestion
 
 MAX_PROBLEMS = 200
@@ -77,6 +79,7 @@ def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem
             yield _problem(graph.states[node], message, kind, item)
     yield from _too_many_versions(graph)
     yield from _opposed_answers(graph)
+    yield from _opposed_streams(graph)
     for cycle in graph.cycles():
         yield _cycle(graph, cycle)
 
@@ -105,6 +108,31 @@ def _opposed_answers(graph: Graph) -> Iterator[Problem]:
             if other.debconf[question].value != answer.value and not (state.gates or other.gates):
                 message = f"the state {quote(other.id)} has another answer to {question}"
                 yield _problem(state, message, "debconf", question)
+
+
+def _opposed_streams(graph: Graph) -> Iterator[Problem]:
+    """Finds two choices for one module, which would undo each other in every run."""
+    first: dict[str, tuple[int, str]] = {}
+    for node, state in enumerate(graph.states):
+        for name, choice, path in _choices_of_modules(state):
+            if graph.conditions(node):
+                continue
+            other, earlier = first.setdefault(name, (node, choice))
+            ordered = other != node and (graph.precedes(other, node) or graph.precedes(node, other))
+            if earlier != choice and not ordered:
+                rival = quote(graph.states[other].id)
+                yield _problem(state, f"it wants {choice}, but {rival} wants {earlier}", *path)
+
+
+def _choices_of_modules(state: State) -> Iterator[tuple[str, str, KeyPath]]:
+    """Yields each module that the state sets, its choice in words, and where that is written."""
+    if isinstance(state, ModuleState):
+        yield state.name, state.summary, ("module",)
+    elif isinstance(state, PackageState) and not state.removes:
+        for index, item in enumerate(state.packages):
+            name = item.name_on("rpm") or ""
+            if name.startswith("@") and (found := MODULE.match(name, 1)) and found["stream"]:
+                yield found["name"], f"{found[0]} enabled", ("packages", index)
 
 
 def _cycle(graph: Graph, cycle: list[int]) -> Problem:

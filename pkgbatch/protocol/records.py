@@ -61,6 +61,8 @@ class Want(Record):
     """An upgrade does not newly install these patterns either."""
     reinstall = field(False)  # type: bool
     """If this is true, the file replaces another build of its version."""
+    may_be_module = field(False)  # type: bool
+    """If this is true, a module of this name comes before a group, as for dnf's `@NAME`."""
 
     @property
     def removes(self):
@@ -92,16 +94,53 @@ class Entry(Record):
 
 
 @record
+class ModuleSetting(Record):
+    """This is what the host has chosen for one rpm module. The default one chooses nothing."""
+
+    stream = field("")  # type: str
+    profiles = field(())  # type: Tuple[str, ...]
+    disabled = field(False)  # type: bool
+
+    @property
+    def choice(self):
+        # type: () -> str
+        """Returns the enabled stream, `disabled`, or an empty string."""
+        return "disabled" if self.disabled else self.stream
+
+
+@record
+class Stream(Record):
+    """A stream is one series of an rpm module's packages, such as the 20 of `nodejs:20`."""
+
+    module = field()  # type: str
+    name = field()  # type: str
+    active = field()  # type: bool
+    """If this is true, its packages are on offer, and hide the others of their names."""
+    requires = field({})  # type: Mapping[str, Sequence[str]]
+    """Maps each module that it needs to the streams that will do. An empty list admits any."""
+    profiles = field(())  # type: Sequence[str]
+
+    def __str__(self):
+        # type: () -> str
+        return "%s:%s" % (self.module, self.name)
+
+
+@record
 class Database(Record):
     packages = field()  # type: Mapping[str, Entry]
     trouble = field("")  # type: str
     """This says what is wrong with the database, and what to run."""
     interrupted = field(False)  # type: bool
     """If this is true, `repair` must come before any other change."""
+    modules = field({})  # type: Mapping[str, ModuleSetting]
 
     def entry(self, key):
         # type: (str) -> Entry
         return self.packages.get(key) or Entry()
+
+    def module(self, name):
+        # type: (str) -> ModuleSetting
+        return self.modules.get(name) or ModuleSetting()
 
 
 @record
@@ -200,6 +239,10 @@ class Scope(Record):
     """This acts as dnf's `--best`."""
     decompress = field(True)  # type: bool
     """If this is true, `fetch` may set idle cores to work on the archives."""
+    modules = field({})  # type: Mapping[str, ModuleSetting]
+    """These stand in for the host's own settings. No real commit may follow such a load."""
+    all_streams = field(False)  # type: bool
+    """If this is true, modules hide nothing."""
 
     @property
     def recommends(self):
@@ -312,6 +355,10 @@ class Solution(Record):
     """The host's own rules let these change, as they are replaced or stay within a range lock."""
     notes = field({})  # type: Mapping[str, str]
     """Maps a package to a note for the states that ask for it."""
+    modules = field({})  # type: Mapping[str, ModuleSetting]
+    """Maps each module that would change to the setting that it would end with."""
+    modular = field({})  # type: Mapping[str, Sequence[str]]
+    """Maps each of those modules to the names of its packages."""
 
 
 @record

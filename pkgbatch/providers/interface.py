@@ -19,11 +19,13 @@ from pkgbatch.protocol.records import (
     Judgement,
     Layout,
     Metadata,
+    ModuleSetting,
     PinCheck,
     Scope,
     Scripts,
     Solution,
     Standing,
+    Stream,
     Transcript,
     Want,
 )
@@ -44,6 +46,8 @@ Ability = Literal[
     "blame",
     "cleaning",
     "decompression",
+    "modules",
+    "groups",
 ]
 """A provider may do these things besides the basics. `Provider` has a section for each."""
 
@@ -215,7 +219,8 @@ class Provider(ABC):
     def pretend(self) -> bool:
         """Answers from now on as if the last solution were committed, or returns false.
 
-        Without this, a dry run solves each batch with the earlier ones, which is less exact.
+        Without this, a dry run solves each batch with the earlier ones, and warns that this is
+        less exact. To give the cause, raise `ProviderError`.
         """
         return False
 
@@ -356,6 +361,40 @@ class Provider(ABC):
 
     def cached(self, package: str, version: str) -> str:
         """Returns the package's file in the manager's own cache, or an empty string."""
+        raise NotImplementedError
+
+    # "modules" serves module states, fills in `Database.modules`, and obeys `Scope.modules`.
+
+    def streams(self) -> list[Stream]:
+        """Returns, after `load`, the streams that the repositories have."""
+        raise NotImplementedError
+
+    def modular_packages(self) -> Mapping[str, str]:
+        """Maps each installed package that was built for a stream to its `MODULE:STREAM`."""
+        raise NotImplementedError
+
+    def outsiders(self, module: str) -> Mapping[str, bool]:
+        """Finds, after `load`, the module's installed packages that are not of its active stream.
+
+        It maps each to whether another build of it is on offer.
+        """
+        raise NotImplementedError
+
+    def set_modules(self, settings: Mapping[str, ModuleSetting]) -> None:
+        """Stores these settings, under the lock. No package moves."""
+        raise NotImplementedError
+
+    # "groups" has these, for the manager's record of the groups that are installed.
+
+    def groups(self) -> list[str]:
+        """Returns the ids of the recorded groups, with `^` before that of an environment."""
+        raise NotImplementedError
+
+    def set_groups(self, recorded: Mapping[str, bool], packages: Sequence[str]) -> None:
+        """Records or forgets groups, after `load` and under the lock. No package moves.
+
+        Those of the `packages` that belong to a newly recorded group are marked as the group's.
+        """
         raise NotImplementedError
 
     # "decompression", "transcripts", "blame" and "cleaning" have one method each.

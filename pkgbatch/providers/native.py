@@ -41,7 +41,7 @@ from pkgbatch.providers.scratch import Scratch
 Method = TypeVar("Method", bound=Callable[..., object])
 
 _LACKING: Mapping[str, set[Ability]] = {
-    "apt": {"key_database", "excludes"},
+    "apt": {"key_database", "excludes", "modules", "groups"},
     "rpm": {"debconf", "pins", "decompression"},
 }
 
@@ -93,6 +93,12 @@ class NativeProvider(Provider):
     expand = _forwarded(Provider.expand)
     imported_keys = _forwarded(Provider.imported_keys)
     judge_answers = _forwarded(Provider.judge_answers)
+    streams = _forwarded(Provider.streams)
+    modular_packages = _forwarded(Provider.modular_packages)
+    outsiders = _forwarded(Provider.outsiders)
+    set_modules = _forwarded(Provider.set_modules)
+    groups = _forwarded(Provider.groups)
+    set_groups = _forwarded(Provider.set_groups)
 
     def __init__(
         self,
@@ -235,12 +241,17 @@ class NativeProvider(Provider):
             self._successor = self._successor or self._new_worker()
 
     def pretend(self) -> bool:
-        try:
-            self._environment.update(self.call("pretend"))
-        except ProviderError:  # rpm before 4.14 cannot import a database.
-            return False
+        earlier = self._environment
+        self._environment = {**earlier, **self.call("pretend")}
         self._dismiss_successor()
         self.release()
+        if self.family == "rpm":
+            try:
+                self.call("verify_copy")
+            except ProviderError:
+                self._environment = earlier
+                self._retire()
+                raise
         return True
 
     def salvage(

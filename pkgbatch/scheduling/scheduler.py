@@ -28,7 +28,7 @@ class Withheld:
 
 @dataclass(frozen=True)
 class RunStep:
-    """The caller runs this step or repository state, and calls `finish`."""
+    """The caller runs this step, repository state or module state, and calls `finish`."""
 
     state: LoneState
 

@@ -64,3 +64,11 @@ def test_only_an_unknown_name_is_excused_by_a_step_that_did_not_run(apply, machi
         "typo": "not_found",
     }
     assert report.state("vendor-agent").uncertain
+
+
+def test_a_dry_run_says_when_it_had_to_solve_its_batches_together(apply, machine):
+    two = [state("alpha"), state("bravo", require=["alpha"])]
+    (warning,) = apply(*two, dry_run=True).warnings
+    assert "less exact than usual, because the provider memory cannot simulate" in warning
+    assert apply(two[0], dry_run=True).warnings == []
+    assert apply(*two, provider=PretendingProvider(machine), dry_run=True).warnings == []

@@ -26,14 +26,15 @@ LAYERS = """
     plan loading scheduling providers footprints
     engine.context engine.values engine.plan_progress engine.hooks engine.host engine.transaction
     engine.batches engine.uncertainty engine.results engine.core
-    features.stored features.steps features.repositories features.history features.lockfile
+    features.stored features.steps features.repositories features.modularity features.history
+    features.lockfile
     output api cli integrations __main__
 """.split()  # noqa: SIM905
 
 PER_MANAGER = """
     backend callbacks catalogue configuration database dry_run_copy exact_builds inspection
-    installing logs metadata reasons repair security selection solver solving transcript
-    verification version_locks whole_host worker
+    group_records installing logs metadata module_streams reasons repair security selection solver
+    solving transcript verification version_locks whole_host worker
     DownloadCallbacks SecurityFixes Selection Solver TransactionCallbacks WholeHostSelection
 """.split()  # noqa: SIM905
 """Each of these modules and classes does one job, for one package manager."""
@@ -171,6 +172,8 @@ RECORDS = [
     records.Judgement((records.Standing("unmet", ("jq",)),), ("a/b",)),
     records.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
     records.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
+    records.ModuleSetting("20", ("common",)),
+    records.Stream("nodejs", "20", True, {"platform": ("el9",)}, ("common",)),
     records.Commit(True, (FAULT,)),
     records.Call("solve", {"wants": (WANT,), "keep": ()}),
     *(

@@ -30,6 +30,8 @@ def next_step(result: StateResult) -> str | None:
     """Returns what the operator should do about a failure, if there is advice for its reason."""
     if result.reason == "unsolvable" and "security fix" in result.comment:
         return "install that version by name to see why, or accept its absence with exclude"
+    if result.reason in ("excluded", "conflict", "unsolvable") and "stream" in result.comment:
+        return None  # The comment has the cure.
     if result.reason == "drift" and "lock" in result.comment:
         return "if the change is expected, run `pkgbatch lock` again"
     return _ADVICE.get(result.reason) if result.reason else None
@@ -84,9 +86,8 @@ def _is_only_assumed(result: StateResult) -> bool:
     """Returns whether a dry run could not find the package, and assumed that a real run will."""
     if not isinstance(result, PackageResult) or result.status != "changed":
         return False
-    return result.uncertain and not (
-        result.changes or result.dependencies or result.holds or result.reconfigured
-    )
+    moves = result.changes or result.dependencies
+    return result.uncertain and not (moves or result.holds or result.reconfigured or result.modules)
 
 
 def totals(report: Report) -> str:

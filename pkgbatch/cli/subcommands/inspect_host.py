@@ -28,7 +28,7 @@ class _SilentObserver:
 
 def export(arguments: Namespace) -> int:
     file = OutputFile(arguments.output) if arguments.output else None
-    states = pkgbatch.export(provider=arguments.provider).graph.packages.values()
+    states = pkgbatch.export(provider=arguments.provider).states
     lines = ",\n".join(f"  {json.dumps(_short_form(state))}" for state in states)
     text = f'{{"states": [\n{lines}\n]}}'
     if file:
@@ -38,8 +38,10 @@ def export(arguments: Namespace) -> int:
     return OK
 
 
-def _short_form(state: pkgbatch.PackageState) -> dict[str, Any]:
+def _short_form(state: pkgbatch.State) -> dict[str, Any]:
     """Returns the state as a person would write it, with each item as NAME or NAME=VERSION."""
+    if not isinstance(state, pkgbatch.PackageState):
+        return state.model_dump(exclude_unset=True)
     items = [f"{i.name}={i.version}" if i.version else i.name for i in state.packages]
     return {**state.model_dump(exclude_unset=True), "packages": items}
 
@@ -60,6 +62,8 @@ def doctor(arguments: Namespace) -> int:
         count = counted(sum(entry.present for entry in database.packages.values()), "package")
         _show("database", f"{count}; {trouble or 'no trouble found'}")
         _show("holds", listing(k for k, e in database.packages.items() if e.held) or "none")
+        if modules := [f"{name} {s.choice}" for name, s in sorted(database.modules.items())]:
+            _show("modules", listing(modules))
         _show("privileges", "root" if os.geteuid() == 0 else "not root, so nothing can be changed")
         loaded = _check_repositories(provider)
     return OK if loaded and not trouble else FAILED

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pkgbatch import PackageState, Plan, PlannedBatch, State, plan_schema, preview
+from pkgbatch import ModuleState, PackageState, Plan, PlannedBatch, State, plan_schema, preview
 from pkgbatch.cli.display import drawing
 from pkgbatch.cli.inputs import load_plan
 from pkgbatch.cli.streams import say
@@ -63,7 +63,8 @@ def _as_text(
 
     for stage in stages:
         if not isinstance(stage, PlannedBatch):
-            yield f"{stage.noun} {stage.id}{caveat(stage)}"
+            summary = f": {stage.summary}" if isinstance(stage, ModuleState) else ""
+            yield f"{stage.noun} {stage.id}{summary}{caveat(stage)}"
             continue
         yield f"batch {stage.number}" + (f": {stage.reason}" if stage.number > 1 else "")
         for state in stage.states:

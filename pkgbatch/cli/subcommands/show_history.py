@@ -62,7 +62,7 @@ def _row(record: Run) -> str:
     )
     numbers = " ".join(f"{sign}{counts[sign]}" for sign in "+~-" if counts[sign])
     states = [state.id for state in record.report.states if state.status in ("changed", "failed")]
-    what = "  ".join(filter(None, (numbers, listing(states or record.packages, 3))))
+    what = "  ".join(filter(None, (numbers, listing(states or record.subjects, 3))))
     return one_line(f"{record.id:>5}  {_started(record):<18}{_result(record):<12}{what}")
 
 

@@ -34,6 +34,10 @@ class InOrderInstallation(Installation):
         # dpkg tries a failed script again in every transaction, and that must have one owner.
         if any(entry.condition == "broken" for entry in self._host.database.packages.values()):
             self._leave(self._from(self._ledger.pending[0])[1:])
+        # A stream that a later state enables must not be on offer to an earlier one.
+        later = self._ledger.pending[1:]
+        if enabling := [r for r in later if any(want.may_be_module for want in r.wants)]:
+            self._leave(self._from(enabling[0]))
         self._reader.forget_the_host()
         changeset = super()._prepare(transaction)
         while changeset:
@@ -44,8 +48,7 @@ class InOrderInstallation(Installation):
             if not refused:
                 return changeset
             self._leave(left := self._from(refused[0]))
-            # Until the next load, a local file is on offer to the other states.
-            if not self._ledger.pending or any(request.has_files for request in left):
+            if not self._ledger.pending or any(request.alters_the_offer for request in left):
                 return None
             changeset = self._choose(transaction)
             if changeset and not self._download(transaction, changeset):

@@ -100,16 +100,15 @@ class Installation:
         """Fails the states that cannot be solved. Returns None if there is nothing to commit."""
         ledger = self._ledger
 
-        def offers_a_failed_file() -> bool:
-            """Until the next load, a failed state's local file is on offer to its neighbours."""
-            return any(o.failure for r, o in ledger.items() if r.has_files and r in loaded)
+        def must_reload() -> bool:
+            return any(o.failure for r, o in ledger.items() if r.alters_the_offer and r in loaded)
 
         surveyed = self._survey(loaded)
         ledger.record(surveyed or {})
-        if surveyed is None or offers_a_failed_file():
+        if surveyed is None or must_reload():
             return None
         changeset = self._choose(transaction)
-        return None if offers_a_failed_file() else changeset
+        return None if must_reload() else changeset
 
     def _survey(self, requests: Sequence[Request]) -> Outcomes | None:
         """Fails the requests that have no candidate. Returns None if another load is needed."""

@@ -51,4 +51,6 @@ def _items(state: PackageState, family: str) -> Iterator[Item]:
             raise ValueError(f"version and arch go with a name, and {entry.name} is a {kind}")
         constraint = constraints.parse(version) + constraints.parse(entry.version)
         want = Want(kind, target, state.ensure, constraint, entry.arch, state.from_repo, state.hold)
-        yield Item(want._replace(keeps_mark=state.mark != "manual"), entry)
+        may_be_module = kind == "group" and not entry.group
+        want = want._replace(keeps_mark=state.mark != "manual", may_be_module=may_be_module)
+        yield Item(want, entry)

@@ -139,12 +139,19 @@ class PackageRunner:
             upcoming = self._upcoming(options, later)
             more = progress.more_after(batch)
             job = Job(outcomes, options, progress.repository_steps, upcoming, more)
-            done = self.run(job)
+            done = self._run(job)
             ledger = Ledger({r: self._upgrade_the_rest(r, o, job) for r, o in done.items()})
             ledger.record(verify_updates(self._host, self._surveyor, self._policy, ledger))
             yield from self._finish(ledger)
 
-    def run(self, job: Job) -> Outcomes:
+    def run_alone(self, request: Request, options: Options) -> Outcome:
+        """Runs a request that a feature has made, in a transaction of its own."""
+        self._context.emit(BatchStarted((request.state.id,)))
+        ledger = Ledger(self._run(Job({request: Outcome()}, options, {}, (), more=True)))
+        ledger.record(self._policy.finished(ledger))
+        return ledger[request]
+
+    def _run(self, job: Job) -> Outcomes:
         """Runs one batch under the policy."""
         removals = (outcome for request, outcome in self._waiting.values() if request.state.removes)
         auditor = self._auditor({key for outcome in removals for key in outcome.packages})
@@ -167,7 +174,7 @@ class PackageRunner:
         while isinstance(request, UpgradeRequest) and not excluded.issuperset(outcome.culprits):
             excluded.update(outcome.culprits)
             rest = excluding(request, [(key, "it failed") for key in sorted(excluded)])
-            outcome = outcome.then(self.run(job._replace(outcomes={rest: Outcome()}))[rest])
+            outcome = outcome.then(self._run(job._replace(outcomes={rest: Outcome()}))[rest])
         return outcome
 
     def install_in_order(

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from pkgbatch.engine.context import Context
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.records import Scripts, Transcript
+from pkgbatch.protocol.records import ModuleSetting, Scripts, Transcript
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -17,18 +18,25 @@ from pkgbatch.providers import (
     Fault,
     Metadata,
     Provider,
+    ProviderError,
     Scope,
     Solution,
     Standing,
     Want,
 )
 
+_LESS_EXACT = (
+    "this dry run is less exact than usual, because {}; it solves each batch together with the "
+    "earlier ones, so the real run may choose or remove other packages"
+)
+
 
 class DryRunProvider:
     """It stands in for the calls of a `Provider` that read or change the host's packages."""
 
-    def __init__(self, real: Provider) -> None:
+    def __init__(self, real: Provider, context: Context) -> None:
         self._real = real
+        self._context = context
         self._actual = Database({})
         self._simulated: dict[str, Entry] = {}
         self._holds: dict[str, bool] = {}
@@ -39,11 +47,16 @@ class DryRunProvider:
         """Each solve carries these wants along, to stand for what earlier batches have done."""
         self._solved: tuple[Sequence[Want], Solution] | None = None
         self._committed = False
+        self._modules: dict[str, ModuleSetting] = {}
+        self._why_less_exact = ""
 
     def installed(self) -> Database:
         self._actual = self._real.installed()
         changed = {key: self._entry(key) for key in (*self._simulated, *self._holds)}
-        return self._actual._replace(packages={**self._actual.packages, **changed})
+        return self._actual._replace(
+            packages={**self._actual.packages, **changed},
+            modules={**self._actual.modules, **self._modules},
+        )
 
     def _entry(self, key: str) -> Entry:
         actual = self._actual.entry(key)
@@ -91,6 +104,9 @@ class DryRunProvider:
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         self._carried = None
+        if self._simulated and self._why_less_exact:
+            self._context.warn(_LESS_EXACT.format(self._why_less_exact), harmless=True)
+        scope = scope._replace(modules={**self._modules, **scope.modules})
         released = [Want("name", key, hold=False) for key, held in self._holds.items() if not held]
         return self._real.load([*wants, *released, *(want for _, want in self._pins())], scope)
 
@@ -147,6 +163,7 @@ class DryRunProvider:
         assert self._solved, "commit follows solve"
         wants, solution = self._solved
         self._simulated.update(solution.outcome)
+        self._modules.update(solution.modules)
         self._committed = True
         for key in solution.outcome:
             self._files.pop(key, None)
@@ -161,6 +178,12 @@ class DryRunProvider:
 
     def mark_automatic(self, packages: Sequence[str]) -> None:
         self._automatic.update(packages)
+
+    def set_modules(self, settings: Mapping[str, ModuleSetting]) -> None:
+        self._modules.update(settings)
+
+    def set_groups(self, recorded: Mapping[str, bool], packages: Sequence[str]) -> None:
+        """A dry run does not simulate the manager's record of groups."""
 
     def lock(self) -> None:
         """A dry run keeps nobody waiting."""
@@ -186,10 +209,19 @@ class DryRunProvider:
         """A dry run does not prefetch."""
 
     def expect_more(self) -> None:
-        if self._committed and self._real.pretend():
+        if self._committed and not self._why_less_exact:
+            self._pretend()
+        self._real.expect_more()
+
+    def _pretend(self) -> None:
+        try:
+            if not self._real.pretend():
+                raise ProviderError(f"the provider {self._real.name} cannot simulate a transaction")
+        except ProviderError as error:
+            self._why_less_exact = str(error)
+        else:
             self._simulated.clear()
             self._files.clear()
-        self._real.expect_more()
 
     def release(self) -> None:
         self._committed = False

@@ -28,6 +28,7 @@ from pkgbatch.protocol.records import (
     Fault,
     Judgement,
     Metadata,
+    ModuleSetting,
     Scope,
     Scripts,
     Solution,
@@ -56,7 +57,7 @@ class Host:
         self._recorder = recorder
         self._sources = sources
         self._real = provider
-        self._provider = DryRunProvider(provider) if context.dry_run else provider
+        self._provider = DryRunProvider(provider, context) if context.dry_run else provider
         self._database: Database | None = None
 
     def start(self) -> dict[str, Change]:
@@ -174,6 +175,9 @@ class Host:
 
     def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
         return self._real.version_locks(packages) if packages else {}
+
+    def groups(self) -> set[str]:
+        return set(self._real.groups()) if self.can("groups") else set()
 
     def clean(self) -> None:
         provider = self.require("cleaning")
@@ -293,6 +297,20 @@ class OpenTransaction:
             self._provider.expect_more()
         self.host.prepare_scripts(scripts_of(list(changeset.targets)))
         return self._provider.commit()
+
+    def set_modules(self, settings: Mapping[str, ModuleSetting]) -> None:
+        """Stores the settings, and reads them back."""
+        with self.recorder.setting_modules(self.host, settings):
+            try:
+                self._provider.set_modules(settings)
+            finally:
+                stored = self.host.reread()
+        if lost := [name for name, setting in settings.items() if stored.module(name) != setting]:
+            raise ProviderError(f"the package manager did not record the module {lost[0]}")
+
+    def set_groups(self, recorded: Mapping[str, bool], packages: Sequence[str]) -> None:
+        with self.recorder.setting_groups(self.host):
+            self._provider.set_groups(recorded, packages)
 
     def transcript(self) -> Transcript:
         if self.host.can("transcripts"):

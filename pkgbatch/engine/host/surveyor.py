@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pkgbatch.engine.hooks import Policy, SourceKeeper
 from pkgbatch.engine.host.fetching import expand
@@ -11,7 +11,7 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.waiting import Retries
 from pkgbatch.engine.values import Outcomes, Request
-from pkgbatch.protocol.records import ONLY_IF_MISSING, Metadata, Options, Scope
+from pkgbatch.protocol.records import ONLY_IF_MISSING, Metadata, ModuleSetting, Options, Scope
 from pkgbatch.providers import ProviderError
 
 _MAX_AGES = {"never": None, "if missing": ONLY_IF_MISSING, "always": 0}
@@ -26,9 +26,17 @@ class Surveyor:
         self._retries = Retries(host.context)
 
     def survey(
-        self, requests: Sequence[Request], options: Options, refresh: Refresh, policy: Policy
+        self,
+        requests: Sequence[Request],
+        options: Options,
+        refresh: Refresh,
+        policy: Policy,
+        modules: Mapping[str, ModuleSetting] = {},
     ) -> Outcomes | None:
-        """Returns None to ask for a release and another try, as after a busy mirror."""
+        """Returns None to ask for a release and another try, as after a busy mirror.
+
+        The `modules` stand in for the host's own settings.
+        """
         host = self._host
         scope = Scope(
             options._replace(from_repo=options.from_repo and expand(options.from_repo, host)),
@@ -37,6 +45,8 @@ class Surveyor:
             pins=policy.pins,
             checksums=policy.checksums,
             decompress=host.context.decompress,
+            modules=modules,
+            all_streams=policy.all_streams,
         )
         metadata = host.load(requests, scope)
         refreshed = metadata.refreshed or refresh == "always"  # A provider need not say so.

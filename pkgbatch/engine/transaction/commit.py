@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.blame import Blame
-from pkgbatch.engine.transaction.credit import credit, difference
+from pkgbatch.engine.transaction.credit import credit, difference, module_changes, with_modules
 from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request, joined, replaces
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.records import Transcript
@@ -81,7 +81,8 @@ def commit(
     transaction.recorder.after_commit(host, changeset, number, transcript.output)
     stuck = {key for key in broken if host.family == "apt" and not before.entry(key).present}
     outcomes = {}
-    for request, credited in credit(changeset, changes).items():
+    shares = with_modules(credit(changeset, changes), changeset, module_changes(before, after))
+    for request, credited in shares.items():
         standings = {
             item: _judge(solution, after, broken, item.want, earlier[request].judged[item], keys)
             for item, keys in changeset.targets[request].items()
@@ -188,10 +189,12 @@ def _judge(
             return agrees(actual, expected) and key not in broken
         return want.removes or actual.condition == "installed"
 
+    streams_are_set = all(after.module(name) == s for name, s in solution.modules.items())
+    met = all(map(reached, keys)) and (streams_are_set or not want.may_be_module)
     # Only the solver knows which version is the latest that it can have.
     newest = after.entry(keys[0]).versions[-1:] if len(keys) == 1 else ()
     return earlier._replace(
-        verdict="met" if all(map(reached, keys)) else "unmet",
+        verdict="met" if met else "unmet",
         packages=keys,
         version=earlier.version or ("".join(newest) if want.ensure == "latest" else ""),
         note="; ".join(filter(None, map(solution.notes.get, keys))) or earlier.note,

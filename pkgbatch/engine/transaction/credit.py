@@ -19,6 +19,12 @@ def difference(before: Database, after: Database) -> dict[str, Change]:
     return changes
 
 
+def module_changes(before: Database, after: Database) -> dict[str, Change]:
+    names = sorted({*before.modules, *after.modules})
+    choices = {name: (before.module(name).choice, after.module(name).choice) for name in names}
+    return {name: Change(old=old, new=new) for name, (old, new) in choices.items() if old != new}
+
+
 def _change(old: Entry, new: Entry) -> Change | None:
     was, now = ",".join(old.versions), ",".join(new.versions) if new.present else ""
     # Neither a half-installed package nor the files that a removal left count as installed.
@@ -55,3 +61,22 @@ def credit(changeset: Changeset, changes: Mapping[str, Change]) -> Outcomes:
         share = named[askers[key][0]] if key in askers else needed[needed_by.get(key, fallback)]
         share[key] = change
     return {r: Outcome(changes=named[r], dependencies=needed[r]) for r in requests}
+
+
+def with_modules(
+    credited: Outcomes, changeset: Changeset, changes: Mapping[str, Change]
+) -> Outcomes:
+    """Credits a module to the first request that has one of its packages."""
+    outcomes = dict(credited)
+    for name, change in changes.items():
+        members = set(changeset.solution.modular.get(name, ()))
+        owners = [
+            request
+            for request, outcome in credited.items()
+            if not members.isdisjoint([*changeset.packages_of(request), *outcome.dependencies])
+        ]
+        # A module that another one needs may bring no package.
+        owners += [request for request in credited if any(w.may_be_module for w in request.wants)]
+        owner = (owners or list(credited))[0]
+        outcomes[owner] = outcomes[owner].then(Outcome(modules={name: change}))
+    return outcomes

@@ -6,16 +6,17 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Recorder
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values import Changeset
+from pkgbatch.engine.values import Changeset, all_wants
 from pkgbatch.errors import StartError
 from pkgbatch.features.history import run_files
-from pkgbatch.providers import Database, Entry
+from pkgbatch.protocol.records import ModuleSetting
+from pkgbatch.providers import Database, Entry, ProviderError
 from pkgbatch.report import Report
 
 _MAX_OUTPUT = 2**20
@@ -42,14 +43,21 @@ class HistoryRecorder(Recorder):
         self._after: dict[str, dict[str, Any]] = {}
         self._purged: set[str] = set()
         self._output: dict[int, str] = {}
+        self._modules: dict[str, tuple[ModuleSetting, ModuleSetting]] = {}
+        self._groups: dict[str, bool] = {}
+        self._earlier_groups: set[str] | None = None
 
     def before_commit(self, host: Host, changeset: Changeset) -> None:
         self._database = before = host.database
         outcome = changeset.solution.outcome
         self.moves(before, outcome)
+        self._note_modules(before, changeset.solution.modules)
+        has_groups = any(want.kind == "group" for want in all_wants(changeset.targets))
+        if has_groups:
+            self._watch_groups(host)
         if self._active:
-            # When a metapackage goes, apt marks packages that do not move.
-            candidates = before.packages if host.family == "apt" else outcome
+            # When a metapackage or a group goes, packages that stay may get another mark.
+            candidates = before.packages if host.family == "apt" or has_groups else outcome
             self._watched = [key for key in candidates if before.entry(key).present]
             self._automatic = set(host.automatic(self._watched))
             self._marks(before, outcome.keys() & self._watched, self._automatic, self._automatic)
@@ -59,6 +67,9 @@ class HistoryRecorder(Recorder):
         if not self._active:
             return
         before, after = self._database, host.database
+        modules = {*before.modules, *after.modules, *changeset.solution.modules}
+        self._note_modules(before, {name: after.module(name) for name in modules})
+        self._note_groups(host)
         moved = set(changeset.solution.outcome)
         known = {*before.packages, *after.packages}
         moved.update(key for key in known if before.entry(key) != after.entry(key))
@@ -98,6 +109,42 @@ class HistoryRecorder(Recorder):
         for key, now in host.version_locks(watched).items():
             self._note(key, {"version_locks": list(was[key])}, {"version_locks": list(now)})
 
+    @contextmanager
+    def setting_modules(self, host: Host, settings: Mapping[str, ModuleSetting]) -> Iterator[None]:
+        before = host.database
+        self._note_modules(before, settings)
+        self._save()
+        try:
+            yield
+        finally:
+            self._note_modules(before, {name: host.database.module(name) for name in settings})
+
+    @contextmanager
+    def setting_groups(self, host: Host) -> Iterator[None]:
+        self._watch_groups(host)
+        try:
+            yield
+        finally:
+            self._note_groups(host)
+
+    def _note_modules(self, before: Database, after: Mapping[str, ModuleSetting]) -> None:
+        for name, setting in after.items():
+            first, _ = self._modules.pop(name, (before.module(name), None))
+            if first != setting:
+                self._modules[name] = first, setting
+
+    def _watch_groups(self, host: Host) -> None:
+        self._earlier_groups = host.groups() if self._active else None
+
+    def _note_groups(self, host: Host) -> None:
+        earlier, self._earlier_groups = self._earlier_groups, None
+        if earlier is None:
+            return
+        with suppress(ProviderError):  # The results of the transaction matter more.
+            for group in earlier ^ host.groups():
+                if self._groups.pop(group, None) is None:
+                    self._groups[group] = group not in earlier
+
     def moves(self, before: Database, after: Mapping[str, Entry]) -> None:
         """Notes what is about to happen to these packages, or what has."""
         for key, entry in after.items():
@@ -109,7 +156,8 @@ class HistoryRecorder(Recorder):
 
     @property
     def has_changes(self) -> bool:
-        return self.number is not None or any(map(self._has_changed, self._after))
+        others = self.number is not None or self._modules or self._groups
+        return bool(others) or any(map(self._has_changed, self._after))
 
     def stop(self) -> None:
         self._active = self._may_write = False
@@ -130,9 +178,9 @@ class HistoryRecorder(Recorder):
             return
         report = self._report()
         changed = [key for key in self._after if self._has_changed(key)]
-        if self._active and (changed or not report.ok or report.transactions or self.number):
+        if self._active and (self.has_changes or not report.ok or report.transactions):
             self._write(report, changed, finished)
-        if self.number is None and (changed or report.changed or not report.ok):
+        if self.number is None and (self.has_changes or report.changed or not report.ok):
             run_files.note_gap()
 
     def _write(self, report: Report, changed: list[str], finished: bool) -> None:
@@ -169,6 +217,11 @@ class HistoryRecorder(Recorder):
             "finished": finished,
             "undoes": self._undoes,
             "packages": packages,
+            "modules": {
+                name: {"before": _module_snapshot(before), "after": _module_snapshot(after)}
+                for name, (before, after) in sorted(self._modules.items())
+            },
+            "groups": dict(sorted(self._groups.items())),
             "output": {key: self._context.redact(text) for key, text in self._output.items()},
             "report": {**report.model_dump(mode="json"), "run": number},
         }
@@ -177,3 +230,8 @@ class HistoryRecorder(Recorder):
 
 def _snapshot(entry: Entry) -> dict[str, Any]:
     return {"versions": list(entry.versions if entry.present else ()), "held": entry.held}
+
+
+def _module_snapshot(setting: ModuleSetting) -> dict[str, Any]:
+    stream = setting.stream or None
+    return {"stream": stream, "profiles": list(setting.profiles), "disabled": setting.disabled}

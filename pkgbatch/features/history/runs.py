@@ -10,10 +10,12 @@ from pkgbatch.features import stored
 from pkgbatch.features.history.run_files import ends_in_a_gap, numbers, path_of
 from pkgbatch.features.stored import Stored
 from pkgbatch.plan.states.base import matching
+from pkgbatch.plan.states.module import WORD
 from pkgbatch.report import Report
 from pkgbatch.text import listing
 
 Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
+Word = Annotated[str, matching(WORD, "the name of a module, a stream or a profile")]
 _SUGGESTIONS = 3
 
 
@@ -39,6 +41,17 @@ class Move(Stored):
         return self.before.versions != self.after.versions
 
 
+class ModuleSnapshot(Stored):
+    stream: Optional[Word] = None
+    profiles: tuple[Word, ...] = ()
+    disabled: bool = False
+
+
+class ModuleMove(Stored):
+    before: ModuleSnapshot
+    after: ModuleSnapshot
+
+
 class Run(Stored):
     format: Literal[1] = 1
     id: int
@@ -47,9 +60,17 @@ class Run(Stored):
     undoes: Optional[int] = None
     """For an undo, this is the run that it takes back."""
     packages: dict[str, Move]
+    modules: dict[Word, ModuleMove] = {}  # noqa: RUF012
+    groups: dict[Line, bool] = {}  # noqa: RUF012
+    """The manager came to list (true) or ceased to list (false) these groups as installed."""
     output: dict[int, str]
     """Maps each transaction to the end of what its package scripts printed."""
     report: Report
+
+    @property
+    def subjects(self) -> list[str]:
+        """Names all that an undo of this run would take back."""
+        return [*self.packages, *self.modules, *(f"@{group}" for group in self.groups)]
 
     @property
     def is_from_an_earlier_release(self) -> bool:
@@ -98,12 +119,12 @@ def last_run() -> Run:
         doubt = f"the last run, {last.id}, is an unfinished undo of run {undone}"
         choices = f"`undo {undone}` finishes it, and `undo {last.id}` takes it back"
         raise PlanError([Problem(None, f"{doubt}; {choices}")])
-    elif not last.packages:
+    elif not last.subjects:
         doubt = f"the last run, {last.id}, moved no package"
     else:
         return last
     likely = [
-        f"`undo {run.id}` ({listing(run.packages, _SUGGESTIONS)})"
+        f"`undo {run.id}` ({listing(run.subjects, _SUGGESTIONS)})"
         for run in islice(_runs_with_moves(), _SUGGESTIONS)
     ]
     advice = f"name a run, such as {' or '.join(likely)}" if likely else "no recorded run moved any"
@@ -130,5 +151,5 @@ def _runs_with_moves() -> Iterator[Run]:
     """Yields the runs that moved a package, newest first."""
     for number in reversed(numbers()):
         with suppress(PlanError):
-            if (run := find_run(number)).packages:
+            if (run := find_run(number)).subjects:
                 yield run

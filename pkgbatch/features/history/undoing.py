@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 
-from pkgbatch.engine.batches.installation import Job
 from pkgbatch.engine.batches.summary import result_of
 from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_names
 from pkgbatch.engine.core import Engine
@@ -13,10 +12,15 @@ from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Request
 from pkgbatch.errors import PlanError, Problem
-from pkgbatch.events import BatchStarted, Event
+from pkgbatch.events import Event
 from pkgbatch.features.history.recorder import HistoryRecorder
 from pkgbatch.features.history.runs import Move, Run, find_run, last_run
 from pkgbatch.features.history.undoing_marks import MarksToRestore, versions_of
+from pkgbatch.features.history.undoing_modules import (
+    restore_groups,
+    restore_modules,
+    why_not_modules,
+)
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.records import Options
@@ -38,7 +42,7 @@ def undo(
     on_event: Callable[[Event], object] | None = None,
     stop: Flag | None = None,
 ) -> Report:
-    """Reverses a run's changes to packages, holds and marks. By default that is the last run.
+    """Reverses a run's changes to packages, holds, marks and modules, by default the last run's.
 
     The report has one state. Raises `PlanError` for an unknown run, or if it is not clear which
     run is the last. Raises `StartError` too.
@@ -61,41 +65,41 @@ def undo(
     return engine.report()
 
 
-class _UndoRequest(Request):
-    idle_comment = "no package had to move"
-
-
 def _undo(run: Run, engine: Engine, recorder: HistoryRecorder) -> None:
-    packages = engine.start(_NothingElse(run.packages))
+    policy = _NothingElse(run.packages)
+    packages = engine.start(policy)
     host = engine.host
-    if run.packages and run.report.provider != engine.report().provider:
+    if run.subjects and run.report.provider != engine.report().provider:
         raise PlanError([Problem(None, f"run {run.id} was made with {run.report.provider}")])
     # With `hold`, it may move held packages. `_why_not` refuses those that were held since.
     state = PackageState(id=f"undo {run.id}", packages=(), hold=False)
-    request: Request = _UndoRequest(state)
+    request = Request(state)
     outcome = Outcome()
     try:
         marks = MarksToRestore(run, host, recorder)
-        if not (refusal := _why_not(run, host.database) or marks.why_not()):
-            request = _from_cache(engine, request.with_items(map(Item, _wants(run.packages))))
+        start = host.database
+        if not (refusal := _why_not(run, start) or why_not_modules(run, start) or marks.why_not()):
+            request = request.with_items(map(Item, _wants(run.packages)))
             if request.items:
-                host.context.emit(BatchStarted((state.id,)))
-                job = Job({request: outcome}, _OPTIONS, {}, (), more=True)
-                outcome = packages.run(job)[request]
+                request = _from_cache(engine, request, policy)
+                outcome = packages.run_alone(request, _OPTIONS)
+            if not (refusal := _not_back(run, host.database)):
+                outcome = outcome.then(restore_modules(run, host, start))
+                outcome = outcome.then(restore_groups(run, engine))
             outcome = outcome.then(marks.restore())
-            refusal = _not_back(run, host.database)
     except ProviderError as error:
         refusal = Failure.of_error(error)
     outcome = outcome.then(Outcome(failure=refusal, notes=tuple(_lasting(run))))
     if outcome.failure and not recorder.has_changes:
         recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
-    engine.finish([state], [result_of(request, outcome, host.context)])
+    engine.finish([state], [result_of(request, outcome, host.context, "no package had to move")])
 
 
 class _NothingElse(Policy):
     """An undo may move only the packages that the run moved."""
 
     sets_marks = False
+    all_streams = True  # The old builds may be from a stream that is enabled only afterwards.
 
     def __init__(self, moves: Mapping[str, Move]) -> None:
         self._moves = moves
@@ -156,17 +160,17 @@ def _wants(moves: Mapping[str, Move]) -> Iterator[Want]:
                 yield Want("name", key, "removed", (("=", version),), hold=False)
 
 
-def _from_cache(engine: Engine, request: Request) -> Request:
+def _from_cache(engine: Engine, request: Request, policy: Policy) -> Request:
     """Takes the versions that the repositories have dropped from the manager's own cache."""
     host = engine.host
     if all(want.removes for want in request.wants):
         return request
     items = []
     with host.reading():
-        found = engine.surveyor.survey([request], _OPTIONS, "never", Policy())
+        found = engine.surveyor.survey([request], _OPTIONS, "never", policy)
         if found is None:  # A pin was mended, and the metadata must be loaded again.
             host.release()
-            return _from_cache(engine, request)
+            return _from_cache(engine, request, policy)
         for item, standing in found[request].judged.items():
             want = item.want
             lacking = standing.verdict == "unknown" and not want.removes and host.can("locks")

@@ -9,9 +9,9 @@ from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.values import Item, Outcome, Outcomes, Request
-from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, this_system
+from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, module_texts, this_system
 from pkgbatch.features.lockfile.lock_policies import LockItem, oldest_first
-from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states import ModuleState, PackageState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Build, Options
@@ -58,6 +58,11 @@ class LockContents:
         self._requests.setdefault(item.text, set())
         if item.want.kind == "upgrade":
             self._upgrades.append(item)
+
+    def expect_module(self, state: ModuleState) -> None:
+        """Gives the state a line, so that the lock is refused for a plan with other streams."""
+        self.remember()
+        self._requests.update((text, set()) for text in module_texts([state], self._host.family))
 
     def offered(self, builds: Iterable[Build]) -> None:
         """Notes the very files that the solver has chosen."""

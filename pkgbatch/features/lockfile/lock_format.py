@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Optional, Union
 
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
@@ -14,7 +14,7 @@ from pkgbatch.features import stored
 from pkgbatch.features.stored import Stored
 from pkgbatch.filesystem import files
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import Package, PackageState
+from pkgbatch.plan.states import ModuleState, Package, PackageState, State
 from pkgbatch.plan.states.base import matching
 from pkgbatch.plan.urls import mask_urls
 from pkgbatch.text import listing, quote
@@ -104,6 +104,7 @@ class Lock(Stored):
     def require_plan(self, plan: Plan, family: str) -> None:
         """Raises `PlanError` if the lock was made for other packages."""
         asked = {text for s in plan.graph.packages.values() for text in _requests_of(s, family)}
+        asked.update(module_texts(plan.states, family))
         extras = {"plan": asked - self.requests.keys(), "lock": self.requests.keys() - asked}
         differences = [
             f"only the {side} has {listing(map(quote, sorted(extra)))}"
@@ -122,6 +123,12 @@ def _requests_of(state: PackageState, family: str) -> Iterator[str]:
         yield request_text(state, None, family)
     if not state.removes:
         yield from filter(None, (request_text(state, entry, family) for entry in state.packages))
+
+
+def module_texts(states: Iterable[State], family: str) -> list[str]:
+    """Returns the texts under which a lock lists the module states among these."""
+    modules = (state for state in states if isinstance(state, ModuleState))
+    return [f"module {state.summary}" for state in modules if family == "rpm"]
 
 
 def request_text(state: PackageState, entry: Optional[Package], family: str) -> str:

@@ -13,9 +13,10 @@ from pkgbatch.events import Event
 from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
 from pkgbatch.features.lockfile.relocking import Collector
+from pkgbatch.features.modularity.module_runner import run_module_state
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import PackageState, RepositoryState
+from pkgbatch.plan.states import ModuleState, PackageState, RepositoryState
 from pkgbatch.providers import ProviderError
 from pkgbatch.scheduling.preview import PlannedBatch, preview
 
@@ -93,6 +94,9 @@ def _rehearse(
     for stage in preview(plan):
         if isinstance(stage, RepositoryState):
             engine.run_alone(stage, partial(repositories.run, engine))
+        elif isinstance(stage, ModuleState):
+            collector.contents.expect_module(stage)
+            engine.run_alone(stage, partial(run_module_state, engine))
         elif isinstance(stage, PlannedBatch):
             install(stage.states)
     if upgrade and engine.report().ok:

@@ -6,6 +6,7 @@ from typing import Any, Union, get_args
 
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.plan.states.items import Package
+from pkgbatch.plan.states.module import ModuleState
 from pkgbatch.plan.states.packages import PackageState
 from pkgbatch.plan.states.repository import RepositoryState
 from pkgbatch.plan.states.step import Step
@@ -14,6 +15,7 @@ from pkgbatch.text import quote
 __all__ = [
     "KINDS",
     "LoneState",
+    "ModuleState",
     "Package",
     "PackageState",
     "RepositoryState",
@@ -23,8 +25,8 @@ __all__ = [
     "package_states",
 ]
 
-LoneState = Union[RepositoryState, Step]
-"""These kinds of state run alone, outside any transaction."""
+LoneState = Union[RepositoryState, ModuleState, Step]
+"""These kinds of state run alone, outside any batch."""
 State = Union[PackageState, LoneState]
 KINDS: tuple[type[State], ...] = get_args(State)
 

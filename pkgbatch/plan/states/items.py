@@ -50,7 +50,7 @@ class Package(Strict):
 
     name: Union[str, dict[str, Optional[str]], None] = Field(
         default=None,
-        description="A name, a pattern, NAME=VERSION, ./FILE or @GROUP; or one for each family.",
+        description="A name, a pattern, NAME=VERSION, ./FILE, @GROUP or @MODULE; or one a family.",
     )
     version: Optional[str] = Field(
         default=None, description="Exact, 1.2*, or a range like >=1.2,<2."
@@ -59,7 +59,7 @@ class Package(Strict):
         default=None, description="As the package manager spells it."
     )
     file: Optional[Text] = Field(default=None, description="A local .deb or .rpm.")
-    group: Optional[Text] = Field(default=None, description="An rpm group's id or name.")
+    group: Optional[Text] = Field(default=None, description="An rpm group or environment.")
     url: Optional[FileUrl] = Field(default=None, description="A .deb or .rpm to download.")
     sha256: Optional[Checksum] = Field(
         default=None, description="The download's checksum; required unless the URL is https."

@@ -126,7 +126,9 @@ class PackageState(BaseState):
         if len(kinds) > 1:
             raise ValueError(f"{' and '.join(kinds)} need a state each")
         if self.model_fields_set.isdisjoint(_KEYS_OF_KIND):
-            raise ValueError("a state needs packages, upgrade, autoremove, repository, run or use")
+            raise ValueError(
+                "a state needs packages, upgrade, autoremove, repository, module, run or use"
+            )
         own = _KEYS_OF_KIND[kinds[0] if kinds else "packages"]
         for kind, keys in _KEYS_OF_KIND.items():
             for key in self.model_fields_set.intersection(keys).difference(own):

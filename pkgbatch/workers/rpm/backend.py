@@ -5,10 +5,11 @@ from collections import namedtuple
 from contextlib import contextmanager
 
 from pkgbatch.workers.rpm.catalogue import Abstract, Catalogue
+from pkgbatch.workers.rpm.module_streams import ModuleStreams
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Iterator, List, Optional, Set, Tuple
+    from typing import Any, Dict, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Fault, Scope
     from pkgbatch.workers.rpm.database.version_locks import VersionLocks
@@ -20,10 +21,13 @@ if MYPY:
 SolverRequest = namedtuple("SolverRequest", "verb spec packages repo")
 """This is one argument of a native command.
 
-`verb` is install, reinstall, upgrade, remove, "install group", "remove group" or "upgrade host",
-whose `spec` is all or security. `packages` are all that may answer it. The manager gets `spec`, to
-choose by its own rules, or if that is empty, the packages.
+`verb` is install, reinstall, upgrade, remove, "install group", "remove group", "install module",
+"remove module" or "upgrade host", whose `spec` is all or security. `packages` are all that may
+answer it. The manager gets `spec`, to choose by its own rules, or if that is empty, the packages.
 """
+
+Choice = namedtuple("Choice", "standing requests")
+"""This says whether a want is met, and has the `SolverRequest`s that would meet it."""
 
 SolverJob = namedtuple("SolverJob", "requests keep_installed keep_out")
 """This is the input of one solver run: requests, and the packages that must stay or stay away."""
@@ -44,6 +48,7 @@ class Backend(Abstract):
 
     versions = None  # type: VersionOrder  # type: ignore[assignment]
     version_locks = None  # type: VersionLocks  # type: ignore[assignment]
+    modules = ModuleStreams()
     description = ""
     """This has the manager's name and version."""
     cache_folder = ""
@@ -73,6 +78,21 @@ class Backend(Abstract):
 
         It adds no entry to the history if it can, since `history undo last` would then undo that.
         """
+
+    @abc.abstractmethod
+    def groups(self):
+        # type: () -> List[str]
+        """Returns the ids of the groups, and `^` with those of the environments, on record."""
+
+    @abc.abstractmethod
+    def set_groups(self, recorded, packages):
+        # type: (Mapping[str, bool], List[Rpm]) -> None
+        """Records or forgets groups after `load`. Their members among `packages` become theirs."""
+
+    @abc.abstractmethod
+    def labels_in_solver(self, scratch):
+        # type: (str) -> Set[str]
+        """Returns the installed packages as the solver reads them, which is not through `rpm`."""
 
     @abc.abstractmethod
     def read_sources(self):
@@ -105,11 +125,12 @@ class Backend(Abstract):
         """Takes the manager's lock until `close`, or raises `LockHeld`."""
 
     @abc.abstractmethod
-    def load(self, scope, scratch, files, unlocked, filelists):
-        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Catalogue, List[UnreadableRepository]]
+    def load(self, scope, scratch, files, unlocked, filelists, profiles=()):
+        # type: (Scope, str, Dict[str, str], Set[str], bool, Sequence[str]) -> Tuple[Catalogue, List[UnreadableRepository]]
         """Loads metadata, with file lists if asked, and ignores the version locks on `unlocked`.
 
-        `files` maps each local file to the link to open it by.
+        `files` maps each local file to the link to open it by. The streams that the specs in
+        `profiles` name are on offer, as they are once `dnf install @SPEC` has enabled them.
         """
 
     @abc.abstractmethod

@@ -8,7 +8,7 @@ from pkgbatch.workers.rpm.nevra import key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Callable, Dict, Iterator, List, Optional, Sequence, Tuple
+    from typing import Callable, Dict, Iterable, Iterator, List, Sequence, Tuple
 
     from pkgbatch.workers.rpm.nevra import Rpm
 
@@ -18,9 +18,21 @@ else:
     Abstract = abc.ABCMeta("Abstract", (object,), {})  # Python 2 has no abc.ABC.
 
 Group = namedtuple("Group", "id members installed")
-"""`members` maps each name to the package that it is conditional on, or to ""."""
+"""`members` maps each name to the package that it is conditional on, or to "".
+
+An environment is a group too. Its id starts with `^`, and its members are those of its groups.
+"""
 
 RELATIONS = ("provides", "requires", "conflicts", "obsoletes", "recommends", "supplements")
+
+
+def members_of(groups):
+    # type: (Iterable[Dict[str, str]]) -> Dict[str, str]
+    """Joins the members of several groups. One that any group has without a condition has none."""
+    members = {}  # type: Dict[str, str]
+    for name, condition in (member for group in groups for member in group.items()):
+        members[name] = members.get(name, condition) and condition
+    return members
 
 
 class Catalogue(Abstract):
@@ -149,9 +161,9 @@ class Catalogue(Abstract):
         """Returns the package in a file that `Backend.load` was given."""
 
     @abc.abstractmethod
-    def group(self, id_or_name):
-        # type: (str) -> Optional[Group]
-        """Returns the group with this id or name, if there is one."""
+    def groups(self, id_or_name):
+        # type: (str) -> List[Group]
+        """Returns the groups and environments of this id or name. `^` allows only the latter."""
 
     @abc.abstractmethod
     def relations(self, package):

@@ -35,6 +35,7 @@ class RpmWorker(object):
 
     identify = staticmethod(queries.identify)
     has_build = staticmethod(queries.has_build)
+    modular_packages = staticmethod(queries.modular_packages)
     imported_keys = staticmethod(signing_keys.imported_keys)
     replace_key = staticmethod(signing_keys.replace_key)
 
@@ -51,6 +52,7 @@ class RpmWorker(object):
         self.admits = backend.versions.admits
         self.expand = backend.expand
         self.close = backend.close
+        self.groups = backend.groups
 
     def describe(self):
         # type: () -> str
@@ -139,8 +141,9 @@ class RpmWorker(object):
         if settings:
             message = "the settings in %s cannot be read; run as root" % settings[0]
             raise WorkerError(message, "repository")
+        profiles = [want.target for want in wants if want.may_be_module and not want.removes]
         self._catalogue, failed = self._backend.load(
-            scope, folders.scratch, links, self._to_unlock(wants), filelists
+            scope, folders.scratch, links, self._to_unlock(wants), filelists, profiles
         )
         if scope.best:
             self._backend.set_best(True)
@@ -302,7 +305,33 @@ class RpmWorker(object):
     def pretend(self):
         # type: () -> Dict[str, str]
         folder = os.path.join(self._folders.scratch, "rpm-%d" % os.getpid())
-        return dry_run_copy.write(folder, self._solver.moves, self._catalogue)
+        return dry_run_copy.write(folder, self._labels(), self._solver.moves, self._catalogue)
+
+    def verify_copy(self):
+        # type: () -> None
+        """Raises unless this worker reads the copy that `pretend` has made."""
+        with leftovers.private_folder() as scratch:
+            dry_run_copy.verify(self._labels(), self._backend.labels_in_solver(scratch))
+
+    def _labels(self):
+        # type: () -> Set[str]
+        return set(map(label, self._present(list(self._snapshot().by_key))))
+
+    def streams(self):
+        # type: () -> List[records.Stream]
+        return [builds.stream for builds in self._backend.modules.streams()]
+
+    def outsiders(self, module):
+        # type: (str) -> Dict[str, bool]
+        return self._solver.filtering.outsiders(module)
+
+    def set_modules(self, settings):
+        # type: (Dict[str, records.ModuleSetting]) -> None
+        self._backend.modules.store(settings)
+
+    def set_groups(self, recorded, packages):
+        # type: (Dict[str, bool], List[str]) -> None
+        self._backend.set_groups(recorded, self._present(packages))
 
     def salvage(self, new, unwanted, leave_unconfigured=()):
         # type: (List[str], List[str], Sequence[str]) -> List[str]

@@ -20,6 +20,7 @@ if MYPY:
     from pkgbatch.workers.rpm.nevra import Rpm
 
 _MARKS = "PKGBATCH_PRIVATE_MARKS"
+_EXPECTED = "expected"
 _MAGIC = b"\x8e\xad\xe8\x01\0\0\0\0"
 _INTEGERS, _STRING, _BINARY, _STRINGS = 4, 6, 7, 8
 # These are the numbers of the tags in rpm's rpmtag.h.
@@ -36,11 +37,14 @@ _RELATION_TAGS = {  # Each has a tag for the names, the comparisons and the vers
 _COMPARISON_BITS = {"<": 2, ">": 4, "=": 8}
 
 
-def write(folder, moves, catalogue):
-    # type: (str, Moves, Catalogue) -> Dict[str, str]
-    """Writes the copy, and returns the environment in which a worker and its rpm read it."""
+def write(folder, installed, moves, catalogue):
+    # type: (str, Set[str], Moves, Catalogue) -> Dict[str, str]
+    """Writes the copy, and returns the environment in which a worker and its rpm read it.
+
+    `installed` has the labels of the packages before the moves.
+    """
     going = set(map(label, moves.outgoing))
-    exported = subprocess.check_output(["rpmdb", "--exportdb"])
+    exported = _rpmdb(["--exportdb"], b"", "export")
     headers = [header for name, header in _split(exported) if name not in going]
     headers += [_header(_tags(package, catalogue)) for package in moves.incoming]
 
@@ -48,13 +52,38 @@ def write(folder, moves, catalogue):
     with open(os.path.join(folder, ".rpmmacros"), "w") as macros:
         macros.write("%%_dbpath %s/rpm\n" % folder.replace("%", "%%"))
     # With --dbpath, no setting of the host can make this write to the real database.
-    command = ["rpmdb", "--dbpath", os.path.join(folder, "rpm").replace("%", "%%"), "--importdb"]
-    importer = subprocess.Popen(command, stdin=subprocess.PIPE)
-    importer.communicate(b"".join(headers))
-    if importer.returncode:
-        raise WorkerError("rpmdb cannot import the packages")
+    copy = os.path.join(folder, "rpm").replace("%", "%%")
+    _rpmdb(["--dbpath", copy, "--importdb"], b"".join(headers), "copy")
+    with open(os.path.join(folder, _EXPECTED), "w") as stream:
+        stream.write("\n".join((installed - going).union(map(label, moves.incoming))))
     marks = _write_dependencies(os.path.join(folder, "dependencies"), moves)
     return {"HOME": folder, "XDG_CONFIG_HOME": os.path.join(folder, ".config"), _MARKS: marks}
+
+
+def _rpmdb(options, data, verb):
+    # type: (List[str], bytes, str) -> bytes
+    """Runs rpmdb, which an old rpm lacks, and which may need root or be confined by SELinux."""
+    pipe = subprocess.PIPE
+    try:
+        child = subprocess.Popen(["rpmdb"] + options, stdin=pipe, stdout=pipe, stderr=pipe)
+    except OSError as error:
+        raise WorkerError("rpmdb cannot be run (%s)" % error.strerror)
+    out, err = child.communicate(data)
+    if child.returncode:
+        cause = " ".join(err.decode("utf-8", "replace").split())[:200]
+        raise WorkerError("rpmdb cannot %s the package database (%s)" % (verb, cause))
+    return out
+
+
+def verify(in_rpm, in_solver):
+    # type: (Set[str], Set[str]) -> None
+    """Raises unless both read the copy. libsolv before 0.7.17 reads the real database instead."""
+    with open(os.path.join(os.environ["HOME"], _EXPECTED)) as stream:
+        expected = set(stream.read().split())
+    if in_rpm != expected:
+        raise WorkerError("rpmdb made an incomplete copy of the package database")
+    if {text for text in in_solver if not text.startswith("gpg-pubkey-")} != expected:
+        raise WorkerError("this host's libsolv cannot read a copy of the package database")
 
 
 def dependencies():

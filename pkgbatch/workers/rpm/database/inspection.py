@@ -86,8 +86,6 @@ def _already_installed(packages, own_key):
 
 def _why_unsupported(want, backend):
     # type: (Want, Backend) -> str
-    if want.kind == "group" and re.match(r"\^|[\w.+-]+:\S", want.target):
-        return "environment groups and modules, such as %s, are not supported" % want.target
     if want.kind == "name" and want.target.startswith("("):
         return "%s is a boolean dependency; name a package or a capability" % want.target
     return backend.version_locks.why_unusable if want.hold else ""

@@ -11,12 +11,12 @@ import subprocess
 
 from pkgbatch.workers import boot
 from pkgbatch.workers.replies import WorkerError
-from pkgbatch.workers.rpm.nevra import Rpm, format_version, label, split_arch
+from pkgbatch.workers.rpm.nevra import Rpm, format_version, key, label, split_arch
 from pkgbatch.workers.runtime import system
 
 MYPY = False
 if MYPY:
-    from typing import List, Set, Tuple
+    from typing import Dict, List, Set, Tuple
 
 USUAL_FOLDERS = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
 
@@ -55,6 +55,16 @@ def owners_of(path):
     # type: (str) -> List[Rpm]
     listed = system.output_of(_QUERY + [_IDENTITY + "\\n", "--file", path])
     return list(map(_parse, listed.splitlines()))
+
+
+def modular_packages():
+    # type: () -> Dict[str, str]
+    """Maps the key of each package that was built for a stream to its `MODULE:STREAM`."""
+    if "MODULARITYLABEL" not in system.output_of(["rpm", "--querytags"]).split():
+        return {}
+    fields = "%|MODULARITYLABEL?{" + _IDENTITY + "\\t%{MODULARITYLABEL}\\n}|"
+    rows = (line.split("\t") for line in system.output_of(_QUERY + [fields, "--all"]).splitlines())
+    return {key(_parse(identity)): ":".join(origin.split(":")[:2]) for identity, origin in rows}
 
 
 def running_kernel():

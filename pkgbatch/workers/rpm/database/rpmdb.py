@@ -33,6 +33,7 @@ class RpmDatabase(object):
         for packages in self.by_key.values():
             packages.sort(key=lambda package: backend.versions.sort_key(package.version))
 
+        self._modules = backend.modules.stored()
         self._installonly = set(backend.setting("installonlypkgs"))
         # An interrupted upgrade leaves two versions, as kernels have on purpose.
         self.duplicates = sorted(
@@ -102,4 +103,4 @@ class RpmDatabase(object):
     def record(self):
         # type: () -> records.Database
         trouble = self.remedy(self.duplicates) if self.duplicates else ""
-        return records.Database(self.entries, trouble)
+        return records.Database(self.entries, trouble, modules=self._modules)

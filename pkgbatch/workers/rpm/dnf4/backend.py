@@ -3,7 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack, suppress
-from typing import Any, Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Mapping, Optional, Sequence, Set, Tuple
 
 import dnf
 import dnf.exceptions
@@ -20,13 +20,16 @@ from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
-from pkgbatch.workers.rpm.dnf4 import configuration, logs, reasons, signatures
+from pkgbatch.workers.rpm.dnf4 import configuration, group_records, logs, reasons, signatures
 from pkgbatch.workers.rpm.dnf4.callbacks import DownloadCallbacks, TransactionCallbacks
 from pkgbatch.workers.rpm.dnf4.catalogue import Dnf4Catalogue, wrap
+from pkgbatch.workers.rpm.dnf4.module_streams import Dnf4ModuleStreams
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.nevra import Rpm, key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.versions import VersionOrder
+
+_PLAIN_VERBS = ("install", "reinstall", "upgrade", "remove", "upgrade host")
 
 
 class Dnf4(Backend):
@@ -36,6 +39,7 @@ class Dnf4(Backend):
     def __init__(self) -> None:
         self._base = configuration.configured_base()
         self.version_locks: VersionLockList = configuration.lock_list(self._base.conf)
+        self.modules: Dnf4ModuleStreams = Dnf4ModuleStreams(self._base)
         self._locks = ExitStack()
         self._prepared = False
         self.cache_folder = str(self._base.conf.cachedir)  # A dry run later uses a copy.
@@ -55,10 +59,18 @@ class Dnf4(Backend):
             if label(package) in labels:
                 reason = reasons.WANTED if wanted else reasons.AUTOMATIC[0]
                 base.history.set_reason(package.handle, reason)
-        last = base.history.last()
-        version = last.end_rpmdb_version if last else ""
-        base.history.beg(version, [], [], "pkgbatch mark")
-        base.history.end(version)
+        reasons.add_entry(base.history)
+
+    def groups(self) -> List[str]:
+        return group_records.read(self._base.conf.persistdir)
+
+    def set_groups(self, recorded: Mapping[str, bool], packages: List[Rpm]) -> None:
+        group_records.write(self._base, recorded, packages)
+
+    def labels_in_solver(self, scratch: str) -> Set[str]:
+        sack = hawkey.Sack(cachedir=scratch)
+        sack.load_system_repo(build_cache=False)
+        return set(map(label, wrap(hawkey.Query(sack))))
 
     def read_sources(self) -> None:
         self._base.read_all_repos()
@@ -102,7 +114,13 @@ class Dnf4(Backend):
         self._locks.callback(_release, lock)
 
     def load(
-        self, scope: Scope, scratch: str, files: Dict[str, str], unlocked: Set[str], filelists: bool
+        self,
+        scope: Scope,
+        scratch: str,
+        files: Dict[str, str],
+        unlocked: Set[str],
+        filelists: bool,
+        profiles: Sequence[str] = (),
     ) -> Tuple[Dnf4Catalogue, List[UnreadableRepository]]:
         base = self._base
         self._scratch = scratch
@@ -116,12 +134,14 @@ class Dnf4(Backend):
         with configuration.naming_lock_holder():
             failed = self._malformed + configuration.load_repositories(base, scope)
             base.fill_sack()
+        self.modules.assume(scope.modules, profiles)
         local = base.add_remote_rpms(list(files.values()))
         return Dnf4Catalogue(base, dict(zip(files, local))), failed
 
     def resolve(self, job: SolverJob, may_erase: bool) -> Moves:
         base = self._base
         base.reset(goal=True)
+        self.modules.apply_assumed()
         try:
             self._ask(job)
             base.resolve(allow_erasing=may_erase)
@@ -143,10 +163,10 @@ class Dnf4(Backend):
         """Puts the job into the base's goal."""
         base, goal = self._base, self._base.goal
         for verb, spec, packages, repo in job.requests:
-            if verb == "install group":
-                base.group_install(spec, list(base.conf.group_package_types))
-            elif verb == "remove group":
-                base.group_remove(spec)
+            if verb.endswith(" group"):
+                self._ask_for_group(spec, install=verb.startswith("install"))
+            elif verb.endswith(" module"):
+                getattr(self.modules.native, verb.split()[0])([spec])
             elif verb == "upgrade host":
                 self._upgrade_host(security=spec == "security")
             elif verb == "remove":
@@ -160,6 +180,14 @@ class Dnf4(Backend):
             goal.install(select=self._selector([package]))
         for package in job.keep_out:
             goal.erase(package.handle)
+
+    def _ask_for_group(self, spec: str, *, install: bool) -> None:
+        base = self._base
+        kind = "environment" if spec.startswith("^") else "group"
+        if install:
+            getattr(base, f"{kind}_install")(spec.lstrip("^"), list(base.conf.group_package_types))
+        else:
+            getattr(base, f"{kind}_remove")(spec.lstrip("^"))
 
     def _upgrade_host(self, *, security: bool) -> None:
         base = self._base
@@ -220,7 +248,7 @@ class Dnf4(Backend):
         base = self._base
         # `resolve` and groups would touch the parent's history database, so both are avoided.
         goal = base._goal = dnf.goal.Goal(base.sack)
-        self._ask(job._replace(requests=[r for r in job.requests if "group" not in r.verb]))
+        self._ask(job._replace(requests=[r for r in job.requests if r.verb in _PLAIN_VERBS]))
         if not goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps):
             raise NoSolution("the later states cannot all be met")
         needed = wrap(goal.list_installs() + goal.list_upgrades())

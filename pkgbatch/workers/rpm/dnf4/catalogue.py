@@ -3,13 +3,13 @@
 import sys
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, Sequence, Set, Tuple
 
 import dnf.subject
 import hawkey
 
 from pkgbatch.workers.replies import NoSolution
-from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
+from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group, members_of
 from pkgbatch.workers.rpm.nevra import Rpm, from_handle
 from pkgbatch.workers.runtime import system
 
@@ -120,22 +120,30 @@ class Dnf4Catalogue(Catalogue):
     def local(self, path: str) -> Rpm:
         return wrap([self._local[path]])[0]
 
-    def group(self, id_or_name: str) -> Optional[Group]:
+    def groups(self, id_or_name: str) -> List[Group]:
         if _libcomps_is_broken():
             message = "dnf cannot read groups with this Python; upgrade python3-libcomps"
             raise NoSolution(message, "unsupported")
-        base = self._base
-        group = base.comps.group_by_pattern(id_or_name)
-        identifier = group.id if group else id_or_name
-        installed = bool(base.history.group.get(identifier))
-        if not group:
-            return Group(identifier, {}, True) if installed else None
-        members = {
+        comps, history, name = self._base.comps, self._base.history, id_or_name.lstrip("^")
+        # A group that the repositories have dropped can still be removed, by its id.
+        environments = {e.id: e.mandatory_groups for e in comps.environments_by_pattern(name)}
+        environments = environments or ({name: []} if history.env.get(name) else {})
+        found = [
+            Group(f"^{own}", members_of(map(self._members, groups)), bool(history.env.get(own)))
+            for own, groups in environments.items()
+        ]
+        if name == id_or_name:
+            members = {group.id: self._members(group) for group in comps.groups_by_pattern(name)}
+            members = members or ({name: {}} if history.group.get(name) else {})
+            found += [Group(own, members[own], bool(history.group.get(own))) for own in members]
+        return sorted(found)
+
+    def _members(self, group: Any) -> Dict[str, str]:
+        return {
             package.name: package.requires or ""
-            for kind in base.conf.group_package_types
+            for kind in self._base.conf.group_package_types
             for package in getattr(group, f"{kind}_packages")
         }
-        return Group(identifier, members, installed)
 
     def relations(self, package: Rpm) -> Dict[str, List[str]]:
         handle = package.handle

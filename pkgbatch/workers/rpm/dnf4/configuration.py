@@ -116,6 +116,7 @@ def prepare(
         base.repos[scope.from_repo].enable()
     base.configure_plugins()
     for repo in base.repos.iter_enabled():
+        repo.module_hotfixes |= scope.all_streams
         if privacy.is_private(repo.repofile):
             logs.stop_librepo()
             privacy.hide_cache(repo._repo.getCachedir())

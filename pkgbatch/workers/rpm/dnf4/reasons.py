@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from contextlib import ExitStack, closing, suppress
-from typing import List
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any, Iterator, List
 
 import libdnf.transaction
 
@@ -27,11 +27,13 @@ UPDATE trans_item SET reason = ? WHERE action != 8 AND id = (
 """
 
 
-def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
-    """Returns those of the packages that the history marks as mere dependencies."""
+@contextmanager
+def reading_history(persistdir: str) -> Iterator[Any]:
+    """Opens dnf's history for any user, and yields None if there is none yet."""
     path = os.path.join(persistdir, "history.sqlite")
     if not os.path.exists(path):  # Opening it would create it.
-        return []
+        yield None
+        return
     with ExitStack() as stack:
         if not os.access(path, os.W_OK):  # libdnf needs to write, so other users copy it.
             folder = stack.enter_context(leftovers.private_folder())
@@ -40,8 +42,25 @@ def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
             path = os.path.join(folder, os.path.basename(path))
         history = libdnf.transaction.Swdb(path)
         stack.callback(history.closeDatabase)
-        reasons = [history.resolveRPMTransactionItemReason(p.name, p.arch, -1) for p in packages]
-    return [package for package, reason in zip(packages, reasons) if reason in AUTOMATIC]
+        yield history
+
+
+def automatic(persistdir: str, packages: List[Rpm]) -> List[Rpm]:
+    """Returns those of the packages that the history marks as mere dependencies."""
+    with reading_history(persistdir) as history:
+        return [
+            package
+            for package in (packages if history else ())
+            if history.resolveRPMTransactionItemReason(package.name, package.arch, -1) in AUTOMATIC
+        ]
+
+
+def add_entry(history: Any) -> None:
+    """Stores what has been noted in the history, as a transaction that moves no package."""
+    last = history.last()
+    version = last.end_rpmdb_version if last else ""
+    history.beg(version, [], [], "pkgbatch mark")
+    history.end(version)
 
 
 def amend(persistdir: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import closing
-from typing import Any, Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, Mapping, Optional, Sequence, Set, Tuple
 
 import libdnf5
 
@@ -16,10 +16,17 @@ from pkgbatch.workers.rpm.backend import (
     SolverRequest,
     UnreadableRepository,
 )
-from pkgbatch.workers.rpm.dnf5 import catalogue, configuration, reasons, version_locks
+from pkgbatch.workers.rpm.dnf5 import (
+    catalogue,
+    configuration,
+    group_records,
+    reasons,
+    version_locks,
+)
 from pkgbatch.workers.rpm.dnf5.callbacks import DownloadCallbacks, TransactionCallbacks
 from pkgbatch.workers.rpm.dnf5.catalogue import Dnf5Catalogue, wrap
 from pkgbatch.workers.rpm.dnf5.logs import MaskedLog
+from pkgbatch.workers.rpm.dnf5.module_streams import Dnf5ModuleStreams
 from pkgbatch.workers.rpm.dnf5.script_output import ScriptOutput
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.nevra import Rpm, key, label
@@ -46,6 +53,8 @@ class Dnf5(Backend):
         self._config = self._quiet.get_config()
         self.version_locks = version_locks.Dnf5VersionLocks(self._quiet)
         self.cache_folder = str(self._config.get_cachedir_option().get_value())
+        self._state_folder = str(self._config.get_system_state_dir_option().get_value())
+        self.modules: Dnf5ModuleStreams = Dnf5ModuleStreams(self._state_folder)
         self._logs: List[MaskedLog] = []
         version = libdnf5.conf.get_library_version()
         self.description = f"dnf5 {version.major}.{version.minor}"
@@ -59,19 +68,31 @@ class Dnf5(Backend):
         ]
 
     def set_reason(self, packages: List[Rpm], wanted: bool) -> None:
-        folder = self._config.get_system_state_dir_option().get_value()
-        packages = reasons.amend(folder, packages, wanted)
+        packages = reasons.amend(self._state_folder, packages, wanted)
         if not packages:
             return
         base = configuration.quiet_base()
         goal = libdnf5.base.Goal(base)
         for package in _installed(base, packages):
             goal.add_rpm_reason_change(label(package), _WANTED if wanted else _AUTOMATIC[0])
-        transaction = goal.resolve()
-        transaction.set_description("pkgbatch mark")
-        problem = _run(transaction)
-        if problem:
-            raise WorkerError(problem)
+        _mark(goal.resolve())
+
+    def groups(self) -> List[str]:
+        return group_records.read(configuration.quiet_base())
+
+    def set_groups(self, recorded: Mapping[str, bool], packages: List[Rpm]) -> None:
+        offered = Dnf5Catalogue(self._base)
+        new = (name for name, is_recorded in recorded.items() if is_recorded)
+        members = {m for name in new for group in offered.groups(name) for m in group.members}
+        transaction = group_records.goal_for(self._base, recorded).resolve()
+        _require_solved(transaction)
+        _mark(transaction)
+        reasons.drop(self._state_folder, [p for p in packages if p.name in members])
+
+    def labels_in_solver(self, scratch: str) -> Set[str]:
+        base = configuration.quiet_base()
+        base.get_repo_sack().load_repos(libdnf5.repo.Repo.Type_SYSTEM)
+        return set(map(label, wrap(libdnf5.rpm.PackageQuery(base))))
 
     def read_sources(self) -> None:
         self._quiet.get_repo_sack().create_repos_from_system_configuration()
@@ -116,7 +137,13 @@ class Dnf5(Backend):
         file_locks.require_free(_TRANSACTION_LOCK)
 
     def load(
-        self, scope: Scope, scratch: str, files: Dict[str, str], unlocked: Set[str], filelists: bool
+        self,
+        scope: Scope,
+        scratch: str,
+        files: Dict[str, str],
+        unlocked: Set[str],
+        filelists: bool,
+        profiles: Sequence[str] = (),
     ) -> Tuple[Dnf5Catalogue, List[UnreadableRepository]]:
         def attempt(scope: Scope) -> List[UnreadableRepository]:
             self._base = base = configuration.configured_base()
@@ -124,6 +151,7 @@ class Dnf5(Backend):
             base.set_download_callbacks(libdnf5.repo.DownloadCallbacksUniquePtr(self._downloads))
             if not scope.dry_run:
                 self._logs.append(MaskedLog(base, scratch))
+            self.modules.assume(base, scope.modules, scratch)
             configuration.prepare(base, scope, scratch, filelists)
             return configuration.load_repositories(base, scope, self._downloads)
 
@@ -150,9 +178,7 @@ class Dnf5(Backend):
         for package in job.keep_out:
             goal.add_rpm_remove(package.handle)
         self._transaction = transaction = goal.resolve()
-        # The transaction is filled in even when it is refused.
-        if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
-            raise NoSolution(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
+        _require_solved(transaction)
         items = list(transaction.get_transaction_packages())
         actions = libdnf5.transaction
         incoming = [i for i in items if actions.transaction_item_action_is_inbound(i.get_action())]
@@ -176,7 +202,7 @@ class Dnf5(Backend):
                 settings.set_advisory_filter(catalogue.security_advisories(self._base))
             goal.add_rpm_upgrade(settings)
         elif subject == "group":
-            getattr(goal, f"add_group_{verb}")(request.spec, _WANTED, settings)
+            group_records.ask(goal, verb, request.spec, settings)
         elif verb == "reinstall":
             goal.add_rpm_reinstall(request.packages[0].handle)
         elif request.spec:
@@ -265,6 +291,20 @@ def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:
     query.filter_name([package.name for package in packages])
     labels = set(map(label, packages))
     return [package for package in wrap(query) if label(package) in labels]
+
+
+def _mark(transaction: Any) -> None:
+    """Runs a transaction that changes dnf5's records, and moves no package."""
+    transaction.set_description("pkgbatch mark")
+    problem = _run(transaction)
+    if problem:
+        raise WorkerError(problem)
+
+
+def _require_solved(transaction: Any) -> None:
+    """The transaction is filled in even when it is refused."""
+    if transaction.get_problems() != libdnf5.base.GoalProblem_NO_PROBLEM:
+        raise NoSolution(" ".join(" ".join(transaction.get_resolve_logs_as_strings()).split()))
 
 
 def _run(transaction: Any) -> str:

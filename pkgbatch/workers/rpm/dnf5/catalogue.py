@@ -2,12 +2,12 @@
 
 import os
 from contextlib import contextmanager
-from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, Sequence, Tuple
 
 import libdnf5
 
 from pkgbatch.workers.replies import NoSolution
-from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group
+from pkgbatch.workers.rpm.catalogue import RELATIONS, Catalogue, Group, members_of
 from pkgbatch.workers.rpm.nevra import Rpm, format_version
 
 _Query = libdnf5.rpm.PackageQuery
@@ -44,6 +44,28 @@ def _filtered(packages: Any, attribute: str, value: Any) -> Any:
     query = _Query(packages)
     getattr(query, f"filter_{attribute}")(value)
     return query
+
+
+def _by_id(query: Any, getter: str) -> Dict[str, List[Any]]:
+    """Maps each id to its copies, since an installed group is listed beside the available one."""
+    found: Dict[str, List[Any]] = {}
+    for item in query:
+        found.setdefault(getattr(item, getter)(), []).append(item)
+    return found
+
+
+def _called(name: str, by_id: Dict[str, List[Any]]) -> Dict[str, List[Any]]:
+    if name in by_id:
+        return {name: by_id[name]}
+    return {
+        own: copies
+        for own, copies in by_id.items()
+        if name.lower() in (own.lower(), *(copy.get_name().lower() for copy in copies))
+    }
+
+
+def _is_installed(copies: List[Any]) -> bool:
+    return any(copy.get_installed() for copy in copies)
 
 
 class Dnf5Catalogue(Catalogue):
@@ -159,24 +181,35 @@ class Dnf5Catalogue(Catalogue):
             raise NoSolution(f"{path} is excluded by dnf's configuration", "excluded")
         return found[0]
 
-    def group(self, id_or_name: str) -> Optional[Group]:
-        groups = list(libdnf5.comps.GroupQuery(self._base))
-        found = [group for group in groups if group.get_groupid() == id_or_name] or [
-            group
-            for group in groups
-            if id_or_name.lower() in (group.get_groupid().lower(), group.get_name().lower())
+    def groups(self, id_or_name: str) -> List[Group]:
+        name = id_or_name.lstrip("^")
+        groups = _by_id(libdnf5.comps.GroupQuery(self._base), "get_groupid")
+        environments = _by_id(libdnf5.comps.EnvironmentQuery(self._base), "get_environmentid")
+        found = [
+            Group(f"^{own}", self._members(groups, self._groups_of(copies)), _is_installed(copies))
+            for own, copies in _called(name, environments).items()
         ]
-        if not found:
-            return None
-        kinds = self._base.get_config().get_group_package_types_option().get_value()
-        types = [getattr(libdnf5.comps, f"PackageType_{k.upper()}") for k in kinds]
-        members = {
-            package.get_name(): package.get_condition()
-            for group in found
-            for package in group.get_packages()
-            if package.get_type() in types
-        }
-        return Group(found[0].get_groupid(), members, any(group.get_installed() for group in found))
+        for own, copies in _called(name, groups).items() if name == id_or_name else ():
+            found.append(Group(own, self._members(groups, [own]), _is_installed(copies)))
+        return found
+
+    def _package_types(self) -> List[str]:
+        return list(self._base.get_config().get_group_package_types_option().get_value())
+
+    def _groups_of(self, environments: List[Any]) -> List[str]:
+        """Returns the groups that installing the environment brings. Old releases lack defaults."""
+        kinds = ["groups", "default_groups"]
+        kinds += ["optional_groups"] if "optional" in self._package_types() else []
+        getters = (getattr(e, f"get_{kind}", None) for e in environments for kind in kinds)
+        return [name for getter in filter(None, getters) for name in getter()]
+
+    def _members(self, groups: Dict[str, List[Any]], names: List[str]) -> Dict[str, str]:
+        types = [getattr(libdnf5.comps, f"PackageType_{k.upper()}") for k in self._package_types()]
+        return members_of(
+            {p.get_name(): p.get_condition() for p in group.get_packages() if p.get_type() in types}
+            for name in names
+            for group in groups.get(name, ())
+        )
 
     def relations(self, package: Rpm) -> Dict[str, List[str]]:
         handle = package.handle

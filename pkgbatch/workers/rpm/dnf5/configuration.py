@@ -74,6 +74,8 @@ def load_repositories(
         repo.get_config().get_name_option().set(repo.get_id())
         if scope.dry_run:  # dnf5 would note in /var/lib/dnf that the host has been counted.
             repo.get_config().get_countme_option().set(False)
+        if scope.all_streams:
+            repo.get_config().get_module_hotfixes_option().set(True)
         if privacy.is_private(repo.get_repo_file_path()):
             privacy.hide_cache(repo.get_cachedir())
         skip = repo.get_config().get_skip_if_unavailable_option()

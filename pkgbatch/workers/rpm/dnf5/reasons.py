@@ -6,13 +6,14 @@ from typing import List
 
 from pkgbatch.filesystem import files
 from pkgbatch.workers.rpm.nevra import Rpm
+from pkgbatch.workers.runtime import system
 
 _ENTRY = re.compile(r'^("([^"\n]+)" *= *\{ *reason *= *")[^"\n]*', re.MULTILINE)
 _TABLE = re.compile(r"^\[(.*)\]", re.MULTILINE)
 
 
 def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
-    """Sets the reason in each package's entry. Returns those for which it cannot add one."""
+    """Sets the reason in each package's entry. Returns those that dnf5 must mark itself."""
     path = os.path.join(folder, "packages.toml")
     reason = "User" if wanted else "Dependency"
     if not os.path.exists(path):
@@ -27,7 +28,19 @@ def amend(folder: str, packages: List[Rpm], wanted: bool) -> List[Rpm]:
             amended = _with_entry(amended, name, reason)
         listed = names
     files.rewrite(path, amended.encode(), files.PUBLIC)
-    return [package for package in packages if f"{package.name}.{package.arch}" not in listed]
+    # A dependency that a group lists counts as the group's, until dnf5 takes it off that list.
+    groups = "" if wanted else system.contents_of(os.path.join(folder, "groups.toml")).decode()
+    return [p for p in packages if f"{p.name}.{p.arch}" not in listed or f'"{p.name}"' in groups]
+
+
+def drop(folder: str, packages: List[Rpm]) -> None:
+    """Deletes the packages' entries, which leaves them to the groups that list them."""
+    path = os.path.join(folder, "packages.toml")
+    starts = tuple(f'"{package.name}.{package.arch}"'.encode() for package in packages)
+    lines = system.contents_of(path).splitlines(keepends=True)
+    files.rewrite(
+        path, b"".join(line for line in lines if not line.startswith(starts)), files.PUBLIC
+    )
 
 
 def _with_entry(text: str, name: str, reason: str) -> str:

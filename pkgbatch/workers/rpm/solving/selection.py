@@ -1,14 +1,13 @@
 """This module turns one want into arguments of a native command, which does the real choosing."""
 
-from collections import namedtuple
-
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import replies
 from pkgbatch.workers.replies import refused, standing, unknown
-from pkgbatch.workers.rpm.backend import SolverRequest
+from pkgbatch.workers.rpm.backend import Choice, SolverRequest
 from pkgbatch.workers.rpm.database import inspection
 from pkgbatch.workers.rpm.database.inspection import is_plain_name, named_installed
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, key, label, split_arch
+from pkgbatch.workers.rpm.solving.groups import GroupSelection
 
 MYPY = False
 if MYPY:
@@ -18,10 +17,9 @@ if MYPY:
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
+    from pkgbatch.workers.rpm.module_streams import HiddenBuild
     from pkgbatch.workers.rpm.nevra import Rpm
-
-Choice = namedtuple("Choice", "standing requests")
-"""This says whether a want is met, and has the `SolverRequest`s that would meet it."""
+    from pkgbatch.workers.rpm.solving.modular_filtering import ModularFiltering
 
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
 _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
@@ -30,12 +28,14 @@ _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
 class Selection(object):
     """Makes the `Choice` for a want, from the database if that can tell, or else the catalogue."""
 
-    def __init__(self, backend, catalogue, database):
-        # type: (Backend, Catalogue, RpmDatabase) -> None
+    def __init__(self, backend, catalogue, database, filtering):
+        # type: (Backend, Catalogue, RpmDatabase, ModularFiltering) -> None
         self._backend = backend
         self._versions = backend.versions
         self._catalogue = catalogue
         self._database = database
+        self._filtering = filtering
+        self._groups = GroupSelection(backend, catalogue, database, filtering, self._presence)
         self._names = set()  # type: set[str]
 
     def choose(self, want):
@@ -47,7 +47,7 @@ class Selection(object):
         if known.verdict in ("met", "refused"):
             return Choice(known, [])
         if want.kind == "group":
-            return self._choose_group(want)
+            return self._groups.choose(want)
         if want.kind == "file":
             verb = "reinstall" if want.reinstall else "install"
             package = self._catalogue.local(want.target)
@@ -55,31 +55,6 @@ class Selection(object):
         if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)
-
-    def _choose_group(self, want):
-        # type: (Want) -> Choice
-        """Counts a group as met when its members are installed, or replaced."""
-        group = self._catalogue.group(want.target)
-        if group is None:
-            return Choice(unknown("no group has the id or the name " + want.target), [])
-        there = {name for name, condition in group.members.items() if not condition}
-        names = [
-            name
-            for name, condition in sorted(group.members.items())
-            if not condition or condition in there or condition in self._database.by_name
-        ]
-        # Like the native command, we pass over the members that no repository has.
-        members = list(filter(None, map(self._catalogue.named, names)))
-        packages = [package for member in members for package in member]
-        if want.removes:
-            if not group.installed:
-                return Choice(standing(True, ["@" + group.id]), [])
-            request = SolverRequest("remove group", group.id, packages, None)
-            return Choice(standing(False, []), [request])
-        whole = replies.combined([self._presence(member) for member in members])
-        request = SolverRequest("install group", group.id, packages, None)
-        # With a note, a member has been replaced, and only the solver knows if it can come back.
-        return Choice(whole, [] if whole.verdict == "met" and not whole.note else [request])
 
     def _choose_removal(self, want, known):
         # type: (Want, Standing) -> Choice
@@ -120,6 +95,9 @@ class Selection(object):
             return Choice(self._without_candidate(want, found), [])
         if not is_pattern(want.target) or self._catalogue.providing(want.target):
             choice = self._choose_among(want, fitting)
+            if fitting[0].name == name and not (want.constraint or want.from_repo):
+                note = choice.standing.note or self._filtering.newer_note(fitting)
+                choice = choice._replace(standing=choice.standing._replace(note=note))
             if fitting[0].name == name or choice.standing.unfit:
                 return choice
             return choice._replace(standing=choice.standing._replace(unfit=self._unfit(fitting)))
@@ -258,6 +236,9 @@ class Selection(object):
         installed = named_installed(want, self._database, self._backend)
         if installed:
             return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
+        modular = self._hidden_by_modules(want)
+        if modular:
+            return refused("excluded", self._filtering.why_hidden(modular))
         hidden = self._comparison(want) or want.target
         if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
             if self._backend.version_locks.kinds([want.target]):
@@ -280,6 +261,16 @@ class Selection(object):
         return replies.no_such_name(
             want.target, self._names.__contains__, [obsoleter.name for obsoleter in obsoleters]
         )
+
+    def _hidden_by_modules(self, want):
+        # type: (Want) -> List[HiddenBuild]
+        return [
+            build
+            for build in self._filtering.hidden(want.target)
+            if want.from_repo in (None, build.package.repo)
+            and (not want.arch or has_arch(build.package, want.arch))
+            and self._versions.admits(want.constraint, build.package.version)
+        ]
 
     def _limit_note(self, packages, newest):
         # type: (List[Rpm], Rpm) -> str

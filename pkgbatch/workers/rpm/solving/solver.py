@@ -1,5 +1,6 @@
 """This module gives a batch's requests to the manager's solver, and checks and reads its answer."""
 
+import re
 from collections import Counter
 
 from pkgbatch.protocol.edges import reach
@@ -7,7 +8,9 @@ from pkgbatch.protocol.names import wants_every_fix, words_of
 from pkgbatch.protocol.records import Entry, Solution
 from pkgbatch.workers.replies import NoSolution
 from pkgbatch.workers.rpm.backend import Moves, SolverJob
+from pkgbatch.workers.rpm.module_streams import names_of
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
+from pkgbatch.workers.rpm.solving.modular_filtering import ModularFiltering
 from pkgbatch.workers.rpm.solving.security import SecurityFixes
 from pkgbatch.workers.rpm.solving.selection import Selection
 from pkgbatch.workers.rpm.solving.whole_host import WholeHostSelection
@@ -17,11 +20,13 @@ if MYPY:
     from typing import Dict, List, Sequence, Tuple
 
     from pkgbatch.protocol.records import Want
-    from pkgbatch.workers.rpm.backend import Backend, SolverRequest
+    from pkgbatch.workers.rpm.backend import Backend, Choice, SolverRequest
     from pkgbatch.workers.rpm.catalogue import Catalogue, Edges
     from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
     from pkgbatch.workers.rpm.nevra import Rpm
-    from pkgbatch.workers.rpm.solving.selection import Choice
+
+_RECORDED = (" group", " module")
+_FILTERED = re.compile(r"package (\S+)(?: from \S+)? is filtered out")
 
 
 class Solver(object):
@@ -32,7 +37,8 @@ class Solver(object):
         self._backend = backend
         self._catalogue = catalogue
         self._database = database
-        self._selection = Selection(backend, catalogue, database)
+        self.filtering = ModularFiltering(backend, catalogue)
+        self._selection = Selection(backend, catalogue, database, self.filtering)
         self._security = SecurityFixes(backend, catalogue)
         self._choices = {}  # type: Dict[Want, Choice]
         self._erasing = False
@@ -53,7 +59,7 @@ class Solver(object):
                 self._choices[want] = whole_host.autoremove(want)
         new = [want for want in wants if want not in self._choices]
         self._catalogue.preload([want.target for want in new])
-        for want in new:
+        for want in sorted(new, key=lambda want: want.kind == "group"):  # A group preloads anew.
             self._choices[want] = self._with_fixes(want, self._selection.choose(want))
         self._settle_upgrades(new)
         for want in new:
@@ -130,7 +136,7 @@ class Solver(object):
         # type: (Sequence[Want], Sequence[str]) -> Solution
         """Finds a transaction that meets the wants, and moves none of the packages in `keep`."""
         job = self.job(wants, keep)
-        self.records_a_group = any(request.verb.endswith("group") for request in job.requests)
+        self.records_a_group = any(r.verb.endswith(_RECORDED) for r in job.requests)
         self._resolve(job)
         self._keep_out_substitutes(job)
         self._require_architectures_in_step()
@@ -140,6 +146,8 @@ class Solver(object):
         protected = set(self._backend.setting("protected_packages"))
         latest = self.choose([w for w in wants if w.ensure == "latest" and w.kind != "upgrade"])
         labels = Moves(*(set(map(label, packages)) for packages in self.moves))
+        modules = self._backend.modules.changes()
+        streams = self._backend.modules.streams() if modules else []
         return Solution(
             outcome=outcome,
             targets=[self._targets(choice, labels) for choice in self.choose(wants)],
@@ -148,6 +156,12 @@ class Solver(object):
             protected=[key(p) for p in self.moves.outgoing if p.name in protected],
             permitted=self._permitted(job, outcome),
             notes=self._passed_over([r for c in latest for r in c.requests], outcome),
+            modules=modules,
+            modular={
+                b.stream.module: names_of(b)
+                for b in streams
+                if b.stream.active and b.stream.module in modules
+            },
         )
 
     def _resolve(self, job):
@@ -200,6 +214,9 @@ class Solver(object):
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
             return NoSolution(message, "would_remove")
+        hidden = next(filter(None, map(self.filtering.hidden, _FILTERED.findall(message))), [])
+        if hidden:
+            return NoSolution("%s. %s" % (self.filtering.why_hidden(hidden), message), "excluded")
         return NoSolution(message, "excluded" if "filtered out" in message else "unsolvable")
 
     def _keep_out_substitutes(self, job):
@@ -284,7 +301,7 @@ class Solver(object):
         own = [p for p in coming if label(p) not in dependencies or key(p) in map(key, installed)]
         staying = [package for package in installed if package not in going]
         answer = own + staying or coming[:1]
-        if not answer and request.verb not in ("install group", "upgrade host"):
+        if not answer and request.verb != "upgrade host" and not request.verb.endswith(_RECORDED):
             raise NoSolution("the solver would not install " + label(request.packages[0]))
         return answer + going
 

@@ -8,10 +8,9 @@ from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
 from pkgbatch.workers.replies import NoSolution, refused, standing
-from pkgbatch.workers.rpm.backend import Moves, SolverJob, SolverRequest
+from pkgbatch.workers.rpm.backend import Choice, Moves, SolverJob, SolverRequest
 from pkgbatch.workers.rpm.database import dry_run_copy
 from pkgbatch.workers.rpm.nevra import key, label
-from pkgbatch.workers.rpm.solving.selection import Choice
 
 MYPY = False
 if MYPY:

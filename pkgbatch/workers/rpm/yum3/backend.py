@@ -20,20 +20,24 @@ from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.nevra import key, label
 from pkgbatch.workers.rpm.worker import RpmWorker
 from pkgbatch.workers.rpm.yum3.callbacks import NoEvents, TransactionCallbacks
-from pkgbatch.workers.rpm.yum3.catalogue import Yum3Catalogue, wrap
+from pkgbatch.workers.rpm.yum3.catalogue import Yum3Catalogue, recorded_groups, wrap
 from pkgbatch.workers.rpm.yum3.configuration import load_repositories
 from pkgbatch.workers.runtime import file_locks, system
 from pkgbatch.workers.versions import VersionOrder
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Set, Tuple
+    from typing import Any, Dict, List, Mapping, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import SolverJob, SolverRequest
     from pkgbatch.workers.rpm.installing.transcript import CommitJournal
     from pkgbatch.workers.rpm.nevra import Rpm
 
+_GROUP_METHODS = {
+    "install group": ("selectGroup", "selectEnvironment"),
+    "remove group": ("groupRemove", "environmentRemove"),
+}
 _LOCK_ENTRY = "{epoch}:{name}-{build}.*"
 
 
@@ -71,6 +75,37 @@ class Yum3(Backend):
         # type: (List[Rpm], bool) -> None
         for package in packages:
             self._record(package).reason = "user" if wanted else "dep"
+
+    def groups(self):
+        # type: () -> List[str]
+        return recorded_groups(self._base)
+
+    def set_groups(self, recorded, packages):
+        # type: (Mapping[str, bool], List[Rpm]) -> None
+        records, comps = self._base.igroups, self._base.comps
+        for name in sorted(recorded, key=lambda name: name[0] != "^"):
+            own = name.lstrip("^")
+            if not recorded[name]:
+                (records.del_group if own == name else records.del_environment)(own)
+            elif own != name:
+                for environment in comps.return_environments(own):
+                    records.add_environment(own, environment.allgroups)
+            else:
+                self._record_group(own, packages)
+        records.save()
+
+    def _record_group(self, name, packages):
+        # type: (str, List[Rpm]) -> None
+        records = self._base.igroups
+        owners = [e for e in records.environments.values() if name in e.grp_names]
+        for group in self._base.comps.return_groups(name):
+            records.add_group(name, group.packages, *owners[:1])
+            for package in (p for p in packages if p.name in group.packages):
+                self._record(package).group_member = name
+
+    def labels_in_solver(self, scratch):
+        # type: (str) -> Set[str]
+        return set(map(label, wrap(self._base.rpmdb)))
 
     def read_sources(self):
         # type: () -> None
@@ -120,8 +155,8 @@ class Yum3(Backend):
         except yum.Errors.LockError as error:
             raise file_locks.held_by("yum's lock", error.pid)
 
-    def load(self, scope, scratch, files, unlocked, filelists):
-        # type: (Scope, str, Dict[str, str], Set[str], bool) -> Tuple[Yum3Catalogue, List[UnreadableRepository]]
+    def load(self, scope, scratch, files, unlocked, filelists, profiles=()):
+        # type: (Scope, str, Dict[str, str], Set[str], bool, Sequence[str]) -> Tuple[Yum3Catalogue, List[UnreadableRepository]]
         self._scratch = scratch
         base = self._base
         if scope.options.allow_excluded:
@@ -179,10 +214,9 @@ class Yum3(Backend):
         there = {label(package) for package in request.packages if package.installed}
         handles = [package.handle for package in request.packages if label(package) not in there]
         by_spec = request.spec and not request.repo
-        if request.verb == "install group":
-            base.selectGroup(request.spec)
-        elif request.verb == "remove group":
-            base.groupRemove(request.spec)
+        if request.verb.endswith(" group"):
+            is_environment = request.spec.startswith("^")
+            getattr(base, _GROUP_METHODS[request.verb][is_environment])(request.spec.lstrip("^"))
         elif request.verb == "upgrade host":
             if request.spec == "security":
                 # yum's own filter would hide packages from other states.

@@ -4,7 +4,7 @@ import yum.Errors
 import yum.misc
 import yum.packages
 
-from pkgbatch.workers.rpm.catalogue import Catalogue, Group
+from pkgbatch.workers.rpm.catalogue import Catalogue, Group, members_of
 from pkgbatch.workers.rpm.nevra import Rpm, format_version, from_handle
 
 MYPY = False
@@ -15,6 +15,13 @@ if MYPY:
 def wrap(packages):
     # type: (Iterable[Any]) -> List[Rpm]
     return [from_handle(p, p.repoid, "installed") for p in packages]
+
+
+def recorded_groups(base):
+    # type: (Any) -> List[str]
+    if base.conf.group_command != "objects":
+        return []
+    return list(base.igroups.groups) + ["^" + name for name in base.igroups.environments]
 
 
 class Yum3Catalogue(Catalogue):
@@ -132,21 +139,36 @@ class Yum3Catalogue(Catalogue):
         package = yum.packages.YumLocalPackage(self._base.rpmdb.readOnlyTS(), self._links[path])
         return wrap([package])[0]
 
-    def group(self, id_or_name):
-        # type: (str) -> Optional[Group]
+    def groups(self, id_or_name):
+        # type: (str) -> List[Group]
+        base, name = self._base, id_or_name.lstrip("^").lower()
+        if not base.repos.listGroupsEnabled():
+            return []
+        groups = {group.groupid: group for group in base.comps.groups}
+        found = []
+        for environment in base.comps.environments:
+            if name in (environment.environmentid.lower(), environment.name.lower()):
+                own = [groups[group] for group in environment.groups if group in groups]
+                found.append(self._group("^" + environment.environmentid, own))
+        for group in () if id_or_name.startswith("^") else groups.values():
+            if name in (group.groupid.lower(), group.name.lower()):
+                found.append(self._group(group.groupid, [group]))
+        return found
+
+    def _group(self, identifier, groups):
+        # type: (str, List[Any]) -> Group
         base = self._base
-        groups = base.comps.groups if base.repos.listGroupsEnabled() else ()
-        for group in groups:
-            if id_or_name.lower() in (group.groupid.lower(), group.name.lower()):
-                kinds = base.conf.group_package_types
-                members = {str(n): "" for kind in kinds for n in getattr(group, kind + "_packages")}
-                members.update(group.conditional_packages)
-                if base.conf.group_command == "objects":
-                    installed = group.groupid in base.igroups.groups
-                else:  # yum then keeps no record of a group, only of its packages.
-                    installed = any(base.rpmdb.contains(name=name) for name in group.packages)
-                return Group(str(group.groupid), members, installed)
-        return None
+        if base.conf.group_command == "objects":
+            installed = identifier in recorded_groups(base)
+        else:  # yum then keeps no record of a group, only of its packages.
+            installed = any(base.rpmdb.contains(name=n) for group in groups for n in group.packages)
+        return Group(str(identifier), members_of(map(self._members, groups)), installed)
+
+    def _members(self, group):
+        # type: (Any) -> Dict[str, str]
+        kinds = self._base.conf.group_package_types
+        members = {str(name): "" for kind in kinds for name in getattr(group, kind + "_packages")}
+        return dict(members, **group.conditional_packages)
 
     def relations(self, package):
         # type: (Rpm) -> Dict[str, List[str]]

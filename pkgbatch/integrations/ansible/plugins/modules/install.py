@@ -240,7 +240,8 @@ def _unquoted_versions(states: List[Dict[str, Any]]) -> List[str]:
 
 
 def _diff(state: Dict[str, Any]) -> Dict[str, str]:
-    changes = sorted({**state["changes"], **state["dependencies"]}.items())
+    changes = [(f"module {name}", change) for name, change in state["modules"].items()]
+    changes += sorted({**state["changes"], **state["dependencies"]}.items())
     before, after = (
         "".join(f"{name} {c[side]}\n" for name, c in changes if c[side]) for side in ("old", "new")
     )

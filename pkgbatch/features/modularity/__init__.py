@@ -1,0 +1,1 @@
+"""This package enables, switches, disables and resets rpm modules, for module states."""

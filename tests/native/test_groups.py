@@ -1,0 +1,33 @@
+"""Environments, and the manager's own list of installed groups."""
+
+import pytest
+
+from tests.support.plans import state
+
+SEGFAULT = 139
+LISTS = {
+    "dnf": "dnf group list --installed",
+    "dnf5": "dnf5 group list --installed; dnf5 environment list --installed",
+    "yum": "yum groups list installed",
+}
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_an_environment_is_installed_removed_and_undone(host):
+    if host.run(f"{host.provider} group list").code == SEGFAULT:  # Debian's dnf 4.23 does this.
+        assert "libcomps" in host.apply([state("s", "@^workshop")]).comment("s")
+        return
+    if host.provider == "yum":
+        host.set_option("group_command=objects")
+
+    def is_listed():
+        return "Whole Workshop" in host.run(LISTS[host.provider]).out
+
+    start = host.snapshot()
+    assert host.converge([state("s", "@Whole Workshop")]).difference
+    installed = host.snapshot()
+    assert is_listed()
+    assert (host.undo().code, is_listed(), host.snapshot()) == (0, False, start)
+    assert (host.undo().code, is_listed(), host.snapshot()) == (0, True, installed)
+    assert host.converge([state("s", "@^workshop", ensure="removed")]).difference
+    assert not is_listed()
