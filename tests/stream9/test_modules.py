@@ -174,7 +174,8 @@ def test_undo_restores_the_list_of_groups_both_ways(host, item):
     # The packages must be the group's again, or its removal would leave them.
     assert host.apply([state("s", item, ensure="removed", allow_remove=True)]).difference
     assert (host.groups(), host.undo().code) == (set(), 0)
-    assert (host.groups(), host.snapshot()) == (listed, installed)
+    assert (host.groups(), host.installed()) == (listed, installed[0])
+    assert host.automatic() <= installed[2]  # dnf5 gives the group its members among dependencies.
 
 
 @pytest.mark.parametrize("stream", [None, "nodejs:18"])
