@@ -9,6 +9,7 @@ from typing import Any
 
 from containers.podman import Container
 
+_APT_NAMES = "apt-cache -oDir::Cache::pkgcache= -oDir::Cache::srcpkgcache= pkgnames"
 _SELECT = """
 import contextlib, glob, sqlite3
 result = []
@@ -64,7 +65,7 @@ class Apt(Manager):
     family, foreign = "apt", ":i386"
 
     def list_names(self) -> str:
-        return "apt-cache pkgnames"
+        return _APT_NAMES
 
     def isolate(self) -> str:
         files = "/etc/apt/sources.list /etc/apt/sources.list.d/* /var/log/apt/*"
@@ -117,7 +118,7 @@ class Rpm(Manager):
         # Debian's dnf has no repositories, and there apt knows the distribution.
         return f"""
             {self.name} --cacheonly --quiet list | sed -n 's/^\\([^ ]*\\)\\.[^ ]*.*/\\1/p'
-            ! command -v apt-cache >/dev/null || apt-cache pkgnames
+            ! command -v apt-cache >/dev/null || {_APT_NAMES}
         """
 
     def isolate(self) -> str:
