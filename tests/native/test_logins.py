@@ -109,6 +109,29 @@ def test_a_login_for_the_list_of_mirrors_does_not_reach_the_mirrors(host):
     assert holders(host) == {source_file(host, "one"): "600"}
 
 
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_signed_metadata_and_an_edited_file_show_the_password_nowhere(new_host):
+    watch = Watch(new_host(**tools()))
+    source = with_password("one", "login", {"from_file": watch.keep("password", secret("one"))})
+    source["repository"]["rpm"].update(repo_gpgcheck=True, name="Acme", sslverify=True)
+
+    def install(key):
+        source["repository"]["key"] = key
+        plan = watch.keep("plan.json", {"states": [source, state("from-one", require=["one"])]})
+        return watch.run(f"pkgbatch install --debug --provider {watch.host.provider} --plan {plan}")
+
+    assert "not signed by this key" in install("/own/expiring.asc").out
+    assert install("/own/key.asc").code == 0
+    watch.host.sh("echo cost=1 >> /etc/yum.repos.d/one.repo")
+    done = install("/own/key.asc")
+    assert (done.code, "had cost" in done.out + done.err) == (0, True)
+    allowed = (
+        r"/etc/yum\.repos\.d/one\.repo(\.\w+\.bak)?",
+        r"/var/lib/yum/history/.*/config-repos",
+    )
+    watch.assert_no_leaks({place: {"one"} for place in allowed})
+
+
 def test_check_as_nobody(host):
     def check(password, *more):
         states = [with_password("one", "login", password), state("from-one", require=["one"])]

@@ -113,8 +113,10 @@ def test_signed_metadata_vouches_for_each_package(host, is_local):
 
 @pytest.mark.long
 @pytest.mark.parametrize("user", ["", NOBODY], ids=["root", "nobody"])
-def test_a_dry_run_imports_no_key(host, user):
-    source = acme(f"{host.root}/signed", "new", called="a" * 100, repo_gpgcheck=True)
+def test_a_dry_run_imports_no_key_and_counts_no_host(host, user):
+    host.write("/srv/mirrors", f"{host.root}/signed\n")
+    rpm = {"mirrorlist": f"{host.root}/mirrors", "countme": True, "repo_gpgcheck": True}
+    source = acme([], "new", called="a" * 100, **rpm)
     states = [source, state("first-one")]
     for _ in ("before it is set up", "afterwards"):
         before = files(host)
@@ -199,6 +201,18 @@ def test_an_excluded_package_moves_only_for_a_state_that_allows_it(host):
     assert host.installed()["first-one"] == "1.0-1"
     latest = state("first-one", ensure="latest", allow_excluded=True)
     assert host.converge([source, latest]).difference == {"first-one": ("1.0-1", "2.0-1")}
+
+
+@pytest.mark.long
+def test_a_lock_is_made_before_the_repository_is_there(host):
+    source = acme(f"{host.root}/by-old", "old", exclude="first-*", **METADATA_ONLY)
+    states = [source, state("first-one", allow_excluded=True, require=["acme"])]
+    host.write("/tmp/plan.json", json.dumps({"states": states}))
+    before = files(host)
+    done = host.pkgbatch("lock", "--plan", "/tmp/plan.json", "--output", "/tmp/plan.lock")
+    assert (done.code, files(host)) == (0, before), done
+    outcome = host.converge(states, "--locked", "/tmp/plan.lock")
+    assert outcome.difference == {"first-one": new()}
 
 
 @pytest.mark.long
