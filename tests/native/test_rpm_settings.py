@@ -162,7 +162,7 @@ def test_a_new_subkey_reaches_the_keyring_of_the_metadata(host):
 
 
 @pytest.mark.long
-def test_its_certificates_serve_its_key_and_its_packages_and_no_other_download(host):
+def test_its_certificates_serve_its_key_and_its_packages(host):
     root = serve_https(host, "--clients /srv/authority.pem")
     host.sh("cp /srv/authority.pem /srv/x86_64.pem")
     tls = {"sslcacert": "/srv/$basearch.pem", "sslclientcert": "/srv/authority.pem"}

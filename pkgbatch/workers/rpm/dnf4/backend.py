@@ -9,6 +9,7 @@ import dnf
 import dnf.exceptions
 import dnf.goal
 import dnf.lock
+import dnf.repo
 import dnf.selector
 import dnf.transaction
 import dnf.yum.rpmtrans
@@ -89,10 +90,12 @@ class Dnf4(Backend):
     def fetch(self, url: str, folder: str, tls: Dict[str, Any]) -> str:
         path = os.path.join(folder, "download")
         logs.stop_librepo()
+        # dnf 4.5 uses TLS settings, even the host's, only for a repository's download.
+        repo = dnf.repo.Repo("pkgbatch", self._base.conf)
+        for name, value in {"baseurl": "file:///", **tls}.items():
+            setattr(repo, name, value)
         try:
-            with configuration.overriding(self._base.conf, tls):
-                source = self._base.urlopen(url, mode="w+b")
-            with source, open(path, "wb") as copy:
+            with self._base.urlopen(url, repo, mode="w+b") as source, open(path, "wb") as copy:
                 shutil.copyfileobj(source, copy)
         except OSError as error:
             raise WorkerError(f"cannot download {url}: {error}", "download") from None

@@ -5,7 +5,7 @@ import glob
 import os
 import re
 from contextlib import contextmanager
-from typing import Any, Dict, Iterator, List, Set
+from typing import Any, Iterator, List, Set
 
 import dnf
 import dnf.conf
@@ -68,18 +68,6 @@ def naming_lock_holder() -> Iterator[None]:
         yield
     except dnf.exceptions.ProcessLockError as error:
         raise file_locks.held_by(f"dnf's {error.value.split()[0]} lock", error.pid) from None
-
-
-@contextmanager
-def overriding(conf: Any, settings: Dict[str, Any]) -> Iterator[None]:
-    earlier = {name: getattr(conf, name) for name in settings}
-    try:
-        for name, value in settings.items():
-            setattr(conf, name, value)
-        yield
-    finally:
-        for name, value in earlier.items():
-            setattr(conf, name, value)
 
 
 def prepare(
