@@ -10,8 +10,10 @@ from pkgbatch.engine.core import Engine
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.errors import StartError
 from pkgbatch.plan.model import Plan
+from pkgbatch.plan.states.module import MODULE
 from pkgbatch.protocol.records import ModuleSetting
 from pkgbatch.providers import Entry, Provider, ProviderError
+from pkgbatch.text import quote
 
 
 def export(*, provider: str | Provider | None = None) -> Plan:
@@ -23,6 +25,7 @@ def export(*, provider: str | Provider | None = None) -> Plan:
         engine.start(Policy())
         try:
             database = engine.host.database
+            origins = engine.host.require("modules").modular_packages() if database.modules else {}
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
         installed = {k: e for k, e in database.packages.items() if e.condition == "installed"}
@@ -30,16 +33,20 @@ def export(*, provider: str | Provider | None = None) -> Plan:
         if errors := engine.report().errors:  # Without the marks, every package would seem wanted.
             raise StartError(errors[0])
     keys = sorted(key for key, entry in installed.items() if entry.held or key not in automatic)
+    modules = {name: _module_state(name, s) for name, s in sorted(database.modules.items())}
     states = [_state(key, installed[key], automatic=key in automatic) for key in keys]
-    modules = [_module_state(name, setting) for name, setting in sorted(database.modules.items())]
-    return Plan.model_validate({"states": [*modules, *states]})
+    for state in states:  # If its stream fails, a package must not come from another.
+        if module := modules.get(origins.get(state["id"], "").partition(":")[0]):
+            state["require"] = [module["id"]]
+    return Plan.model_validate({"states": [*modules.values(), *states]})
 
 
 def _module_state(name: str, setting: ModuleSetting) -> dict[str, Any]:
-    state = {"id": f"module {name}"}
-    if setting.disabled:
-        return {**state, "module": name, "ensure": "disabled"}
-    return {**state, "module": f"{name}:{setting.stream}"}
+    module = name if setting.disabled else f"{name}:{setting.stream}"
+    if not MODULE.fullmatch(module):
+        raise StartError(f"the host's setting {quote(module)} is not a module; reset or mend it")
+    state = {"id": f"module {name}", "module": module}
+    return {**state, "ensure": "disabled"} if setting.disabled else state
 
 
 def _state(key: str, entry: Entry, *, automatic: bool) -> dict[str, Any]:

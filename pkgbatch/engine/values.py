@@ -84,6 +84,8 @@ class Request:
 
     names_packages: ClassVar[bool] = False
     """If this is true, the packages that meet it are marked, and guarded against later states."""
+    may_downgrade: ClassVar[bool] = False
+    """If this is true, the plan itself asks for its packages' moves, so a lock allows any."""
     idle_comment: ClassVar[str] = ""
     """A result that changed nothing has this comment in place of the usual one."""
 

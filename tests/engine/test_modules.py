@@ -186,7 +186,16 @@ def test_an_undo_that_cannot_get_the_old_build_leaves_the_stream(apply, machine)
 def test_export_begins_with_the_modules(machine, provider):
     machine.enable("runtime:20").have("runtime=20")
     first, second = pkgbatch.export(provider=provider).states
-    assert (first, second.id) == (ModuleState(id="module runtime", module="runtime:20"), "runtime")
+    assert first == ModuleState(id="module runtime", module="runtime:20")
+    assert (second.id, second.require) == ("runtime", (first.id,))
+
+
+def test_a_stream_that_was_mistyped_by_hand_is_named_and_can_be_replaced(apply, machine, provider):
+    machine.enable("runtime:20 # new")
+    with pytest.raises(pkgbatch.StartError, match="'runtime:20 # new' is not a module"):
+        pkgbatch.export(provider=provider)
+    assert apply(module("runtime:20")).ok
+    assert pkgbatch.find_run().modules["runtime"].before.stream == "20 # new"
 
 
 def test_a_lock_has_the_stream_and_is_refused_for_another(apply, machine, provider):
@@ -195,6 +204,13 @@ def test_a_lock_has_the_stream_and_is_refused_for_another(apply, machine, provid
     assert machine.choices == {}
     with pytest.raises(PlanError, match="only the plan has 'module runtime:18 enabled'"):
         apply(module("runtime:18"), state("runtime"), locked=lock)
+
+
+def test_a_lock_lets_a_switch_downgrade_the_modules_packages(apply, machine, provider):
+    machine.enable("runtime:20").have("runtime=20")
+    states = [module("runtime:18"), state("runtime")]
+    assert apply(*states, locked=pkgbatch.lock(Plan(states=states), provider=provider)).ok
+    assert machine.versions == {"runtime": "18"}
 
 
 @pytest.mark.parametrize(

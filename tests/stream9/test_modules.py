@@ -194,3 +194,12 @@ def test_an_export_brings_the_streams_to_another_host(new_host):
     assert second.apply(json.loads(first.pkgbatch("export").out)).code == 0
     assert second.streams() == first.streams() == {"nodejs": "20", "php": "disabled"}
     assert second.installed() == first.installed()
+
+
+def test_latest_upgrades_the_members_of_a_group_that_is_all_there(new_host):
+    ours, native = new_host(), new_host()
+    for host in (ours, native):
+        host.sh("dnf -y install @smart-card; dnf -y downgrade pcsc-lite-ccid")
+    native.sh("dnf -y upgrade @smart-card")
+    moved = ours.converge([state("s", "@smart-card", ensure="latest")]).difference
+    assert moved["pcsc-lite-ccid"][1] == native.installed()["pcsc-lite-ccid"]

@@ -10,12 +10,11 @@ from pkgbatch.features import stored
 from pkgbatch.features.history.run_files import ends_in_a_gap, numbers, path_of
 from pkgbatch.features.stored import Stored
 from pkgbatch.plan.states.base import matching
-from pkgbatch.plan.states.module import WORD
 from pkgbatch.report import Report
 from pkgbatch.text import listing
 
 Line = Annotated[str, matching(r"[^\r\n]+", "one line")]
-Word = Annotated[str, matching(WORD, "the name of a module, a stream or a profile")]
+FileName = Annotated[str, matching(r"[^/\r\n]+", "the name of a module")]
 _SUGGESTIONS = 3
 
 
@@ -42,8 +41,8 @@ class Move(Stored):
 
 
 class ModuleSnapshot(Stored):
-    stream: Optional[Word] = None
-    profiles: tuple[Word, ...] = ()
+    stream: Optional[Line] = None
+    profiles: tuple[Line, ...] = ()
     disabled: bool = False
 
 
@@ -60,7 +59,7 @@ class Run(Stored):
     undoes: Optional[int] = None
     """For an undo, this is the run that it takes back."""
     packages: dict[str, Move]
-    modules: dict[Word, ModuleMove] = {}  # noqa: RUF012
+    modules: dict[FileName, ModuleMove] = {}  # noqa: RUF012
     groups: dict[Line, bool] = {}  # noqa: RUF012
     """The manager came to list (true) or ceased to list (false) these groups as installed."""
     output: dict[int, str]

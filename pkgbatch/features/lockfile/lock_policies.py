@@ -289,10 +289,11 @@ class RequireLocked(PreferLocked):
             versions = self._by_key.get(build.key, {})
             locked = versions.get(build.version)
             ending = changeset.solution.outcome[build.key].versions
+            is_asked = any(r.may_downgrade for r in changeset.askers.get(build.key, ()))
             if locked is None:
                 other = f"has {listing(versions)}" if versions else "does not have it"
                 found[build.key] = f"it needs {name}, and the lock {other}"
-            elif cause := self._why_no_downgrade(build.key, ending):
+            elif not is_asked and (cause := self._why_no_downgrade(build.key, ending)):
                 found[build.key] = cause
             elif locked.checksum is None:
                 found[build.key] = f"the lock has no checksum for {name}; lock again"

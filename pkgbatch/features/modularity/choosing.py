@@ -42,7 +42,8 @@ def settings_for(
             name for name in database.module(module).profiles if name in active[module].profiles
         )
         wanted = wanted._replace(profiles=tuple(kept))
-    settings = {**{name: ModuleSetting(active[name].name) for name in needed}, module: wanted}
+    settings = {name: ModuleSetting(active[name].name) for name in needed if name != module}
+    settings[module] = wanted  # It comes last, so that a killed run does not look finished.
     return {name: s for name, s in settings.items() if s.choice != database.module(name).choice}
 
 

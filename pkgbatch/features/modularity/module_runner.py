@@ -44,13 +44,19 @@ def _strays(host: Host, module: str, stream: str) -> dict[str, str]:
     }
 
 
+class _SwitchRequest(Request):
+    """It takes a module's installed packages to another stream."""
+
+    may_downgrade = True
+
+
 class _ModuleRunner:
     def __init__(self, engine: Engine, state: ModuleState) -> None:
         self._engine = engine
         self._host = engine.host
         self._state = state
         self._wanted = ModuleSetting(state.stream, disabled=state.ensure == "disabled")
-        self._request = Request(PackageState(id=state.id, packages=()))
+        self._request = _SwitchRequest(PackageState(id=state.id, packages=()))
         self._idle_comment = f"already {state.ensure}: {state.module}"
         self._outcome = Outcome()
 

@@ -9,8 +9,8 @@ from pkgbatch.plan.states.base import BaseState
 from pkgbatch.text import quote
 
 # The name becomes that of a file, and neither part may be a pattern.
-WORD = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
-MODULE = re.compile(rf"(?P<name>{WORD})(?::(?P<stream>{WORD}))?")
+_WORD = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}"
+MODULE = re.compile(rf"(?P<name>{_WORD})(?::(?P<stream>{_WORD}))?")
 
 
 class ModuleState(BaseState):

@@ -19,6 +19,13 @@ if MYPY:
     from pkgbatch.workers.rpm.solving.modular_filtering import ModularFiltering
 
 
+def joined(choices):
+    # type: (List[Choice]) -> Choice
+    """Joins the choices for the parts of one want, such as the names that a pattern matches."""
+    requests = [request for choice in choices for request in choice.requests]
+    return Choice(replies.combined([choice.standing for choice in choices]), requests)
+
+
 class GroupSelection(object):
     """Makes the `Choice` for a want of the kind `group`. `presence` judges one member's builds."""
 
@@ -36,6 +43,8 @@ class GroupSelection(object):
         try:
             profiles = self._modules.profiles(want.target) if want.may_be_module else None
         except WorkerError as error:
+            if want.removes and error.reason == "not_found":  # No stream of it is enabled.
+                return Choice(standing(True, ["@" + want.target]), [])
             return Choice(refused(error.reason, str(error)), [])
         if profiles:
             return (self._remove_profiles if want.removes else self._install_profiles)(
@@ -44,8 +53,7 @@ class GroupSelection(object):
         parts = [self._choose_group(want, group) for group in self._catalogue.groups(want.target)]
         if not parts:
             return Choice(unknown(self._why_unknown(want)), [])
-        requests = [request for part in parts for request in part.requests]
-        return Choice(replies.combined([part.standing for part in parts]), requests)
+        return joined(parts)
 
     def _why_unknown(self, want):
         # type: (Want) -> str
@@ -53,7 +61,7 @@ class GroupSelection(object):
         streams = [b.stream for b in self._modules.streams() if b.stream.module == module]
         if streams and want.may_be_module:
             names = ", ".join(stream.name for stream in streams)
-            return "no group or stream is named %s; the module's streams are %s" % (
+            return "no group or stream is named %s; that module has the streams %s" % (
                 want.target,
                 names,
             )

@@ -7,7 +7,7 @@ from pkgbatch.workers.rpm.backend import Choice, SolverRequest
 from pkgbatch.workers.rpm.database import inspection
 from pkgbatch.workers.rpm.database.inspection import is_plain_name, named_installed
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, key, label, split_arch
-from pkgbatch.workers.rpm.solving.groups import GroupSelection
+from pkgbatch.workers.rpm.solving.groups import GroupSelection, joined
 
 MYPY = False
 if MYPY:
@@ -47,7 +47,7 @@ class Selection(object):
         if known.verdict in ("met", "refused"):
             return Choice(known, [])
         if want.kind == "group":
-            return self._groups.choose(want)
+            return self._with_newest_members(want, self._groups.choose(want))
         if want.kind == "file":
             verb = "reinstall" if want.reinstall else "install"
             package = self._catalogue.local(want.target)
@@ -55,6 +55,16 @@ class Selection(object):
         if want.removes:
             return self._choose_removal(want, known)
         return self._choose_install(want)
+
+    def _with_newest_members(self, want, choice):
+        # type: (Want, Choice) -> Choice
+        """Under `latest`, the members that are installed already are upgraded too."""
+        if want.ensure != "latest" or choice.standing.verdict not in ("met", "unmet"):
+            return choice
+        member = want._replace(kind="name", may_be_module=False)
+        installed = filter(self._database.by_key.__contains__, choice.standing.packages)
+        upgrades = (self.choose(member._replace(target=name)) for name in installed)
+        return joined([choice] + [upgrade for upgrade in upgrades if upgrade.requests])
 
     def _choose_removal(self, want, known):
         # type: (Want, Standing) -> Choice
@@ -105,8 +115,7 @@ class Selection(object):
             self._choose_among(want._replace(target=name), [p for p in fitting if p.name == name])
             for name in sorted({package.name for package in fitting})
         ]
-        requests = [request for part in parts for request in part.requests]
-        return Choice(replies.combined([part.standing for part in parts]), requests)
+        return joined(parts)
 
     def _unfit(self, fitting):
         # type: (List[Rpm]) -> List[Tuple[str, str]]

@@ -245,7 +245,8 @@ class Solver(object):
         # type: () -> None
         """Refuses to upgrade one architecture alone, since rpm may erase the other's older copy."""
         going = set(map(label, self.moves.outgoing))
-        for package in self.moves.incoming:
+        # A first installation erases nothing, so only one that replaces a build is a danger.
+        for package in (p for p in self.moves.incoming if key(p) in self._database.by_key):
             for other in self._database.by_name.get(package.name, ()):
                 behind = key(other) != key(package) and other.version != package.version
                 stays = label(other) not in going
