@@ -25,7 +25,8 @@ def export(*, provider: str | Provider | None = None) -> Plan:
         engine.start(Policy())
         try:
             database = engine.host.database
-            origins = engine.host.require("modules").modular_packages() if database.modules else {}
+            has_modules = engine.host.can("modules")
+            origins = engine.host.require("modules").modular_packages() if has_modules else {}
         except ProviderError as error:
             raise StartError(f"cannot read the package database: {error}") from None
         installed = {k: e for k, e in database.packages.items() if e.condition == "installed"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pkgbatch.engine.values import Request
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states import PackageState, State
 
 
 class PlanProgress:
@@ -46,6 +46,20 @@ class PlanProgress:
         if one is None or other is None or one == other:
             return earlier.call < later.call
         return self._graph.precedes(one, other)
+
+    def peers(self, state_id: str) -> list[State]:
+        """Returns the other states that are sure to run if this one does, and wait for no more."""
+        graph = self._graph
+        if not self.knows(state_id):
+            return []
+        own = graph.position[state_id]
+        required = set(graph.requisites[own].get("require", ()))
+        return [
+            state
+            for node, state in enumerate(graph.states)
+            if node != own and not state.gates and graph.requisites[node].keys() <= {"require"}
+            if required.issuperset(graph.before[node])
+        ]
 
     def sure_to_run(self) -> Iterator[PackageState]:
         """Yields the unfinished states that only a failure would stop."""

@@ -13,6 +13,7 @@ STREAMS = {
     "tongue:1": {},
     "tongue:2": {},
     "binding:1": {"tongue": "1"},
+    "binding:2": {"tongue": "2"},
 }
 
 
@@ -75,7 +76,7 @@ def test_a_switch_that_was_cut_short_is_finished(apply, machine):
 def test_enabling_moves_no_package_and_names_those_outside(apply, machine):
     machine.have("runtime=16")
     comment = apply(module("runtime:20")).state("m").comment
-    assert "not from this stream: runtime" in comment
+    assert "not from runtime:20: runtime" in comment
     assert machine.versions == {"runtime": "16"}
 
 
@@ -91,6 +92,8 @@ def test_a_switch_whose_packages_cannot_move_leaves_the_stream(
     result = apply(module(f"runtime:{stream}")).state("m")
     assert (result.reason, result.modules) == (reason, {})
     assert (machine.choices, machine.versions["runtime"]) == ({"runtime": "18"}, "18")
+    assert pkgbatch.find_run().modules == {}
+    assert "allow_remove" not in result.comment
 
 
 @pytest.mark.parametrize(
@@ -99,7 +102,7 @@ def test_a_switch_whose_packages_cannot_move_leaves_the_stream(
 def test_leaving_a_stream_names_the_packages_that_stay(apply, machine, ensure, choices):
     machine.enable("runtime:18").have("runtime=18")
     result = apply(module("runtime", ensure=ensure)).state("m")
-    assert result.comment.startswith(f"{ensure} runtime; runtime from runtime:18 will get no more")
+    assert result.comment.startswith(f"{ensure} runtime; still installed from runtime:18")
     assert (machine.choices, machine.versions) == (choices, {"runtime": "18"})
 
 
@@ -120,8 +123,21 @@ def test_streams_that_do_not_fit_together_are_refused(apply, machine, enabled, a
     before = machine.enable(*enabled).choices
     result = apply(asked).state("m")
     assert (result.reason, machine.choices) == ("unsolvable", before)
-    assert "binding:1 cannot be used" in result.comment
-    assert "tongue:1" in result.comment
+    assert "binding:1 needs tongue:1; add a module state for each" in result.comment
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_modules_that_can_only_switch_together_do(apply, machine, order):
+    machine.repository += [
+        Build(name, version) for name in ("tongue", "binding") for version in "12"
+    ]
+    machine.metadata = machine.repository
+    machine.enable("tongue:1", "binding:1").have("tongue=1", "binding=1")
+    states = [module("tongue:2"), {"id": "b", "module": "binding:2"}][::order]
+    assert not apply(states[0], {**states[1], "unless": "true"}).ok
+    report = apply(*states)
+    assert (report.ok, len(report.transactions)) == (True, 1)
+    assert machine.choices == machine.versions == {"tongue": "2", "binding": "2"}
 
 
 @pytest.mark.parametrize(

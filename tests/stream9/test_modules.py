@@ -172,7 +172,7 @@ def test_undo_restores_the_list_of_groups_both_ways(host, item):
     assert (host.undo().code, host.groups(), host.snapshot()) == (0, set(), start)
     assert (host.undo().code, host.groups(), host.snapshot()) == (0, listed, installed)
     # The packages must be the group's again, or its removal would leave them.
-    assert host.apply([state("s", item, ensure="removed", allow_remove=True)]).difference
+    assert host.apply([state("s", item, ensure="removed")]).difference
     assert (host.groups(), host.undo().code) == (set(), 0)
     assert (host.groups(), host.installed()) == (listed, installed[0])
     assert host.automatic() <= installed[2]  # dnf5 gives the group its members among dependencies.
@@ -203,3 +203,26 @@ def test_latest_upgrades_the_members_of_a_group_that_is_all_there(new_host):
     native.sh("dnf -y upgrade @smart-card")
     moved = ours.converge([state("s", "@smart-card", ensure="latest")]).difference
     assert moved["pcsc-lite-ccid"][1] == native.installed()["pcsc-lite-ccid"]
+
+
+def test_a_setting_that_a_user_cannot_read_is_not_taken_for_none(host):
+    host.sh("dnf -y module enable nodejs:22")
+    host.run("chmod 600 /etc/dnf/modules.d/* /usr/lib/sysimage/libdnf5/modules.toml")
+    assert host.run(
+        f"{NOBODY} {host.command([module('nodejs', ensure='reset')], '--dry-run')}"
+    ).code
+    assert host.run(f"{NOBODY} pkgbatch export").code
+
+
+@pytest.mark.only("dnf")
+def test_a_profile_goes_with_the_dependencies_that_need_it(host):
+    host.converge([state("s", "@nginx:1.24")])
+    host.converge([state("s", "@nginx:1.24", ensure="removed")])
+    assert not [name for name in host.installed() if name.startswith("nginx")]
+
+
+@pytest.mark.only("dnf")
+def test_a_profile_does_not_take_a_database_to_another_stream(host):
+    host.sh("dnf -y module install postgresql:15/server; dnf -y module reset postgresql")
+    outcome = host.apply([state("s", "@postgresql:16/server")])
+    assert (outcome.reason("s"), outcome.difference, host.streams()) == ("conflict", {}, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Literal
 
@@ -24,13 +25,14 @@ _ADVICE: dict[Reason, str] = {
     "locked": "run again when that process has ended, or raise --lock-timeout",
     "interrupted": "run again",
 }
+_ABOUT_A_STREAM = re.compile(r"\{module: |module state|stream cannot be switched")
 
 
 def next_step(result: StateResult) -> str | None:
     """Returns what the operator should do about a failure, if there is advice for its reason."""
     if result.reason == "unsolvable" and "security fix" in result.comment:
         return "install that version by name to see why, or accept its absence with exclude"
-    if result.reason in ("excluded", "conflict", "unsolvable") and "stream" in result.comment:
+    if result.reason != "script" and _ABOUT_A_STREAM.search(result.comment):
         return None  # The comment has the cure.
     if result.reason == "drift" and "lock" in result.comment:
         return "if the change is expected, run `pkgbatch lock` again"

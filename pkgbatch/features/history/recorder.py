@@ -129,9 +129,12 @@ class HistoryRecorder(Recorder):
 
     def _note_modules(self, before: Database, after: Mapping[str, ModuleSetting]) -> None:
         for name, setting in after.items():
-            first, _ = self._modules.pop(name, (before.module(name), None))
-            if first != setting:
-                self._modules[name] = first, setting
+            first, _ = self._modules.get(name, (before.module(name), None))
+            self._modules[name] = first, setting
+
+    @property
+    def _changed_modules(self) -> list[tuple[str, tuple[ModuleSetting, ModuleSetting]]]:
+        return sorted((name, pair) for name, pair in self._modules.items() if pair[0] != pair[1])
 
     def _watch_groups(self, host: Host) -> None:
         self._earlier_groups = host.groups() if self._active else None
@@ -156,7 +159,7 @@ class HistoryRecorder(Recorder):
 
     @property
     def has_changes(self) -> bool:
-        others = self.number is not None or self._modules or self._groups
+        others = self.number is not None or self._changed_modules or self._groups
         return bool(others) or any(map(self._has_changed, self._after))
 
     def stop(self) -> None:
@@ -219,7 +222,7 @@ class HistoryRecorder(Recorder):
             "packages": packages,
             "modules": {
                 name: {"before": _module_snapshot(before), "after": _module_snapshot(after)}
-                for name, (before, after) in sorted(self._modules.items())
+                for name, (before, after) in self._changed_modules
             },
             "groups": dict(sorted(self._groups.items())),
             "output": {key: self._context.redact(text) for key, text in self._output.items()},

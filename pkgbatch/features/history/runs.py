@@ -69,7 +69,8 @@ class Run(Stored):
     @property
     def subjects(self) -> list[str]:
         """Names all that an undo of this run would take back."""
-        return [*self.packages, *self.modules, *(f"@{group}" for group in self.groups)]
+        modules = (f"module {name}" for name in self.modules)
+        return [*self.packages, *modules, *(f"@{group}" for group in self.groups)]
 
     @property
     def is_from_an_earlier_release(self) -> bool:

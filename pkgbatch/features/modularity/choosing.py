@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pkgbatch.plan.states import ModuleState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.records import ModuleSetting, Stream
-from pkgbatch.providers import Database, Unsolvable
+from pkgbatch.providers import Database
 from pkgbatch.text import listing, suggestion
+
+Settings = Mapping[str, ModuleSetting]
 
 
 def why_unknown(state: ModuleState, streams: Sequence[Stream]) -> str:
@@ -22,37 +24,51 @@ def why_unknown(state: ModuleState, streams: Sequence[Stream]) -> str:
     return f"no module is named {state.name}{hint}" if streams else "no repository has modules"
 
 
-def settings_for(
-    module: str, wanted: ModuleSetting, streams: Sequence[Stream], database: Database
-) -> dict[str, ModuleSetting]:
-    """Returns the settings to store. As dnf does, it also enables what the stream needs.
+def setting_of(state: ModuleState) -> ModuleSetting:
+    return ModuleSetting(state.stream, disabled=state.ensure == "disabled")
 
-    `streams` were loaded under the wanted setting. Raises `Unsolvable` if they do not fit together.
-    """
-    if wanted != ModuleSetting():  # A reset is the way out of any clash.
-        chosen = {**database.modules, module: wanted}
-        enabled = (s for s in streams if s.name == chosen.get(s.module, ModuleSetting()).stream)
-        if broken := [stream for stream in enabled if not stream.active]:
-            raise Unsolvable("; ".join(_why_inactive(stream, streams) for stream in broken))
+
+def clashing(wanted: Settings, streams: Sequence[Stream], database: Database) -> list[Stream]:
+    """Returns the enabled streams that cannot be active. `streams` were loaded under `wanted`."""
+    if not any(setting.choice for setting in wanted.values()):
+        return []  # A reset is the way out of any clash.
+    chosen = {name: setting.stream for name, setting in {**database.modules, **wanted}.items()}
+    return [s for s in streams if s.name == chosen.get(s.module) and not s.active]
+
+
+def concerned(clashes: Sequence[Stream], streams: Sequence[Stream]) -> set[str]:
+    """Returns the modules of a clash: its own, those that they need, and those that need them."""
+    own = {stream.module for stream in clashes}
+    users = (stream.module for stream in streams if not own.isdisjoint(stream.requires))
+    return own.union(users, *(stream.requires for stream in clashes))
+
+
+def why_clash(clashes: Sequence[Stream], streams: Sequence[Stream], database: Database) -> str:
+    names = concerned(clashes, streams)
+    enabled = (s for s in streams if s.name == database.module(s.module).stream)
+    needs = dict.fromkeys(
+        f"{stream} needs {module}:{' or '.join(own)}" if own else f"{stream} needs {module}"
+        for stream in (*clashes, *enabled)
+        for module, own in stream.requires.items()
+        if stream.module in names and (module != "platform" or len(stream.requires) == 1)
+    )
+    cause = f"{listing(map(str, clashes))} cannot be used with the host's other streams"
+    cure = "add a module state for each module that must change too"
+    return "; ".join(filter(None, (cause, listing(needs), cure)))
+
+
+def settings_for(wanted: Settings, streams: Sequence[Stream], database: Database) -> Settings:
+    """Returns the settings to store. As dnf does, it also enables what the streams need."""
     active = {stream.module: stream for stream in streams if stream.active}
     needs = {name: list(stream.requires) for name, stream in active.items()}
-    needed = (name for name in reach([module] * bool(wanted.stream), [needs]) if name in active)
-    if wanted.stream:  # A switch keeps those installed profiles that the new stream has too.
-        kept = (
-            name for name in database.module(module).profiles if name in active[module].profiles
-        )
-        wanted = wanted._replace(profiles=tuple(kept))
-    settings = {name: ModuleSetting(active[name].name) for name in needed if name != module}
-    settings[module] = wanted  # It comes last, so that a killed run does not look finished.
+    needed = reach((name for name, setting in wanted.items() if setting.stream), [needs])
+    # What is needed comes first, so that a run that is killed half-way does not look finished.
+    settings = {
+        n: ModuleSetting(active[n].name) for n in needed if n in active.keys() - wanted.keys()
+    }
+    for name, setting in wanted.items():
+        # A switch keeps those installed profiles that the new stream has too.
+        offered = active[name].profiles if setting.stream else ()
+        kept = tuple(profile for profile in database.module(name).profiles if profile in offered)
+        settings[name] = setting._replace(profiles=kept)
     return {name: s for name, s in settings.items() if s.choice != database.module(name).choice}
-
-
-def _why_inactive(stream: Stream, streams: Sequence[Stream]) -> str:
-    needs = [
-        f"{module}:{' or '.join(names)}" if names else module
-        for module, names in stream.requires.items()
-    ]
-    rivals = [str(other) for other in streams if other.active and stream.module in other.requires]
-    causes = [f"it needs {listing(needs)}"] * bool(needs)
-    causes += [f"{listing(rivals)} may need another stream"] * bool(rivals)
-    return f"the stream {stream} cannot be used with the host's modules ({', and '.join(causes)})"

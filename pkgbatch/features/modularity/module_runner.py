@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pkgbatch.engine.batches.summary import result_of
@@ -11,14 +11,18 @@ from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.transaction.credit import module_changes
 from pkgbatch.engine.values import Failure, Item, Outcome, Request
-from pkgbatch.features.modularity.choosing import settings_for, why_unknown
+from pkgbatch.features.modularity import choosing
 from pkgbatch.plan.states import ModuleState, PackageState
-from pkgbatch.protocol.records import ModuleSetting, Options, Stream
-from pkgbatch.providers import ProviderError, Want
+from pkgbatch.protocol.records import Options, Stream
+from pkgbatch.providers import ProviderError, Unsolvable, Want
 from pkgbatch.report import StateResult
 from pkgbatch.text import listing
 
 _MEANS_NOTHING = "nothing to do on this host"
+_OBSTACLES = {
+    "held": "{} is held; release it first, as with `dnf versionlock delete`",
+    "would_remove": "{} would have to go; remove it first, in a state that this one requires",
+}
 
 
 def run_module_state(engine: Engine, state: ModuleState) -> Ran:
@@ -29,9 +33,9 @@ def left_behind(host: Host, module: str) -> tuple[str, ...]:
     """Returns a note if installed packages are from a stream that the host has not enabled."""
     enabled = host.database.module(module).stream
     strays = _strays(host, module, enabled)
-    if not strays:
-        return ()
-    return (f"{listing(strays)} from {min(strays.values())} will get no more updates from it",)
+    origins = listing(sorted(set(strays.values())))
+    note = f"still installed from {origins}, which is not enabled: {listing(strays)}"
+    return (note,) if strays else ()
 
 
 def _strays(host: Host, module: str, stream: str) -> dict[str, str]:
@@ -42,6 +46,23 @@ def _strays(host: Host, module: str, stream: str) -> dict[str, str]:
         if origin.startswith(f"{module}:") and origin != f"{module}:{stream}"
         if host.database.entry(key).present
     }
+
+
+def _outside(
+    state: ModuleState, movable: Mapping[str, bool], has_switched: bool
+) -> tuple[str, ...]:
+    """Returns a note on the installed packages that are not of the state's stream."""
+    staying = [key for key in movable if not (has_switched and movable[key])]
+    cure = "it does not have them" if has_switched else "`ensure: latest` brings them to it"
+    return (f"not from {state.module}: {listing(staying)}; {cure}",) if staying else ()
+
+
+def _with_cure(failure: Failure) -> Failure:
+    """Rewords the audit's advice, since a module state has neither `hold` nor `allow_remove`."""
+    if failure.reason not in _OBSTACLES or not failure.packages:
+        return failure
+    obstacle = _OBSTACLES[failure.reason].format(listing(failure.packages))
+    return failure._replace(message=f"the stream cannot be switched, because {obstacle}")
 
 
 class _SwitchRequest(Request):
@@ -55,7 +76,8 @@ class _ModuleRunner:
         self._engine = engine
         self._host = engine.host
         self._state = state
-        self._wanted = ModuleSetting(state.stream, disabled=state.ensure == "disabled")
+        self._states = [state]
+        """The plan's other module states join this one, if it cannot change without them."""
         self._request = _SwitchRequest(PackageState(id=state.id, packages=()))
         self._idle_comment = f"already {state.ensure}: {state.module}"
         self._outcome = Outcome()
@@ -74,52 +96,76 @@ class _ModuleRunner:
         self._outcome = self._outcome.then(outcome)
 
     def _converge(self) -> None:
-        host, name, stream = self._host, self._state.name, self._state.stream
+        host, state = self._host, self._state
         provider = host.require("modules", "module states")
         before = host.reread()
-        current = before.module(name)
-        # A switch that was killed, or made by hand, has left packages of the old stream.
-        switches = bool(stream) and (
-            current.stream not in ("", stream) or bool(_strays(host, name, stream))
-        )
-        if current.choice == self._wanted.choice and not switches:
+        is_set = before.module(state.name).choice == choosing.setting_of(state).choice
+        if not self._switches(state) and is_set:
             return
         with self._trial() as (transaction, streams):
-            if self._state.ensure == "disabled" and not streams:
+            if state.ensure == "disabled" and not streams:
                 self._idle_comment = f"{_MEANS_NOTHING}, whose repositories have no modules"
                 return
-            settings = settings_for(name, self._wanted, streams, host.database)
-            outsiders = provider.outsiders(name) if stream else {}
+            settings = choosing.settings_for(self._wanted, streams, host.database)
+            switching = [other for other in self._states if self._switches(other)]
+            outsiders = {s: provider.outsiders(s.name) for s in self._states if s.stream}
             self._set(transaction, settings)
-        if switches:
-            self._move([key for key, movable in outsiders.items() if movable])
+        self._move([key for s in switching for key, movable in outsiders[s].items() if movable])
         if self._outcome.failure and not (self._outcome.changes or self._outcome.dependencies):
             with host.transaction(more=True) as transaction:
-                self._set(transaction, {module: before.module(module) for module in settings})
-        elif not stream:
+                self._set(transaction, {name: before.module(name) for name in settings})
+            return
+        for name in settings.keys() - {other.name for other in outsiders}:
             self._add(Outcome(notes=left_behind(host, name)))
-        elif staying := [key for key, movable in outsiders.items() if not (movable and switches)]:
-            cure = "it does not have them" if switches else "`ensure: latest` brings them to it"
-            self._add(Outcome(notes=(f"not from this stream: {listing(staying)}; {cure}",)))
+        for other, found in outsiders.items():
+            self._add(Outcome(notes=_outside(other, found, has_switched=other in switching)))
+
+    @property
+    def _wanted(self) -> choosing.Settings:
+        return {state.name: choosing.setting_of(state) for state in self._states}
+
+    def _switches(self, state: ModuleState) -> bool:
+        """A switch that was killed, or made by hand, has left packages of the old stream."""
+        strays = _strays(self._host, state.name, state.stream)
+        enabled = self._host.database.module(state.name).stream
+        return bool(state.stream and (strays or enabled not in ("", state.stream)))
 
     @contextmanager
     def _trial(self) -> Iterator[tuple[OpenTransaction, list[Stream]]]:
-        """Holds the lock, with the metadata loaded as if the module were set already."""
-        surveyor, state = self._engine.surveyor, self._state
-        assumed = {state.name: self._wanted}
+        """Holds the lock, with the metadata loaded as if the modules were set already."""
+        surveyor = self._engine.surveyor
         while not self._host.context.stopping:
             with self._host.transaction(more=True) as transaction:
                 refresh = surveyor.freshness.refresh_for([])
-                if surveyor.survey([], Options(), refresh, Policy(), assumed) is None:
+                if surveyor.survey([], Options(), refresh, Policy(), self._wanted) is None:
                     continue
                 streams = self._host.require("modules").streams()
-                cause = why_unknown(state, streams)
+                cause = choosing.why_unknown(self._state, streams)
                 if cause and surveyor.freshness.request_refresh():
                     continue
                 self._require_known(cause, has_modules=bool(streams))
-                yield transaction, streams
-                return
+                if self._fit_together(streams):
+                    yield transaction, streams
+                    return
         raise ProviderError("interrupted before it began").because("interrupted")
+
+    def _fit_together(self, streams: Sequence[Stream]) -> bool:
+        """Returns false if it has taken in other states, which may resolve a clash. Or raises."""
+        database = self._host.database
+        clashes = choosing.clashing(self._wanted, streams, database)
+        if not clashes:
+            return True
+        names = choosing.concerned(clashes, streams) - self._wanted.keys()
+        joining = [
+            peer
+            for peer in self._engine.progress.peers(self._state.id)
+            if isinstance(peer, ModuleState) and peer.name in names
+            if not choosing.why_unknown(peer, streams)
+        ]
+        if not joining:
+            raise Unsolvable(choosing.why_clash(clashes, streams, database))
+        self._states += joining
+        return False
 
     def _require_known(self, cause: str, *, has_modules: bool) -> None:
         """Where no repository has modules, none needs to be disabled."""
@@ -130,7 +176,7 @@ class _ModuleRunner:
         if cause and (has_modules or self._state.stream):
             raise ProviderError(cause).because("not_found")
 
-    def _set(self, transaction: OpenTransaction, settings: Mapping[str, ModuleSetting]) -> None:
+    def _set(self, transaction: OpenTransaction, settings: choosing.Settings) -> None:
         before = self._host.database
         try:
             if settings:
@@ -147,4 +193,5 @@ class _ModuleRunner:
         )
         if items := [Item(want._replace(keeps_mark=True)) for want in wants]:
             assert self._engine.packages, "the engine has started"
-            self._add(self._engine.packages.run_alone(self._request.with_items(items), Options()))
+            outcome = self._engine.packages.run_alone(self._request.with_items(items), Options())
+            self._add(outcome._replace(failure=outcome.failure and _with_cure(outcome.failure)))

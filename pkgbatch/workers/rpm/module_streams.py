@@ -28,6 +28,9 @@ Profiles = namedtuple("Profiles", "builds names members")
 class ModuleStreams(object):
     """Serves one manager's modules. By itself it has none, which is right for yum."""
 
+    files = []  # type: List[str]
+    """These patterns match the places of the settings."""
+
     def stored(self):
         # type: () -> Dict[str, ModuleSetting]
         """Returns the host's settings, without the modules for which nothing is chosen."""

@@ -35,7 +35,6 @@ class RpmWorker(object):
 
     identify = staticmethod(queries.identify)
     has_build = staticmethod(queries.has_build)
-    modular_packages = staticmethod(queries.modular_packages)
     imported_keys = staticmethod(signing_keys.imported_keys)
     replace_key = staticmethod(signing_keys.replace_key)
 
@@ -137,10 +136,7 @@ class RpmWorker(object):
         filelists = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.safe_links(usable, folders.scratch, ".rpm")
         self._scope, self._folders = scope, folders
-        settings = _unreadable(self._backend.settings_files())
-        if settings:
-            message = "the settings in %s cannot be read; run as root" % settings[0]
-            raise WorkerError(message, "repository")
+        _require_readable(self._backend.settings_files() + self._backend.modules.files)
         profiles = [want.target for want in wants if want.may_be_module and not want.removes]
         self._catalogue, failed = self._backend.load(
             scope, folders.scratch, links, self._to_unlock(wants), filelists, profiles
@@ -321,6 +317,12 @@ class RpmWorker(object):
         # type: () -> List[records.Stream]
         return [builds.stream for builds in self._backend.modules.streams()]
 
+    def modular_packages(self):
+        # type: () -> Dict[str, str]
+        """Fails if a module's setting cannot be read, since the caller is about to go by those."""
+        _require_readable(self._backend.modules.files)
+        return queries.modular_packages()
+
     def outsiders(self, module):
         # type: (str) -> Dict[str, bool]
         return self._solver.filtering.outsiders(module)
@@ -437,6 +439,12 @@ class RpmWorker(object):
 def _unreadable(patterns):
     # type: (List[str]) -> List[str]
     return system.unreadable(path for pattern in patterns for path in sorted(glob.glob(pattern)))
+
+
+def _require_readable(patterns):
+    # type: (List[str]) -> None
+    for path in _unreadable(patterns):
+        raise WorkerError("the settings in %s cannot be read; run as root" % path, "repository")
 
 
 def _require_idle_rpm():

@@ -79,8 +79,13 @@ def held_by(path, pid):
     """Returns the error that says who holds a lock."""
     try:
         # Only the program's name is shown, since a command line may carry credentials.
-        with open("/proc/{}/comm".format(pid), "rb") as comm:
-            who = "%s (pid %s)" % (comm.read().decode("utf-8", "replace").strip(), pid)
+        with open("/proc/{}/stat".format(pid), "rb") as stream:
+            name, _, rest = (
+                stream.read().decode("utf-8", "replace").partition("(")[2].rpartition(")")
+            )
+        who = "%s (pid %s)" % (name, pid)
+        if rest.startswith(" Z"):  # dnf's pid files outlive such a process.
+            who += ", which is dead, but which its parent or the container's init has not reaped"
     except EnvironmentError:
         who = "pid {}".format(pid) if pid and pid > 0 else "another process"
     return LockHeld("%s is held by %s" % (path, who))

@@ -19,7 +19,6 @@ import rpm
 
 from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
-from pkgbatch.workers.rpm import module_streams
 from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.dnf4 import configuration, group_records, logs, reasons, signatures
@@ -86,8 +85,7 @@ class Dnf4(Backend):
     def settings_files(self) -> List[str]:
         conf = self._base.conf
         plugins = [f"{folder}/versionlock.*" for folder in conf.pluginconfpath]
-        folders = [*conf.varsdir, module_streams.FOLDER]
-        return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in folders)]
+        return [conf.config_file_path, *plugins, *(f"{folder}/*" for folder in conf.varsdir)]
 
     def fetch(self, url: str, folder: str, tls: Dict[str, Any]) -> str:
         path = os.path.join(folder, "download")

@@ -18,6 +18,7 @@ _FILE = "[{name}]\nname={name}\nstream={stream}\nprofiles={profiles}\nstate={sta
 
 class Dnf4ModuleStreams(ModuleStreams):
     def __init__(self, base: Any) -> None:
+        self.files = [module_streams.FOLDER, f"{module_streams.FOLDER}/*.module"]
         self._base = base
         self.native = dnf.module.module_base.ModuleBase(base)
         self._settings: Dict[str, ModuleSetting] = {}

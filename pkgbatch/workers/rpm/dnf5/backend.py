@@ -108,8 +108,7 @@ class Dnf5(Backend):
         folders = ["/etc/dnf/libdnf5.conf.d", "/etc/dnf/repos.override.d"]
         folders += self._config.get_varsdir_option().get_value()
         main = self._config.get_config_file_path_option().get_value()
-        others = ["/etc/dnf/versionlock.toml", f"{self._state_folder}/modules.toml"]
-        return [main, *others, *(f"{folder}/*" for folder in folders)]
+        return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]
 
     def fetch(self, url: str, folder: str, tls: Dict[str, Any]) -> str:
         path = os.path.join(folder, "download")

@@ -37,6 +37,7 @@ def write(folder: str, settings: Mapping[str, ModuleSetting]) -> None:
 
 class Dnf5ModuleStreams(ModuleStreams):
     def __init__(self, folder: str) -> None:
+        self.files = [os.path.join(folder, _FILE)]
         self._folder = folder
         self._base: Any = None
         self._settings: Dict[str, ModuleSetting] = {}

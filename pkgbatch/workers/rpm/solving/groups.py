@@ -10,7 +10,7 @@ MYPY = False
 if MYPY:
     from typing import Callable, List
 
-    from pkgbatch.protocol.records import Standing, Want
+    from pkgbatch.protocol.records import Standing, Stream, Want
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue, Group
     from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
@@ -95,12 +95,9 @@ class GroupSelection(object):
         """Counts profiles as met when their stream is enabled, and has installed their packages."""
         stream = profiles.builds.stream
         enabled = self._modules.setting(stream.module).stream
-        if not stream.active and enabled not in ("", stream.name):
-            message = "the stream %s:%s is enabled; to switch, add the state {module: %s}"
-            return Choice(refused("conflict", message % (stream.module, enabled, stream)), [])
-        if not stream.active:
-            message = "the stream %s cannot be used with the other streams" % (stream,)
-            return Choice(refused("conflict", message), [])
+        clash = self._why_clash(stream, enabled)
+        if clash:
+            return Choice(refused("conflict", clash), [])
         if not profiles.names:
             choices = " or ".join("@%s/%s" % (stream, name) for name in stream.profiles)
             lack = "no such" if "/" in want.target else "no default"
@@ -123,6 +120,18 @@ class GroupSelection(object):
         packages = [package for member in members for package in member]
         request = SolverRequest("install module", want.target, packages, None)
         return Choice(standing(False, keys), [request])
+
+    def _why_clash(self, stream, enabled):
+        # type: (Stream, str) -> str
+        """A profile never switches, since that may be a database's next major version."""
+        origins = set(self._filtering.origins().values())
+        others = sorted(o for o in origins - {str(stream)} if o.startswith(stream.module + ":"))
+        cure = "to switch, add the state {module: %s}" % (stream,)
+        if enabled not in ("", stream.name):
+            return "the stream %s:%s is enabled; %s" % (stream.module, enabled, cure)
+        if others and not enabled:
+            return "packages of the stream %s are installed; %s" % (others[0], cure)
+        return "" if stream.active else "%s cannot be used with the other streams" % (stream,)
 
     def _remove_profiles(self, want, profiles):
         # type: (Want, Profiles) -> Choice

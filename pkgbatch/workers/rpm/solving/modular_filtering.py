@@ -69,14 +69,19 @@ class ModularFiltering(object):
         ]
         return self.why_hidden(newer) if newer else ""
 
+    def origins(self):
+        # type: () -> Dict[str, str]
+        """Maps each installed package that was built for a stream to its `MODULE:STREAM`."""
+        if self._origins is None:
+            self._origins = queries.modular_packages()
+        return self._origins
+
     def belongs(self, package, builds):
         # type: (Rpm, StreamBuilds) -> bool
         """Tells whether an installed package is of the stream, or is one that it lets stand."""
-        if self._origins is None:
-            self._origins = queries.modular_packages()
         copies = (p for p in self._catalogue.named(package.name) if not p.installed)
         is_on_offer = label(package) in map(label, copies)
-        return is_on_offer or self._origins.get(key(package)) == str(builds.stream)
+        return is_on_offer or self.origins().get(key(package)) == str(builds.stream)
 
     def outsiders(self, module):
         # type: (str) -> Dict[str, bool]
@@ -85,7 +90,7 @@ class ModularFiltering(object):
         active = next(builds for builds in own if builds.stream.active)
         names = set(names_of(active))
         labels = set().union(*(builds.labels for builds in own))  # type: Set[str]
-        origins = self._origins = queries.modular_packages()
+        origins = self.origins()
         return {
             key(package): any(not p.installed for p in self._catalogue.with_key(key(package)))
             for package in self._catalogue.installed()

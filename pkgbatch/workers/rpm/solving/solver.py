@@ -313,6 +313,7 @@ class Solver(object):
         if self._erasing:
             matches = self._catalogue.related("obsoletes", incoming, outgoing) if outgoing else []
             outgoing = [package for obsoleted in matches for package in obsoleted]
+            outgoing += self._going_with_groups(job)
         asked = {key(p) for r in job.requests if r.verb.startswith("remove") for p in r.packages}
         locks = self._backend.version_locks.kinds([p.name for p in incoming + outgoing])
         return [key(p) for p in incoming if locks.get(p.name) == "range"] + [
@@ -320,6 +321,15 @@ class Solver(object):
             for p in outgoing
             if not outcome[key(p)].present and key(p) not in asked and p.name not in locks
         ]
+
+    def _going_with_groups(self, job):
+        # type: (SolverJob) -> List[Rpm]
+        """Returns the mere dependencies that cannot stay once a group's or a profile's members go."""
+        removals = (r for r in job.requests if r.verb in ("remove group", "remove module"))
+        members = {key(package) for request in removals for package in request.packages}
+        following = set(reach(members, self._edges()) if members else ()) - members
+        going = [package for package in self.moves.outgoing if key(package) in following]
+        return self._backend.automatic(going) if going else []
 
     def _passed_over(self, requests, outcome):
         # type: (List[SolverRequest], Dict[str, Entry]) -> Dict[str, str]
