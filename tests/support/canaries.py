@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ REPOSITORIES = ("one", "two", "three", "four", "five", "six")
 _INSIDE = "/opt/pkgbatch/bin/python /canary/inside.py"
 
 
-def _blabber(name, code):
+def _blabbers(name, code, repo="one"):
     script = f"""
         if [ -n "$DPKG_MAINTSCRIPT_NAME" ]; then
             . /usr/share/debconf/confmodule; db_get {name}/unlock
@@ -28,15 +27,22 @@ def _blabber(name, code):
         RET="$RET" /canary/blab >&2; exit {code}
     """
     templates = f"Template: {name}/unlock\nType: password\nDescription: its name tells nothing"
-    return Fixture(name, repo="one", scripts={"post": script}, control={"templates": templates})
+    # With /bin/sh, a lock would need the host's own bash, whose repository the tests have removed.
+    shell = "/canary/sh"
+    return (
+        Fixture(
+            name, repo=repo, only="apt", scripts={"post": script}, control={"templates": templates}
+        ),
+        Fixture(name, repo=repo, only="rpm", scripts={f"post -p {shell}": script}, provides=shell),
+    )
 
 
 FIXTURES = (
     *(Fixture(f"from-{name}", repo=name) for name in REPOSITORIES),
     *(Fixture(f"by-{guard}", repo="loose") for guard in ("path", "query", "login")),
-    _blabber("blabber", 0),
-    _blabber("failing-blabber", 1),
-    replace(_blabber("failing-blabber", 1), repo="loose"),
+    *_blabbers("blabber", 0),
+    *_blabbers("failing-blabber", 1),
+    *_blabbers("failing-blabber", 1, "loose"),
 )
 
 
