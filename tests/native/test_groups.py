@@ -31,3 +31,17 @@ def test_an_environment_is_installed_removed_and_undone(host):
     assert (host.undo().code, is_listed(), host.snapshot()) == (0, True, installed)
     assert host.converge([state("s", "@^workshop", ensure="removed")]).difference
     assert not is_listed()
+
+
+@pytest.mark.long
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_a_group_is_on_record_only_if_its_own_state_succeeds(host):
+    if host.run(f"{host.provider} group list").code == SEGFAULT:
+        assert "libcomps" in host.apply([state("s", "@kit")]).comment("s")
+        return
+    outcome = host.apply([state("s", "@kit", "needs-nothing-there"), state("dixie")])
+    assert outcome.statuses == {"s": "failed", "dixie": "changed"}
+    assert "Tool Kit" not in host.run(LISTS[host.provider]).out
+    outcome = host.apply([state("s", "@kit"), state("needs-nothing-there")])
+    assert outcome.difference.keys() == {"alpha", "bravo", "foxtrot"}
+    assert "Tool Kit" in host.run(LISTS[host.provider]).out

@@ -56,6 +56,7 @@ class Yum3(Backend):
         base.args = ["pkgbatch", "install"]
         self.cache_folder = str(base.conf.cachedir)  # A dry run later uses a copy.
         self._keyrings = Keyrings(str(base.conf._repos_persistdir), "%s/gpgdir*", "keyrings")
+        self._has_marked_groups = False
         self._plugin = sys.modules.get("versionlock")  # type: Any
         path = self._plugin.fileurl if self._plugin else None
         self.version_locks = VersionLockList(
@@ -82,6 +83,7 @@ class Yum3(Backend):
 
     def set_groups(self, recorded, packages):
         # type: (Mapping[str, bool], List[Rpm]) -> None
+        self._unmark_groups()
         records, comps = self._base.igroups, self._base.comps
         for name in sorted(recorded, key=lambda name: name[0] != "^"):
             own = name.lstrip("^")
@@ -102,6 +104,13 @@ class Yum3(Backend):
             records.add_group(name, group.packages, *owners[:1])
             for package in (p for p in packages if p.name in group.packages):
                 self._record(package).group_member = name
+
+    def _unmark_groups(self):
+        # type: () -> None
+        """Forgets the last solution's groups, which yum would not select again, and yet record."""
+        del self._base.igroups
+        for group in self._base.comps.groups if self._has_marked_groups else ():
+            group.selected = False
 
     def labels_in_solver(self, scratch):
         # type: (str) -> Set[str]
@@ -187,6 +196,7 @@ class Yum3(Backend):
         """Ignores what the job keeps, which yum cannot be told. The engine checks the result."""
         base = self._base
         del base.tsInfo
+        self._unmark_groups()
         try:
             for request in sorted(job.requests, key=lambda r: not r.verb.startswith("remove")):
                 self._ask(request)
@@ -215,6 +225,7 @@ class Yum3(Backend):
         handles = [package.handle for package in request.packages if label(package) not in there]
         by_spec = request.spec and not request.repo
         if request.verb.endswith(" group"):
+            self._has_marked_groups = True
             is_environment = request.spec.startswith("^")
             getattr(base, _GROUP_METHODS[request.verb][is_environment])(request.spec.lstrip("^"))
         elif request.verb == "upgrade host":

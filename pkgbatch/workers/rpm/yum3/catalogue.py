@@ -1,6 +1,9 @@
 """This module answers the queries of `Catalogue` from the sacks, which are yum's package sets."""
 
+import os
+
 import yum.Errors
+import yum.igroups
 import yum.misc
 import yum.packages
 
@@ -19,9 +22,11 @@ def wrap(packages):
 
 def recorded_groups(base):
     # type: (Any) -> List[str]
+    """Reads the record from the disk, since solving already changes the one in memory."""
     if base.conf.group_command != "objects":
         return []
-    return list(base.igroups.groups) + ["^" + name for name in base.igroups.environments]
+    record = yum.igroups.InstalledGroups(os.path.dirname(base.igroups.filename))
+    return list(record.groups) + ["^" + name for name in record.environments]
 
 
 class Yum3Catalogue(Catalogue):
