@@ -7,7 +7,6 @@ through a link in the collection. It must therefore run on Python 3.6.
 
 import os
 import re
-import subprocess
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
@@ -118,7 +117,8 @@ def _refusal(unfit: List[Python]) -> str:
     return (
         f"pkgbatch needs Python {VERSIONS[-1]} to {VERSIONS[0]} on {' or '.join(MACHINES)}, or "
         f"another Python from {VERSIONS[-1]} with pydantic {OLDEST_PYDANTIC} and PyYAML "
-        f"{OLDEST_YAML} or later.\nThis host has {found or 'none'}. Run this as root:\n"
+        f"{OLDEST_YAML} or later.\n"
+        f"This host has {found or 'no Python 3 in /usr/bin'}. Run this as root:\n"
         f"    {' && '.join(_cure(unfit))}"
     )
 
@@ -179,6 +179,8 @@ def _offers(manager: str, package: str, oldest: str) -> bool:
 
 def _output(command: List[str]) -> Optional[str]:
     """Returns what the command prints, or None if it fails."""
+    import subprocess  # This is slow to import, and most runs ask nothing.
+
     quiet = subprocess.DEVNULL
     try:
         return os.fsdecode(subprocess.check_output(command, stdin=quiet, stderr=quiet, timeout=60))

@@ -33,7 +33,7 @@ _LINTIAN_OVERRIDES = Path(__file__).with_name("lintian-overrides")
 # Users other than root cannot write bytecode here, so it is made for the system's Python.
 _COMPILE = f"""\
 python=$(readlink -f /usr/bin/python3)
-"$python" -I -m compileall -qq {LIBRARY}/pkgbatch {LIBRARY}/rich \\
+"$python" -I -m compileall -qq {LIBRARY}/*.py {LIBRARY}/pkgbatch {LIBRARY}/rich \\
     {LIBRARY}/"${{python##*/}}"-* >/dev/null 2>&1 || true"""
 _DELETE_BYTECODE = f"find {LIBRARY} -name __pycache__ -prune -exec rm -rf {{}} +"
 
