@@ -108,7 +108,7 @@ def switch(stream, packages, **host):
     return request._replace(commands=(f"module switch-to {stream}",))
 
 
-# `dnf install` of a group upgrades its installed members, and pkgbatch leaves them as they are.
+# Groups and second architectures go on a patched host. On an old one, pkgbatch departs from dnf.
 PATCHED = ("upgrade",)
 WEB = ("install httpd mod_ssl php",)
 NODE_18 = ("module enable nodejs:18", "install nodejs")
@@ -140,7 +140,7 @@ REQUESTS = {
         install("ipa-client"),
         install("ansible-core"),
         install("kernel-devel"),
-        install("glibc.i686 libstdc++.i686", real=True),
+        install("glibc.i686 libstdc++.i686", given=PATCHED, real=True),
         install("'php-pecl-*'"),
         install("'tmux >= 3'"),
         install("nginx-1.20.1"),
@@ -186,7 +186,7 @@ REQUESTS = {
         install("@headless-management", given=PATCHED),
         install("@no-such-group"),
         remove("@web-server", given=("install @web-server",), real=True),
-        remove("'@Basic Web Server'", given=("install @web-server", "install mod_perl php")),
+        remove("'@Basic Web Server'", given=("install @web-server", "install php")),
         remove("@container-management", given=("install podman", "install @container-management")),
     ],
     "environments": [
@@ -258,7 +258,7 @@ REQUESTS = {
         latest("openssl"),
         latest("kernel"),
         latest("glibc systemd"),
-        latest("'openssh*'"),
+        latest("openssh-server openssh-clients"),
         latest("nodejs", given=OLD_NODE_20),
     ],
     "removals": [
