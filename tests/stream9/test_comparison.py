@@ -7,7 +7,7 @@ import pytest
 
 from containers.stream9.hosts import DNF_CONF
 from tests.support.comparison import Bench
-from tests.support.everyday_requests import REQUESTS, install
+from tests.support.everyday_requests import REQUESTS
 
 CASES = [
     pytest.param(request, id=f"{kind}: {request}", marks=[pytest.mark.short] * request.short)
@@ -45,18 +45,3 @@ def test_dnf_agrees(bench_for, target, conf, case, record_property):
             heading = f"{len(lines)} differences in the {'dry' if dry_run else 'real'} run"
             pytest.fail("\n".join([heading, *lines[:20], *ours["log"], theirs["log"]]), False)
     record_property("tally", (title, {"same" if theirs["ok"] else "both refuse": 1}))
-
-
-def test_a_group_leaves_the_installed_members_that_dnf_would_upgrade(bench_for, target):
-    bench, case = bench_for(target), install("@core")
-    ours = bench.ask_pkgbatch(case, "rhel", dry_run=True)["changes"]
-    theirs = bench.ask_dnf(case, "rhel")["changes"]
-    assert ours.items() < theirs.items()
-    assert "sudo" in theirs.keys() - ours.keys()
-
-
-def test_a_second_architecture_may_not_leave_the_first_behind(bench_for, target):
-    bench, case = bench_for(target), install("libstdc++.i686")
-    ours = bench.ask_pkgbatch(case, "rhel", dry_run=True)
-    assert (ours["ok"], bench.ask_dnf(case, "rhel")["ok"]) == (False, True)
-    assert "left behind" in ours["log"][0]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tests.support.plans import state
 
-# dnf5 takes no group's name after `@`.
 _IDS = {
     "@Basic Web Server": "@web-server",
     "@Container Management": "@container-management",
@@ -38,8 +37,9 @@ class Request(NamedTuple):
         return "; ".join(self.commands) + (f" after {'; '.join(setting)}" if setting else "")
 
     def commands_for(self, provider):
+        """pkgbatch takes every spelling of a group. dnf 4 takes no `@^`, and dnf5 no name."""
         if provider == "dnf":
-            return self.commands
+            return tuple(command.replace("@^", "@") for command in self.commands)
         return self.in_dnf5 or tuple(map(_with_ids, self.commands))
 
     def then(self, other):
@@ -61,6 +61,11 @@ def _each(items, **options):
 
 def install(items, **host):
     return Request((f"install {items}",), _each(items), **host)
+
+
+def together(items):
+    """As one state, the items succeed or fail as one, like the command."""
+    return Request((f"install {items}",), (state("all", *shlex.split(items)),))
 
 
 def lean(items, **host):
@@ -108,7 +113,6 @@ def switch(stream, packages, **host):
     return request._replace(commands=(f"module switch-to {stream}",))
 
 
-# Groups and second architectures go on a patched host. On an old one, pkgbatch departs from dnf.
 PATCHED = ("upgrade",)
 WEB = ("install httpd mod_ssl php",)
 NODE_18 = ("module enable nodejs:18", "install nodejs")
@@ -140,7 +144,7 @@ REQUESTS = {
         install("ipa-client"),
         install("ansible-core"),
         install("kernel-devel"),
-        install("glibc.i686 libstdc++.i686", given=PATCHED, real=True),
+        install("glibc.i686 libstdc++.i686", real=True),
         install("'php-pecl-*'"),
         install("'tmux >= 3'"),
         install("nginx-1.20.1"),
@@ -175,9 +179,10 @@ REQUESTS = {
         install("'font(:lang=ja)'"),
     ],
     "groups": [
-        install("@development", given=PATCHED),
+        install("@development"),
         install("'@Development Tools'", given=PATCHED),
-        install("@core", given=PATCHED),
+        install("@core"),
+        latest("@core", given=("install @core",)),
         install("@web-server", real=True, short=True),
         install("'@Container Management'"),
         install("@security-tools"),
@@ -190,10 +195,10 @@ REQUESTS = {
         remove("@container-management", given=("install podman", "install @container-management")),
     ],
     "environments": [
-        install("@^minimal-environment", given=PATCHED, real=True, short=True),
+        install("@^minimal-environment", real=True, short=True),
         install("'@Minimal Install'", given=PATCHED),
-        install("@minimal-environment", given=PATCHED),
-        install("@^server-product-environment", given=PATCHED),
+        install("@minimal-environment"),
+        install("@^server-product-environment"),
         install("@Server", given=PATCHED),
         install("'@Virtualization Host'", given=PATCHED),
         install("@^custom-environment tmux", given=PATCHED),
@@ -204,7 +209,7 @@ REQUESTS = {
         install("@nodejs:22"),
         install("@nginx:1.24"),
         install("@ruby:3.3"),
-        install("@php:8.2 httpd"),
+        together("@php:8.2 httpd"),
         install("@redis:7 @mariadb:10.11"),
         install("@maven:3.8"),
         install("@php:8.3"),
