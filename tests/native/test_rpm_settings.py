@@ -56,7 +56,7 @@ def files(host):
     """Lists what a manager keeps, apart from its logs and the files of its open databases."""
     folders = "/etc /var/cache /var/lib/dnf /var/lib/yum /var/lib/pkgbatch/repositories"
     found = f"find {folders} -type f ! -name '*-shm' ! -name '*-wal' ! -path '*/rpmdb-indexes/*'"
-    return host.run(f"{found} -exec md5sum {{}} + | sort").out, host.sh("rpm -qa gpg-pubkey")
+    return set(host.run(f"{found} -exec md5sum {{}} +; rpm -qa gpg-pubkey").out.splitlines())
 
 
 def check(host, states, prefix=""):
@@ -74,7 +74,7 @@ def test_a_repository_that_signs_only_its_metadata_installs(host):
     url = publish(host, "by-old")
     before = files(host)
     wrong = host.apply([acme(url, "new", **METADATA_ONLY)])
-    assert (wrong.reason("acme"), files(host)) == ("untrusted", before), wrong
+    assert (wrong.reason("acme"), files(host) ^ before) == ("untrusted", set()), wrong
 
     states = [acme(url, "old", **METADATA_ONLY)]
     assert host.apply(states).report["ok"]

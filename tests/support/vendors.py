@@ -186,7 +186,7 @@ def rpm_settings(host, name, folder="/etc/yum.repos.d"):
     if host.provider == "dnf5":
         text = host.sh(f"dnf5 --setopt=reposdir={folder} --dump-repo-config={name}")
     else:
-        python = f"$(sed -n '1s/^#!//p' $(command -v {host.provider}))"
+        python = f"PYTHONIOENCODING=utf-8 $(sed -n '1s/^#!//p' $(command -v {host.provider}))"
         text = host.sh(f"{python} - {host.provider} {folder} {name}", stdin=_DUMP)
     return dict(re.findall(r"^(\w+) ?[=:] ?(.*)", re.sub(r"\n[ \t]+", " ", text), re.MULTILINE))
 
