@@ -192,6 +192,8 @@ class Layout(Record):
     """An rpm manager also reads repositories from these folders."""
     logins = field("")  # type: str
     """apt keeps the passwords of its sources in this folder."""
+    overrides = field(())  # type: Sequence[str]
+    """dnf5 takes settings from these folders, in preference to a repository's own."""
 
 
 @record

@@ -376,7 +376,7 @@ class Provider(ABC):
     def outsiders(self, module: str) -> Mapping[str, bool]:
         """Finds, after `load`, the module's installed packages that are not of its active stream.
 
-        It maps each to whether another build of it is on offer.
+        It maps each to whether the stream has a build of it.
         """
         raise NotImplementedError
 

@@ -16,6 +16,11 @@ OWN = [
     Fixture("outer", repo="aa", requires="middle"),
     Fixture("middle", repo="aa", requires="libx >= 2"),
     *(Fixture("back", version, repo="aa") for version in ("2.0-1", "1:1.0-1")),
+    *(Fixture("paired-lib", version, repo="pairs") for version in ("1.0-1", "2.0-1")),
+    *(
+        Fixture("paired-tool", version, repo="pairs", requires=f"paired-lib = {version}")
+        for version in ("1.0-1", "2.0-1")
+    ),
 ]
 
 
@@ -307,6 +312,14 @@ def test_locking_again_keeps_what_still_fits(host):
     host.have("mon-app=1.0-1", "mon-lib=1.0-1")
     upgraded = lock(host, states, "--upgrade")
     assert [upgraded[name] for name in ("mon-app", "mon-lib", "mon-dropped")] == ["2.0-1"] * 3
+
+
+def test_an_upgraded_lock_has_what_must_move_with_its_packages(host):
+    publish(host, "pairs").have("paired-lib=1.0-1", "paired-tool=1.0-1", "libx=1.0-1")
+    states = [state("paired-lib")]
+    assert lock(host, states, "--upgrade") == {"paired-lib": "2.0-1", "paired-tool": "2.0-1"}
+    host.converge(states, *LOCKED)
+    assert (host.installed()["paired-tool"], host.installed()["libx"]) == ("2.0-1", "1.0-1")
 
 
 def test_an_upgrade_goes_as_far_as_the_lock(new_host):

@@ -258,3 +258,24 @@ def test_a_setting_that_was_added_by_hand_is_named_and_kept_in_a_copy(host):
         0,
         "21600",
     )
+
+
+@pytest.mark.only("dnf5")
+def test_an_override_that_contradicts_the_state_fails_it(host):
+    states = [acme(publish(host, "signed"), "new")]
+    assert host.apply(states).report["ok"]
+    folder = "/etc/dnf/repos.override.d"
+    host.sh(f"mkdir -p {folder}")
+    for text, fits in [
+        ("[acme]\nenabled=0", False),
+        ("[ac*]\npkg_gpgcheck = False", False),
+        ("[*]\nmirrorlist=file:///nowhere", False),
+        ("[acme]\nenabled=true\ntimeout=5\n[other]\nenabled=0", True),
+    ]:
+        host.write(f"{folder}/99-config_manager.repo", text + "\n")
+        in_force = rpm_settings(host, "acme")
+        is_as_planned = in_force["enabled"] == in_force["pkg_gpgcheck"] == "1"
+        assert (is_as_planned and not in_force.get("mirrorlist")) == fits
+        outcome = host.apply(states)
+        assert outcome.reason("acme") == (None if fits else "repository")
+        assert fits or "99-config_manager.repo" in outcome.comment("acme")

@@ -62,6 +62,13 @@ def test_a_switch_made_by_hand_is_finished(host):
     assert major(host, "nodejs") == "20"
 
 
+def test_a_switch_leaves_a_package_that_the_new_stream_lacks(host):
+    have_stream(host, "nodejs:22", "nodejs")
+    outcome = host.apply([module("nodejs:20")])
+    assert (major(host, "nodejs"), major(host, "nodejs-libs")) == ("20", "22")
+    assert "nodejs-libs; it does not have them" in outcome.comment("m")
+
+
 def test_a_held_package_keeps_the_old_stream(host):
     have_stream(host, "nodejs:18", "nodejs")
     host.native("hold", "nodejs")

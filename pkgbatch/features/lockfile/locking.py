@@ -40,19 +40,35 @@ def lock(
     `upgrade` takes the newest versions instead, even of installed packages. Raises `LockError`,
     `PlanError` or `StartError`.
     """
-    ignored = repository_names(ignore_repositories)
-    previous = None if upgrade else previous
+    new_context = partial(
+        Context,
+        dry_run=True,
+        strict=True,
+        # Old metadata may list a version that no other host can get any more.
+        refresh="always" if refresh == "auto" else refresh,
+        ignore_repositories=repository_names(ignore_repositories),
+        on_event=on_event,
+        stop=stop,
+        warnings=[],  # The passes share them, so that each is given once.
+    )
+    if not upgrade:
+        return _lock(plan, previous, provider, new_context)
+    newest = _lock(plan, None, provider, new_context, upgrade=True)
+    # Going to those versions may move other installed packages, which must be locked too.
+    return _lock(plan, newest, provider, new_context)
+
+
+def _lock(
+    plan: Plan,
+    previous: Lock | None,
+    provider: str | None,
+    new_context: Callable[[], Context],
+    *,
+    upgrade: bool = False,
+) -> Lock:
     dropped: set[str] = set()
     while True:
-        context = Context(
-            dry_run=True,
-            strict=True,
-            # Old metadata may list a version that no other host can get any more.
-            refresh="always" if refresh == "auto" else refresh,
-            ignore_repositories=ignored,
-            on_event=on_event,
-            stop=stop,
-        )
+        context = new_context()
         repositories = RepositoryKeeper()
         with closing(Engine(provider, context, sources=repositories)) as engine:
             engine.secrets.runs_scripts = False

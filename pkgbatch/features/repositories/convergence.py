@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from pkgbatch.features.repositories import apt_trust, keys, logins, rpm_keys
+from pkgbatch.features.repositories import apt_trust, keys, logins, overrides, rpm_keys
 from pkgbatch.features.repositories.apt_entries import OwnSource, entries
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keyring import Keyring
@@ -58,6 +58,8 @@ class Repository:
             return
         if site.family == "rpm":
             self._require_own_section()
+            repo_file = self._wanted().read(self._paths.source) or ""
+            overrides.require_none_against(self._name, repo_file, site.disk.layout.overrides)
         # A change leads to a refresh, and a key is fetched again for every refresh.
         refreshing = refreshing or site.context.refresh == "always"
         refreshing = refreshing or bool(self._wanted().differences(site.disk))

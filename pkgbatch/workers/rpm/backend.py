@@ -53,6 +53,7 @@ class Backend(Abstract):
     """This has the manager's name and version."""
     cache_folder = ""
     """The manager keeps what it has downloaded under this folder."""
+    override_folders = ()  # type: Sequence[str]
     why_no_recommends = ""
     """If the manager cannot install weak dependencies, this says so."""
 

@@ -391,7 +391,8 @@ class RpmWorker(object):
         # type: () -> Layout
         folders = list(self._backend.setting("reposdir"))
         present = list(filter(os.path.isdir, folders)) or folders[:1]
-        return Layout(present[0], "", "/etc/pki/rpm-gpg", others=present[1:])
+        overrides = self._backend.override_folders
+        return Layout(present[0], "", "/etc/pki/rpm-gpg", others=present[1:], overrides=overrides)
 
     def download(self, url, verified, folder, **tls):
         # type: (str, bool, str, **Any) -> str

@@ -47,6 +47,7 @@ class Dnf5(Backend):
     """Reads settings and marks through a base without plugins, and makes another in `load`."""
 
     versions = VersionOrder(libdnf5.rpm.rpmvercmp)
+    override_folders = ("/usr/share/dnf5/repos.override.d", "/etc/dnf/repos.override.d")
 
     def __init__(self) -> None:
         self._quiet = configuration.quiet_base()
@@ -105,7 +106,7 @@ class Dnf5(Backend):
         return str(self._quiet.get_vars().substitute(text))
 
     def settings_files(self) -> List[str]:
-        folders = ["/etc/dnf/libdnf5.conf.d", "/etc/dnf/repos.override.d"]
+        folders = ["/etc/dnf/libdnf5.conf.d", *self.override_folders]
         folders += self._config.get_varsdir_option().get_value()
         main = self._config.get_config_file_path_option().get_value()
         return [main, "/etc/dnf/versionlock.toml", *(f"{folder}/*" for folder in folders)]

@@ -92,7 +92,8 @@ class ModularFiltering(object):
         labels = set().union(*(builds.labels for builds in own))  # type: Set[str]
         origins = self.origins()
         return {
-            key(package): any(not p.installed for p in self._catalogue.with_key(key(package)))
+            key(package): package.name in names
+            and any(not p.installed for p in self._catalogue.with_key(key(package)))
             for package in self._catalogue.installed()
             if package.name in names
             or label(package) in labels

@@ -324,7 +324,7 @@ class Solver(object):
 
     def _going_with_groups(self, job):
         # type: (SolverJob) -> List[Rpm]
-        """Returns the mere dependencies that cannot stay once a group's or a profile's members go."""
+        """Returns the mere dependencies that cannot stay without a group's or profile's members."""
         removals = (r for r in job.requests if r.verb in ("remove group", "remove module"))
         members = {key(package) for request in removals for package in request.packages}
         following = set(reach(members, self._edges()) if members else ()) - members
