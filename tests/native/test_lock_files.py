@@ -314,8 +314,9 @@ def test_locking_again_keeps_what_still_fits(host):
     assert [upgraded[name] for name in ("mon-app", "mon-lib", "mon-dropped")] == ["2.0-1"] * 3
 
 
-def test_an_upgraded_lock_has_what_must_move_with_its_packages(host):
-    publish(host, "pairs").have("paired-lib=1.0-1", "paired-tool=1.0-1", "libx=1.0-1")
+def test_an_upgraded_lock_has_what_must_move_with_its_packages(new_host):
+    host = new_host(fixtures=OWN).subscribe("pairs")
+    host.have("paired-lib=1.0-1", "paired-tool=1.0-1", "libx=1.0-1")
     states = [state("paired-lib")]
     assert lock(host, states, "--upgrade") == {"paired-lib": "2.0-1", "paired-tool": "2.0-1"}
     host.converge(states, *LOCKED)
