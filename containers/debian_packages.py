@@ -28,6 +28,11 @@ SERVER = (
     *("nginx", "postgresql", "redis-server", "git", "build-essential", "python3-dev"),
     *("vim", "rsync", "curl", "tmux", "htop", "jq"),
 )
+SERVICES = (
+    *("nginx", "postgresql", "redis-server", "mariadb-server"),
+    *("php-fpm", "default-jre-headless", "git", "build-essential"),
+)
+WORKSTATION = ("ffmpeg", "imagemagick", "graphviz", "pandoc", "ruby", "nodejs")
 # A package's documentation folder comes and goes with it.
 CHECK = (
     "for p in {present}; do test -e /usr/share/doc/$p || exit 1; done; "

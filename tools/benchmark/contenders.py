@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from containers.managers import manager_for
 
 States = Sequence[Mapping[str, Any]]
+"""These are a plan's states. A step that only writes a file also has that file's `contents`."""
 
 
 class Invocation(NamedTuple):
@@ -37,14 +38,18 @@ def floor(states: States, provider: str) -> Invocation:
     return Invocation("\n".join(lines))
 
 
-def pkgbatch(states: States, provider: str) -> Invocation:
-    command = f"pkgbatch install --provider {provider} --plan /tmp/plan.json"
-    return Invocation(command, {"/tmp/plan.json": json.dumps({"states": states})})
+def pkgbatch(states: States, provider: str, flags: str = "") -> Invocation:
+    command = f"pkgbatch install --provider {provider} --plan /tmp/plan.json {flags}"
+    plan = [{key: value for key, value in state.items() if key != "contents"} for state in states]
+    return Invocation(command, {"/tmp/plan.json": json.dumps({"states": plan})})
 
 
 def salt(states: States, _provider: str, **settings: object) -> Invocation:
     def declaration(state: Mapping[str, Any]) -> dict[str, Any]:
         require = [{"require": state["require"]}] if "require" in state else []
+        if "contents" in state:
+            file = [{"name": state["creates"]}, {"contents": state["contents"]}]
+            return {"file.managed": [*file, *require]}
         if "run" in state:
             return {"cmd.run": [{"name": state["run"]}, {"creates": state["creates"]}, *require]}
         # With `name`, Salt's aggregation leaves out the first state's own package.
@@ -116,4 +121,5 @@ PEERS: dict[str, Tool] = {
     "Puppet": puppet,
     "pyinfra": pyinfra,
 }
-ALL = {**OURS, **PEERS}
+ALL: dict[str, Tool] = {**OURS, **PEERS}
+ALL["pkgbatch --no-decompress"] = partial(pkgbatch, flags="--no-decompress")

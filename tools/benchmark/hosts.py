@@ -10,11 +10,17 @@ from pathlib import Path
 from random import Random
 
 from containers import images
-from containers.debian_packages import SERVER, SMALL
+from containers.debian_packages import SERVER, SERVICES, SMALL, WORKSTATION
 from containers.managers import manager_for
 from containers.packages import Compressible, Fixture
 from containers.repositories import publish
+from containers.stream9 import hosts as stream9
 
+REAL_SETS = {"server": SERVER, "services": SERVICES, "workstation": WORKSTATION}
+ENTERPRISE = (
+    *("httpd", "postgresql-server", "redis", "mariadb-server", "php-fpm"),
+    *("java-17-openjdk-headless", "git", "gcc", "haproxy", "postfix"),
+)
 GENERATED = tuple(f"tool{number:02}" for number in range(30))
 LARGE = tuple(f"large{number:02}" for number in range(12))
 CHAIN = tuple(f"link{number:03}" for number in range(100))
@@ -47,7 +53,9 @@ def debian() -> str:
         apt-get update
         DEBIAN_FRONTEND=noninteractive apt-get install -y apt-utils
         apt-get clean
-        apt-get install -y --download-only {" ".join(SERVER)}
+        for set in {" ".join(f"'{' '.join(names)}'" for names in REAL_SETS.values())}; do
+            apt-get install -y --download-only $set
+        done
         mkdir /srv/mirror; cd /srv/mirror
         for f in /var/cache/apt/archives/*.deb; do ln $f $(basename $f | tr -d %); done
         apt-ftparchive packages . > Packages
@@ -133,6 +141,14 @@ def rpm(suite: str, provider: str) -> str:
     return images.with_pkgbatch(
         name, images.derive(name, images.system(suite), "\n".join(script), mounts=rpm_mounts())
     )
+
+
+@cache
+def stream9_with_salt(provider: str) -> str:
+    engines = images.engines_beside_dnf5() if provider == "dnf5" else images.engines()
+    arguments = {"BASE": stream9.server("stream9", provider), "ENGINES": engines}
+    name = f"benchmark-stream9-{provider}"
+    return images.with_pkgbatch(name, images.from_containerfile(name, "peers", arguments))
 
 
 def _filler() -> Path:

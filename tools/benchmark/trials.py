@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
@@ -14,8 +14,7 @@ from containers.podman import Container
 from tools.benchmark.contenders import OURS, Invocation, States, Tool
 
 ORDER_BROKEN = "/tmp/order-broken"
-SLOW_PEER_SECONDS = 10
-PEER_RUNS = 5
+_KEEP_THE_ORDER = (*OURS, "Salt", "Salt with pkgbatch")
 
 
 class Case(NamedTuple):
@@ -24,6 +23,8 @@ class Case(NamedTuple):
     image: Callable[[], str]
     mounts: Callable[[], Mapping[str, Path]] = dict
     set_up: str = ""
+    tools: Sequence[str] = tuple(OURS)
+    """The first is the baseline."""
 
 
 class Trial(NamedTuple):
@@ -64,38 +65,27 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
     return Trial(cold, converged, after - before, in_order, installed)
 
 
-def compare(
-    case: Case, tools: Mapping[str, Tool], runs: int, peers: Collection[str]
-) -> dict[str, list[Trial]]:
-    """Runs the tools in turn. Every other round is reversed, to cancel drift.
-
-    The first tool is the baseline. Those among `peers` may drop out early.
-    """
+def compare(case: Case, tools: Mapping[str, Tool], runs: int) -> dict[str, list[Trial]]:
+    """Runs the tools in turn. Every other round is reversed, to cancel drift."""
     with prepared(case, Invocation("")) as container:  # This warms the page cache.
         container.run("tar -c /usr /opt/pkgbatch /var /srv /fixtures | cat > /dev/null")
     trials: dict[str, list[Trial]] = {name: [] for name in tools}
     baseline = next(iter(tools))
     for run in range(runs):
         for name in reversed(list(tools)) if run % 2 else tools:
-            if name in peers and _has_run_enough(trials[name]):
-                continue
             trials[name].append(trial(case, tools[name]))
             _verify(name, baseline, trials)
     return trials
-
-
-def _has_run_enough(peer: Sequence[Trial]) -> bool:
-    slow = bool(peer) and medians(peer)[0] > SLOW_PEER_SECONDS
-    return slow or len(peer) >= PEER_RUNS
 
 
 def _verify(name: str, baseline: str, trials: Mapping[str, Sequence[Trial]]) -> None:
     result, expected = trials[name][-1], trials[baseline][0]
     if result.installed != expected.installed:
         raise RuntimeError(f"{name} and {baseline} installed different packages")
-    exact = name in OURS and baseline in OURS
-    if exact and not (result.in_order and result.transactions == expected.transactions):
-        raise RuntimeError(f"{name} broke the order, or took {result.transactions} transactions")
+    if name in _KEEP_THE_ORDER and not result.in_order:
+        raise RuntimeError(f"{name} broke the order")
+    if name in OURS and baseline in OURS and result.transactions != expected.transactions:
+        raise RuntimeError(f"{name} took {result.transactions} transactions")
 
 
 def medians(trials: Sequence[Trial]) -> tuple[float, float]:
