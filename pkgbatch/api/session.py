@@ -133,6 +133,13 @@ class Session:
         finished = {result.id for result in results}
         return self._engine.finish([state for state in given if state.id in finished], results)
 
+    def prefetch(self, states: PackageStates) -> None:
+        """Starts downloading for states that are to come, in their order, and returns at once.
+
+        It is for the time before the first transaction, and does nothing after that.
+        """
+        self._started().prefetcher.start_early(package_states(states))
+
     def footprints(self, states: PackageStates) -> dict[str, Footprint]:
         """Downloads the states' archives and reads them, but installs nothing.
 
@@ -172,6 +179,8 @@ class Session:
             return self._engine.run_alone(step, self._run_module, watched_changes)
         if isinstance(step, RepositoryState):
             return self._engine.run_alone(step, self._run_repository, watched_changes)
+        if self._engine.packages:
+            self._engine.packages.prefetcher.start_early(self._engine.progress.ready_to_download())
         return self._engine.run_alone(step, self._steps.run, watched_changes)
 
     def withhold(self, work: Withheld) -> StateResult:

@@ -18,6 +18,7 @@ class PlanProgress:
     def expect(self, graph: Graph) -> None:
         self._graph = graph
         self._unfinished = {state.id: state for state in graph.packages.values()}
+        self._by_need: list[int] | None = None
         self.repository_steps = _repository_steps(graph)
         """Maps each state that follows by requisites from a step with `refresh` to that step."""
 
@@ -62,9 +63,24 @@ class PlanProgress:
         ]
 
     def sure_to_run(self) -> Iterator[PackageState]:
-        """Yields the unfinished states that only a failure would stop."""
+        """Yields the unfinished states that only a failure would stop, in the order of need."""
         graph = self._graph
-        return (s for s in self._unfinished.values() if not graph.conditions(graph.position[s.id]))
+        if self._by_need is None:
+            self._by_need = [n for n in _by_batches_before(graph) if not graph.conditions(n)]
+        states = (graph.packages[node] for node in self._by_need)
+        return (state for state in states if state.id in self._unfinished)
+
+    def ready_to_download(self) -> Iterator[PackageState]:
+        """Yields those of `sure_to_run` that wait for no change to the repositories."""
+        return (state for state in self.sure_to_run() if state.id not in self.repository_steps)
+
+
+def _by_batches_before(graph: Graph) -> list[int]:
+    """Sorts the package states by the longest chain of others that each has to wait for."""
+    chain: dict[int, int] = {}
+    for node in graph.order:
+        chain[node] = max((chain[n] + (n in graph.packages) for n in graph.before[node]), default=0)
+    return sorted(graph.packages, key=chain.__getitem__)
 
 
 def _repository_steps(graph: Graph) -> dict[str, str]:

@@ -404,6 +404,8 @@ class Folders(Record):
     scratch = field()  # type: str
     downloads = field()  # type: str
     """This one is apart, because apt lends it to its unprivileged download user."""
+    jobs = field()  # type: str
+    """While a background job lives, it locks a file here that is named by its process group."""
 
 
 @record

@@ -207,7 +207,10 @@ class Provider(ABC):
     # These methods are optional, and their defaults are right for any manager.
 
     def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
-        """Starts downloading for later batches, in the background."""
+        """After `fetch`, starts downloading for later batches, in order and in the background."""
+
+    def load_and_prefetch(self, wants: Sequence[Want], scope: Scope) -> None:  # noqa: B027
+        """Acts as `prefetch` outside a transaction. Even the load happens in the background."""
 
     def expect_more(self) -> None:  # noqa: B027
         """Gets ready, in the background, for what will follow the next `release`.

@@ -15,7 +15,6 @@ from pkgbatch.plan.constraints import Constraint
 from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.records import (
     ABANDONABLE,
-    Fault,
     Layout,
     Metadata,
     PinCheck,
@@ -79,6 +78,8 @@ class NativeProvider(Provider):
     archives = _forwarded(Provider.archives)
     closure = _forwarded(Provider.closure)
     cached = _forwarded(Provider.cached)
+    fetch = _forwarded(Provider.fetch)
+    decompressed = _forwarded(Provider.decompressed)
     transcript = _forwarded(Provider.transcript)
     commit = _forwarded(Provider.commit)
     mark = _forwarded(Provider.mark)
@@ -124,7 +125,7 @@ class NativeProvider(Provider):
             self._worker.warm_up("installed")
         self._successor: WorkerProcess | None = None
         self._scratch = Scratch()
-        self._decompress = True
+        self._has_prefetched = False
         self._since_lock: list[tuple[str, dict[str, Any]]] = []
 
     def start(self, observer: Observer) -> str:
@@ -169,7 +170,7 @@ class NativeProvider(Provider):
             raise StartError("/usr is read-only, so no package can change; a dry run still works")
         others_at_work = leftovers.clear()
         if not dry_run:
-            self._scratch.downloader_folders = list(self.call("tidy", alone=not others_at_work))
+            self._scratch.outside_folders = list(self.call("tidy", alone=not others_at_work))
         return changes
 
     def details(self) -> dict[str, str]:
@@ -189,7 +190,6 @@ class NativeProvider(Provider):
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
         arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
         scope = scope._replace(best=self._best)
-        self._decompress = scope.decompress
         metadata: Metadata = self.call("load", scope=scope, **arguments)
         self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
         return metadata
@@ -218,23 +218,17 @@ class NativeProvider(Provider):
     def unsolvable_alone(self, wants: Sequence[Want]) -> list[str]:
         return list(self._call_solver("unsolvable_alone", wants=wants))
 
-    def fetch(self) -> list[Fault]:
-        try:
-            return list(self.call("fetch", decompress=self._decompress))
-        finally:
-            if self._worker is None:  # It was killed, as by Ctrl-C, and may have left copies.
-                with suppress(ProviderError):
-                    self.call("tidy", alone=False)
-                self._retire()
-
-    def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
-        self._scratch.has_copies = True
-        return dict(self.call("decompressed", packages=packages))
-
     def prefetch(self, wants: Sequence[Want]) -> None:
         if self.manager.survives_a_kill:  # A kill is how the downloader ends.
-            started = self.call("prefetch", wants=wants, first=not self._scratch.downloader)
-            self._scratch.downloader = started or self._scratch.downloader
+            self.call("prefetch", wants=wants, first=not self._has_prefetched)
+            self._has_prefetched = True
+
+    def load_and_prefetch(self, wants: Sequence[Want], scope: Scope) -> None:
+        if self.manager.survives_a_kill:
+            folders = self._scratch.folders()
+            scope = scope._replace(best=self._best, dry_run=True)
+            own = folders._replace(scratch=self._scratch.new_private_folder())
+            self.call("load_and_prefetch", wants=wants, scope=scope, own=own, folders=folders)
 
     def expect_more(self) -> None:
         with suppress(ProviderError):  # The call that needs the worker will say why.

@@ -1,4 +1,4 @@
-"""This module keeps a run's private folders, and ends the download that may write to them."""
+"""This module keeps a run's private folders, and ends the background jobs that write to them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import shutil
 import signal
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol.records import Folders
@@ -21,20 +22,18 @@ class Scratch:
     def __init__(self) -> None:
         self._folder: leftovers.Temporary | None = None
         self._temporary: str | None = None
-        self.downloader = 0
-        """This is the process id of the background download, if there is one."""
-        self.downloader_folders: list[str] = []
-        """The background download may also fill these folders."""
-        self.has_copies = False
-        """This is true once the run may have put decompressed archives in those folders."""
+        self.outside_folders: list[str] = []
+        """The run may also fill these, with decompressed archives."""
 
     def folders(self) -> Folders:
-        root = self._root()
-        return Folders(os.path.join(root, "scratch"), os.path.join(root, "downloads"))
+        return Folders(*(os.path.join(self._root(), name) for name in Folders._fields))
+
+    def new_private_folder(self) -> str:
+        return tempfile.mkdtemp(dir=self._root())
 
     def new_folder(self) -> str:
         """Makes a folder that others may pass through, but only to a name that they are told."""
-        folder = tempfile.mkdtemp(dir=self._root())
+        folder = self.new_private_folder()
         os.chmod(folder, _PASSABLE)
         return folder
 
@@ -61,25 +60,19 @@ class Scratch:
         return self._folder.path
 
     def remove(self) -> None:
-        if self.downloader:
-            self._end_downloader()
-            self.has_copies = True
-        if self.has_copies:
-            for folder in self.downloader_folders:
-                shutil.rmtree(folder, ignore_errors=True)
         if self._folder:
+            self._end_jobs()
+            for folder in self.outside_folders:
+                shutil.rmtree(folder, ignore_errors=True)
             self._folder.remove()
             self._folder = self._temporary = None
         leftovers.clear()  # A killed run's worker may have ended while we waited for its lock.
 
-    def _end_downloader(self) -> None:
-        # It locks its directory while it lives; without the lock its pid may be another's by now.
-        with suppress(OSError):
-            descriptor = os.open(self.folders().downloads, os.O_RDONLY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.killpg(self.downloader, signal.SIGKILL)
-            finally:
-                os.close(descriptor)
-        self.downloader = 0
+    def _end_jobs(self) -> None:
+        for path in Path(self.folders().jobs).glob("*"):
+            with suppress(OSError), path.open("w") as lock:
+                try:
+                    fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:  # Without the lock, the id may be another's by now.
+                    os.killpg(int(path.name), signal.SIGKILL)
+                    fcntl.lockf(lock, fcntl.LOCK_EX)

@@ -18,7 +18,7 @@ from pkgbatch.providers.scratch import Scratch
 from tests.support.memory_locks import LockingProvider
 from tests.support.plans import reasons, state, statuses
 
-_OF_THE_PROCESS = ("folders", "temporary", "decompress")
+_OF_THE_PROCESS = ("folders", "temporary")
 
 
 class Workers:
@@ -67,7 +67,8 @@ class Worker:
             Path(arguments["folder"], "fetched").write_text(arguments["url"])
             return f"{arguments['folder']}/fetched"
         fixed = {"describe": "apt 1", "tidy": [], "remounts_usr": True, "clean": None}
-        fixed |= {"prefetch": 0, "transcript": Transcript("scripts spoke")}
+        fixed |= {"prefetch": None, "load_and_prefetch": None}
+        fixed |= {"transcript": Transcript("scripts spoke")}
         if operation in fixed:
             return fixed[operation]
         own = {name: value for name, value in arguments.items() if name not in _OF_THE_PROCESS}

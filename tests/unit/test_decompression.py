@@ -1,4 +1,4 @@
-"""The copy of one archive, judged by dpkg-deb, and the choice of the next."""
+"""The copy of one archive, judged by dpkg-deb."""
 
 import hashlib
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from containers.packages import Fixture, build_deb
 from pkgbatch.workers.apt.decompression import copying
-from pkgbatch.workers.apt.decompression.candidates import Archive, next_to_copy
+from pkgbatch.workers.apt.decompression.archive import Archive
 
 
 @pytest.fixture
@@ -40,29 +40,3 @@ def test_no_copy_is_made_of_other_bytes_or_past_the_limit(original, doubt):
 def test_no_copy_is_made_of_a_signed_or_a_cut_archive(original, damage):
     original.write_bytes(damage(original.read_bytes()))
     assert copy_of(original) is None
-
-
-@pytest.mark.parametrize(
-    ("megabytes", "copied", "expected"),
-    [
-        ([5, 1, 1], [], 1),
-        ([1, 5, 1, 1], [], 2),
-        ([10, 3, 1, 1], [], 1),
-        ([10, 3, 1, 1], [0], 2),
-        ([1, 5, 9], [], 2),
-        ([1, 1], [0, 1], None),
-    ],
-    ids=[
-        "the one after dpkg's",
-        "not one that dpkg reaches first",
-        "a large one behind a larger",
-        "unless that is a copy, which dpkg soon has done",
-        "the farthest if none will be in time",
-        "none is left",
-    ],
-)
-def test_the_next_copy_is_the_nearest_that_will_be_in_time(megabytes, copied, expected):
-    archives = [Archive(n, "", "", size * 2**20, "0", 0) for n, size in enumerate(megabytes)]
-    done = [archives[n] for n in copied]
-    chosen = next_to_copy(archives, done, lambda archive: archive not in done)
-    assert (chosen and chosen.package) == expected

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, count, islice, takewhile
+from itertools import chain, count, takewhile
 from typing import TYPE_CHECKING
 
 from pkgbatch.engine.batches.answers import give_answers
@@ -13,6 +13,7 @@ from pkgbatch.engine.batches.checking import Checker
 from pkgbatch.engine.batches.downloads import with_downloads
 from pkgbatch.engine.batches.installation import Installation, Job
 from pkgbatch.engine.batches.marks import marks_due, set_marks
+from pkgbatch.engine.batches.prefetching import Prefetcher
 from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.batches.summary import result_of
 from pkgbatch.engine.batches.updates import verify_updates
@@ -30,7 +31,7 @@ from pkgbatch.plan.checks import contradiction_problems, opposed_states
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
 from pkgbatch.protocol.records import Options
-from pkgbatch.providers import ProviderError, Want
+from pkgbatch.providers import ProviderError
 from pkgbatch.report import PackageResult
 from pkgbatch.scheduling.options import first_batch, options_for, options_of
 from pkgbatch.scheduling.scheduler import Scheduler
@@ -38,8 +39,6 @@ from pkgbatch.scheduling.scheduler import Scheduler
 if TYPE_CHECKING:  # Most runs read no footprints, and need not import what does.
     from pkgbatch.footprints import Admit, Footprint, Share
     from pkgbatch.footprints.reading import FootprintReader
-
-_MAX_PREFETCHED_WANTS = 1000
 
 
 class PackageRunner:
@@ -53,6 +52,7 @@ class PackageRunner:
         self._policy = policy
         self._bootstrapped = host.start()
         self._checker = Checker(host, surveyor, policy)
+        self.prefetcher = Prefetcher(host, surveyor.freshness, policy)
         self._achieved = Guards(host.admits)
         self._calls = count(1)
         self._pins: dict[str, Pin] = {}
@@ -136,7 +136,7 @@ class PackageRunner:
             options = options_for(batch)
             now = {state.id for state in batch}
             later = (state for state in progress.sure_to_run() if state.id not in now)
-            upcoming = self._upcoming(options, later)
+            upcoming = self.prefetcher.upcoming(options, later)
             more = progress.more_after(batch)
             job = Job(outcomes, options, progress.repository_steps, upcoming, more)
             done = self._run(job)
@@ -220,7 +220,8 @@ class PackageRunner:
         requests = (self._request(state, call) for state in batch)
         outcomes = {request: Outcome(failure=request.refusal) for request in requests}
         options = options_for(batch)
-        job = Job(outcomes, options, {}, self._upcoming(options, rest), more or bool(rest))
+        upcoming = self.prefetcher.upcoming(options, rest)
+        job = Job(outcomes, options, {}, upcoming, more or bool(rest))
         auditor = self._auditor((), may_steer=False)
         reader = self._footprint_reader
         return InOrderInstallation(self._surveyor, auditor, job, admit or in_order, reader).run()
@@ -249,17 +250,3 @@ class PackageRunner:
         with suppress(ProviderError):  # The batch will say why.
             return self._host.recommends()
         return None
-
-    def _upcoming(self, options: Options, later: Iterable[PackageState]) -> list[Want]:
-        """Returns what later batches with these options will want, if all goes well."""
-        if not self._context.prefetch:
-            return []
-        wants = (
-            want
-            for state in later
-            if not state.removes and state.from_repo == options.from_repo
-            if state.recommends in (options.recommends, None)
-            for want in request_for(state, self._host.family).wants
-            if want.kind == "name"
-        )
-        return list(islice(wants, _MAX_PREFETCHED_WANTS))

@@ -137,6 +137,9 @@ class Host:
         scope = scope._replace(dry_run=self.context.dry_run)
         return self.wait_for_lock(lambda: self._provider.load(all_wants(requests), scope))
 
+    def load_and_prefetch(self, wants: Sequence[Want], scope: Scope) -> None:
+        self._real.load_and_prefetch(wants, scope)
+
     def survey(self, requests: Sequence[Request]) -> Outcomes:
         """Judges the requests by the metadata of the last `load`."""
         return _outcomes(requests, self._provider.survey(all_wants(requests)))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ContextManager, Dict, Iterator, List, Optional, Sequence
 
@@ -51,7 +51,6 @@ class AptWorker:
     def __init__(self) -> None:
         configuration.load()
         self._database: Optional[dpkg.DpkgDatabase] = None
-        self._cleanup = ExitStack()
         self._scripts = Scripts()
         self._transcript = Transcript()
         self._preseeding: Optional[Preseeding] = None
@@ -179,23 +178,36 @@ class AptWorker:
     def transcript(self) -> Transcript:
         return self._transcript
 
-    def fetch(self, decompress: bool) -> List[Fault]:
-        self.close()
-        self._archives = ArchiveFetcher(self._cache, self._solver.depcache, decompress)
-        self._cleanup.callback(self._archives.close)
-        return self._archives.fetch(self._folders)
+    def fetch(self) -> List[Fault]:
+        self._archives = self._new_fetcher(self._folders)
+        return self._archives.fetch()
 
-    def prefetch(self, wants: Sequence[Want], first: bool) -> int:
-        def download(some: Sequence[Want]) -> None:
-            known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
-            self._solver.solve(known, [])
-            self._archives.prefetch(self._folders.downloads)
+    def _new_fetcher(self, folders: Folders) -> ArchiveFetcher:
+        return ArchiveFetcher(self._cache, self._solver.depcache, folders, self._scope.decompress)
 
+    def prefetch(self, wants: Sequence[Want], first: bool) -> None:
         # If this batch needed no download, later ones will not either, so only the first looks.
-        if not first and not self._archives.downloaded:
-            return 0
-        decompress = partial(self._archives.decompress_later_ones, self._folders.downloads)
-        return prefetch.start(self._folders.downloads, wants, download, decompress)
+        if first or self._archives.downloaded:
+            system.in_background(lambda: self._prefetch(wants, self._folders), self._folders)
+
+    def load_and_prefetch(
+        self, wants: Sequence[Want], scope: Scope, own: Folders, folders: Folders
+    ) -> None:
+        def job() -> None:
+            self.load(wants, scope, own)
+            self._archives = self._new_fetcher(folders)
+            self._prefetch(wants, folders)
+
+        system.in_background(job, folders)
+
+    def _prefetch(self, wants: Sequence[Want], folders: Folders) -> None:
+        def needed_for(some: Sequence[Want]) -> List[prefetch.Download]:
+            known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
+            solution = self._solver.solve(known, [])
+            edges = [solution.requires, solution.attracts]
+            return self._archives.needed_later(prefetch.order_of_need(solution.targets, edges))
+
+        prefetch.run(folders, wants, needed_for, self._archives.prefetch)
 
     def commit(self) -> Commit:
         """Stores the debconf answers, runs dpkg on the last solution, and reports its faults."""
@@ -215,8 +227,8 @@ class AptWorker:
             self._preseeding.store()
         log = TerminalLog()
         apt_pkg.config["Dir::Log::Terminal"] = os.devnull  # Otherwise apt would add an empty entry.
-        installer, paths = self._archives.for_commit()
-        with self._running_scripts(promise), self._answers_in_force(), closing(self._archives):
+        scripts, answers = self._running_scripts(promise), self._answers_in_force()
+        with self._archives.for_commit() as (installer, paths), scripts, answers:
             faults, self._transcript = transcript.record(partial(_install, installer), paths, log)
         if faults and not faults[0].packages and _UNORDERED.search(faults[0].message):
             open(self._unordered_marker, "w").close()
@@ -308,8 +320,7 @@ class AptWorker:
         refresh.remove_lists()
 
     def close(self) -> None:
-        """Stops any decompression. The locks are released when the process ends."""
-        self._cleanup.close()
+        """Has nothing to do, since the locks are released when the process ends."""
 
     def _snapshot(self) -> dpkg.DpkgDatabase:
         self._database = self._database or dpkg.DpkgDatabase()

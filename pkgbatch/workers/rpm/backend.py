@@ -184,9 +184,14 @@ class Backend(Abstract):
         # type: (Rpm) -> int
         """Returns the size of the package's file in bytes."""
 
-    def download_ahead(self, job, skip, directory):
-        # type: (SolverJob, List[Rpm], str) -> None
-        """Downloads what the job needs, apart from `skip`. A child process calls it."""
+    def foresee(self, job):
+        # type: (SolverJob) -> List[Rpm]
+        """Returns what the job would bring. A child process calls it, during a commit."""
+        return list(self.resolve(job, True).incoming)
+
+    def download_ahead(self, packages, directory):
+        # type: (List[Rpm], str) -> None
+        """Downloads into the directory, and checks nothing. A child process calls it."""
         raise NotImplementedError("this manager does not prefetch")
 
     @abc.abstractmethod

@@ -18,6 +18,7 @@ from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving import exact_builds
 from pkgbatch.workers.rpm.solving.solver import Solver
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
+from pkgbatch.workers.runtime.prefetch import Download
 from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
@@ -232,35 +233,62 @@ class RpmWorker(object):
             set_aside.setdefault(key(queries.owners_of(path)[0]), []).append(path + ".rpmnew")
         return Transcript(self._journal.printed, set_aside)
 
-    def fetch(self, decompress):
-        # type: (bool) -> List[Fault]
-        """Ignores `decompress`, since rpm checks a package's payload as it was signed."""
-        paths = {self._backend.cache_path(p): p for p in self._solver.moves.incoming}
-        missing = {path: p for path, p in paths.items() if path and not os.path.exists(path)}
-        sizes = {os.path.basename(path): self._backend.size(p) for path, p in missing.items()}
-        prefetch.wait_for(self._folders.downloads, sizes)
+    def fetch(self):
+        # type: () -> List[Fault]
+        incoming = self._solver.moves.incoming
+        missing = self._to_download(incoming)
         self._downloaded = bool(missing)
-        for path in missing:
-            early = os.path.join(self._folders.downloads, os.path.basename(path))
-            if os.path.isfile(early):
-                files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
-                # The file is copied, since librepo would trust the checksum in its attributes.
-                shutil.copyfile(early, path)
-                os.unlink(early)
-        return self._backend.download(self._solver.moves.incoming)
+        with prefetch.going_first(self._folders, {d.name: d.size for d in missing}):
+            for download in missing:
+                early = os.path.join(self._folders.downloads, download.name)
+                if prefetch.is_whole(self._folders.downloads, download.name, download.size):
+                    path = str(self._backend.cache_path(download.handle))
+                    files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
+                    # The file is copied, since librepo would trust the checksum in its attributes.
+                    shutil.copyfile(early, path)
+                    os.unlink(early)
+            return self._backend.download(incoming)
+
+    def _to_download(self, packages):
+        # type: (List[Rpm]) -> List[Download]
+        return [
+            Download(key(package), os.path.basename(path), self._backend.size(package), package)
+            for package, path in zip(packages, map(self._backend.cache_path, packages))
+            if path and not os.path.exists(path)
+        ]
 
     def prefetch(self, wants, first):
-        # type: (Sequence[Want], bool) -> int
-        def download(some):
-            # type: (Sequence[Want]) -> None
-            known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
-            job = self._solver.job(known, [])
-            self._backend.download_ahead(job, coming, self._folders.downloads)
-
-        coming = self._solver.moves.incoming
+        # type: (Sequence[Want], bool) -> None
         # If this batch needed no download, later ones will not either, so only the first looks.
-        worthwhile = first or self._downloaded
-        return prefetch.start(self._folders.downloads, wants, download) if worthwhile else 0
+        if first or self._downloaded:
+            system.in_background(lambda: self._prefetch(wants, self._folders), self._folders)
+
+    def load_and_prefetch(self, wants, scope, own, folders):
+        # type: (Sequence[Want], Scope, Folders, Folders) -> None
+        def job():
+            # type: () -> None
+            self.load(wants, scope, own)
+            self._prefetch(wants, folders)
+
+        system.in_background(job, folders)
+
+    def _prefetch(self, wants, folders):
+        # type: (Sequence[Want], Folders) -> None
+        def needed_for(some):
+            # type: (Sequence[Want]) -> List[Download]
+            unmet = [(w, s) for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
+            needed = self._backend.foresee(self._solver.job([want for want, _ in unmet], []))
+            downloads = self._to_download(needed)
+            rules = [(relation, needed, needed, True) for relation in ("requires", "recommends")]
+            edges = self._catalogue.edges(key, *rules) if downloads else {}
+            order = prefetch.order_of_need([known.packages for _, known in unmet], [edges])
+            return sorted(downloads, key=lambda download: order(download.package))
+
+        def fetch(downloads):
+            # type: (List[Download]) -> None
+            self._backend.download_ahead([d.handle for d in downloads], folders.downloads)
+
+        prefetch.run(folders, wants, needed_for, fetch)
 
     def commit(self):
         # type: () -> Commit

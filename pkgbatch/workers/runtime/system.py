@@ -7,11 +7,13 @@ import subprocess
 from contextlib import contextmanager
 
 from pkgbatch.workers.replies import WorkerError, tail
-from pkgbatch.workers.runtime import channel, lifeline
+from pkgbatch.workers.runtime import channel, file_locks, lifeline
 
 MYPY = False
 if MYPY:
     from typing import IO, Callable, Dict, Iterable, Iterator, List, Mapping, Optional, Sequence
+
+    from pkgbatch.protocol.records import Folders
 
 
 def output_of(command, stdin=None):
@@ -102,14 +104,15 @@ def in_child(job):
         os._exit(0)
 
 
-def in_background(job):
-    # type: (Callable[[], object]) -> int
-    """Acts as `in_child`, but in a process group of its own, which ends when the client does."""
+def in_background(job, folders):
+    # type: (Callable[[], object], Folders) -> None
+    """Acts as `in_child`, but in a process group of its own, which ends when the run does."""
 
     def apart():
         # type: () -> None
         os.setpgid(0, 0)
+        file_locks.take(os.path.join(folders.jobs, str(os.getpid())))
         with lifeline.watched():
             job()
 
-    return in_child(apart)
+    in_child(apart)

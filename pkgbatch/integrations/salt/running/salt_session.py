@@ -45,6 +45,16 @@ class SaltSession:
                 self._obstacle = f"pkgbatch is not batching: {error}"
         return self._session is not None
 
+    @property
+    def has_started(self) -> bool:
+        return bool(self._session or self._obstacle)
+
+    def prefetch(self, module: PkgModule, states: States) -> None:
+        if self.start(module):
+            assert self._session
+            self._session.prefetch(_valid(states))
+        self._obstacle = ""  # A state may yet remove it, as by installing the bindings.
+
     def _new_session(self, module: PkgModule) -> Session:
         from pkgbatch import providers
 

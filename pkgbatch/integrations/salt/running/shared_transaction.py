@@ -7,18 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pkgbatch.footprints import Share
-from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.admission import Admission, waiting_states
 from pkgbatch.integrations.salt.ordering.gathering import Gathering, Member
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.work import PackageWork, Results
-from pkgbatch.integrations.salt.running import pending
+from pkgbatch.integrations.salt.running import downloads, pending
 from pkgbatch.integrations.salt.running.package_lists import PackageLists
-from pkgbatch.integrations.salt.running.probe import StateProbe, is_skipped, policy_of
+from pkgbatch.integrations.salt.running.probe import StateProbe, policy_of
 from pkgbatch.integrations.salt.running.salt_session import is_final
 from pkgbatch.integrations.salt.running.state_run import StateRun
 from pkgbatch.integrations.salt.running.stock import Stock
-from pkgbatch.integrations.salt.running.translation import to_download
 
 if TYPE_CHECKING:
     from pkgbatch import PackageResult
@@ -89,16 +87,7 @@ class SharedTransaction:
             _log.info("pkgbatch leaves %s to stock Salt: %s", result.id, result.comment)
 
     def _downloads(self, chunks: Sequence[Chunk]) -> Iterator[dict[str, Any]]:
-        run, family = self._run, self._policy.family
-        for chunk in chunks:
-            if (
-                pkg_options.why_stock(chunk, family)
-                or pkg_options.removes(chunk)
-                or chunk in run.idle
-            ):
-                continue
-            if not chunk.low.get("sources") and not is_skipped(run.compiler, chunk):
-                yield to_download(chunk, family)
+        return downloads.states_for(self._run, chunks, self._policy.family)
 
 
 def _state_of(member: Member) -> dict[str, Any]:

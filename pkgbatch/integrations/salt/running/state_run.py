@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pkgbatch.integrations.salt.minion_settings import MinionSettings
 from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate, Numbered, tag_of
+from pkgbatch.integrations.salt.running.downloads import EarlyStart
 from pkgbatch.integrations.salt.running.pending import PendingChanges
 from pkgbatch.integrations.salt.running.salt_session import SaltSession
 from pkgbatch.integrations.salt.running.stock import PkgModule
@@ -31,6 +32,7 @@ class StateRun:
         self.compiler, self.settings = compiler, settings
         self._lows, self._numbered = lows, numbered
         self.session = SaltSession(settings)
+        self.early_start = EarlyStart(self)
         self.idle: set[Chunk] = set()
         """These later states have nothing to do. Each is asked only once, as that can be slow."""
         self.early: dict[str, bool] = {}

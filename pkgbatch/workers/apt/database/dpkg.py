@@ -45,14 +45,6 @@ def admin_path(name: str) -> str:
     return os.path.join(os.path.dirname(apt_pkg.config.find_file("Dir::State::status")), name)
 
 
-def is_unpacked_since(package: str, moment: float) -> bool:
-    """Tells whether dpkg has unpacked the package since then, by the date of its checksum file."""
-    for ending in ("", f":{apt_pkg.config['APT::Architecture']}"):
-        with suppress(FileNotFoundError):
-            return os.stat(admin_path(f"info/{package}{ending}.md5sums")).st_ctime > moment
-    return False
-
-
 class DpkgDatabase:
     """Holds what dpkg knew of each package when this object was made."""
 

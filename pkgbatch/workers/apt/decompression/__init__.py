@@ -1,4 +1,4 @@
-"""These modules use idle cores to make copies of archives with their data decompressed.
+"""These modules use idle time to make copies of archives with their data decompressed.
 
 About half of dpkg's time on a real server is xz, which it runs for one archive at a time.
 """

@@ -1,38 +1,31 @@
-"""This module decompresses the archives of later batches while earlier batches and steps run."""
+"""This module decompresses archives during downloads, earlier transactions and steps."""
 
-import fcntl
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import accumulate
-from typing import Dict, Sequence
+from typing import Dict, List, Sequence
 
-from pkgbatch.workers.apt.database.dpkg import is_unpacked_since
-from pkgbatch.workers.apt.decompression import copying, storage
-from pkgbatch.workers.apt.decompression.candidates import Archive
+from pkgbatch.protocol.records import Folders
+from pkgbatch.workers.apt.decompression import copying, staging, storage
+from pkgbatch.workers.apt.decompression.archive import Archive
+from pkgbatch.workers.replies import LockHeld
+from pkgbatch.workers.runtime import file_locks, prefetch, system
+
+_MAX_PROCESSES = 4
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 600
 
 
-def decompress(later: Sequence[Archive], current: Sequence[Archive], downloads: str) -> None:
-    """Copies the `later` archives that fit on the disk, from apt's cache or from `downloads`."""
-    room = storage.is_worthwhile(later) and storage.room([*current, *later])
-    if not room:
-        return
-    os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)
-    copying.use_idle_time_only()
-    started = time.time()
-    for archive in (archive for archive in later if archive.is_worth_copying):
-        _wait_for_current_batch()
-        copy = storage.ahead_copy(archive)
-        if os.path.exists(copy) or is_unpacked_since(archive.package, started):
-            continue
-        used = sum(entry.stat().st_size for entry in os.scandir(storage.ahead_folder()))
-        if used + archive.size + archive.limit > room:
-            continue
-        if os.path.exists(archive.original):
-            copying.make(archive, copy)
-        else:
-            _make_from_download(archive, os.path.join(downloads, archive.name), copy)
+def start(archives: Sequence[Archive], folders: Folders) -> None:
+    """Starts background jobs that copy the archives as they arrive, the earliest first."""
+    room = storage.room(archives)
+    if room:
+        os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)
+        wanted = [archive for archive in archives if archive.is_worth_copying]
+        for _ in range(min(len(os.sched_getaffinity(0)) - 1, _MAX_PROCESSES)):
+            system.in_background(lambda: _copy_on_arrival(wanted, room, folders), folders)
 
 
 def decompress_now(wanted: Sequence[Archive], current: Sequence[Archive]) -> Dict[str, str]:
@@ -40,28 +33,62 @@ def decompress_now(wanted: Sequence[Archive], current: Sequence[Archive]) -> Dic
     room = storage.room(current)
     if room:
         os.makedirs(storage.ahead_folder(), 0o700, exist_ok=True)
-        room -= sum(entry.stat().st_size for entry in os.scandir(storage.ahead_folder()))
-    largest_first = sorted((a for a in wanted if a.is_worth_copying), key=lambda a: -a.size)
-    needed = accumulate(archive.limit for archive in largest_first)
-    copies = {a: storage.ahead_copy(a) for a, total in zip(largest_first, needed) if total <= room}
-    missing = {archive: copy for archive, copy in copies.items() if not os.path.exists(copy)}
+        room -= storage.bytes_ahead()
+    copies = {a: storage.ahead_copy(a) for a in wanted if a.is_worth_copying}
+    missing = sorted((a for a in copies if not os.path.exists(copies[a])), key=lambda a: -a.size)
+    needed = accumulate(archive.limit for archive in missing)
+    fitting = [archive for archive, total in zip(missing, needed) if total <= room]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(copying.make, missing, missing.values()))
+        list(pool.map(copying.make, fitting, map(copies.__getitem__, fitting)))
     return {archive.package: copy for archive, copy in copies.items() if os.path.exists(copy)}
 
 
-def _wait_for_current_batch() -> None:
-    with suppress(FileNotFoundError):
-        descriptor = os.open(storage.staging_folder(), os.O_RDONLY)
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        os.close(descriptor)
+def _copy_on_arrival(pending: List[Archive], room: int, folders: Folders) -> None:
+    def is_ready(archive: Archive) -> bool:
+        is_downloaded = prefetch.is_whole(folders.downloads, archive.name, archive.size)
+        fits = archive.size + archive.limit <= left
+        return fits and (is_downloaded or os.path.exists(archive.original))
+
+    copying.use_idle_time_only()
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while pending and time.monotonic() < deadline:
+        left = room - storage.bytes_ahead()
+        archive = next(filter(is_ready, pending), None)
+        if archive:
+            pending.remove(archive)
+            with suppress(LockHeld):  # Another job is making this copy.
+                _copy(archive, folders)
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+        else:
+            time.sleep(_POLL_SECONDS)
+            pending = [a for a in pending if not staging.is_past(a, folders.scratch)]
 
 
-def _make_from_download(archive: Archive, download: str, copy: str) -> None:
+def _copy(archive: Archive, folders: Folders) -> None:
+    copy = storage.ahead_copy(archive)
+    lock = os.path.join(folders.scratch, f"{archive.sha256}.lock")
+    file_locks.take(lock)
+    if not (os.path.exists(copy) or staging.is_past(archive, folders.scratch)):
+        # A transaction may move the file into apt's cache at any time.
+        if not _copy_download(archive, folders.downloads, copy):
+            copying.make(archive, copy)
+        if staging.is_past(archive, folders.scratch):
+            with suppress(FileNotFoundError):
+                os.unlink(copy)
+    file_locks.drop(lock)
+
+
+def _copy_download(archive: Archive, downloads: str, copy: str) -> bool:
     """Works on a private copy, since the download user could change its file after the check."""
     private = f"{copy}.{os.getpid()}.original"
-    with suppress(OSError), open(private, "wb") as ours:
-        with open(os.open(download, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as theirs:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        download = os.open(os.path.join(downloads, archive.name), flags)
+        with open(download, "rb") as theirs, open(private, "wb") as ours:
             os.sendfile(ours.fileno(), theirs.fileno(), 0, archive.size)
-        copying.make(archive._replace(original=private), copy)
-    os.unlink(private)
+        return copying.make(archive._replace(original=private), copy)
+    except OSError:
+        return False
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(private)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO
 
 from pkgbatch.filesystem.files import hex_digest
-from pkgbatch.workers.apt.decompression.candidates import Archive
+from pkgbatch.workers.apt.decompression.archive import Archive
 
 _MAGIC = b"!<arch>\n"
 _HEADER = 60

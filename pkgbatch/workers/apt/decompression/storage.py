@@ -2,11 +2,12 @@
 
 import os
 import shutil
+from contextlib import suppress
 from typing import Sequence
 
 import apt_pkg
 
-from pkgbatch.workers.apt.decompression.candidates import Archive
+from pkgbatch.workers.apt.decompression.archive import Archive
 
 _WORTHWHILE_BYTES = 4 * 2**20
 _MAX_BYTES = 2**30
@@ -19,28 +20,23 @@ def staging_folder() -> str:
 
 
 def ahead_folder() -> str:
-    """Returns the folder for later batches. dpkg never reads it, so it may go at any time."""
+    """Returns where copies are made. dpkg never reads it, so it may go at any time."""
     return os.path.join(_cache(), "pkgbatch-ahead")
 
 
 def staged(archive: Archive) -> str:
-    """Returns the path of the link that dpkg is given."""
+    """Returns the path that dpkg is given."""
     return os.path.join(staging_folder(), archive.name)
-
-
-def staged_copy(archive: Archive) -> str:
-    return f"{staged(archive)}.plain"
 
 
 def ahead_copy(archive: Archive) -> str:
     return os.path.join(ahead_folder(), archive.sha256)
 
 
-def link(archive: Archive, target: str) -> None:
-    """Swaps a link, since ext4 would at once write out a file that is renamed over another."""
-    draft = f"{staged(archive)}.link"
-    os.symlink(target, draft)
-    os.rename(draft, staged(archive))
+def bytes_ahead() -> int:
+    with suppress(FileNotFoundError):  # A copy may be finished or taken meanwhile.
+        return sum(entry.stat().st_size for entry in os.scandir(ahead_folder()))
+    return _MAX_BYTES
 
 
 def clear(folder: str) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import pwd
-from contextlib import suppress
-from typing import Any, Dict, Iterable, List, Optional, Sequence, Tuple
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Sequence, Tuple
 from urllib.parse import unquote
 
 import apt_pkg
@@ -11,14 +11,14 @@ import apt_pkg
 from pkgbatch.filesystem import files
 from pkgbatch.protocol.records import Fault, Folders
 from pkgbatch.workers.apt.database.dpkg import key_of, read_local_file
-from pkgbatch.workers.apt.decompression import storage
-from pkgbatch.workers.apt.decompression.candidates import Archive
-from pkgbatch.workers.apt.decompression.staging import Staging
+from pkgbatch.workers.apt.decompression import staging, storage
+from pkgbatch.workers.apt.decompression.archive import Archive
 from pkgbatch.workers.apt.installing import connections
 from pkgbatch.workers.apt.metadata.refresh import DownloadCallbacks
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.replies import download_fault
 from pkgbatch.workers.runtime import prefetch
+from pkgbatch.workers.runtime.prefetch import Download
 
 
 def _file_of(item: Any) -> str:
@@ -41,18 +41,17 @@ def _is_to_download(item: Any) -> bool:
 class ArchiveFetcher:
     """Fetches what the marks in `depcache` need, and prepares apt's installer for the commit."""
 
-    def __init__(self, cache: Any, depcache: Any, decompress: bool) -> None:
+    def __init__(self, cache: Any, depcache: Any, folders: Folders, decompress: bool) -> None:
         self._cache = cache
         self._depcache = depcache
+        self._folders = folders
         self._decompress = decompress
         self._records = apt_pkg.PackageRecords(cache)
         self._sources = read_sources()
         self.paths: Dict[str, str] = {}
         """This maps the path of each fetched archive to its package."""
         self.downloaded = False
-        self.staging: Optional[Staging] = None
         self._current: List[Archive] = []
-        self._later: Dict[str, Archive] = {}
         self._queue()
 
     def _queue(self) -> None:
@@ -60,13 +59,8 @@ class ArchiveFetcher:
         self._fetcher = apt_pkg.Acquire(DownloadCallbacks("download"))
         self._installer.get_archives(self._fetcher, self._sources, self._records)
 
-    def fetch(self, folders: Folders) -> List[Fault]:
+    def fetch(self) -> List[Fault]:
         """Takes over prefetched files, downloads the rest, and returns what went wrong."""
-        missing = [item for item in self._fetcher.items if _is_to_download(item)]
-        _note_for_discarding(map(_file_of, missing), folders.scratch)
-        prefetch.wait_for(folders.downloads, {_file_of(item): item.filesize for item in missing})
-        if [item for item in missing if self._adopt(item, folders)]:
-            self._notice_new_files()
         items = self._items()
         # apt-get makes this check, and the library does not.
         if not apt_pkg.config.find_b("APT::Get::AllowUnauthenticated"):
@@ -74,13 +68,20 @@ class ArchiveFetcher:
             if untrusted:
                 cause = "cannot be authenticated: its repository is not signed by a trusted key"
                 return [Fault("untrusted", [name], f"{name} {cause}") for name in untrusted]
+        missing = [item for _, item in items if _is_to_download(item)]
+        _note_for_discarding(map(_file_of, missing), self._folders.scratch)
         if self._decompress:
             self._current = [self._describe(name, item) for name, item in items]
-            if storage.is_worthwhile(self._current):
-                self._stage(self._current)
+            if missing:  # Otherwise dpkg starts at once, and no time is idle.
+                self._decompress_in_background(self._current)
+        with prefetch.going_first(self._folders, {_file_of(i): i.filesize for i in missing}):
+            if [item for item in missing if self._adopt(item)]:
+                items = self._notice_new_files()
+            return self._download(items)
+
+    def _download(self, items: List[Tuple[str, Any]]) -> List[Fault]:
         if self._download_in_parallel(items):
-            self._notice_new_files()
-            items = self._items()
+            items = self._notice_new_files()
         self._fetcher.run()  # It reports success whatever became of the items.
         self.downloaded |= any(not item.local for _, item in items)
         self.paths = {item.destfile: name for name, item in items}
@@ -94,10 +95,11 @@ class ArchiveFetcher:
         """Pairs each item with its package. For a local file, that takes a call of dpkg-deb."""
         return [(_package_of(item), item) for item in self._fetcher.items]
 
-    def _notice_new_files(self) -> None:
+    def _notice_new_files(self) -> List[Tuple[str, Any]]:
         self._fetcher.shutdown()
         self._queue()
         self.downloaded = True
+        return self._items()
 
     def _download_in_parallel(self, items: List[Tuple[str, Any]]) -> bool:
         """Returns false if that is not worth it. apt does each share, so its checks all apply."""
@@ -133,50 +135,49 @@ class ArchiveFetcher:
         size = self._depcache.get_candidate_ver(self._cache[name]).installed_size
         return Archive(name, _file_of(item), original, item.filesize, checksum, size)
 
-    def _stage(self, archives: List[Archive]) -> None:
-        """Starts the decompression, with a second installer that reads the staging folder."""
+    def _decompress_in_background(self, archives: Sequence[Archive]) -> None:
+        if self._decompress and storage.is_worthwhile(archives):
+            from pkgbatch.workers.apt.decompression import ahead
+
+            ahead.start(archives, self._folders)
+
+    def decompressed(self, packages: Sequence[str]) -> Dict[str, str]:
+        """Makes copies at once, for a client to read. dpkg then gets the same copies."""
+        from pkgbatch.workers.apt.decompression import ahead
+
+        if not storage.is_worthwhile(self._current):
+            return {}
+        wanted = [archive for archive in self._current if archive.package in packages]
+        return ahead.decompress_now(wanted, self._current)
+
+    @contextmanager
+    def for_commit(self) -> Iterator[Tuple[Any, Dict[str, str]]]:
+        """Yields apt's installer, and the package in each file that it will give dpkg."""
 
         def new_installer() -> Any:
             installer, fetcher = apt_pkg.PackageManager(self._depcache), apt_pkg.Acquire()
             installer.get_archives(fetcher, self._sources, self._records)
             return installer if all(item.complete for item in fetcher.items) else None
 
-        staging = Staging(archives)
-        self._staged_installer = staging.start(new_installer)
-        self.staging = staging if self._staged_installer else None
+        installer = staging.stage(self._current, new_installer, self._folders.scratch)
+        if not installer:
+            yield self._installer, self.paths
+            return
+        try:
+            yield installer, {storage.staged(a): a.package for a in self._current}
+        finally:
+            storage.clear(storage.staging_folder())
 
-    def decompressed(self, packages: Sequence[str]) -> Dict[str, str]:
-        """Makes copies at once, for a client to read. dpkg then gets the same copies."""
-        from pkgbatch.workers.apt.decompression import ahead
-
-        if not self.staging:
-            return {}
-        self.staging.stop()  # It would make the same copies, and take ours while they are read.
-        wanted = [archive for archive in self._current if archive.package in packages]
-        return ahead.decompress_now(wanted, self._current)
-
-    def for_commit(self) -> Tuple[Any, Dict[str, str]]:
-        """Returns apt's installer, and the package in each file that it will give dpkg."""
-        if self.staging and not self.staging.is_running:
-            self._stage(self._current)
-        if self.staging and all(map(os.path.exists, self.staging.paths)):
-            return self._staged_installer, self.staging.paths
-        return self._installer, self.paths
-
-    def close(self) -> None:
-        if self.staging:
-            self.staging.stop()
-
-    def _adopt(self, item: Any, folders: Folders) -> bool:
+    def _adopt(self, item: Any) -> bool:
         """Copies a prefetched file to apt's cache if its hash fits. apt checks only the size."""
         from hashlib import sha256
 
         name = _file_of(item)
-        taken = os.path.join(folders.scratch, name)
+        taken = os.path.join(self._folders.scratch, name)
         final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), name)
         try:
             # The download user can swap a file in its folder, and write to one that it has open.
-            os.rename(os.path.join(folders.downloads, name), taken)
+            os.rename(os.path.join(self._folders.downloads, name), taken)
             if not os.path.isfile(taken) or os.path.islink(taken):
                 return False
             with open(taken, "rb") as theirs, files.writing(final, files.PUBLIC) as ours:
@@ -187,35 +188,28 @@ class ArchiveFetcher:
             return False  # apt downloads it again.
         return True
 
-    def prefetch(self, directory: str) -> None:
-        """Downloads what the marks now need and apt's cache lacks. A child process calls it."""
+    def needed_later(self, order: Callable[[str], int]) -> List[Download]:
+        """Lists what the marks now need and apt's cache lacks, and has all of it decompressed."""
         self._queue()
-        items = self._items()
-        if self._decompress:
-            self._later.update((name, self._describe(name, item)) for name, item in items)
-        missing = [
-            (item.desc_uri, _file_of(item), item.filesize, self._expected(package))
-            for package, item in items
-            if item.is_trusted and _is_to_download(item)
-            if not prefetch.is_whole(directory, _file_of(item), item.filesize)
+        items = sorted(self._items(), key=lambda pair: order(pair[0]))
+        archives = {self._describe(name, item): item for name, item in items if item.is_trusted}
+        self._decompress_in_background([a for a in archives if a not in self._current])
+        return [
+            Download(a.package, a.name, a.size, (item.desc_uri, f"SHA256:{a.sha256}"))
+            for a, item in archives.items()
+            if a.sha256 and _is_to_download(item)
         ]
+
+    def prefetch(self, downloads: List[Download]) -> None:
+        directory = self._folders.downloads
         lend_to_sandbox(directory)
         fetcher = apt_pkg.Acquire()
         # The list keeps the items alive until they have run.
         self._prefetching = [
-            apt_pkg.AcquireFile(
-                fetcher, uri, f"SHA256:{digest}", size, destfile=f"{directory}/{name}"
-            )
-            for uri, name, size, digest in missing
+            apt_pkg.AcquireFile(fetcher, *d.handle, d.size, destfile=f"{directory}/{d.name}")
+            for d in downloads
         ]
         fetcher.run()
-
-    def decompress_later_ones(self, downloads: str) -> None:
-        """Decompresses what `prefetch` has fetched, in the same child process."""
-        from pkgbatch.workers.apt.decompression import ahead
-
-        later = [archive for archive in self._later.values() if archive not in self._current]
-        ahead.decompress(later, self._current, downloads)
 
     def _expected(self, package: str) -> str:
         """Returns the SHA-256 that the package lists give for the package's candidate."""

@@ -247,19 +247,22 @@ class Dnf4(Backend):
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
         return faults or signatures.check(self._base, packages)
 
-    def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
+    def foresee(self, job: SolverJob) -> List[Rpm]:
         base = self._base
         # `resolve` and groups would touch the parent's history database, so both are avoided.
         goal = base._goal = dnf.goal.Goal(base.sack)
         self._ask(job._replace(requests=[r for r in job.requests if r.verb in _PLAIN_VERBS]))
         if not goal.run(allow_uninstall=True, ignore_weak_deps=not base.conf.install_weak_deps):
             raise NoSolution("the later states cannot all be met")
-        needed = wrap(goal.list_installs() + goal.list_upgrades())
-        later = [p.handle for p in needed if p not in skip and self.cache_path(p)]
+        return wrap(goal.list_installs() + goal.list_upgrades())
+
+    def download_ahead(self, packages: List[Rpm], directory: str) -> None:
+        base = self._base
         base.conf.cachedir = directory  # This gives the child a download lock of its own.
         for repo in base.repos.iter_enabled():
             repo.pkgdir = directory
-        base.download_packages(later)
+        with suppress(dnf.exceptions.DownloadError):  # The file's own transaction will try again.
+            base.download_packages([package.handle for package in packages])
 
     def commit(self, journal: CommitJournal) -> None:
         journal.intercept(dnf.yum.rpmtrans.RPMTransaction, self._scratch)

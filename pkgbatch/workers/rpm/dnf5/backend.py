@@ -256,10 +256,8 @@ class Dnf5(Backend):
                 downloader.add(package.handle, *directory)
             downloader.download()
 
-    def download_ahead(self, job: SolverJob, skip: List[Rpm], directory: str) -> None:
-        coming = set(map(label, skip))
-        needed = self.resolve(job, True).incoming
-        self._fetch([p for p in needed if label(p) not in coming and self.cache_path(p)], directory)
+    def download_ahead(self, packages: List[Rpm], directory: str) -> None:
+        self._fetch(packages, directory)
 
     def commit(self, journal: CommitJournal) -> None:
         file_locks.require_free(_TRANSACTION_LOCK)
