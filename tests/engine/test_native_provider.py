@@ -1,9 +1,10 @@
 """The built-in provider starts, replaces and ends its workers, which are in memory here."""
 
-import fcntl
 import os
 import signal
 import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -110,7 +111,7 @@ def test_the_options_and_the_settings_reach_the_worker(workers):
     run(state("alpha", recommends=False), provider=create(best=True), decompress=False, clean=True)
     (load,) = workers.calls("load")
     assert (load["scope"].options.recommends, load["scope"].best) == (False, True)
-    assert [given["decompress"] for given in workers.calls("fetch")] == [False]
+    assert not load["scope"].decompress
     assert workers.calls("clean") == [{"command": "apt-get"}]
 
 
@@ -142,15 +143,22 @@ def test_a_download_is_copied_out_of_the_download_users_reach_and_goes_with_the_
     assert not path.exists()
 
 
-def test_a_background_download_ends_with_the_run(workers):
+def test_a_background_job_ends_with_the_run_and_a_stranger_of_its_id_does_not(workers):
     scratch = Scratch()
-    folder = os.open(scratch.folders().downloads, os.O_RDONLY)
-    fcntl.flock(folder, fcntl.LOCK_EX)
-    downloader = subprocess.Popen(["sleep", "60"], pass_fds=[folder], start_new_session=True)
-    os.close(folder)
-    scratch.downloader = downloader.pid
-    scratch.remove()
-    assert downloader.wait() == -signal.SIGKILL
+    jobs = Path(scratch.folders().jobs)
+    program = f"""
+import fcntl, os, time
+fcntl.lockf(lock := open(f"{jobs}/{{os.getpid()}}", "w"), fcntl.LOCK_EX)
+print(flush=True)
+time.sleep(60)
+"""
+    start = partial(subprocess.Popen, start_new_session=True, stdout=subprocess.PIPE)
+    with start([sys.executable, "-c", program]) as job, start(["sleep", "60"]) as stranger:
+        job.stdout.readline()
+        (jobs / str(stranger.pid)).touch()
+        scratch.remove()
+        stranger.terminate()
+    assert (job.returncode, stranger.returncode) == (-signal.SIGKILL, -signal.SIGTERM)
 
 
 @pytest.mark.parametrize(

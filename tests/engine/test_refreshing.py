@@ -98,6 +98,33 @@ def test_later_batches_are_downloaded_ahead_unless_they_are_conditional(apply, p
     assert provider.prefetched == [["alpha", "bravo"]]
 
 
+def test_later_batches_are_downloaded_in_the_order_of_need(apply, provider):
+    apply(state("charlie", require=["bravo"]), state("bravo", require=["alpha"]), state("alpha"))
+    assert provider.prefetched[0] == ["alpha", "bravo", "charlie"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "early"),
+    [
+        ({}, {}, {}, [["bravo"]]),
+        ({"creates": "/"}, {}, {}, []),
+        ({"refresh": True}, {}, {}, []),
+        ({}, {"ensure": "latest"}, {}, []),
+        ({}, {"onlyif": "true"}, {}, []),
+        ({}, {}, {"prefetch": False}, []),
+        ({}, {}, {"dry_run": True}, []),
+    ],
+    ids=["a step", "an idle one", "a new source", "a refresh", "a gate", "off", "a dry run"],
+)
+def test_the_download_starts_before_a_leading_step(
+    apply, machine, provider, first, second, options, early
+):
+    machine.have("alpha")
+    step = {"id": "first", "run": "true", **first}
+    apply(step, state("alpha"), state("bravo", require=["first"], **second), **options)
+    assert provider.prefetched == early
+
+
 @pytest.mark.parametrize(("spelt_out", "transactions"), [(True, 2), (False, 1)])
 def test_the_hosts_recommends_is_read_after_the_step_that_changes_it(
     apply, machine, spelt_out, transactions

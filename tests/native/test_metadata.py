@@ -1,5 +1,7 @@
 """The refresh policy and unreliable repositories, counted at a mirror on loopback."""
 
+import re
+
 import pytest
 
 from tests.support.plans import new, once, state, step
@@ -196,6 +198,22 @@ def test_a_prefetched_archive_is_private_and_verified(mirrored):
         assert mirrored.requests("GET .*bravo") > 1
     else:
         assert (outcome.statuses["spoil"], mirrored.requests("GET .*bravo")) == ("failed", 0)
+
+
+@pytest.mark.only("apt", "dnf", "dnf5")
+def test_the_download_starts_with_the_run_and_follows_the_order_of_need(mirrored):
+    seen = "for i in $(seq 100); do grep -q alpha /tmp/mirror.log && break; sleep 0.1; done"
+    first = once("first", f"{seen}; sleep 0.5; cp /tmp/mirror.log /tmp/early")
+    states = [state("alpha", require=["app"]), state("app", require=["bravo"]), first]
+    if not mirrored.apt:
+        mirrored.sh("echo max_parallel_downloads=1 >> /etc/dnf/dnf.conf")
+    mirrored.native("refresh")
+    outcome = mirrored.apply([*states, state("bravo", require=["first"])])
+    assert outcome.difference.keys() == {"alpha", "bravo", "app", "libx"}
+    early = re.findall(r"GET \S*/(alpha|bravo|app|libx)[-_]", mirrored.sh("cat /tmp/early"))
+    orders = [["bravo", *middle, "alpha"] for middle in (["app", "libx"], ["libx", "app"])]
+    assert early in (orders if may_prefetch(mirrored) else [[]])
+    assert mirrored.requests("GET .*bravo") == 1
 
 
 @pytest.mark.only("apt")

@@ -269,6 +269,10 @@ class MemoryProvider(Provider):
     def prefetch(self, wants):
         self.prefetched.append([want.target for want in wants])
 
+    def load_and_prefetch(self, wants, scope):
+        assert not self.locked
+        self.prefetch(wants)
+
     def commit(self):
         """As dpkg, it stops at the first script that fails."""
         assert self.locked

@@ -157,7 +157,7 @@ WANT = records.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i38
 ENTRY = records.Entry(("1", "2"), "installed", True)
 FAULT = records.Fault("script", ("jq",), "two\nlines")
 RECORDS = [
-    *(WANT, ENTRY, FAULT, records.Scope(max_age=0, dry_run=True), records.Folders("/a", "/b")),
+    *(WANT, ENTRY, FAULT, records.Scope(max_age=0, dry_run=True), records.Folders(*"abc")),
     records.Database({"dict": ENTRY, "Entry": records.Entry()}, "trouble", True),
     records.Standing("met", ("jq",), "1", "why", "held", "note", (("jq", "2"),)),
     records.Update("jq", "2", True, "held", True),

@@ -46,10 +46,17 @@ class BatchingState(salt.state.State):  # type: ignore[misc]
                 chunks[:] = run.sort_into_waves()
             return super().call_chunks(chunks, *args, **kwargs)
 
-    def call(self, low: Low, *args: Any, **kwargs: Any) -> Any:
+    def call(
+        self, low: Low, chunks: Any = None, running: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
         """`state.single` and `state.sls_id` call a state by itself, so nothing may join it."""
         with self._running([low]):
-            return super().call(low, *args, **kwargs)
+            returned = super().call(low, chunks, running, *args, **kwargs)
+        run = runs.get(self.instance_id)
+        is_real = not (self.opts.get("test") or self.mocked or "__prereq__" in low)
+        if run and is_real and isinstance(returned, dict) and returned.get("changes"):
+            run.early_start.after_a_change({*(running or ()), tag_of(low)})
+        return returned
 
     def check_refresh(self, data: Low, ret: dict[str, Any]) -> None:
         """Modules are reloaded after a transaction, and not again for each state in it."""

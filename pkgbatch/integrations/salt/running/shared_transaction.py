@@ -11,7 +11,7 @@ from pkgbatch.integrations.salt.ordering.admission import Admission, waiting_sta
 from pkgbatch.integrations.salt.ordering.gathering import Gathering, Member
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.ordering.work import PackageWork, Results
-from pkgbatch.integrations.salt.running import downloads, pending
+from pkgbatch.integrations.salt.running import downloading_ahead, pending
 from pkgbatch.integrations.salt.running.package_lists import PackageLists
 from pkgbatch.integrations.salt.running.probe import StateProbe, policy_of
 from pkgbatch.integrations.salt.running.salt_session import is_final
@@ -87,7 +87,7 @@ class SharedTransaction:
             _log.info("pkgbatch leaves %s to stock Salt: %s", result.id, result.comment)
 
     def _downloads(self, chunks: Sequence[Chunk]) -> Iterator[dict[str, Any]]:
-        return downloads.states_for(self._run, chunks, self._policy.family)
+        return downloading_ahead.states_for(self._run, chunks, self._policy.family)
 
 
 def _state_of(member: Member) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pkgbatch.integrations.salt.minion_settings import MinionSettings
 from pkgbatch.integrations.salt.ordering import pkg_options
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk, Low, Lowstate, Numbered, tag_of
-from pkgbatch.integrations.salt.running.downloads import EarlyStart
+from pkgbatch.integrations.salt.running.downloading_ahead import EarlyStart
 from pkgbatch.integrations.salt.running.pending import PendingChanges
 from pkgbatch.integrations.salt.running.salt_session import SaltSession
 from pkgbatch.integrations.salt.running.stock import PkgModule
