@@ -61,6 +61,8 @@ def trial(case: Case, tool: Tool, measure: str = "time") -> Trial:
             raise RuntimeError(f"not installed: {sorted(missing)}")
         if manager.transactions(container) != after:
             raise RuntimeError("the second run started a transaction")
+        if "pkgbatch" in repr(invocation) and container.run("ls /var/lib/pkgbatch/history/*").code:
+            raise RuntimeError("pkgbatch was to run, and has no record of it")
         in_order = container.run(f"test -e {ORDER_BROKEN}").code != 0
     return Trial(cold, converged, after - before, in_order, installed)
 

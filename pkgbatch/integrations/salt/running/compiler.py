@@ -65,6 +65,13 @@ class BatchingState(salt.state.State):  # type: ignore[misc]
         if not collected or any(map(data.get, _RELOADS)):
             super().check_refresh(data, ret)
 
+    def module_refresh(self) -> None:
+        from pkgbatch.integrations.salt.running.reloading import NarrowSearch
+
+        super().module_refresh()
+        for loader in (self.functions, self.states):
+            NarrowSearch(loader).install()
+
     @contextmanager
     def _running(self, lows: Sequence[Low]) -> Iterator[StateRun | None]:
         """Yields None if no new run begins."""
