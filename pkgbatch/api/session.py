@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar, Union
 
+from pkgbatch.engine.batches.installation import Terms
 from pkgbatch.engine.batches.runner import PackageRunner
 from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_names
 from pkgbatch.engine.core import Engine, Ran
@@ -116,7 +117,12 @@ class Session:
         return self._engine.finish(given, self._started().install(given)) if given else {}
 
     def install_in_order(
-        self, states: PackageStates, later: PackageStates = (), *, admit: Admit | None = None
+        self,
+        states: PackageStates,
+        later: PackageStates = (),
+        *,
+        admit: Admit | None = None,
+        download_limit: int | None = None,
     ) -> dict[str, PackageResult]:
         """Finishes, and returns, the leading states that one transaction can serve in order.
 
@@ -124,12 +130,14 @@ class Session:
         `later` states.
 
         Once the archives are at hand, `admit` says how many of the proposed states may run.
-        By default that is `pkgbatch.footprints.in_order`.
+        By default that is `pkgbatch.footprints.in_order`. With a `download_limit`, the first state
+        waits for no more than that many bytes of the others' archives.
         """
         given = self._read(states)
         if not given:
             return {}
-        results = self._started().install_in_order(given, package_states(later), admit)
+        terms = Terms(admit, download_limit)
+        results = self._started().install_in_order(given, package_states(later), terms)
         finished = {result.id for result in results}
         return self._engine.finish([state for state in given if state.id in finished], results)
 

@@ -206,6 +206,10 @@ class Provider(ABC):
 
     # These methods are optional, and their defaults are right for any manager.
 
+    def still_to_download(self) -> Mapping[str, int]:
+        """Maps each package of the last solution that is not at hand to its archive's size."""
+        return {}
+
     def prefetch(self, wants: Sequence[Want]) -> None:  # noqa: B027
         """After `fetch`, starts downloading for later batches, in order and in the background."""
 

@@ -78,6 +78,7 @@ class NativeProvider(Provider):
     archives = _forwarded(Provider.archives)
     closure = _forwarded(Provider.closure)
     cached = _forwarded(Provider.cached)
+    still_to_download = _forwarded(Provider.still_to_download)
     fetch = _forwarded(Provider.fetch)
     decompressed = _forwarded(Provider.decompressed)
     transcript = _forwarded(Provider.transcript)

@@ -80,6 +80,13 @@ def test_later_states_are_downloaded_and_not_installed(install, machine, provide
     assert (machine.versions, provider.prefetched) == ({"alpha": "1"}, [["alpha", "bravo"]])
 
 
+@pytest.mark.parametrize(("limit", "joined"), [(None, 3), (30, 3), (29, 2), (20, 2), (19, 1)])
+def test_the_first_state_waits_for_few_bytes_of_the_others(install, provider, limit, joined):
+    names = ["alpha", "app", "bravo"]  # Each archive has ten bytes, and app needs lib.
+    results = install(*map(state, names), later=[state("charlie")], download_limit=limit)
+    assert (list(results), provider.prefetched) == (names[:joined], [[*names, "charlie"]])
+
+
 def test_a_substitute_for_a_removed_package_is_not_credited_to_an_earlier_state(machine, provider):
     machine.have("left")
     with Session(provider) as session:

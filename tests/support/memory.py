@@ -257,6 +257,9 @@ class MemoryProvider(Provider):
         essential = [build.name for build in going if build.essential]
         return Solution(outcome, targets, self._requires, attracts, essential)
 
+    def still_to_download(self):
+        return {build.name: 10 for build in self._moves.values() if build}
+
     def fetch(self):
         if self._is_busy("fetch"):
             return [Fault("transient", [], "503 Service Unavailable")]

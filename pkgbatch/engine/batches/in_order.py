@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import chain
 
-from pkgbatch.engine.batches.installation import Installation, Job
+from pkgbatch.engine.batches.installation import Installation, Job, Terms
 from pkgbatch.engine.batches.marks import Marks, holds_due
 from pkgbatch.engine.host.host import OpenTransaction
 from pkgbatch.engine.host.surveyor import Surveyor
@@ -14,8 +15,9 @@ from pkgbatch.engine.transaction.commit import Committed, commit
 from pkgbatch.engine.transaction.order import OutOfOrder, as_if_in_order
 from pkgbatch.engine.transaction.shares import Shares, at_fault, salvage_in_order, shares_of
 from pkgbatch.engine.values import Changeset, Failure, Outcome, Request, joined
-from pkgbatch.footprints import Admit
+from pkgbatch.footprints import in_order
 from pkgbatch.footprints.reading import FootprintReader
+from pkgbatch.protocol.edges import reach
 from pkgbatch.providers import Database, Want
 
 
@@ -23,10 +25,11 @@ class InOrderInstallation(Installation):
     """The requests that it leaves for another call are missing from the outcomes."""
 
     def __init__(
-        self, surveyor: Surveyor, auditor: Auditor, job: Job, admit: Admit, reader: FootprintReader
+        self, surveyor: Surveyor, auditor: Auditor, job: Job, terms: Terms, reader: FootprintReader
     ) -> None:
         super().__init__(surveyor, auditor, job)
-        self._admit = admit
+        self._admit = terms.admit or in_order
+        self._download_limit = terms.download_limit
         self._reader = reader
         self._shares: Shares = {}
 
@@ -58,12 +61,28 @@ class InOrderInstallation(Installation):
     def _choose(self, transaction: OpenTransaction) -> Changeset | None:
         while True:
             joint = super()._choose(transaction)
-            if self._stop_after_refusal():
+            if self._stop_after_refusal() or (joint and self._stop_at_a_wait(transaction, joint)):
                 continue
             try:
                 return joint and as_if_in_order(transaction, joint)
             except OutOfOrder as error:
                 self._leave(self._from(error.request))
+
+    def _stop_at_a_wait(self, transaction: OpenTransaction, joint: Changeset) -> bool:
+        """Leaves out the requests whose downloads would keep the first one waiting."""
+        if self._download_limit is None or len(joint.targets) < 2:
+            return False
+        sizes = transaction.still_to_download(joint)
+        edges = (joint.solution.requires, joint.solution.attracts)
+        counted: set[str] = set()
+        waited = 0
+        for place, (request, targets) in enumerate(joint.targets.items()):
+            own = reach(chain.from_iterable(targets.values()), edges, counted)
+            waited += sum(sizes.get(key, 0) for key in own) if place else 0
+            if waited > self._download_limit:
+                self._leave(self._from(request))
+                return True
+        return False
 
     def _stop_after_refusal(self) -> bool:
         """Leaves out all after a refused request, which the caller may install by other means."""
@@ -77,6 +96,9 @@ class InOrderInstallation(Installation):
     def _run_commit(
         self, transaction: OpenTransaction, changeset: Changeset, upcoming: Sequence[Want]
     ) -> Committed:
+        if self._context.prefetch and self._commits == 1:
+            left = (r for r in self._job.outcomes if r not in self._ledger and not r.state.removes)
+            upcoming = [*(w for r in left for w in r.wants if w.kind == "name"), *upcoming]
         salvage = partial(salvage_in_order, self._shares)
         done = commit(transaction, changeset, self._ledger, upcoming, salvage)
         started = any(outcome.transaction for outcome in done.outcomes.values())

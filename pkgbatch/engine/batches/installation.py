@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pkgbatch.engine.batches.answers import vet_answers
 from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
@@ -20,6 +20,9 @@ from pkgbatch.engine.values import Changeset, Failure, Ledger, Outcome, Outcomes
 from pkgbatch.protocol.records import Options
 from pkgbatch.providers import Database, ProviderError, Want
 
+if TYPE_CHECKING:
+    from pkgbatch.footprints import Admit
+
 _MAX_FRUITLESS_COMMITS = 2
 
 
@@ -35,6 +38,13 @@ class Job(NamedTuple):
     """Later batches will want these, so they are downloaded meanwhile."""
     more: bool
     """If this is true, further states may follow."""
+
+
+class Terms(NamedTuple):
+    """On these terms, later states may join the first. `Session.install_in_order` explains them."""
+
+    admit: Admit | None
+    download_limit: int | None = None
 
 
 class Installation:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pkgbatch.engine.batches.answers import give_answers
 from pkgbatch.engine.batches.checking import Checker
 from pkgbatch.engine.batches.downloads import with_downloads
-from pkgbatch.engine.batches.installation import Installation, Job
+from pkgbatch.engine.batches.installation import Installation, Job, Terms
 from pkgbatch.engine.batches.marks import marks_due, set_marks
 from pkgbatch.engine.batches.prefetching import Prefetcher
 from pkgbatch.engine.batches.requests import request_for
@@ -37,7 +37,7 @@ from pkgbatch.scheduling.options import first_batch, options_for, options_of
 from pkgbatch.scheduling.scheduler import Scheduler
 
 if TYPE_CHECKING:  # Most runs read no footprints, and need not import what does.
-    from pkgbatch.footprints import Admit, Footprint, Share
+    from pkgbatch.footprints import Footprint, Share
     from pkgbatch.footprints.reading import FootprintReader
 
 
@@ -178,12 +178,12 @@ class PackageRunner:
         return outcome
 
     def install_in_order(
-        self, states: Sequence[PackageState], later: Sequence[PackageState], admit: Admit | None
+        self, states: Sequence[PackageState], later: Sequence[PackageState], terms: Terms
     ) -> list[PackageResult]:
         batch = self._leading(states)
         self._context.emit(BatchStarted(tuple(state.id for state in batch)))
         rest = [*states[len(batch) :], *later]
-        return self._finish(Ledger(self._run_in_order(batch, rest, admit)))
+        return self._finish(Ledger(self._run_in_order(batch, rest, terms)))
 
     def footprints(self, states: Sequence[PackageState]) -> dict[str, Footprint]:
         found: dict[str, Footprint] = {}
@@ -195,7 +195,7 @@ class PackageRunner:
             return len(shares) if self._context.dry_run else 0
 
         while states:
-            outcomes = self._run_in_order(self._leading(states), (), read, more=True)
+            outcomes = self._run_in_order(self._leading(states), (), Terms(read), more=True)
             found |= {r.state.id: nothing for r, o in outcomes.items() if o.met} | found
             settled = {request.state.id for request in outcomes} | found.keys()
             states = [state for state in states[1:] if state.id not in settled]
@@ -209,12 +209,11 @@ class PackageRunner:
         self,
         batch: Sequence[PackageState],
         rest: Sequence[PackageState],
-        admit: Admit | None,
+        terms: Terms,
         *,
         more: bool = False,
     ) -> Outcomes:
         from pkgbatch.engine.batches.in_order import InOrderInstallation
-        from pkgbatch.footprints import in_order
 
         call = next(self._calls)
         requests = (self._request(state, call) for state in batch)
@@ -224,7 +223,7 @@ class PackageRunner:
         job = Job(outcomes, options, {}, upcoming, more or bool(rest))
         auditor = self._auditor((), may_steer=False)
         reader = self._footprint_reader
-        return InOrderInstallation(self._surveyor, auditor, job, admit or in_order, reader).run()
+        return InOrderInstallation(self._surveyor, auditor, job, terms, reader).run()
 
     @cached_property
     def _footprint_reader(self) -> FootprintReader:

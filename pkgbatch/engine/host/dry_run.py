@@ -156,6 +156,9 @@ class DryRunProvider:
         self._solved = wants, whole._replace(outcome=outcome, targets=targets)
         return self._solved[1]
 
+    def still_to_download(self) -> Mapping[str, int]:
+        return {}
+
     def fetch(self) -> list[Fault]:
         return []
 

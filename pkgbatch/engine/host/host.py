@@ -285,6 +285,10 @@ class OpenTransaction:
             return {}
         return self.host.require("decompression").decompressed(packages)
 
+    def still_to_download(self, changeset: Changeset) -> Mapping[str, int]:
+        self._select(changeset)
+        return self._provider.still_to_download()
+
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)
         return self.host.wait_for_lock(self._provider.fetch)

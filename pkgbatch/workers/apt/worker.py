@@ -178,6 +178,9 @@ class AptWorker:
     def transcript(self) -> Transcript:
         return self._transcript
 
+    def still_to_download(self) -> Dict[str, int]:
+        return self._new_fetcher(self._folders).still_to_download()
+
     def fetch(self) -> List[Fault]:
         self._archives = self._new_fetcher(self._folders)
         return self._archives.fetch()

@@ -233,6 +233,14 @@ class RpmWorker(object):
             set_aside.setdefault(key(queries.owners_of(path)[0]), []).append(path + ".rpmnew")
         return Transcript(self._journal.printed, set_aside)
 
+    def still_to_download(self):
+        # type: () -> Dict[str, int]
+        return {
+            download.package: download.size
+            for download in self._to_download(self._solver.moves.incoming)
+            if not prefetch.is_whole(self._folders.downloads, download.name, download.size)
+        }
+
     def fetch(self):
         # type: () -> List[Fault]
         incoming = self._solver.moves.incoming

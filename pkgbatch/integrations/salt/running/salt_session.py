@@ -83,7 +83,9 @@ class SaltSession:
         session = Session(provider, self._dry_run, refresh, timeout, ignore_repositories=ignored)
         return session.__enter__()
 
-    def install(self, states: States, later: States, admit: Admit) -> dict[str, PackageResult]:
+    def install(
+        self, states: States, later: States, admit: Admit, download_limit: int | None
+    ) -> dict[str, PackageResult]:
         """Runs the leading states, and stops before one that the session does not accept."""
         assert self._session
         accepted = []
@@ -91,7 +93,9 @@ class SaltSession:
             for state in states:
                 packages = list(map(self._without_its_url, state["packages"]))
                 accepted.append(pkgbatch.PackageState(**{**state, "packages": packages}))
-        return self._session.install_in_order(accepted, _valid(later), admit=admit)
+        return self._session.install_in_order(
+            accepted, _valid(later), admit=admit, download_limit=download_limit
+        )
 
     def footprints(self, states: States) -> dict[str, Footprint]:
         return self._session.footprints(_valid(states)) if self._session else {}

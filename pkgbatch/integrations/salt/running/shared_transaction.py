@@ -21,6 +21,9 @@ from pkgbatch.integrations.salt.running.stock import Stock
 if TYPE_CHECKING:
     from pkgbatch import PackageResult
 
+_DOWNLOAD_LIMIT = 4 * 2**20
+"""To wait for more would cost more than the transaction that it might save."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -49,7 +52,9 @@ class SharedTransaction:
 
         self._admission = Admission(self._policy, members, run.footprints)
         rest = self._downloads([chunk for chunk in later if chunk not in members])
-        results = run.session.install(map(_state_of, members.values()), rest, self._admit)
+        wants_few = self._policy.aggregates(leader) or run.settings.order == "graph"
+        limit = None if wants_few else _DOWNLOAD_LIMIT
+        results = run.session.install(map(_state_of, members.values()), rest, self._admit, limit)
         ending = self._admission.barrier or barrier or "no more may join"
         together = sum(result.transaction is not None for result in results.values())
         _log.info("pkgbatch ran %d of %d states together; %s", together, len(members), ending)

@@ -59,6 +59,13 @@ class ArchiveFetcher:
         self._fetcher = apt_pkg.Acquire(DownloadCallbacks("download"))
         self._installer.get_archives(self._fetcher, self._sources, self._records)
 
+    def still_to_download(self) -> Dict[str, int]:
+        return {
+            _package_of(item): item.filesize
+            for item in filter(_is_to_download, self._fetcher.items)
+            if not prefetch.is_whole(self._folders.downloads, _file_of(item), item.filesize)
+        }
+
     def fetch(self) -> List[Fault]:
         """Takes over prefetched files, downloads the rest, and returns what went wrong."""
         items = self._items()
