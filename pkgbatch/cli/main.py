@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from contextlib import nullcontext
 from importlib import import_module
+from types import ModuleType
 
 from pkgbatch import PlanError, StartError
 from pkgbatch.cli import streams
@@ -38,6 +39,17 @@ def main(argv: list[str] | None = None) -> int:
 
 def _dispatch(arguments: Namespace) -> int:
     gc.disable()  # Imports and plans make many objects and no garbage, so scanning is wasted.
+    _go_without_pydantic_plugins()
     module = import_module(f"pkgbatch.cli.subcommands.{SUBCOMMANDS[arguments.command].module}")
     with debug_log() if arguments.debug else nullcontext():
         return int(getattr(module, arguments.command)(arguments))
+
+
+def _go_without_pydantic_plugins() -> None:
+    """Looking for them takes a twentieth of a converged run, and they would see a plan's secrets.
+
+    pydantic's own switch would leak into steps, and imports `importlib.metadata` all the same.
+    """
+    loader = ModuleType("pydantic.plugin._loader")
+    vars(loader).update(get_plugins=tuple)
+    sys.modules.setdefault(loader.__name__, loader)

@@ -38,8 +38,9 @@ def test_a_switch_moves_the_packages_and_is_undone(host, old, new):
     host.converge([module(f"nodejs:{new}")])
     assert (host.streams(), major(host, "nodejs")) == ({"nodejs": new}, new)
     assert host.automatic() >= before[2]
-    origins = host.sh("rpm -qa --qf '%|MODULARITYLABEL?{%{MODULARITYLABEL}\\n}|'").split()
-    assert {origin.split(":")[1] for origin in origins} == {new}
+    origins = host.sh("rpm -qa --qf '%|MODULARITYLABEL?{%{NAME}:%{MODULARITYLABEL}\\n}|'").split()
+    staying = {origin.split(":")[0] for origin in origins if f":nodejs:{new}:" not in origin}
+    assert staying == ({"nodejs-libs"} if old == "22" else set())  # No other stream has it.
     assert host.undo().code == 0
     assert (host.streams(), host.snapshot()) == ({"nodejs": old}, before)
 

@@ -170,6 +170,12 @@ def test_a_third_party_provider_is_found_by_entry_point(write, cli, monkeypatch,
     )
 
 
+def test_the_command_does_not_look_for_pydantics_plugins():
+    program = "import sys, pkgbatch.cli.main as cli; cli.main(['plan', 'jq']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert ("pydantic" in loaded, "importlib.metadata" in loaded) == (True, False)
+
+
 def test_the_worker_can_start_before_the_heavy_imports(cli_process):
     program = "import sys, pkgbatch.cli.main, pkgbatch.cli.subcommands.run_states"
     program += "; print(*sys.modules)"
