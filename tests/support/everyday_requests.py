@@ -106,10 +106,10 @@ def module(verb, name, **host):
     return Request((f"module {verb} {name}",), ({"id": verb, "module": name, **ensure},), **host)
 
 
-def switch(stream, packages, **host):
-    """dnf5 has no `switch-to`, so there the operator names the module's installed packages."""
+def switch(stream, move, **host):
+    """dnf5 has no `switch-to`, so there the operator moves the module's installed packages."""
     steps = (f"module reset {stream.split(':')[0]}", f"module enable {stream}")
-    request = module("enable", stream, in_dnf5=(*steps, f"distro-sync {packages}"), **host)
+    request = module("enable", stream, in_dnf5=(*steps, move), **host)
     return request._replace(commands=(f"module switch-to {stream}",))
 
 
@@ -236,8 +236,9 @@ REQUESTS = {
         module("enable", "nginx:1.24").then(install("nginx", **EL8)),
         module("disable", "nodejs").then(install("nodejs", **EL8, real=True)),
         module("reset", "nodejs").then(install("nodejs", given=NODE_18[:1], real=True)),
-        switch("nodejs:20", "'nodejs*' npm", given=NODE_18, real=True),
-        switch("postgresql:15", "'postgresql*'", given=POSTGRESQL_16),
+        switch("nodejs:20", "distro-sync 'nodejs*' npm", given=NODE_18, real=True),
+        # Given names, dnf5's `distro-sync` finds nothing to do here.
+        switch("postgresql:15", "downgrade 'postgresql*'", given=POSTGRESQL_16),
     ],
     "hidden": [
         install("nodejs", **EL8, real=True),
