@@ -30,7 +30,8 @@ for new_loader in (functions, states):
         for name in (n for n, (file, *_) in narrow.file_mapping.items() if file == path):
             assert module in name or search._may_have(name, module, function), key
 """
-_GIT = Fixture("fake-git", repo="own", scripts={"post": "ln -s /bin/true /usr/bin/git"})
+_MAKE_GIT = "printf '#!/bin/sh\\necho git version 2.40.0' > /usr/bin/git; chmod +x /usr/bin/git"
+_GIT = Fixture("fake-git", repo="own", scripts={"post": _MAKE_GIT})
 
 
 def test_a_reload_loads_little_and_still_finds_what_a_package_brought(new_minion, series):
