@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from pkgbatch.integrations.salt.running.state_run import StateRun
 
 _CACHED_LIST = "pkg.list_pkgs"
+
+_log = logging.getLogger(__name__)
 
 
 def states_for(run: StateRun, chunks: Iterable[Chunk], family: str) -> Iterator[dict[str, Any]]:
@@ -41,13 +44,18 @@ class EarlyStart:
         """This is the tag of a state that sets up the manager, which no download may precede."""
 
     def after_a_change(self, finished: Collection[str]) -> None:
+        is_due = not self._obstacle or self._obstacle in finished
+        if is_due and not (self._is_over or self._run.session.has_started):
+            try:
+                self._consider(list(self._run.lowstate.still_to_run(finished)))
+            except Exception as error:  # No state is running, so it would end the whole run.
+                _log.info("pkgbatch does not download early: %s", type(error).__name__)
+                self._is_over = True
+
+    def _consider(self, later: Sequence[Chunk]) -> None:
         run = self._run
-        if self._is_over or run.session.has_started:
-            return
-        if self._obstacle and self._obstacle not in finished:
-            return
-        later = list(run.lowstate.still_to_run(finished))
-        module = PkgModule.of(run.compiler.functions)
+        has_packages = any(map(pkg_options.is_package_state, later))
+        module = PkgModule.of(run.compiler.functions if has_packages else {})
         family = module.family or ""
         first = self._first_missing(later, family) if family else None
         if first is None or first is later[0]:  # Its own transaction is about to start.
@@ -75,8 +83,6 @@ class EarlyStart:
         was_cached = _CACHED_LIST in compiler.state_con
         try:
             return set(compiler.functions["pkg.list_pkgs"]())
-        except Exception:  # A package state will report it.
-            return ()
         finally:
             if not was_cached:
                 compiler.state_con.pop(_CACHED_LIST, None)
