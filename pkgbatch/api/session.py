@@ -133,6 +133,8 @@ class Session:
         By default that is `pkgbatch.footprints.in_order`. With a `download_limit`, the first state
         waits for no more than that many bytes of the others' archives.
         """
+        if download_limit is not None and download_limit < 0:
+            raise ValueError(f"download_limit must be a number of bytes, not {download_limit}")
         given = self._read(states)
         if not given:
             return {}
@@ -144,7 +146,7 @@ class Session:
     def prefetch(self, states: PackageStates) -> None:
         """Starts downloading for states that are to come, in their order, and returns at once.
 
-        It is for the time before the first transaction, and does nothing after that.
+        Only the first call counts, and only if no transaction has come before it.
         """
         self._started().prefetcher.start_early(package_states(states))
 
@@ -188,7 +190,8 @@ class Session:
         if isinstance(step, RepositoryState):
             return self._engine.run_alone(step, self._run_repository, watched_changes)
         if self._engine.packages:
-            self._engine.packages.prefetcher.start_early(self._engine.progress.ready_to_download())
+            later = self._engine.progress.worth_downloading()
+            self._engine.packages.prefetcher.start_early(later, before=step)
         return self._engine.run_alone(step, self._steps.run, watched_changes)
 
     def withhold(self, work: Withheld) -> StateResult:

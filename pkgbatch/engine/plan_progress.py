@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pkgbatch.engine.values import Request
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.states import PackageState, State
+from pkgbatch.protocol.edges import walk
 
 
 class PlanProgress:
@@ -18,12 +19,16 @@ class PlanProgress:
     def expect(self, graph: Graph) -> None:
         self._graph = graph
         self._unfinished = {state.id: state for state in graph.packages.values()}
+        self._repository_changes = {
+            state.id: node for node, state in enumerate(graph.states) if state.changes_repositories
+        }
         self._by_need: list[int] | None = None
         self.repository_steps = _repository_steps(graph)
         """Maps each state that follows by requisites from a step with `refresh` to that step."""
 
     def finished(self, state_id: str) -> None:
         self._unfinished.pop(state_id, None)
+        self._repository_changes.pop(state_id, None)
 
     @property
     def package_states(self) -> Iterable[PackageState]:
@@ -62,17 +67,17 @@ class PlanProgress:
             if required.issuperset(graph.before[node])
         ]
 
-    def sure_to_run(self) -> Iterator[PackageState]:
-        """Yields the unfinished states that only a failure would stop, in the order of need."""
+    def worth_downloading(self) -> Iterator[PackageState]:
+        """Yields the unfinished states that only a failure would stop, in the order of need.
+
+        It leaves out those that wait for a change to the repositories.
+        """
         graph = self._graph
         if self._by_need is None:
             self._by_need = [n for n in _by_batches_before(graph) if not graph.conditions(n)]
-        states = (graph.packages[node] for node in self._by_need)
-        return (state for state in states if state.id in self._unfinished)
-
-    def ready_to_download(self) -> Iterator[PackageState]:
-        """Yields those of `sure_to_run` that wait for no change to the repositories."""
-        return (state for state in self.sure_to_run() if state.id not in self.repository_steps)
+        waiting = set(walk(self._repository_changes.values(), graph.after.__getitem__))
+        states = (graph.packages[node] for node in self._by_need if node not in waiting)
+        yield from (state for state in states if state.id in self._unfinished)
 
 
 def _by_batches_before(graph: Graph) -> list[int]:

@@ -87,6 +87,11 @@ def test_the_first_state_waits_for_few_bytes_of_the_others(install, provider, li
     assert (list(results), provider.prefetched) == (names[:joined], [[*names, "charlie"]])
 
 
+def test_a_negative_download_limit_is_refused(install):
+    with pytest.raises(ValueError, match="download_limit"):
+        install(state("alpha"), download_limit=-1)
+
+
 def test_a_substitute_for_a_removed_package_is_not_credited_to_an_earlier_state(machine, provider):
     machine.have("left")
     with Session(provider) as session:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import pkgbatch
 from tests.support.memory import Build, MemoryProvider
 from tests.support.plans import action, reasons, state, statuses, step
 
@@ -98,6 +99,13 @@ def test_later_batches_are_downloaded_ahead_unless_they_are_conditional(apply, p
     assert provider.prefetched == [["alpha", "bravo"]]
 
 
+def test_nothing_is_downloaded_for_a_state_that_is_declared_below_a_new_source(provider):
+    steps = [{"id": "first", "run": "true"}, {"id": "source", "run": "true", "refresh": True}]
+    states = [steps[0], state("alpha"), steps[1], state("bravo")]
+    assert pkgbatch.apply(pkgbatch.Plan(states=states, order="declared"), provider=provider).ok
+    assert provider.prefetched == [["alpha"]]
+
+
 def test_later_batches_are_downloaded_in_the_order_of_need(apply, provider):
     apply(state("charlie", require=["bravo"]), state("bravo", require=["alpha"]), state("alpha"))
     assert provider.prefetched[0] == ["alpha", "bravo", "charlie"]
@@ -109,12 +117,22 @@ def test_later_batches_are_downloaded_in_the_order_of_need(apply, provider):
         ({}, {}, {}, [["bravo"]]),
         ({"creates": "/"}, {}, {}, []),
         ({"refresh": True}, {}, {}, []),
+        ({"run": "test -n /etc/apt/apt.conf.d/proxy"}, {}, {}, []),
         ({}, {"ensure": "latest"}, {}, []),
         ({}, {"onlyif": "true"}, {}, []),
         ({}, {}, {"prefetch": False}, []),
         ({}, {}, {"dry_run": True}, []),
     ],
-    ids=["a step", "an idle one", "a new source", "a refresh", "a gate", "off", "a dry run"],
+    ids=[
+        "a step",
+        "an idle one",
+        "a new source",
+        "a proxy",
+        "a refresh",
+        "a gate",
+        "off",
+        "a dry run",
+    ],
 )
 def test_the_download_starts_before_a_leading_step(
     apply, machine, provider, first, second, options, early

@@ -72,6 +72,8 @@ def test_the_download_starts_at_the_first_change_unless_the_manager_is_yet_to_be
         "between": run(between),
         "alpha": installed(),
     }
-    results, _ = minion.highstate({"s": states})
+    gated = {"bravo": installed(onlyif="false"), "dixie": installed(onfail=["first"])}
+    results, _ = minion.highstate({"s": {**states, **gated}})
+    assert minion.requests("bravo|dixie") == 0
     assert ("alpha" in results["seen"]["changes"]["stdout"]) == (between == "true")
     assert ("alpha" in minion.installed(), minion.requests("GET .*alpha")) == (True, 1)

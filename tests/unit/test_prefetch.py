@@ -1,6 +1,8 @@
 """A transaction and a downloader share out files. The downloader is a real second process."""
 
 import multiprocessing
+import os
+import signal
 import time
 from pathlib import Path
 
@@ -19,10 +21,13 @@ class Downloader:
     def __init__(self, folders, names):
         self._folders = folders
         self._here, self._there = multiprocessing.Pipe()
-        arguments = (folders, names, self._needed_for, self._fetch)
-        forking = multiprocessing.get_context("fork")
-        self.process = forking.Process(target=prefetch.run, args=arguments)
+        self.process = multiprocessing.get_context("fork").Process(target=self._run, args=[names])
         self.process.start()
+
+    def _run(self, names):
+        os.setpgid(0, 0)
+        settings = [f"{self._folders.scratch}/*.conf"]
+        prefetch.run(self._folders, settings, names, self._needed_for, self._fetch)
 
     def _needed_for(self, names):
         if "unsolvable" in names:
@@ -70,11 +75,33 @@ def test_a_transaction_does_not_wait_for_the_files_of_another(folders, downloade
 def test_it_waits_for_its_own_file_until_that_is_whole_or_given_up(
     folders, downloader, monkeypatch, succeeds
 ):
+    monkeypatch.setattr(prefetch, "_START_SECONDS", 60)
     sleep, steps = time.sleep, [lambda: downloader.finish(succeeds=succeeds)]
     monkeypatch.setattr(time, "sleep", lambda seconds: steps.pop()() if steps else sleep(seconds))
     with prefetch.going_first(folders, {"first": LARGE}):
         assert (steps, prefetch.is_whole(folders.downloads, "first", LARGE)) == ([], succeeds)
     assert downloader.starts_on() == "second"
+
+
+@pytest.mark.parametrize("arrived", [b"", b"half"])
+def test_a_downloader_that_stalls_is_ended_and_the_next_takes_over(
+    folders, downloader, monkeypatch, arrived
+):
+    monkeypatch.setattr(prefetch, "_STALL_SECONDS" if arrived else "_START_SECONDS", 0.05)
+    Path(folders.downloads, "first").write_bytes(arrived)
+    with prefetch.going_first(folders, {"first": LARGE}):
+        downloader.process.join(30)
+    following = Downloader(folders, ["first", "second"])
+    assert (downloader.process.exitcode, following.starts_on()) == (-signal.SIGKILL, "second")
+    following.finish()
+    following.process.join()
+
+
+def test_the_downloader_goes_no_further_once_the_settings_have_changed(folders, downloader):
+    Path(folders.scratch, "proxy.conf").touch()
+    downloader.finish()
+    downloader.process.join(30)
+    assert (downloader.process.exitcode, downloader.starts_on(patience=0)) == (0, None)
 
 
 def test_a_shared_dependency_comes_with_the_first_that_needs_it():

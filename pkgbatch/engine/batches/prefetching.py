@@ -10,7 +10,7 @@ from pkgbatch.engine.batches.requests import request_for
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.freshness import Freshness
 from pkgbatch.engine.host.host import Host
-from pkgbatch.plan.states import PackageState
+from pkgbatch.plan.states import PackageState, Step
 from pkgbatch.protocol.records import Options, Scope
 from pkgbatch.providers import ProviderError, Want
 from pkgbatch.scheduling.options import options_for
@@ -40,7 +40,7 @@ class Prefetcher:
         )
         return list(islice(wants, _MAX_WANTS))
 
-    def start_early(self, later: Iterable[PackageState]) -> None:
+    def start_early(self, later: Iterable[PackageState], before: Step | None = None) -> None:
         """Acts once, and not after a first batch, whose transaction has started the download."""
         host, context = self._host, self._host.context
         if self._has_looked or context.dry_run or not context.prefetch:
@@ -48,9 +48,12 @@ class Prefetcher:
         states = [state for state in later if state.packages and not state.removes]
         if not states or self._freshness.will_refresh(states):  # Other versions may be due.
             return
-        self._has_looked = True
         with suppress(ProviderError):  # The states will say why, in their turn.
-            if unmet := self._unmet(states):
+            unmet = self._unmet(states)
+            if unmet and before and _may_set_up_the_manager(before):
+                return
+            self._has_looked = True
+            if unmet:
                 options = options_for(unmet[:1])
                 scope = Scope(options, pins=self._policy.pins, decompress=context.decompress)
                 host.load_and_prefetch(self.upcoming(options, unmet), scope)
@@ -59,3 +62,10 @@ class Prefetcher:
         requests = (request_for(state, self._host.family) for state in states)
         named = [r for r in requests if all(want.kind == "name" for want in r.wants)]
         return [r.state for r, outcome in self._host.inspect(named).items() if not outcome.met]
+
+
+def _may_set_up_the_manager(step: Step) -> bool:
+    from pkgbatch.footprints import ManagerConfiguration  # A converged run need not import it.
+
+    command = step.run if isinstance(step.run, str) else " ".join(step.run or ())
+    return step.refresh or bool(ManagerConfiguration().changed_by_command(command))

@@ -135,7 +135,7 @@ class PackageRunner:
             outcomes = dict(waiting.pop(state.id) for state in batch)
             options = options_for(batch)
             now = {state.id for state in batch}
-            later = (state for state in progress.sure_to_run() if state.id not in now)
+            later = (state for state in progress.worth_downloading() if state.id not in now)
             upcoming = self.prefetcher.upcoming(options, later)
             more = progress.more_after(batch)
             job = Job(outcomes, options, progress.repository_steps, upcoming, more)

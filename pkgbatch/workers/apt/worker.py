@@ -1,5 +1,6 @@
 """This module has the apt worker's operations. `pkgbatch.providers.Provider` documents each."""
 
+import glob
 import os
 import re
 from contextlib import ExitStack, contextmanager
@@ -210,7 +211,8 @@ class AptWorker:
             edges = [solution.requires, solution.attracts]
             return self._archives.needed_later(prefetch.order_of_need(solution.targets, edges))
 
-        prefetch.run(folders, wants, needed_for, self._archives.prefetch)
+        etc = glob.escape(apt_pkg.config.find_dir("Dir::Etc"))
+        prefetch.run(folders, [f"{etc}*", f"{etc}*/*"], wants, needed_for, self._archives.prefetch)
 
     def commit(self) -> Commit:
         """Stores the debconf answers, runs dpkg on the last solution, and reports its faults."""

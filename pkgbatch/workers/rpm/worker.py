@@ -296,7 +296,8 @@ class RpmWorker(object):
             # type: (List[Download]) -> None
             self._backend.download_ahead([d.handle for d in downloads], folders.downloads)
 
-        prefetch.run(folders, wants, needed_for, fetch)
+        sources = [os.path.join(place, "*") for place in self._backend.setting("reposdir")]
+        prefetch.run(folders, self._backend.settings_files() + sources, wants, needed_for, fetch)
 
     def commit(self):
         # type: () -> Commit

@@ -1,12 +1,14 @@
 """This module downloads for later batches, in the order of need. Its user must verify each file.
 
-The downloader and a transaction share out the files by claims. A claim is an empty file, which the
-downloader keeps locked while it is fetching. A transaction therefore waits only for those of its
-own files that are under way, and the downloader starts on no others until it has them all.
+The downloader and a transaction share out the files by claims. The downloader locks a file's claim
+while it fetches that, and a transaction writes to it. A transaction waits only for those of its
+own files that are arriving, and the downloader starts on no others until it has them all.
 """
 
 import fcntl
+import glob
 import os
+import signal
 import time
 from collections import namedtuple
 from contextlib import contextmanager
@@ -26,7 +28,9 @@ if MYPY:
 Download = namedtuple("Download", "package name size handle")
 """`name` is that of the file, and `handle` is whatever the manager needs to fetch it."""
 
-_STALL_SECONDS = 15
+# A transaction waits this long for the first byte of its files, and this long for any other.
+_START_SECONDS = 1
+_STALL_SECONDS = 5
 _WANTS_AT_A_TIME = 20
 # Each share takes a new connection, and a transaction may have to divide the bandwidth with one.
 _BYTES_OF_A_SHARE = 4 * 2**20
@@ -35,12 +39,21 @@ _FILES_OF_A_SHARE = 64
 
 def run(
     folders,  # type: Folders
+    settings,  # type: Sequence[str]
     wants,  # type: Sequence[Want]
     needed_for,  # type: Callable[[Sequence[Want]], List[Download]]
     fetch,  # type: Callable[[List[Download]], object]
 ):
     # type: (...) -> None
-    """Is the downloader, in a background process. It raises if an earlier one is still at work."""
+    """Is the downloader, in a process group of its own. It raises if another is still at work.
+
+    It exits once a file that matches `settings` changes, since that may have set a proxy.
+    """
+
+    def is_due(download):
+        # type: (Download) -> bool
+        is_taken = _size(_claim(folders, download.name)) > 0
+        return not (is_taken or is_whole(folders.downloads, download.name, download.size))
 
     def attempt(some):
         # type: (Sequence[Want]) -> bool
@@ -50,7 +63,9 @@ def run(
             return False
         for share in _shares(downloads):
             with _turn(folders):
-                own = [d for d in share if not os.path.exists(_claim(folders, d.name))]
+                if _stamp(settings) != stamp:
+                    raise SystemExit
+                own = list(filter(is_due, share))
                 for download in own:
                     file_locks.take(_claim(folders, download.name))
             if own:
@@ -59,6 +74,7 @@ def run(
                 file_locks.drop(_claim(folders, download.name))
         return True
 
+    stamp = _stamp(settings)
     file_locks.take(os.path.join(folders.scratch, "downloader"))
     for first in range(0, len(wants), _WANTS_AT_A_TIME):
         try_in_halves(wants[first : first + _WANTS_AT_A_TIME], attempt)
@@ -79,19 +95,16 @@ def going_first(folders, sizes):
     # type: (Folders, Mapping[str, int]) -> Iterator[None]
     """Claims a transaction's files, and waits for those under way. The block fetches the rest."""
     with _turn(folders):
-        taken = [name for name in sizes if os.path.exists(_claim(folders, name))]
-        for name in set(sizes).difference(taken):
-            open(_claim(folders, name), "w").close()
-        _wait_for(folders, {name: sizes[name] for name in taken})
+        for name in sizes:
+            with open(_claim(folders, name), "w") as claim:
+                claim.write("taken")
+        _wait_for(folders, sizes)
         yield
 
 
 def is_whole(directory, name, size):
     # type: (str, str, int) -> bool
-    try:
-        return os.lstat(os.path.join(directory, name)).st_size == size
-    except OSError:
-        return False
+    return _size(os.path.join(directory, name)) == size
 
 
 def _shares(downloads):
@@ -122,28 +135,40 @@ def _turn(folders):
 
 def _wait_for(folders, sizes):
     # type: (Folders, Mapping[str, int]) -> None
-    """Waits until the files have these sizes, unless the downloader gives up or stalls."""
-    arrived, changed_at = -1, time.time()
-    for name, size in sizes.items():
-        while file_locks.holder(_claim(folders, name)) is not None:
-            if is_whole(folders.downloads, name, size):
-                break
-            channel.progress("download", "", 0)
-            time.sleep(0.02)
-            previous, arrived = arrived, _size(folders.downloads)
-            if arrived != previous:
-                changed_at = time.time()
-            elif time.time() - changed_at > _STALL_SECONDS:
-                return
+    """Ends a downloader that has claimed these files and is not bringing them."""
+    arrived, changed_at = {}, time.time()  # type: Dict[str, int], float
+    while True:
+        downloaders = {name: file_locks.holder(_claim(folders, name)) for name in sizes}
+        now = {n: _size(os.path.join(folders.downloads, n)) for n in sizes if downloaders[n]}
+        sizes = {name: sizes[name] for name in now if now[name] != sizes[name]}
+        if not sizes:
+            return None
+        if now != arrived:
+            arrived, changed_at = now, time.time()
+        has_begun = any(now[name] > 0 for name in sizes)
+        if time.time() - changed_at > (_STALL_SECONDS if has_begun else _START_SECONDS):
+            return _end(max(filter(None, downloaders.values())))
+        channel.progress("download", "", 0)
+        time.sleep(0.02)
 
 
-def _size(directory):
+def _end(downloader):
+    # type: (int) -> None
+    try:
+        os.killpg(downloader, signal.SIGKILL)
+    except OSError:  # It has just ended by itself.
+        pass
+
+
+def _stamp(patterns):
+    # type: (Sequence[str]) -> object
+    paths = filter(os.path.isfile, (path for pattern in patterns for path in glob.glob(pattern)))
+    return {path: os.stat(path).st_ctime for path in paths}
+
+
+def _size(path):
     # type: (str) -> int
     try:
-        return sum(
-            os.lstat(os.path.join(folder, name)).st_size
-            for folder, _, names in os.walk(directory)
-            for name in names
-        )
-    except OSError:  # A finished download was renamed meanwhile.
+        return os.lstat(path).st_size
+    except OSError:
         return -1

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from pkgbatch.integrations.salt.ordering import pkg_options
+from pkgbatch.integrations.salt.ordering.conditions import open_gate
 from pkgbatch.integrations.salt.ordering.lowstate import Chunk
 from pkgbatch.integrations.salt.running.stock import PkgModule
 
@@ -27,6 +28,15 @@ def states_for(run: StateRun, chunks: Iterable[Chunk], family: str) -> Iterator[
         may_have_work = _installs_by_name(chunk, family) and chunk not in run.idle
         if may_have_work and not is_skipped(run.compiler, chunk):
             yield to_download(chunk, family)
+
+
+def unconditional(chunks: Iterable[Chunk]) -> list[Chunk]:
+    """Leaves out the package states that a gate or a requisite may yet skip."""
+    return [
+        chunk
+        for chunk in filter(pkg_options.is_package_state, chunks)
+        if not (open_gate(chunk) or any(kind.startswith("on") for kind in chunk.requisites))
+    ]
 
 
 def _installs_by_name(chunk: Chunk, family: str) -> bool:
@@ -54,10 +64,10 @@ class EarlyStart:
 
     def _consider(self, later: Sequence[Chunk]) -> None:
         run = self._run
-        has_packages = any(map(pkg_options.is_package_state, later))
-        module = PkgModule.of(run.compiler.functions if has_packages else {})
+        sure = unconditional(later)
+        module = PkgModule.of(run.compiler.functions if sure else {})
         family = module.family or ""
-        first = self._first_missing(later, family) if family else None
+        first = self._first_missing(sure, family) if family else None
         if first is None or first is later[0]:  # Its own transaction is about to start.
             self._is_over = True
             return
@@ -70,7 +80,7 @@ class EarlyStart:
             self._obstacle = obstacles[-1].tag
         else:
             self._is_over = True
-            run.session.prefetch(module, states_for(run, later, family))
+            run.session.prefetch(module, states_for(run, sure, family))
 
     def _first_missing(self, chunks: Iterable[Chunk], family: str) -> Chunk | None:
         installing = [chunk for chunk in chunks if _installs_by_name(chunk, family)]

@@ -51,7 +51,9 @@ class SharedTransaction:
         run.footprints.update(run.session.footprints(self._downloads(unread)))
 
         self._admission = Admission(self._policy, members, run.footprints)
-        rest = self._downloads([chunk for chunk in later if chunk not in members])
+        rest = self._downloads(
+            downloading_ahead.unconditional(c for c in later if c not in members)
+        )
         wants_few = self._policy.aggregates(leader) or run.settings.order == "graph"
         limit = None if wants_few else _DOWNLOAD_LIMIT
         results = run.session.install(map(_state_of, members.values()), rest, self._admit, limit)
