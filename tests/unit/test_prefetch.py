@@ -26,7 +26,7 @@ class Downloader:
 
     def _run(self, names):
         os.setpgid(0, 0)
-        settings = [f"{self._folders.scratch}/*.conf"]
+        settings = prefetch.SettingsFiles([f"{self._folders.scratch}/*.conf"])
         prefetch.run(self._folders, settings, names, self._needed_for, self._fetch)
 
     def _needed_for(self, names):

@@ -5,7 +5,17 @@ import os
 import re
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, ContextManager, Dict, Iterator, List, Optional, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    ContextManager,
+    Dict,
+    Iterator,
+    List,
+    Optional,
+    Sequence,
+)
 
 import apt_pkg
 
@@ -192,27 +202,33 @@ class AptWorker:
     def prefetch(self, wants: Sequence[Want], first: bool) -> None:
         # If this batch needed no download, later ones will not either, so only the first looks.
         if first or self._archives.downloaded:
-            system.in_background(lambda: self._prefetch(wants, self._folders), self._folders)
+            self._start_downloader(wants, self._folders, lambda: None)
 
     def load_and_prefetch(
         self, wants: Sequence[Want], scope: Scope, own: Folders, folders: Folders
     ) -> None:
-        def job() -> None:
+        def load() -> None:
             self.load(wants, scope, own)
             self._archives = self._new_fetcher(folders)
-            self._prefetch(wants, folders)
 
-        system.in_background(job, folders)
+        self._start_downloader(wants, folders, load)
 
-    def _prefetch(self, wants: Sequence[Want], folders: Folders) -> None:
+    def _start_downloader(
+        self, wants: Sequence[Want], folders: Folders, prepare: Callable[[], object]
+    ) -> None:
         def needed_for(some: Sequence[Want]) -> List[prefetch.Download]:
             known = [w for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
             solution = self._solver.solve(known, [])
             edges = [solution.requires, solution.attracts]
             return self._archives.needed_later(prefetch.order_of_need(solution.targets, edges))
 
+        def job() -> None:
+            prepare()
+            prefetch.run(folders, settings, wants, needed_for, self._archives.prefetch)
+
         etc = glob.escape(apt_pkg.config.find_dir("Dir::Etc"))
-        prefetch.run(folders, [f"{etc}*", f"{etc}*/*"], wants, needed_for, self._archives.prefetch)
+        settings = prefetch.SettingsFiles([f"{etc}*", f"{etc}*/*"])
+        system.in_background(job, folders)
 
     def commit(self) -> Commit:
         """Stores the debconf answers, runs dpkg on the last solution, and reports its faults."""

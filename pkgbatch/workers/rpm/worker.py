@@ -2,16 +2,15 @@
 
 import glob
 import os
-import shutil
 
-from pkgbatch.filesystem import files, leftovers
+from pkgbatch.filesystem import leftovers
 from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
 from pkgbatch.workers.replies import LockHeld, NoSolution, WorkerError, download_fault, refused
 from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.database import dry_run_copy, queries
 from pkgbatch.workers.rpm.database.inspection import inspect
 from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
-from pkgbatch.workers.rpm.installing import repair
+from pkgbatch.workers.rpm.installing import package_files, repair
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.metadata import keyrings, signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
@@ -23,7 +22,7 @@ from pkgbatch.workers.runtime.unfinished import Promise
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, List, Optional, Sequence, Set
+    from typing import Any, Callable, Dict, List, Optional, Sequence, Set
 
     from pkgbatch.protocol import records
     from pkgbatch.protocol.records import Fault, Folders, Scope, Solution, Standing, Want
@@ -235,69 +234,47 @@ class RpmWorker(object):
 
     def still_to_download(self):
         # type: () -> Dict[str, int]
-        return {
-            download.package: download.size
-            for download in self._to_download(self._solver.moves.incoming)
-            if not prefetch.is_whole(self._folders.downloads, download.name, download.size)
-        }
+        missing = package_files.missing(self._backend, self._solver.moves.incoming)
+        early = self._folders.downloads
+        return {d.package: d.size for d in missing if not prefetch.is_whole(early, d.name, d.size)}
 
     def fetch(self):
         # type: () -> List[Fault]
         incoming = self._solver.moves.incoming
-        missing = self._to_download(incoming)
+        missing = package_files.missing(self._backend, incoming)
         self._downloaded = bool(missing)
         with prefetch.going_first(self._folders, {d.name: d.size for d in missing}):
-            for download in missing:
-                early = os.path.join(self._folders.downloads, download.name)
-                if prefetch.is_whole(self._folders.downloads, download.name, download.size):
-                    path = str(self._backend.cache_path(download.handle))
-                    files.make_folder(os.path.dirname(path), files.PUBLIC_FOLDER)
-                    # The file is copied, since librepo would trust the checksum in its attributes.
-                    shutil.copyfile(early, path)
-                    os.unlink(early)
+            package_files.adopt(self._backend, missing, self._folders.downloads)
             return self._backend.download(incoming)
-
-    def _to_download(self, packages):
-        # type: (List[Rpm]) -> List[Download]
-        return [
-            Download(key(package), os.path.basename(path), self._backend.size(package), package)
-            for package, path in zip(packages, map(self._backend.cache_path, packages))
-            if path and not os.path.exists(path)
-        ]
 
     def prefetch(self, wants, first):
         # type: (Sequence[Want], bool) -> None
         # If this batch needed no download, later ones will not either, so only the first looks.
         if first or self._downloaded:
-            system.in_background(lambda: self._prefetch(wants, self._folders), self._folders)
+            self._start_downloader(wants, self._folders, lambda: None)
 
     def load_and_prefetch(self, wants, scope, own, folders):
         # type: (Sequence[Want], Scope, Folders, Folders) -> None
-        def job():
-            # type: () -> None
-            self.load(wants, scope, own)
-            self._prefetch(wants, folders)
+        self._start_downloader(wants, folders, lambda: self.load(wants, scope, own))
 
-        system.in_background(job, folders)
-
-    def _prefetch(self, wants, folders):
-        # type: (Sequence[Want], Folders) -> None
+    def _start_downloader(self, wants, folders, prepare):
+        # type: (Sequence[Want], Folders, Callable[[], object]) -> None
         def needed_for(some):
             # type: (Sequence[Want]) -> List[Download]
-            unmet = [(w, s) for w, s in zip(some, self.survey(some)) if s.verdict == "unmet"]
-            needed = self._backend.foresee(self._solver.job([want for want, _ in unmet], []))
-            downloads = self._to_download(needed)
-            rules = [(relation, needed, needed, True) for relation in ("requires", "recommends")]
-            edges = self._catalogue.edges(key, *rules) if downloads else {}
-            order = prefetch.order_of_need([known.packages for _, known in unmet], [edges])
-            return sorted(downloads, key=lambda download: order(download.package))
+            return package_files.needed_for(self._backend, self._catalogue, self._solver, some)
 
         def fetch(downloads):
             # type: (List[Download]) -> None
             self._backend.download_ahead([d.handle for d in downloads], folders.downloads)
 
+        def job():
+            # type: () -> None
+            prepare()
+            prefetch.run(folders, settings, wants, needed_for, fetch)
+
         sources = [os.path.join(place, "*") for place in self._backend.setting("reposdir")]
-        prefetch.run(folders, self._backend.settings_files() + sources, wants, needed_for, fetch)
+        settings = prefetch.SettingsFiles(self._backend.settings_files() + sources)
+        system.in_background(job, folders)
 
     def commit(self):
         # type: () -> Commit

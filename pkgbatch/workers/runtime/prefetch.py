@@ -37,9 +37,27 @@ _BYTES_OF_A_SHARE = 4 * 2**20
 _FILES_OF_A_SHARE = 64
 
 
+class SettingsFiles(object):
+    """Tells whether any file that the patterns match has changed since this object was made."""
+
+    def __init__(self, patterns):
+        # type: (Sequence[str]) -> None
+        self._patterns = patterns
+        self._at_first = self._stamp()
+
+    def have_changed(self):
+        # type: () -> bool
+        return self._stamp() != self._at_first
+
+    def _stamp(self):
+        # type: () -> object
+        paths = (path for pattern in self._patterns for path in glob.glob(pattern))
+        return {path: os.stat(path).st_ctime for path in filter(os.path.isfile, paths)}
+
+
 def run(
     folders,  # type: Folders
-    settings,  # type: Sequence[str]
+    settings,  # type: SettingsFiles
     wants,  # type: Sequence[Want]
     needed_for,  # type: Callable[[Sequence[Want]], List[Download]]
     fetch,  # type: Callable[[List[Download]], object]
@@ -47,7 +65,7 @@ def run(
     # type: (...) -> None
     """Is the downloader, in a process group of its own. It raises if another is still at work.
 
-    It exits once a file that matches `settings` changes, since that may have set a proxy.
+    It exits once the manager's settings change, since they may now name a proxy.
     """
 
     def is_due(download):
@@ -63,7 +81,7 @@ def run(
             return False
         for share in _shares(downloads):
             with _turn(folders):
-                if _stamp(settings) != stamp:
+                if settings.have_changed():
                     raise SystemExit
                 own = list(filter(is_due, share))
                 for download in own:
@@ -74,7 +92,6 @@ def run(
                 file_locks.drop(_claim(folders, download.name))
         return True
 
-    stamp = _stamp(settings)
     file_locks.take(os.path.join(folders.scratch, "downloader"))
     for first in range(0, len(wants), _WANTS_AT_A_TIME):
         try_in_halves(wants[first : first + _WANTS_AT_A_TIME], attempt)
@@ -158,12 +175,6 @@ def _end(downloader):
         os.killpg(downloader, signal.SIGKILL)
     except OSError:  # It has just ended by itself.
         pass
-
-
-def _stamp(patterns):
-    # type: (Sequence[str]) -> object
-    paths = filter(os.path.isfile, (path for pattern in patterns for path in glob.glob(pattern)))
-    return {path: os.stat(path).st_ctime for path in paths}
 
 
 def _size(path):
