@@ -18,6 +18,8 @@ def test_the_workers_the_ansible_module_and_the_starter_have_the_syntax_of_pytho
         assert ast.parse(source, path, feature_version=(3, 6)).body
         assert "import annotations" not in source
         assert not re.search(r"^[^#\n]*\b(list|dict|set|tuple)\[", source, re.MULTILINE), path
+        if not {"apt", "dnf4", "dnf5"} & set(path.parts):
+            assert not re.search(r"next\((filter|map|zip)\(", source), "Python 2 returns a list"
 
 
 def test_the_yum_worker_compiles_on_python_2_7_and_its_shared_modules_import():

@@ -214,7 +214,7 @@ class Solver(object):
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
             return NoSolution(message, "would_remove")
-        hidden = next(filter(None, map(self.filtering.hidden, _FILTERED.findall(message))), [])
+        hidden = next((b for b in map(self.filtering.hidden, _FILTERED.findall(message)) if b), [])
         if hidden:
             return NoSolution("%s. %s" % (self.filtering.why_hidden(hidden), message), "excluded")
         return NoSolution(message, "excluded" if "filtered out" in message else "unsolvable")
