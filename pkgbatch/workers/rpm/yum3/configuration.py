@@ -42,7 +42,7 @@ def _open(base, repo, max_age):
 
     def remember(failure):
         # type: (Any) -> None
-        causes.append(str(failure.exception))
+        causes.append("%s: %s" % (failure.url, failure.exception))
         raise failure.exception
 
     # When a refresh fails, yum goes back to the old metadata without a word.
@@ -62,7 +62,9 @@ def _open(base, repo, max_age):
         repo.repoXML  # noqa: B018 - Reading it fetches the metadata.
     except yum.Errors.RepoError as error:
         base.repos.disableRepo(repo.id)
-        return UnreadableRepository(repo.id, str(error), False, not _may_skip(base, repo))
+        lines = str(error).splitlines()  # yum repeats a mirror's answer for each of its tries.
+        cause = "\n".join(sorted(set(lines), key=lines.index))
+        return UnreadableRepository(repo.id, cause, False, not _may_skip(base, repo))
     if reverted:
         cause = "".join(causes[-1:]) or "it was not refreshed"
         return UnreadableRepository(repo.id, cause, True, False)
