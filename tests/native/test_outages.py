@@ -115,6 +115,9 @@ def test_a_fix_that_came_after_the_last_refresh_is_found(host):
     host.have("leaky")
     host.sh("cp -a /fixtures /tmp/mirror")
     host.sh(f"for d in /tmp/mirror/*/; do cd $d; mv {SECURITY} later; mv monday {SECURITY}; done")
+    # yum refuses metadata with an earlier stamp, and the fixtures are built in any order.
+    stamp = "s/<timestamp>[0-9]*/<timestamp>$(date -d '+1 hour' +%s)/"
+    host.sh(f'sed -i "{stamp}" /tmp/mirror/rpm/later/repodata/repomd.xml')
     host.sh("find /tmp/mirror/*/later -exec touch -d '+1 hour' {} +")
     host.sh("rm /tmp/mirror/apt/*/InRelease /tmp/mirror/apt/*/Release")
     root = host.serve(folder="/tmp/mirror")
