@@ -76,8 +76,16 @@ def test_what_has_no_one_meaning_fails_alone_and_shows_the_form(host, ensure):
     if host.apt:
         forms |= {"multi/main": "from_repo: main", "~nmulti": "pattern", "@kit": "metapackage"}
     else:
-        forms |= {"(multi)": "name a package", "@nodejs:18": "modules"}
+        forms |= {"(multi)": "name a package"}
     outcome = host.apply([*(state(item, ensure=ensure) for item in forms), state("alpha")])
     assert outcome.difference == {"alpha": new()}
     for item, form in forms.items():
         assert (outcome.reason(item), form in outcome.comment(item)) == ("unsupported", True), item
+
+
+@pytest.mark.only(*RPM)
+@pytest.mark.parametrize("ensure", ["installed", "removed"])
+def test_a_stream_that_no_repository_has_fails_alone(host, ensure):
+    outcome = host.apply([state("s", "@nowhere:18", ensure=ensure), state("alpha")])
+    assert (outcome.reason("s"), outcome.difference) == ("not_found", {"alpha": new()})
+    assert "module" in outcome.comment("s")
