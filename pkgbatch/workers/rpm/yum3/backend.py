@@ -179,6 +179,8 @@ class Yum3(Backend):
             base.conf._repos_persistdir = system.private_copy(self.keyrings.folder, keyrings)
             copy = system.private_copy(base.conf.cachedir, os.path.join(scratch, "cache"))
             base.conf.cachedir = copy
+            # The downloader keeps its record of the mirrors' speeds in the cache too.
+            urlgrabber.grabber.default_grabber.opts.timedhosts = os.path.join(copy, "timedhosts")
             base.repos.setCacheDir(copy)
             base.repos.setCache(0)
         else:
