@@ -45,3 +45,18 @@ def test_a_group_is_on_record_only_if_its_own_state_succeeds(host):
     outcome = host.apply([state("s", "@kit"), state("needs-nothing-there")])
     assert outcome.difference.keys() == {"alpha", "bravo", "foxtrot"}
     assert "Tool Kit" in host.run(LISTS[host.provider]).out
+
+
+@pytest.mark.only("yum")
+@pytest.mark.parametrize("mode", ["compat", "simple", "objects"])
+def test_a_group_comes_and_goes_as_with_yum_itself(new_host, mode):
+    ours, theirs = new_host(), new_host()
+    for host in (ours, theirs):
+        host.set_option(f"group_command={mode}")
+    ours.converge([state("s", "@kit")])
+    theirs.native("group install", "kit")
+    assert ours.snapshot() == theirs.snapshot()
+    assert (ours.undo().code, ours.undo().code, ours.snapshot()) == (0, 0, theirs.snapshot())
+    assert ours.converge([state("s", "@kit", ensure="removed")]).difference
+    theirs.native("group remove", "kit")
+    assert ours.snapshot() == theirs.snapshot()

@@ -141,6 +141,8 @@ def test_a_group(host):
         assert outcome.statuses == {"kit": "failed", "dixie": "changed"}
         assert "upgrade python3-libcomps" in outcome.comment("kit")
         return
+    if host.provider == "yum":  # test_groups.py has `objects`, which keeps a conditional member.
+        host.set_option("group_command=compat")
     outcome = host.converge(states)
     members = ["alpha", "bravo", "foxtrot"]  # the last on the condition that the first is there
     assert outcome.changes("kit") == dict.fromkeys(members, new())

@@ -102,7 +102,9 @@ class Yum3(Backend):
         owners = [e for e in records.environments.values() if name in e.grp_names]
         for group in self._base.comps.return_groups(name):
             records.add_group(name, group.packages, *owners[:1])
-            for package in (p for p in packages if p.name in group.packages):
+            # yum does not count a conditional package as the group's own.
+            members = set(group.packages).difference(group.conditional_packages)
+            for package in (p for p in packages if p.name in members):
                 self._record(package).group_member = name
 
     def _unmark_groups(self):
