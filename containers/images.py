@@ -123,7 +123,8 @@ def system(name: str) -> str:
         return from_containerfile(name, "debian", {"BASE": bootstrap(name), "DNF": DEBIAN[name]})
     if name in RECIPES:
         return from_containerfile(name, *RECIPES[name])
-    return name
+    # A tag may move, and then what was derived from it must be built again.
+    return call(*PODMAN, "image", "inspect", "--format={{.Id}}", name).strip()
 
 
 @cache
