@@ -161,6 +161,9 @@ class Selection(object):
         presence = self._presence(packages)
         if presence.verdict == "unmet" or not (by_name or any(p.installed for p in packages)):
             native = [key(p) for p in packages if is_native(p.arch)] or map(key, packages)
+            if by_name and any(h.installed for h in self._catalogue.obsoleting(packages)):
+                # Given the name, dnf 4.14 is content with what replaces only its older versions.
+                spec, obsoleters = "", [h for h in obsoleters if self._replaces_all(h, packages)]
             request = SolverRequest("install", spec, packages + obsoleters, want.from_repo)
             return Choice(standing(False, native), [request])
         installed = [package for package in packages if package.installed]
