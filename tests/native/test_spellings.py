@@ -5,6 +5,7 @@ import pytest
 from tests.support.plans import gone, new, state
 
 RPM = ("dnf", "dnf5", "yum")
+SEGFAULT = 139
 
 
 def test_each_way_to_write_a_version(host):
@@ -87,5 +88,8 @@ def test_what_has_no_one_meaning_fails_alone_and_shows_the_form(host, ensure):
 @pytest.mark.parametrize("ensure", ["installed", "removed"])
 def test_a_stream_that_no_repository_has_fails_alone(host, ensure):
     outcome = host.apply([state("s", "@nowhere:18", ensure=ensure), state("alpha")])
-    assert (outcome.reason("s"), outcome.difference) == ("not_found", {"alpha": new()})
-    assert "module" in outcome.comment("s")
+    # It may also be a group, and Debian's dnf 4.23 crashes on any of those.
+    crashes = host.run(f"{host.provider} group list").code == SEGFAULT
+    reason, word = ("unsupported", "libcomps") if crashes else ("not_found", "module")
+    assert (outcome.reason("s"), outcome.difference) == (reason, {"alpha": new()})
+    assert word in outcome.comment("s")
