@@ -25,6 +25,7 @@ Reason = Literal[
     "interrupted",
     "unsupported",
     "drift",
+    "not_undoable",
     "error",
 ]
 """A reason says why a state failed. docs/command-line.md explains each."""

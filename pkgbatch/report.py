@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pkgbatch.errors import Reason
 
 Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
+Loss = Literal["out_of_reach", "purged", "unrecorded"]
 
 
 class _ReportModel(BaseModel):
@@ -85,6 +86,12 @@ class Report(_ReportModel):
     """The time is in UTC, and reads like 2026-01-31T08:00:00Z."""
     run: Optional[int] = None
     """This is the run's number in the history, if it is recorded there."""
+    undoable: Optional[bool] = None
+    """This says whether `undo` can bring back all that has gone. It is None if nothing has."""
+    not_undoable: dict[str, Loss] = {}
+    """Maps each package that it cannot bring back to the cause."""
+    restart: Optional[list[str]] = None
+    """These services and programs still run replaced code. It is None until the run has ended."""
 
     def state(self, state_id: str) -> StateResult:
         """Returns the state's result, or its last one if a session tried it more than once."""

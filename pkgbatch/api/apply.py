@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,8 @@ def apply(
     ignore_repositories: Iterable[str] = (),
     allow_downgrades: bool = False,
     clean: bool = False,
+    archives: str | os.PathLike[str] | None = None,
+    undoable: bool = False,
 ) -> Report:
     """Carries out the plan, and reports on every state. The options are those of `Session`.
 
@@ -62,6 +65,8 @@ def apply(
         history=history,
         ignore_repositories=ignore_repositories,
         allow_downgrades=allow_downgrades,
+        archives=archives,
+        undoable=undoable,
     )
     # It is not entered, since a plan of steps alone needs no package manager.
     with closing(session):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar, Union
@@ -48,7 +49,8 @@ class Session:
     is set, a running transaction finishes and nothing new starts. `strict` makes warnings
     about the host failures, `locked` allows only a lock's builds, and `history` records the run.
     With `allow_downgrades`, a lock may take back packages that no state pins. The run goes on
-    without those of `ignore_repositories` that cannot be read.
+    without those of `ignore_repositories` that cannot be read. `archives` is a folder or a URL
+    with the lock's files. An `undoable` run keeps every version that it takes away.
 
     The package manager starts on entering, or else when it is first needed. That may raise
     `StartError`. After it, whatever goes wrong on the host is a state's result.
@@ -73,13 +75,19 @@ class Session:
         history: bool = True,
         ignore_repositories: Iterable[str] = (),
         allow_downgrades: bool = False,
+        archives: str | os.PathLike[str] | None = None,
+        undoable: bool = False,
     ) -> None:
+        if archives is not None and not locked:
+            raise ValueError("archives needs locked, whose checksums vouch for the files")
+        if undoable and not history:
+            raise ValueError("an undoable run needs its history")
         self._context = context = Context(
             dry_run=dry_run,
             refresh=refresh,
             lock_timeout=lock_timeout,
             bootstrap=bootstrap,
-            prefetch=prefetch,
+            prefetch=prefetch and archives is None,  # It would go to the repositories.
             decompress=decompress,
             strict=strict,
             ignore_repositories=repository_names(ignore_repositories),
@@ -90,8 +98,13 @@ class Session:
         self._allow_downgrades = allow_downgrades
         self._steps = StepRunner(context, steps or {}, on_output)
         self._repositories = RepositoryKeeper()
-        recorder = HistoryRecorder(context, self.report, wanted=history)
-        self._engine = Engine(provider, context, recorder, self._repositories)
+        self._archives = archives
+        self._undoable = undoable
+        checksums = {(p.name, p.version): p.checksum for p in locked.packages} if locked else {}
+        self._recorder = HistoryRecorder(
+            context, self.report, wanted=history, undoable=undoable, checksums=checksums
+        )
+        self._engine = Engine(provider, context, self._recorder, self._repositories)
         self._closed = False
 
     def __enter__(self: AnySession) -> AnySession:
@@ -203,6 +216,7 @@ class Session:
         try:
             self._started()
             self._engine.host.clean()
+            self._recorder.old.cached.clear()  # A dry run has left the files.
         except ProviderError as error:
             self._context.errors.append(f"the downloads were not cleaned: {error}")
 
@@ -232,9 +246,18 @@ class Session:
         return self._engine.packages or self._engine.start(self._policy())
 
     def _policy(self) -> Policy:
+        host, progress = self._engine.host, self._engine.progress
+        if self._undoable:
+            host.require_from_start("archives", "undoable runs")
         if not self._locked:
             return Policy()
-        from pkgbatch.features.lockfile.lock_policies import RequireLocked  # Few runs need it.
+        # Few runs need these.
+        from pkgbatch.features.archives.supplier import Supplier, place_of
+        from pkgbatch.features.lockfile.lock_archives import FromArchives
+        from pkgbatch.features.lockfile.lock_policies import RequireLocked
 
-        engine = self._engine
-        return RequireLocked(engine.host, self._locked, engine.progress, self._allow_downgrades)
+        if self._archives is None:
+            return RequireLocked(host, self._locked, progress, self._allow_downgrades)
+        supplier = Supplier(place_of(self._archives), host)
+        self._recorder.old.archives = supplier.folder
+        return FromArchives(host, self._locked, progress, self._allow_downgrades, supplier)

@@ -112,6 +112,23 @@ def _locked_options(parser: Parser) -> None:
         action="store_true",
         help="let the lock take back packages that the plan does not pin",
     )
+    _archives_option(parser)
+
+
+def _archives_option(parser: Parser) -> None:
+    parser.add_argument(
+        "--archives", metavar="DIR|URL", help="take packages first from what lock has saved there"
+    )
+
+
+def _undo_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--only",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="take back only these packages, and what must move with them",
+    )
 
 
 def _install_options(parser: Parser) -> None:
@@ -121,10 +138,14 @@ def _install_options(parser: Parser) -> None:
         "--bootstrap": "install the manager's bindings if missing",
         "--no-prefetch": "do not download for later batches while one installs",
         "--no-decompress": "do not decompress archives on idle cores ahead of dpkg",
-        "--no-history": "do not record this run",
     }
     for flag, meaning in switches.items():
         parser.add_argument(flag, action="store_true", help=meaning)
+    record = parser.add_mutually_exclusive_group()
+    record.add_argument("--no-history", action="store_true", help="do not record this run")
+    record.add_argument(
+        "--undoable", action="store_true", help="keep every outgoing version, for undo"
+    )
 
 
 def _plan_options(parser: Parser) -> None:
@@ -141,6 +162,7 @@ def _lock_options(parser: Parser) -> None:
     parser.add_argument(
         "--upgrade", action="store_true", help="take the newest versions, whatever FILE has"
     )
+    parser.add_argument("--archives", metavar="DIR", help="also save every locked package there")
 
 
 def _run_number(parser: Parser) -> None:
@@ -190,7 +212,7 @@ SUBCOMMANDS = {
         "write_lock",
         "record the exact builds that a plan stands for",
         [_plan_inputs, _lock_options, _worker_options, _metadata_options],
-        ["--plan server.yaml --output server.lock"],
+        ["--plan server.yaml --output server.lock --archives archives"],
     ),
     "history": Subcommand(
         "show_history",
@@ -201,8 +223,8 @@ SUBCOMMANDS = {
     "undo": Subcommand(
         "run_states",
         "take back a run's package changes",
-        [_run_number, _dry_run_option, *_RUN_OPTIONS],
-        ["--dry-run", "12"],
+        [_run_number, _dry_run_option, _undo_options, _archives_option, *_RUN_OPTIONS],
+        ["--dry-run", "12", "12 --only nginx"],
     ),
     "export": Subcommand(
         "inspect_host",
@@ -267,6 +289,8 @@ def _mistake_in_plan_inputs(arguments: argparse.Namespace) -> str | None:
     paths = (getattr(arguments, key, None) for key in ("tree", "locked", "report", "output"))
     if "" in (*arguments.plan, *arguments.packages_from, *paths):
         return "a path must not be empty"
+    if "locked" in arguments and arguments.archives is not None and not arguments.locked:
+        return "--archives needs --locked, whose checksums vouch for the files"
     if getattr(arguments, "why", None) and arguments.format in ("dot", "mermaid"):
         return "--why answers in text or json"
     return None

@@ -12,7 +12,7 @@ from pkgbatch.engine.hooks import Policy, Recorder, SourceKeeper
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.plan_progress import PlanProgress
-from pkgbatch.engine.results import Results, not_run
+from pkgbatch.engine.results import Aftermath, Results, not_run
 from pkgbatch.engine.uncertainty import Result
 from pkgbatch.events import StepStarted
 from pkgbatch.plan.model import Plan
@@ -49,12 +49,13 @@ class Engine:
         self.secrets = SecretReader(context.scrubber, context.withheld)
         self.packages: PackageRunner | None = None
         """This runs the package states, once the engine has started."""
+        self.policy = Policy()
         self._provider = provider
         self._context = context
         self._recorder = recorder or Recorder()
         self._sources = sources or SourceKeeper()
         self._results = Results(context, self.progress)
-        self._policy = Policy()
+        self._restarts: list[str] | None = None
 
     @cached_property
     def host(self) -> Host:
@@ -68,7 +69,7 @@ class Engine:
 
     def start(self, policy: Policy) -> PackageRunner:
         """Starts the package manager, or raises `StartError`. Every batch will obey the policy."""
-        self._policy = policy
+        self.policy = policy
         self.packages = PackageRunner(self.host, self.surveyor, self.progress, policy)
         return self.packages
 
@@ -87,7 +88,7 @@ class Engine:
 
     def finish(self, states: Sequence[State], results: Iterable[Result]) -> dict[str, Result]:
         """Reports the results as they come, and returns them in the order of the states."""
-        return self._results.add(states, results, self._policy)
+        return self._results.add(states, results, self.policy)
 
     def run_alone(
         self, state: Lone, runner: Callable[[Lone], Ran], watched_changes: Sequence[str] = ()
@@ -112,14 +113,20 @@ class Engine:
 
     def report(self) -> Report:
         name = self._provider.name if isinstance(self._provider, Provider) else self._provider
-        reboot = bool(self.packages and self.host.reboot_required)
-        run = self._recorder.number
-        return self._results.report(name or "none", self._trouble, run, reboot_required=reboot)
+        aftermath = Aftermath(
+            run=self._recorder.number,
+            reboot_required=bool(self.packages and self.host.reboot_required),
+            not_undoable=self._recorder.not_undoable,
+            restart=self._restarts,
+        )
+        return self._results.report(name or "none", self._trouble, aftermath)
 
     def close(self) -> None:
         """Waits for a transaction that is still under way, and completes the run's record."""
         if isinstance(self._provider, Provider):
             self._provider.close()
+        if self.packages:  # By now the workers have ended, and steps have restarted what they will.
+            self._restarts = self.host.restarts()
         if self._trouble:
             self._context.warn(self._trouble)
         self._recorder.close()

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request
-from pkgbatch.protocol.records import Fault, Layout, ModuleSetting
+from pkgbatch.engine.values import Changeset, Failure, Item, Outcomes, Request
+from pkgbatch.protocol.records import Fault, Layout, ModuleSetting, SavedArchive
+from pkgbatch.report import Loss
 
 if TYPE_CHECKING:
     from pkgbatch.engine.host.host import Host, OpenTransaction
+    from pkgbatch.engine.host.surveyor import Surveyor
+
+
+class Supply(NamedTuple):
+    """These archives are on offer besides the repositories' own."""
+
+    archives: tuple[SavedArchive, ...] = ()
+    is_complete: bool = False
+    """If this is true, the run can need no others, so no repository is read."""
 
 
 class Policy:
@@ -28,6 +38,14 @@ class Policy:
     """It prefers these files, where several repositories have one version."""
     all_streams = False
     """If this is true, it sees the builds that rpm modules would hide."""
+
+    def supply(self) -> Supply:
+        """This is called before each load of the metadata."""
+        return Supply()
+
+    def saved_download(self, request: Request, item: Item) -> str:
+        """Returns a checked copy of the file at the item's URL, or an empty string."""
+        return ""
 
     def constrain(self, request: Request) -> Request:
         """Returns the request to run in place of this one."""
@@ -56,11 +74,25 @@ class Recorder:
     number: int | None = None
     """This is the number of the run's record, once it has one."""
 
+    @property
+    def not_undoable(self) -> dict[str, Loss] | None:
+        """Returns what an undo cannot bring back, or None if nothing has gone."""
+        return None
+
+    def keep_outgoing(
+        self, host: Host, surveyor: Surveyor, changeset: Changeset
+    ) -> list[Fault] | None:
+        """Returns what keeps the changeset from going ahead, or None if it must be solved again."""
+        return []
+
     def before_commit(self, host: Host, changeset: Changeset) -> None:
         """This is called first, so that even a commit that is killed has a record."""
 
     def after_commit(self, host: Host, changeset: Changeset, number: int | None, log: str) -> None:
         """This is called with the transaction's number and the output of its scripts."""
+
+    def after_batch(self, host: Host, surveyor: Surveyor) -> None:
+        """This is called without the lock, once a batch has had all its transactions."""
 
     def before_marking(self, host: Host, keys: Sequence[str], *, automatic: bool) -> None:
         """This is called before the packages are marked as dependencies, or as wanted."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Policy
@@ -14,8 +14,17 @@ from pkgbatch.engine.uncertainty import Result, Uncertainty
 from pkgbatch.errors import Reason
 from pkgbatch.events import StateFinished
 from pkgbatch.plan.states import ModuleState, PackageState, State
-from pkgbatch.report import PackageResult, Report, StateResult, Status, StepResult
+from pkgbatch.report import Loss, PackageResult, Report, StateResult, Status, StepResult
 from pkgbatch.text import scrub
+
+
+class Aftermath(NamedTuple):
+    """These fields of the report tell of the host after the run, and not of any one state."""
+
+    run: int | None
+    reboot_required: bool
+    not_undoable: dict[str, Loss] | None
+    restart: list[str] | None
 
 
 class Results:
@@ -62,9 +71,7 @@ class Results:
         masked = {key: self._context.redact(text) for key, text in texts.items()}
         return result if masked == texts else cast(Result, result.model_copy(update=masked))
 
-    def report(
-        self, provider: str, trouble: str, run: int | None, *, reboot_required: bool
-    ) -> Report:
+    def report(self, provider: str, trouble: str, aftermath: Aftermath) -> Report:
         context = self._context
         errors = context.errors
         if context.stopping:
@@ -80,10 +87,13 @@ class Results:
         states = [result for tries in self._by_id.values() for result in tries]
         return Report(
             changed=any(map(_has_changed, states)),
-            reboot_required=reboot_required,
+            reboot_required=aftermath.reboot_required,
+            undoable=None if aftermath.not_undoable is None else not aftermath.not_undoable,
+            not_undoable=aftermath.not_undoable or {},
+            restart=aftermath.restart,
             host=os.uname().nodename,
             started=self._started,
-            run=run,
+            run=aftermath.run,
             ok=not errors and all(tries[-1].ok for tries in self._by_id.values() if tries),
             provider=provider,
             dry_run=context.dry_run,

@@ -28,6 +28,7 @@ _FAULT_REASONS: dict[str, Reason] = {
     "script": "script",
     "trigger": "script",
     "drift": "drift",
+    "unkept": "not_undoable",
 }
 
 
@@ -69,6 +70,8 @@ class Item:
     """This is the entry of the state's `packages` that the item comes from."""
     is_dependency: bool = False
     """A lock adds such an item for a dependency. It gets no mark and no hold."""
+    is_member: bool = False
+    """A lock may put such items in the place of a group. Like the group, they set no marks."""
 
     def wanting(self, want: Want) -> Item:
         return replace(self, want=want)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pkgbatch.errors import Origin, PlanError, Problem
+from pkgbatch.plan.states.base import matching
 from pkgbatch.text import quote
 
 _MAX_BYTES = 64 * 2**20
+
+Checksum = Annotated[
+    str, matching(r"(?:md5|sha1|sha224|sha256|sha384|sha512):[0-9a-f]+", "a checksum")
+]
 
 
 class Stored(BaseModel):

@@ -146,6 +146,11 @@ _FETCHABLE = r"(?:https?|ftp|file)://[!-~]+", "an http, https, ftp or file URL"
 _read_url = _reader(Url, *_FETCHABLE)
 
 
+def read_address(text: str) -> Address:
+    """Reads the URL of a folder, or raises `ValueError`."""
+    return Address(_read_url(text).reveal())
+
+
 def _path_or_url(value: object) -> str | Url:
     if isinstance(value, Url) or (isinstance(value, str) and "://" in value):
         return _read_url(value)

@@ -15,13 +15,13 @@ if MYPY:
 
     Constraint = Tuple[Tuple[str, str], ...]
     FaultKind = Literal[
-        "failed", "clash", "gone", "transient", "untrusted", "script", "trigger", "drift"
+        "failed", "clash", "gone", "transient", "untrusted", "script", "trigger", "drift", "unkept"
     ]
 
 ONLY_IF_MISSING = 2**31
 """No metadata reaches this `max_age`."""
 
-ABANDONABLE = ("load", "fetch", "download", "verify_repository")
+ABANDONABLE = ("load", "fetch", "download", "download_builds", "verify_repository")
 """These operations wait for the network, and change no package. Any other runs to its end."""
 
 BOOLEANS = {
@@ -245,6 +245,10 @@ class Scope(Record):
     """These stand in for the host's own settings. No real commit may follow such a load."""
     all_streams = field(False)  # type: bool
     """If this is true, modules hide nothing."""
+    saved = field(())  # type: Tuple[SavedArchive, ...]
+    """These files are on offer too, and come before a repository's copy."""
+    offline = field(False)  # type: bool
+    """If this is true, no repository is read."""
 
     @property
     def recommends(self):
@@ -382,6 +386,25 @@ class Build(Record):
     """It reads `sha256:...`. It is empty, like the repository, if none offers this version."""
     needs = field(())  # type: Sequence[str]
     """The build depends on these keys, or recommends them."""
+
+
+@record
+class SavedArchive(Record):
+    """This is a package file on the host, which only the run's own user can change."""
+
+    build = field()  # type: Build
+    """It has the file's checksum, and the repository whose rules on signatures apply."""
+    path = field()  # type: str
+    trusted = field(False)  # type: bool
+    """If this is true, the file has never left the host, so its signature is not asked for."""
+
+
+@record
+class Downloads(Record):
+    """A build that no repository offers is in neither list."""
+
+    archives = field()  # type: Sequence[SavedArchive]
+    faults = field()  # type: Sequence[Fault]
 
 
 @record

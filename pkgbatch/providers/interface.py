@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
@@ -15,6 +15,7 @@ from pkgbatch.protocol.records import (
     Build,
     Commit,
     Database,
+    Downloads,
     Fault,
     Judgement,
     Layout,
@@ -41,6 +42,8 @@ Ability = Literal[
     "key_database",
     "excludes",
     "locks",
+    "archives",
+    "repacking",
     "partial_salvage",
     "transcripts",
     "blame",
@@ -90,6 +93,13 @@ class Unsolvable(ProviderError):
 
 class SolverCrash(ProviderError):
     """The solver gave no verdict. The engine looks for the state that causes it."""
+
+
+class Restarts(NamedTuple):
+    names: list[str]
+    """These services and programs still run code that has been replaced."""
+    unread: int
+    """This many processes could not be looked at."""
 
 
 class Observer(Protocol):
@@ -239,6 +249,13 @@ class Provider(ABC):
         """Describes any trouble that takes too long to look for in `installed`, and its cure."""
         return ""
 
+    def restarts(self, *, replaced: bool, dry_run: bool) -> Restarts | None:
+        """Names what still runs old code, after `close`, or returns None if it cannot tell.
+
+        `replaced` says that this run has replaced or removed a package.
+        """
+        return None
+
     def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
         """Returns the lines of each package's version locks, where a hold is more than a flag."""
         return {}
@@ -368,6 +385,29 @@ class Provider(ABC):
 
     def cached(self, package: str, version: str) -> str:
         """Returns the package's file in the manager's own cache, or an empty string."""
+        raise NotImplementedError
+
+    def obtainable(self, builds: Sequence[Build]) -> list[Build]:
+        """Returns, after `load`, those of the versions that a repository offers."""
+        raise NotImplementedError
+
+    # "archives" obeys `Scope.saved` and `Scope.offline`.
+
+    def download_builds(self, builds: Sequence[Build], folder: str) -> Downloads:
+        """Downloads and authenticates, after `load`. A build without a checksum means any copy.
+
+        The files last until `release`. It changes neither a package nor a trusted key.
+        """
+        raise NotImplementedError
+
+    # "repacking" makes an archive of an installed package.
+
+    def why_no_repack(self) -> str:
+        """Says what this host lacks for that, if anything."""
+        raise NotImplementedError
+
+    def repack(self, package: str, folder: str, *, purging: bool) -> str:
+        """Returns the new archive. `purging` says that its configuration files are about to go."""
         raise NotImplementedError
 
     # "modules" serves module states, fills in `Database.modules`, and obeys `Scope.modules`.

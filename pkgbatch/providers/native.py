@@ -24,12 +24,14 @@ from pkgbatch.protocol.records import (
     Standing,
     Want,
 )
+from pkgbatch.providers import restarts
 from pkgbatch.providers.bootstrap import command_line, install_bindings
 from pkgbatch.providers.interface import (
     Ability,
     Observer,
     Provider,
     ProviderError,
+    Restarts,
     SolverCrash,
     Unsolvable,
 )
@@ -41,7 +43,7 @@ Method = TypeVar("Method", bound=Callable[..., object])
 
 _LACKING: Mapping[str, set[Ability]] = {
     "apt": {"key_database", "excludes", "modules", "groups"},
-    "rpm": {"debconf", "pins", "decompression"},
+    "rpm": {"debconf", "pins", "decompression", "repacking"},
 }
 
 
@@ -78,6 +80,10 @@ class NativeProvider(Provider):
     archives = _forwarded(Provider.archives)
     closure = _forwarded(Provider.closure)
     cached = _forwarded(Provider.cached)
+    obtainable = _forwarded(Provider.obtainable)
+    download_builds = _forwarded(Provider.download_builds)
+    why_no_repack = _forwarded(Provider.why_no_repack)
+    repack = _forwarded(Provider.repack)
     still_to_download = _forwarded(Provider.still_to_download)
     fetch = _forwarded(Provider.fetch)
     decompressed = _forwarded(Provider.decompressed)
@@ -115,6 +121,8 @@ class NativeProvider(Provider):
         self.name = manager.name
         self.family = manager.family
         self.abilities = frozenset(get_args(Ability)) - _LACKING[manager.family]
+        if manager is YUM:
+            self.abilities -= {"archives"}
         self.manager = manager
         self.interpreter = next(manager.interpreters(), "")
         self._wrapper = own_systemd_scope() if systemd_scope else []
@@ -179,7 +187,11 @@ class NativeProvider(Provider):
         return {
             "bindings": f"{self.manager.bindings}, under {self.interpreter}",
             "reboot": "due" if self.reboot_required() else "not due",
+            "restart": restarts.summary(),
         }
+
+    def restarts(self, *, replaced: bool, dry_run: bool) -> Restarts:
+        return restarts.due(look_at_all=replaced and not dry_run, keep_note=not dry_run)
 
     def admits(self, constraint: Constraint, version: str) -> bool:
         return not constraint or bool(self.call("admits", constraint=constraint, version=version))

@@ -18,7 +18,7 @@ def checksum(build):
     return f"sha256:{hashlib.sha256(contents(build)).hexdigest()}"
 
 
-def _read(path):
+def read_file(path):
     name, version, requires = Path(path).read_text().split(" ", 2)
     return Build(name, version, requires)
 
@@ -46,6 +46,7 @@ class LockingProvider(PretendingProvider):
         self._refreshed |= scope.max_age == 0  # A dry run keeps what it has fetched until it ends.
         metadata = super().load(wants, scope._replace(max_age=0) if self._refreshed else scope)
         self._offered = list(self._builds)
+        self._offer_saved(scope)
         for name in dict(scope.pins):
             named = [build for build in self._builds if build.name == name]
             others = [build for build in named if (name, build.version) not in scope.pins]
@@ -54,6 +55,9 @@ class LockingProvider(PretendingProvider):
         for name, builds in self._by_name.items():
             self._by_name[name] = [build for build in builds if build in self._builds]
         return metadata
+
+    def _offer_saved(self, scope):
+        assert (scope.saved, scope.offline) == ((), False), "it has not declared that ability"
 
     def inspect(self, wants):
         if self._seen is None:  # A download is inspected before the database is read.
@@ -65,12 +69,12 @@ class LockingProvider(PretendingProvider):
             return Standing("unsure")
         if want.kind != "file":
             return super()._inspect(want)
-        build = _read(want.target)
+        build = read_file(want.target)
         verdict = "met" if self._seen.get(build.name) == build else "unmet"
         return Standing(verdict, [build.name], build.version)
 
     def _candidates(self, want):
-        return [_read(want.target)] if want.kind == "file" else super()._candidates(want)
+        return [read_file(want.target)] if want.kind == "file" else super()._candidates(want)
 
     def _survey(self, want):
         if want.kind == "file":
@@ -132,6 +136,10 @@ class LockingProvider(PretendingProvider):
     def cached(self, package, version):
         return ""
 
+    def obtainable(self, builds):
+        offered = {(build.name, build.version) for build in self._offered}
+        return [build for build in builds if (build.key, build.version) in offered]
+
     def _file(self, build):
         path = Path(self._folder.name, f"{build.name}_{build.version}.deb")
         path.write_bytes(contents(build))
@@ -141,7 +149,7 @@ class LockingProvider(PretendingProvider):
         return self._file(self._urls[url])
 
     def identify(self, path):
-        return checksum(_read(path))
+        return checksum(read_file(path))
 
     def has_build(self, package, build):
         return checksum(self.machine.installed[package]) == build

@@ -26,15 +26,15 @@ LAYERS = """
     plan loading scheduling providers footprints
     engine.context engine.values engine.plan_progress engine.hooks engine.host engine.transaction
     engine.batches engine.uncertainty engine.results engine.core
-    features.stored features.steps features.repositories features.modularity features.history
-    features.lockfile
+    features.stored features.steps features.repositories features.modularity features.archives
+    features.history features.lockfile
     output api cli integrations __main__
 """.split()  # noqa: SIM905
 
 PER_MANAGER = """
     backend callbacks catalogue configuration database dry_run_copy exact_builds inspection
-    group_records installing logs metadata module_streams reasons repair security selection solver
-    solving transcript verification version_locks whole_host worker
+    group_records installing logs metadata module_streams reasons repair saved_archives security
+    selection solver solving transcript verification version_locks whole_host worker
     DownloadCallbacks SecurityFixes Selection Solver TransactionCallbacks WholeHostSelection
 """.split()  # noqa: SIM905
 """Each of these modules and classes does one job, for one package manager."""
@@ -75,8 +75,9 @@ def test_imports_point_one_way():
         if module != "pkgbatch.__init__" and source != "pkgbatch"
         if layer(f"{source}.{name}") > layer(module)
     }
-    # The hooks name the host only in their type annotations.
-    assert upward == {("pkgbatch.engine.hooks", "pkgbatch.engine.host.host")}
+    # The hooks name the host and its surveyor only in their type annotations.
+    named = ("pkgbatch.engine.host.host", "pkgbatch.engine.host.surveyor")
+    assert upward == {("pkgbatch.engine.hooks", module) for module in named}
 
 
 def test_the_engine_imports_no_feature_and_only_the_api_joins_them():
@@ -156,6 +157,7 @@ def test_everything_exported_can_be_imported():
 WANT = records.Want("name", "caf\xe9", "latest", ((">=", "1"), ("<", "2")), "i386", "main", True)
 ENTRY = records.Entry(("1", "2"), "installed", True)
 FAULT = records.Fault("script", ("jq",), "two\nlines")
+SAVED = records.SavedArchive(records.Build("jq", "1", "all"), "/jq.deb", True)
 RECORDS = [
     *(WANT, ENTRY, FAULT, records.Scope(max_age=0, dry_run=True), records.Folders(*"abc")),
     records.Database({"dict": ENTRY, "Entry": records.Entry()}, "trouble", True),
@@ -171,6 +173,8 @@ RECORDS = [
     records.Scripts((("A", "b"),), False, (records.Answer("a/b", "string", "c"),)),
     records.Judgement((records.Standing("unmet", ("jq",)),), ("a/b",)),
     records.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
+    records.Downloads((SAVED,), (FAULT,)),
+    SAVED,
     records.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
     records.ModuleSetting("20", ("common",)),
     records.Stream("nodejs", "20", True, {"platform": ("el9",)}, ("common",)),

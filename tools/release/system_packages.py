@@ -50,6 +50,7 @@ Maintainer: {_MAINTAINER}
 Section: admin
 Priority: optional
 Depends: {", ".join(_DEPENDS)}
+Suggests: dpkg-repack
 Installed-Size: {{kibibytes}}
 Description: {_SUMMARY}
  {_DESCRIPTION}

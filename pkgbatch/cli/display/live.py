@@ -13,7 +13,15 @@ from rich.text import Text
 
 from pkgbatch import Report, StateResult, events
 from pkgbatch.cli.display.plain import PlainDisplay
-from pkgbatch.cli.display.wording import Detail, details, has_news, is_shown, next_step, totals
+from pkgbatch.cli.display.wording import (
+    Detail,
+    afterwards,
+    details,
+    has_news,
+    is_shown,
+    next_step,
+    totals,
+)
 from pkgbatch.text import listing, one_line
 
 _STYLES = {
@@ -23,7 +31,12 @@ _STYLES = {
     "blocked": "red",
     "skipped": "yellow",
 }
-_PHASES = {"refresh": "refreshing", "download": "downloading", "install": "installing"}
+_PHASES = {
+    "refresh": "refreshing",
+    "download": "downloading",
+    "repack": "repacking",
+    "install": "installing",
+}
 
 
 class LiveDisplay(PlainDisplay):
@@ -83,6 +96,8 @@ class LiveDisplay(PlainDisplay):
             for error in report.errors:
                 self._console.print(Text(f"error: {error}", "bold red"))
             self._console.print(Text(f"\n{totals(report)}", "bold" if report.ok else "bold red"))
+            for line in afterwards(report):
+                self._console.print(Text(line))
 
     def _print_failure(self, result: StateResult, detail: Detail) -> None:
         status = Text("failed", _STYLES["failed"])

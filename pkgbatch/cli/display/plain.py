@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from pkgbatch import Report
-from pkgbatch.cli.display.wording import Detail, has_news, is_shown, lines_of, totals
+from pkgbatch.cli.display.wording import Detail, afterwards, has_news, is_shown, lines_of, totals
 from pkgbatch.cli.streams import say
 from pkgbatch.events import BatchStarted, Event, Notice, StateFinished
 from pkgbatch.text import listing, one_line
@@ -34,4 +34,4 @@ class PlainDisplay:
         for error in report.errors:
             say(f"error: {error}", sys.stderr)
         if self._detail and has_news(report, self._detail):
-            say(totals(report))
+            say("\n".join([totals(report), *afterwards(report)]))

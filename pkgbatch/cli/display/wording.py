@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Literal
 
 from pkgbatch import Change, PackageResult, Reason, Report, StateResult
-from pkgbatch.text import counted, one_line
+from pkgbatch.text import counted, listing, one_line
 
 Detail = Literal["quiet", "usual", "verbose"]
 
@@ -24,15 +25,24 @@ _ADVICE: dict[Reason, str] = {
     "script": "mend the cause, and run again; `pkgbatch history last` has the whole output",
     "locked": "run again when that process has ended, or raise --lock-timeout",
     "interrupted": "run again",
+    "not_undoable": "mend the cause, leave that package out, or run without --undoable",
 }
-_ABOUT_A_STREAM = re.compile(r"\{module: |module state|stream cannot be switched")
+_HAS_ITS_CURE = re.compile(
+    r"\{module: |module state|stream cannot be switched|with --archives|release the hold"
+)
+_LOSSES = {
+    "out_of_reach": "the old versions are out of reach (`install --undoable` keeps them)",
+    "purged": "a purge deletes configuration and data for good",
+    "unrecorded": "it has no record",
+}
+_MAX_NAMES = 40
 
 
 def next_step(result: StateResult) -> str | None:
     """Returns what the operator should do about a failure, if there is advice for its reason."""
     if result.reason == "unsolvable" and "security fix" in result.comment:
         return "install that version by name to see why, or accept its absence with exclude"
-    if result.reason != "script" and _ABOUT_A_STREAM.search(result.comment):
+    if result.reason != "script" and _HAS_ITS_CURE.search(result.comment):
         return None  # The comment has the cure.
     if result.reason == "drift" and "lock" in result.comment:
         return "if the change is expected, run `pkgbatch lock` again"
@@ -100,6 +110,18 @@ def totals(report: Report) -> str:
     summary = f"{states or 'no states'}; {counted(len(report.transactions), 'transaction')}"
     summary += "; a reboot is due" if report.reboot_required else ""
     return f"Dry run, nothing was changed: {summary}" if report.dry_run else summary
+
+
+def afterwards(report: Report) -> Iterator[str]:
+    """Yields the lines beneath the totals, on an undo and on what to restart."""
+    if report.undoable:
+        yield f"This run {'could' if report.dry_run else 'can'} be undone."
+    for loss, cause in _LOSSES.items():
+        if keys := [key for key, own in report.not_undoable.items() if own == loss]:
+            verb = "could not" if report.dry_run else "cannot"
+            yield one_line(f"This run {verb} be undone for {listing(keys, _MAX_NAMES)}: {cause}.")
+    if report.restart:
+        yield one_line(f"To restart: {listing(report.restart, _MAX_NAMES)}")
 
 
 def has_news(report: Report, detail: Detail) -> bool:

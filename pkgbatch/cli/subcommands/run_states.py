@@ -38,6 +38,7 @@ def install(arguments: Namespace) -> int:
         prefetch=not arguments.no_prefetch,
         decompress=not arguments.no_decompress,
         history=not arguments.no_history,
+        undoable=arguments.undoable,
     )
     return OK if report.ok else FAILED
 
@@ -49,7 +50,8 @@ def check(arguments: Namespace) -> int:
 
 def undo(arguments: Namespace) -> int:
     number = None if arguments.run in (None, "last") else int(arguments.run)
-    run = partial(pkgbatch.undo, number, provider=arguments.provider, dry_run=arguments.dry_run)
+    options = {key: getattr(arguments, key) for key in ("provider", "dry_run", "only", "archives")}
+    run = partial(pkgbatch.undo, number, **options)
     return OK if _show_run(arguments, run).ok else FAILED
 
 
@@ -61,7 +63,12 @@ def _run_plan(arguments: Namespace, **switches: bool) -> Report:
             provider = stack.enter_context(closing(providers.create(provider)))
         plan = load_plan(arguments)
         locked = pkgbatch.Lock.read(arguments.locked) if arguments.locked else None
-        options = {"provider": provider, "locked": locked, **switches}
+        options = {
+            "provider": provider,
+            "locked": locked,
+            "archives": arguments.archives,
+            **switches,
+        }
         run = partial(pkgbatch.apply, plan, allow_downgrades=arguments.allow_downgrades, **options)
         inputs = chain(files_read_by(plan), [arguments.locked] if locked else [])
         has_steps = any(isinstance(state, pkgbatch.Step) for state in plan.states)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from pkgbatch import Change, Run, find_run, iter_history
-from pkgbatch.cli.display.wording import describe_change, lines_of, totals
+from pkgbatch.cli.display.wording import afterwards, describe_change, lines_of, totals
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.subcommands import OK
 from pkgbatch.text import listing, one_line, printable
@@ -79,5 +79,6 @@ def _in_full(record: Run) -> Iterator[str]:
     yield from (f"warning: {warning}" for warning in report.warnings)
     yield from (f"error: {error}" for error in report.errors)
     yield totals(report)
+    yield from afterwards(report)
     for number, output in record.output.items():
         yield f"\nTransaction {number} printed:\n{output.rstrip()}"

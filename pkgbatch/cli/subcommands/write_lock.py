@@ -34,6 +34,7 @@ def lock(arguments: Namespace) -> int:
                 plan,
                 previous,
                 upgrade=arguments.upgrade,
+                archives=arguments.archives,
                 provider=arguments.provider,
                 refresh=arguments.refresh,
                 ignore_repositories=arguments.ignore_repository,
@@ -51,6 +52,8 @@ def lock(arguments: Namespace) -> int:
         for line in _differences(previous, locked):
             say(line)
     summary = f"Locked {counted(len(locked.packages), 'package')} in {one_line(path)}."
+    if arguments.archives:
+        summary += f" Their files are in {one_line(arguments.archives)}."
     say(summary, sys.stderr if output.is_standard_output else sys.stdout)
     return OK
 

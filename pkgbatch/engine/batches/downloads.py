@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.fetching import expand, fetch
 from pkgbatch.engine.host.host import Host
 from pkgbatch.engine.values import Request
@@ -17,7 +20,7 @@ _IDENTITIES = Path("/var/cache/pkgbatch/downloads")
 """This has the package, version and build of each checksum, so a converged run fetches nothing."""
 
 
-def with_downloads(request: Request, host: Host) -> Request:
+def with_downloads(request: Request, host: Host, policy: Policy) -> Request:
     """Returns the request with files for its URLs, and with the host's variables filled in."""
     from_repo = request.state.from_repo
     if not (any(want.kind == "url" for want in request.wants) or "$" in (from_repo or "")):
@@ -27,12 +30,12 @@ def with_downloads(request: Request, host: Host) -> Request:
     for item in request.items:
         want = item.want._replace(from_repo=from_repo)
         if item.written and want.kind == "url":  # The want has only what may be shown of its URL.
-            want = _local(want, item.written, host)
+            want = _local(want, item.written, host, partial(policy.saved_download, request, item))
         items.append(item.wanting(want))
     return request.with_items(items)
 
 
-def _local(want: Want, written: Package, host: Host) -> Want:
+def _local(want: Want, written: Package, host: Host, saved: Callable[[], str]) -> Want:
     assert written.url
     provider = host.require("sources", "URLs")
     checksum = written.sha256
@@ -44,7 +47,7 @@ def _local(want: Want, written: Package, host: Host) -> Want:
         if has_version and provider.has_build(key, build):
             return want._replace(kind="name", target=key, constraint=(("=", version),))
 
-    local = want._replace(kind="file", target=_download(written.url, checksum, host))
+    local = want._replace(kind="file", target=saved() or _download(written.url, checksum, host))
     standing = host.inspect_want(local)
     if standing.verdict == "refused":
         message = standing.reason.replace(local.target, want.target)

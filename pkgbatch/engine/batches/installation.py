@@ -78,6 +78,7 @@ class Installation:
         ledger.record(failed(ledger.pending, failure))
         due = self._marks_due if marks is None else lambda _: marks
         ledger.record(set_marks(host, ledger, due, before))
+        host.recorder.after_batch(host, self._surveyor)
         return ledger
 
     def _attempt(self, before: Database) -> Marks | None:
@@ -148,7 +149,10 @@ class Installation:
 
     def _download(self, transaction: OpenTransaction, changeset: Changeset) -> bool:
         """Tells whether all is at hand. With no retry left, it fails the states that lack any."""
-        faults = transaction.fetch(changeset) or self._policy.archive_faults()
+        unkept = transaction.recorder.keep_outgoing(self._host, self._surveyor, changeset)
+        if unkept is None:
+            return False
+        faults = unkept or transaction.fetch(changeset) or self._policy.archive_faults()
         gone = any(fault.kind == "gone" for fault in faults)
         retry = self._retries.wait_for(faults) or (
             gone and self._surveyor.freshness.request_refresh()

@@ -27,7 +27,8 @@ def marks_due(host: Host, outcomes: Outcomes, before: Database) -> Marks:
             continue
         for item, standing in outcome.judged.items():
             # A group's members are marked as the group's, so that they go with it.
-            if item.want.removes or item.want.kind == "group" or item.is_dependency:
+            is_group = item.want.kind == "group" or item.is_member
+            if item.want.removes or is_group or item.is_dependency:
                 continue
             for key in standing.packages:
                 if host.database.entry(key).present:

@@ -118,7 +118,7 @@ class PackageRunner:
                 return request.refused(Failure("conflict", conflict))
             if request.refusal:
                 return request
-            request = with_downloads(request, host)
+            request = with_downloads(request, host, self._policy)
             pins = chain(map(Pin, self._progress.package_states), self._pins.values())
             return self._policy.constrain(respecting(pins, request, host.family))
         except ProviderError as error:

@@ -51,10 +51,12 @@ class Host:
         self.trouble = ""
         """This says what was wrong with the package database when it was last read."""
         self.reboot_required = False
+        self.has_replaced = False
+        """If this is true, a commit was to replace or remove a package."""
         self.wait_for_lock = LockBudget(context).wait_for_lock
         self.admits = provider.admits
         self.recommends = provider.recommends
-        self._recorder = recorder
+        self.recorder = recorder
         self._sources = sources
         self._real = provider
         self._provider = DryRunProvider(provider, context) if context.dry_run else provider
@@ -85,6 +87,13 @@ class Host:
             message = f"the provider {self._real.name} does not support {purpose or ability}"
             raise ProviderError(message).because("unsupported")
         return self._real
+
+    def require_from_start(self, ability: Ability, purpose: str = "") -> Provider:
+        """Acts as `require` for what the whole run needs, and so raises `StartError`."""
+        try:
+            return self.require(ability, purpose)
+        except ProviderError as error:
+            raise StartError(str(error)) from None
 
     def require_keys(self, state: PackageState) -> None:
         """Refuses a state that sets a key which the provider would silently ignore."""
@@ -165,15 +174,15 @@ class Host:
         """Marks packages as wanted, and holds (true) or releases (false) others."""
         hold = [key for key, held in holds.items() if held]
         self.release()
-        with self.transaction(), self._recorder.holding(self, holds):
-            self._recorder.before_marking(self, wanted, automatic=False)
+        with self.transaction(), self.recorder.holding(self, holds):
+            self.recorder.before_marking(self, wanted, automatic=False)
             self._provider.mark(wanted, hold, [key for key in holds if key not in hold])
 
     def mark_automatic(self, packages: Sequence[str]) -> None:
         self.require("maintenance", "mark")
         self.release()
         with self.transaction():
-            self._recorder.before_marking(self, packages, automatic=True)
+            self.recorder.before_marking(self, packages, automatic=True)
             self._provider.mark_automatic(packages)
 
     def version_locks(self, packages: Sequence[str]) -> Mapping[str, Sequence[str]]:
@@ -181,6 +190,15 @@ class Host:
 
     def groups(self) -> set[str]:
         return set(self._real.groups()) if self.can("groups") else set()
+
+    def restarts(self) -> list[str] | None:
+        found = self._real.restarts(replaced=self.has_replaced, dry_run=self.context.dry_run)
+        if found and found.unread:
+            message = (
+                f"more may need a restart: {found.unread} of the processes cannot be looked at"
+            )
+            self.context.warn(message, harmless=True)
+        return found.names if found else None
 
     def clean(self) -> None:
         provider = self.require("cleaning")
@@ -226,7 +244,7 @@ class Host:
                 self.wait_for_lock(self._provider.lock)
                 self._database = None
                 self._sources.watch(self)
-                yield OpenTransaction(self, self._provider, self._recorder, more=more)
+                yield OpenTransaction(self, self._provider, more=more)
         finally:
             self._sources.review(self)
 
@@ -244,11 +262,9 @@ class Host:
 class OpenTransaction:
     """These calls are allowed only under the lock. The metadata must be loaded before `solve`."""
 
-    def __init__(
-        self, host: Host, provider: Provider | DryRunProvider, recorder: Recorder, *, more: bool
-    ) -> None:
+    def __init__(self, host: Host, provider: Provider | DryRunProvider, *, more: bool) -> None:
         self.host = host
-        self.recorder = recorder
+        self.recorder = host.recorder
         self.repair = provider.repair
         self.set_version_locks = provider.set_version_locks
         self._provider = provider
@@ -299,8 +315,9 @@ class OpenTransaction:
         if upcoming:
             self._provider.prefetch([*all_wants(changeset.targets), *upcoming])
         # An upgrade or a removal may be of the package manager itself.
-        entries = map(self.host.database.entry, changeset.solution.outcome)
-        if self._prepares_early and not any(entry.present for entry in entries):
+        replaces = any(self.host.database.entry(key).present for key in changeset.solution.outcome)
+        self.host.has_replaced |= replaces
+        if self._prepares_early and not replaces:
             self._provider.expect_more()
         self.host.prepare_scripts(scripts_of(list(changeset.targets)))
         return self._provider.commit()

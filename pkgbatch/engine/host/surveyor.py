@@ -21,6 +21,8 @@ class Surveyor:
     def __init__(self, host: Host, sources: SourceKeeper) -> None:
         self.freshness = Freshness(host.context, host.family)
         self.outages = Outages(host.context.ignore_repositories)
+        self.is_offline = False
+        """If this is true, the last load read no repository."""
         self._host = host
         self._sources = sources
         self._retries = Retries(host.context)
@@ -38,8 +40,10 @@ class Surveyor:
         The `modules` stand in for the host's own settings.
         """
         host = self._host
+        supply = policy.supply()
+        from_repo = None if supply.is_complete else options.from_repo
         scope = Scope(
-            options._replace(from_repo=options.from_repo and expand(options.from_repo, host)),
+            options._replace(from_repo=from_repo and expand(from_repo, host)),
             _MAX_AGES[refresh],
             sources=self._sources.simulated,
             pins=policy.pins,
@@ -47,8 +51,17 @@ class Surveyor:
             decompress=host.context.decompress,
             modules=modules,
             all_streams=policy.all_streams,
+            saved=supply.archives,
+            offline=supply.is_complete,
         )
         metadata = host.load(requests, scope)
+        self.is_offline = scope.offline
+        if scope.offline:
+            self.outages.note(metadata, refreshed=True)
+            self.freshness.refreshed(options.from_repo)
+            return host.survey(requests)
+        if scope.saved:  # Each build is known by its checksum, so no repository has a better one.
+            metadata = metadata._replace(missing=(), required=())
         refreshed = metadata.refreshed or refresh == "always"  # A provider need not say so.
         self.outages.note(metadata, refreshed=refreshed)
         if refresh != "never":
@@ -59,6 +72,14 @@ class Surveyor:
                 self.freshness.refreshed(options.from_repo)
             self._tell_of_outages(metadata)
         return None if self._sources.mend_pins(host) else host.survey(requests)
+
+    def load(self, requests: Sequence[Request], options: Options, policy: Policy) -> Outcomes:
+        """Surveys until that succeeds. The caller releases the host."""
+        while not self._host.context.stopping:
+            found = self.survey(requests, options, self.freshness.refresh_for([]), policy)
+            if found is not None:
+                return found
+        raise ProviderError("interrupted").because("interrupted")
 
     def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
         """Returns true if a key has changed at its URL, or if a mirror was only busy."""

@@ -56,8 +56,10 @@ class Blame:
         return [fault for key in reversed(keys) for fault in self._by_package.get(key, ())]
 
     def cause(self, request: Request, *, weak: bool) -> Failure | None:
-        failures = dict.fromkeys(map(Failure.of_fault, self.faults(request, weak=weak)))
-        return joined(list(failures)[:_MAX_MESSAGES], "\n")
+        failures = list(dict.fromkeys(map(Failure.of_fault, self.faults(request, weak=weak))))
+        if rest := failures[_MAX_MESSAGES:]:
+            failures[_MAX_MESSAGES:] = [rest[0]._replace(message=f"and {len(rest)} more")]
+        return joined(failures, "\n")
 
     def among(self, request: Request, packages: Collection[str]) -> list[str]:
         """Returns those of the packages that the request names or needs."""

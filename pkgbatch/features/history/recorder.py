@@ -7,17 +7,22 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.hooks import Recorder
 from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.values import Changeset, all_wants
 from pkgbatch.errors import StartError
 from pkgbatch.features.history import run_files
-from pkgbatch.protocol.records import ModuleSetting
-from pkgbatch.providers import Database, Entry, ProviderError
-from pkgbatch.report import Report
+from pkgbatch.features.history.old_versions import OldVersions
+from pkgbatch.protocol.records import Build, ModuleSetting
+from pkgbatch.providers import Database, Entry, Fault, ProviderError
+from pkgbatch.report import Loss, Report
+
+if TYPE_CHECKING:
+    from pkgbatch.features.history.keeping import VersionKeeper
 
 _MAX_OUTPUT = 2**20
 
@@ -32,7 +37,15 @@ class HistoryRecorder(Recorder):
         *,
         wanted: bool = True,
         undoes: int | None = None,
+        undoable: bool = False,
+        checksums: Mapping[tuple[str, str], str | None] = {},
     ) -> None:
+        """`checksums` has the run's lock, by key and version."""
+        self.old = OldVersions()
+        self._wanted = wanted
+        self._undoable = undoable
+        self._checksums = checksums
+        self._keeper: VersionKeeper | None = None
         self._context = context
         self._report = report
         self._undoes = undoes
@@ -41,13 +54,45 @@ class HistoryRecorder(Recorder):
         self._active = wanted and self._may_write
         self._before: dict[str, dict[str, Any]] = {}
         self._after: dict[str, dict[str, Any]] = {}
-        self._purged: set[str] = set()
         self._output: dict[int, str] = {}
         self._modules: dict[str, tuple[ModuleSetting, ModuleSetting]] = {}
         self._groups: dict[str, bool] = {}
         self._earlier_groups: set[str] | None = None
 
+    @property
+    def not_undoable(self) -> dict[str, Loss] | None:
+        moved = {build.key for build in self.old.gone} | self.old.purged
+        if moved and self.number is None and not (self._wanted and self._context.dry_run):
+            return dict.fromkeys(sorted(moved), "unrecorded")
+        return self.old.losses(self._kept) if moved else None
+
+    @property
+    def _kept(self) -> Collection[Build]:
+        return self._keeper.kept if self._keeper else ()
+
+    def after_batch(self, host: Host, surveyor: Surveyor) -> None:
+        if self._wanted and not self._context.stopping:
+            self.old.look_further(host, surveyor, self._kept)
+
+    def keep_outgoing(
+        self, host: Host, surveyor: Surveyor, changeset: Changeset
+    ) -> list[Fault] | None:
+        if not self._undoable:
+            return []
+        from pkgbatch.features.history.keeping import VersionKeeper  # Few runs need it.
+
+        self._keeper = self._keeper or VersionKeeper(host, self._numbered, self.old.archives)
+        return self._keeper.keep(self.old.outgoing(host, changeset), surveyor, changeset)
+
+    def _numbered(self) -> int:
+        if self.number is None:
+            self._write(self._report(), [], finished=False)
+        if self.number is None:
+            raise OSError("the run cannot be recorded")
+        return self.number
+
     def before_commit(self, host: Host, changeset: Changeset) -> None:
+        self.old.before_commit(host, changeset)
         self._database = before = host.database
         outcome = changeset.solution.outcome
         self.moves(before, outcome)
@@ -64,6 +109,7 @@ class HistoryRecorder(Recorder):
         self._save()
 
     def after_commit(self, host: Host, changeset: Changeset, number: int | None, log: str) -> None:
+        self.old.after_commit(host, changeset)
         if not self._active:
             return
         before, after = self._database, host.database
@@ -80,10 +126,6 @@ class HistoryRecorder(Recorder):
         # The earlier mark of a package that moved unforeseen may not have been read.
         unknown = {key for key in moved if before.entry(key).present}.difference(self._watched)
         self._marks(before, moved.union(now ^ self._automatic) - unknown, self._automatic, now)
-        for request in changeset.targets:
-            if request.state.ensure == "purged" and host.family == "apt":  # rpm has no purge.
-                own = moved.intersection(changeset.packages_of(request))
-                self._purged.update(key for key in own if after.entry(key).condition == "absent")
         if number and log:
             self._output[number] = log
             while sum(map(len, self._output.values())) > _MAX_OUTPUT:
@@ -154,6 +196,8 @@ class HistoryRecorder(Recorder):
             self._note(key, _snapshot(before.entry(key)), _snapshot(entry))
 
     def close(self) -> None:
+        if self._keeper:
+            self._keeper.close(self.old.gone)
         self._save(finished=True)
         self.stop()
 
@@ -202,14 +246,18 @@ class HistoryRecorder(Recorder):
 
     def _has_changed(self, key: str) -> bool:
         before, after = self._before[key], self._after[key]
-        return key in self._purged or any(after[name] != before[name] for name in before)
+        return key in self.old.purged or any(after[name] != before[name] for name in before)
+
+    def _checksums_of(self, key: str) -> dict[str, str]:
+        found = {v: self._checksums.get((key, v)) for v in self._after[key]["versions"]}
+        return {version: checksum for version, checksum in found.items() if checksum}
 
     def _text(self, number: int, report: Report, keys: list[str], finished: bool) -> str:
         packages = {
             key: {
                 "before": self._before[key],
                 "after": self._after[key],
-                "purged": key in self._purged,
+                "purged": key in self.old.purged,
             }
             for key in sorted(keys)
         }
@@ -225,6 +273,9 @@ class HistoryRecorder(Recorder):
                 for name, (before, after) in self._changed_modules
             },
             "groups": dict(sorted(self._groups.items())),
+            "checksums": {key: own for key in sorted(keys) if (own := self._checksums_of(key))},
+            "archives": str(self.old.archives.path) if self.old.archives else None,
+            "repacked": sorted(b.key for b in self._keeper.repacked) if self._keeper else [],
             "output": {key: self._context.redact(text) for key, text in self._output.items()},
             "report": {**report.model_dump(mode="json"), "run": number},
         }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from pkgbatch.filesystem import files
 VARIABLE = "PKGBATCH_HISTORY"
 MAX_RUNS = 500
 MAX_BYTES = 50 * 2**20
+MAX_KEPT_BYTES = 2 * 2**30
 
 
 def folder() -> Path:
@@ -60,7 +62,19 @@ def _prune(earlier: list[int]) -> None:
         with suppress(FileNotFoundError):
             size += path_of(number).stat().st_size
             if kept >= MAX_RUNS or size > MAX_BYTES:
+                shutil.rmtree(kept_by(number), ignore_errors=True)
                 path_of(number).unlink()
+
+
+def prune_kept(current: int) -> None:
+    """Deletes the old versions that the oldest runs have kept, until the rest are within bounds."""
+    size = 0
+    for kept in kept_folders():
+        with suppress(OSError):
+            size += sum(path.stat().st_size for path in kept.iterdir())
+            is_orphan = not kept.with_suffix(".json").exists()
+            if kept != kept_by(current) and (size > MAX_KEPT_BYTES or is_orphan):
+                shutil.rmtree(kept)
 
 
 def numbers() -> list[int]:
@@ -75,3 +89,13 @@ def numbers() -> list[int]:
 
 def path_of(number: int) -> Path:
     return folder() / f"{number:06}.json"
+
+
+def kept_by(number: int) -> Path:
+    """Returns the folder of the old versions that an undoable run has kept."""
+    return path_of(number).with_suffix(".archives")
+
+
+def kept_folders() -> list[Path]:
+    """Returns those of all runs, newest first."""
+    return sorted(folder().glob("[0-9]*.archives"), reverse=True)

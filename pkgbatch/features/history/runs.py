@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Optional
 from pkgbatch.errors import PlanError, Problem
 from pkgbatch.features import stored
 from pkgbatch.features.history.run_files import ends_in_a_gap, numbers, path_of
-from pkgbatch.features.stored import Stored
+from pkgbatch.features.stored import Checksum, Stored
 from pkgbatch.plan.states.base import matching
 from pkgbatch.report import Report
 from pkgbatch.text import listing
@@ -62,6 +62,12 @@ class Run(Stored):
     modules: dict[FileName, ModuleMove] = {}  # noqa: RUF012
     groups: dict[Line, bool] = {}  # noqa: RUF012
     """The manager came to list (true) or ceased to list (false) these groups as installed."""
+    checksums: dict[str, dict[str, Checksum]] = {}  # noqa: RUF012
+    """Under a lock, this has the checksum of each version that the run installed."""
+    archives: Optional[str] = None
+    """The run took its packages from this folder."""
+    repacked: tuple[str, ...] = ()
+    """The kept versions of these packages were made from their installed files."""
     output: dict[int, str]
     """Maps each transaction to the end of what its package scripts printed."""
     report: Report
@@ -145,6 +151,13 @@ def _reverses(run: Run, other: Run) -> bool:
     moves = {(k, m.before.versions, m.after.versions) for k, m in run.packages.items()}
     back = {(k, m.after.versions, m.before.versions) for k, m in other.packages.items()}
     return other.id < run.id and bool(moves) and moves <= back
+
+
+def recorded_checksums() -> Iterator[tuple[str, str, str]]:
+    """Yields each key, version and checksum that a run has on record, newest first."""
+    for run in _runs_with_moves():
+        for key, versions in run.checksums.items():
+            yield from ((key, version, checksum) for version, checksum in versions.items())
 
 
 def _runs_with_moves() -> Iterator[Run]:

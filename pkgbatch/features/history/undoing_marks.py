@@ -51,7 +51,8 @@ class MarksToRestore:
             and locks not in (moves[key].before.version_locks, moves[key].after.version_locks)
         ]
         if relocked:
-            return Failure("held", f"{listing(relocked)} was held anew after run {number}")
+            cause = f"{listing(relocked)} was held anew after run {number}"
+            return Failure("held", f"{cause}; release the hold to undo that run")
         return None
 
     def _is_wanted(self, key: str) -> bool:

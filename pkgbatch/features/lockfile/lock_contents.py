@@ -11,6 +11,7 @@ from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.values import Item, Outcome, Outcomes, Request
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, module_texts, this_system
 from pkgbatch.features.lockfile.lock_policies import LockItem, oldest_first
+from pkgbatch.features.lockfile.lock_saving import Archiver
 from pkgbatch.plan.states import ModuleState, PackageState
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.names import why_left_alone
@@ -33,7 +34,8 @@ class _Met(NamedTuple):
 class LockContents:
     """It follows the dry run, and then asks the provider about the packages that matter."""
 
-    def __init__(self, host: Host, surveyor: Surveyor) -> None:
+    def __init__(self, host: Host, surveyor: Surveyor, archiver: Archiver | None) -> None:
+        self.archiver = archiver
         self._host = host
         self._surveyor = surveyor
         self._requests: dict[str, set[str]] = {}
@@ -98,6 +100,8 @@ class LockContents:
             self._files[key, version] = item.text, item.checksum()
         except OSError as error:
             raise ProviderError(f"cannot read {item.want.target}: {error.strerror}") from None
+        if self.archiver:
+            self.archiver.note_item(item)
 
     def remember(self) -> None:
         """Notes the builds that are met so far, since the next batch may remove or replace one."""
@@ -118,6 +122,11 @@ class LockContents:
         gone = {pair for pair, build in builds.items() if not build.checksum}
         self._require_obtainable(gone & required, gone - required, upgraded=upgraded)
         return self._as_lock([build for pair, build in builds.items() if pair not in gone])
+
+    @property
+    def from_repos(self) -> list[str]:
+        """Returns the repositories that states have chosen, which may be off for any other."""
+        return [options.from_repo for options in self._scopes if options.from_repo]
 
     def _final(self, roots: Collection[str]) -> Builds:
         """Returns the builds that the plan ends with. Another process may have changed the host."""
@@ -141,8 +150,8 @@ class LockContents:
             return build._replace(repository=repository, checksum=checksum)
         if build.key in self._moved and pair in self._offered:
             chosen = self._offered[pair]
-            return build._replace(repository=chosen.repository, checksum=chosen.checksum)
-        return build
+            build = build._replace(repository=chosen.repository, checksum=chosen.checksum)
+        return self.archiver.with_origin(build) if self.archiver else build
 
     def _add_required(self, builds: Builds) -> set[KeyAndVersion]:
         """Returns the builds that the items stand for or need, having added any that went again."""
@@ -213,12 +222,7 @@ class LockContents:
 
     def _load(self, requests: Sequence[Request], options: Options) -> Outcomes:
         """Loads the metadata without the previous lock's pins, which would hide newer versions."""
-        surveyor = self._surveyor
-        while not self._host.context.stopping:
-            found = surveyor.survey(requests, options, surveyor.freshness.refresh_for([]), Policy())
-            if found is not None:
-                return found
-        raise ProviderError("interrupted").because("interrupted")
+        return self._surveyor.load(requests, options, Policy())
 
     def _as_lock(self, builds: Collection[Build]) -> Lock:
         by_version = _by_version(builds)

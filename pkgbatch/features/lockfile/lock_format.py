@@ -11,20 +11,18 @@ from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_vali
 from pkgbatch import os_release
 from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.features import stored
-from pkgbatch.features.stored import Stored
+from pkgbatch.features.stored import Checksum, Stored
 from pkgbatch.filesystem import files
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import ModuleState, Package, PackageState, State
 from pkgbatch.plan.states.base import matching
 from pkgbatch.plan.urls import mask_urls
+from pkgbatch.protocol.records import Build
 from pkgbatch.text import listing, quote
 
 # These reach the managers' settings, so none may be a pattern or hold a line break.
 Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]
 Version = Annotated[str, matching(r"(?:\d+:)?\w[\w.+:~^-]*", "a version")]
-Checksum = Annotated[
-    str, matching(r"(?:md5|sha1|sha224|sha256|sha384|sha512):[0-9a-f]+", "a checksum")
-]
 
 
 class LockedPackage(Stored):
@@ -42,6 +40,11 @@ class LockedPackage(Stored):
     @classmethod
     def _without_tokens(cls, value: Optional[str]) -> Optional[str]:
         return value and mask_urls(value)
+
+    @property
+    def build(self) -> Build:
+        origin = self.repository or "", self.checksum or ""
+        return Build(self.name, self.version, self.architecture, *origin)
 
 
 class Lock(Stored):
@@ -95,6 +98,11 @@ class Lock(Stored):
         ]
         text = "{\n  " + ",\n  ".join(parts) + "\n}\n"
         files.rewrite(os.fspath(path), text.encode(), files.PUBLIC)
+
+    def is_a_file(self, package: LockedPackage) -> bool:
+        """Tells whether the package comes from a local file or a URL that the plan names."""
+        origin = package.repository or ""  # A repository's id may well be a package's name too.
+        return origin in self.requests and (origin.startswith("file ") or "://" in origin)
 
     def require_system(self, family: str) -> None:
         """Raises `PlanError` if the lock was made on another kind of host."""

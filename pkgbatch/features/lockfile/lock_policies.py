@@ -14,7 +14,6 @@ from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Outcomes, Request, for_each
-from pkgbatch.errors import StartError
 from pkgbatch.features.lockfile.lock_format import Lock, LockedPackage, request_text
 from pkgbatch.filesystem.files import checksum_of
 from pkgbatch.plan.states import PackageState
@@ -75,10 +74,7 @@ class PreferLocked(Policy):
     """This policy asks for the lock's versions of the items that it knows, and forbids nothing."""
 
     def __init__(self, host: Host, lock: Lock) -> None:
-        try:
-            self._provider = host.require("locks")
-        except ProviderError as error:
-            raise StartError(str(error)) from None
+        self._provider = host.require_from_start("locks")
         self._prefer(lock.packages)
         self._host = host
         self._requests = lock.requests

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_names
 from pkgbatch.engine.core import Engine
-from pkgbatch.errors import LockError
+from pkgbatch.errors import LockError, PlanError, Problem
 from pkgbatch.events import Event
+from pkgbatch.features.archives.supplier import place_of
 from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
+from pkgbatch.features.lockfile.lock_saving import Archiver
 from pkgbatch.features.lockfile.relocking import Collector
 from pkgbatch.features.modularity.module_runner import run_module_state
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import ModuleState, PackageState, RepositoryState
+from pkgbatch.plan.urls import Url
 from pkgbatch.providers import ProviderError
 from pkgbatch.scheduling.preview import PlannedBatch, preview
 
@@ -28,6 +33,7 @@ def lock(
     previous: Lock | None = None,
     *,
     upgrade: bool = False,
+    archives: str | os.PathLike[str] | None = None,
     provider: str | None = None,
     refresh: RefreshPolicy = "auto",
     ignore_repositories: Iterable[str] = (),
@@ -37,9 +43,12 @@ def lock(
     """Returns the builds that the plan would end with on this host, which stays as it is.
 
     What `previous` has is kept where it still fits, unless this host has a newer version.
-    `upgrade` takes the newest versions instead, even of installed packages. Raises `LockError`,
-    `PlanError` or `StartError`.
+    `upgrade` takes the newest versions instead, even of installed packages. Every locked file is
+    saved in the folder `archives`. Raises `LockError`, `PlanError` or `StartError`.
     """
+    folder = None if archives is None else place_of(archives)
+    if isinstance(folder, Url):
+        raise PlanError([Problem(None, "archives can be saved only in a folder, not at a URL")])
     new_context = partial(
         Context,
         dry_run=True,
@@ -52,10 +61,10 @@ def lock(
         warnings=[],  # The passes share them, so that each is given once.
     )
     if not upgrade:
-        return _lock(plan, previous, provider, new_context)
-    newest = _lock(plan, None, provider, new_context, upgrade=True)
+        return _lock(plan, previous, provider, new_context, folder)
+    newest = _lock(plan, None, provider, new_context, folder, upgrade=True)
     # Going to those versions may move other installed packages, which must be locked too.
-    return _lock(plan, newest, provider, new_context)
+    return _lock(plan, newest, provider, new_context, folder)
 
 
 def _lock(
@@ -63,6 +72,7 @@ def _lock(
     previous: Lock | None,
     provider: str | None,
     new_context: Callable[[], Context],
+    folder: Path | None,
     *,
     upgrade: bool = False,
 ) -> Lock:
@@ -76,11 +86,15 @@ def _lock(
             engine.expect(plan)
             if previous:
                 previous.require_system(engine.host.family)
-            contents = LockContents(engine.host, engine.surveyor)
-            collector = Collector(engine.host, previous or Lock(system=""), dropped, contents)
+            earlier = previous or Lock(system="")
+            archiver = Archiver(folder, engine.host, engine.surveyor, earlier) if folder else None
+            contents = LockContents(engine.host, engine.surveyor, archiver)
+            collector = Collector(engine.host, earlier, dropped, contents)
             try:
                 _rehearse(plan, engine, repositories, collector, upgrade=upgrade)
                 made = contents.lock(upgraded=upgrade) if engine.report().ok else None
+                if made and archiver and not upgrade:
+                    archiver.save(made, contents.from_repos)
             except ProviderError as error:
                 context.errors.append(str(error))
                 made = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from pkgbatch.engine.hooks import Supply
 from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request
 from pkgbatch.features.lockfile.lock_contents import LockContents
@@ -40,6 +41,10 @@ class Collector(PreferLocked):
                     update = {"version": version, "checksum": None}
                     locked[version] = locked[newest].model_copy(update=update)
         self._prefer([p for each in self._by_key.values() for p in each.values()])
+
+    def supply(self) -> Supply:
+        archiver = self.contents.archiver
+        return archiver.supply() if archiver else Supply()
 
     def constrain(self, request: Request) -> Request:
         if not self.is_planned:

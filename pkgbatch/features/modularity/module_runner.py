@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pkgbatch.engine.batches.summary import result_of
@@ -14,7 +14,7 @@ from pkgbatch.engine.values import Failure, Item, Outcome, Request
 from pkgbatch.features.modularity import choosing
 from pkgbatch.plan.states import ModuleState, PackageState
 from pkgbatch.protocol.records import Options, Stream
-from pkgbatch.providers import ProviderError, Unsolvable, Want
+from pkgbatch.providers import Database, ProviderError, Unsolvable, Want
 from pkgbatch.report import StateResult
 from pkgbatch.text import listing
 
@@ -102,6 +102,9 @@ class _ModuleRunner:
         is_set = before.module(state.name).choice == choosing.setting_of(state).choice
         if not self._switches(state) and is_set:
             return
+        if (supply := self._engine.policy.supply()).is_complete:
+            self._converge_unread(before, {archive.build.key for archive in supply.archives})
+            return
         with self._trial() as (transaction, streams):
             if state.ensure == "disabled" and not streams:
                 self._idle_comment = f"{_MEANS_NOTHING}, whose repositories have no modules"
@@ -110,15 +113,32 @@ class _ModuleRunner:
             switching = [other for other in self._states if self._switches(other)]
             outsiders = {s: provider.outsiders(s.name) for s in self._states if s.stream}
             self._set(transaction, settings)
-        self._move([key for s in switching for key, movable in outsiders[s].items() if movable])
-        if self._outcome.failure and not (self._outcome.changes or self._outcome.dependencies):
-            with host.transaction(more=True) as transaction:
-                self._set(transaction, {name: before.module(name) for name in settings})
+        keys = [key for s in switching for key, movable in outsiders[s].items() if movable]
+        if not self._switch(keys, {name: before.module(name) for name in settings}):
             return
         for name in settings.keys() - {other.name for other in outsiders}:
             self._add(Outcome(notes=left_behind(host, name)))
         for other, found in outsiders.items():
             self._add(Outcome(notes=_outside(other, found, has_switched=other in switching)))
+
+    def _converge_unread(self, before: Database, offered: Collection[str]) -> None:
+        """Does without metadata, which had the stream when the lock was made."""
+        host, state = self._host, self._state
+        strays = _strays(host, state.name, state.stream) if state.stream else {}
+        with host.transaction(more=True) as transaction:
+            self._set(transaction, self._wanted)
+        keys = [key for key in strays if key in offered]
+        if self._switch(keys, {state.name: before.module(state.name)}) and not host.context.dry_run:
+            self._add(Outcome(notes=left_behind(host, state.name)))
+
+    def _switch(self, keys: list[str], earlier: choosing.Settings) -> bool:
+        """Moves the packages. If none could move, it restores the settings and returns false."""
+        self._move(keys)
+        if self._outcome.failure and not (self._outcome.changes or self._outcome.dependencies):
+            with self._host.transaction(more=True) as transaction:
+                self._set(transaction, earlier)
+            return False
+        return True
 
     @property
     def _wanted(self) -> choosing.Settings:

@@ -35,6 +35,8 @@ class Repository:
         self.state = state
         self.changes: dict[str, str] = {}
         """This says what became of each file and key, even if the state went on to fail."""
+        self.is_unread = False
+        """If this is true, the files were written though nobody has tried them."""
         self._site = site
         self._name = state.id
         self._apt = state.repository.apt
@@ -174,6 +176,11 @@ class Repository:
         elif self._may_replace(path):
             view = view.changed({path: None})
         view, faults = site.with_safe_pins(view, new)
+        if self._name in faults and self.is_unread:
+            cause = (
+                "it shares its server with another source, so its priority needs its Release file"
+            )
+            raise ProviderError(f"{cause}; run once without --archives").because("repository")
         if fault := faults.get(self._name):
             raise ProviderError(fault).because("repository")
         # Another state's pin may be one that this source, once it is there, would fall under.
@@ -224,6 +231,9 @@ class Repository:
 
     def _verify(self, view: Disk) -> None:
         site = self._site
+        if site.is_offline():
+            self.is_unread = True
+            return
         trial = view.lay_out(Path(site.provider.new_folder()))
         key = self._paths.key
         if view.changes.get(key):

@@ -37,7 +37,9 @@ class RepositoryKeeper(SourceKeeper):
                 comment = "nothing to do on this host"
                 result = StepResult(id=state.id, status="unchanged", comment=comment)
             else:
-                result = self._started(host).ensure(state, refreshing=refreshing)
+                managed = self._started(host)
+                managed.site.is_offline = lambda: engine.policy.supply().is_complete
+                result = managed.ensure(state, refreshing=refreshing)
         except ProviderError as error:
             comment = str(error)
             result = StepResult(id=state.id, status="failed", comment=comment, reason=error.reason)

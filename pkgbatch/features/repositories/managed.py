@@ -44,6 +44,8 @@ class ManagedRepositories:
             return StepResult(id=state.id, status="unchanged", comment=comment)
         verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
         comment = f"{self._context.tense(*verb)} the repository"
+        if repository.is_unread:
+            comment += " without reading it, since the archives have every package"
         return StepResult(id=state.id, status="changed", comment=comment, changes=changes)
 
     def renew_keys(self) -> bool:

@@ -34,6 +34,8 @@ class Site:
         self.disk = Disk(provider.layout())
         """In a dry run, this keeps what the states so far would have written."""
         self.simulated: Layout | None = None
+        self.is_offline: Callable[[], bool] = lambda: False
+        """This tells whether the run has every archive at hand, and so reads no repository."""
 
     def paths(self, name: str) -> Paths:
         """Returns where a state is to write its files."""

@@ -74,6 +74,12 @@ def overrides() -> List[str]:
     return [f"-o{name}={value}" for name, value in _overrides.items()]
 
 
+def local_files() -> List[str]:
+    """Returns the links to the batch's own .deb files, which apt takes for sources."""
+    sources = apt_pkg.config.value_list("APT::Sources::With")
+    return [path for path in sources if path.endswith(".deb")]
+
+
 def preferences_file(stanzas: str, folder: str, purpose: str) -> str:
     """Writes a file with these pins ahead of those that are in force, and returns its path."""
     path = os.path.join(folder, f"preferences-{purpose}-{os.getpid()}")

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shutil
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import (
@@ -27,8 +28,8 @@ from pkgbatch.workers.apt.database import dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
 from pkgbatch.workers.apt.debconf.client import stored_passwords
 from pkgbatch.workers.apt.decompression import staging, storage
-from pkgbatch.workers.apt.installing import archives, repair, services, transcript, triggers
-from pkgbatch.workers.apt.installing.archives import ArchiveFetcher
+from pkgbatch.workers.apt.installing import fetcher, repair, services, transcript, triggers
+from pkgbatch.workers.apt.installing.fetcher import ArchiveFetcher
 from pkgbatch.workers.apt.installing.transcript import TerminalLog
 from pkgbatch.workers.apt.metadata import package_cache, refresh, state_source, verification
 from pkgbatch.workers.apt.solving import exact_builds, locked_solver
@@ -123,7 +124,11 @@ class AptWorker:
         leftovers.keep_while_alive(os.path.dirname(folders.scratch))
         if scope.sources:
             verification.use(scope.sources)
-        loaded = refresh.load(scope, folders.scratch)
+        loaded = records.Metadata(False) if scope.offline else refresh.load(scope, folders.scratch)
+        if scope.saved or scope.offline:
+            from pkgbatch.workers.apt.installing import saved_archives
+
+            saved_archives.offer(scope, folders.scratch)
         local = [want for want in wants if want.kind == "file"]
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         self._scope = scope
@@ -173,6 +178,22 @@ class AptWorker:
     def closure(self, packages: List[str]) -> List[records.Build]:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)
 
+    def obtainable(self, builds: Sequence[records.Build]) -> List[records.Build]:
+        return [build for build in builds if any(exact_builds.places_of(self._cache, build))]
+
+    def download_builds(self, builds: Sequence[records.Build], folder: str) -> records.Downloads:
+        from pkgbatch.workers.apt.installing import saved_archives
+
+        return saved_archives.download(self._cache, builds, folder)
+
+    def why_no_repack(self) -> str:
+        return "" if shutil.which("dpkg-repack") else "dpkg-repack is not installed"
+
+    def repack(self, package: str, folder: str, purging: bool) -> str:
+        from pkgbatch.workers.apt.installing import repacking
+
+        return repacking.repack(package, folder, purging)
+
     def archives(self) -> Dict[str, List[str]]:
         paths = self._archive_paths(dry_run=self._scope.dry_run)
         return {name: [path] for name, path in paths.items() if path}
@@ -197,7 +218,7 @@ class AptWorker:
         return self._archives.fetch()
 
     def _new_fetcher(self, folders: Folders) -> ArchiveFetcher:
-        return ArchiveFetcher(self._cache, self._solver.depcache, folders, self._scope.decompress)
+        return ArchiveFetcher(self._cache, self._solver.depcache, folders, self._scope)
 
     def prefetch(self, wants: Sequence[Want], first: bool) -> None:
         # If this batch needed no download, later ones will not either, so only the first looks.
@@ -255,7 +276,7 @@ class AptWorker:
             open(self._unordered_marker, "w").close()
             return Commit(started=False, faults=faults)
         if not faults:
-            archives.discard_downloads(self._archives.paths, self._folders.scratch)
+            fetcher.discard_downloads(self._archives.paths, self._folders.scratch)
         blamed = [triggers.blame(fault, self._solver.moved) for fault in faults]
         return Commit(started=True, faults=blamed)
 

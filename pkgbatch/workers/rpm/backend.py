@@ -39,6 +39,9 @@ Moves = namedtuple("Moves", "incoming outgoing dependencies")
 UnreadableRepository = namedtuple("UnreadableRepository", "repo cause usable required")
 """A repository is `usable` if older metadata serves, and `required` if it may not be skipped."""
 
+SigningRule = namedtuple("SigningRule", "required keys")
+"""This says whether a repository's packages must be signed, and has the URLs of its keys."""
+
 Keyrings = namedtuple("Keyrings", "folder pattern copy")
 """The keys for a repository's metadata match `pattern` % id in `folder`, or a dry run's `copy`."""
 
@@ -157,7 +160,17 @@ class Backend(Abstract):
     @abc.abstractmethod
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]
-        """Fetches the packages, and checks their signatures as the native command would."""
+        """Fetches the packages, and checks them against the metadata."""
+
+    def check_signatures(self, packages):
+        # type: (List[Rpm]) -> List[Fault]
+        """Checks fetched packages as the native command would, unless `commit` does that."""
+        return []
+
+    def signing_rules(self):
+        # type: () -> Dict[str, SigningRule]
+        """Returns, after `load`, the rule of every repository, whether it is enabled or not."""
+        raise NotImplementedError("this manager takes no saved archives")
 
     @abc.abstractmethod
     def cache_path(self, package):

@@ -87,6 +87,11 @@ class Catalogue(Abstract):
         """Hides the packages from the solver within the block. On yum it does nothing."""
         yield
 
+    def every_build(self, names):
+        # type: (List[str]) -> List[Rpm]
+        """Returns the packages of these names, with the hidden ones if the bindings show them."""
+        return [package for name in names for package in self.named(name)]
+
     def hidden_builds(self):
         # type: () -> List[Rpm]
         """Returns hidden builds of installed names, at least those that version locks hide."""

@@ -10,7 +10,7 @@ from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.database import dry_run_copy, queries
 from pkgbatch.workers.rpm.database.inspection import inspect
 from pkgbatch.workers.rpm.database.rpmdb import RpmDatabase
-from pkgbatch.workers.rpm.installing import package_files, repair
+from pkgbatch.workers.rpm.installing import package_files, repair, saved_archives
 from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.metadata import keyrings, signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
@@ -135,6 +135,7 @@ class RpmWorker(object):
         usable = {w.target for w, s in zip(local, self.inspect(local)) if s.verdict == "unmet"}
         filelists = any(want.kind == "name" and want.target.startswith("/") for want in wants)
         links = system.safe_links(usable, folders.scratch, ".rpm")
+        links.update((archive.path, archive.path) for archive in scope.saved)
         self._scope, self._folders = scope, folders
         _require_readable(self._backend.settings_files() + self._backend.modules.files)
         profiles = [want.target for want in wants if want.may_be_module and not want.removes]
@@ -209,6 +210,14 @@ class RpmWorker(object):
         # type: (List[str]) -> List[records.Build]
         return exact_builds.closure(self._backend, self._catalogue, packages, self._scope.from_repo)
 
+    def obtainable(self, builds):
+        # type: (Sequence[records.Build]) -> List[records.Build]
+        return list(exact_builds.copies_of(self._backend, self._catalogue, builds))
+
+    def download_builds(self, builds, folder):
+        # type: (Sequence[records.Build], str) -> records.Downloads
+        return saved_archives.download(self._backend, self._catalogue, builds, folder)
+
     def cached(self, package, version):
         # type: (str, str) -> str
         return exact_builds.cached(self._backend, package, version)
@@ -245,7 +254,16 @@ class RpmWorker(object):
         self._downloaded = bool(missing)
         with prefetch.going_first(self._folders, {d.name: d.size for d in missing}):
             package_files.adopt(self._backend, missing, self._folders.downloads)
-            return self._backend.download(incoming)
+            faults = self._backend.download(incoming)
+        return faults or self._check_saved(incoming) or self._backend.check_signatures(incoming)
+
+    def _check_saved(self, incoming):
+        # type: (List[Rpm]) -> List[Fault]
+        paths = set(map(self._backend.path, incoming)) if self._scope.saved else set()
+        archives = [a for a in self._scope.saved if a.path in paths and not a.trusted]
+        return (
+            saved_archives.check(self._backend, archives, self._folders.scratch) if archives else []
+        )
 
     def prefetch(self, wants, first):
         # type: (Sequence[Want], bool) -> None

@@ -42,12 +42,12 @@ def identify(path: str) -> str:
 def is_installed(key: str, build: str) -> bool:
     """Compares `identify`'s result with what dpkg unpacked. A later edit makes no difference."""
     wanted = json.loads(build)
-    name = key if ":" in key else _own_name(key)
+    name = key if ":" in key else own_name(key)
     fields = f"{_RELATIONS}\n${{Conffiles}}"
     relations, *lines = system.output_of(["dpkg-query", "-W", "-f", fields, name]).split("\n")
     # An obsolete configuration file's line ends in "obsolete", and so does not match.
     noted = dict(re.findall(r"^ (/.*) ([0-9a-f]{32})$", "\n".join(lines), re.MULTILINE))
-    control = {member: _md5_at(_info_path(name, member)) for member in wanted["control"]}
+    control = {member: md5_at(_info_path(name, member)) for member in wanted["control"]}
     if not wanted["control"]["md5sums"]:  # dpkg has then made the list itself.
         control["md5sums"] = None
         noted.update(_read_md5sums(_info(name, "md5sums")))
@@ -61,7 +61,7 @@ def is_installed(key: str, build: str) -> bool:
         if path in noted:
             return bool(noted[path] == md5)
         if path in listed:  # The host may tell dpkg to leave out some files, such as manuals.
-            return _md5_at(path) in (md5, None)
+            return md5_at(path) in (md5, None)
         return os.path.lexists(path)  # Another package has taken it over.
 
     times = {path: time for path, time in wanted["times"].items() if path in listed}
@@ -84,7 +84,7 @@ def _was_repacked(name: str, times: Dict[str, int], conffiles: Container[str]) -
     return any(
         path not in conffiles
         and f" of {path} to " not in diverted
-        and _md5_at(path) != vouched[path]
+        and md5_at(path) != vouched[path]
         for path in suspects
     )
 
@@ -93,7 +93,7 @@ def _read_md5sums(text: str) -> Dict[str, str]:
     return {_absolute(line[34:]): line[:32] for line in text.splitlines()}
 
 
-def _own_name(name: str) -> str:
+def own_name(name: str) -> str:
     """Returns the name of a package's files in `info`, which has `:ARCH` under Multi-Arch."""
     longer = f"{name}:{apt_pkg.config['APT::Architecture']}"
     return longer if os.path.exists(f"{_INFO}/{longer}.list") else name
@@ -112,7 +112,7 @@ def _info(name: str, ending: str) -> str:
         return ""
 
 
-def _md5_at(path: str) -> Optional[str]:
+def md5_at(path: str) -> Optional[str]:
     try:
         with open(path, "rb") as stream:
             return _md5(stream)

@@ -35,7 +35,10 @@ def open_cache(
         configuration.override("APT::Install-Recommends", str(scope.recommends).lower())
     if scope.from_repo:
         configuration.override("APT::Default-Release", scope.from_repo)
-    if scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
+    if scope.offline:  # The host's binary caches are of its sources, and still serve for those.
+        for name in ("pkgcache", "srcpkgcache"):
+            configuration.override(f"Dir::Cache::{name}", "")
+    elif scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
         _use_private_cache(scratch)
     for link in system.safe_links(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link

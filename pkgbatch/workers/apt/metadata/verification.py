@@ -10,7 +10,7 @@ import apt_pkg
 
 from pkgbatch.protocol.records import Layout, PinCheck
 from pkgbatch.workers.apt import configuration
-from pkgbatch.workers.apt.installing.archives import lend_to_sandbox
+from pkgbatch.workers.apt.installing.fetcher import lend_to_sandbox
 from pkgbatch.workers.apt.metadata import pin_selectors, source_list
 from pkgbatch.workers.apt.metadata.refresh import DownloadCallbacks, update
 from pkgbatch.workers.apt.metadata.source_list import prefix_of, read_sources, wrong_component

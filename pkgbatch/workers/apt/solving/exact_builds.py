@@ -55,14 +55,32 @@ def copies_of(version: Any) -> List[Any]:
 def _build(version: Any, records: Any) -> Build:
     build = Build(key(version.parent_pkg), version_of(version), version.arch)
     for place in _sources(version):
-        records.lookup(place)
         file = place[0]
         where = " ".join(filter(None, (file.site, file.codename or file.archive, file.component)))
-        for kind in ("SHA256", "SHA512"):
-            with suppress(KeyError):
-                digest = records.hashes.find(kind).hashvalue
-                return build._replace(repository=where, checksum=f"{kind.lower()}:{digest}")
+        checksum = checksum_at(place, records)
+        if checksum:
+            return build._replace(repository="" if _is_saved(file) else where, checksum=checksum)
     return build
+
+
+def checksum_at(place: Tuple[Any, int], records: Any) -> str:
+    """Returns the checksum that an index gives, and leaves `records` at that entry."""
+    records.lookup(place)
+    for kind in ("SHA256", "SHA512"):
+        with suppress(KeyError):
+            return f"{kind.lower()}:{records.hashes.find(kind).hashvalue}"
+    return ""
+
+
+def _is_saved(file: Any) -> bool:
+    return file.filename in apt_pkg.config.value_list("APT::Sources::With")
+
+
+def places_of(cache: Any, build: Build) -> Iterator[Tuple[Any, Tuple[Any, int]]]:
+    """Yields each version object and place under which a repository lists the build's version."""
+    for version in cache[build.key].version_list if build.key in cache else ():
+        if version_of(version) == build.version:
+            yield from ((version, p) for p in _sources(version) if not _is_saved(p[0]))
 
 
 def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
@@ -80,7 +98,7 @@ def at_hand(cache: Any, versions: Iterable[Any]) -> Dict[str, str]:
         for place in version.file_list:
             records.lookup(place)
             index = sources.find_index(place[0])
-            if place[0].filename in apt_pkg.config.value_list("APT::Sources::With"):
+            if place[0].filename in configuration.local_files():
                 paths.append(place[0].filename)
             elif index and records.filename:
                 scheme, _, path = index.archive_uri(records.filename).partition(":")

@@ -255,7 +255,7 @@ class Solver:
             if is_same(version, package.current_ver):
                 return f"{name}=installed"
             own = {os.path.realpath(file.filename) for file, _ in version.file_list}
-            for link in apt_pkg.config.value_list("APT::Sources::With"):
+            for link in configuration.local_files():
                 if os.path.realpath(link) in own:
                     return str(link)
         return f"{name}={version.ver_str}"

@@ -19,7 +19,13 @@ import rpm
 
 from pkgbatch.protocol.records import Fault, Scope
 from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
-from pkgbatch.workers.rpm.backend import Backend, Moves, SolverJob, UnreadableRepository
+from pkgbatch.workers.rpm.backend import (
+    Backend,
+    Moves,
+    SigningRule,
+    SolverJob,
+    UnreadableRepository,
+)
 from pkgbatch.workers.rpm.database.version_locks import VersionLockList
 from pkgbatch.workers.rpm.dnf4 import configuration, group_records, logs, reasons, signatures
 from pkgbatch.workers.rpm.dnf4.callbacks import DownloadCallbacks, TransactionCallbacks
@@ -139,6 +145,8 @@ class Dnf4(Backend):
             base.fill_sack()
         self.modules.assume(scope.modules, profiles)
         local = base.add_remote_rpms(list(files.values()))
+        if scope.saved:
+            configuration.apply_version_locks(base)
         return Dnf4Catalogue(base, dict(zip(files, local))), failed
 
     def resolve(self, job: SolverJob, may_erase: bool) -> Moves:
@@ -245,7 +253,13 @@ class Dnf4(Backend):
             for handle, cause in causes.items():
                 blamed = [key(remote[handle])] if handle else []
                 faults.append(download_fault(blamed, f"cannot download {handle}: {cause}"))
-        return faults or signatures.check(self._base, packages)
+        return faults
+
+    def check_signatures(self, packages: List[Rpm]) -> List[Fault]:
+        return signatures.check(self._base, packages)
+
+    def signing_rules(self) -> Dict[str, SigningRule]:
+        return {r.id: SigningRule(r.gpgcheck, list(r.gpgkey)) for r in self._base.repos.values()}
 
     def foresee(self, job: SolverJob) -> List[Rpm]:
         base = self._base

@@ -53,6 +53,9 @@ class Dnf4Catalogue(Catalogue):
         finally:
             self._base.sack.remove_excludes(hidden)
 
+    def every_build(self, names: List[str]) -> List[Rpm]:
+        return wrap(self._base.sack.query(hawkey.IGNORE_EXCLUDES).filterm(name=names))
+
     def hidden_builds(self) -> List[Rpm]:
         names = [package.name for package in self._all.installed()]
         everything = self._base.sack.query(hawkey.IGNORE_EXCLUDES).available()

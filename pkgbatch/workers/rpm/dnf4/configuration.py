@@ -103,15 +103,28 @@ def prepare(
     if scope.from_repo in base.repos:
         base.repos[scope.from_repo].enable()
     base.configure_plugins()
+    _prepare_repositories(base, scope)
+    return [
+        UnreadableRepository(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
+        for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))
+    ]
+
+
+def _prepare_repositories(base: Any, scope: Scope) -> None:
+    if scope.offline:
+        base.repos.all().disable()
     for repo in base.repos.iter_enabled():
         repo.module_hotfixes |= scope.all_streams
         if privacy.is_private(repo.repofile):
             logs.stop_librepo()
             privacy.hide_cache(repo._repo.getCachedir())
-    return [
-        UnreadableRepository(path, "dnf cannot parse it", False, not conf.skip_if_unavailable)
-        for path in re.findall(r"failed loading '(.*)', skipping", "\n".join(warnings.messages))
-    ]
+
+
+def apply_version_locks(base: Any) -> None:
+    """Has the plugin look again, since it ran before the local files were added."""
+    for plugin in base._plugins.plugins:
+        if plugin.name == "versionlock":
+            plugin.sack()
 
 
 def _other_plugins(conf: Any) -> List[str]:

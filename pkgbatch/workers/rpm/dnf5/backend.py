@@ -12,6 +12,7 @@ from pkgbatch.workers.replies import NoSolution, WorkerError, download_fault
 from pkgbatch.workers.rpm.backend import (
     Backend,
     Moves,
+    SigningRule,
     SolverJob,
     SolverRequest,
     UnreadableRepository,
@@ -245,6 +246,14 @@ class Dnf5(Backend):
             if causes.get(key(p)) or not os.path.exists(p.handle.get_package_path())
         ]
 
+    def signing_rules(self) -> Dict[str, SigningRule]:
+        repos = configuration.configured_repositories(self._base)
+        configs = {repo.get_id(): repo.get_config() for repo in repos}
+        return {
+            name: SigningRule(_checks_packages(own), list(own.get_gpgkey_option().get_value()))
+            for name, own in configs.items()
+        }
+
     def _fetch(self, packages: List[Rpm], *directory: str) -> None:
         if packages:
             self._downloads.phase = "download"
@@ -282,6 +291,12 @@ class Dnf5(Backend):
     def _flush_logs(self) -> None:
         for log in self._logs:
             log.flush()
+
+
+def _checks_packages(config: Any) -> bool:
+    """Newer releases have a new name for the option."""
+    option = getattr(config, "get_pkg_gpgcheck_option", None) or config.get_gpgcheck_option
+    return bool(option().get_value())
 
 
 def _installed(base: Any, packages: List[Rpm]) -> List[Rpm]:

@@ -64,9 +64,7 @@ def load_repositories(
     base: Any, scope: Scope, downloads: DownloadCallbacks
 ) -> List[UnreadableRepository]:
     """Loads the repositories so that a dead one is named and the others stay usable."""
-    query = libdnf5.repo.RepoQuery(base)
-    query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
-    repos = [repo for repo in query if repo.is_enabled() or repo.get_id() == scope.from_repo]
+    repos = _chosen_repositories(base, scope)
     required = {}
     for repo in repos:
         repo.enable()
@@ -98,6 +96,21 @@ def load_repositories(
                 UnreadableRepository(repo.get_id(), cause, False, required[repo.get_id()])
             )
     return failed
+
+
+def _chosen_repositories(base: Any, scope: Scope) -> List[Any]:
+    repos = configured_repositories(base)
+    if not scope.offline:
+        return [repo for repo in repos if repo.is_enabled() or repo.get_id() == scope.from_repo]
+    for repo in repos:
+        repo.disable()
+    return []
+
+
+def configured_repositories(base: Any) -> List[Any]:
+    query = libdnf5.repo.RepoQuery(base)
+    query.filter_type(libdnf5.repo.Repo.Type_AVAILABLE)
+    return list(query)
 
 
 def _has_an_address(repo: Any) -> bool:

@@ -9,7 +9,7 @@ from pkgbatch.workers.rpm.nevra import is_native, key, split_arch
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Sequence, Set
+    from typing import Dict, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Scope
     from pkgbatch.workers.rpm.backend import Backend
@@ -28,13 +28,17 @@ def prefer(backend, catalogue, scope):
         versions.setdefault(name, set()).add(version)
     catalogue.preload([split_arch(name, None)[0] for name in versions])
     checksums = set(scope.checksums)
+    saved = {(archive.build.key, archive.build.version) for archive in scope.saved}
     others = []  # type: List[Rpm]
     for name, pinned in versions.items():
         packages = catalogue.with_key(name)
         # Only a repository's package has a checksum. A local file is the state's own choice.
         offered = [p for p in packages if not p.installed and backend.checksum(p)]
         if any(package.version in pinned for package in packages):
-            others += [package for package in offered if package.version not in pinned]
+            # The installed version is no rival, and an undo may want to know that it is on offer.
+            harmless = pinned.union(package.version for package in packages if package.installed)
+            others += [package for package in offered if package.version not in harmless]
+        others += [package for package in offered if (name, package.version) in saved]
         for version in pinned:
             copies = [package for package in offered if package.version == version]
             unlike = [p for p in copies if backend.checksum(p) not in checksums]
@@ -59,6 +63,22 @@ def describe(backend, package):
     build = Build(key(package), package.version, package.arch)
     checksum = "" if package.installed else backend.checksum(package)
     return build._replace(repository=package.repo, checksum=checksum) if checksum else build
+
+
+def copies_of(backend, catalogue, builds):
+    # type: (Backend, Catalogue, Sequence[Build]) -> Dict[Build, Rpm]
+    """Maps each build that a repository has to the copy that the manager would take."""
+    offered = {}  # type: Dict[Tuple[str, str], List[Rpm]]
+    for package in catalogue.every_build([split_arch(build.key, None)[0] for build in builds]):
+        if not package.installed and package.arch != "src" and backend.checksum(package):
+            offered.setdefault((key(package), package.version), []).append(package)
+    copies = {}
+    for build in builds:
+        own = offered.get((build.key, build.version), [])
+        fitting = [p for p in own if build.checksum in ("", backend.checksum(p))]
+        if fitting:
+            copies[build] = min(fitting, key=backend.rank)
+    return copies
 
 
 def closure(backend, catalogue, roots, from_repo):

@@ -314,7 +314,11 @@ class Yum3(Backend):
             file = os.path.basename(package.handle.relativepath)
             cause = causes.get(file) or problems[package.handle][0]
             faults.append(download_fault([key(package)], "cannot download %s: %s" % (file, cause)))
-        return faults or list(filter(None, map(self._check_signature, packages)))
+        return faults
+
+    def check_signatures(self, packages):
+        # type: (List[Rpm]) -> List[Fault]
+        return list(filter(None, map(self._check_signature, packages)))
 
     def _check_signature(self, package):
         # type: (Rpm) -> Optional[Fault]

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Dict, Iterable, Iterator, List, Sequence, Tuple
 from urllib.parse import unquote
@@ -9,7 +10,8 @@ from urllib.parse import unquote
 import apt_pkg
 
 from pkgbatch.filesystem import files
-from pkgbatch.protocol.records import Fault, Folders
+from pkgbatch.protocol.records import Fault, Folders, Scope
+from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database.dpkg import key_of, read_local_file
 from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.decompression.archive import Archive
@@ -27,7 +29,7 @@ def _file_of(item: Any) -> str:
 
 def _package_of(item: Any) -> str:
     """Returns the key of a download item. Until it has run, its file is NAME_VERSION_ARCH.deb."""
-    for link in apt_pkg.config.value_list("APT::Sources::With"):
+    for link in configuration.local_files():
         if unquote(item.desc_uri).endswith((link, os.path.realpath(link))):
             return read_local_file(link).key
     parts = os.path.splitext(_file_of(item))[0].split("_")
@@ -41,11 +43,12 @@ def _is_to_download(item: Any) -> bool:
 class ArchiveFetcher:
     """Fetches what the marks in `depcache` need, and prepares apt's installer for the commit."""
 
-    def __init__(self, cache: Any, depcache: Any, folders: Folders, decompress: bool) -> None:
+    def __init__(self, cache: Any, depcache: Any, folders: Folders, scope: Scope) -> None:
         self._cache = cache
         self._depcache = depcache
         self._folders = folders
-        self._decompress = decompress
+        self._decompress = scope.decompress
+        self._saved = {archive.build.checksum: archive.path for archive in scope.saved}
         self._records = apt_pkg.PackageRecords(cache)
         self._sources = read_sources()
         self.paths: Dict[str, str] = {}
@@ -82,7 +85,7 @@ class ArchiveFetcher:
             if missing:  # Otherwise dpkg starts at once, and no time is idle.
                 self._decompress_in_background(self._current)
         with prefetch.going_first(self._folders, {_file_of(i): i.filesize for i in missing}):
-            if [item for item in missing if self._adopt(item)]:
+            if [item for item in missing if self._take_saved(item) or self._adopt(item)]:
                 items = self._notice_new_files()
             return self._download(items)
 
@@ -174,6 +177,16 @@ class ArchiveFetcher:
             yield installer, {storage.staged(a): a.package for a in self._current}
         finally:
             storage.clear(storage.staging_folder())
+
+    def _take_saved(self, item: Any) -> bool:
+        """Copies a saved archive to apt's cache, since apt would ask a repository first."""
+        final = os.path.join(apt_pkg.config.find_dir("Dir::Cache::archives"), _file_of(item))
+        with suppress(KeyError, OSError):
+            path = self._saved[f"sha256:{self._expected(_package_of(item))}"]
+            with open(path, "rb") as saved, files.writing(final, files.PUBLIC) as copy:
+                shutil.copyfileobj(saved, copy)
+            return True
+        return False
 
     def _adopt(self, item: Any) -> bool:
         """Copies a prefetched file to apt's cache if its hash fits. apt checks only the size."""
