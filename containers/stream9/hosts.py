@@ -22,6 +22,13 @@ DNF_CONF = {
     "fedora": f"[main]\n{_EVERYWHERE}best=False\nskip_if_unavailable=True\n",
 }
 
+WHOLE_SERVER = (
+    *("httpd", "postgresql-server", "redis", "mariadb-server", "php-fpm", "haproxy", "postfix"),
+    *("java-17-openjdk-headless", "git", "gcc", "rpm-build", "podman", "cockpit", "samba", "bind"),
+    *("libvirt", "qemu-kvm", "ruby", "tomcat", "dovecot", "squid"),
+)
+"""With their dependencies, these are over 400 packages."""
+
 _OS_RELEASE = """\
 NAME="CentOS Stream"
 ID=centos

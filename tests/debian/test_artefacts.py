@@ -105,3 +105,20 @@ def test_the_dockerfile_recipe_leaves_no_archives_or_lists(tmp_path):
     finally:
         call(*PODMAN, "rmi", image)
     assert left == "1\n"
+
+
+@pytest.mark.long
+def test_the_locked_dockerfile_builds_without_a_network(tmp_path):
+    shutil.copy(artefacts.build() / "pkgbatch", tmp_path)
+    (tmp_path / "packages.txt").write_text("jq tree\n")
+    image = f"localhost/pkgbatch-locked-recipe-{os.getpid()}"
+    base = images.bare("bookworm", "python3", "python3-apt")
+    files = "--packages-from packages.txt --output packages.lock --archives archives"
+    run(base, f"cd /context; ./pkgbatch lock {files}", f"-v={tmp_path}:/context", network="host")
+    build = [*PODMAN, "build", "--network=none", "--layers=false", *LIMITS, f"--tag={image}"]
+    call(*build, f"--build-arg=BASE={base}", f"--file={EXAMPLES / 'Dockerfile.locked'}", tmp_path)
+    try:
+        left = run(image, "jq -n 1; find /var/cache/apt/archives /var/tmp -type f -size +0")
+    finally:
+        call(*PODMAN, "rmi", image)
+    assert left == "1\n"

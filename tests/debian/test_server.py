@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import pytest
 import yaml
 
 from containers import images
@@ -11,13 +12,21 @@ EXAMPLE = images.ROOT / "docs" / "examples" / "server.yaml"
 NO_METADATA = "mv /var/lib/apt/lists /tmp/lists; touch /var/lib/apt/lists"
 
 
+def new_host(**options):
+    host = Host(images.with_pkgbatch("bookworm", images.system("bookworm")), "apt", **options)
+    host.sh("printf '#!/bin/sh\\nexit 101' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy*")
+    host.sh("mkdir /tmp/keys; cp /fixtures/key.asc /tmp/keys/acme.asc")
+    return closing(host)
+
+
+def example_for(host):
+    """The host's network reaches Debian, and is shared: any port will do."""
+    return EXAMPLE.read_text().replace("http://127.0.0.1:8080", host.serve("--port=0"))
+
+
 def test_a_whole_server_is_two_transactions_and_no_shell_step():
-    image = images.with_pkgbatch("bookworm", images.system("bookworm"))
-    # The host's network reaches Debian, and is shared: no service may start, and any port will do.
-    with closing(Host(image, "apt", network="host")) as host:
-        host.sh("printf '#!/bin/sh\\nexit 101' > /usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy*")
-        host.sh("mkdir /tmp/keys; cp /fixtures/key.asc /tmp/keys/acme.asc")
-        text = EXAMPLE.read_text().replace("http://127.0.0.1:8080", host.serve("--port=0"))
+    with new_host(network="host") as host:
+        text = example_for(host)
         plan = yaml.safe_load(text)
 
         rehearsal = host.apply(plan, "--dry-run")
@@ -41,3 +50,21 @@ def test_a_whole_server_is_two_transactions_and_no_shell_step():
         moved = host.apply(yaml.safe_load(text.replace("Berlin", "Lisbon")))
         assert {n for n, status in moved.statuses.items() if status != "unchanged"} == {"time-zone"}
         assert host.sh("readlink /etc/localtime").endswith("Europe/Lisbon\n")
+
+
+@pytest.mark.long
+def test_a_host_without_a_network_installs_it_from_saved_archives(tmp_path):
+    shared = [f"--volume={tmp_path}:/shared"]
+    saved = ("/shared/lock", "--archives", "/shared/archives")
+    with new_host(network="host", options=shared) as staging, new_host(options=shared) as cut_off:
+        text = example_for(staging)
+        plan = yaml.safe_load(text)
+        staging.write("/tmp/plan.yaml", text)
+        done = staging.pkgbatch("lock", "--plan", "/tmp/plan.yaml", "--output", *saved)
+        assert (done.code, staging.apply(plan).code) == (0, 0), done
+
+        cut_off.native("forget")
+        outcome = cut_off.converge(plan, "--locked", *saved, transactions=2)
+        assert (cut_off.snapshot(), outcome.report["warnings"]) == (staging.snapshot(), [])
+        facts = "cat /etc/mailname /etc/apt/sources.list.d/*; readlink /etc/localtime"
+        assert cut_off.sh(facts) == staging.sh(facts)
