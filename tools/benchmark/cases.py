@@ -7,6 +7,7 @@ from functools import partial
 from itertools import zip_longest
 
 from containers.debian_packages import CHECK, SERVER, SERVICES, SMALL, roles
+from containers.stream9.hosts import WHOLE_SERVER
 from containers.stream9.hosts import mounts as stream9_mounts
 from tools.benchmark import hosts
 from tools.benchmark.contenders import States
@@ -14,6 +15,7 @@ from tools.benchmark.trials import ORDER_BROKEN, Case
 
 _RATE = 6_000_000
 _SALTS = ("Salt", "Salt with pkgbatch")
+_OFFLINE = ("floor", "pkgbatch --archives")
 _IS_INSTALLED = {"apt": "test -e /var/lib/dpkg/info/{}.list", "rpm": "rpm --quiet --query {}"}
 
 HOSTS = {
@@ -64,6 +66,11 @@ def all_cases() -> dict[str, Case]:
         image, states = partial(hosts.stream9_with_salt, provider), _tree(hosts.ENTERPRISE, "rpm")
         cases[f"tree-{provider}"] = Case(provider, states, image, stream9_mounts, tools=_SALTS)
         cases[f"server-{provider}"] = HOSTS[provider]._replace(states=_flat(hosts.LARGE))
+        image = partial(hosts.stream9_alone, provider)
+        cases[f"archives-{provider}"] = Case(
+            provider, _flat(WHOLE_SERVER), image, stream9_mounts, tools=_OFFLINE
+        )
+    cases["archives-apt"] = HOSTS["apt"]._replace(states=_flat(SERVER), tools=_OFFLINE)
     cases["mirror-apt"] = _from_the_mirror(_flat(SERVER))
     cases["connections-apt"] = _from_the_mirror(_flat(SERVER), "--each")
     for name, names in hosts.REAL_SETS.items():

@@ -17,6 +17,7 @@ States = Sequence[Mapping[str, Any]]
 class Invocation(NamedTuple):
     command: str
     files: Mapping[str, str] = {}
+    set_up: str = ""
 
 
 def _guarded(step: Mapping[str, Any]) -> str:
@@ -42,6 +43,15 @@ def pkgbatch(states: States, provider: str, flags: str = "") -> Invocation:
     command = f"pkgbatch install --provider {provider} --plan /tmp/plan.json {flags}"
     plan = [{key: value for key, value in state.items() if key != "contents"} for state in states]
     return Invocation(command, {"/tmp/plan.json": json.dumps({"states": plan})})
+
+
+def from_archives(states: States, provider: str) -> Invocation:
+    """The host has saved the archives beforehand, and has since lost its metadata and its cache."""
+    archives = "/tmp/lock --archives /tmp/archives"
+    lock = f"pkgbatch lock --provider {provider} --plan /tmp/plan.json --refresh never"
+    forget = f"{manager_for(provider).command('forget')}; rm -f /var/cache/apt/archives/*.deb; sync"
+    invocation = pkgbatch(states, provider, f"--locked {archives}")
+    return invocation._replace(set_up=f"{lock} --output {archives}\n{forget}")
 
 
 def salt(states: States, _provider: str, **settings: object) -> Invocation:
@@ -123,3 +133,4 @@ PEERS: dict[str, Tool] = {
 }
 ALL: dict[str, Tool] = {**OURS, **PEERS}
 ALL["pkgbatch --no-decompress"] = partial(pkgbatch, flags="--no-decompress")
+ALL["pkgbatch --archives"] = from_archives

@@ -144,6 +144,11 @@ def rpm(suite: str, provider: str) -> str:
 
 
 @cache
+def stream9_alone(provider: str) -> str:
+    return images.with_pkgbatch(f"stream9-{provider}-server", stream9.server("stream9", provider))
+
+
+@cache
 def stream9_with_salt(provider: str) -> str:
     engines = images.engines_beside_dnf5() if provider == "dnf5" else images.engines()
     arguments = {"BASE": stream9.server("stream9", provider), "ENGINES": engines}

@@ -41,7 +41,7 @@ def prepared(case: Case, invocation: Invocation) -> Iterator[Container]:
     with closing(Container(case.image(), mounts=mounts)) as container:
         for path, text in invocation.files.items():
             container.write(path, text)
-        container.sh(case.set_up)
+        container.sh(f"{case.set_up}\n{invocation.set_up}")
         yield container
 
 
