@@ -151,6 +151,30 @@ def test_an_ansible_playbook_over_three_hosts(new_minion, request):
 
 
 @pytest.mark.long
+def test_ansible_installs_from_archives_and_takes_a_run_back(new_minion, request):
+    control = new_minion(3008, options=[f"--volume={artefacts.build()}:/dist:ro"])
+    stack = ExitStack()
+    request.addfinalizer(stack.close)
+    host = ssh_hosts(control, stack)["one"]
+    control.sh("mkdir /tmp/files; cd /tmp; echo 'packages: [alpha, multi=2.0-1]' > files/plan.yaml")
+    control.sh("cd /tmp; pkgbatch lock --plan files/plan.yaml --output files/lock --archives saved")
+    host.have("multi=1.0-1")
+
+    def play(**task):
+        return playbook(control, {**task, "bundle": "/dist/pkgbatch"}, "-v", "--limit one")
+
+    url = control.serve(folder="/tmp/saved")
+    output = play(src=["plan.yaml"], locked="lock", archives=url, undoable=True)
+    assert all(text in output for text in ('"run": 1', '"undoable": true', '"restart": []')), output
+    assert control.requests("GET /(alpha|multi)_") == 2
+    host.sh("rm /etc/apt/sources.list.d/*; apt-get clean")
+    assert "only must name" in play(undo=1, only=[])
+    for changes in (1, 0):
+        assert recap(play(undo=1, only=["multi"])) == {"one": (f"changed={changes}", "failed=0")}
+    assert (host.installed()["multi"], "alpha" in host.installed()) == ("1.0-1", True)
+
+
+@pytest.mark.long
 def test_ansible_uses_a_targets_own_libraries_where_the_bundled_ones_do_not_fit(
     new_minion, request
 ):

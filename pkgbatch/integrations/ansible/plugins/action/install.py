@@ -57,6 +57,8 @@ class ActionModule(ActionBase):
             arguments["states"] = json.dumps({"states": checked["states"]}, default=str)
         if names := checked["ignore_repositories"]:
             arguments["ignore_repositories"] = list(map(_without_credentials, names))
+        if (checked["archives"] or "") != _without_credentials(checked["archives"] or ""):
+            raise AnsibleActionFail("archives may have no login or query, since Ansible logs it")
         return arguments
 
     def _bundle(self, named: str | None) -> str | None:

@@ -16,5 +16,9 @@ OPTIONS = {
     "locked": {"type": "str"},
     "allow_downgrades": {"type": "bool", "default": False},
     "ignore_repositories": {"type": "list", "elements": "str"},
+    "archives": {"type": "str"},
+    "undoable": {"type": "bool", "default": False},
+    "undo": {"type": "int"},
+    "only": {"type": "list", "elements": "str"},
     "strict": {"type": "bool", "default": False},
 }

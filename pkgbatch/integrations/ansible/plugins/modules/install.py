@@ -50,6 +50,22 @@ options:
     description: Let O(locked) take back packages that the plan does not pin.
     type: bool
     default: false
+  archives:
+    description:
+      - A folder on the target, or a URL, that C(pkgbatch lock --archives) has filled.
+      - Packages are taken from there first. It needs O(locked) or O(undo).
+    type: str
+  undoable:
+    description: Keep every version that the task replaces or removes, for O(undo).
+    type: bool
+    default: false
+  undo:
+    description: Take back the run with this number, which an earlier task returned as RV(run).
+    type: int
+  only:
+    description: With O(undo), take back only these packages, and what must move with them.
+    type: list
+    elements: str
   ignore_repositories:
     description: Go on without these repositories if they cannot be read.
     type: list
@@ -160,6 +176,24 @@ reboot_required:
   description: Whether the target needs a reboot.
   returned: with RV(states)
   type: bool
+restart:
+  description: The systemd services, and the paths of other programs, that run replaced code.
+  returned: with RV(states)
+  type: list
+  elements: str
+  sample: [nginx.service, /usr/bin/tmux]
+run:
+  description: The run's number in the target's history, or null if it changed no package.
+  returned: with RV(states)
+  type: int
+undoable:
+  description: Whether O(undo) can bring back all that has gone, or null if nothing has.
+  returned: with RV(states)
+  type: bool
+not_undoable:
+  description: Maps each package that it cannot bring back to the cause.
+  returned: with RV(states)
+  type: dict
 uploaded:
   description: The parts of pkgbatch that were sent to the target. Empty once they are cached there.
   returned: if the control node has the single file
@@ -177,6 +211,7 @@ _ARGUMENTS = {
     "_bundle": {"type": "path"},
     "_files": {"type": "path"},
 }
+_PLANS = ("states", "plan", "src", "tree")
 # The path that sudo sets often lacks these folders.
 _USUAL_PLACES = ["/usr/local/bin", "/opt/pkgbatch/bin", "/root/.local/bin"]
 
@@ -213,19 +248,29 @@ def _unpack_files(module: Any) -> str:
     return folder
 
 
-def _flags(parameters: Dict[str, Any], check_mode: bool, files: str) -> List[str]:
-    flags = [f"--{key}={value}" for key in ("plan", "env") for value in parameters[key] or ()]
+def _words(parameters: Dict[str, Any], check_mode: bool, files: str) -> List[str]:
+    """Returns the subcommand and its arguments."""
+    flags = ["--json", *(["--dry-run"] if check_mode else [])]
+    flags += _options(parameters, "provider", "refresh", "lock_timeout", "archives")
+    flags += [f"--ignore-repository={name}" for name in parameters["ignore_repositories"] or ()]
+    if parameters["undo"] is not None:
+        only = [f"--only={name}" for name in parameters["only"] or ()]
+        return ["undo", *flags, *only, "--", str(parameters["undo"])]
+    flags += [f"--{key}={value}" for key in ("plan", "env") for value in parameters[key] or ()]
     flags += [f"--plan={files}{os.path.basename(name)}" for name in parameters["src"] or ()]
     if parameters["locked"]:
         flags.append(f"--locked={files}{os.path.basename(parameters['locked'])}")
-    for key in ("tree", "provider", "refresh", "lock_timeout"):
-        if parameters[key] is not None:
-            flags.append(f"--{key.replace('_', '-')}={parameters[key]}")
-    switches = {f"--{key}": parameters[key] for key in ("bootstrap", "strict")}
-    switches["--allow-downgrades"] = parameters["allow_downgrades"]
-    switches["--dry-run"] = check_mode
-    flags += [f"--ignore-repository={name}" for name in parameters["ignore_repositories"] or ()]
-    return [*flags, "--plan=-", *(flag for flag, on in switches.items() if on)]
+    flags += _options(parameters, "tree", "bootstrap", "strict", "allow_downgrades", "undoable")
+    return ["install", *flags, "--plan=-"]
+
+
+def _options(parameters: Dict[str, Any], *keys: str) -> List[str]:
+    given = ((f"--{key.replace('_', '-')}", parameters[key]) for key in keys)
+    return [
+        flag if value is True else f"{flag}={value}"
+        for flag, value in given
+        if value is not None and value is not False
+    ]
 
 
 def _unquoted_versions(states: List[Dict[str, Any]]) -> List[str]:
@@ -265,7 +310,8 @@ def _results(report: Dict[str, Any], with_diff: bool) -> Dict[str, Any]:
     results = {key: report[key] for key in ("states", "transactions", "provider")}
     results["changed"] = bool(changed or report.get("changed"))
     results.update(by_id={state["id"]: state for state in states})
-    results["reboot_required"] = report.get("reboot_required")
+    for key in ("reboot_required", "restart", "run", "undoable", "not_undoable"):
+        results[key] = report.get(key)
     if with_diff:
         results["diff"] = [_diff(state) for state in changed if state["kind"] == "packages"]
     return results
@@ -274,8 +320,9 @@ def _results(report: Dict[str, Any], with_diff: bool) -> Dict[str, Any]:
 def main() -> None:
     module = AnsibleModule(
         _ARGUMENTS,
-        required_one_of=[("states", "plan", "src", "tree")],
-        required_by={"env": "tree"},
+        required_one_of=[(*_PLANS, "undo")],
+        mutually_exclusive=[("undo", key) for key in (*_PLANS, "locked")],
+        required_by={"env": "tree", "only": "undo"},
         supports_check_mode=True,
     )
     parameters = module.params
@@ -290,10 +337,12 @@ def main() -> None:
             msg=f"quote the version {unquoted[0]}: as a number it may have lost a zero"
         )
 
+    if parameters["only"] == []:  # Without any --only, the whole run would be taken back.
+        module.fail_json(msg="only must name a package")
     if parameters["order"]:
         layer["order"] = parameters["order"]
     files = _unpack_files(module)
-    command += ["install", "--json", *_flags(parameters, module.check_mode, files)]
+    command += _words(parameters, module.check_mode, files)
     code, out, err = module.run_command(
         command, data=json.dumps(layer, indent=1) if layer else "\n", expand_user_and_vars=False
     )
