@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pkgbatch.errors import Reason
 
 Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
-Loss = Literal["out_of_reach", "purged", "unrecorded"]
+Loss = Literal["out_of_reach", "purged", "reinstalled", "unrecorded"]
 
 
 class _ReportModel(BaseModel):

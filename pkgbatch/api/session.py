@@ -100,9 +100,9 @@ class Session:
         self._repositories = RepositoryKeeper()
         self._archives = archives
         self._undoable = undoable
-        checksums = {(p.name, p.version): p.checksum for p in locked.packages} if locked else {}
+        builds = [package.build for package in locked.packages] if locked else []
         self._recorder = HistoryRecorder(
-            context, self.report, wanted=history, undoable=undoable, checksums=checksums
+            context, self.report, wanted=history, undoable=undoable, locked=builds
         )
         self._engine = Engine(provider, context, self._recorder, self._repositories)
         self._closed = False

@@ -62,6 +62,11 @@ def test_a_run_says_which_old_versions_are_out_of_reach(run, dry_run):
         ([state("dropped", ensure="removed")], {}, (False, {"dropped": "out_of_reach"})),
         ([state("alone", ensure="purged")], {"dry_run": True}, (False, {"alone": "purged"})),
         ([state("alone", ensure="purged")], {}, (False, {"alone": "purged"})),
+        (
+            [state("fresh"), state("go", "fresh", ensure="purged", require=["fresh"])],
+            {},
+            (None, {}),
+        ),
         (PATCHES, {"abilities": {"cache": [Build("dropped")]}}, (True, {})),
         (PATCHES[:1], {"history": False}, (False, {"alone": "unrecorded"})),
         (PATCHES, {"dry_run": True, "undoable": True}, (True, {})),
@@ -120,7 +125,9 @@ def test_only_takes_back_some_when_another_is_gone(machine, run):
     refusal = undo(machine)
     assert (refusal.reason, "dropped 1" in refusal.comment) == ("not_found", True)
     assert "--only" in refusal.comment
-    assert list(undo(machine, only="alone").changes) == ["alone"]
+    part = undo(machine, only="alone")
+    assert list(part.changes) == ["alone"]
+    assert "left as run 1 made them: base, dropped, tool" in part.comment
     with pytest.raises(PlanError, match="`undo 1 --only` goes on"):
         undo(machine, only="alone")
     assert sorted(undo(machine, 1, only=["to*"]).changes) == ["base", "tool"]

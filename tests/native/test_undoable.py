@@ -3,7 +3,7 @@
 import pytest
 
 from containers.packages import Fixture
-from tests.support.plans import state
+from tests.support.plans import pin, state
 
 BOTH = ("1.0-1", "2.0-1")
 OWN = [
@@ -90,6 +90,32 @@ def test_only_takes_back_what_must_move_and_no_more(new_host, name):
     outcome = host.undo("--only", name)
     assert (sorted(outcome.difference), outcome.transactions) == (list(names[:2]), 1), outcome
     assert (host.undo("1").code, host.snapshot()) == (0, before)
+
+
+@pytest.mark.only("dnf", "dnf5")
+def test_a_kernel_that_was_swapped_for_another_goes_again(host):
+    host.have("kern=1-1")
+    old = state("old", pin("kern", "1-1"), ensure="removed", require=["new"])
+    host.apply([state("new", pin("kern", "2-1")), old], "--undoable", balanced=False)
+    take_every_source_away(host)
+    assert host.undo("--dry-run").code == 0
+    outcome = host.undo()
+    assert (outcome.code, outcome.difference) == (0, {"kern": ("2-1", "1-1")}), outcome
+
+
+def test_another_build_of_a_version_is_not_taken_for_the_same(new_host):
+    rebuilt = Fixture("alpha", repo="local", files={"/usr/share/extra": "mine"}, requires="bravo")
+    host = new_host(fixtures=[rebuilt])
+    host.have("alpha")
+    path = host.file("alpha", repo="local").replace("/fixtures", "/own")
+    checksum = host.sh(f"sha256sum {path}").split()[0]
+    states = [state("alpha", {"url": f"file://{path}", "sha256": checksum})]
+    if host.provider != "yum":
+        assert host.apply(states, "--undoable").reason("alpha") == "not_undoable"
+    assert host.apply(states).report["not_undoable"] == {"alpha": "reinstalled"}
+    if host.apt:
+        removal = host.apply([state("alpha", ensure="removed")])
+        assert removal.report["not_undoable"] == {"alpha": "out_of_reach"}
 
 
 def test_a_program_is_listed_for_as_long_as_it_runs_replaced_code(new_host):

@@ -50,3 +50,22 @@ def test_a_profile_enables_its_stream(hosts):
     install_on_both(*hosts, [state("php", "@php:8.2/devel")])
     first, second = (host.sh("cat /etc/dnf/modules.d/*.module") for host in hosts)
     assert second == first
+
+
+def test_a_groups_removal_is_undone_with_its_marks_though_no_repository_is_left(host):
+    host.apply([state("tools", "@container-management")])
+    before = host.snapshot()
+    host.apply([state("tools", "@container-management", ensure="removed")], "--undoable")
+    host.sh("mv /etc/yum.repos.d/centos.repo /tmp")
+    outcome = host.undo()
+    assert (outcome.code, host.snapshot()) == (0, before), outcome
+    assert "cannot restore the manager's record of @container" in outcome.comment("undo 2")
+    host.sh("mv /tmp/centos.repo /etc/yum.repos.d")
+    assert (host.undo("2").code, host.groups()) == (0, {"container-management"})
+
+
+def test_an_undo_holds_an_archive_to_the_rule_of_its_own_repository(hosts):
+    install_on_both(*hosts, [state("jq")])
+    production = hosts[1]
+    assert [production.undo().code for _ in range(2)] == [0, 0]
+    assert production.snapshot() == hosts[0].snapshot()

@@ -33,6 +33,7 @@ _HAS_ITS_CURE = re.compile(
 _LOSSES = {
     "out_of_reach": "the old versions are out of reach (`install --undoable` keeps them)",
     "purged": "a purge deletes configuration and data for good",
+    "reinstalled": "another build of the same version takes its place",
     "unrecorded": "it has no record",
 }
 _MAX_NAMES = 40

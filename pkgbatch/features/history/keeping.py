@@ -13,7 +13,7 @@ from pkgbatch.engine.values import Changeset
 from pkgbatch.features.archives import originals
 from pkgbatch.features.archives.archive_folder import ArchiveFolder, WrongChecksum, as_archive
 from pkgbatch.features.history import run_files
-from pkgbatch.features.history.old_versions import purged_by
+from pkgbatch.features.history.old_versions import purged_by, reinstalled_by
 from pkgbatch.protocol.records import Build, SavedArchive
 from pkgbatch.providers import Fault, ProviderError
 
@@ -54,10 +54,10 @@ class VersionKeeper:
                 cause = f"it cannot be stored in {run_files.folder()}: {error.strerror or error}"
                 self._causes.update(dict.fromkeys(untried, cause))
             return None
-        return [
-            Fault("unkept", [b.key], f"cannot keep {b.key} {b.version}: {self._causes[b]}")
-            for b in due
-        ]
+        causes = {b.key: f"cannot keep {b.key} {b.version}: {self._causes[b]}" for b in due}
+        for key in reinstalled_by(changeset):
+            causes[key] = f"another build of its version would replace {key}, which no undo mends"
+        return [Fault("unkept", [key], cause) for key, cause in causes.items()]
 
     def close(self, gone: Collection[Build]) -> None:
         """Deletes the versions that have stayed on the host after all."""

@@ -26,6 +26,12 @@ def purged_by(host: Host, changeset: Changeset) -> set[str]:
     return asked.intersection(changeset.solution.outcome)
 
 
+def reinstalled_by(changeset: Changeset) -> set[str]:
+    """Returns the packages that get another build of their version. An undo goes by versions."""
+    items = (pair for targets in changeset.targets.values() for pair in targets.items())
+    return {key for item, keys in items if item.want.reinstall for key in keys}
+
+
 class OldVersions:
     def __init__(self) -> None:
         self.gone: set[Build] = set()
@@ -37,6 +43,9 @@ class OldVersions:
         self._first: dict[str, Collection[str]] = {}
         """Maps each package to its versions before the run. An undo needs no others."""
         self._found: set[Build] = set()
+        self._new: set[str] = set()
+        """Before the run, the host had nothing of these packages."""
+        self._reinstalled: set[str] = set()
 
     def outgoing(self, host: Host, changeset: Changeset) -> list[Build]:
         """Returns the versions from before the run that the changeset would take away."""
@@ -44,6 +53,8 @@ class OldVersions:
         for key, after in changeset.solution.outcome.items():
             before = host.database.entry(key)
             installed = before.versions if before.present else ()
+            if key not in self._first and before.condition == "absent":
+                self._new.add(key)
             first = self._first.setdefault(key, installed)
             staying = after.versions if after.present else ()
             builds += [Build(key, v, "") for v in installed if v in first and v not in staying]
@@ -59,6 +70,7 @@ class OldVersions:
     def after_commit(self, host: Host, changeset: Changeset) -> None:
         """Asks the cache only now, since a hook may have emptied it."""
         entry = host.database.entry
+        self._reinstalled |= reinstalled_by(changeset)
         self.purged.update(k for k in purged_by(host, changeset) if entry(k).condition == "absent")
         self.gone = {
             b
@@ -72,17 +84,23 @@ class OldVersions:
     def look_further(self, host: Host, surveyor: Surveyor, kept: Collection[Build]) -> None:
         """Looks in the run's folder, and in the host's metadata if the batch did without that."""
         if self.archives and (lacking := self._out_of_reach(kept)):
-            from pkgbatch.features.history.undoing_archives import vouched_for  # Few runs need it.
+            from pkgbatch.features.history.vouching import version_of, vouched_for  # Few need it.
 
             present = filter(self.archives.has, vouched_for(lacking, self.archives))
-            self._found.update(build._replace(checksum="") for build in present)
+            self._found.update(map(version_of, present))
         if surveyor.is_offline and (lacking := self._out_of_reach(kept)):
             with suppress(ProviderError), host.reading():
                 if surveyor.survey([], Options(), "never", Policy()) is not None:
                     self._found.update(host.require("locks").obtainable(lacking))
 
+    @property
+    def affected(self) -> set[str]:
+        """Returns the packages of which something from before the run has gone."""
+        return {build.key for build in self.gone} | (self.purged | self._reinstalled) - self._new
+
     def losses(self, kept: Collection[Build]) -> dict[str, Loss]:
-        lost: dict[str, Loss] = dict.fromkeys(sorted(self.purged), "purged")
+        lost: dict[str, Loss] = dict.fromkeys(sorted(self.purged - self._new), "purged")
+        lost.update(dict.fromkeys(sorted(self._reinstalled - self._new), "reinstalled"))
         lost.update((build.key, "out_of_reach") for build in self._out_of_reach(kept))
         return lost
 

@@ -38,13 +38,13 @@ class HistoryRecorder(Recorder):
         wanted: bool = True,
         undoes: int | None = None,
         undoable: bool = False,
-        checksums: Mapping[tuple[str, str], str | None] = {},
+        locked: Iterable[Build] = (),
     ) -> None:
-        """`checksums` has the run's lock, by key and version."""
+        """`locked` has the builds of the run's lock."""
         self.old = OldVersions()
         self._wanted = wanted
         self._undoable = undoable
-        self._checksums = checksums
+        self._locked = [build for build in locked if build.checksum]
         self._keeper: VersionKeeper | None = None
         self._context = context
         self._report = report
@@ -61,7 +61,7 @@ class HistoryRecorder(Recorder):
 
     @property
     def not_undoable(self) -> dict[str, Loss] | None:
-        moved = {build.key for build in self.old.gone} | self.old.purged
+        moved = self.old.affected
         if moved and self.number is None and not (self._wanted and self._context.dry_run):
             return dict.fromkeys(sorted(moved), "unrecorded")
         return self.old.losses(self._kept) if moved else None
@@ -248,9 +248,19 @@ class HistoryRecorder(Recorder):
         before, after = self._before[key], self._after[key]
         return key in self.old.purged or any(after[name] != before[name] for name in before)
 
-    def _checksums_of(self, key: str) -> dict[str, str]:
-        found = {v: self._checksums.get((key, v)) for v in self._after[key]["versions"]}
-        return {version: checksum for version, checksum in found.items() if checksum}
+    def _locked_files(self) -> Iterator[dict[str, str]]:
+        """Yields what the lock says of each build that the run has installed."""
+        for key, version, _, repository, checksum, _ in self._locked:
+            before, after = (
+                s.get(key, {}).get("versions", ()) for s in (self._before, self._after)
+            )
+            if version in after and version not in before:
+                yield {
+                    "name": key,
+                    "version": version,
+                    "repository": repository,
+                    "checksum": checksum,
+                }
 
     def _text(self, number: int, report: Report, keys: list[str], finished: bool) -> str:
         packages = {
@@ -273,7 +283,7 @@ class HistoryRecorder(Recorder):
                 for name, (before, after) in self._changed_modules
             },
             "groups": dict(sorted(self._groups.items())),
-            "checksums": {key: own for key in sorted(keys) if (own := self._checksums_of(key))},
+            "locked": list(self._locked_files()),
             "archives": str(self.old.archives.path) if self.old.archives else None,
             "repacked": sorted(b.key for b in self._keeper.repacked) if self._keeper else [],
             "output": {key: self._context.redact(text) for key, text in self._output.items()},

@@ -51,6 +51,13 @@ class ModuleMove(Stored):
     after: ModuleSnapshot
 
 
+class LockedFile(Stored):
+    name: str
+    version: str
+    repository: str
+    checksum: Checksum
+
+
 class Run(Stored):
     format: Literal[1] = 1
     id: int
@@ -62,8 +69,8 @@ class Run(Stored):
     modules: dict[FileName, ModuleMove] = {}  # noqa: RUF012
     groups: dict[Line, bool] = {}  # noqa: RUF012
     """The manager came to list (true) or ceased to list (false) these groups as installed."""
-    checksums: dict[str, dict[str, Checksum]] = {}  # noqa: RUF012
-    """Under a lock, this has the checksum of each version that the run installed."""
+    locked: tuple[LockedFile, ...] = ()
+    """The run installed these builds from a lock."""
     archives: Optional[str] = None
     """The run took its packages from this folder."""
     repacked: tuple[str, ...] = ()
@@ -153,11 +160,9 @@ def _reverses(run: Run, other: Run) -> bool:
     return other.id < run.id and bool(moves) and moves <= back
 
 
-def recorded_checksums() -> Iterator[tuple[str, str, str]]:
-    """Yields each key, version and checksum that a run has on record, newest first."""
-    for run in _runs_with_moves():
-        for key, versions in run.checksums.items():
-            yield from ((key, version, checksum) for version, checksum in versions.items())
+def locked_files() -> Iterator[LockedFile]:
+    """Yields each build that any run has installed from a lock, newest first."""
+    return (file for run in _runs_with_moves() for file in run.locked)
 
 
 def _runs_with_moves() -> Iterator[Run]:

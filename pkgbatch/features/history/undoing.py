@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from pkgbatch.features.history.undoing_modules import (
     restore_modules,
     why_not_modules,
 )
+from pkgbatch.features.history.undoing_notes import notes_on, with_cure
 from pkgbatch.features.history.undoing_part import keys_named, require_no_undo, with_companions
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
 from pkgbatch.plan.states import PackageState
@@ -107,6 +108,7 @@ def _undo(
     state = PackageState(id=f"undo {run.id}", packages=(), hold=False)
     request = Request(state)
     outcome = Outcome()
+    whole = run
     try:
         if named or policy.supply().archives:
             policy.prefer_old_versions()
@@ -119,14 +121,16 @@ def _undo(
             requests = _requests(run, request, engine).values()
             request = request.with_items(item for own in requests for item in own.items)
             if request.items:
-                outcome = _with_cure(packages.run_alone(request, _OPTIONS), run, named)
+                outcome = with_cure(packages.run_alone(request, _OPTIONS), run, named)
+            if not outcome.failure and (extra := list(_left_beside(run, host.database))):
+                outcome = outcome.then(packages.run_alone(request.with_items(extra), _OPTIONS))
             if not (refusal := _not_back(run, host.database)):
                 outcome = outcome.then(restore_modules(run, host, start))
                 outcome = outcome.then(restore_groups(run, engine))
             outcome = outcome.then(marks.restore())
     except ProviderError as error:
         refusal = Failure.of_error(error)
-    notes = (*_repacked(run, outcome, host.context), *_lasting(run))
+    notes = notes_on(whole, run, outcome, host)
     outcome = outcome.then(Outcome(failure=refusal, notes=notes))
     if outcome.failure and not recorder.has_changes:
         recorder.stop()  # Otherwise the next undo would take a refusal for the last run.
@@ -175,21 +179,6 @@ def _part_of(run: Run, named: set[str], request: Request, engine: Engine) -> Run
     return run.model_copy(update={"packages": packages, "modules": {}, "groups": {}})
 
 
-def _with_cure(outcome: Outcome, run: Run, named: set[str] | None) -> Outcome:
-    """Says plainly which old versions are gone. The solver's own words would be of an install."""
-    failure = outcome.failure
-    wants = [item.want for item, own in outcome.judged.items() if own.verdict == "unknown"]
-    if not failure or not wants:
-        return outcome
-    gone = listing(f"{want.target} {want.constraint[0][1]}" for want in wants)
-    where = "repository that can be read" if failure.reason == "repository" else "repository"
-    message = f"no {where}, cache or saved archive has {gone}"
-    message += "; if a lock has saved that version, name its folder with --archives"
-    if not named and len(wants) < len(run.packages):
-        message += ", or take back other packages with --only"
-    return outcome._replace(failure=failure._replace(message=message))
-
-
 def _why_not(run: Run, database: Database) -> Failure | None:
     """Refuses an undo if any of the run's packages has been moved or held since."""
     since = []
@@ -203,7 +192,7 @@ def _why_not(run: Run, database: Database) -> Failure | None:
         # This run or an undo of it was killed, and rpm has left both versions.
         interrupted = not run.finished or entry.condition == "broken"
         half_way = interrupted and set(now) <= {*before.versions, *after.versions}
-        if now not in (before.versions, after.versions) and not half_way:
+        if now not in (before.versions, after.versions) and not (half_way or _has_both(move, now)):
             since.append(f"{key} is now {','.join(now) or 'absent'}")
         elif entry.held and not (before.held or after.held) and now != before.versions:
             held.append(key)
@@ -233,6 +222,20 @@ def _wants(key: str, move: Move) -> Iterator[Want]:
             yield Want("name", key, "removed", (("=", version),), hold=False)
 
 
+def _left_beside(run: Run, database: Database) -> Iterator[Item]:
+    """A kernel that the run swapped for another does not go when the old one comes back."""
+    for key, move in run.packages.items():
+        entry = database.entry(key)
+        if entry.condition == "installed" and _has_both(move, entry.versions):
+            for version in set(entry.versions).difference(move.before.versions):
+                yield Item(Want("name", key, "removed", (("=", version),), hold=False))
+
+
+def _has_both(move: Move, versions: Collection[str]) -> bool:
+    before, after = set(move.before.versions), set(move.after.versions)
+    return bool(before - after and after - before) and set(versions) == before | after
+
+
 def _requests(run: Run, blank: Request, engine: Engine) -> dict[str, Request]:
     """Maps each package to its way back. A version that is gone may be in the manager's cache."""
     host = engine.host
@@ -260,21 +263,3 @@ def _from_cache(item: Item, standing: Standing, host: Host) -> Item:
     if path := lacking and host.require("locks").cached(want.target, want.constraint[0][1]):
         return item.wanting(want._replace(kind="file", target=path, constraint=()))
     return item
-
-
-def _repacked(run: Run, outcome: Outcome, context: Context) -> Iterator[str]:
-    if keys := [key for key in run.repacked if key in outcome.changes]:
-        verb = context.tense("came", "come")
-        yield f"{listing(keys)} {verb} from dpkg-repack, with the files as this host had them"
-
-
-def _lasting(run: Run) -> Iterator[str]:
-    """Yields a note for each kind of change that an undo cannot take back."""
-    states = run.report.states
-    ran = [s.id for s in states if s.kind == "step" and s.status in ("changed", "failed")]
-    kinds = {
-        "the steps and repositories": ran,
-        "the purged files of": [key for key, move in run.packages.items() if move.purged],
-        "the new answers of": [k for s in states if s.kind == "packages" for k in s.reconfigured],
-    }
-    return (f"cannot undo {what} {listing(names)}" for what, names in kinds.items() if names)

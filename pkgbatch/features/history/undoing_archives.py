@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 
 from pkgbatch.engine.hooks import Supply
 from pkgbatch.engine.host.host import Host
-from pkgbatch.errors import StartError
 from pkgbatch.features.archives.archive_folder import ArchiveFolder
 from pkgbatch.features.archives.supplier import Supplier
 from pkgbatch.features.history import run_files
-from pkgbatch.features.history.runs import Run, recorded_checksums
+from pkgbatch.features.history.runs import Run
+from pkgbatch.features.history.vouching import version_of, vouched_for
 from pkgbatch.protocol.records import Build, SavedArchive
 from pkgbatch.text import listing
 
@@ -24,19 +23,6 @@ def old_builds(run: Run, keys: Iterable[str], host: Host) -> list[Build]:
         now = entry.versions if entry.condition == "installed" else ()
         builds += [Build(key, v, "") for v in run.packages[key].before.versions if v not in now]
     return builds
-
-
-def vouched_for(builds: Collection[Build], folder: ArchiveFolder | None) -> list[Build]:
-    """Adds each checksum that is known: by the lock that installed it, or by root's own folder."""
-    known: dict[Build, str] = {}
-    with suppress(StartError):  # Only root can read the history.
-        for key, version, checksum in recorded_checksums():
-            known.setdefault(Build(key, version, ""), checksum)
-    for build in (build for build in builds if build not in known):
-        candidates = list(folder.find(build)) if folder else []
-        if len(candidates) == 1:
-            known[build] = candidates[0].build.checksum
-    return [build._replace(checksum=known[build]) for build in builds if build in known]
 
 
 class OldArchives:
@@ -74,8 +60,8 @@ class OldArchives:
         folder = supplier.folder
         vouched = vouched_for(builds, folder)
         for archive in supplier.copies(vouched):
-            self._found[archive.build._replace(checksum="")] = archive
-        others = set(builds).difference(build._replace(checksum="") for build in vouched)
+            self._found[version_of(archive.build)] = archive
+        others = set(builds).difference(map(version_of, vouched))
         if doubtful := [b for b in builds if b in others and (not folder or folder.named_like(b))]:
             names = listing(build.key for build in doubtful)
             cure = "one whole file of the version, in a folder that only root can write to, will do"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 from pkgbatch.engine.core import Engine
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
@@ -10,7 +12,7 @@ from pkgbatch.engine.values import Failure, Outcome
 from pkgbatch.features.history.runs import ModuleSnapshot, Run
 from pkgbatch.features.modularity.module_runner import left_behind
 from pkgbatch.protocol.records import ModuleSetting, Options
-from pkgbatch.providers import Database
+from pkgbatch.providers import Database, ProviderError
 from pkgbatch.text import listing
 
 
@@ -54,18 +56,29 @@ def restore_groups(run: Run, engine: Engine) -> Outcome:
         for key, move in run.packages.items()
         if move.before.automatic is False and (move.after.automatic or not move.after.versions)
     ]
+    names = listing(f"@{group}" for group in due)
+    try:
+        _record_groups(due, members, engine)
+    except ProviderError as error:
+        if error.reason in ("locked", "interrupted") or not any(due.values()):
+            raise
+        # Only a repository knows the group, and the packages and their marks matter more.
+        cure = f"`undo {run.id}` does that once a repository has it"
+        return Outcome(notes=(f"cannot restore the manager's record of {names} ({error}); {cure}",))
+    if not host.context.dry_run and (missed := _groups_due(run, host)):
+        return Outcome(failure=Failure("error", f"could not restore the group {listing(missed)}"))
+    verb = host.context.tense("restored", "restore")
+    return Outcome(notes=(f"{verb} the manager's record of {names}",), drifted=True)
+
+
+def _record_groups(due: Mapping[str, bool], members: Sequence[str], engine: Engine) -> None:
     loaded = None
     while loaded is None:
-        with host.transaction(more=True) as transaction:
+        with engine.host.transaction(more=True) as transaction:
             refresh = engine.surveyor.freshness.refresh_for([]) if any(due.values()) else "never"
             loaded = engine.surveyor.survey([], Options(), refresh, Policy())
             if loaded is not None:
                 transaction.set_groups(due, members)
-    if not host.context.dry_run and (missed := _groups_due(run, host)):
-        return Outcome(failure=Failure("error", f"could not restore the group {listing(missed)}"))
-    verb = host.context.tense("restored", "restore")
-    names = listing(f"@{group}" for group in due)
-    return Outcome(notes=(f"{verb} the manager's record of {names}",), drifted=True)
 
 
 def _groups_due(run: Run, host: Host) -> dict[str, bool]:

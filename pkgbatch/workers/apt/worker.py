@@ -179,7 +179,9 @@ class AptWorker:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)
 
     def obtainable(self, builds: Sequence[records.Build]) -> List[records.Build]:
-        return [build for build in builds if any(exact_builds.places_of(self._cache, build))]
+        return [
+            build for build in builds if exact_builds.is_offered_as_installed(self._cache, build)
+        ]
 
     def download_builds(self, builds: Sequence[records.Build], folder: str) -> records.Downloads:
         from pkgbatch.workers.apt.installing import saved_archives

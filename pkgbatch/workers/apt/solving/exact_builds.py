@@ -11,7 +11,7 @@ from pkgbatch.protocol.records import Build
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving.relations import installed_suppliers
-from pkgbatch.workers.apt.solving.selection import key, version_of
+from pkgbatch.workers.apt.solving.selection import is_same, key, version_of
 
 _PIN = "Package: {}\nPin: version {}\nPin-Priority: 32767\n\n"  # No priority is higher.
 
@@ -81,6 +81,11 @@ def places_of(cache: Any, build: Build) -> Iterator[Tuple[Any, Tuple[Any, int]]]
     for version in cache[build.key].version_list if build.key in cache else ():
         if version_of(version) == build.version:
             yield from ((version, p) for p in _sources(version) if not _is_saved(p[0]))
+
+
+def is_offered_as_installed(cache: Any, build: Build) -> bool:
+    """apt keeps a local build apart from a repository's, if their sizes or relations differ."""
+    return any(is_same(v, v.parent_pkg.current_ver) for v, _ in places_of(cache, build))
 
 
 def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
