@@ -41,18 +41,19 @@ def kinds(host):
 
 def after_a_step(script):
     later = [state(name, require=["step"]) for name in NAMES]
-    return [once("step", script), *later]
+    # No download would start ahead of a command that names one of apt's folders.
+    return [once("step", script, env={"AHEAD": AHEAD}), *later]
 
 
-COPIES_ARE_READY = f"""
+COPIES_ARE_READY = """
 for i in $(seq 1200); do
-    [ $(find {AHEAD} -size +30M ! -name '*.*' | wc -l) = 2 ] && break; sleep 0.1
+    [ $(find $AHEAD -size +30M ! -name '*.*' | wc -l) = 2 ] && break; sleep 0.1
 done
-stat -c %y {AHEAD}/* > /tmp/early; stat -c '%a %U' {AHEAD} > /tmp/owner"""
+stat -c %y $AHEAD/* > /tmp/early; stat -c '%a %U' $AHEAD > /tmp/owner"""
 # The downloader decides on the copies before it fetches anything.
-ALL_IS_DOWNLOADED = f"""
+ALL_IS_DOWNLOADED = """
 for i in $(seq 600); do grep -q vim-runtime /tmp/mirror.log && break; sleep 0.1; done
-[ ! -e {AHEAD} ]"""
+[ ! -e $AHEAD ]"""
 
 
 def test_dpkg_gets_plain_copies_and_the_host_ends_as_under_apt_get(new_debian):

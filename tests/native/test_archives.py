@@ -75,6 +75,7 @@ def test_a_damaged_archive_is_downloaded_or_fails_its_state_alone(new_host):
     assert [host.requests(f"GET .*/{name}[-_]") for name in ("alpha", "app", "libx")] == [1, 0, 0]
 
 
+@pytest.mark.long
 def test_a_web_server_can_carry_the_folder(host):
     states = [state("app"), state("gx++"), state("epochal")]
     lock(host, states)
@@ -83,6 +84,7 @@ def test_a_web_server_can_carry_the_folder(host):
     assert (len(outcome.difference), outcome.report["warnings"]) == (4, [])
 
 
+@pytest.mark.long
 def test_a_version_that_the_mirror_drops_stays_locked_and_can_be_undone_to(new_host):
     host, states = new_host(), [state("mon-app")]
     host.subscribe("monday", root="file:///fixtures")
@@ -109,6 +111,7 @@ def test_a_version_that_the_mirror_drops_stays_locked_and_can_be_undone_to(new_h
     )
 
 
+@pytest.mark.long
 def test_a_cached_archive_will_do_for_an_installed_version_that_is_gone(new_host):
     host, states = new_host(), [state("mon-dropped"), state("alpha")]
     if not host.apt:
@@ -134,6 +137,7 @@ def test_a_repository_state_is_set_up_though_its_server_is_gone(new_host):
     assert production.apply([plan[0], state("extra-two")]).code == 0
 
 
+@pytest.mark.long
 def test_a_run_from_archives_knows_what_the_repositories_have_for_its_undo(host):
     states = [state("multi", "multi=2.0-1"), state("alpha")]
     lock(host, states)
@@ -177,6 +181,7 @@ def test_the_hosts_own_rules_still_forbid_a_saved_archive(host):
 
 
 @pytest.mark.only("dnf", "dnf5")
+@pytest.mark.long
 def test_a_range_lock_still_forbids_a_saved_archive(host):
     if host.lacks_holds():
         return

@@ -87,9 +87,9 @@ def test_what_has_no_one_meaning_fails_alone_and_shows_the_form(host, ensure):
 @pytest.mark.only(*RPM)
 @pytest.mark.parametrize("ensure", ["installed", "removed"])
 def test_a_stream_that_no_repository_has_fails_alone(host, ensure):
-    outcome = host.apply([state("s", "@nowhere:18", ensure=ensure), state("alpha")])
     # It may also be a group, and Debian's dnf 4.23 crashes on any of those.
     crashes = host.run(f"{host.provider} group list").code == SEGFAULT
     reason, word = ("unsupported", "libcomps") if crashes else ("not_found", "module")
+    outcome = host.apply([state("s", "@nowhere:18", ensure=ensure), state("alpha")])
     assert (outcome.reason("s"), outcome.difference) == (reason, {"alpha": new()})
     assert word in outcome.comment("s")

@@ -93,6 +93,7 @@ def test_only_takes_back_what_must_move_and_no_more(new_host, name):
 
 
 @pytest.mark.only("dnf", "dnf5")
+@pytest.mark.long
 def test_a_kernel_that_was_swapped_for_another_goes_again(host):
     host.have("kern=1-1")
     old = state("old", pin("kern", "1-1"), ensure="removed", require=["new"])
@@ -103,6 +104,7 @@ def test_a_kernel_that_was_swapped_for_another_goes_again(host):
     assert (outcome.code, outcome.difference) == (0, {"kern": ("2-1", "1-1")}), outcome
 
 
+@pytest.mark.long
 def test_another_build_of_a_version_is_not_taken_for_the_same(new_host):
     rebuilt = Fixture("alpha", repo="local", files={"/usr/share/extra": "mine"}, requires="bravo")
     host = new_host(fixtures=[rebuilt])
