@@ -70,7 +70,9 @@ def all_cases() -> dict[str, Case]:
         cases[f"archives-{provider}"] = Case(
             provider, _flat(WHOLE_SERVER), image, stream9_mounts, tools=_OFFLINE
         )
-    cases["archives-apt"] = HOSTS["apt"]._replace(states=_flat(SERVER), tools=_OFFLINE)
+    cases["archives-apt"] = Case(
+        "apt", _flat(SERVER), hosts.debian_with_every_archive, tools=_OFFLINE
+    )
     cases["mirror-apt"] = _from_the_mirror(_flat(SERVER))
     cases["connections-apt"] = _from_the_mirror(_flat(SERVER), "--each")
     for name, names in hosts.REAL_SETS.items():

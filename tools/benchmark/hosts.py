@@ -83,6 +83,16 @@ def debian_with_mirror() -> str:
 
 
 @cache
+def debian_with_every_archive() -> str:
+    """Returns Debian with its installed packages in apt's cache too, since a lock saves those."""
+    script = """
+        cd /var/cache/apt/archives
+        apt-get download $(dpkg-query -W -f '${Package}=${Version} ')
+    """
+    return images.derive("benchmark-every-archive", debian(), script, network="host")
+
+
+@cache
 def debian_with_stand_ins() -> str:
     script = """
         echo 'deb [trusted=yes] file:///stand-ins/apt ./' > /etc/apt/sources.list.d/stand-ins.list
