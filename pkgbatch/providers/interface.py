@@ -388,7 +388,7 @@ class Provider(ABC):
         raise NotImplementedError
 
     def obtainable(self, builds: Sequence[Build]) -> list[Build]:
-        """Returns, after `load`, those of these installed versions that a repository offers."""
+        """Returns, after `load`, those of the versions that a repository offers."""
         raise NotImplementedError
 
     # "archives" obeys `Scope.saved` and `Scope.offline`.

@@ -147,6 +147,15 @@ def test_a_run_from_archives_knows_what_the_repositories_have_for_its_undo(host)
     assert (outcome.reason("multi"), list(outcome.difference)) == ("not_undoable", ["alpha"])
 
 
+def test_after_its_transaction_a_run_from_archives_still_finds_the_old_version(host):
+    states = [state("multi", "multi=2.0-1")]
+    lock(host, states)
+    host.have("multi=1.0-1")
+    assert host.apply(states, *SAVED).report["undoable"] is True
+    outcome = host.undo()
+    assert outcome.difference == {"multi": ("2.0-1", "1.0-1")}, outcome.comment("undo 1")
+
+
 def test_what_is_not_authentic_is_not_saved(new_host):
     host = new_host(fixtures=[Fixture("forged", repo="forgery", signed=False)])
     host.write("/etc/apt/apt.conf.d/lax", "Acquire::AllowInsecureRepositories true;")

@@ -35,15 +35,18 @@ def open_cache(
         configuration.override("APT::Install-Recommends", str(scope.recommends).lower())
     if scope.from_repo:
         configuration.override("APT::Default-Release", scope.from_repo)
-    if scope.offline:  # The host's binary caches are of its sources, and still serve for those.
+    if scope.offline:  # A cache without the sources must not take the place of the host's.
+        own = config.get("Dir::Cache::pkgcache")
         for name in ("pkgcache", "srcpkgcache"):
             configuration.override(f"Dir::Cache::{name}", "")
+        config["Dir::Cache::pkgcache"] = own  # The commit must still delete the outdated one.
     elif scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
         _use_private_cache(scratch)
     for link in system.safe_links(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link
     # A cache that has to be built is not worth saving if a transaction is about to outdate it.
     in_memory = will_commit and not os.path.exists(config.find_file("Dir::Cache::pkgcache"))
+    in_memory |= scope.offline
     try:
         with configuration.temporarily({"Dir::Cache::pkgcache": ""} if in_memory else {}):
             return apt_pkg.Cache(None)

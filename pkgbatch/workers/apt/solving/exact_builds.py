@@ -84,8 +84,15 @@ def places_of(cache: Any, build: Build) -> Iterator[Tuple[Any, Tuple[Any, int]]]
 
 
 def is_offered_as_installed(cache: Any, build: Build) -> bool:
-    """apt keeps a local build apart from a repository's, if their sizes or relations differ."""
-    return any(is_same(v, v.parent_pkg.current_ver) for v, _ in places_of(cache, build))
+    """apt keeps a local build apart from a repository's, if their sizes or relations differ.
+
+    Once the version has left the host, there is only its number to go by.
+    """
+    for version, _ in places_of(cache, build):
+        current = version.parent_pkg.current_ver
+        if current is None or version_of(current) != build.version or is_same(version, current):
+            return True
+    return False
 
 
 def _sources(version: Any) -> Iterator[Tuple[Any, int]]:
