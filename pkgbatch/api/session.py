@@ -252,12 +252,13 @@ class Session:
         if not self._locked:
             return Policy()
         # Few runs need these.
-        from pkgbatch.features.archives.supplier import Supplier, place_of
-        from pkgbatch.features.lockfile.lock_archives import FromArchives
         from pkgbatch.features.lockfile.lock_policies import RequireLocked
 
         if self._archives is None:
             return RequireLocked(host, self._locked, progress, self._allow_downgrades)
+        from pkgbatch.features.archives.supplier import Supplier, place_of
+        from pkgbatch.features.lockfile.lock_archives import FromArchives
+
         supplier = Supplier(place_of(self._archives), host)
         self._recorder.old.archives = supplier.folder
         return FromArchives(host, self._locked, progress, self._allow_downgrades, supplier)

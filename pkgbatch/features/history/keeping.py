@@ -14,6 +14,7 @@ from pkgbatch.features.archives import originals
 from pkgbatch.features.archives.archive_folder import ArchiveFolder, WrongChecksum, as_archive
 from pkgbatch.features.history import run_files
 from pkgbatch.features.history.old_versions import purged_by, reinstalled_by
+from pkgbatch.features.history.vouching import version_of
 from pkgbatch.protocol.records import Build, SavedArchive
 from pkgbatch.providers import Fault, ProviderError
 
@@ -84,7 +85,7 @@ class VersionKeeper:
                     return
                 downloads = provider.download_builds(builds, provider.new_folder())
                 for archive in downloads.archives:
-                    build = archive.build._replace(checksum="")
+                    build = version_of(archive.build)
                     self._causes[build] = "the repository has another build of that version"
                     if originals.is_installed(host, archive):
                         self._store(build, archive)

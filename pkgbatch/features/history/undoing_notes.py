@@ -42,6 +42,8 @@ def _repacked(run: Run, outcome: Outcome, context: Context) -> Iterator[str]:
 
 def _staying(whole: Run, part: Run, host: Host) -> Iterator[str]:
     """Names what `--only` leaves, such as a kernel's other packages, or one that was displaced."""
+    if part is whole:
+        return
     taken = set(part.subjects)
     with suppress(ProviderError):
         back = {

@@ -3,10 +3,8 @@
 import glob
 import os
 import re
-import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
 from typing import Dict
 
 from pkgbatch.filesystem import files
