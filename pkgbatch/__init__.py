@@ -13,16 +13,17 @@ _HOMES = {
     "api.apply": "apply check",
     "api.exporting": "export",
     "api.session": "Session",
-    "errors": "LockError Origin PkgbatchError PlanError Problem Reason StartError",
+    "errors": "LockError Origin PkgbatchError PlanError Problem QueryError Reason StartError",
     "features.history.runs": "Run find_run history iter_history",
     "features.history.undoing": "undo",
     "features.lockfile.lock_format": "Lock",
     "features.lockfile.locking": "lock",
+    "inventory": "Inventory PackageInfo",
     "loading.loader": "load",
     "loading.schema": "plan_schema",
     "plan.graph": "Graph",
     "plan.model": "Plan",
-    "plan.states": "ModuleState Package PackageState RepositoryState State Step",
+    "plan.states": "ArchitectureState ModuleState Package PackageState RepositoryState State Step",
     "protocol.secret": "Secret",
     "report": "Change PackageResult Report StateResult Status StepResult Transaction",
     "scheduling.preview": "PlannedBatch preview",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from pkgbatch.errors import PkgbatchError as PkgbatchError
     from pkgbatch.errors import PlanError as PlanError
     from pkgbatch.errors import Problem as Problem
+    from pkgbatch.errors import QueryError as QueryError
     from pkgbatch.errors import Reason as Reason
     from pkgbatch.errors import StartError as StartError
     from pkgbatch.features.history.runs import Run as Run
@@ -48,10 +50,13 @@ if TYPE_CHECKING:
     from pkgbatch.features.history.undoing import undo as undo
     from pkgbatch.features.lockfile.lock_format import Lock as Lock
     from pkgbatch.features.lockfile.locking import lock as lock
+    from pkgbatch.inventory import Inventory as Inventory
+    from pkgbatch.inventory import PackageInfo as PackageInfo
     from pkgbatch.loading.loader import load as load
     from pkgbatch.loading.schema import plan_schema as plan_schema
     from pkgbatch.plan.graph import Graph as Graph
     from pkgbatch.plan.model import Plan as Plan
+    from pkgbatch.plan.states import ArchitectureState as ArchitectureState
     from pkgbatch.plan.states import ModuleState as ModuleState
     from pkgbatch.plan.states import Package as Package
     from pkgbatch.plan.states import PackageState as PackageState

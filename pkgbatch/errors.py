@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pkgbatch.text import one_line
 
 if TYPE_CHECKING:
-    from pkgbatch import Report
+    from pkgbatch import Inventory, Report
 
 Reason = Literal[
     "not_found",
@@ -48,7 +48,8 @@ class Problem(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        return one_line(f"{self.origin}: {self.message}" if self.origin else self.message)
+        place = f"{self.origin}: " if self.origin and self.origin.file else ""
+        return one_line(place + self.message)
 
 
 class PkgbatchError(Exception):
@@ -80,3 +81,14 @@ class LockError(PkgbatchError):
     def __str__(self) -> str:
         failures = (f"{one_line(r.id)}: {r.comment}" for r in self.report.states if not r.ok)
         return "\n".join([*failures, *self.report.errors])
+
+
+class QueryError(PkgbatchError):
+    """A query's answer is incomplete. `inventory` has as much of it as could be read."""
+
+    def __init__(self, message: str, inventory: Inventory) -> None:
+        self.inventory = inventory
+        super().__init__(message, inventory)
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -8,6 +8,7 @@ from pkgbatch.errors import Reason
 
 Status = Literal["changed", "unchanged", "failed", "blocked", "skipped"]
 Loss = Literal["out_of_reach", "purged", "reinstalled", "unrecorded"]
+Extra = Literal["wanted", "held"]
 
 
 class _ReportModel(BaseModel):
@@ -27,6 +28,8 @@ class _Result(_ReportModel):
     comment: str
     reason: Optional[Reason] = None
     """This says why it failed. It is None for any other status, and in the oldest reports."""
+    advice: Optional[str] = None
+    """This says what to do about the failure, if that is known and the comment does not say it."""
     transaction: Optional[int] = None
     """This is the number of the last transaction that the state took part in."""
     dependencies: dict[str, Change] = {}
@@ -66,6 +69,9 @@ class Transaction(_ReportModel):
     number: int
     states: list[str]
     seconds: float
+    download_bytes: Optional[int] = None
+    disk_bytes: Optional[int] = None
+    """Only a dry run has the two sizes. This one is negative if space would be freed."""
 
 
 class Report(_ReportModel):
@@ -92,6 +98,8 @@ class Report(_ReportModel):
     """Maps each package that it cannot bring back to the cause."""
     restart: Optional[list[str]] = None
     """These services and programs still run replaced code. It is None until the run has ended."""
+    extras: Optional[dict[str, list[Extra]]] = None
+    """Maps a package to what the host has of it beyond the plan. It is None unless asked for."""
 
     def state(self, state_id: str) -> StateResult:
         """Returns the state's result, or its last one if a session tried it more than once."""

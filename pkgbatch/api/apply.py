@@ -12,7 +12,7 @@ from pkgbatch.engine.context import Flag, RefreshPolicy
 from pkgbatch.engine.core import INTERRUPTED
 from pkgbatch.events import Event
 from pkgbatch.features.steps.custom import CustomStep
-from pkgbatch.plan.model import Plan
+from pkgbatch.loading.loader import PlanSource, as_plan
 from pkgbatch.providers import Provider
 from pkgbatch.report import Report, StateResult
 from pkgbatch.scheduling.scheduler import Batch, Check, RunStep, Scheduler, Work
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def apply(
-    plan: Plan,
+    plan: PlanSource,
     *,
     provider: str | Provider | None = None,
     dry_run: bool = False,
@@ -43,11 +43,15 @@ def apply(
     clean: bool = False,
     archives: str | os.PathLike[str] | None = None,
     undoable: bool = False,
+    extras: bool = False,
 ) -> Report:
     """Carries out the plan, and reports on every state. The options are those of `Session`.
 
+    The plan may also be the path of a plan file, or a mapping with what such a file holds. With
+    `extras`, the report has what the host wanted or held beyond the plan, before the run.
     Raises `PlanError` or `StartError` before any state has run.
     """
+    plan = as_plan(plan)
     session = Session(
         provider,
         dry_run,
@@ -72,6 +76,7 @@ def apply(
     with closing(session):
         plan.expect_steps(steps or ())
         scheduler = session.schedule(plan)
+        found = session.extras(plan) if extras else None
         while not (stop and stop.is_set()) and (work := next(scheduler, None)):
             for result in _do(work, session, scheduler).values():
                 scheduler.finish(result.id, ok=result.ok, changed=result.status == "changed")
@@ -79,12 +84,14 @@ def apply(
             session.withhold(unfinished)
         if clean and plan.graph.packages:
             session.clean()
-    return session.report()
+    report = session.report()
+    return report if found is None else report.model_copy(update={"extras": found})
 
 
-def check(plan: Plan, **options: Any) -> Report:
+def check(plan: PlanSource, **options: Any) -> Report:
     """Makes a strict dry run, with `apply`'s options. A converged host is `ok`, not `changed`."""
-    return apply(plan, dry_run=True, strict=True, **options)
+    report = apply(plan, dry_run=True, strict=True, **options)
+    return report.model_copy(update={"changed": True}) if report.extras else report
 
 
 def _do(work: Work, session: Session, scheduler: Scheduler) -> Mapping[str, StateResult]:

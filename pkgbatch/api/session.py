@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, TypeVar, Union
+from itertools import chain, takewhile
+from typing import TYPE_CHECKING, TypeVar
 
 from pkgbatch.engine.batches.installation import Terms
 from pkgbatch.engine.batches.runner import PackageRunner
@@ -13,6 +14,8 @@ from pkgbatch.engine.context import Context, Flag, RefreshPolicy, repository_nam
 from pkgbatch.engine.core import Engine, Ran
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.events import Event
+from pkgbatch.features.extras import extras_of
+from pkgbatch.features.foreign_architectures import add_architectures
 from pkgbatch.features.history.recorder import HistoryRecorder
 from pkgbatch.features.modularity.module_runner import run_module_state
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
@@ -21,23 +24,22 @@ from pkgbatch.features.steps.gates import closed_gate
 from pkgbatch.features.steps.step_runner import StepRunner
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import (
-    LoneState,
+    ArchitectureState,
     ModuleState,
     PackageState,
     RepositoryState,
-    State,
     Step,
-    package_states,
 )
+from pkgbatch.plan.written import WrittenState, WrittenStates, package_states, states_of
 from pkgbatch.providers import Provider, ProviderError
-from pkgbatch.report import PackageResult, Report, StateResult
+from pkgbatch.report import Extra, PackageResult, Report, StateResult
 from pkgbatch.scheduling.scheduler import Scheduler, Withheld
 
 if TYPE_CHECKING:
     from pkgbatch.features.lockfile.lock_format import Lock
     from pkgbatch.footprints import Admit, Footprint
+    from pkgbatch.inventory import Inventory
 
-PackageStates = Iterable[Union[PackageState, Mapping[str, Any]]]
 AnySession = TypeVar("AnySession", bound="Session")
 
 
@@ -117,22 +119,30 @@ class Session:
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
-    def check(self, states: PackageStates) -> dict[str, PackageResult]:
-        """Finishes the states that need no transaction, marks included, and returns only those."""
-        given = self._read(states)
-        if not given or self._context.stopping:
-            return {}
-        return self._engine.finish(given, self._started().check(given))
+    def query(self, names: Iterable[str] | None = None, *, upgradable: bool = False) -> Inventory:
+        """Describes the packages of these names or patterns, and by default the installed ones.
 
-    def install(self, states: PackageStates) -> dict[str, PackageResult]:
+        With `upgradable`, it has only those that the native tool lists as upgrades. It changes
+        nothing and needs no root. Raises `QueryError` if a repository cannot be read.
+        """
+        from pkgbatch.features.querying import query  # Few runs need its model.
+
+        self._require_open()
+        return query(self._engine, names, upgradable=upgradable)
+
+    def check(self, states: WrittenStates) -> dict[str, PackageResult]:
+        """Finishes the states that need no transaction, marks included, and returns only those."""
+        given = package_states(states)
+        return {} if self._context.stopping else self._finish(given, PackageRunner.check)
+
+    def install(self, states: WrittenStates) -> dict[str, PackageResult]:
         """Finishes all the states, in as few transactions as their options allow."""
-        given = self._read(states)
-        return self._engine.finish(given, self._started().install(given)) if given else {}
+        return self._finish(package_states(states), PackageRunner.install)
 
     def install_in_order(
         self,
-        states: PackageStates,
-        later: PackageStates = (),
+        states: WrittenStates,
+        later: WrittenStates = (),
         *,
         admit: Admit | None = None,
         download_limit: int | None = None,
@@ -148,27 +158,28 @@ class Session:
         """
         if download_limit is not None and download_limit < 0:
             raise ValueError(f"download_limit must be a number of bytes, not {download_limit}")
-        given = self._read(states)
+        written = package_states(states)
+        given = self._engine.secrets.resolve(takewhile(lambda s: not s.why_skipped, written))
         if not given:
-            return {}
+            return self.install(written[:1])
         terms = Terms(admit, download_limit)
-        results = self._started().install_in_order(given, package_states(later), terms)
+        results = self._started().install_in_order(given, _applicable(later), terms)
         finished = {result.id for result in results}
         return self._engine.finish([state for state in given if state.id in finished], results)
 
-    def prefetch(self, states: PackageStates) -> None:
+    def prefetch(self, states: WrittenStates) -> None:
         """Starts downloading for states that are to come, in their order, and returns at once.
 
         Only the first call counts, and only if no transaction has come before it.
         """
-        self._started().prefetcher.start_early(package_states(states))
+        self._started().prefetcher.start_early(_applicable(states))
 
-    def footprints(self, states: PackageStates) -> dict[str, Footprint]:
+    def footprints(self, states: WrittenStates) -> dict[str, Footprint]:
         """Downloads the states' archives and reads them, but installs nothing.
 
         A state that cannot be solved is missing. A dry run reads only what is on the host already.
         """
-        given = self._read(states)
+        given = self._engine.secrets.resolve(_applicable(states))
         return self._started().footprints(given) if given else {}
 
     def host_changed(self, stale: bool = True) -> None:
@@ -184,20 +195,40 @@ class Session:
         Raises `PlanError` if versions contradict on this host, or if a secret cannot be read.
         """
         self._engine.expect(plan)
-        if self._locked or not all(isinstance(state, Step) for state in plan.states):
+        if self._locked or not all(isinstance(state, Step) for state in plan.graph.applicable):
             self._started()
         if self._locked:
             self._locked.require_plan(plan, self._engine.host.family)
         return self._engine.scheduler(plan)
 
-    def gate(self, states: Sequence[State]) -> dict[str, StateResult]:
-        """Evaluates gates. It finishes the states that one stops, and returns only those."""
-        given = self._engine.secrets.resolve(states)
-        results = (closed_gate(state, self._context) for state in given)
-        return self._engine.finish(states, filter(None, results))
+    def extras(self, plan: Plan) -> dict[str, list[Extra]]:
+        """Maps each package that the host wants or holds, where the plan does not, to which it is.
 
-    def run(self, step: LoneState, watched_changes: Sequence[str] = ()) -> StateResult:
-        """Runs a step, or a repository or module state, whatever its requisites and gates say."""
+        If that cannot be found out, the run has an error.
+        """
+        runner = self._started()
+        try:
+            return extras_of(plan, self._engine.host, runner)
+        except ProviderError as error:
+            self._context.fail(f"cannot tell what the host has beyond the plan: {error}")
+            return {}
+
+    def gate(self, states: WrittenStates) -> dict[str, StateResult]:
+        """Evaluates gates. It finishes the states that one stops, and returns only those."""
+        written = states_of(states)
+        given = self._engine.secrets.resolve(s for s in written if not s.why_skipped)
+        results = (closed_gate(state, self._context) for state in given)
+        return self._engine.finish(written, filter(None, results))
+
+    def run(self, step: WrittenState, watched_changes: Sequence[str] = ()) -> StateResult:
+        """Runs one state of any kind, whatever its requisites and gates say."""
+        (step,) = states_of([step])
+        if isinstance(step, PackageState):
+            return self.install([step])[step.id]
+        if why := step.why_skipped:
+            return self.withhold(Withheld(step, "skipped", why))
+        if isinstance(step, ArchitectureState):
+            return self._engine.run_alone(step, self._run_architectures, watched_changes)
         if isinstance(step, ModuleState):
             return self._engine.run_alone(step, self._run_module, watched_changes)
         if isinstance(step, RepositoryState):
@@ -229,8 +260,22 @@ class Session:
         self._closed = True
         self._engine.close()
 
-    def _read(self, states: PackageStates) -> list[PackageState]:
-        return self._engine.secrets.resolve(package_states(states))
+    def _finish(
+        self,
+        states: Sequence[PackageState],
+        run: Callable[[PackageRunner, Sequence[PackageState]], Iterable[PackageResult]],
+    ) -> dict[str, PackageResult]:
+        """Runs the states that are meant for this host, and reports the others as skipped."""
+        reasons = {state.id: why for state in states if (why := state.why_skipped)}
+        given = self._engine.secrets.resolve(state for state in states if state.id not in reasons)
+        skipped = (PackageResult(id=k, status="skipped", comment=why) for k, why in reasons.items())
+        return self._engine.finish(
+            states, chain(skipped, run(self._started(), given) if given else ())
+        )
+
+    def _run_architectures(self, state: ArchitectureState) -> Ran:
+        self._started()
+        return add_architectures(self._engine.host, state)
 
     def _run_repository(self, state: RepositoryState) -> Ran:
         self._started()
@@ -240,9 +285,12 @@ class Session:
         self._started()
         return run_module_state(self._engine, state)
 
-    def _started(self) -> PackageRunner:
+    def _require_open(self) -> None:
         if self._closed:
             raise RuntimeError("the session is closed")
+
+    def _started(self) -> PackageRunner:
+        self._require_open()
         return self._engine.packages or self._engine.start(self._policy())
 
     def _policy(self) -> Policy:
@@ -262,3 +310,7 @@ class Session:
         supplier = Supplier(place_of(self._archives), host)
         self._recorder.old.archives = supplier.folder
         return FromArchives(host, self._locked, progress, self._allow_downgrades, supplier)
+
+
+def _applicable(states: WrittenStates) -> list[PackageState]:
+    return [state for state in package_states(states) if not state.why_skipped]

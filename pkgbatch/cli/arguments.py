@@ -56,6 +56,67 @@ def _plan_inputs(parser: Parser) -> None:
     )
 
 
+def _plan_settings(parser: Parser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=VALUE",
+        help="give a variable this value, whatever the plan says; may be repeated",
+    )
+    parser.add_argument(
+        "--no-recommends",
+        "--no-install-recommends",
+        action="store_true",
+        help="leave out weak dependencies, unless a state asks for them",
+    )
+    parser.add_argument(
+        "--allow-remove",
+        action="store_true",
+        help="let a state remove packages that are in its way, unless it forbids that",
+    )
+
+
+def _remove_options(parser: Parser) -> None:
+    parser.add_argument("items", nargs="+", metavar="PACKAGE", help="a name, or a pattern")
+    parser.add_argument("--purge", action="store_true", help="on apt, delete their settings too")
+
+
+def _upgrade_options(parser: Parser) -> None:
+    parser.add_argument("--security", action="store_true", help="take only security fixes")
+    parser.add_argument(
+        "--exclude",
+        action="extend",
+        default=[],
+        type=lambda patterns: patterns.split(","),
+        metavar="PATTERN",
+        help="leave these packages as they are; may be repeated",
+    )
+
+
+def _list_options(parser: Parser) -> None:
+    parser.add_argument(
+        "items", nargs="*", metavar="PACKAGE", help="a name or a pattern (default: all installed)"
+    )
+    parser.add_argument(
+        "--upgradable", "--upgradeable", action="store_true", help="list only the upgrades"
+    )
+    parser.add_argument("--json", action="store_true", help="print the list as JSON")
+
+
+def _check_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--extras", action="store_true", help="also count wanted and held packages beyond the plan"
+    )
+
+
+def _yes_option(parser: Parser) -> None:
+    parser.add_argument(
+        "-y", "--yes", action="store_true", help="accepted and ignored, as nothing is ever asked"
+    )
+
+
 def _worker_options(parser: Parser) -> None:
     parser.add_argument(
         "--provider",
@@ -103,6 +164,7 @@ def _report_options(parser: Parser) -> None:
 
 def _dry_run_option(parser: Parser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="predict, and change nothing")
+    _yes_option(parser)
 
 
 def _locked_options(parser: Parser) -> None:
@@ -183,35 +245,66 @@ class Subcommand(NamedTuple):
     summary: str
     option_groups: Sequence[Callable[[Parser], None]]
     examples: Sequence[str] = ("",)
+    function: str | None = None
+    """This is the function's name, if it is not the subcommand's."""
 
 
 _RUN_OPTIONS = (_worker_options, _metadata_options, _report_options)
+_CHANGE_OPTIONS = (
+    _plan_settings,
+    _dry_run_option,
+    _locked_options,
+    *_RUN_OPTIONS,
+    _install_options,
+)
 SUBCOMMANDS = {
     "install": Subcommand(
         "run_states",
         "install packages, or carry out a plan",
-        [_plan_inputs, _dry_run_option, _locked_options, *_RUN_OPTIONS, _install_options],
+        [_plan_inputs, *_CHANGE_OPTIONS],
         ["jq tree=2.1.0-1", "--plan server.yaml --dry-run", "--packages-from names.txt --clean"],
+    ),
+    "remove": Subcommand(
+        "run_states",
+        "remove packages",
+        [_remove_options, *_CHANGE_OPTIONS],
+        ["telnet", "--purge 'apache2*' --dry-run"],
+    ),
+    "upgrade": Subcommand(
+        "run_states",
+        "upgrade the installed packages",
+        [_upgrade_options, *_CHANGE_OPTIONS],
+        ["--dry-run", "--security --exclude 'postgresql*' --undoable"],
+    ),
+    "list": Subcommand(
+        "show_packages",
+        "list packages and their upgrades; needs no root",
+        [_list_options, _worker_options, _metadata_options],
+        ["--upgradable --refresh always", "nginx 'php*' --json"],
+        "list_packages",
     ),
     "check": Subcommand(
         "run_states",
         "say whether a plan would change anything; needs no root",
-        [_plan_inputs, _locked_options, *_RUN_OPTIONS],
+        [_plan_inputs, _plan_settings, _check_options, _locked_options, *_RUN_OPTIONS],
         ["--plan server.yaml --quiet"],
     ),
     "plan": Subcommand(
         "inspect_plan",
         "show the batches, and why they are apart",
-        [_plan_inputs, _plan_options],
+        [_plan_inputs, _plan_settings, _plan_options],
         ["--plan server.yaml", "--plan base.yaml --plan web.yaml --why nginx"],
     ),
     "validate": Subcommand(
-        "inspect_plan", "check a plan's files", [_plan_inputs], ["--tree states --env qa"]
+        "inspect_plan",
+        "check a plan's files",
+        [_plan_inputs, _plan_settings],
+        ["--tree states --env qa"],
     ),
     "lock": Subcommand(
         "write_lock",
         "record the exact builds that a plan stands for",
-        [_plan_inputs, _lock_options, _worker_options, _metadata_options],
+        [_plan_inputs, _plan_settings, _lock_options, _worker_options, _metadata_options],
         ["--plan server.yaml --output server.lock --archives archives"],
     ),
     "history": Subcommand(
@@ -250,14 +343,14 @@ def build_parser(names: Iterable[str] = SUBCOMMANDS) -> Parser:
     parser.add_argument("--version", action="version", version=f"pkgbatch {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in names:
-        _, summary, option_groups, examples = SUBCOMMANDS[name]
+        _, summary, option_groups, examples, _ = SUBCOMMANDS[name]
         command = commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
             epilog=_examples([f"{name} {example}" for example in examples]),
         )
-        command.set_defaults(refuse=command.error, debug=False)
+        command.set_defaults(parser=command, debug=False)
         for add_options in option_groups:
             add_options(command)
     return parser
@@ -267,41 +360,19 @@ def _examples(commands: list[str]) -> str:
     return "\n".join(["examples:", *(f"  pkgbatch {command}".rstrip() for command in commands)])
 
 
-def parse(words: list[str]) -> argparse.Namespace:
-    """Returns the arguments, or exits with a usage error."""
-    needed = SUBCOMMANDS.keys() & words[:1]  # Building only the named subcommand is quicker.
-    arguments, rest = build_parser(needed or SUBCOMMANDS).parse_known_args(words)
-    if rest and ("items" not in arguments or any(word.startswith("-") for word in rest)):
-        arguments.refuse(f"unrecognized arguments: {' '.join(rest)}")
-    if "items" in arguments:
-        arguments.items += rest  # argparse itself takes only the names that stand together.
-        if mistake := _mistake_in_plan_inputs(arguments):
-            arguments.refuse(mistake)
-    return arguments
-
-
-def _mistake_in_plan_inputs(arguments: argparse.Namespace) -> str | None:
-    if arguments.tree is None:
-        if not (arguments.items or arguments.plan or arguments.packages_from):
-            return "name some packages, or give --plan FILE, --packages-from FILE or --tree DIR"
-        if arguments.env:
-            return "--env needs --tree"
-    paths = (getattr(arguments, key, None) for key in ("tree", "locked", "report", "output"))
-    if "" in (*arguments.plan, *arguments.packages_from, *paths):
-        return "a path must not be empty"
-    if "locked" in arguments and arguments.archives is not None and not arguments.locked:
-        return "--archives needs --locked, whose checksums vouch for the files"
-    if getattr(arguments, "why", None) and arguments.format in ("dot", "mermaid"):
-        return "--why answers in text or json"
-    return None
-
-
 def _provider_name(name: str) -> str:
     from pkgbatch import providers
 
     if name not in providers.names():
         raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(providers.names())}")
     return name
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("write NAME=VALUE")
+    return name, value
 
 
 def _run_name(text: str) -> str:

@@ -11,10 +11,11 @@ from types import ModuleType
 
 from pkgbatch import PlanError, StartError
 from pkgbatch.cli import streams
-from pkgbatch.cli.arguments import SUBCOMMANDS, parse
+from pkgbatch.cli.arguments import SUBCOMMANDS
 from pkgbatch.cli.monitoring import debug_log
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.subcommands import CANNOT_START, FAILED, INVALID
+from pkgbatch.cli.usage import parse
 from pkgbatch.text import scrub
 
 
@@ -40,9 +41,10 @@ def main(argv: list[str] | None = None) -> int:
 def _dispatch(arguments: Namespace) -> int:
     gc.disable()  # Imports and plans make many objects and no garbage, so scanning is wasted.
     _go_without_pydantic_plugins()
-    module = import_module(f"pkgbatch.cli.subcommands.{SUBCOMMANDS[arguments.command].module}")
+    command = SUBCOMMANDS[arguments.command]
+    module = import_module(f"pkgbatch.cli.subcommands.{command.module}")
     with debug_log() if arguments.debug else nullcontext():
-        return int(getattr(module, arguments.command)(arguments))
+        return int(getattr(module, command.function or arguments.command)(arguments))
 
 
 def _go_without_pydantic_plugins() -> None:

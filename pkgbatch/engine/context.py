@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
 from pkgbatch.events import Event, Notice, Progress
+from pkgbatch.protocol.records import Size
 from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.report import Transaction
 from pkgbatch.text import scrub
@@ -92,9 +93,12 @@ class Context:
             self.warnings.append(redacted)
             self.notify(f"warning: {message}")
 
-    def log_transaction(self, states: list[str], seconds: float) -> int:
+    def log_transaction(self, states: list[str], seconds: float, size: Size | None = None) -> int:
         number = len(self.transactions) + 1
-        self.transactions.append(Transaction(number=number, states=states, seconds=seconds))
+        sizes = {"download_bytes": size.download, "disk_bytes": size.disk} if size else {}
+        self.transactions.append(
+            Transaction(number=number, states=states, seconds=seconds, **sizes)
+        )
         return number
 
     def pause(self, seconds: float) -> None:

@@ -75,7 +75,7 @@ class Engine:
 
     def expect(self, plan: Plan) -> None:
         """Learns which states are to come. Raises `PlanError` if a secret cannot be read."""
-        self.secrets.resolve(plan.states)
+        self.secrets.resolve(plan.graph.applicable)
         self.progress.expect(plan.graph)
         self._results.expect(plan.states)
 

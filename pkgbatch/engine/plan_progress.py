@@ -20,7 +20,7 @@ class PlanProgress:
         self._graph = graph
         self._unfinished = {state.id: state for state in graph.packages.values()}
         self._repository_changes = {
-            state.id: node for node, state in enumerate(graph.states) if state.changes_repositories
+            s.id: graph.position[s.id] for s in graph.applicable if s.changes_repositories
         }
         self._by_need: list[int] | None = None
         self.repository_steps = _repository_steps(graph)
@@ -64,7 +64,7 @@ class PlanProgress:
             state
             for node, state in enumerate(graph.states)
             if node != own and not state.gates and graph.requisites[node].keys() <= {"require"}
-            if required.issuperset(graph.before[node])
+            if required.issuperset(graph.before[node]) and node not in graph.skipped
         ]
 
     def worth_downloading(self) -> Iterator[PackageState]:
@@ -94,6 +94,7 @@ def _repository_steps(graph: Graph) -> dict[str, str]:
         state = graph.states[node]
         targets = (target for targets in graph.requisites[node].values() for target in targets)
         step = next((steps[target] for target in targets if target in steps), None)
-        if step := (state.id if state.changes_repositories else step):
+        changes = state.changes_repositories and node not in graph.skipped
+        if step := (state.id if changes else step):
             steps[node] = step
     return {graph.states[node].id: step for node, step in steps.items()}

@@ -52,7 +52,9 @@ class Results:
             if self._context.dry_run and not self._context.stopping:
                 result = self.uncertainty.qualify(by_id[result.id], result)
             if policy.fixes_versions and result.reason == "not_found":
-                drift = {"reason": "drift", "comment": f"the lock cannot be met: {result.comment}"}
+                comment = f"the lock cannot be met: {result.comment}"
+                advice = "lock again, or pass --archives with a whole copy of that version"
+                drift = {"reason": "drift", "comment": comment, "advice": advice}
                 result = cast(Result, result.model_copy(update=drift))
             result = self._masked(result)
             # A state may be tried again. An earlier try stays in the report if it did something.
@@ -105,11 +107,13 @@ class Results:
 
 
 def not_run(
-    state: State, status: Status, comment: str, reason: Reason | None = None
+    state: State, status: Status, comment: str, reason: Reason | None = None, advice: str = ""
 ) -> StateResult:
-    """Returns the result of a state that a gate or a requisite has stopped."""
+    """Returns the result of a state that has changed nothing, as when a gate has stopped it."""
     kind = PackageResult if isinstance(state, (PackageState, ModuleState)) else StepResult
-    return kind(id=state.id, status=status, comment=scrub(comment), reason=reason)
+    return kind(
+        id=state.id, status=status, comment=scrub(comment), reason=reason, advice=advice or None
+    )
 
 
 def _has_changed(result: StateResult) -> bool:

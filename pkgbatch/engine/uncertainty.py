@@ -40,7 +40,7 @@ class Uncertainty:
             # A step may also lift an exclude, or change the module that hides the package.
             hopes = {"not_found": step or packages, "excluded": self._unrun.get(state.id)}
             cause = None if self._strict else hopes.get(result.reason or "")
-            update = {"status": "changed", "reason": None}
+            update = {"status": "changed", "reason": None, "advice": None}
         else:
             # The solver allows for simulated packages, but a gate looks at the host as it is.
             cause = step or (packages if state.inspects_host else None)

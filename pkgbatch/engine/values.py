@@ -20,16 +20,18 @@ from pkgbatch.scheduling.options import options_for
 
 Value = TypeVar("Value")
 
-_FAULT_REASONS: dict[str, Reason] = {
-    "clash": "conflict",
-    "gone": "download",
-    "transient": "download",
-    "untrusted": "untrusted",
-    "script": "script",
-    "trigger": "script",
-    "drift": "drift",
-    "unkept": "not_undoable",
+_MEND_THE_SCRIPT = "mend what the script reports, and run again"
+_FAULTS: dict[str, tuple[Reason, str]] = {
+    "clash": ("conflict", "choose one of the two packages, and leave out or remove the other"),
+    "gone": ("download", "check that the repository can be reached and has this file"),
+    "transient": ("download", "the server was busy or out of reach, so run again later"),
+    "untrusted": ("untrusted", "check the signature, and the repository's key, with the vendor"),
+    "script": ("script", _MEND_THE_SCRIPT),
+    "trigger": ("script", _MEND_THE_SCRIPT),
+    "drift": ("drift", "find out why the file differs; if that is expected, lock again"),
+    "unkept": ("not_undoable", "mend the cause, leave that package out, or drop --undoable"),
 }
+"""Maps each kind of fault to the reason and the advice."""
 
 
 class Failure(NamedTuple):
@@ -37,19 +39,22 @@ class Failure(NamedTuple):
     message: str
     packages: tuple[str, ...] = ()
     """The solver, or the audit of its answer, finds these packages in the way."""
+    advice: str = ""
+    """Whoever finds the cause says here what to do about it, unless the message already does."""
 
     @classmethod
     def of_error(cls, error: ProviderError) -> Failure:
-        return cls(error.reason, str(error), error.packages)
+        return cls(error.reason, str(error), error.packages, error.advice)
 
     @classmethod
     def of_fault(cls, fault: Fault) -> Failure:
-        return cls(_FAULT_REASONS.get(fault.kind, "error"), fault.message)
+        reason, advice = _FAULTS.get(fault.kind, ("error", ""))
+        return cls(reason, fault.message, advice=advice)
 
     @classmethod
     def of_standing(cls, standing: Standing) -> Failure:
         usual: Reason = "not_found" if standing.verdict == "unknown" else "error"
-        return cls(standing.code or usual, standing.reason)
+        return cls(standing.code or usual, standing.reason, advice=standing.advice)
 
 
 def joined(failures: Sequence[Failure], separator: str = "; ") -> Failure | None:
@@ -58,7 +63,9 @@ def joined(failures: Sequence[Failure], separator: str = "; ") -> Failure | None
         return None
     reason = next((f.reason for f in failures if f.reason != "not_found"), failures[0].reason)
     packages = tuple(key for failure in failures for key in failure.packages)
-    return Failure(reason, separator.join(failure.message for failure in failures), packages)
+    message = separator.join(failure.message for failure in failures)
+    advice = "; ".join(dict.fromkeys(failure.advice for failure in failures if failure.advice))
+    return Failure(reason, message, packages, advice)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,15 +10,6 @@ from pkgbatch.plan.origins import Document, Node
 from pkgbatch.text import quote
 
 
-class Unquoted(str):
-    """An unquoted scalar stays text, so that `1.10` and `no` survive, until `typed` is called."""
-
-    __slots__ = ()
-
-    def typed(self) -> object:
-        raise NotImplementedError
-
-
 class TreeBuilder:
     def __init__(self, document: Document, problems: list[Problem]) -> None:
         self.document = document
@@ -62,15 +53,3 @@ class TreeBuilder:
             message = f"duplicate key {quote(key.value)}, first written on line {first.line}"
             self.problems.append(Problem(key.origin, message))
         self._key = key
-
-
-def plain(node: Node, *, typed: bool = False) -> Any:
-    """Returns the data without its origins. With `typed`, unquoted scalars get their types."""
-    value = node.value
-    if isinstance(value, dict):
-        return {str(key): plain(child, typed=typed) for key, child in value.items()}
-    if isinstance(value, list):
-        return [plain(child, typed=typed) for child in value]
-    if isinstance(value, Unquoted):
-        return value.typed() if typed else str(value)
-    return value

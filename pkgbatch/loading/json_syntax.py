@@ -7,8 +7,9 @@ import re
 from sys import intern
 
 from pkgbatch.errors import Origin
-from pkgbatch.loading.builder import TreeBuilder, Unquoted
+from pkgbatch.loading.builder import TreeBuilder
 from pkgbatch.loading.limits import Budget, refuse, refuse_depth
+from pkgbatch.plan.origins import Unquoted
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}\n]|[^\s\[\]{},:]+')
 _WORDS = {"true": True, "false": False, "null": None}

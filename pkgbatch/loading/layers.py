@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pkgbatch.errors import Problem
-from pkgbatch.loading.builder import plain
-from pkgbatch.plan.origins import Node
+from pkgbatch.plan.origins import Node, plain
 from pkgbatch.plan.states.base import REQUISITES, REVERSE_REQUISITES
 from pkgbatch.plan.states.items import name_and_version
 from pkgbatch.plan.states.packages import DEFAULTS
+from pkgbatch.plan.variables import BUILT_IN, checked_name, checked_value
+from pkgbatch.plan.written import SHORTHAND_IDS
 from pkgbatch.text import quote, suggestion
 
-KEYS = ("$schema", "defaults", "include", "order", "packages", "states")
-LIST_KEYS = frozenset((*REQUISITES, *REVERSE_REQUISITES, "packages", "without", "exclude"))
-_SHORTHAND = {"install": "packages", "remove": "packages-removed"}
+KEYS = ("$schema", "architectures", "defaults", "include", "order", "packages", "states", "vars")
+LIST_KEYS = frozenset(
+    (*REQUISITES, *REVERSE_REQUISITES, "packages", "without", "exclude", "architectures")
+)
 _FORM = "a plan looks like `packages: [jq, tree]`"
 _FROM_CLOUD_INIT = {
     "package_update": "leave it out, since metadata is refreshed when need be",
@@ -32,6 +34,8 @@ class Layer(NamedTuple):
     states: list[Node]
     """Each state is a dict with an `id`, and has a list under every key of `LIST_KEYS`."""
     defaults: Mapping[str, Node] = {}
+    variables: Mapping[str, Node] = {}
+    """Each holds text, or None if a later layer or `--set` must give the value."""
 
 
 class LayerReader:
@@ -52,11 +56,25 @@ class LayerReader:
                 states += self._shorthand(node)
             elif key == "states":
                 states += self._list(node, "states")
+            elif key == "architectures":
+                states.append(node.holding({"id": node.holding(key), key: node}))
             elif key not in KEYS and not key.startswith("x-"):
                 self._complain(node, f"unknown key {quote(key)}{_hint(key, top)}")
         includes = self._texts(top["include"], "include") if "include" in top else []
         defaults = dict(self._defaults(top["defaults"])) if "defaults" in top else {}
-        return Layer(includes, top.get("order"), list(self._states_with_ids(states)), defaults)
+        variables = dict(self._variables(top["vars"])) if "vars" in top else {}
+        with_ids = list(self._states_with_ids(states))
+        return Layer(includes, top.get("order"), with_ids, defaults, variables)
+
+    def _variables(self, node: Node) -> Iterator[tuple[str, Node]]:
+        if not isinstance(node.value, dict) and node.value is not None:
+            self._complain(node, "vars must be a mapping, such as {major: 16}")
+            return
+        for name, written in (node.value or {}).items():
+            try:
+                yield checked_name(name), written.holding(_value_of(name, written.value))
+            except ValueError as error:
+                self._complain(written, f"vars: {error}")
 
     def _defaults(self, node: Node) -> Iterator[tuple[str, Node]]:
         if not isinstance(node.value, dict) and node.value is not None:
@@ -72,7 +90,7 @@ class LayerReader:
     def _shorthand(self, node: Node) -> Iterator[Node]:
         """Yields the states that the top-level key `packages` stands for."""
         parts = node.value if isinstance(node.value, dict) else {}
-        if not parts.keys() & _SHORTHAND.keys():
+        if not parts.keys() & SHORTHAND_IDS.keys():
             nested = [key for key, part in parts.items() if isinstance(part.value, (dict, list))]
             if nested:
                 form = "write `packages: {install: [jq], remove: [telnet]}`"
@@ -80,11 +98,11 @@ class LayerReader:
                 return
             parts = {"install": node}
         for key, part in parts.items():
-            if key not in _SHORTHAND:
-                hint = suggestion(key, _SHORTHAND)
+            if key not in SHORTHAND_IDS:
+                hint = suggestion(key, SHORTHAND_IDS)
                 self._complain(part, f"unknown key {quote(key)} beside install and remove{hint}")
                 continue
-            state = {"id": part.holding(_SHORTHAND[key]), "packages": part}
+            state = {"id": part.holding(SHORTHAND_IDS[key]), "packages": part}
             if key == "remove":
                 state["ensure"] = part.holding("removed")
             yield part.holding(state)
@@ -138,6 +156,15 @@ class LayerReader:
 
     def _complain(self, node: Node, message: str) -> None:
         self._problems.append(Problem(node.origin, message))
+
+
+def _value_of(name: str, written: object) -> str | None:
+    if name in BUILT_IN:  # Any layer's `when` would silently come to mean something else.
+        raise ValueError(f"{name} is built in; choose another name, or override it with --set")
+    try:
+        return None if written is None else checked_value(written)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
 
 
 def _hint(key: str, top: Mapping[str, Node]) -> str:

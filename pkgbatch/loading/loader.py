@@ -6,36 +6,48 @@ import gc
 import os
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, Union, get_args
 
 from pkgbatch.errors import Origin, PlanError, Problem
 from pkgbatch.loading import documents, name_lists
 from pkgbatch.loading.environments import Environments, step_files
+from pkgbatch.loading.layered_variables import LayeredVariables
 from pkgbatch.loading.layers import Layer, LayerReader
 from pkgbatch.loading.limits import MAX_ITEMS, Budget, refuse, require_few_states
-from pkgbatch.loading.merging import merge_state
+from pkgbatch.loading.merging import in_force, merge_state
 from pkgbatch.loading.validation import validate_state
 from pkgbatch.plan.checks import MAX_PROBLEMS, problems_of
 from pkgbatch.plan.model import Order, Plan, unchecked_plan
-from pkgbatch.plan.origins import Node
+from pkgbatch.plan.origins import Node, node_of
 from pkgbatch.plan.states import State, Step
-from pkgbatch.plan.states.base import place
+from pkgbatch.plan.states.base import bind, place
 from pkgbatch.plan.states.packages import with_defaults
 from pkgbatch.text import quote
 
+Source = Union[str, "os.PathLike[str]", Mapping[str, Any]]
+"""A layer comes from the file at a path, or from a mapping with what such a file would hold."""
+PlanSource = Union[Plan, Source]
+
+
+def as_plan(source: PlanSource) -> Plan:
+    return source if isinstance(source, Plan) else load(source)
+
 
 def load(
-    *paths: str | os.PathLike[str],
+    *paths: Source,
     tree: str | os.PathLike[str] | None = None,
     env: str | Sequence[str] = (),
     packages_from: Sequence[str | os.PathLike[str]] = (),
     packages: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
 ) -> Plan:
     """Merges a tree's environments (`base` by default) and then the plan files, in order.
 
     Each item in the `packages_from` files and in `packages` then adds a state of its own.
-    The path `-` is standard input. Raises `PlanError` with every problem found.
+    The path `-` is standard input, and a mapping stands for a file's contents. The `variables`
+    win over those of every layer. Raises `PlanError` with every problem found.
     """
     chosen = [env] if isinstance(env, str) else env
     if chosen and tree is None:
@@ -47,9 +59,9 @@ def load(
     gc.disable()  # Loading makes many objects and no garbage, so scanning them is wasted.
     try:
         for path in [*layers, *paths]:
-            loader.add(os.fspath(path))
+            loader.add(path)
         loader.add_items([os.fspath(path) for path in packages_from], packages)
-        return loader.plan()
+        return loader.plan(variables or {})
     finally:
         if was_collecting:
             gc.enable()
@@ -75,14 +87,19 @@ class _Loader:
         self._states: dict[str, Node] = {}
         self._order: Order = "graph"
         self._defaults: dict[str, Node] = {}
+        self._variables = LayeredVariables(self._problems, self._warnings)
         self._item_count = 0
         self._files: list[str] = []
         self._empty: list[Origin] = []
 
-    def add(self, path: str) -> None:
+    def add(self, source: Source) -> None:
         """Merges a file after its includes, and only once, as a repeat would undo overrides."""
         stack: list[_OpenFile] = []
-        self._open_file(path, Origin(path), stack)
+        if isinstance(source, Mapping):
+            layer = LayerReader(self._problems).read(node_of(source, _working_directory()))
+            stack.append(_OpenFile("", "", layer, iter(layer.includes)))
+        else:
+            self._open_file(os.fspath(source), Origin(os.fspath(source)), stack)
         while stack:
             if include := next(stack[-1].includes, None):
                 target = os.path.join(os.path.dirname(stack[-1].path) or ".", include.value)
@@ -91,8 +108,9 @@ class _Loader:
                 self._open_file(target, include.origin, stack)
             else:
                 file = stack.pop()
-                self._open.remove(file.real_path)
-                self._merged.add(file.real_path)
+                if file.real_path:
+                    self._open.remove(file.real_path)
+                    self._merged.add(file.real_path)
                 self._merge(file.layer)
 
     def add_items(self, paths: Sequence[str], items: Sequence[str]) -> None:
@@ -142,6 +160,7 @@ class _Loader:
         elif layer.order:
             self._problems.append(Problem(layer.order.origin, "order must be graph or declared"))
         self._defaults.update(layer.defaults)
+        self._variables.add(layer.variables)
         for state in layer.states:  # This comes first, as aliases make many items of few bytes.
             if packages := state.value.get("packages"):
                 self._item_count += len(packages.value)
@@ -151,19 +170,25 @@ class _Loader:
             self._layers.setdefault(str(state.value["id"].value), []).append(state)
             require_few_states(len(self._layers), state.origin)
 
-    def plan(self) -> Plan:
+    def plan(self, overrides: Mapping[str, str]) -> Plan:
         problems = self._problems
-        for name, layers in self._layers.items():
-            self._states[name] = merge_state(layers, problems, self._warnings)
+        layers = {name: in_force(own, problems) for name, own in self._layers.items()}
+        earlier = len(problems)
+        layers, defaults, variables = self._variables.fill_in(layers, self._defaults, overrides)
+        if len(problems) > earlier:  # What could not be filled in would be invalid too.
+            raise PlanError(_in_reading_order(problems))
+        for name in sorted(layers, key=lambda name: "architectures" not in layers[name][0].value):
+            self._states[name] = merge_state(layers[name], self._warnings)
         all_empty = len(self._empty) == len(self._merged)
         if all_empty and not self._states:  # A failed export leaves an empty file.
             cause = "the file is empty; for a plan that does nothing, write `states: []`"
             problems += [Problem(origin, cause) for origin in self._empty]
         states = []
         for own in self._states.values():
-            node = own.holding(with_defaults(own.value, self._defaults)) if self._defaults else own
+            node = own.holding(with_defaults(own.value, defaults)) if defaults else own
             if len(problems) <= MAX_PROBLEMS and (state := validate_state(node, problems)):
                 place(state, node)
+                bind(state, variables)
                 states.append(state)
         self._find_step_files(states)
         read = ["/dev/stdin" if path == documents.STDIN else path for path in self._files]
@@ -188,6 +213,13 @@ class _Loader:
             files = {directory: ChainMap(own, anywhere) for directory, own in beside.items()}
         for step in custom:
             place(step, self._states[step.id], files[step.directory("use")])
+
+
+def _working_directory() -> str:
+    """A layer without relative paths must load even if that directory has been deleted."""
+    with suppress(FileNotFoundError):
+        return os.getcwd()
+    return os.devnull
 
 
 def _in_reading_order(problems: list[Problem]) -> list[Problem]:

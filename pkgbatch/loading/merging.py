@@ -12,10 +12,9 @@ from itertools import takewhile
 from typing import Any
 
 from pkgbatch.errors import Problem
-from pkgbatch.loading.builder import plain
 from pkgbatch.loading.layers import LIST_KEYS
 from pkgbatch.plan import spellings
-from pkgbatch.plan.origins import Node
+from pkgbatch.plan.origins import Node, plain
 from pkgbatch.text import quote, suggestion
 
 _MAPPING_DEPTHS = {"debconf": 1, "env": 1, "repository": 2}
@@ -23,10 +22,14 @@ _MAPPING_DEPTHS = {"debconf": 1, "env": 1, "repository": 2}
 _MAX_HINTS = 20
 
 
-def merge_state(layers: list[Node], problems: list[Problem], warnings: list[str]) -> Node:
-    """Returns one state made of what its layers say. Each layer is read only once."""
+def in_force(layers: list[Node], problems: list[Problem]) -> list[Node]:
+    """Returns those of a state's layers that no `merge: replace` has discarded."""
     replacing = [place for place, layer in enumerate(layers) if _replaces(layer, problems)]
-    layers = layers[replacing[-1] :] if replacing else layers
+    return layers[replacing[-1] :] if replacing else layers
+
+
+def merge_state(layers: list[Node], warnings: list[str]) -> Node:
+    """Returns one state made of what its layers say. Each layer is read only once."""
     fields = {}
     for key, nodes in _by_key(layers).items():
         if key == "packages":

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pkgbatch.errors import Origin
-from pkgbatch.loading import documents
+from pkgbatch.loading import documents, other_formats
 from pkgbatch.loading.limits import Budget, refuse, require_few_states
 from pkgbatch.plan.origins import Document, Node
 from pkgbatch.plan.spellings import PACKAGE_FILES
@@ -21,7 +21,8 @@ _URL = re.compile(r"[^:/]*://")
 _OPERATOR = re.compile(r"(?<=\S)\s*([<>=!]+)\s*")
 # A comma before an operator belongs to a range, as in jq>=1.6,<2.
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|((?:[^\s,]|,(?=[<>=!]))+)""")
-_KEY = re.compile(r"\{|[\w-]+:(\s|$)")
+_LINE_START = 300
+"""This much of a line shows its format, and bounds the time that the patterns may take."""
 _ARGUMENTS = "the command line"
 _FLAGS = {".json": "--plan", ".yaml": "--plan", ".yml": "--plan", ".txt": "--packages-from"}
 
@@ -44,12 +45,21 @@ def from_file(path: str, budget: Budget) -> Node:
     """Returns the layer for a `--packages-from` file. Raises `OSError` if it is unreadable."""
     document, text = documents.read_text(path, budget)
     budget.spend_values(sum(map(text.count, " \t\n,")), Origin(document.name))
-    uncommented = (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n"))
-    lines = [(number, line) for number, line in enumerate(uncommented, 1) if line]
+    lines = list(_lines(text, document))
     if any(_SELECTION.fullmatch(line) or _DESELECTED.match(line) for _, line in lines):
         return _layer(document, _selected(lines, document))
-    words = ((w, n, False) for n, line in lines for w in _words(line, Origin(document.name, n)))
-    return _layer(document, words)
+    return _layer(document, ((word, n, False) for n, line in lines for word in _words(line)))
+
+
+def _lines(text: str, document: Document) -> Iterator[tuple[int, str]]:
+    """Yields each line that has packages, with its number and without its comment."""
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if other_formats.is_noise(line):
+            continue
+        if cause := other_formats.why_refused(line[:_LINE_START]):
+            refuse(Origin(document.name, number), cause)
+        if names := re.sub(r"(^|\s)#.*", "", line).strip():
+            yield number, names
 
 
 def _selected(lines: list[tuple[int, str]], document: Document) -> Iterator[tuple[str, int, bool]]:
@@ -59,19 +69,14 @@ def _selected(lines: list[tuple[int, str]], document: Document) -> Iterator[tupl
         if selection := _SELECTION.fullmatch(line):
             if selection[2] in ("install", "hold"):
                 yield selection[1], number, selection[2] == "hold"
-        elif len(words := list(_words(line, origin))) == 1:
+        elif len(words := list(_words(line))) == 1:
             yield words[0], number, False
         else:
             form = "write one name a line, alone or before install, hold, deinstall or purge"
             refuse(origin, f"this file lists dpkg's selections, and this line is not one; {form}")
 
 
-def _words(line: str, origin: Origin) -> Iterator[str]:
-    if _KEY.match(line):
-        refuse(origin, "this looks like a plan, and not a list of names; pass it with --plan")
-    if re.search(r"\s\[", line):
-        form = "{name: {apt: libffi-dev, rpm: libffi-devel}}"
-        refuse(origin, f"a list has no [selectors], as bindep.txt has; in a plan, write {form}")
+def _words(line: str) -> Iterator[str]:
     # A list may be pasted from YAML, or from a Dockerfile.
     bare = re.sub(r"^[-*]\s+|\s*\\$", "", line)
     return map("".join, _WORD.findall(_OPERATOR.sub(r"\1", bare)))

@@ -18,6 +18,8 @@ Schema = dict[str, Any]
 
 _TEXT: Schema = {"type": ["string", "number"]}  # The loader reads an unquoted 389 as text.
 _OPTIONAL_TEXT: Schema = {"type": ["string", "number", "null"]}
+_VALUE: Schema = {"type": ["string", "number", "boolean"]}
+_WHEN: Schema = {"anyOf": [_VALUE, {"type": "array", "items": _VALUE, "minItems": 1}]}
 
 
 def _list_of(item: Schema) -> Schema:
@@ -43,7 +45,7 @@ def _fields(model: type[BaseModel], widened: Schema) -> Schema:
 def _state(model: type[State], widened: Schema) -> Schema:
     lists = dict.fromkeys(LIST_KEYS, _list_of(_TEXT))
     merge = {"description": "Discard the state inherited from earlier layers.", "const": "replace"}
-    fields = _fields(model, {**lists, "id": _TEXT, **widened})
+    fields = _fields(model, {**lists, "id": _TEXT, "when": _mapping_of(_WHEN), **widened})
     if "packages" in fields:
         fields["without"] = {"description": "Drop these inherited packages.", **_list_of(_TEXT)}
     return _closed({**fields, "merge": merge}, required=["id"])
@@ -79,7 +81,7 @@ def plan_schema() -> Schema:
     )
     versions = _mapping_of(_OPTIONAL_TEXT)
     pair = {"type": "array", "items": _TEXT, "minItems": 2, "maxItems": 2}
-    version = {**_OPTIONAL_TEXT, "pattern": "[0-9*]"}
+    version = {**_OPTIONAL_TEXT, "pattern": "[0-9*$]"}
     one_version = {**_mapping_of(version), "minProperties": 1, "maxProperties": 1}
     widened = {
         "packages": packages,
@@ -95,6 +97,7 @@ def plan_schema() -> Schema:
         "type": ["object", "null"],
         "properties": {
             "$schema": {"type": "string"},
+            "architectures": states[-1]["properties"]["architectures"],
             "defaults": _closed(
                 {key: states[0]["properties"][key] for key in DEFAULTS},
                 description="For every package state that is silent.",
@@ -106,6 +109,10 @@ def plan_schema() -> Schema:
                 "anyOf": [packages, _closed({"install": packages, "remove": packages})],
             },
             "states": {"type": ["array", "null"], "items": {"anyOf": states}},
+            "vars": {
+                "description": "Values for ${NAME} and for when. Null leaves one to --set.",
+                **_mapping_of({"anyOf": [_VALUE, {"type": "null"}]}),
+            },
         },
         "patternProperties": {"^x-": {"description": "Ignored: a place for YAML anchors."}},
         "additionalProperties": False,

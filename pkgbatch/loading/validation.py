@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
 from pkgbatch.errors import Problem
-from pkgbatch.loading.builder import plain
-from pkgbatch.loading.repository_hints import advice
-from pkgbatch.plan.origins import Node
-from pkgbatch.plan.states import KINDS, Package, State, kind_of
+from pkgbatch.loading import hints
+from pkgbatch.plan.origins import KeyPath, Node, plain
+from pkgbatch.plan.states import KINDS, ModuleState, Package, State, kind_of
 from pkgbatch.plan.states.packages import WrittenAnswer
 from pkgbatch.plan.states.repository import AptSource, RepositoryDefinition, RpmSource
 from pkgbatch.text import quote, suggestion
@@ -74,25 +72,28 @@ def _describe(error: ErrorDetails, model: type[State], node: Node) -> str:
         # Within braces, YAML makes a key of what follows a comma in a password.
         return f"{path[0]}: an unknown key has no value; quote a value with a comma"
     if error["type"] == "extra_forbidden":
-        return _unknown_key(path, model)
+        return _unknown_key(path, model, node)
     own_words = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     cause = _CAUSES.get(error["type"], own_words)
     if error["type"] == "model_type" and path[0] == "packages":
         cause = "must be a name, or a mapping with name, file, group or url"
+    if error["type"] == "literal_error" and model is not ModuleState:
+        cause += hints.for_value(path[-1], node.at(path).value)
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:80]}" for key in path)
     return f"{place[1:]}: {cause}" if place else cause
 
 
-def _unknown_key(path: Sequence[str | int], model: type[State]) -> str:
+def _unknown_key(path: KeyPath, model: type[State], node: Node) -> str:
     key = str(path[-1])
     if len(path) > 1:
         place, part = _PARTS[path[-2] if path[0] == "repository" else path[0]]
-        hint = advice(path[-2], key) or suggestion(key, keys_of(part))
+        hint = hints.for_nested_key(path[-2], key) or suggestion(key, keys_of(part))
         return f"unknown key {quote(key)} in {place}{hint}"
     known = [*(key for kind in KINDS for key in keys_of(kind)), "merge", "without"]
     if key in known:
         return f"a {model.noun} does not take {quote(key)}"
-    return f"unknown key {quote(key)}{suggestion(key.lower(), known)}"
+    hint = hints.for_state_key(key, node.at(path).value) or suggestion(key.lower(), known)
+    return f"unknown key {quote(key)}{hint}"
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:

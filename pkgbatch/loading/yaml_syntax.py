@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from pkgbatch.errors import Origin
-from pkgbatch.loading.builder import TreeBuilder, Unquoted
+from pkgbatch.loading.builder import TreeBuilder
 from pkgbatch.loading.limits import MAX_DEPTH, Budget, refuse, refuse_depth
-from pkgbatch.plan.origins import Node
+from pkgbatch.plan.origins import Node, Unquoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -123,7 +123,7 @@ def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = ": ".join(filter(None, (error.context, error.problem)))
-        refuse(Origin(name, line), f"invalid YAML: {cause}{_invisible_cause(text, line)}")
+        refuse(Origin(name, line), f"invalid YAML: {cause}{_likely_cause(text, line)}")
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
         refuse(Origin(name, line), f"invalid YAML: {error.reason}")
@@ -131,11 +131,13 @@ def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
         refuse(Origin(name), f"invalid YAML: {error}")
 
 
-def _invisible_cause(text: str, line: int) -> str:
-    """Returns a hint about a tab or a no-break space. The parser may notice it one line late."""
+def _likely_cause(text: str, line: int) -> str:
+    """Returns a hint about a variable, a tab or a no-break space. It may be one line earlier."""
     nearby = text.split("\n", line)[max(line - 2, 0) : line]
     if any(re.match(r" *\t", written) for written in nearby):
         return " (indent with spaces, not tabs)"
+    if any("${" in written for written in nearby[-1:]):
+        return ' (within [ ] or { }, quote a value with a variable: "name-${major}")'
     return " (there is a no-break space here)" if "\xa0" in "".join(nearby) else ""
 
 

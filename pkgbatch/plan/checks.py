@@ -11,6 +11,7 @@ from pkgbatch.plan.contradictions import MAX_VERSIONS, Disjoint, Mention, contra
 from pkgbatch.plan.graph import Graph
 from pkgbatch.plan.origins import KeyPath
 from pkgbatch.plan.states import ModuleState, PackageState, State, Step
+from pkgbatch.plan.states.base import variables_of
 from pkgbatch.plan.states.items import FAMILIES
 from pkgbatch.plan.states.module import MODULE
 from pkgbatch.text import quote, suggestion
@@ -55,6 +56,13 @@ def missing_steps(states: Sequence[State], functions: Collection[str]) -> Iterat
             yield _problem(step, f"no custom step is named {quote(step.use)}{hint}", "use")
 
 
+def unknown_variables(states: Sequence[State]) -> Iterator[Problem]:
+    for state in (state for state in states if state.when):
+        variables = variables_of(state)
+        for name in variables.unusable(state.when):
+            yield _problem(state, f"when: {variables.why_no_value(name)}", "when", name)
+
+
 def _problem(state: State, message: str, *path: str | int) -> Problem:
     return Problem(state.origin(*path), f"state {quote(state.id)}: {message}")
 
@@ -77,6 +85,7 @@ def _structural_problems(graph: Graph, ids: Collection[str]) -> Iterator[Problem
             budget -= len(ids)
             message = f"{kind} names the unknown state {quote(target)}{hint}"
             yield _problem(graph.states[node], message, kind, item)
+    yield from unknown_variables(graph.states)
     yield from _too_many_versions(graph)
     yield from _opposed_answers(graph)
     yield from _opposed_streams(graph)
@@ -115,7 +124,7 @@ def _opposed_streams(graph: Graph) -> Iterator[Problem]:
     first: dict[str, tuple[int, str]] = {}
     for node, state in enumerate(graph.states):
         for name, choice, path in _choices_of_modules(state):
-            if graph.conditions(node):
+            if node in graph.skipped or graph.conditions(node):
                 continue
             other, earlier = first.setdefault(name, (node, choice))
             ordered = other != node and (graph.precedes(other, node) or graph.precedes(node, other))

@@ -31,7 +31,13 @@ class Graph:
         self.states = states
         self.declared_order = declared_order
         self.position = {state.id: node for node, state in enumerate(states)}
-        self.packages = {n: s for n, s in enumerate(states) if isinstance(s, PackageState)}
+        self.skipped = {n: why for n, s in enumerate(states) if s.when and (why := s.why_skipped)}
+        """Maps each state that its `when` rules out to the reason. It only passes on the order."""
+        self.packages = {
+            n: s
+            for n, s in enumerate(states)
+            if isinstance(s, PackageState) and n not in self.skipped
+        }
         """Only these states are batched. Every other kind runs alone."""
         self.requisites: list[dict[str, list[int]]] = [{} for _ in states]
         """Each node's requisites map to their targets. The `_in` forms are turned around."""
@@ -53,6 +59,11 @@ class Graph:
                 self._put_last(node)
         self.order = self._sort()
         """This has each node after its requisites. Nodes on or behind a cycle are missing."""
+
+    @property
+    def applicable(self) -> list[State]:
+        """Returns the states that are meant for this host."""
+        return [state for node, state in enumerate(self.states) if node not in self.skipped]
 
     def _add_requisites(self, node: int, state: State) -> None:
         for kind in REQUISITES:
@@ -83,12 +94,12 @@ class Graph:
 
     def _keep_declared_order(self) -> None:
         """Makes each step wait for the states above it, and the states below it wait for it."""
-        last_step = 0
+        last_step = None
         for node in range(len(self.states)):
-            if node not in self.packages:
-                self.before[node].extend(range(last_step, node))
+            if node not in self.packages and node not in self.skipped:
+                self.before[node].extend(range(last_step or 0, node))
                 last_step = node
-            elif last_step not in self.packages:
+            elif last_step is not None:
                 self.before[node].append(last_step)
 
     def _sort(self) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Union
 
@@ -14,6 +15,15 @@ class Document(NamedTuple):
     name: str
     directory: str
     """The document's relative paths start from here."""
+
+
+class Unquoted(str):
+    """An unquoted scalar stays text, so that `1.10` and `no` survive, until `typed` is called."""
+
+    __slots__ = ()
+
+    def typed(self) -> object:
+        raise NotImplementedError
 
 
 class Node(NamedTuple):
@@ -40,6 +50,32 @@ class Node(NamedTuple):
             elif isinstance(node.value, list) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
         return node
+
+
+def node_of(data: object, directory: str = os.curdir) -> Node:
+    """Returns the tree of data that was built in code, and so has no file and no lines."""
+    document = Document("", directory)
+
+    def wrap(value: object) -> Node:
+        if isinstance(value, Mapping):
+            value = {str(key): wrap(child) for key, child in value.items()}
+        elif isinstance(value, (list, tuple)):
+            value = list(map(wrap, value))
+        return Node(value, document, 0)
+
+    return wrap(data)
+
+
+def plain(node: Node, *, typed: bool = False) -> Any:
+    """Returns the data without its origins. With `typed`, unquoted scalars get their types."""
+    value = node.value
+    if isinstance(value, dict):
+        return {str(key): plain(child, typed=typed) for key, child in value.items()}
+    if isinstance(value, list):
+        return [plain(child, typed=typed) for child in value]
+    if isinstance(value, Unquoted):
+        return value.typed() if typed else str(value)
+    return value
 
 
 class Placement(NamedTuple):

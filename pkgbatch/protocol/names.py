@@ -10,8 +10,11 @@ if MYPY:
 
     from pkgbatch.protocol.records import Want
 
+DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el", "i686": "i386"}
+"""Maps the kernel's and rpm's name of a machine to Debian's, where that differs."""
+
 _MACHINE = os.uname()[4]
-_DEBIAN = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}.get(_MACHINE, _MACHINE)
+_DEBIAN = DEBIAN_ARCHITECTURES.get(_MACHINE, _MACHINE)
 _NATIVE = re.compile(r"(:all|:%s|\.noarch|\.%s)$" % (_DEBIAN, _MACHINE))
 
 

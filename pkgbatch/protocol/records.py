@@ -177,6 +177,8 @@ class Standing(Record):
     """For a virtual name, these are the keys and versions of providers' builds that lack it."""
     updates = field(())  # type: Sequence[Update]
     """An upgrade lists all that is due, and `latest` the security fixes. The engine checks each."""
+    advice = field("")  # type: str
+    """For `unknown` and `refused`, this says what the operator can do, unless the message does."""
 
 
 @record
@@ -408,6 +410,40 @@ class Downloads(Record):
 
 
 @record
+class Size(Record):
+    """These bytes are what it costs to move one package."""
+
+    download = field()  # type: int
+    """This is 0 if its archive is at hand."""
+    disk = field()  # type: int
+    """This is negative if space is freed."""
+
+
+@record
+class Offer(Record):
+    """An offer is what the repositories have for one package."""
+
+    key = field()  # type: str
+    candidate = field("")  # type: str
+    """An upgrade or an install would aim for this version. It may be the installed one."""
+    repository = field("")  # type: str
+    """This has the candidate. It is empty if none has, and otherwise a value for `from_repo`."""
+    is_upgrade = field(False)  # type: bool
+    security = field(False)  # type: bool
+    usual = field("")  # type: str
+    """A host without the package would get this version."""
+    replaces = field(())  # type: Sequence[str]
+    """The candidate would take the place of these installed packages."""
+
+
+@record
+class Offers(Record):
+    offers = field()  # type: Sequence[Offer]
+    dated = field()  # type: Optional[float]
+    """The newest metadata is from this time, in seconds since 1970. It is None without any."""
+
+
+@record
 class Transcript(Record):
     """A transcript has what a commit printed, and the files that it set aside."""
 
@@ -459,3 +495,4 @@ class Error(Record):
     message = field()  # type: str
     reason = field("error")  # type: Reason
     packages = field(())  # type: Sequence[str]
+    advice = field("")  # type: str

@@ -14,19 +14,15 @@ from pkgbatch.protocol.records import (
 )
 from pkgbatch.protocol.scrubber import Scrubber
 from pkgbatch.providers.interface import (
-    CanDiagnose,
-    CanPretend,
     Locked,
     Observer,
     Provider,
     ProviderError,
     Unsolvable,
 )
-from pkgbatch.providers.registry import create, names
+from pkgbatch.providers.registry import create, family_of, names
 
 __all__ = [
-    "CanDiagnose",
-    "CanPretend",
     "Commit",
     "Constraint",
     "Database",
@@ -44,5 +40,6 @@ __all__ = [
     "Unsolvable",
     "Want",
     "create",
+    "family_of",
     "names",
 ]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol
 
 from pkgbatch.errors import PkgbatchError, Reason
 from pkgbatch.plan.constraints import Constraint
@@ -21,9 +21,11 @@ from pkgbatch.protocol.records import (
     Layout,
     Metadata,
     ModuleSetting,
+    Offers,
     PinCheck,
     Scope,
     Scripts,
+    Size,
     Solution,
     Standing,
     Stream,
@@ -51,6 +53,9 @@ Ability = Literal[
     "decompression",
     "modules",
     "groups",
+    "queries",
+    "sizes",
+    "architectures",
 ]
 """A provider may do these things besides the basics. `Provider` has a section for each."""
 
@@ -67,15 +72,17 @@ class ProviderError(PkgbatchError):
 
     reason: Reason = "error"
     packages: tuple[str, ...] = ()
+    advice = ""
 
     def about(self, packages: Iterable[str]) -> ProviderError:
         """Adds the keys of the packages that are in the way, and returns this error."""
         self.packages = tuple(packages)
         return self
 
-    def because(self, reason: Reason) -> ProviderError:
-        """Sets the `reason` of the states that this error fails, and returns it."""
+    def because(self, reason: Reason, advice: str = "") -> ProviderError:
+        """Sets the `reason` and `advice` of the states that this error fails, and returns it."""
         self.reason = reason
+        self.advice = advice
         return self
 
 
@@ -444,7 +451,28 @@ class Provider(ABC):
         """
         raise NotImplementedError
 
-    # "decompression", "transcripts", "blame" and "cleaning" have one method each.
+    # "architectures" has these, for dpkg's foreign architectures.
+
+    def architectures(self) -> list[str]:
+        """Returns the architectures whose packages the host can install, its own included."""
+        raise NotImplementedError
+
+    def add_architectures(self, names: Sequence[str], *, dry_run: bool) -> None:
+        """Adds them under the lock. A dry run answers, from the next `release` on, as if it had."""
+        raise NotImplementedError
+
+    # "queries", "sizes", "decompression", "transcripts", "blame" and "cleaning" have one each.
+
+    def offers(self, names: Sequence[str] | None, *, upgradable: bool) -> Offers:
+        """Looks up names and patterns after `load`, or without any the installed packages.
+
+        With `upgradable`, it may leave out those that have no upgrade.
+        """
+        raise NotImplementedError
+
+    def sizes(self) -> Mapping[str, Size]:
+        """Returns the cost of each package of the last solution. It touches no file."""
+        raise NotImplementedError
 
     def decompressed(self, packages: Sequence[str]) -> Mapping[str, str]:
         """After `fetch`, maps packages to copies of their archives that are quicker to read."""
@@ -461,19 +489,3 @@ class Provider(ABC):
     def clean(self) -> None:
         """Deletes the manager's downloaded packages and metadata. It is called without the lock."""
         raise NotImplementedError
-
-
-@runtime_checkable
-class CanPretend(Protocol):
-    """Plugins for 0.1 may name this class. Every `Provider` now has its method."""
-
-    def pretend(self) -> bool: ...
-
-
-@runtime_checkable
-class CanDiagnose(Protocol):
-    """Plugins for 0.1 may name this class. Every `Provider` now has its methods."""
-
-    def details(self) -> dict[str, str]: ...
-
-    def diagnose(self) -> str: ...

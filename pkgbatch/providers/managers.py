@@ -49,9 +49,6 @@ DNF5 = PackageManager("dnf5", "rpm", "rpm.dnf5.backend", "dnf5", "python3-libdnf
 YUM = PackageManager("yum", "rpm", "rpm.yum3.backend", "yum", "yum")
 BUILT_IN = {manager.name: manager for manager in (APT, DNF, DNF5, YUM)}
 
-_DEBIAN_LIKE = {"debian", "ubuntu"}
-_FEDORA_LIKE = {"fedora", "rhel", "centos", "amzn", "mariner", "azurelinux", "openeuler"}
-
 
 def find_command(command: str) -> str | None:
     return shutil.which(command, path=SYSTEM_PATH)
@@ -60,12 +57,12 @@ def find_command(command: str) -> str | None:
 def host_manager(release_file: str = os_release.PATH) -> PackageManager:
     """Chooses by the distribution, so Debian with dnf on it is still an apt host."""
     release = os_release.read(release_file)
-    kinds = set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split())
-    if kinds & _DEBIAN_LIKE:
+    family = os_release.family(release)
+    if family == "apt":
         return APT
-    if kinds & _FEDORA_LIKE:
+    if family == "rpm":
         return real_manager(DNF if find_command("dnf") or find_command("dnf5") else YUM)
-    what = " ".join(sorted(kinds)) or "unknown"
+    what = " ".join(sorted(os_release.kinds(release))) or "unknown"
     raise StartError(f"no known package manager for this distribution ({what}); name a provider")
 
 

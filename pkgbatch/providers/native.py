@@ -43,7 +43,7 @@ Method = TypeVar("Method", bound=Callable[..., object])
 
 _LACKING: Mapping[str, set[Ability]] = {
     "apt": {"key_database", "excludes", "modules", "groups"},
-    "rpm": {"debconf", "pins", "decompression", "repacking"},
+    "rpm": {"debconf", "pins", "decompression", "repacking", "architectures"},
 }
 
 
@@ -107,6 +107,9 @@ class NativeProvider(Provider):
     set_modules = _forwarded(Provider.set_modules)
     groups = _forwarded(Provider.groups)
     set_groups = _forwarded(Provider.set_groups)
+    architectures = _forwarded(Provider.architectures)
+    offers = _forwarded(Provider.offers)
+    sizes = _forwarded(Provider.sizes)
 
     def __init__(
         self,
@@ -135,6 +138,7 @@ class NativeProvider(Provider):
         self._successor: WorkerProcess | None = None
         self._scratch = Scratch()
         self._has_prefetched = False
+        self._is_dry_run = True
         self._since_lock: list[tuple[str, dict[str, Any]]] = []
 
     def start(self, observer: Observer) -> str:
@@ -163,6 +167,7 @@ class NativeProvider(Provider):
     ) -> dict[str, tuple[str, str]]:
         if not dry_run and os.geteuid() != 0:
             raise StartError("changing packages needs root; a dry run does not")
+        self._is_dry_run = dry_run
         changes = {}
         try:
             self.start(observer)
@@ -201,7 +206,10 @@ class NativeProvider(Provider):
         self._since_lock = [("lock", {})]
 
     def load(self, wants: Sequence[Want], scope: Scope) -> Metadata:
-        arguments: dict[str, Any] = {"wants": wants, "folders": self._scratch.folders()}
+        folders = self._scratch.folders()
+        if scope.dry_run and not self._is_dry_run:  # A query's copy would go out of date.
+            folders = folders._replace(scratch=self._scratch.for_one_load())
+        arguments: dict[str, Any] = {"wants": wants, "folders": folders}
         scope = scope._replace(best=self._best)
         metadata: Metadata = self.call("load", scope=scope, **arguments)
         self._since_lock.append(("load", {"scope": scope._replace(max_age=None), **arguments}))
@@ -303,6 +311,11 @@ class NativeProvider(Provider):
     def replace_metadata_keys(self, name: str, trial: Layout | None, *, dry_run: bool) -> None:
         scratch = self._scratch.folders().scratch if dry_run else ""
         self.call("replace_metadata_keys", name=name, trial=trial, scratch=scratch)
+
+    def add_architectures(self, names: Sequence[str], *, dry_run: bool) -> None:
+        variables = self.call("add_architectures", names=names, dry_run=dry_run)
+        self._environment = {**self._environment, **variables}
+        self._dismiss_successor()
 
     def clean(self) -> None:
         self._scratch.remove()  # This also ends a download that is still under way.

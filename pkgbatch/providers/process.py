@@ -150,7 +150,7 @@ class WorkerProcess:
                 observer.progress(message.phase, message.package, message.fraction)
             elif isinstance(message, Error):
                 error = _ERRORS.get(message.kind, ProviderError)(message.message)
-                raise error.because(message.reason).about(message.packages)
+                raise error.because(message.reason, message.advice).about(message.packages)
             else:
                 return message.result
 
@@ -160,7 +160,7 @@ class WorkerProcess:
         while (end := self._buffer.find(b"\n")) < 0:
             if abandonable and observer.stopping:
                 self.kill()
-                raise ProviderError("interrupted").because("interrupted")
+                raise ProviderError("interrupted").because("interrupted", "run again")
             # Its children may keep the pipe open, so silence from a dead worker is an answer too.
             alive = self.alive
             if poller.poll(_POLL_SECONDS * 1000 if alive else 0):

@@ -46,6 +46,11 @@ def create(
     return provider
 
 
+def family_of(name: str | None) -> str | None:
+    """Returns `apt` or `rpm` for the name of a built-in provider, and None for any other."""
+    return BUILT_IN[name].family if name in BUILT_IN else None
+
+
 def names() -> Iterator[str]:
     """Yields the built-in names before it begins the slow search for plugins."""
     yield from BUILT_IN

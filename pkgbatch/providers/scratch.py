@@ -31,6 +31,13 @@ class Scratch:
     def new_private_folder(self) -> str:
         return tempfile.mkdtemp(dir=self._root())
 
+    def for_one_load(self) -> str:
+        """Returns an empty folder, and deletes what the last caller has left in it."""
+        folder = os.path.join(self._root(), "query")
+        shutil.rmtree(folder, ignore_errors=True)
+        files.make_folder(folder, files.PRIVATE_FOLDER)
+        return folder
+
     def new_folder(self) -> str:
         """Makes a folder that others may pass through, but only to a name that they are told."""
         folder = self.new_private_folder()

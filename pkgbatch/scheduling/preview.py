@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pkgbatch.loading.loader import PlanSource, as_plan
 from pkgbatch.plan.graph import Graph
-from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import LoneState, PackageState
 from pkgbatch.protocol.records import Options
 from pkgbatch.scheduling.options import options_for
-from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler
+from pkgbatch.scheduling.requisites import Veto
+from pkgbatch.scheduling.scheduler import Batch, RunStep, Scheduler, Withheld
 
 
 class PlannedBatch(NamedTuple):
@@ -21,12 +22,15 @@ class PlannedBatch(NamedTuple):
 
 
 class _EveryStateRuns(Scheduler):
-    def _veto(self, node: int) -> None:
-        """No requisite stops a state in a preview."""
+    def _veto(self, node: int) -> Veto | None:
+        """No requisite stops a state in a preview, but its `when` does."""
+        why = self._graph.skipped.get(node)
+        return Veto("skipped", why) if why else None
 
 
-def preview(plan: Plan) -> list[LoneState | PlannedBatch]:
+def preview(plan: PlanSource) -> list[LoneState | PlannedBatch]:
     """Returns the steps and batches in order, as if every state ran and had work to do."""
+    plan = as_plan(plan)
     graph = plan.graph
     scheduler = _EveryStateRuns(plan)
     stages: list[LoneState | PlannedBatch] = []
@@ -35,10 +39,11 @@ def preview(plan: Plan) -> list[LoneState | PlannedBatch]:
     # This maps the previous batch's states, and the steps that follow from them, to their way back.
     way_back: dict[int, int | None] = {}
     for work in scheduler:
-        if isinstance(work, RunStep):
+        if isinstance(work, (RunStep, Withheld)):
             node = graph.position[work.state.id]
             if (target := _waits_for(graph, node, way_back)) is not None:
                 way_back[node] = target
+        if isinstance(work, RunStep):
             stages.append(work.state)
             scheduler.finish(work.state.id, ok=True, changed=True)
         elif isinstance(work, Batch):

@@ -35,6 +35,7 @@ def veto(graph: Graph, node: int, endings: Sequence[Ending]) -> Veto | None:
             skip = f"{kind}: no failure in {_names(graph, targets)}"
         elif kind == "onfail_all" and not every:
             skip = f"{kind}: not all of {_names(graph, targets)} failed"
+    skip = graph.skipped.get(node, skip)
     return Veto("skipped", skip) if skip else None
 
 

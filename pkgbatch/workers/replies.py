@@ -4,6 +4,7 @@ import re
 import string
 
 from pkgbatch.protocol import scrubber
+from pkgbatch.protocol.advice import to_move_held
 from pkgbatch.protocol.records import Fault, Standing
 from pkgbatch.workers.versions import describe
 
@@ -22,6 +23,7 @@ _TRANSIENT = re.compile(
     r"|Connection (?:reset|failed)|Empty reply|returned nothing|[Pp]artial file|Error reading from"
 )
 UNSURE = Standing("unsure")
+CHECK_THE_NAME = "check the name, or add the repository that has it"
 _LETTERS = string.ascii_lowercase + string.digits + "-.+"
 _SHORTEST, _LONGEST = 4, 80  # Any shorter name is one typing error away from some other.
 
@@ -32,11 +34,12 @@ class WorkerError(Exception):
     kind = "failed"  # type: Literal["failed", "locked", "unsolvable"]
     reason = "error"  # type: Reason
 
-    def __init__(self, message, reason=None, packages=()):
-        # type: (str, Optional[Reason], Iterable[str]) -> None
+    def __init__(self, message, reason=None, packages=(), advice=""):
+        # type: (str, Optional[Reason], Iterable[str], str) -> None
         Exception.__init__(self, message)
         self.reason = reason or self.reason
         self.packages = list(packages)
+        self.advice = advice
 
 
 class LockHeld(WorkerError):
@@ -70,16 +73,16 @@ def combined(parts):
     return whole._replace(unfit=[build for part in parts for build in part.unfit or ()] or None)
 
 
-def unknown(message):
-    # type: (str) -> Standing
+def unknown(message, advice=""):
+    # type: (str, str) -> Standing
     """Says that no repository has what a want names, though newer metadata might."""
-    return Standing("unknown", reason=message, code="not_found")
+    return Standing("unknown", reason=message, code="not_found", advice=advice)
 
 
-def refused(code, message):
-    # type: (Reason, str) -> Standing
+def refused(code, message, advice=""):
+    # type: (Reason, str, str) -> Standing
     """Says that a want cannot be met, and that newer metadata would not help."""
-    return Standing("refused", reason=tail(message), code=code)
+    return Standing("refused", reason=tail(message), code=code, advice=advice)
 
 
 def download_fault(packages, message):
@@ -119,7 +122,25 @@ def no_such_name(name, exists, replacements):
     else:
         near = next((slip for slip in _typo_origins(name) if slip != name and exists(slip)), None)
         hint = "did you mean %s?" % near if near else ""
-    return unknown("no package is named " + name + (" (%s)" % hint if hint else ""))
+    if hint:
+        return unknown("no package is named %s (%s)" % (name, hint))
+    return unknown("no package is named " + name, CHECK_THE_NAME)
+
+
+def no_match(pattern):
+    # type: (str) -> Standing
+    return unknown("no package matches " + pattern, CHECK_THE_NAME)
+
+
+def no_such_file(path):
+    # type: (str) -> Standing
+    advice = "correct the path; in a plan, a relative one starts from the plan's folder"
+    return refused("not_found", "cannot use %s: no such file" % path, advice)
+
+
+def in_the_way_of_a_hold(name, message):
+    # type: (str, str) -> NoSolution
+    return NoSolution("%s is held: %s" % (name, message), "held", advice=to_move_held(name))
 
 
 def no_such_version(want, available):
@@ -129,5 +150,9 @@ def no_such_version(want, available):
         asked += " for " + want.arch
     if want.from_repo:
         asked += " in " + want.from_repo
-    others = ", ".join(list(available)[:8]) or "none"
-    return unknown("{} is not available; there is: {}".format(asked, others))
+    others = ", ".join(list(available)[:8])
+    advice = "ask for one of those, or add" if others else "add"
+    return unknown(
+        "%s is not available; there is: %s" % (asked, others or "none"),
+        advice + " the repository that has it",
+    )

@@ -3,8 +3,8 @@
 import pytest
 
 import pkgbatch
-from pkgbatch.providers import CanDiagnose, CanPretend, Commit, Fault, Unsolvable
-from tests.support.memory import Build, Machine, MemoryProvider, PretendingProvider
+from pkgbatch.providers import Commit, Fault, Unsolvable
+from tests.support.memory import Build, Machine, MemoryProvider
 from tests.support.plans import reasons, state, statuses
 
 REPOSITORY = {"apt": {"uris": "https://acme.example", "suites": "./"}, "trusted": True}
@@ -39,16 +39,6 @@ def test_a_plugins_own_methods_are_not_taken_for_the_engines(apply, machine):
 
     report = apply(state("app"), state("bad"), provider=Plugin(machine))
     assert statuses(report) == ["changed", "failed"]
-
-
-def test_a_plugin_may_still_name_the_classes_of_the_first_docs(apply, machine):
-    class Plugin(PretendingProvider, CanPretend, CanDiagnose):
-        pass
-
-    provider = Plugin(machine)
-    assert isinstance(provider, CanPretend)
-    assert apply(state("app"), state("alpha", require=["app"]), provider=provider, dry_run=True).ok
-    assert (provider.machine.versions, machine.versions) == ({"app": "1", "lib": "3"}, {})
 
 
 def test_a_provider_that_can_blame_saves_the_halving(apply):

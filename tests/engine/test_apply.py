@@ -7,6 +7,7 @@ import pytest
 
 import pkgbatch
 from pkgbatch import events
+from tests.support.memory import MemoryProvider
 from tests.support.plans import state, statuses, step
 
 
@@ -127,3 +128,21 @@ def test_a_stop_ends_the_running_step_and_starts_nothing(apply):
 
     report = apply(step("long", "sleep 60"), state("alpha"), stop=stop, on_event=stop_soon)
     assert (statuses(report), report.errors) == (["failed", "blocked"], ["the run was interrupted"])
+
+
+def test_a_plan_may_be_given_in_any_form_that_a_file_allows(machine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    machine.have("left")
+    (tmp_path / "plan.yaml").write_text("packages: [alpha]")
+    plans = [
+        "plan.yaml",
+        {"include": "plan.yaml", "packages": ["bravo"]},
+        pkgbatch.Plan(packages={"install": ["multi=${v}"], "remove": ["left"]}, vars={"v": 2}),
+        pkgbatch.Plan(packages=["sociable"], defaults={"recommends": False}),
+    ]
+    assert all(pkgbatch.apply(plan, provider=MemoryProvider(machine)).ok for plan in plans)
+    assert machine.versions == {"alpha": "1", "bravo": "1", "multi": "2", "sociable": "1"}
+    with pkgbatch.Session(MemoryProvider(machine)) as session:
+        assert list(session.install(["charlie", "lib=2"])) == ["charlie", "lib=2"]
+        assert session.run({"id": "greet", "run": "echo hello"}).output == "hello"
+        assert session.run({"id": "one", "packages": "right"}).status == "changed"

@@ -20,7 +20,7 @@ CHAINS = {
 
 def essentials(report, kind):
     """A provider that cannot pretend solves the batches together, and may give another reason."""
-    wording = {"comment"} if kind is PretendingProvider else {"comment", "reason"}
+    wording = {"comment"} if kind is PretendingProvider else {"comment", "reason", "advice"}
     return [result.model_dump(exclude=wording) for result in report.states]
 
 

@@ -68,7 +68,7 @@ class Worker:
             Path(arguments["folder"], "fetched").write_text(arguments["url"])
             return f"{arguments['folder']}/fetched"
         fixed = {"describe": "apt 1", "tidy": [], "remounts_usr": True, "clean": None}
-        fixed |= {"prefetch": None, "load_and_prefetch": None}
+        fixed |= {"prefetch": None, "load_and_prefetch": None, "sizes": {}}
         fixed |= {"transcript": Transcript("scripts spoke")}
         if operation in fixed:
             return fixed[operation]

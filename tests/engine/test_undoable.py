@@ -124,7 +124,7 @@ def test_only_takes_back_some_when_another_is_gone(machine, run):
     run()
     refusal = undo(machine)
     assert (refusal.reason, "dropped 1" in refusal.comment) == ("not_found", True)
-    assert "--only" in refusal.comment
+    assert "--only" in refusal.advice
     part = undo(machine, only="alone")
     assert list(part.changes) == ["alone"]
     assert "left as run 1 made them: base, dropped, tool" in part.comment

@@ -1,4 +1,4 @@
-"""The example for Enterprise Linux, with local stand-ins for its two vendors."""
+"""The examples for Enterprise Linux, with local stand-ins for its two vendors."""
 
 import json
 
@@ -49,3 +49,11 @@ def test_the_example_is_rehearsed_locked_checked_exported_and_undone(new_host):
 
     assert production.undo().code == 0
     assert (production.snapshot(), production.streams(), production.groups()) == (start, {}, set())
+
+
+@pytest.mark.short
+def test_the_plan_for_every_release_converges(host):
+    outcome = host.converge(yaml.safe_load((ROOT / "docs/examples/every-release.yaml").read_text()))
+    ran = [name for name, status in outcome.statuses.items() if status != "skipped"]
+    assert (ran, host.streams()) == (["tools", "client", "node-stream", "node"], {"nodejs": "20"})
+    assert {"jq", "bind-utils", "postgresql", "nodejs"} <= host.installed().keys()

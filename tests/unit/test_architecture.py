@@ -22,10 +22,11 @@ PUBLIC = [
     "pkgbatch.text",
 ]
 LAYERS = """
-    text errors os_release report events filesystem protocol workers
+    text errors os_release report inventory events filesystem protocol workers
     plan loading scheduling providers footprints
     engine.context engine.values engine.plan_progress engine.hooks engine.host engine.transaction
     engine.batches engine.uncertainty engine.results engine.core
+    features.extras features.foreign_architectures features.querying
     features.stored features.steps features.repositories features.modularity features.archives
     features.history features.lockfile
     output api cli integrations __main__
@@ -33,8 +34,8 @@ LAYERS = """
 
 PER_MANAGER = """
     backend callbacks catalogue configuration database dry_run_copy exact_builds inspection
-    group_records installing logs metadata module_streams reasons repair saved_archives security
-    selection solver solving transcript verification version_locks whole_host worker
+    group_records installing logs metadata module_streams offers reasons repair saved_archives
+    security selection solver solving transcript verification version_locks whole_host worker
     DownloadCallbacks SecurityFixes Selection Solver TransactionCallbacks WholeHostSelection
 """.split()  # noqa: SIM905
 """Each of these modules and classes does one job, for one package manager."""
@@ -175,6 +176,9 @@ RECORDS = [
     records.Build("jq", "1", "all", "main", "sha256:00", ("lib",)),
     records.Downloads((SAVED,), (FAULT,)),
     SAVED,
+    records.Size(1, -2),
+    records.Offer("jq", "2", "main", True, True, "2", ("old",)),
+    records.Offers((records.Offer("jq"),), 1.5),
     records.Transcript("said", {"jq": ("/etc/jq.rpmnew",)}),
     records.ModuleSetting("20", ("common",)),
     records.Stream("nodejs", "20", True, {"platform": ("el9",)}, ("common",)),

@@ -228,3 +228,35 @@ def test_a_terminal_shows_a_steps_output_as_it_runs_and_failures_last(write, cli
     write("p.json", {"states": [step("bad", "false"), step("slow", "echo working; sleep 0.5")]})
     shown = on_a_terminal(NO_COLOR="1")
     assert shown.index("running slow: working") < shown.index("ran") < shown.index("exited with 1")
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        ("instal jq", "did you mean 'install'?"),
+        ("purge jq", "write `pkgbatch remove --purge`"),
+        ("install jq --dryrun", "did you mean '--dry-run'?"),
+        ("upgrade nginx", "`ensure: latest`"),
+        ("upgrade --exclude a b", "an --exclude of its own"),
+        ("plan jq --set major", "write NAME=VALUE"),
+    ],
+)
+def test_a_slip_on_the_command_line_gets_the_words_to_type(cli, words, hint):
+    done = cli(*words.split())
+    assert (done.returncode, hint in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("purge: true", "write `ensure: purged`"),
+        ("ensure: present", "for present, write installed"),
+        ("ensure: 1.6", "a version goes in the item"),
+        ("state: absent", "write `ensure: removed`"),
+        ("install_recommends: no", "write recommends"),
+        ("vars: {a: b}", "it goes at the top of the file"),
+    ],
+)
+def test_another_engines_key_gets_the_one_to_write(cli, key, hint):
+    done = cli("validate", "--plan=-", stdin=f"states: [{{id: a, packages: [a], {key}}}]")
+    assert (done.returncode, hint in done.stderr) == (2, True), done.stderr

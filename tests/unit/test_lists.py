@@ -100,3 +100,59 @@ def test_only_names_need_the_current_directory(write, tmp_path, monkeypatch):
     assert [state.id for state in load(plan).states] == ["packages"]
     with pytest.raises(PlanError, match="the current directory no longer exists"):
         load(packages=["jq"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("jq\n#if ARCHITECTURES i386\nmemtest\n#endif", "2: this is a condition of live-build"),
+        ("! Packages Priority standard", "1: this is live-build's directive"),
+        ("\nListing... Done\n", "2: this is the output of `apt list`"),
+        ("jq/oldstable,now 1.6-2.1 amd64 [installed]", "1: this is the output of `apt list`"),
+        ("Desired=Unknown/Install/Remove/Purge/Hold", "1: this is the output of `dpkg --list`"),
+        ("ii  jq   1.6-2.1  amd64  a JSON processor", "1: this is the output of `dpkg --list`"),
+        (
+            "Installed Packages\njq.x86_64  1.6-1.el9  @baseos",
+            "1: this is the output of `dnf list`",
+        ),
+        ("jq.x86_64  1.6-1.el9  @baseos", "1: a version stands beside a name"),
+        ("jq\t1.6-2.1", "1: a version stands beside a name"),
+        ("tzdata\t2025b-0+deb12u1\njq\t1:1.6", "2: a version stands beside a name"),
+        (
+            "jq\n:repo:deb http://a.example stable main",
+            "2: this line of an Aptfile adds a repository",
+        ),
+        ("%packages\n@core\n%end", "1: this is a section of a kickstart file"),
+        ("@core\n-plymouth", "2: a name after - is kickstart's"),
+        ("@Development Tools", "1: a group's name with a space needs quotes"),
+        ("Tools for the web server\nnginx", "1: this reads like a heading"),
+        ("my tools:\njq", "1: this reads like a heading"),
+        ("sudo apt-get -y install jq", "1: this is a command"),
+        ('brew "jq"', "1: this is a line of a Brewfile"),
+    ],
+    ids=range(18),
+)
+def test_another_tools_list_is_refused_with_its_real_cause(write, text, cause):
+    with pytest.raises(PlanError) as raised:
+        load(packages_from=[write("list", text)])
+    assert str(raised.value).startswith(f"list:{cause}")
+
+
+def test_the_listings_of_dnf_and_rpm_lose_only_their_headings_and_keys(write):
+    text = "Packages installed by user\njq-1.6-19.el9.x86_64\ngpg-pubkey-8483c65d-5ccc5b19\n"
+    assert ids(packages_from=[write("list", text)]) == ["jq-1.6-19.el9.x86_64"]
+
+
+def test_names_that_only_resemble_another_format_are_names(write):
+    lines = [
+        "#if need be, add more",
+        "Judy at 7zip 389-ds 0ad",
+        "apt dnf yum",
+        "@core NetworkManager",
+    ]
+    text = "\n".join([*lines, "python3.11 jq >= 1.6  # as of 1.2 [old], for apt install x"])
+    assert ids(packages_from=[write("list", text)]) == [
+        *" ".join(lines[1:]).split(),
+        "python3.11",
+        "jq>=1.6",
+    ]

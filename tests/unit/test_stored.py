@@ -20,7 +20,11 @@ def test_a_stored_lock_opens_whole_and_is_written_back_as_it_was(tmp_path, name)
 
 @pytest.mark.parametrize(
     ("folder", "said"),
-    [("history-1", "chatty says"), ("history-apt", "+ app"), ("history-rpm", "+ app")],
+    [
+        ("history-1", "chatty says"),
+        ("history-apt", "app: installed 1.0-1"),
+        ("history-rpm", "app: installed 1.0-1"),
+    ],
 )
 def test_a_stored_record_opens_whole(monkeypatch, cli, folder, said):
     monkeypatch.setenv("PKGBATCH_HISTORY", str(SAMPLES / folder))

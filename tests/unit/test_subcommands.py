@@ -55,14 +55,68 @@ def test_check_tells_a_change_from_a_failure_and_changes_nothing(run, machine):
     assert (run("check", "app").returncode, run("check", "app", "--quiet").stdout) == (0, "")
 
 
-def test_dependencies_are_counted_unless_the_run_is_verbose(run):
-    assert "+ app 1, with 1 dependency\n" in run("install", "app", "--dry-run").stdout
-    assert "+ lib 1 (dependency)\n" in run("install", "app", "--verbose").stdout
+def test_a_state_with_one_package_takes_one_line(run, write):
+    assert "changed   app: would install 1, with 1 dependency\nDry" in run("check", "app").stdout
+    lines = run("install", "--plan", write("p.yaml", "packages: [app]"), "--verbose").stdout
+    assert lines.splitlines()[1:3] == [
+        "changed   packages: installed app 1",
+        "            + lib 1 (dependency)",
+    ]
+    assert run("remove", "app", "lib").stdout.splitlines()[1:4] == [
+        "changed   remove: removed app, lib",
+        "            - app 1",
+        "            - lib 1",
+    ]
 
 
-def test_a_failure_says_what_to_do_next(run):
-    done = run("install", "nothing")
-    assert (done.returncode, "next: check the name" in done.stdout) == (1, True)
+def test_remove_refuses_to_take_a_dependant_until_its_own_advice_is_followed(run, machine):
+    machine.have("app", "lib")
+    refusal = run("remove", "lib", "-y")
+    assert (refusal.returncode, len(machine.versions)) == (1, 2)
+    (option,) = re.findall(r"next: .* pass (--[\w-]+)", refusal.stdout)
+    assert (run("remove", "lib", option).returncode, machine.versions) == (0, {})
+
+
+@pytest.mark.parametrize("option", ["--no-recommends", "--no-install-recommends"])
+def test_no_recommends_is_a_default_that_a_state_may_overrule(run, write, machine, option):
+    machine.repository += [Build("a", recommends="lib"), Build("b", recommends="c"), Build("c")]
+    plan = {"defaults": {"recommends": True}, "states": [state("a"), state("b", recommends=True)]}
+    assert run("-y", "install", "--plan", write("p.json", plan), option).returncode == 0
+    assert machine.versions.keys() == {"a", "b", "c"}
+
+
+def test_a_failed_script_points_to_the_history_only_if_that_has_the_run(run):
+    assert "`pkgbatch history" not in run("install", "bad", "--no-history").stdout
+    assert "`pkgbatch history 1` has all" in run("install", "bad").stdout
+
+
+def test_a_quiet_check_names_a_dependency_that_has_left_the_lock(run, machine):
+    machine.repository.append(Build("lib", "2"))
+    run("lock", "app", "--output=lock")
+    machine.metadata = list(machine.repository)
+    machine.have("app", "lib")
+    done = run("check", "app", "--locked=lock", "--quiet")
+    assert (done.returncode, "lib 1 -> 2 (dependency)" in done.stdout) == (4, True)
+
+
+def test_extras_are_the_wanted_and_held_packages_that_no_state_names(run, write, machine):
+    machine.repository += [Build("stray"), Build("gated"), Build("elsewhere")]
+    machine.have("app", "stray", "gated", "elsewhere").have("lib", automatic=True)
+    machine.held |= {"lib", "app"}
+    states = [
+        state("app"),
+        state("gated", onlyif="false"),
+        state("elsewhere", when={"arch": "z80"}),
+    ]
+    write("p.json", {"states": states})
+    assert run("check", "--plan=p.json").returncode == 0
+    done = run("check", "--plan=p.json", "--extras", "--quiet")
+    assert (done.returncode, done.stdout.splitlines()[1:]) == (
+        4,
+        ["Wanted, but not by the plan: elsewhere, stray", "Held, but not by the plan: app, lib"],
+    )
+    write("p.json", run("export").stdout)
+    assert run("check", "--plan=p.json", "--extras").returncode == 0
 
 
 def test_history_lists_runs_and_undo_takes_one_back(run, cli, machine):
@@ -175,7 +229,7 @@ def test_a_report_that_cannot_be_saved_fails_the_run(cli, write):
 
 def test_debug_goes_with_every_subcommand_that_has_a_provider():
     for name in SUBCOMMANDS:
-        words = [name, "--output=x"] if name == "lock" else [name]
+        words = [name, *{"lock": ["--output=x"], "remove": ["jq"]}.get(name, [])]
         arguments, unknown = build_parser().parse_known_args([*words, "--debug"])
         assert ("provider" in arguments) == (unknown == [])
 
@@ -214,7 +268,7 @@ def terminal(monkeypatch):
 
 def test_the_live_display_follows_events_and_ends_with_the_failures(terminal, machine):
     stream, shown = terminal
-    plan = pkgbatch.Plan(states=[state("nothing"), state("app")])
+    plan = pkgbatch.Plan(states=[state("bad"), state("app")])
     report = pkgbatch.apply(plan, provider=LockingProvider(machine))
     display = display_for(stream, "usual")
     assert isinstance(display, LiveDisplay)
@@ -226,7 +280,14 @@ def test_the_live_display_follows_events_and_ends_with_the_failures(terminal, ma
     display.summarise(report.model_copy(update={"errors": ["it broke"]}))
     text = shown()
     assert "running s: [red]busy" in text
-    order = ["solving app", "waiting for", "+ app 1", "Next: check", "error: it broke", "1 failed"]
+    order = [
+        "solving app",
+        "waiting for",
+        "installed 1",
+        "Next: mend",
+        "error: it broke",
+        "1 failed",
+    ]
     assert sorted(order, key=text.index) == order
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from pkgbatch import PackageState, Plan, PlannedBatch, State
+from pkgbatch import PackageState, Plan, PlannedBatch
 from pkgbatch.text import listing, one_line
 
 
@@ -23,8 +23,11 @@ def _arrows(plan: Plan) -> Iterator[tuple[int, int, str]]:
             yield target, node, "" if link == "require" else link
 
 
-def _steps(plan: Plan) -> Iterator[tuple[int, State]]:
-    return ((n, state) for n, state in enumerate(plan.states) if n not in plan.graph.packages)
+def _outside_batches(plan: Plan) -> Iterator[tuple[int, list[str]]]:
+    """Yields each state that runs alone or is skipped, with the lines of its label."""
+    for node, state in enumerate(plan.states):
+        if node not in plan.graph.packages:
+            yield node, [state.id, "skipped"] if node in plan.graph.skipped else [state.id]
 
 
 def _dot_string(*lines: str) -> str:
@@ -42,8 +45,8 @@ def graphviz(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
         for state in batch.states:
             yield f"    s{plan.graph.position[state.id]} [label={_dot_string(*_label(state))}];"
         yield "  }"
-    for node, step in _steps(plan):
-        yield f'  s{node} [label={_dot_string(step.id)}, shape=ellipse, fillcolor="#fdf0d5"];'
+    for node, label in _outside_batches(plan):
+        yield f'  s{node} [label={_dot_string(*label)}, shape=ellipse, fillcolor="#fdf0d5"];'
     for source, target, link in _arrows(plan):
         yield f"  s{source} -> s{target}" + (f' [label="{link}"];' if link else ";")
     yield "}"
@@ -61,7 +64,7 @@ def mermaid(plan: Plan, batches: Sequence[PlannedBatch]) -> Iterator[str]:
         for state in batch.states:
             yield f"    s{plan.graph.position[state.id]}[{_mermaid_string(*_label(state))}]"
         yield "  end"
-    for node, step in _steps(plan):
-        yield f"  s{node}([{_mermaid_string(step.id)}])"
+    for node, label in _outside_batches(plan):
+        yield f"  s{node}([{_mermaid_string(*label)}])"
     for source, target, link in _arrows(plan):
         yield f"  s{source} -->{f'|{link}|' if link else ''} s{target}"

@@ -16,10 +16,9 @@ from pkgbatch.cli.display.plain import PlainDisplay
 from pkgbatch.cli.display.wording import (
     Detail,
     afterwards,
-    details,
+    description,
     has_news,
     is_shown,
-    next_step,
     totals,
 )
 from pkgbatch.text import listing, one_line
@@ -103,8 +102,8 @@ class LiveDisplay(PlainDisplay):
         status = Text("failed", _STYLES["failed"])
         self._console.print(Text.assemble("\n", status, "  ", (one_line(result.id), "bold")))
         body = _description(result, detail)
-        if step := next_step(result):
-            body.append(f"\nNext: {step}", "yellow")
+        if result.advice:
+            body.append(f"\nNext: {one_line(result.advice)}", "yellow")
         self._console.print(Padding(body, (0, 0, 0, 2), expand=False))
 
 
@@ -118,7 +117,8 @@ def _table(results: list[StateResult], detail: Detail) -> Table:
 
 
 def _description(result: StateResult, detail: Detail) -> Text:
-    text = Text(result.comment)
-    for line in details(result, detail):
+    comment, details = description(result, detail)
+    text = Text(comment)
+    for line in details:
         text.append(f"\n{line}", "dim")
     return text

@@ -7,29 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
-from pkgbatch import Change, PackageResult, Reason, Report, StateResult
+from pkgbatch import Change, PackageResult, Report, StateResult
 from pkgbatch.text import counted, listing, one_line
 
 Detail = Literal["quiet", "usual", "verbose"]
 
-_ADVICE: dict[Reason, str] = {
-    "not_found": "check the name and the version, or add the repository that has it",
-    "excluded": "lift the host's exclude or pin; on rpm, allow_excluded: true does",
-    "unsolvable": "add the repository that has what it needs, or ask for another version",
-    "conflict": "change or drop one of the two",
-    "would_remove": "declare that package removed, or set allow_remove: true",
-    "held": "name the held package, with hold: true to keep the hold or hold: false",
-    "untrusted": "confirm the key or the checksum with the vendor",
-    "download": "check the network and the mirror, and run again",
-    "repository": "`pkgbatch doctor` shows which repositories can be read",
-    "script": "mend the cause, and run again; `pkgbatch history last` has the whole output",
-    "locked": "run again when that process has ended, or raise --lock-timeout",
-    "interrupted": "run again",
-    "not_undoable": "mend the cause, leave that package out, or run without --undoable",
-}
-_HAS_ITS_CURE = re.compile(
-    r"\{module: |module state|stream cannot be switched|with --archives|release the hold"
-)
 _LOSSES = {
     "out_of_reach": "the old versions are out of reach (`install --undoable` keeps them)",
     "purged": "a purge deletes configuration and data for good",
@@ -39,49 +21,50 @@ _LOSSES = {
 _MAX_NAMES = 40
 
 
-def next_step(result: StateResult) -> str | None:
-    """Returns what the operator should do about a failure, if there is advice for its reason."""
-    if result.reason == "unsolvable" and "security fix" in result.comment:
-        return "install that version by name to see why, or accept its absence with exclude"
-    if result.reason != "script" and _HAS_ITS_CURE.search(result.comment):
-        return None  # The comment has the cure.
-    if result.reason == "drift" and "lock" in result.comment:
-        return "if the change is expected, run `pkgbatch lock` again"
-    return _ADVICE.get(result.reason) if result.reason else None
-
-
 def describe_change(key: str, change: Change, *, downgrade: bool = False) -> str:
     if change.old and change.new:
         return f"{key} {change.old} -> {change.new}{' (downgrade)' if downgrade else ''}"
     return f"+ {key} {change.new}" if change.new else f"- {key} {change.old}"
 
 
-def details(result: StateResult, detail: Detail) -> list[str]:
-    """Returns the lines beneath a state's comment: its changes, and perhaps a step's output."""
+def description(result: StateResult, detail: Detail) -> tuple[str, list[str]]:
+    """Returns a state's comment, and the lines beneath it: its changes, or a step's output."""
     if not isinstance(result, PackageResult):
         shows_output = detail == "verbose" and result.ok  # A failure's comment has the output.
         changes = [one_line(f"{key}: {value}") for key, value in result.changes.items()]
-        return changes + (result.output.splitlines() if shows_output else [])
+        return result.comment, changes + (result.output.splitlines() if shows_output else [])
 
     def describe(key: str, change: Change) -> str:
         return one_line(describe_change(key, change, downgrade=key in result.downgraded))
 
-    # Dependencies are only counted, but a removal or a downgrade is always listed.
-    unlisted = {
-        key
-        for key, change in result.dependencies.items()
-        if detail != "verbose" and change.new and key not in result.downgraded
-    }
-    lines = [describe(*item) for item in result.changes.items()]
-    lines += [
-        f"{describe(k, c)} (dependency)"
-        for k, c in result.dependencies.items()
-        if k not in unlisted
-    ]
-    count = f"with {len(unlisted)} {'dependency' if len(unlisted) == 1 else 'dependencies'}"
-    if unlisted and len(lines) == 1:
-        return [f"{lines[0]}, {count}"]
-    return [*lines, count] if unlisted else lines
+    def is_listed(key: str, change: Change) -> bool:
+        """Dependencies are only counted, unless one goes, goes back, or is all that moves."""
+        is_notable = not change.new or key in result.downgraded
+        return detail == "verbose" or is_notable or bool(change.old and not result.changes)
+
+    listed = [f"{describe(*d)} (dependency)" for d in result.dependencies.items() if is_listed(*d)]
+    unlisted = len(result.dependencies) - len(listed)
+    count = (
+        f"with {unlisted} {'dependency' if unlisted == 1 else 'dependencies'}" if unlisted else ""
+    )
+    if line := _in_one_line(result, count):
+        return line, listed
+    lines = [*(describe(*change) for change in result.changes.items()), *listed]
+    return result.comment, [*lines, count] if count else lines
+
+
+def _in_one_line(result: PackageResult, count: str) -> str | None:
+    """Puts the version of a state's only package into its comment, which has the verb."""
+    if len(result.changes) != 1 or not result.ok:
+        return None
+    ((key, change),) = result.changes.items()
+    deed = re.match(rf"((?:would )?\w+) {re.escape(key)}(?=$|;| \()", result.comment)
+    if not deed:
+        return None
+    versions = " -> ".join(filter(None, (change.old, change.new)))
+    moved = versions if key == result.id else f"{key} {versions}"
+    summary = ", ".join(filter(None, (f"{deed[1]} {moved}", count)))
+    return one_line(summary) + result.comment[deed.end() :]
 
 
 def is_shown(result: StateResult, detail: Detail) -> bool:
@@ -89,9 +72,10 @@ def is_shown(result: StateResult, detail: Detail) -> bool:
 
 
 def lines_of(result: StateResult, detail: Detail) -> list[str]:
-    first, *rest = result.comment.splitlines() or [""]
-    advice = [f"next: {step}"] if (step := next_step(result)) else []
-    beneath = (f"{'':<12}{line}" for line in (*rest, *details(result, detail), *advice))
+    comment, details = description(result, detail)
+    first, *rest = comment.splitlines() or [""]
+    advice = [f"next: {one_line(result.advice)}"] if result.advice else []
+    beneath = (f"{'':<12}{line}" for line in (*rest, *details, *advice))
     return [f"{result.status:<10}{one_line(result.id)}: {first}", *beneath]
 
 
@@ -114,7 +98,13 @@ def totals(report: Report) -> str:
 
 
 def afterwards(report: Report) -> Iterator[str]:
-    """Yields the lines beneath the totals, on an undo and on what to restart."""
+    """Yields the lines beneath the totals, such as those on an undo and on what to restart."""
+    yield from _sizes(report)
+    for kind in ("wanted", "held"):
+        if keys := [key for key, kinds in (report.extras or {}).items() if kind in kinds]:
+            yield one_line(f"{kind.capitalize()}, but not by the plan: {', '.join(keys)}")
+    if report.run and any(result.reason == "script" for result in report.states):
+        yield f"`pkgbatch history {report.run}` has all that the scripts printed."
     if report.undoable:
         yield f"This run {'could' if report.dry_run else 'can'} be undone."
     for loss, cause in _LOSSES.items():
@@ -123,6 +113,24 @@ def afterwards(report: Report) -> Iterator[str]:
             yield one_line(f"This run {verb} be undone for {listing(keys, _MAX_NAMES)}: {cause}.")
     if report.restart:
         yield one_line(f"To restart: {listing(report.restart, _MAX_NAMES)}")
+
+
+def _sizes(report: Report) -> Iterator[str]:
+    sized = [t for t in report.transactions if t.download_bytes is not None]
+    if sized:
+        download = sum(transaction.download_bytes or 0 for transaction in sized)
+        disk = sum(transaction.disk_bytes or 0 for transaction in sized)
+        space = f"{'free' if disk < 0 else 'use'} {_bytes(abs(disk))} of disk space"
+        rest = ", besides the uncertain states" if any(map(_is_only_assumed, report.states)) else ""
+        yield f"It would download {_bytes(download) if download else 'nothing'}, and {space}{rest}."
+
+
+def _bytes(count: int) -> str:
+    """Uses powers of 1000, as apt does."""
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return counted(count, "byte")
 
 
 def has_news(report: Report, detail: Detail) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import platform
+import sys
 from argparse import Namespace
 from contextlib import closing
 from typing import Any
@@ -28,8 +29,10 @@ class _SilentObserver:
 
 def export(arguments: Namespace) -> int:
     file = OutputFile(arguments.output) if arguments.output else None
-    states = pkgbatch.export(provider=arguments.provider).states
-    lines = ",\n".join(f"  {json.dumps(_short_form(state))}" for state in states)
+    plan = pkgbatch.export(provider=arguments.provider)
+    for warning in plan.warnings:
+        say(f"warning: {warning}", sys.stderr)
+    lines = ",\n".join(f"  {json.dumps(_short_form(state))}" for state in plan.states)
     text = f'{{"states": [\n{lines}\n]}}'
     if file:
         file.write(f"{text}\n")

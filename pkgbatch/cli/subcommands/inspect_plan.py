@@ -8,7 +8,17 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pkgbatch import ModuleState, PackageState, Plan, PlannedBatch, State, plan_schema, preview
+from pkgbatch import (
+    ArchitectureState,
+    ModuleState,
+    PackageState,
+    Plan,
+    PlannedBatch,
+    RepositoryState,
+    State,
+    plan_schema,
+    preview,
+)
 from pkgbatch.cli.display import drawing
 from pkgbatch.cli.inputs import load_plan
 from pkgbatch.cli.streams import say
@@ -63,15 +73,25 @@ def _as_text(
 
     for stage in stages:
         if not isinstance(stage, PlannedBatch):
-            summary = f": {stage.summary}" if isinstance(stage, ModuleState) else ""
-            yield f"{stage.noun} {stage.id}{summary}{caveat(stage)}"
+            yield f"{_alone(stage)}{caveat(stage)}"
             continue
         yield f"batch {stage.number}" + (f": {stage.reason}" if stage.number > 1 else "")
         for state in stage.states:
             ensure = "" if state.ensure == "installed" else f" [{state.ensure}]"
             yield f"  {state.id}: {state.summary}{ensure}{caveat(state)}"
+    for node, why in plan.graph.skipped.items():
+        yield f"skipped {plan.states[node].id} ({why})"
     separately = sum(len(batch.states) for batch in batches)
     yield f"{counted(len(batches), 'transaction')} at most, against {separately} at one per state"
+
+
+def _alone(state: State) -> str:
+    """Describes a state that runs outside the batches, with its variables filled in."""
+    if isinstance(state, ArchitectureState):
+        return f"architectures on apt: {', '.join(state.architectures)}"
+    if isinstance(state, (ModuleState, RepositoryState)):
+        return f"{state.noun} {state.id}: {state.summary}"
+    return f"{state.noun} {state.id}"
 
 
 def _as_json(
@@ -99,10 +119,13 @@ def _as_json(
                 "id": state.id,
                 "batch": numbers.get(state.id),
                 "conditions": _conditions(plan, state),
-                "packages": _items(state) if isinstance(state, PackageState) else [],
+                "skipped": plan.graph.skipped.get(node),
+                "packages": _items(plan.graph.packages[node])
+                if node in plan.graph.packages
+                else [],
                 "origin": str(state.origin()),
             }
-            for state in plan.states
+            for node, state in enumerate(plan.states)
         ],
     }
 

@@ -1,4 +1,4 @@
-"""`install`, `check` and `undo` run states, show the results and write the report.
+"""These subcommands run states, show the results and write the report.
 
 The names of `pkgbatch` are looked up late here, so that the worker starts before pydantic loads.
 """
@@ -13,24 +13,40 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pkgbatch
 from pkgbatch import PlanError, StartError, providers
-from pkgbatch.cli.inputs import files_read_by, load_plan
+from pkgbatch.cli.inputs import files_read_by, load_plan, one_state_plan
 from pkgbatch.cli.monitoring import Interruption, display_for
 from pkgbatch.cli.streams import say, stdout_reserved
 from pkgbatch.cli.subcommands import FAILED, OK, WOULD_CHANGE
 from pkgbatch.output import OutputFile
 
 if TYPE_CHECKING:
-    from pkgbatch import Report
+    from pkgbatch import Plan, Report
     from pkgbatch.cli.display.wording import Detail
 
 
 def install(arguments: Namespace) -> int:
+    return _change(arguments, load_plan)
+
+
+def remove(arguments: Namespace) -> int:
+    ensure = "purged" if arguments.purge else "removed"
+    return _change(arguments, partial(one_state_plan, packages=arguments.items, ensure=ensure))
+
+
+def upgrade(arguments: Namespace) -> int:
+    kind = "security" if arguments.security else "all"
+    return _change(arguments, partial(one_state_plan, upgrade=kind, exclude=arguments.exclude))
+
+
+def _change(arguments: Namespace, load: Callable[[Namespace], Plan]) -> int:
     report = _run_plan(
         arguments,
+        load,
+        "apply",
         dry_run=arguments.dry_run,
         strict=arguments.strict,
         clean=arguments.clean,
@@ -44,7 +60,7 @@ def install(arguments: Namespace) -> int:
 
 
 def check(arguments: Namespace) -> int:
-    report = _run_plan(arguments, dry_run=True, strict=True)
+    report = _run_plan(arguments, load_plan, "check", extras=arguments.extras)
     return FAILED if not report.ok else WOULD_CHANGE if report.changed else OK
 
 
@@ -55,21 +71,27 @@ def undo(arguments: Namespace) -> int:
     return OK if _show_run(arguments, run).ok else FAILED
 
 
-def _run_plan(arguments: Namespace, **switches: bool) -> Report:
+def _run_plan(
+    arguments: Namespace,
+    load: Callable[[Namespace], Plan],
+    function: Literal["apply", "check"],
+    **switches: bool,
+) -> Report:
     with ExitStack() as stack:
         # The provider comes first, so that its worker's imports overlap with ours.
         provider = arguments.provider
         with suppress(StartError):  # `apply` raises it again, once the plan is known to be valid.
             provider = stack.enter_context(closing(providers.create(provider)))
-        plan = load_plan(arguments)
+        plan = load(arguments)
         locked = pkgbatch.Lock.read(arguments.locked) if arguments.locked else None
         options = {
             "provider": provider,
             "locked": locked,
             "archives": arguments.archives,
+            "allow_downgrades": arguments.allow_downgrades,
             **switches,
         }
-        run = partial(pkgbatch.apply, plan, allow_downgrades=arguments.allow_downgrades, **options)
+        run = partial(getattr(pkgbatch, function), plan, **options)
         inputs = chain(files_read_by(plan), [arguments.locked] if locked else [])
         has_steps = any(isinstance(state, pkgbatch.Step) for state in plan.states)
         return _show_run(arguments, run, inputs, has_steps)

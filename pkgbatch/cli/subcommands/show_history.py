@@ -79,6 +79,6 @@ def _in_full(record: Run) -> Iterator[str]:
     yield from (f"warning: {warning}" for warning in report.warnings)
     yield from (f"error: {error}" for error in report.errors)
     yield totals(report)
-    yield from afterwards(report)
+    yield from afterwards(report.model_copy(update={"run": None}))  # The output follows.
     for number, output in record.output.items():
         yield f"\nTransaction {number} printed:\n{output.rstrip()}"

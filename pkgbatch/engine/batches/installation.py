@@ -67,7 +67,9 @@ class Installation:
         ledger = self._ledger
         before = None
         marks = None
-        failure = Failure("interrupted", "interrupted before its transaction began")
+        failure = Failure(
+            "interrupted", "interrupted before its transaction began", advice="run again"
+        )
         try:
             before = database = host.database
             while marks is None and not self._context.stopping:

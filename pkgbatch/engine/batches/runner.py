@@ -30,6 +30,7 @@ from pkgbatch.events import BatchStarted
 from pkgbatch.plan.checks import contradiction_problems, opposed_states
 from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import PackageState
+from pkgbatch.protocol.advice import SETTLE_THE_CONFLICT
 from pkgbatch.protocol.records import Options
 from pkgbatch.providers import ProviderError
 from pkgbatch.report import PackageResult
@@ -115,7 +116,7 @@ class PackageRunner:
         try:
             host.require_keys(state)
             if conflict:
-                return request.refused(Failure("conflict", conflict))
+                return request.refused(Failure("conflict", conflict, advice=SETTLE_THE_CONFLICT))
             if request.refusal:
                 return request
             request = with_downloads(request, host, self._policy)
@@ -123,6 +124,16 @@ class PackageRunner:
             return self._policy.constrain(respecting(pins, request, host.family))
         except ProviderError as error:
             return request.refused(Failure.of_error(error))
+
+    def packages_of(self, states: Sequence[PackageState]) -> dict[str, list[str]]:
+        """Maps each state's id to the packages that it names, whether or not it is to run."""
+        # What `latest` stands for is known without asking which version is the latest.
+        plain = (s if s.removes else s.model_copy(update={"ensure": "installed"}) for s in states)
+        found = dict(self._host.inspect([self._request(state, call=0) for state in plain]))
+        if unsure := [request for request, outcome in found.items() if outcome.having("unsure")]:
+            with self._host.reading():
+                found.update(self._surveyor.load(unsure, Options(), self._policy))
+        return {request.state.id: outcome.named for request, outcome in found.items()}
 
     def install(self, states: Sequence[PackageState]) -> Iterator[PackageResult]:
         waiting = self._waiting

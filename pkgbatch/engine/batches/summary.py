@@ -24,6 +24,7 @@ def result_of(
         status=status,
         comment=scrub("; ".join(dict.fromkeys([summary, *notes]))),
         reason=failure.reason if failure else None,
+        advice=scrub(failure.advice) if failure and failure.advice else None,
         transaction=outcome.transaction,
         changes=dict(outcome.changes),
         dependencies=dict(outcome.dependencies),
@@ -66,7 +67,8 @@ def _why_idle(request: Request, outcome: Outcome, context: Context) -> str:
     if not request.items:
         return "nothing to do on this host"
     if request.has_dependencies and outcome.dependencies:
-        return f"{context.tense('moved', 'move')} dependencies to their locked versions"
+        moved = listing(key for key, change in outcome.dependencies.items() if change.old)
+        return f"{context.tense('moved', 'move')} dependencies to their locked versions: {moved}"
     ensure = "up to date" if request.state.ensure == "latest" else request.state.ensure
     if outcome.transaction:
         return f"{ensure} by an earlier state in the same transaction"

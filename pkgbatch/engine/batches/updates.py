@@ -81,7 +81,8 @@ def _verify(host: Host, outages: Outages, outcome: Outcome, due: list[Update]) -
     if fixes:
         named = (f"{u.key} {u.version}".strip() + f" ({_obstacle(u)})" for u in fixes)
         message = f"a security fix is left out: {listing(named, _MAX_NAMES)}"
-        failures.append(Failure("unsolvable", message, tuple(fix.key for fix in fixes)))
+        advice = "install that version by name to see why, or accept its absence with exclude"
+        failures.append(Failure("unsolvable", message, tuple(fix.key for fix in fixes), advice))
     others = (update for update in left if update not in fixes)
     return Outcome(failure=joined(failures), notes=skipped_notes(others))
 

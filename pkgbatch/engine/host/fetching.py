@@ -9,8 +9,6 @@ from pkgbatch.engine.host.host import Host
 from pkgbatch.plan.urls import Url, mask_urls
 from pkgbatch.providers import Provider, ProviderError
 
-# Vendors publish for the release that a derivative is built on.
-_FIELDS = ("UBUNTU_CODENAME", "DEBIAN_CODENAME", "VERSION_CODENAME")
 _VARIABLE = re.compile(r"\$codename(?![A-Za-z0-9])|\$\{codename\}")
 
 
@@ -36,10 +34,10 @@ def expand(text: str, host: Host) -> str:
 
 
 def with_codename(text: str) -> str:
-    """Replaces the one variable of a plan that apt does not know, or raises `ValueError`."""
+    """Replaces `$codename`, which may be written without braces, or raises `ValueError`."""
     if not _VARIABLE.search(text):
         return text
-    codename = next(filter(None, map(os_release.read().get, _FIELDS)), None)
-    if codename is None:
+    codename = os_release.codename(os_release.read())
+    if not codename:
         raise ValueError(f"{os_release.PATH} has no VERSION_CODENAME; write the suite's name")
     return _VARIABLE.sub(codename, text)

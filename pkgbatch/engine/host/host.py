@@ -31,6 +31,7 @@ from pkgbatch.protocol.records import (
     ModuleSetting,
     Scope,
     Scripts,
+    Size,
     Solution,
     Standing,
     Transcript,
@@ -61,13 +62,20 @@ class Host:
         self._real = provider
         self._provider = DryRunProvider(provider, context) if context.dry_run else provider
         self._database: Database | None = None
+        self._has_started = False
+
+    def start_reading(self) -> None:
+        """Starts the provider for questions alone, which need no root. Raises `StartError`."""
+        if not self._has_started:
+            self._real.start(self.context)
+            self._has_started = True
 
     def start(self) -> dict[str, Change]:
         """Starts the provider, and returns what installing its bindings changed."""
         context = self.context
         try:
             if not self.can("set_up"):
-                self._real.start(context)
+                self.start_reading()
                 return {}
             changes = self.wait_for_lock(
                 lambda: self._real.set_up(
@@ -76,6 +84,7 @@ class Host:
             )
         except ProviderError as error:
             raise StartError(str(error)) from None
+        self._has_started = True
         return {key: Change(old=old, new=new) for key, (old, new) in changes.items()}
 
     def can(self, ability: Ability) -> bool:
@@ -143,7 +152,7 @@ class Host:
         return self.context.dry_run or self.inspect_want(want).verdict == "met"
 
     def load(self, requests: Sequence[Request], scope: Scope) -> Metadata:
-        scope = scope._replace(dry_run=self.context.dry_run)
+        scope = scope._replace(dry_run=scope.dry_run or self.context.dry_run)
         return self.wait_for_lock(lambda: self._provider.load(all_wants(requests), scope))
 
     def load_and_prefetch(self, wants: Sequence[Want], scope: Scope) -> None:
@@ -162,10 +171,14 @@ class Host:
         texts = {request: "; ".join(filter(None, own.values())) for request, own in causes.items()}
         return {request: text for request, text in texts.items() if text}
 
+    def marked_automatic(self, packages: Sequence[str]) -> set[str]:
+        """Returns those that are marked as dependencies, or raises if the marks cannot be read."""
+        return set(self._provider.automatic(packages)) if packages else set()
+
     def automatic(self, packages: Sequence[str]) -> list[str]:
-        """Returns those marked as dependencies. Unreadable marks fail the run, but no one state."""
+        """Acts as `marked_automatic`, but unreadable marks fail the run, and no one state."""
         try:
-            return self._provider.automatic(packages) if packages else []
+            return sorted(self.marked_automatic(packages))
         except ProviderError as error:
             self.context.fail(f"cannot read which packages are marked as wanted: {error}")
             return []
@@ -304,6 +317,15 @@ class OpenTransaction:
     def still_to_download(self, changeset: Changeset) -> Mapping[str, int]:
         self._select(changeset)
         return self._provider.still_to_download()
+
+    def size(self, changeset: Changeset) -> Size | None:
+        """Returns what a dry run's transaction would cost, if the provider can tell."""
+        if not (self.host.context.dry_run and self.host.can("sizes")):
+            return None
+        self._select(changeset)
+        sizes = self.host.require("sizes").sizes()
+        own = [sizes[key] for key in changeset.solution.outcome if key in sizes]
+        return Size(sum(size.download for size in own), sum(size.disk for size in own))
 
     def fetch(self, changeset: Changeset) -> list[Fault]:
         self._select(changeset)

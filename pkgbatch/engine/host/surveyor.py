@@ -79,7 +79,14 @@ class Surveyor:
             found = self.survey(requests, options, self.freshness.refresh_for([]), policy)
             if found is not None:
                 return found
-        raise ProviderError("interrupted").because("interrupted")
+        raise ProviderError("interrupted").because("interrupted", "run again")
+
+    def peek(self, refresh: Refresh) -> Outages:
+        """Loads for a question. A refresh goes to a private copy, so no batch counts on it."""
+        scope = Scope(max_age=_MAX_AGES[refresh], dry_run=True, sources=self._sources.simulated)
+        outages = Outages(self._host.context.ignore_repositories)
+        outages.note(self._host.load([], scope), refreshed=True)
+        return outages
 
     def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
         """Returns true if a key has changed at its URL, or if a mirror was only busy."""

@@ -59,10 +59,11 @@ class LockBudget:
             except Locked as lock:
                 if context.stopping:
                     error = ProviderError(f"interrupted while waiting: {lock}")
-                    raise error.because("interrupted") from None
+                    raise error.because("interrupted", "run again") from None
                 if self._left <= 0 or started > give_up:
                     message = f"timed out after {context.lock_timeout:g} s waiting for a lock"
-                    raise ProviderError(f"{message}: {lock}").because("locked") from None
+                    advice = "run again when that process has ended, or raise --lock-timeout"
+                    raise ProviderError(f"{message}: {lock}").because("locked", advice) from None
                 if announced:
                     self._left -= min(time.monotonic() - started, _LOCK_PROBE_SECONDS)
                 if str(lock) != announced:

@@ -11,11 +11,13 @@ from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
 from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request, UpgradeRequest
+from pkgbatch.protocol.advice import SETTLE_THE_CONFLICT, to_move_held
 from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.providers import Database, ProviderError, Unsolvable
 from pkgbatch.text import listing, quote
 
 _MAX_REASONS = 5
+_ALLOW_THE_REMOVAL = "if that is meant, pass --allow-remove, or give the state allow_remove: true"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Auditor:
     def solve(self, transaction: OpenTransaction, outcomes: Outcomes) -> Changeset:
         """Returns a solution for these requests that breaks no rule, or raises `Unsolvable`."""
         if self.host.context.stopping:  # The search for a bad state can take many solves.
-            raise ProviderError("interrupted before its transaction began").because("interrupted")
+            raise ProviderError("interrupted before its transaction began").because(
+                "interrupted", "run again"
+            )
         requests = list(outcomes)
         keep: set[str] = set()
         removable = _removable(transaction, requests)
@@ -48,9 +52,10 @@ class Auditor:
                 changeset = transaction.solve(requests, sorted(keep))
                 violations = self._violations(transaction, changeset, outcomes, removable)
         if violations:
-            reasons, messages, causes = zip(*first.values())
-            error = Unsolvable(listing(messages, _MAX_REASONS, "; ")).because(reasons[0])
-            raise error.about([*first, *(key for keys in causes for key in keys)])
+            failures = list(first.values())
+            message = listing((failure.message for failure in failures), _MAX_REASONS, "; ")
+            error = Unsolvable(message).because(failures[0].reason, failures[0].advice)
+            raise error.about([*first, *(key for failure in failures for key in failure.packages)])
         self._require_every_source(changeset)
         return changeset
 
@@ -115,15 +120,15 @@ class Auditor:
                 violations[key] = Failure("would_remove", message)
             elif before.held and moves and not may_move:
                 at = f" at {','.join(before.versions)}" if before.present else ""
-                message = f"{key} is held{at}; only a state that names it and sets hold may move it"
-                violations[key] = Failure("held", message)
+                message = f"{key} is held{at}, and would have to move"
+                violations[key] = Failure("held", message, advice=to_move_held(key))
             elif undone:
                 verb = "remove" if removed else "change" if before.present else "install"
                 message = f"it would {verb} {key}, and so undo the state {quote(undone[0])}"
-                violations[key] = Failure("conflict", message)
+                violations[key] = Failure("conflict", message, advice=SETTLE_THE_CONFLICT)
             elif removed and not (declared or removable is None or key in removable):
                 message = f"it would remove {key}, which no state declares removed"
-                violations[key] = Failure("would_remove", f"{message} (see allow_remove)")
+                violations[key] = Failure("would_remove", message, advice=_ALLOW_THE_REMOVAL)
         return violations
 
 

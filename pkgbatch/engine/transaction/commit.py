@@ -58,6 +58,7 @@ def commit(
     before = host.database
     started = time.monotonic()
     transaction.recorder.before_commit(host, changeset)
+    size = transaction.size(changeset)
     done, transcript, crash = _run(transaction, changeset, upcoming)
 
     blame = Blame(changeset, done.faults)
@@ -77,7 +78,7 @@ def commit(
     number = None
     if done.started or changes:
         states = [request.state.id for request in changeset.targets]
-        number = host.context.log_transaction(states, round(time.monotonic() - started, 3))
+        number = host.context.log_transaction(states, round(time.monotonic() - started, 3), size)
     transaction.recorder.after_commit(host, changeset, number, transcript.output)
     stuck = {key for key in broken if host.family == "apt" and not before.entry(key).present}
     outcomes = {}
@@ -94,7 +95,7 @@ def commit(
         outcome = _with_cure(outcome, blame.among(request, stuck) if stuck else ())
         if outcome.pending and crash:
             message = "; ".join(filter(None, (crash, after.trouble)))
-            outcome = outcome._replace(failure=Failure("interrupted", message))
+            outcome = outcome._replace(failure=Failure("interrupted", message, advice="run again"))
         outcomes[request] = _with_new_configuration(outcome, transcript)
     cause = joined(list(map(Failure.of_fault, blame.unowned or done.faults[:1])))
     return Committed(outcomes, cause, done.faults)
@@ -144,7 +145,7 @@ def _with_cure(outcome: Outcome, stuck: Sequence[str]) -> Outcome:
         f"{outcome.failure.message}\nleft unconfigured: {listing(stuck)}; mend the cause and run "
         f"the plan again, or run `apt-get remove {' '.join(stuck)}`, whose scripts may delete data"
     )
-    return outcome._replace(failure=outcome.failure._replace(message=message))
+    return outcome._replace(failure=outcome.failure._replace(message=message, advice=""))
 
 
 def _downgraded(host: Host, outcome: Outcome) -> tuple[str, ...]:

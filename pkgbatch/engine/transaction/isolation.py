@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
 
 from pkgbatch.engine.values import Changeset, Failure, Outcome, Outcomes, Request
+from pkgbatch.protocol.advice import GET_THE_NEED, SETTLE_THE_CONFLICT
 from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.providers.interface import SolverCrash, Unsolvable
 from pkgbatch.text import quote
@@ -40,7 +41,8 @@ class Isolation:
         while len(self._requests) > _FEW and not self._accept(range(len(self._requests))):
             if not (causes := self._unsolvable_alone(self._requests)):
                 break
-            blamed |= {r: Outcome(failure=Failure("unsolvable", why)) for r, why in causes.items()}
+            for request, why in causes.items():
+                blamed[request] = Outcome(failure=Failure("unsolvable", why, advice=GET_THE_NEED))
             self._requests = [request for request in self._requests if request not in causes]
             self._failed_trials.clear()
         changeset, rejected = (self._changeset, {}) if self._changeset else self._halve()
@@ -88,7 +90,7 @@ class Isolation:
                 unsolvable = middle
         rival = quote(self._requests[self._accepted[solvable]].state.id)
         prefix = "" if rival in failure.message else f"conflicts with the state {rival}: "
-        return failure._replace(reason="conflict", message=prefix + failure.message)
+        return Failure("conflict", prefix + failure.message, failure.packages, SETTLE_THE_CONFLICT)
 
     def _try(self, positions: list[int]) -> Changeset | Failure:
         trial = tuple(positions)

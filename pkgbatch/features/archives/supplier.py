@@ -61,7 +61,7 @@ class Supplier:
         lacking: dict[str, list[str]] = {}
         for build in (build for build in builds if build.checksum not in self._copies):
             if self._host.context.stopping:
-                raise ProviderError("interrupted").because("interrupted")
+                raise ProviderError("interrupted").because("interrupted", "run again")
             self._copies[build.checksum] = None
             try:
                 self._copies[build.checksum] = self._copy(build)

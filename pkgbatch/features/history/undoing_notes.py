@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pkgbatch.engine.context import Context
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.values import Outcome
+from pkgbatch.engine.values import Failure, Outcome
 from pkgbatch.features.history.runs import Run
 from pkgbatch.features.history.undoing_marks import versions_of
 from pkgbatch.providers import ProviderError
@@ -15,18 +15,30 @@ from pkgbatch.text import listing
 
 
 def with_cure(outcome: Outcome, run: Run, named: set[str] | None) -> Outcome:
-    """Says plainly which old versions are gone. The solver's own words would be of an install."""
+    """Words a failure for an undo. The solver's own words, and its advice, are for an install."""
     failure = outcome.failure
-    wants = [item.want for item, own in outcome.judged.items() if own.verdict == "unknown"]
-    if not failure or not wants:
+    if not failure:
         return outcome
+    wants = [item.want for item, own in outcome.judged.items() if own.verdict == "unknown"]
+    if not wants:
+        return outcome._replace(failure=failure._replace(advice=_advice_on(failure)))
     gone = listing(f"{want.target} {want.constraint[0][1]}" for want in wants)
     where = "repository that can be read" if failure.reason == "repository" else "repository"
     message = f"no {where}, cache or saved archive has {gone}"
-    message += "; if a lock has saved that version, name its folder with --archives"
+    advice = "if a lock has saved that version, name its folder with --archives"
     if not named and len(wants) < len(run.packages):
-        message += ", or take back other packages with --only"
-    return outcome._replace(failure=failure._replace(message=message))
+        advice += ", or take back other packages with --only"
+    return outcome._replace(failure=failure._replace(message=message, advice=advice))
+
+
+def _advice_on(failure: Failure) -> str:
+    """An undo has no plan to change, so only a cause outside the solver keeps its advice."""
+    names = listing(dict.fromkeys(failure.packages))
+    if failure.reason in ("conflict", "would_remove") and names:
+        return f"first undo the later run that brought or changed {names}, or remove that"
+    if failure.reason == "held":
+        return "release that hold, and undo again"
+    return "" if failure.reason in ("unsolvable", "excluded") else failure.advice
 
 
 def notes_on(whole: Run, part: Run, outcome: Outcome, host: Host) -> tuple[str, ...]:
@@ -60,7 +72,7 @@ def _lasting(run: Run) -> Iterator[str]:
     states = run.report.states
     ran = [s.id for s in states if s.kind == "step" and s.status in ("changed", "failed")]
     kinds = {
-        "the steps and repositories": ran,
+        "what was done by": ran,
         "the purged files of": [key for key, move in run.packages.items() if move.purged],
         "the new build of": [
             k for k, why in run.report.not_undoable.items() if why == "reinstalled"

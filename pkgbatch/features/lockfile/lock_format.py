@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Optional, Union
@@ -17,12 +18,19 @@ from pkgbatch.plan.model import Plan
 from pkgbatch.plan.states import ModuleState, Package, PackageState, State
 from pkgbatch.plan.states.base import matching
 from pkgbatch.plan.urls import mask_urls
+from pkgbatch.plan.variables import Variables
 from pkgbatch.protocol.records import Build
 from pkgbatch.text import listing, quote
 
 # These reach the managers' settings, so none may be a pattern or hold a line break.
 Key = Annotated[str, matching(r"\w[\w.+:%{}~^-]*", "a package name")]
 Version = Annotated[str, matching(r"(?:\d+:)?\w[\w.+:~^-]*", "a version")]
+
+
+def _as_written_today(text: str) -> str:
+    """An earlier release wrote a URL's whole path, and left these two variables as they were."""
+    filled = re.sub(r"\$\{(codename|arch)\}", lambda v: Variables().value(v[1]) or v[0], text)
+    return mask_urls(filled)
 
 
 class LockedPackage(Stored):
@@ -39,7 +47,7 @@ class LockedPackage(Stored):
     @field_validator("repository")
     @classmethod
     def _without_tokens(cls, value: Optional[str]) -> Optional[str]:
-        return value and mask_urls(value)
+        return value and _as_written_today(value)
 
     @property
     def build(self) -> Build:
@@ -61,10 +69,10 @@ class Lock(Stored):
     @field_validator("requests")
     @classmethod
     def _without_tokens(cls, value: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-        """An earlier release wrote a URL's whole path. URLs that now read alike share an entry."""
+        """Texts that now read alike share an entry."""
         requests: dict[str, tuple[str, ...]] = {}
         for text, keys in value.items():
-            earlier = requests.get(short := mask_urls(text), ())
+            earlier = requests.get(short := _as_written_today(text), ())
             requests[short] = (*earlier, *(key for key in keys if key not in earlier))
         return requests
 
@@ -112,7 +120,7 @@ class Lock(Stored):
     def require_plan(self, plan: Plan, family: str) -> None:
         """Raises `PlanError` if the lock was made for other packages."""
         asked = {text for s in plan.graph.packages.values() for text in _requests_of(s, family)}
-        asked.update(module_texts(plan.states, family))
+        asked.update(module_texts(plan.graph.applicable, family))
         extras = {"plan": asked - self.requests.keys(), "lock": self.requests.keys() - asked}
         differences = [
             f"only the {side} has {listing(map(quote, sorted(extra)))}"
@@ -155,10 +163,8 @@ def request_text(state: PackageState, entry: Optional[Package], family: str) -> 
 def this_system(family: str) -> str:
     """Returns a name such as `debian 12 x86_64 apt`. A minor release is the same system."""
     release = os_release.read()
-    name = release.get("ID", "linux")
-    version = release.get("VERSION_ID", "")
-    major = version if name == "ubuntu" else version.partition(".")[0]
-    return " ".join(filter(None, (name, major, os.uname().machine, family)))
+    words = (release.get("ID", "linux"), os_release.major_version(release), os.uname().machine)
+    return " ".join(filter(None, (*words, family)))
 
 
 def _lines(entries: list[str]) -> str:

@@ -23,6 +23,8 @@ from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.text import listing, quote
 
+_LOCK_AGAIN = "if the change is expected, run `pkgbatch lock` again"
+
 
 class LockItem(NamedTuple):
     """This is one item of a state, with the text under which a lock lists it."""
@@ -177,7 +179,7 @@ class RequireLocked(PreferLocked):
         self._items[request.state.id] = items
         for item in items:
             if cause := self._why_unusable(item):
-                raise ProviderError(cause).because("drift")
+                raise ProviderError(cause).because("drift", _LOCK_AGAIN)
         constrained = super()._constrained(request, items)
         for want in constrained.wants:
             versions = [v for _, v in want.constraint if v in self._by_key.get(want.target, ())]
@@ -229,7 +231,7 @@ class RequireLocked(PreferLocked):
         for key in needed:
             if key not in self._by_key and self._host.database.entry(key).present:
                 message = f"it needs {key}, and the lock does not have it"
-                raise ProviderError(message).because("drift")
+                raise ProviderError(message).because("drift", _LOCK_AGAIN)
         # The first state answers for the locked packages that no request leads to.
         return [*needed, *self._unreachable] if state.id == self._first_state() else needed
 
@@ -288,15 +290,17 @@ class RequireLocked(PreferLocked):
             is_asked = any(r.may_downgrade for r in changeset.askers.get(build.key, ()))
             if locked is None:
                 other = f"has {listing(versions)}" if versions else "does not have it"
-                found[build.key] = f"it needs {name}, and the lock {other}"
+                found[build.key] = _drift(f"it needs {name}, and the lock {other}")
             elif not is_asked and (cause := self._why_no_downgrade(build.key, ending)):
-                found[build.key] = cause
+                found[build.key] = Failure("drift", cause)
             elif locked.checksum is None:
-                found[build.key] = f"the lock has no checksum for {name}; lock again"
+                found[build.key] = Failure(
+                    "drift", f"the lock has no checksum for {name}; lock again"
+                )
             elif _differ(build.checksum, locked.checksum):
                 subject = f"{name} in {build.repository}"
-                found[build.key] = _mismatch(subject, build.checksum, locked.checksum)
-        return {key: Failure("drift", message) for key, message in found.items()}
+                found[build.key] = _drift(_mismatch(subject, build.checksum, locked.checksum))
+        return found
 
     def archive_faults(self) -> list[Fault]:
         """The managers trust some files unread: apt any in its cache that has the right size."""
@@ -328,12 +332,16 @@ class RequireLocked(PreferLocked):
                 self._host.reread()
                 if self._is_unmet(item):
                     cause = f"the lock has {listing(keys)} for {quote(item.text)}"
-                    return Outcome(failure=Failure("drift", f"{cause}, which it does not provide"))
+                    return Outcome(failure=_drift(f"{cause}, which it does not provide"))
         return Outcome()
 
     def _skipped(self, upgrade: Want) -> Iterator[Update]:
         for key in self._behind():
             yield Update(key, self._versions(key)[-1], obstacle=self._why_skipped(upgrade, key))
+
+
+def _drift(message: str) -> Failure:
+    return Failure("drift", message, advice=_LOCK_AGAIN)
 
 
 def _differ(one: str, other: str) -> bool:

@@ -13,14 +13,16 @@ from pkgbatch.engine.core import Engine
 from pkgbatch.errors import LockError, PlanError, Problem
 from pkgbatch.events import Event
 from pkgbatch.features.archives.supplier import place_of
+from pkgbatch.features.foreign_architectures import add_architectures
 from pkgbatch.features.lockfile.lock_contents import LockContents
 from pkgbatch.features.lockfile.lock_format import Lock
 from pkgbatch.features.lockfile.lock_saving import Archiver
 from pkgbatch.features.lockfile.relocking import Collector
 from pkgbatch.features.modularity.module_runner import run_module_state
 from pkgbatch.features.repositories.keeper import RepositoryKeeper
+from pkgbatch.loading.loader import PlanSource, as_plan
 from pkgbatch.plan.model import Plan
-from pkgbatch.plan.states import ModuleState, PackageState, RepositoryState
+from pkgbatch.plan.states import ArchitectureState, ModuleState, PackageState, RepositoryState
 from pkgbatch.plan.urls import Url
 from pkgbatch.providers import ProviderError
 from pkgbatch.scheduling.preview import PlannedBatch, preview
@@ -29,7 +31,7 @@ _UPGRADE = PackageState(id="the upgrade of the lock", upgrade="all")
 
 
 def lock(
-    plan: Plan,
+    plan: PlanSource,
     previous: Lock | None = None,
     *,
     upgrade: bool = False,
@@ -46,6 +48,7 @@ def lock(
     `upgrade` takes the newest versions instead, even of installed packages. Every locked file is
     saved in the folder `archives`. Raises `LockError`, `PlanError` or `StartError`.
     """
+    plan = as_plan(plan)
     folder = None if archives is None else place_of(archives)
     if isinstance(folder, Url):
         raise PlanError([Problem(None, "archives can be saved only in a folder, not at a URL")])
@@ -127,6 +130,8 @@ def _rehearse(
         elif isinstance(stage, ModuleState):
             collector.contents.expect_module(stage)
             engine.run_alone(stage, partial(run_module_state, engine))
+        elif isinstance(stage, ArchitectureState):
+            engine.run_alone(stage, partial(add_architectures, engine.host))
         elif isinstance(stage, PlannedBatch):
             install(stage.states)
     if upgrade and engine.report().ok:

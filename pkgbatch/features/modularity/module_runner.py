@@ -62,7 +62,7 @@ def _with_cure(failure: Failure) -> Failure:
     if failure.reason not in _OBSTACLES or not failure.packages:
         return failure
     obstacle = _OBSTACLES[failure.reason].format(listing(failure.packages))
-    return failure._replace(message=f"the stream cannot be switched, because {obstacle}")
+    return failure._replace(message=f"the stream cannot be switched, because {obstacle}", advice="")
 
 
 class _SwitchRequest(Request):
@@ -111,15 +111,17 @@ class _ModuleRunner:
                 return
             settings = choosing.settings_for(self._wanted, streams, host.database)
             switching = [other for other in self._states if self._switches(other)]
-            outsiders = {s: provider.outsiders(s.name) for s in self._states if s.stream}
+            enabling = [other for other in self._states if other.stream]
+            outsiders = {other.name: provider.outsiders(other.name) for other in enabling}
             self._set(transaction, settings)
-        keys = [key for s in switching for key, movable in outsiders[s].items() if movable]
+        keys = [key for s in switching for key, movable in outsiders[s.name].items() if movable]
         if not self._switch(keys, {name: before.module(name) for name in settings}):
             return
-        for name in settings.keys() - {other.name for other in outsiders}:
+        for name in settings.keys() - outsiders.keys():
             self._add(Outcome(notes=left_behind(host, name)))
-        for other, found in outsiders.items():
-            self._add(Outcome(notes=_outside(other, found, has_switched=other in switching)))
+        for other in enabling:
+            notes = _outside(other, outsiders[other.name], has_switched=other in switching)
+            self._add(Outcome(notes=notes))
 
     def _converge_unread(self, before: Database, offered: Collection[str]) -> None:
         """Does without metadata, which had the stream when the lock was made."""
@@ -167,7 +169,7 @@ class _ModuleRunner:
                 if self._fit_together(streams):
                     yield transaction, streams
                     return
-        raise ProviderError("interrupted before it began").because("interrupted")
+        raise ProviderError("interrupted before it began").because("interrupted", "run again")
 
     def _fit_together(self, streams: Sequence[Stream]) -> bool:
         """Returns false if it has taken in other states, which may resolve a clash. Or raises."""

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from pkgbatch.features.repositories import apt_trust, keys, logins, overrides, rpm_keys
+from pkgbatch.features.repositories import apt_trust, corrections, keys, logins, overrides, rpm_keys
 from pkgbatch.features.repositories.apt_entries import OwnSource, entries
 from pkgbatch.features.repositories.disk import Disk
 from pkgbatch.features.repositories.keyring import Keyring
@@ -35,6 +35,8 @@ class Repository:
         self.state = state
         self.changes: dict[str, str] = {}
         """This says what became of each file and key, even if the state went on to fail."""
+        self.corrections: list[str] = []
+        """These say how the files that were there already differed from the state."""
         self.is_unread = False
         """If this is true, the files were written though nobody has tried them."""
         self._site = site
@@ -266,6 +268,7 @@ class Repository:
             self._replace_metadata_keys(view)
         settings = settings_in(view.changes.get(self._paths.source) or "")
         edited = self._edited({*settings, *recorded.settings}) if settings else []
+        self.corrections += corrections.between(site.disk, view)
         self.changes.update(site.apply(view, edited))
         ownership = Ownership(
             [] if self._removes else files, own_keys, settings or list(recorded.settings)

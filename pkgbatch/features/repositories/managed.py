@@ -44,6 +44,10 @@ class ManagedRepositories:
             return StepResult(id=state.id, status="unchanged", comment=comment)
         verb = ("removed", "remove") if state.ensure == "removed" else ("set up", "set up")
         comment = f"{self._context.tense(*verb)} the repository"
+        if repository.corrections and state.ensure == "installed":
+            verb = ("corrected", "correct")
+            comment = f"{self._context.tense(*verb)} {listing(repository.corrections, 4, '; ')}"
+            comment = self._context.redact(comment)
         if repository.is_unread:
             comment += " without reading it, since the archives have every package"
         return StepResult(id=state.id, status="changed", comment=comment, changes=changes)

@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, WrapSerializer
 from pkgbatch.errors import Origin
 from pkgbatch.plan.origins import KeyPath, Node, Placement
 from pkgbatch.plan.secrets import SOURCES, SecretReference, SecretText, secrets_in
+from pkgbatch.plan.states.when import When
 from pkgbatch.plan.strict import Strict
+from pkgbatch.plan.variables import Variables
 from pkgbatch.protocol.secret import PUBLIC_VARIABLES, Secret
 from pkgbatch.text import quote
 
@@ -105,6 +107,9 @@ class BaseState(Strict):
     watch_in: Ids = Field(default=(), description="Add this state to the watch of these.")
     onchanges_in: Ids = Field(default=(), description="Add this state to the onchanges of these.")
     onfail_in: Ids = Field(default=(), description="Add this state to the onfail of these.")
+    when: When = Field(
+        default_factory=dict, description="Skip the state unless these variables have these values."
+    )
     onlyif: Optional[Text] = Field(
         default=None, description="Run only if this shell command succeeds."
     )
@@ -120,6 +125,11 @@ class BaseState(Strict):
         """This has the gates that are set, in the order in which they are evaluated."""
         values = {key: getattr(self, key, None) for key in ("creates", "onlyif", "unless")}
         return {key: value for key, value in values.items() if value}
+
+    @property
+    def why_skipped(self) -> Optional[str]:
+        """Says why `when` rules the state out on this host, if it does."""
+        return variables_of(self).mismatch(self.when) if self.when else None
 
     @property
     def inspects_host(self) -> bool:
@@ -160,7 +170,16 @@ def place(state: BaseState, node: Node, step_files: Optional[Mapping[str, str]] 
     state.__dict__["_placed"] = Placement(node, step_files or {})
 
 
+def bind(state: BaseState, variables: Variables) -> None:
+    """Notes the variables that the state's `when` reads, in the way that `place` does."""
+    state.__dict__["_variables"] = variables
+
+
+def variables_of(state: BaseState) -> Variables:
+    return state.__dict__.get("_variables") or Variables()
+
+
 def placed_like(original: BaseState, copy: BaseState) -> BaseState:
-    """Gives the copy the original's placement, so that its relative paths mean the same."""
-    copy.__dict__["_placed"] = original.__dict__.get("_placed")
+    """Gives the copy the original's notes, so that its relative paths and `when` mean the same."""
+    copy.__dict__.update({note: original.__dict__.get(note) for note in ("_placed", "_variables")})
     return copy

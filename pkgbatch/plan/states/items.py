@@ -37,7 +37,7 @@ def name_and_version(item: object) -> Optional[tuple[str, Optional[str]]]:
     if isinstance(item, dict) and len(item) == 1:
         ((name, version),) = item.items()
         # `{nmae: jq}` is a misspelt key, and the error should say so.
-        versioned = version is None or (isinstance(version, str) and re.search(r"[0-9*]", version))
+        versioned = version is None or (isinstance(version, str) and re.search(r"[0-9*$]", version))
         if versioned and name not in (*Package.model_fields, *FAMILIES):
             return name, version
     elif isinstance(item, (list, tuple)) and len(item) == 2:

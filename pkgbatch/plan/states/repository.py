@@ -277,5 +277,14 @@ class RepositoryState(BaseState):
         return [secret for part in parts if part for secret in part.secrets]
 
     @property
+    def summary(self) -> str:
+        """Says where the repository is. The addresses print without their credentials."""
+        apt, rpm = self.repository.apt, self.repository.rpm
+        parts: list[Sequence[object]] = [[*apt.uris, *apt.suites, *apt.components]] if apt else []
+        parts += [rpm.addresses] if rpm else []
+        places = "; ".join(" ".join(map(str, words)) for words in parts)
+        return "removed" if self.ensure == "removed" else places
+
+    @property
     def changes_repositories(self) -> bool:
         return True

@@ -14,7 +14,14 @@ from pkgbatch.workers.replies import WorkerError
 PRIVATE_DATABASE = "PKGBATCH_DPKG_COPY"
 """This variable names the copy of dpkg's database that the later batches of a dry run read."""
 
+PRETENDED_ARCHITECTURES = "PKGBATCH_ARCHITECTURES"
+"""This variable has the architectures that a dry run would have added."""
+
 _overrides: Dict[str, str] = {}
+
+
+def pretended_architectures() -> List[str]:
+    return os.environ.get(PRETENDED_ARCHITECTURES, "").split()
 
 
 def load() -> None:
@@ -48,6 +55,9 @@ def load() -> None:
         os.environ["DPKG_ADMINDIR"] = copy
         override("Dir::State::status", os.path.join(copy, "status"))
         override("Dir::State::extended_states", os.path.join(copy, "extended_states"))
+    if pretended_architectures():
+        both = [*config.value_list("APT::Architectures"), *pretended_architectures()]
+        override("APT::Architectures", ",".join(both))
     apt_pkg.init_system()
 
 

@@ -24,7 +24,7 @@ from pkgbatch.filesystem import files, leftovers
 from pkgbatch.protocol import records, scrubber
 from pkgbatch.protocol.records import Commit, Fault, Folders, Scope, Scripts, Transcript, Want
 from pkgbatch.workers.apt import configuration
-from pkgbatch.workers.apt.database import dpkg, dry_run_copy
+from pkgbatch.workers.apt.database import architectures, dpkg, dry_run_copy
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect
 from pkgbatch.workers.apt.debconf.client import stored_passwords
 from pkgbatch.workers.apt.decompression import staging, storage
@@ -32,7 +32,7 @@ from pkgbatch.workers.apt.installing import fetcher, repair, services, transcrip
 from pkgbatch.workers.apt.installing.fetcher import ArchiveFetcher
 from pkgbatch.workers.apt.installing.transcript import TerminalLog
 from pkgbatch.workers.apt.metadata import package_cache, refresh, state_source, verification
-from pkgbatch.workers.apt.solving import exact_builds, locked_solver
+from pkgbatch.workers.apt.solving import exact_builds, locked_solver, offers
 from pkgbatch.workers.apt.solving.solver import Solver, broken_dependencies
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
@@ -59,6 +59,8 @@ class AptWorker:
     layout = staticmethod(verification.layout)
     verify_repository = staticmethod(verification.verify_repository)
     check_pins = staticmethod(verification.check_pins)
+    add_architectures = staticmethod(architectures.add)
+    architectures = staticmethod(architectures.usable)
 
     def __init__(self) -> None:
         configuration.load()
@@ -174,6 +176,15 @@ class AptWorker:
 
     def incoming(self) -> List[records.Build]:
         return exact_builds.describe(self._cache, self._solver.incoming())
+
+    def sizes(self) -> Dict[str, records.Size]:
+        is_kept = self._solver.depcache.marked_keep
+        moving = {name: p for name, p in self._solver.moved.items() if not is_kept(p)}
+        return exact_builds.sizes(self._cache, moving, self._solver.incoming())
+
+    def offers(self, names: Optional[Sequence[str]], upgradable: bool) -> records.Offers:
+        depcache = self._solver.depcache
+        return offers.look_up(self._cache, depcache, self._snapshot(), names, upgradable)
 
     def closure(self, packages: List[str]) -> List[records.Build]:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)

@@ -197,6 +197,16 @@ class Backend(Abstract):
         # type: (Rpm) -> int
         """Returns the size of the package's file in bytes."""
 
+    @abc.abstractmethod
+    def installed_size(self, package):
+        # type: (Rpm) -> int
+        """Returns the bytes that the package's files take once it is installed."""
+
+    @abc.abstractmethod
+    def metadata_dates(self):
+        # type: () -> List[float]
+        """Returns, after `load`, when each usable repository's metadata was last found current."""
+
     def foresee(self, job):
         # type: (SolverJob) -> List[Rpm]
         """Returns what the job would bring. A child process calls it, during a commit."""

@@ -4,7 +4,7 @@ import glob
 import os
 
 from pkgbatch.filesystem import leftovers
-from pkgbatch.protocol.records import Commit, Layout, Metadata, Scripts, Transcript
+from pkgbatch.protocol.records import Commit, Layout, Metadata, Offers, Scripts, Transcript
 from pkgbatch.workers.replies import LockHeld, NoSolution, WorkerError, download_fault, refused
 from pkgbatch.workers.rpm.backend import UnreadableRepository
 from pkgbatch.workers.rpm.database import dry_run_copy, queries
@@ -15,6 +15,7 @@ from pkgbatch.workers.rpm.installing.transcript import CommitJournal
 from pkgbatch.workers.rpm.metadata import keyrings, signing_keys, verification
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving import exact_builds
+from pkgbatch.workers.rpm.solving.offers import OfferFinder
 from pkgbatch.workers.rpm.solving.solver import Solver
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.prefetch import Download
@@ -205,6 +206,16 @@ class RpmWorker(object):
     def incoming(self):
         # type: () -> List[records.Build]
         return [exact_builds.describe(self._backend, p) for p in self._solver.moves.incoming]
+
+    def sizes(self):
+        # type: () -> Dict[str, records.Size]
+        return exact_builds.sizes(self._backend, self._solver.moves)
+
+    def offers(self, names, upgradable):
+        # type: (Optional[Sequence[str]], bool) -> Offers
+        finder = OfferFinder(self._backend, self._catalogue, self._snapshot())
+        dates = self._backend.metadata_dates()
+        return Offers(finder.look_up(names, upgradable), max(dates) if dates else None)
 
     def closure(self, packages):
         # type: (List[str]) -> List[records.Build]

@@ -80,7 +80,7 @@ def _describe(error):
     """Turns an exception into a masked reply. An unexpected one is also printed to stderr."""
     mask = scrubber.known.mask
     if isinstance(error, WorkerError):
-        return Error(error.kind, mask(str(error)), error.reason, error.packages)
+        return Error(error.kind, mask(str(error)), error.reason, error.packages, error.advice)
     sys.__excepthook__(*sys.exc_info())  # `traceback` takes 20 ms to import on Python 3.14.
     if isinstance(error, _BUGS):
         return Error("failed", mask("internal error in the worker: %r" % error))

@@ -11,7 +11,7 @@ from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import boot
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, read_local_file
-from pkgbatch.workers.replies import UNSURE, WorkerError, refused, standing
+from pkgbatch.workers.replies import UNSURE, WorkerError, no_such_file, refused, standing
 from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import VersionOrder
 
@@ -78,7 +78,7 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabas
 def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:
     """Counts a local .deb as met if its version, or under `reinstall` its build, is installed."""
     if not os.path.isfile(path):
-        return refused("not_found", f"cannot use {path}: no such file")
+        return no_such_file(path)
     try:
         key, version = read_local_file(path)
     except WorkerError as error:

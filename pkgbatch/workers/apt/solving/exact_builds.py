@@ -3,11 +3,11 @@
 import glob
 import os
 from contextlib import suppress
-from typing import Any, Dict, Iterable, Iterator, List, Sequence, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, Mapping, Sequence, Tuple
 
 import apt_pkg
 
-from pkgbatch.protocol.records import Build
+from pkgbatch.protocol.records import Build, Size
 from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.metadata.source_list import read_sources
 from pkgbatch.workers.apt.solving.relations import installed_suppliers
@@ -122,6 +122,19 @@ def at_hand(cache: Any, versions: Iterable[Any]) -> Dict[str, str]:
             paths.append(in_cache)
         archives[name] = next((path for path in paths if os.access(path, os.R_OK)), "")
     return archives
+
+
+def sizes(cache: Any, moving: Mapping[str, Any], incoming: Sequence[Any]) -> Dict[str, Size]:
+    """Counts as apt-get does before it asks whether to go on."""
+    coming = {key(version.parent_pkg): version for version in incoming}
+    paths = at_hand(cache, incoming)
+
+    def size(name: str) -> Size:
+        new, old = coming.get(name), moving[name].current_ver
+        growth = (new.installed_size if new else 0) - (old.installed_size if old else 0)
+        return Size(new.size if new and not paths[name] else 0, growth)
+
+    return {name: size(name) for name in moving}
 
 
 def cached(package: str, version: str) -> str:

@@ -10,6 +10,7 @@ import apt_pkg
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Standing, Want
 from pkgbatch.workers import replies
+from pkgbatch.workers.apt.database import architectures
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, without_zero_epoch
 from pkgbatch.workers.apt.database.inspection import VERSIONS, inspect, name_and_arch
 from pkgbatch.workers.apt.metadata import state_source
@@ -39,6 +40,11 @@ def version_of(version: Any) -> str:
 def is_same(version: Any, other: Optional[Any]) -> bool:
     """Compares identities, since `==` compares numbers, and two sources may have one number."""
     return other is not None and bool(version.id == other.id)
+
+
+def to_lift_pin(package: Any) -> str:
+    """Returns the advice for a package that a negative pin forbids."""
+    return f"lift that pin in apt's preferences; `apt-cache policy {key(package)}` shows it"
 
 
 class Selection:
@@ -75,11 +81,15 @@ class Selection:
             return self._choose_file(want, known)
         target = state_source.named(want.from_repo) or apt_pkg.config.get("APT::Default-Release")
         if want.from_repo and not target:
-            return Choice(unknown(f"no repository has the release {want.from_repo}"))
+            advice = "add that repository, or correct from_repo"
+            return Choice(unknown(f"no repository has the release {want.from_repo}", advice))
         name, arch = name_and_arch(want)
-        if is_pattern(name):
-            return self._choose_pattern(want, name, arch)
-        return self._choose_name(want, name, arch)
+        choose = self._choose_pattern if is_pattern(name) else self._choose_name
+        choice = choose(want, name, arch)
+        is_foreign = key_of(name, arch) != name
+        if choice.standing.verdict == "unknown" and is_foreign:
+            return Choice(architectures.why_lacking(str(arch)) or choice.standing)
+        return choice
 
     def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}
@@ -90,7 +100,7 @@ class Selection:
         ]
         parts = [p for p in parts if p.standing.verdict in ("met", "unmet") and not p.providers]
         if not parts:
-            return Choice(unknown(f"no package matches {want.target}"))
+            return Choice(replies.no_match(want.target))
         versions = {name: offered for part in parts for name, offered in part.versions.items()}
         return Choice(replies.combined([part.standing for part in parts]), versions)
 
@@ -236,7 +246,7 @@ class Selection:
         forbidden = next((v for v in fitting if v.downloadable and self._priority(v) < 0), None)
         if forbidden is not None:
             message = f"a negative pin forbids {key(package)} {version_of(forbidden)}"
-            return refused("excluded", message)
+            return refused("excluded", message, to_lift_pin(package))
         # A target release is only preferred, so it is not why the version is lacking.
         place = want.from_repo if state_source.named(want.from_repo) else None
         return replies.no_such_version(want._replace(from_repo=place), map(version_of, offered))

@@ -14,6 +14,7 @@ from typing import Any, Dict, Iterable, List, NamedTuple, Optional, Sequence, Se
 
 import apt_pkg
 
+from pkgbatch.protocol.advice import GET_THE_NEED
 from pkgbatch.protocol.names import wants_every_fix, words_of
 from pkgbatch.protocol.records import Entry, Solution, Want
 from pkgbatch.workers.apt import configuration
@@ -21,9 +22,16 @@ from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.solving.apt_get import simulate
 from pkgbatch.workers.apt.solving.relations import Relations, UnmeetableDependencies
 from pkgbatch.workers.apt.solving.security import SecurityFixes, is_pinned_by_name
-from pkgbatch.workers.apt.solving.selection import Choice, Selection, is_same, key, version_of
+from pkgbatch.workers.apt.solving.selection import (
+    Choice,
+    Selection,
+    is_same,
+    key,
+    to_lift_pin,
+    version_of,
+)
 from pkgbatch.workers.apt.solving.whole_host import WholeHostSelection
-from pkgbatch.workers.replies import NoSolution, standing
+from pkgbatch.workers.replies import NoSolution, in_the_way_of_a_hold, standing
 
 _OPTIONS_OF_APT_GET = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY_WANTS = 16
@@ -141,7 +149,7 @@ class Solver:
         if not self._mark(job) or self._always_simulate:
             causes = self.unsolvable_alone(wants) if len(wants) > _MANY_WANTS else []
             if any(causes):
-                raise NoSolution(next(filter(None, causes)))
+                raise NoSolution(next(filter(None, causes)), advice=GET_THE_NEED)
             self._adopt_moves(self._ask_apt_get(arguments), job)
         self._verify(job)
         for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
@@ -158,7 +166,8 @@ class Solver:
         if coming:
             return choice._replace(standing=standing(False, [key(coming[0].parent_pkg)]))
         names = ", ".join(sorted({version.parent_pkg.name for version in choice.providers}))
-        raise NoSolution(f"{want.target} has several providers; name one of: {names}")
+        message = f"{want.target} is a virtual name with several providers: {names}"
+        raise NoSolution(message, advice="name one of them in its place")
 
     def _job(self, wants: Sequence[Want], choices: Sequence[Choice]) -> _SolverJob:
         """Joins the wants' choices into one version, or one removal, for each package."""
@@ -168,7 +177,7 @@ class Solver:
         files_last = sorted(zip(wants, choices), key=lambda pair: pair[0].kind == "file")
         for want, (found, versions, *_) in files_last:
             if found.verdict not in ("met", "unmet"):
-                raise NoSolution(found.reason, found.code)
+                raise NoSolution(found.reason, found.code, advice=found.advice)
             if want.removes and found.verdict == "unmet":
                 for name in found.packages:
                     remove[name] = remove.get(name, always_purge) or want.ensure == "purged"
@@ -177,7 +186,7 @@ class Solver:
         for name, offered in acceptable.items():
             if not offered or name in remove:
                 message = f"no version of {name} meets all that is asked of it"
-                raise NoSolution(message, "conflict", [name])
+                raise NoSolution(message, "conflict", [name], "ask for versions that agree")
         install = {name: offered[0] for name, offered in acceptable.items()}
         # dpkg can finish nothing that needs a half-unpacked package, until that is unpacked again.
         for name in self._database.half_unpacked():
@@ -277,10 +286,11 @@ class Solver:
                 return NoSolution(f"{cause}: {message}", "would_remove")
         for package in filter(None, map(self._selection.package, words_of(message))):
             if self._database[key(package)].held:
-                return NoSolution(f"{key(package)} is held: {message}", "held")
+                return in_the_way_of_a_hold(key(package), message)
             if self._selection.is_forbidden(package):
-                return NoSolution(f"a negative pin forbids {key(package)}: {message}", "excluded")
-        return NoSolution(message)
+                cause = f"a negative pin forbids {key(package)}: {message}"
+                return NoSolution(cause, "excluded", advice=to_lift_pin(package))
+        return NoSolution(message, advice=GET_THE_NEED if "not installable" in message else "")
 
     def _adopt_moves(self, moves: Dict[str, Optional[str]], job: _SolverJob) -> None:
         """Changes the marks to apt-get's moves, and keeps the library's automatic flags."""
@@ -318,7 +328,7 @@ class Solver:
             if not self.is_allowed(version):
                 name = key(version.parent_pkg)
                 message = f"a negative pin forbids {name} {version_of(version)}"
-                raise NoSolution(message, "excluded", [name])
+                raise NoSolution(message, "excluded", [name], to_lift_pin(version.parent_pkg))
         for name in self.unsatisfied:
             if self.depcache.marked_delete(self._cache[name]) and name not in job.remove:
                 raise NoSolution(broken_dependencies(self.unsatisfied))

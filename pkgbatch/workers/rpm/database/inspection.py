@@ -6,7 +6,7 @@ import re
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import boot
-from pkgbatch.workers.replies import UNSURE, WorkerError, refused, standing
+from pkgbatch.workers.replies import UNSURE, WorkerError, no_such_file, refused, standing
 from pkgbatch.workers.rpm.database import queries
 from pkgbatch.workers.rpm.database.queries import check_local_file, read_local_file, running_kernel
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, is_usable, key, label, split_arch
@@ -95,7 +95,7 @@ def _inspect_file(path, database, reinstall):
     # type: (str, RpmDatabase, bool) -> Standing
     """Counts a local .rpm as met if its version, or under `reinstall` its build, is installed."""
     if not os.path.isfile(path):
-        return refused("not_found", "cannot use %s: no such file" % path)
+        return no_such_file(path)
     try:
         package = read_local_file(path)
         met = package.version in database[key(package)].versions

@@ -235,6 +235,12 @@ class Dnf4(Backend):
     def size(self, package: Rpm) -> int:
         return int(package.handle.downloadsize)
 
+    def installed_size(self, package: Rpm) -> int:
+        return int(package.handle.installsize)
+
+    def metadata_dates(self) -> List[float]:
+        return [float(repo._repo.getTimestamp()) for repo in self._base.repos.iter_enabled()]
+
     def download(self, packages: List[Rpm]) -> List[Fault]:
         local = [package for package in packages if self.cache_path(package) is None]
         faults = [

@@ -233,6 +233,13 @@ class Dnf5(Backend):
     def size(self, package: Rpm) -> int:
         return int(package.handle.get_download_size())
 
+    def installed_size(self, package: Rpm) -> int:
+        return int(package.handle.get_install_size())
+
+    def metadata_dates(self) -> List[float]:
+        repos = (r for r in configuration.configured_repositories(self._base) if r.is_enabled())
+        return [float(repo.get_timestamp()) for repo in repos if repo.get_metadata_path("primary")]
+
     def download(self, packages: List[Rpm]) -> List[Fault]:
         """Only downloads, since libdnf5 checks the signatures when the transaction runs."""
         remote = [package for package in packages if package.repo != "@commandline"]

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pkgbatch.protocol.records import Build
+from pkgbatch.protocol.records import Build, Size
 from pkgbatch.workers.rpm.database.queries import read_local_file
 from pkgbatch.workers.rpm.nevra import is_native, key, split_arch
 
@@ -12,7 +12,7 @@ if MYPY:
     from typing import Dict, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.protocol.records import Scope
-    from pkgbatch.workers.rpm.backend import Backend
+    from pkgbatch.workers.rpm.backend import Backend, Moves
     from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.nevra import Rpm
 
@@ -102,6 +102,20 @@ def closure(backend, catalogue, roots, from_repo):
             level |= needs - seen
             seen |= needs
     return builds
+
+
+def sizes(backend, moves):
+    # type: (Backend, Moves) -> Dict[str, Size]
+    """Counts what comes, less what goes. Several builds, such as kernels, may have one key."""
+    totals = {key(package): Size(0, 0) for package in moves.incoming + moves.outgoing}
+    for package in moves.incoming:
+        download, disk = totals[key(package)]
+        download += 0 if at_hand(backend, package) else backend.size(package)
+        totals[key(package)] = Size(download, disk + backend.installed_size(package))
+    for package in moves.outgoing:
+        download, disk = totals[key(package)]
+        totals[key(package)] = Size(download, disk - backend.installed_size(package))
+    return totals
 
 
 def at_hand(backend, package):

@@ -1,5 +1,6 @@
 """This module turns one want into arguments of a native command, which does the real choosing."""
 
+from pkgbatch.protocol.advice import to_move_held
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import replies
 from pkgbatch.workers.replies import refused, standing, unknown
@@ -22,6 +23,7 @@ if MYPY:
     from pkgbatch.workers.rpm.solving.modular_filtering import ModularFiltering
 
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
+LIFT_THE_EXCLUDE = "lift the exclude in the host's settings, or give the state allow_excluded: true"
 _EXCLUDED_NOTE = "the host's settings exclude %s from upgrades"
 
 
@@ -83,7 +85,9 @@ class Selection(object):
         packages = sorted((p for p in named if p.installed and label(p) in labels), key=label)
         if len(packages) < len(labels):
             hidden = ", ".join(sorted(labels.difference(map(label, packages))))
-            return Choice(refused("excluded", "the host's settings exclude " + hidden), [])
+            return Choice(
+                refused("excluded", "the host's settings exclude " + hidden, LIFT_THE_EXCLUDE), []
+            )
         unmet = standing(False, map(key, packages), note=note)
         return Choice(unmet, [SolverRequest("remove", "", packages, None)])
 
@@ -255,8 +259,8 @@ class Selection(object):
         if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
             if self._backend.version_locks.kinds([want.target]):
                 message = "%s is held, and its version lock rules out %s"
-                return refused("held", message % (want.target, hidden))
-            return refused("excluded", "the host's settings exclude " + hidden)
+                return refused("held", message % (want.target, hidden), to_move_held(want.target))
+            return refused("excluded", "the host's settings exclude " + hidden, LIFT_THE_EXCLUDE)
         if found and not (want.constraint or want.arch) and self._presence(found).verdict == "met":
             return self._presence(found)
         if found:
@@ -268,7 +272,7 @@ class Selection(object):
             if obsoleter.installed:
                 return self._replaced(want.target, obsoleter, obsoleters)
         if is_pattern(want.target):
-            return unknown("no package matches " + want.target)
+            return replies.no_match(want.target)
         self._names = self._names or set(self._catalogue.names())
         return replies.no_such_name(
             want.target, self._names.__contains__, [obsoleter.name for obsoleter in obsoleters]

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 
+from pkgbatch.protocol.advice import GET_THE_NEED
 from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.names import wants_every_fix, words_of
 from pkgbatch.protocol.records import Entry, Solution
-from pkgbatch.workers.replies import NoSolution
+from pkgbatch.workers.replies import NoSolution, in_the_way_of_a_hold
 from pkgbatch.workers.rpm.backend import Moves, SolverJob
 from pkgbatch.workers.rpm.module_streams import names_of
 from pkgbatch.workers.rpm.nevra import key, label, split_arch
 from pkgbatch.workers.rpm.solving.modular_filtering import ModularFiltering
 from pkgbatch.workers.rpm.solving.security import SecurityFixes
-from pkgbatch.workers.rpm.solving.selection import Selection
+from pkgbatch.workers.rpm.solving.selection import LIFT_THE_EXCLUDE, Selection
 from pkgbatch.workers.rpm.solving.whole_host import WholeHostSelection
 
 MYPY = False
@@ -121,7 +122,7 @@ class Solver(object):
         choices = self.choose(wants)
         for standing, _ in choices:
             if standing.verdict not in ("met", "unmet"):
-                raise NoSolution(standing.reason, standing.code)
+                raise NoSolution(standing.reason, standing.code, advice=standing.advice)
         requests = [request for choice in choices for request in choice.requests]
         job = SolverJob(_narrow(requests), [], [])
         for name in keep:
@@ -209,7 +210,7 @@ class Solver(object):
         names = [word.rsplit("-", 2)[0] for word in words]
         held = self._backend.version_locks.kinds(names)
         if held:
-            return NoSolution("%s is held: %s" % (min(held), message), "held")
+            return in_the_way_of_a_hold(min(held), message)
         protected = set(self._backend.setting("protected_packages")) & set(self._database.by_name)
         guarded = "protected" in words or "running kernel" in message
         if guarded or ("conflicts" in words and protected.intersection(words + names)):
@@ -217,7 +218,9 @@ class Solver(object):
         hidden = next((b for b in map(self.filtering.hidden, _FILTERED.findall(message)) if b), [])
         if hidden:
             return NoSolution("%s. %s" % (self.filtering.why_hidden(hidden), message), "excluded")
-        return NoSolution(message, "excluded" if "filtered out" in message else "unsolvable")
+        if "filtered out" in message:
+            return NoSolution(message, "excluded", advice=LIFT_THE_EXCLUDE)
+        return NoSolution(message, advice=GET_THE_NEED if "nothing provides" in message else "")
 
     def _keep_out_substitutes(self, job):
         # type: (SolverJob) -> None

@@ -297,6 +297,16 @@ class Yum3(Backend):
         # type: (Rpm) -> int
         return int(package.handle.size)
 
+    def installed_size(self, package):
+        # type: (Rpm) -> int
+        handle = package.handle
+        return int(handle.size if package.installed else handle.installedsize)
+
+    def metadata_dates(self):
+        # type: () -> List[float]
+        cookies = (repo.metadata_cookie for repo in self._base.repos.listEnabled())
+        return list(map(os.path.getmtime, filter(os.path.exists, cookies)))
+
     def download(self, packages):
         # type: (List[Rpm]) -> List[Fault]
         causes = {}  # type: Dict[str, str]

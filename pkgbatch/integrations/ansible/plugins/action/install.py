@@ -20,9 +20,8 @@ _OWN_BUNDLE = Path(__file__).parents[2] / "files" / "pkgbatch"
 
 
 class ActionModule(ActionBase):
-    _supports_async = True
-
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self._supports_async = True  # ansible-core 2.15 would overwrite an attribute of the class.
         result: dict[str, Any] = super().run(tmp, task_vars)
         arguments = self._arguments()
         in_background = bool(self._task.async_val)

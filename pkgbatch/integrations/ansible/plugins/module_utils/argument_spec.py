@@ -5,6 +5,7 @@ OPTIONS = {
     "plan": {"type": "list", "elements": "path"},
     "tree": {"type": "path"},
     "env": {"type": "list", "elements": "str"},
+    "vars": {"type": "dict"},
     "order": {"type": "str", "choices": ["graph", "declared"]},
     "provider": {"type": "str"},
     "refresh": {"type": "str", "choices": ["auto", "always", "never"], "default": "auto"},

@@ -81,6 +81,11 @@ options:
     description: The environments of O(tree) to use; later ones win. The default is V(base).
     type: list
     elements: str
+  vars:
+    description:
+      - Values for the plan's variables, which win over those of its files.
+      - Ansible logs them, so put no secret here.
+    type: dict
   order:
     description: With V(declared), no state moves across a step. By default only requisites order.
     type: str
@@ -317,6 +322,11 @@ def _results(report: Dict[str, Any], with_diff: bool) -> Dict[str, Any]:
     return results
 
 
+def _failure(state: Dict[str, Any]) -> str:
+    advice = f". Next: {state['advice']}" if state.get("advice") else ""
+    return f"{state['id']}: {state['comment']}{advice}"
+
+
 def main() -> None:
     module = AnsibleModule(
         _ARGUMENTS,
@@ -339,8 +349,9 @@ def main() -> None:
 
     if parameters["only"] == []:  # Without any --only, the whole run would be taken back.
         module.fail_json(msg="only must name a package")
-    if parameters["order"]:
-        layer["order"] = parameters["order"]
+    layer.update({key: parameters[key] for key in ("order", "vars") if parameters[key]})
+    for name in (n for n, value in layer.get("vars", {}).items() if isinstance(value, float)):
+        module.fail_json(msg=f"quote the value of {name}: as a number it may have lost a zero")
     files = _unpack_files(module)
     command += _words(parameters, module.check_mode, files)
     code, out, err = module.run_command(
@@ -357,7 +368,7 @@ def main() -> None:
     results = _results(report, module._diff)
     if report["ok"]:
         module.exit_json(**results)
-    failures = [f"{s['id']}: {s['comment']}" for s in report["states"] if s["status"] == "failed"]
+    failures = [_failure(state) for state in report["states"] if state["status"] == "failed"]
     module.fail_json(msg="\n".join([*report["errors"], *failures]), **results)
 
 
