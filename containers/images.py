@@ -184,6 +184,22 @@ def derive(
     return _once(f"{name}-{digest(ROOT)}" if own else name, (base, script, mounts), build)
 
 
+@cache
+def behind(suite: str) -> str:
+    """Returns Debian as of its last point release, with the lists of all that has come since."""
+    script = f"""
+        apt-get update
+        main() {{ apt-cache madison "$@" | awk '/ {suite}\\/main / {{print $1 "=" $3}}'; }}
+        names=$(dpkg-query -Wf '${{Package}} ')
+        DEBIAN_FRONTEND=noninteractive apt-get install -y --allow-downgrades $(main $names)
+        apt-get clean
+        apt-cache gencaches
+    """
+    return with_pkgbatch(
+        f"{suite}-behind", derive(f"{suite}-behind", system(suite), script, network="host")
+    )
+
+
 def with_systemd(name: str, base: str) -> str:
     script = """
         apt-get update

@@ -13,7 +13,7 @@ from pkgbatch.errors import StartError
 from pkgbatch.plan.model import Plan, unchecked_plan
 from pkgbatch.plan.states.module import MODULE
 from pkgbatch.protocol.records import ModuleSetting
-from pkgbatch.providers import Entry, Provider, ProviderError
+from pkgbatch.providers import Entry, Provider, ProviderError, Scope
 from pkgbatch.text import listing, quote, scrub
 
 
@@ -58,7 +58,7 @@ def _sources(engine: Engine, entries: Mapping[str, Entry]) -> tuple[dict[str, st
         return {}, []
     try:
         with host.reading():
-            missing = engine.surveyor.peek("never").missing
+            missing = host.load([], Scope(for_query=True)).missing
             offers = host.require("queries").offers(None, upgradable=False).offers
             own = [offer for offer in offers if offer.key in entries]
             ahead = [

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from pkgbatch.cli.streams import say
+from pkgbatch.providers import Scrubber
 from pkgbatch.text import one_line, scrub
 
 if TYPE_CHECKING:
@@ -53,6 +54,16 @@ def debug_log() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
+
+
+class SilentObserver:
+    """It serves a subcommand that talks to a provider by itself, and prints only its findings."""
+
+    stopping = False
+    scrubber = Scrubber()
+
+    def progress(self, phase: str, package: str, fraction: float) -> None:
+        """Ignores progress."""
 
 
 class Interruption:

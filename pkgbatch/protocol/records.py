@@ -20,6 +20,7 @@ if MYPY:
 
 ONLY_IF_MISSING = 2**31
 """No metadata reaches this `max_age`."""
+MAX_AGES = {"never": None, "if missing": ONLY_IF_MISSING, "always": 0}
 
 ABANDONABLE = ("load", "fetch", "download", "download_builds", "verify_repository")
 """These operations wait for the network, and change no package. Any other runs to its end."""
@@ -251,6 +252,8 @@ class Scope(Record):
     """These files are on offer too, and come before a repository's copy."""
     offline = field(False)  # type: bool
     """If this is true, no repository is read."""
+    for_query = field(False)  # type: bool
+    """If this is true, only `offers` will follow."""
 
     @property
     def recommends(self):

@@ -2,6 +2,7 @@
 
 from pkgbatch.plan.constraints import Constraint
 from pkgbatch.protocol.records import (
+    MAX_AGES,
     Commit,
     Database,
     Entry,
@@ -23,6 +24,7 @@ from pkgbatch.providers.interface import (
 from pkgbatch.providers.registry import create, family_of, names
 
 __all__ = [
+    "MAX_AGES",
     "Commit",
     "Constraint",
     "Database",

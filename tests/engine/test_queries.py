@@ -6,6 +6,8 @@ import pytest
 
 import pkgbatch
 from pkgbatch import PlanError, QueryError, Session
+from pkgbatch.cli.subcommands import show_packages
+from pkgbatch.cli.usage import parse
 from tests.support.memory import Build
 from tests.support.memory_queries import AnsweringProvider
 from tests.support.plans import reasons, state, statuses
@@ -78,11 +80,8 @@ def test_an_unread_repository_is_an_error_that_keeps_what_could_be_read(machine,
 
 @pytest.fixture
 def list_packages(provider, monkeypatch, capsys):
-    from pkgbatch.cli.subcommands import show_packages
-    from pkgbatch.cli.usage import parse
-
     def run(*words):
-        monkeypatch.setattr(pkgbatch.providers, "create", lambda name: provider)
+        monkeypatch.setattr(show_packages, "create", lambda name: provider)
         return show_packages.list_packages(parse(["list", *words])), *capsys.readouterr()
 
     return run

@@ -82,35 +82,35 @@ def test_remove_and_upgrade_are_plans_of_one_state(old_host):
 
 
 def test_a_dry_run_has_the_sizes_that_the_packages_themselves_state(new_host):
-    bulky = [
+    bulkier = [
         Fixture(
-            "bulky",
+            "bulkier",
             f"{n}-1",
             "own",
             only=family,
-            files={"/usr/share/bulky": n * 300_000},
+            files={"/usr/share/bulkier": n * 300_000},
             fields=fields,
         )
         for n in (1, 2)
         for family, fields in (("apt", {"Installed-Size": str(n * 300)}), ("rpm", {}))
     ]
-    host = new_host(fixtures=bulky)
+    host = new_host(fixtures=bulkier)
     host.subscribe("own", root=host.serve(folder="/own"))
-    archive = int(host.sh(f"stat -c %s /own/{host.manager.family}/own/bulky?2-1*"))
+    archive = int(host.sh(f"stat -c %s /own/{host.manager.family}/own/bulkier?2-1*"))
 
     def size():
         if host.apt:
-            return 1024 * int(host.sh("dpkg-query -Wf '${Installed-Size}' bulky"))
-        return int(host.sh("rpm -q --qf %{SIZE} bulky"))
+            return 1024 * int(host.sh("dpkg-query -Wf '${Installed-Size}' bulkier"))
+        return int(host.sh("rpm -q --qf %{SIZE} bulkier"))
 
     def predicted(*words):
         (transaction,) = run(host, *words, "--dry-run").report["transactions"]
         return transaction["download_bytes"], transaction["disk_bytes"]
 
-    host.have("bulky=1-1")
+    host.have("bulkier=1-1")
     old, upgrade = size(), predicted("upgrade")
-    host.have("bulky=2-1")
-    assert (upgrade, predicted("remove", "bulky")) == ((archive, size() - old), (0, -size()))
+    host.have("bulkier=2-1")
+    assert (upgrade, predicted("remove", "bulkier")) == ((archive, size() - old), (0, -size()))
     assert size() > 600_000
 
 

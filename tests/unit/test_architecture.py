@@ -19,6 +19,7 @@ PUBLIC = [
     "pkgbatch.footprints",
     "pkgbatch.output",
     "pkgbatch.providers",
+    "pkgbatch.providers.lookup",
     "pkgbatch.text",
 ]
 LAYERS = """

@@ -178,6 +178,7 @@ def test_the_command_does_not_look_for_pydantics_plugins():
 
 def test_the_worker_can_start_before_the_heavy_imports(cli_process):
     program = "import sys, pkgbatch.cli.main, pkgbatch.cli.subcommands.run_states"
+    program += ", pkgbatch.cli.subcommands.show_packages"
     program += "; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True

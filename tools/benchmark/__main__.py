@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from statistics import median
 
-from tools.benchmark import broken_states, contenders, growth, hosts, phases, scale
+from tools.benchmark import broken_states, contenders, growth, hosts, listing, phases, scale
 from tools.benchmark.cases import HOSTS, all_cases, with_stand_ins
 from tools.benchmark.trials import Case, compare, medians, trial
 
@@ -57,7 +57,7 @@ def _print_scale(runs: int) -> None:
 
 def main() -> None:
     cases = all_cases()
-    everything = [*cases, "isolation", "phases", "memory", "scale", "growth"]
+    everything = [*cases, "isolation", "phases", "memory", "scale", "growth", "list"]
     parser = argparse.ArgumentParser(prog="python -m tools.benchmark", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     parser.add_argument("--runs", type=int, default=5, help="of each tool")
@@ -82,6 +82,9 @@ def main() -> None:
         _print_memory({name: cases[name] for name in ("server-apt", "steps-apt")}, arguments.runs)
     if "scale" in arguments.only:
         _print_scale(3 * arguments.runs)
+    if "list" in arguments.only:
+        for row in listing.rows(arguments.runs):
+            print(row, flush=True)
     if "growth" in arguments.only:
         for name, cost in growth.rows():
             print(f"| {name} | {cost.seconds:.2f} s | {cost.megabytes:.0f} MB |", flush=True)

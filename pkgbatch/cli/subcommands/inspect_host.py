@@ -12,19 +12,12 @@ from typing import Any
 
 import pkgbatch
 from pkgbatch import StartError, __version__
+from pkgbatch.cli.monitoring import SilentObserver
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.subcommands import FAILED, OK
 from pkgbatch.output import OutputFile
-from pkgbatch.providers import Provider, ProviderError, Scope, Scrubber, create
+from pkgbatch.providers import Provider, ProviderError, Scope, create
 from pkgbatch.text import counted, listing, scrub
-
-
-class _SilentObserver:
-    stopping = False
-    scrubber = Scrubber()
-
-    def progress(self, phase: str, package: str, fraction: float) -> None:
-        """Ignores progress, since the doctor prints only its findings."""
 
 
 def export(arguments: Namespace) -> int:
@@ -53,7 +46,7 @@ def doctor(arguments: Namespace) -> int:
     _show("pkgbatch", f"{__version__}, on Python {platform.python_version()}")
     with closing(create(arguments.provider)) as provider:
         _show("provider", provider.name)
-        _show("manager", provider.start(_SilentObserver()))
+        _show("manager", provider.start(SilentObserver()))
         try:
             database = provider.installed()
             trouble = database.trouble or provider.diagnose()

@@ -5,79 +5,75 @@ from __future__ import annotations
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
-import pkgbatch
-from pkgbatch import QueryError, providers
+from pkgbatch import StartError
+from pkgbatch.cli.monitoring import SilentObserver
 from pkgbatch.cli.streams import say
 from pkgbatch.cli.subcommands import FAILED, OK
-from pkgbatch.events import Event, Notice
-from pkgbatch.text import counted, one_line
+from pkgbatch.providers import MAX_AGES, ProviderError, Scope, create
+from pkgbatch.providers.lookup import PackageRow, PackageTable, checked_names, look_up
+from pkgbatch.text import counted, one_line, scrub
 
-if TYPE_CHECKING:
-    from pkgbatch import Inventory, PackageInfo
-
+_JSON_KEYS = ("name", "installed", "candidate", "repository", "security", "held", "automatic")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _MAX_WIDTHS = (28, 24, 24, 28)
 """One long name or version shifts only its own row, and does not widen a whole column."""
 
 
 def list_packages(arguments: Namespace) -> int:
-    provider = providers.create(arguments.provider)  # Its worker starts while pydantic loads.
-    session = pkgbatch.Session(
-        provider,
-        dry_run=True,
-        refresh=arguments.refresh,
-        ignore_repositories=arguments.ignore_repository,
-        on_event=_show_notice,
-    )
-    failure = None
-    with closing(session):
-        try:
-            inventory = session.query(arguments.items or None, upgradable=arguments.upgradable)
-        except QueryError as error:
-            inventory, failure = error.inventory, error
+    try:
+        table = _look_up(arguments)
+    except ProviderError as error:
+        say(f"error: {scrub(str(error))}", sys.stderr)
+        return FAILED
     if arguments.json:
-        say(json.dumps([package.model_dump() for package in inventory.values()], indent=2))
-    elif inventory:
-        say("\n".join(_table(inventory)))
-    if inventory or not failure:
-        say(_summary(inventory, arguments), sys.stderr)
-    if failure:
-        say(f"error: {failure}", sys.stderr)
-    return FAILED if failure else OK
+        say(json.dumps([{k: getattr(row, k) for k in _JSON_KEYS} for row in table.rows], indent=2))
+    elif table.rows:
+        say("\n".join(_columns(table.rows)))
+    say(_summary(table, arguments), sys.stderr)
+    for kind, message in (("warning", table.trouble), ("error", table.doubt)):
+        if message:
+            say(f"{kind}: {message}", sys.stderr)
+    return FAILED if table.doubt else OK
 
 
-def _show_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        say(event.message, sys.stderr)
+def _look_up(arguments: Namespace) -> PackageTable:
+    names = checked_names(arguments.items) or None
+    scope = Scope(max_age=MAX_AGES.get(arguments.refresh, MAX_AGES["if missing"]))
+    with closing(create(arguments.provider)) as provider:
+        if "queries" not in provider.abilities:
+            raise StartError(f"the provider {provider.name} does not support queries")
+        provider.start(SilentObserver())
+        ignored = arguments.ignore_repository
+        return look_up(provider, names, scope, ignored, upgradable=arguments.upgradable)
 
 
-def _table(inventory: Inventory) -> Iterator[str]:
-    rows = [["NAME", "INSTALLED", "CANDIDATE", "REPOSITORY", ""], *map(_row, inventory.values())]
-    widths = [min(max(len(row[n]) for row in rows), most) for n, most in enumerate(_MAX_WIDTHS)]
-    for *cells, flags in rows:
-        yield one_line("  ".join([*map(str.ljust, cells, widths), flags]).rstrip())
+def _columns(rows: Sequence[PackageRow]) -> Iterator[str]:
+    lines = [["NAME", "INSTALLED", "CANDIDATE", "REPOSITORY", ""], *map(_cells, rows)]
+    widths = [min(max(len(line[n]) for line in lines), most) for n, most in enumerate(_MAX_WIDTHS)]
+    for *cells, remarks in lines:
+        yield one_line("  ".join([*map(str.ljust, cells, widths), remarks]).rstrip())
 
 
-def _row(package: PackageInfo) -> list[str]:
-    flags = [flag for flag in ("security", "held", "automatic") if getattr(package, flag)]
-    versions = (package.installed, package.candidate, package.repository)
-    remarks = ", ".join(filter(None, [*flags, package.remark]))
-    return [package.name, *(text or "-" for text in versions), remarks]
+def _cells(row: PackageRow) -> list[str]:
+    flags = [flag for flag in ("security", "held", "automatic") if getattr(row, flag)]
+    texts = (row.installed, row.candidate, row.repository)
+    return [
+        row.name,
+        *(text or "-" for text in texts),
+        ", ".join(filter(None, [*flags, row.remark])),
+    ]
 
 
-def _summary(inventory: Inventory, arguments: Namespace) -> str:
-    count = counted(len(inventory), "upgrade" if arguments.upgradable else "package")
-    if fixes := sum(package.security for package in inventory.values()):
+def _summary(table: PackageTable, arguments: Namespace) -> str:
+    count = counted(len(table.rows), "upgrade" if arguments.upgradable else "package")
+    if fixes := sum(row.security for row in table.rows):
         count += f", {fixes} with a security fix"
-    if inventory.age is None:
+    if table.age is None:
         return f"{count}. There is no metadata."
-    if arguments.refresh == "always":
+    if arguments.refresh == "always" and not table.doubt:
         return f"{count}. The metadata was refreshed for this list."
-    ages = (
-        counted(int(inventory.age // size), unit) for unit, size in _UNITS if inventory.age >= size
-    )
+    ages = (counted(int(table.age // size), unit) for unit, size in _UNITS if table.age >= size)
     return f"{count}. The metadata is {next(ages, 'under a minute')} old."

@@ -82,7 +82,9 @@ class Checker:
         if not outages.missing or request.state.removes or request.wants_newest:
             return outcome
         if outages.required:
-            failure = outages.failure("a better match may be out of reach", outages.required)
+            failure = Failure.of_error(
+                outages.error("a better match may be out of reach", outages.required)
+            )
             return outcome._replace(failure=failure)
         note = "a repository could not be read, and may have a better match"
         return outcome._replace(notes=(note,))

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pkgbatch.engine.batches.answers import vet_answers
+from pkgbatch.engine.batches.availability import fail_unavailable
 from pkgbatch.engine.batches.marks import Marks, marks_due, set_marks
 from pkgbatch.engine.host.host import OpenTransaction
-from pkgbatch.engine.host.outages import fail_unavailable
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.host.waiting import Retries
 from pkgbatch.engine.transaction.audit import Auditor

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.surveyor import Surveyor
 from pkgbatch.engine.transaction.guards import without_architecture
 from pkgbatch.engine.values import (
@@ -23,6 +22,7 @@ from pkgbatch.engine.values import (
 from pkgbatch.protocol.names import matches
 from pkgbatch.protocol.records import Update
 from pkgbatch.providers import Standing, Want
+from pkgbatch.providers.outages import Outages
 from pkgbatch.scheduling.options import options_for
 from pkgbatch.text import listing
 
@@ -77,7 +77,7 @@ def _verify(host: Host, outages: Outages, outcome: Outcome, due: list[Update]) -
     fixes = [update for update in left if update.security and not update.intended]
     failures = []
     if unread := outages.unread:
-        failures.append(outages.failure("updates may have been missed", unread))
+        failures.append(Failure.of_error(outages.error("updates may have been missed", unread)))
     if fixes:
         named = (f"{u.key} {u.version}".strip() + f" ({_obstacle(u)})" for u in fixes)
         message = f"a security fix is left out: {listing(named, _MAX_NAMES)}"

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from pkgbatch.engine.context import Context
 from pkgbatch.protocol.edges import reach
-from pkgbatch.protocol.records import ModuleSetting, Scripts, Transcript
+from pkgbatch.protocol.records import ModuleSetting, Offers, Scripts, Transcript
 from pkgbatch.providers import (
     Commit,
     Database,
@@ -109,6 +109,9 @@ class DryRunProvider:
         scope = scope._replace(modules={**self._modules, **scope.modules})
         released = [Want("name", key, hold=False) for key, held in self._holds.items() if not held]
         return self._real.load([*wants, *released, *(want for _, want in self._pins())], scope)
+
+    def offers(self, names: Sequence[str] | None, *, upgradable: bool) -> Offers:
+        return self._real.offers(names, upgradable=upgradable)
 
     def _pins(self) -> list[tuple[str, Want]]:
         """Returns the wants that would bring each simulated change about, with their packages."""

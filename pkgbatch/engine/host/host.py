@@ -37,7 +37,9 @@ from pkgbatch.protocol.records import (
     Transcript,
     Want,
 )
+from pkgbatch.providers import lookup
 from pkgbatch.providers.interface import KEYS_OF_ABILITY, Ability, Provider, ProviderError
+from pkgbatch.providers.lookup import PackageTable
 from pkgbatch.report import Change
 
 _ORPHAN_SECONDS = 10
@@ -152,8 +154,16 @@ class Host:
         return self.context.dry_run or self.inspect_want(want).verdict == "met"
 
     def load(self, requests: Sequence[Request], scope: Scope) -> Metadata:
-        scope = scope._replace(dry_run=scope.dry_run or self.context.dry_run)
+        scope = scope._replace(dry_run=self.context.dry_run)
         return self.wait_for_lock(lambda: self._provider.load(all_wants(requests), scope))
+
+    def look_up(
+        self, names: Sequence[str] | None, scope: Scope, *, upgradable: bool
+    ) -> PackageTable:
+        self.require("queries")
+        ignored = self.context.ignore_repositories
+        with self.reading():
+            return lookup.look_up(self._provider, names, scope, ignored, upgradable=upgradable)
 
     def load_and_prefetch(self, wants: Sequence[Want], scope: Scope) -> None:
         self._real.load_and_prefetch(wants, scope)

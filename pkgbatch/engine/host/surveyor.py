@@ -8,13 +8,11 @@ from pkgbatch.engine.hooks import Policy, SourceKeeper
 from pkgbatch.engine.host.fetching import expand
 from pkgbatch.engine.host.freshness import Freshness, Refresh
 from pkgbatch.engine.host.host import Host
-from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.host.waiting import Retries
 from pkgbatch.engine.values import Outcomes, Request
-from pkgbatch.protocol.records import ONLY_IF_MISSING, Metadata, ModuleSetting, Options, Scope
+from pkgbatch.protocol.records import MAX_AGES, Metadata, ModuleSetting, Options, Scope
 from pkgbatch.providers import ProviderError
-
-_MAX_AGES = {"never": None, "if missing": ONLY_IF_MISSING, "always": 0}
+from pkgbatch.providers.outages import Outages
 
 
 class Surveyor:
@@ -44,7 +42,7 @@ class Surveyor:
         from_repo = None if supply.is_complete else options.from_repo
         scope = Scope(
             options._replace(from_repo=from_repo and expand(from_repo, host)),
-            _MAX_AGES[refresh],
+            MAX_AGES[refresh],
             sources=self._sources.simulated,
             pins=policy.pins,
             checksums=policy.checksums,
@@ -81,12 +79,11 @@ class Surveyor:
                 return found
         raise ProviderError("interrupted").because("interrupted", "run again")
 
-    def peek(self, refresh: Refresh) -> Outages:
-        """Loads for a question. A refresh goes to a private copy, so no batch counts on it."""
-        scope = Scope(max_age=_MAX_AGES[refresh], dry_run=True, sources=self._sources.simulated)
-        outages = Outages(self._host.context.ignore_repositories)
-        outages.note(self._host.load([], scope), refreshed=True)
-        return outages
+    def scope_of_a_query(self) -> Scope:
+        """A query's refresh goes to a private copy, so the next batch does not count on it."""
+        return Scope(
+            max_age=MAX_AGES[self.freshness.refresh_for([])], sources=self._sources.simulated
+        )
 
     def _is_worth_another_refresh(self, metadata: Metadata) -> bool:
         """Returns true if a key has changed at its URL, or if a mirror was only busy."""
@@ -102,7 +99,6 @@ class Surveyor:
 
     def _tell_of_outages(self, metadata: Metadata) -> None:
         if self.outages.faults and self._host.context.strict:
-            failure = self.outages.failure("the result would be in doubt", self.outages.unread)
-            raise ProviderError(failure.message).because(failure.reason)
+            raise self.outages.error("the result would be in doubt", self.outages.unread)
         for fault in metadata.faults:
             self._host.context.warn(fault.message, harmless=True)

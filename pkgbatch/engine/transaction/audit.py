@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from pkgbatch.engine.hooks import Policy
 from pkgbatch.engine.host.host import Host, OpenTransaction
-from pkgbatch.engine.host.outages import Outages
 from pkgbatch.engine.transaction.guards import Guards, without_architecture
 from pkgbatch.engine.values import Changeset, Failure, Outcomes, Request, UpgradeRequest
 from pkgbatch.protocol.advice import SETTLE_THE_CONFLICT, to_move_held
 from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.providers import Database, ProviderError, Unsolvable
+from pkgbatch.providers.outages import Outages
 from pkgbatch.text import listing, quote
 
 _MAX_REASONS = 5
@@ -69,8 +69,8 @@ class Auditor:
         others = (key for key in moves if key not in changeset.askers)
         if moved := [key for key in others if moves[key].versions != database.entry(key).versions]:
             consequence = f"it would move {listing(moved)}, and a better way may be out of reach"
-            failure = outages.failure(consequence, outages.required)
-            raise Unsolvable(failure.message).because(failure.reason)
+            error = outages.error(consequence, outages.required)
+            raise Unsolvable(str(error)).because(error.reason)
 
     def report_losses(self, changeset: Changeset, before: Database) -> None:
         """dpkg drops a package when another takes over its last file, and no solver foresees it."""

@@ -193,8 +193,7 @@ class _ModuleRunner:
         """Where no repository has modules, none needs to be disabled."""
         outages = self._engine.surveyor.outages
         if cause and outages.unread:
-            failure = outages.failure(cause, outages.unread)
-            raise ProviderError(failure.message).because(failure.reason)
+            raise outages.error(cause, outages.unread)
         if cause and (has_modules or self._state.stream):
             raise ProviderError(cause).because("not_found")
 

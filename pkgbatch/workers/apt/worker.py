@@ -31,8 +31,8 @@ from pkgbatch.workers.apt.decompression import staging, storage
 from pkgbatch.workers.apt.installing import fetcher, repair, services, transcript, triggers
 from pkgbatch.workers.apt.installing.fetcher import ArchiveFetcher
 from pkgbatch.workers.apt.installing.transcript import TerminalLog
-from pkgbatch.workers.apt.metadata import package_cache, refresh, state_source, verification
-from pkgbatch.workers.apt.solving import exact_builds, locked_solver, offers
+from pkgbatch.workers.apt.metadata import offers, package_cache, refresh, state_source, verification
+from pkgbatch.workers.apt.solving import exact_builds, locked_solver
 from pkgbatch.workers.apt.solving.solver import Solver, broken_dependencies
 from pkgbatch.workers.runtime import file_locks, prefetch, system, unfinished
 from pkgbatch.workers.runtime.unfinished import Promise
@@ -127,6 +127,9 @@ class AptWorker:
         if scope.sources:
             verification.use(scope.sources)
         loaded = records.Metadata(False) if scope.offline else refresh.load(scope, folders.scratch)
+        if scope.for_query:
+            package_cache.use_private_cache(folders.scratch)
+            return loaded
         if scope.saved or scope.offline:
             from pkgbatch.workers.apt.installing import saved_archives
 
@@ -183,8 +186,7 @@ class AptWorker:
         return exact_builds.sizes(self._cache, moving, self._solver.incoming())
 
     def offers(self, names: Optional[Sequence[str]], upgradable: bool) -> records.Offers:
-        depcache = self._solver.depcache
-        return offers.look_up(self._cache, depcache, self._snapshot(), names, upgradable)
+        return offers.look_up(self._snapshot(), names)
 
     def closure(self, packages: List[str]) -> List[records.Build]:
         return exact_builds.closure(self._cache, self._solver.depcache.policy, packages)

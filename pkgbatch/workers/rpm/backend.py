@@ -57,6 +57,8 @@ class Backend(Abstract):
     cache_folder = ""
     """The manager keeps what it has downloaded under this folder."""
     override_folders = ()  # type: Sequence[str]
+    lists_newcomers = True
+    """If this is true, `check-update` also lists a new package that replaces an installed one."""
     why_no_recommends = ""
     """If the manager cannot install weak dependencies, this says so."""
 

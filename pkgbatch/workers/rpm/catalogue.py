@@ -175,6 +175,11 @@ class Catalogue(Abstract):
         # type: (Rpm) -> Dict[str, List[str]]
         """Maps each of `RELATIONS`, and also `files` and `vendor`, to the package's entries."""
 
+    def vendor(self, package):
+        # type: (Rpm) -> str
+        """Returns the vendor without `relations`, which lists thousands of symbols for a kernel."""
+        return getattr(package.handle, "vendor", None) or ""
+
     @abc.abstractmethod
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]

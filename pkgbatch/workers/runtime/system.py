@@ -19,12 +19,23 @@ if MYPY:
 def output_of(command, stdin=None):
     # type: (Sequence[str], Optional[IO[bytes]]) -> str
     """Returns what a command prints. If it fails, the error has the end of its complaint."""
+    return started(command, stdin)()
+
+
+def started(command, stdin=None):
+    # type: (Sequence[str], Optional[IO[bytes]]) -> Callable[[], str]
+    """Starts a command, and returns a function that waits for it as `output_of` does."""
     child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    out, err = child.communicate()
-    if child.returncode:
-        cause = (err or out).decode("utf-8", "replace").strip()
-        raise WorkerError(tail(cause) or "{} failed".format(command[0]))
-    return out.decode("utf-8", "replace")
+
+    def output():
+        # type: () -> str
+        out, err = child.communicate()
+        if child.returncode:
+            cause = (err or out).decode("utf-8", "replace").strip()
+            raise WorkerError(tail(cause) or "{} failed".format(command[0]))
+        return out.decode("utf-8", "replace")
+
+    return output
 
 
 def succeeds(command):

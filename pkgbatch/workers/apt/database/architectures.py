@@ -13,8 +13,7 @@ from pkgbatch.workers.runtime import system
 
 def usable() -> List[str]:
     """apt's settings may have a list of their own, and then both must agree."""
-    foreign = system.output_of(["dpkg", "--print-foreign-architectures"]).split()
-    known = {apt_pkg.config["APT::Architecture"], *foreign, *pretended_architectures()}
+    known = {apt_pkg.config["APT::Architecture"], *_foreign(), *pretended_architectures()}
     return [name for name in apt_pkg.get_architectures() if name in known]
 
 
@@ -32,12 +31,16 @@ def add(names: Sequence[str], dry_run: bool) -> Dict[str, str]:
 
 def why_lacking(name: str) -> Optional[Standing]:
     """Explains a missing package by its architecture, if the host does not have that."""
-    if name in apt_pkg.get_architectures():
+    if name in apt_pkg.get_architectures() or name in _foreign():
         return None
     if name not in _real_ones():
         return unknown(f"dpkg knows no architecture {name}")
     advice = f"add `architectures: [{name}]` to the plan, or run `dpkg --add-architecture {name}`"
     return unknown(f"this host does not have the architecture {name}", advice)
+
+
+def _foreign() -> List[str]:
+    return system.output_of(["dpkg", "--print-foreign-architectures"]).split()
 
 
 def _real_ones() -> Set[str]:

@@ -41,7 +41,7 @@ def open_cache(
             configuration.override(f"Dir::Cache::{name}", "")
         config["Dir::Cache::pkgcache"] = own  # The commit must still delete the outdated one.
     elif scope.dry_run or not config.get("Dir::Cache::srcpkgcache"):
-        _use_private_cache(scratch)
+        use_private_cache(scratch)
     for link in system.safe_links(local_files, scratch, ".deb").values():
         config["APT::Sources::With::"] = link
     # A cache that has to be built is not worth saving if a transaction is about to outdate it.
@@ -59,12 +59,12 @@ def open_cache(
     return apt_pkg.Cache(None)
 
 
-def _use_private_cache(scratch: str) -> None:
+def use_private_cache(scratch: str) -> None:
     """Keeps apt's binary caches in the run's own folder."""
     for name in ("pkgcache", "srcpkgcache"):
         own = os.path.join(scratch, f"{name}.bin")
-        if not os.path.exists(own):
-            with suppress(OSError):
-                # A copy is quicker than a rebuild, and apt checks that it is valid.
-                shutil.copyfile(apt_pkg.config.find_file(f"Dir::Cache::{name}"), own)
+        hosts = apt_pkg.config.find_file(f"Dir::Cache::{name}")
+        if os.path.isfile(hosts) and not os.path.lexists(own):
+            # apt checks that it is valid, and otherwise puts a new file in the link's place.
+            os.symlink(hosts, own)
         configuration.override(f"Dir::Cache::{name}", own)

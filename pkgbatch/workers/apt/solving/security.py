@@ -26,7 +26,7 @@ class SecurityFixes:
         files = [
             file
             for file in cache.file_list
-            if any(map(_names_security, (file.archive, file.codename, file.label)))
+            if any(map(names_security, (file.archive, file.codename, file.label)))
         ]
         self._files = {file.id for file in files}
         self._architectures = {file.architecture or "" for file in files}
@@ -34,7 +34,7 @@ class SecurityFixes:
     def has_an_archive(self) -> bool:
         """Says whether a source offers security fixes for this architecture, even an empty one."""
         native = apt_pkg.config["APT::Architecture"]
-        sources = (source for source in read_sources().list if _names_security(source.dist))
+        sources = (source for source in read_sources().list if names_security(source.dist))
         indexes = (index.describe for source in sources for index in source.index_files)
         is_flat_or_native = not self._architectures.isdisjoint(("", native))
         return is_flat_or_native or any(f" {native} Packages " in index for index in indexes)
@@ -108,5 +108,5 @@ def is_pinned_by_name(version: Any, priority: Callable[[Any], int]) -> bool:
     return priority(version) != max(priority(file) for file, _ in version.file_list)
 
 
-def _names_security(name: Optional[str]) -> bool:
+def names_security(name: Optional[str]) -> bool:
     return f"-{name}".lower().endswith("-security")

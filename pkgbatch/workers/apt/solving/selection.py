@@ -84,12 +84,13 @@ class Selection:
             advice = "add that repository, or correct from_repo"
             return Choice(unknown(f"no repository has the release {want.from_repo}", advice))
         name, arch = name_and_arch(want)
-        choose = self._choose_pattern if is_pattern(name) else self._choose_name
-        choice = choose(want, name, arch)
-        is_foreign = key_of(name, arch) != name
-        if choice.standing.verdict == "unknown" and is_foreign:
-            return Choice(architectures.why_lacking(str(arch)) or choice.standing)
-        return choice
+        # A flat repository offers every architecture, and dpkg would refuse it only in the commit.
+        lacking = arch and key_of(name, arch) != name and architectures.why_lacking(arch)
+        if lacking:
+            return Choice(lacking)
+        if is_pattern(name):
+            return self._choose_pattern(want, name, arch)
+        return self._choose_name(want, name, arch)
 
     def _choose_pattern(self, want: Want, pattern: str, arch: Optional[str]) -> Choice:
         names = {p.name for p in self._cache.packages if fnmatchcase(p.name, pattern)}

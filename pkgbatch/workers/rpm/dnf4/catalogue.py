@@ -151,7 +151,7 @@ class Dnf4Catalogue(Catalogue):
     def relations(self, package: Rpm) -> Dict[str, List[str]]:
         handle = package.handle
         found = {name: list(map(str, getattr(handle, name))) for name in RELATIONS}
-        return {**found, "files": handle.files, "vendor": [getattr(handle, "vendor", None) or ""]}
+        return {**found, "files": handle.files, "vendor": [self.vendor(package)]}
 
     def related(
         self, relation: str, packages: Sequence[Rpm], among: Sequence[Rpm]

@@ -48,6 +48,7 @@ class Dnf5(Backend):
     """Reads settings and marks through a base without plugins, and makes another in `load`."""
 
     versions = VersionOrder(libdnf5.rpm.rpmvercmp)
+    lists_newcomers = False
     override_folders = ("/usr/share/dnf5/repos.override.d", "/etc/dnf/repos.override.d")
 
     def __init__(self) -> None:

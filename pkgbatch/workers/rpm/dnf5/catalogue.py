@@ -217,7 +217,10 @@ class Dnf5Catalogue(Catalogue):
             name: [dependency.to_string() for dependency in getattr(handle, f"get_{name}")()]
             for name in RELATIONS
         }
-        return {**found, "files": list(handle.get_files()), "vendor": [handle.get_vendor()]}
+        return {**found, "files": list(handle.get_files()), "vendor": [self.vendor(package)]}
+
+    def vendor(self, package: Rpm) -> str:
+        return str(package.handle.get_vendor())
 
     def related(
         self, relation: str, packages: Sequence[Rpm], among: Sequence[Rpm]

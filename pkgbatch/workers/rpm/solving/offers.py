@@ -9,7 +9,7 @@ from pkgbatch.workers.rpm.solving.security import SecurityFixes
 
 MYPY = False
 if MYPY:
-    from typing import Dict, List, Optional, Sequence, Set
+    from typing import Dict, List, Optional, Sequence, Set, Tuple
 
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue
@@ -24,10 +24,11 @@ class OfferFinder(object):
         self._catalogue = catalogue
         self._database = database
         self._security = SecurityFixes(backend, catalogue)
+        self._ranks = {}  # type: Dict[str, Tuple[int, int]]
 
     def look_up(self, names, upgradable):
         # type: (Optional[Sequence[str]], bool) -> List[Offer]
-        """Among the upgrades are the packages that would replace an installed one."""
+        """Among the upgrades may be the packages that would replace an installed one."""
         by_key = self._database.by_key
         keys = set(by_key) if names is None else {k for name in names for k in self._keys(name)}
         if upgradable:
@@ -66,44 +67,51 @@ class OfferFinder(object):
         order = self._backend.versions.compare(newest.version, installed[-1].version)
         if order < 0:
             return offer._replace(candidate=installed[-1].version, repository="")
-        fix = self._security.fix_for(installed[-1]) if order else None
+        may_have_fix = order > 0 and self._security.has_newer_fix(installed[-1])
+        fix = self._security.fix_for(installed[-1]) if may_have_fix else None
         return offer._replace(is_upgrade=order > 0, security=bool(fix and fix.security))
 
     def _obsoleters(self, keys):
         # type: (Set[str]) -> Dict[Rpm, List[str]]
         """Maps the newest build of each package that would replace some of these to their keys."""
+        installed = [p for p in self._catalogue.installed() if key(p) in keys] if keys else []
+        obsoleters = list(filter(self._is_preferred, self._catalogue.obsoleters(installed)))
         builds = {}  # type: Dict[str, List[Rpm]]
         replaced = {}  # type: Dict[str, Set[str]]
-        for name in keys:
-            for build in self._catalogue.obsoleters_of(name):
-                if split_arch(name, None)[0] != build.name and self._is_preferred(build):
-                    builds.setdefault(key(build), []).append(build)
-                    replaced.setdefault(key(build), set()).add(name)
+        matches = self._catalogue.related("obsoletes", obsoleters, installed) if obsoleters else []
+        for build, obsoleted in zip(obsoleters, matches):
+            others = {key(package) for package in obsoleted if package.name != build.name}
+            if others:
+                builds.setdefault(key(build), []).append(build)
+                replaced.setdefault(key(build), set()).update(others)
         newest = filter(None, map(self._newest, builds.values()))
         return {build: sorted(replaced[key(build)]) for build in newest}
 
     def _replacement(self, build, replaced):
         # type: (Rpm, List[str]) -> Offer
         offer = self._offer(key(build))
-        if not offer.is_upgrade:
+        if self._backend.lists_newcomers and not offer.is_upgrade:
             is_fix = build.version in self._security.fixed_in(build.name)
             offer = Offer(key(build), build.version, build.repo, True, is_fix, offer.usual)
         return offer._replace(replaces=replaced)
 
     def _is_preferred(self, build):
         # type: (Rpm) -> bool
-        rank = self._backend.rank(build)[0]
         rivals = self._preferred(self._catalogue.named(build.name))
-        return any(self._backend.rank(rival)[0] == rank for rival in rivals)
+        return any(self._rank(rival)[0] == self._rank(build)[0] for rival in rivals)
 
     def _preferred(self, builds):
         # type: (List[Rpm]) -> List[Rpm]
         """A repository with a better priority hides the others' builds of a name."""
         offered = [build for build in builds if not build.installed and is_usable(build.arch)]
-        ranks = {build.repo: self._backend.rank(build) for build in offered}
-        best = min(ranks.values())[0] if ranks else 0
-        kept = [build for build in offered if ranks[build.repo][0] == best]
-        return sorted(kept, key=lambda build: ranks[build.repo])
+        offered.sort(key=self._rank)
+        return [build for build in offered if self._rank(build)[0] == self._rank(offered[0])[0]]
+
+    def _rank(self, build):
+        # type: (Rpm) -> Tuple[int, int]
+        if build.repo not in self._ranks:
+            self._ranks[build.repo] = self._backend.rank(build)
+        return self._ranks[build.repo]
 
     def _newest(self, builds):
         # type: (List[Rpm]) -> Optional[Rpm]

@@ -89,7 +89,7 @@ class SecurityFixes(object):
         """Describes the fix, and marks it as not meant for this host if the vendors differ."""
         update = Update(key(installed), fix.version, security=True)
         own = [p for p in self._catalogue.with_key(key(installed)) if p.installed]
-        vendors = [self._catalogue.relations(p)["vendor"][0] for p in own[:1] + [fix]]
+        vendors = [self._catalogue.vendor(p) for p in own[:1] + [fix]]
         if all(vendors) and vendors[0] != vendors[-1]:
             obstacle = "the fix is not for the build of " + vendors[0]
             return update._replace(obstacle=obstacle, intended=True)

@@ -182,7 +182,7 @@ class Yum3Catalogue(Catalogue):
             name: list(map(yum.misc.prco_tuple_to_string, getattr(handle, name)))
             for name in ("provides", "requires", "conflicts", "obsoletes")
         }
-        return dict(found, recommends=[], supplements=[], files=[], vendor=[handle.vendor or ""])
+        return dict(found, recommends=[], supplements=[], files=[], vendor=[self.vendor(package)])
 
     def related(self, relation, packages, among):
         # type: (str, Sequence[Rpm], Sequence[Rpm]) -> List[List[Rpm]]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from pkgbatch.engine.values import Failure, Outcome, Outcomes, Request, UpgradeRequest
-from pkgbatch.providers import Fault, Metadata
-from pkgbatch.text import listing, quote
+from pkgbatch.protocol.records import Fault, Metadata
+from pkgbatch.providers.interface import ProviderError
+from pkgbatch.text import listing
 
 
 class Outages:
@@ -47,7 +47,7 @@ class Outages:
         """Returns the repositories that are missing or were not refreshed. An unknown one is ""."""
         return list(dict.fromkeys([*self.missing, *(fault.repository for fault in self.faults)]))
 
-    def failure(self, consequence: str, repositories: Iterable[str]) -> Failure:
+    def error(self, consequence: str, repositories: Iterable[str]) -> ProviderError:
         """The message has the cause, and the option with which a run goes on regardless."""
         names = list(repositories)
         causes = [fault.message for fault in self.faults if fault.repository in (*names, "")]
@@ -57,33 +57,4 @@ class Outages:
         handy = (next(iter(self._aliases.get(name, ())), name) for name in names if name)
         if options := [f"--ignore-repository {shlex.quote(n)}" for n in dict.fromkeys(handy)]:
             message += f"; to go on without it, pass {' '.join(options)}"
-        return Failure("repository", message)
-
-
-def fail_unavailable(
-    surveyed: Outcomes, outages: Outages, repository_steps: Mapping[str, str]
-) -> Outcomes:
-    """Fails the requests that have no candidate, or whose candidate an outage puts in doubt."""
-    return {
-        r: o._replace(failure=_unavailable(r, o, outages, repository_steps.get(r.state.id)))
-        for r, o in surveyed.items()
-    }
-
-
-def _unavailable(
-    request: Request, outcome: Outcome, outages: Outages, step: str | None
-) -> Failure | None:
-    failure = outcome.failure_of("unknown", "refused")
-    # An upgrade is refused for want of advisories, which the unread repository may well have.
-    in_doubt = outcome.having("unknown") or isinstance(request, UpgradeRequest)
-    if failure and in_doubt and outages.unread:
-        return outages.failure(failure.message, outages.unread)
-    if failure or request.state.removes:
-        return failure
-    # Another repository's package of the same name may not be the one that is meant.
-    if outages.required and not outcome.met:
-        return outages.failure("the right package may be out of reach", outages.required)
-    if outages.missing and step and not outcome.met:
-        consequence = f"it follows from {quote(step)}, which changes the repositories"
-        return outages.failure(consequence, outages.missing)
-    return None
+        return ProviderError(message).because("repository")
