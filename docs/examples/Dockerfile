@@ -3,4 +3,4 @@ FROM ${BASE}
 RUN --mount=type=bind,target=/context \
     apt-get update \
  && apt-get install -y --no-install-recommends /context/pkgbatch_*_$(dpkg --print-architecture).deb \
- && pkgbatch install --clean --no-history --packages-from /context/packages.txt
+ && pkgbatch install --no-recommends --clean --no-history --packages-from /context/packages.txt

@@ -7,7 +7,7 @@ states:
       key: keys/acme.asc
   - id: backports
     repository:
-      apt: {uris: "http://deb.debian.org/debian", suites: $codename-backports, components: main}
+      apt: {uris: "http://deb.debian.org/debian", suites: "${codename}-backports", components: main}
       key: /usr/share/keyrings/debian-archive-keyring.gpg
 
   - {id: web, packages: [nginx]}

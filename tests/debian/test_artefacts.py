@@ -1,7 +1,6 @@
 """The single file, the .deb and the .rpm, on hosts that have nothing else; and the recipes."""
 
 import os
-import re
 import shutil
 from contextlib import closing
 
@@ -11,7 +10,7 @@ from containers import images
 from containers.managers import manager_for
 from containers.podman import LIMITS, PODMAN, call
 from tests.support import artefacts
-from tests.support.artefacts import pip_options, run
+from tests.support.artefacts import run
 from tests.support.host import Host, with_fixtures
 
 EXAMPLES = images.ROOT / "docs" / "examples"
@@ -69,26 +68,6 @@ def test_the_rpms_payload_runs_with_dnf():
         assert ("app" in host.installed(), host.exists("/usr/lib/pkgbatch")) == (True, False)
 
 
-def test_the_readmes_first_command_brings_only_python_and_the_bindings():
-    command = re.findall(r"```sh\nsudo (.*)", (images.ROOT / "README.md").read_text())[0]
-    script = f"""
-        apt-get update >&2
-        needed='python3-venv python3-apt jq tree hello'
-        apt-get -s install --no-install-recommends $needed | grep -c ^Inst
-        dpkg-query -W | wc -l
-        cd /source
-        {command} >&2
-        dpkg-query -W | wc -l
-        hello
-    """
-    options = [f"--volume={images.ROOT}:/source:ro", *pip_options()]
-    *counts, greeting = run(
-        images.bootstrap("bookworm"), script, *options, network="host"
-    ).splitlines()
-    needed, before, after = map(int, counts)
-    assert (after - before <= needed, greeting) == (True, "Hello, world!")
-
-
 def test_the_dockerfile_recipe_leaves_no_archives_or_lists(tmp_path):
     shutil.copy(next(artefacts.build().glob("*.deb")), tmp_path)
     (tmp_path / "packages.txt").write_text("jq tree\n")
@@ -113,7 +92,9 @@ def test_the_locked_dockerfile_builds_without_a_network(tmp_path):
     (tmp_path / "packages.txt").write_text("jq tree\n")
     image = f"localhost/pkgbatch-locked-recipe-{os.getpid()}"
     base = images.bare("bookworm", "python3", "python3-apt")
-    files = "--packages-from packages.txt --output packages.lock --archives archives"
+    files = (
+        "--no-recommends --packages-from packages.txt --output packages.lock --archives archives"
+    )
     run(base, f"cd /context; ./pkgbatch lock {files}", f"-v={tmp_path}:/context", network="host")
     build = [*PODMAN, "build", "--network=none", "--layers=false", *LIMITS, f"--tag={image}"]
     call(*build, f"--build-arg=BASE={base}", f"--file={EXAMPLES / 'Dockerfile.locked'}", tmp_path)

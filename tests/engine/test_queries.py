@@ -92,7 +92,7 @@ def test_list_says_how_old_the_metadata_is_beside_its_table_or_its_json(list_pac
     assert list_packages("--upgradable") == (
         0,
         "NAME  INSTALLED  CANDIDATE  REPOSITORY\n"
-        "lib   1          3          main        security, automatic\n",
+        "lib   1          3          main        security, auto\n",
         "1 upgrade, 1 with a security fix. The metadata is 3 days old.\n",
     )
     code, out, err = list_packages("nothing", "--json")

@@ -32,6 +32,8 @@ def description(result: StateResult, detail: Detail) -> tuple[str, list[str]]:
     if not isinstance(result, PackageResult):
         shows_output = detail == "verbose" and result.ok  # A failure's comment has the output.
         changes = [one_line(f"{key}: {value}") for key, value in result.changes.items()]
+        if result.ok and result.comment.endswith(f" {listing(result.changes)}"):
+            changes = []  # The comment says as much.
         return result.comment, changes + (result.output.splitlines() if shows_output else [])
 
     def describe(key: str, change: Change) -> str:

@@ -61,9 +61,20 @@ def _row(record: Run) -> str:
         "+" if not old else "-" if not new else "~" for old, new in moves if old != new
     )
     numbers = " ".join(f"{sign}{counts[sign]}" for sign in "+~-" if counts[sign])
-    states = [state.id for state in record.report.states if state.status in ("changed", "failed")]
-    what = "  ".join(filter(None, (numbers, listing(states or record.subjects, 3))))
+    what = "  ".join(filter(None, (numbers, _subject(record))))
     return one_line(f"{record.id:>5}  {_started(record):<18}{_result(record):<12}{what}")
+
+
+def _subject(record: Run) -> str:
+    """Names the states that did something. One state, such as `remove`, says little by itself."""
+    states = [state for state in record.report.states if state.status in ("changed", "failed")]
+    if (
+        len(states) == 1
+        and states[0].kind == "packages"
+        and states[0].changes.keys() - {states[0].id}
+    ):
+        return f"{states[0].id}: {listing(states[0].changes, 2)}"
+    return listing([state.id for state in states] or record.subjects, 3)
 
 
 def _in_full(record: Run) -> Iterator[str]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 from pkgbatch import StartError
@@ -18,8 +19,8 @@ from pkgbatch.text import counted, one_line, scrub
 
 _JSON_KEYS = ("name", "installed", "candidate", "repository", "security", "held", "automatic")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
-_MAX_WIDTHS = (28, 24, 24, 28)
-"""One long name or version shifts only its own row, and does not widen a whole column."""
+_WIDE, _NARROW = (28, 24, 24, 28), (20, 18, 18)
+"""These limit the columns, so that a long name or version shifts only its own row."""
 
 
 def list_packages(arguments: Namespace) -> int:
@@ -31,7 +32,7 @@ def list_packages(arguments: Namespace) -> int:
     if arguments.json:
         say(json.dumps([{k: getattr(row, k) for k in _JSON_KEYS} for row in table.rows], indent=2))
     elif table.rows:
-        say("\n".join(_columns(table.rows)))
+        say("\n".join(_fitted(table.rows)))
     say(_summary(table, arguments), sys.stderr)
     for kind, message in (("warning", table.trouble), ("error", table.doubt)):
         if message:
@@ -50,21 +51,25 @@ def _look_up(arguments: Namespace) -> PackageTable:
         return look_up(provider, names, scope, ignored, upgradable=arguments.upgradable)
 
 
-def _columns(rows: Sequence[PackageRow]) -> Iterator[str]:
+def _fitted(rows: Sequence[PackageRow]) -> list[str]:
+    """A terminal that is too narrow for the whole table goes without the repositories."""
+    lines = _columns(rows, _WIDE)
+    is_cramped = sys.stdout.isatty() and max(map(len, lines)) > shutil.get_terminal_size().columns
+    return _columns(rows, _NARROW) if is_cramped else lines
+
+
+def _columns(rows: Sequence[PackageRow], limits: Sequence[int]) -> list[str]:
     lines = [["NAME", "INSTALLED", "CANDIDATE", "REPOSITORY", ""], *map(_cells, rows)]
-    widths = [min(max(len(line[n]) for line in lines), most) for n, most in enumerate(_MAX_WIDTHS)]
-    for *cells, remarks in lines:
-        yield one_line("  ".join([*map(str.ljust, cells, widths), remarks]).rstrip())
+    widths = [min(max(len(line[n]) for line in lines), most) for n, most in enumerate(limits)]
+    padded = ([*map(str.ljust, cells, widths), remarks] for *cells, remarks in lines)
+    return [one_line("  ".join(cells).rstrip()) for cells in padded]
 
 
 def _cells(row: PackageRow) -> list[str]:
-    flags = [flag for flag in ("security", "held", "automatic") if getattr(row, flag)]
+    flags = {"security": row.security, "held": row.held, "auto": row.automatic, row.remark: True}
+    remarks = ", ".join(word for word, applies in flags.items() if word and applies)
     texts = (row.installed, row.candidate, row.repository)
-    return [
-        row.name,
-        *(text or "-" for text in texts),
-        ", ".join(filter(None, [*flags, row.remark])),
-    ]
+    return [row.name, *(text or "-" for text in texts), remarks]
 
 
 def _summary(table: PackageTable, arguments: Namespace) -> str:

@@ -17,6 +17,7 @@ from pkgbatch.providers.outages import Outages
 from pkgbatch.text import listing, quote
 
 _MAX_REASONS = 5
+_MAX_NAMES = 40
 _ALLOW_THE_REMOVAL = "if that is meant, pass --allow-remove, or give the state allow_remove: true"
 
 
@@ -52,7 +53,7 @@ class Auditor:
                 changeset = transaction.solve(requests, sorted(keep))
                 violations = self._violations(transaction, changeset, outcomes, removable)
         if violations:
-            failures = list(first.values())
+            failures = list(dict.fromkeys(first.values()))
             message = listing((failure.message for failure in failures), _MAX_REASONS, "; ")
             error = Unsolvable(message).because(failures[0].reason, failures[0].advice)
             raise error.about([*first, *(key for failure in failures for key in failure.packages)])
@@ -98,6 +99,7 @@ class Auditor:
         members.add_members(outcomes if len(outcomes) > 1 else {})
         violations = self.policy.violations(transaction, changeset)
         violations.update(_excluded_but_moved(transaction, changeset))
+        undeclared = []
         for key, after in solution.outcome.items():
             before = self.host.database.entry(key)
             askers = changeset.askers.get(key, [])
@@ -127,9 +129,12 @@ class Auditor:
                 message = f"it would {verb} {key}, and so undo the state {quote(undone[0])}"
                 violations[key] = Failure("conflict", message, advice=SETTLE_THE_CONFLICT)
             elif removed and not (declared or removable is None or key in removable):
-                message = f"it would remove {key}, which no state declares removed"
-                violations[key] = Failure("would_remove", message, advice=_ALLOW_THE_REMOVAL)
-        return violations
+                undeclared.append(key)
+        message = (
+            f"it would remove {listing(undeclared, _MAX_NAMES)}, which no state declares removed"
+        )
+        failure = Failure("would_remove", message, advice=_ALLOW_THE_REMOVAL)
+        return {**violations, **dict.fromkeys(undeclared, failure)}
 
 
 def _moves_by_itself(transaction: OpenTransaction, request: Request, key: str) -> bool:

@@ -36,6 +36,7 @@ from pkgbatch.workers.replies import NoSolution, in_the_way_of_a_hold, standing
 _OPTIONS_OF_APT_GET = ("AutoSolving", "CallResolver", "Fix-Broken", "Fix-Policy-Broken", "Remove")
 _MANY_WANTS = 16
 """With more wants than this, apt-get is not asked if the answer is sure to be no."""
+_BROKEN = re.compile(r"(\S+) : (?:Pre)?Depends: ")
 _RIVALS = re.compile(r"(?:Conflicts|Breaks): (\S+)")
 
 
@@ -150,7 +151,7 @@ class Solver:
             causes = self.unsolvable_alone(wants) if len(wants) > _MANY_WANTS else []
             if any(causes):
                 raise NoSolution(next(filter(None, causes)), advice=GET_THE_NEED)
-            self._adopt_moves(self._ask_apt_get(arguments), job)
+            self._adopt_moves(self._ask_apt_get(arguments, job), job)
         self._verify(job)
         for name in (n for w, c in zip(wants, choices) if w.reinstall for n in c.versions):
             if name not in self.moved:  # apt takes the file for the build that is installed.
@@ -269,13 +270,24 @@ class Solver:
                     return str(link)
         return f"{name}={version.ver_str}"
 
-    def _ask_apt_get(self, arguments: List[str]) -> Dict[str, Optional[str]]:
+    def _ask_apt_get(self, arguments: List[str], job: _SolverJob) -> Dict[str, Optional[str]]:
         try:
             return simulate(arguments)
         except NoSolution as error:
             if self.unsatisfied:
                 raise NoSolution(broken_dependencies(self.unsatisfied)) from None
+            if not job.install:
+                self._require_no_essential_among(_BROKEN.findall(str(error)))
             raise self._with_cause(str(error)) from None
+
+    def _require_no_essential_among(self, names: List[str]) -> None:
+        """Names what a removal would break, in place of apt-get's pages of unmet dependencies."""
+        packages = filter(None, map(self._selection.package, names))
+        essential = [key(package) for package in packages if package.essential or package.important]
+        if essential:
+            shown = ", ".join(essential[:8])
+            message = f"essential or protected packages need it, such as {shown}"
+            raise NoSolution(message, "would_remove") from None
 
     def _with_cause(self, message: str) -> NoSolution:
         """Adds the rule that is in the way, since apt-get names only the package."""
