@@ -75,6 +75,7 @@ class LayerReader:
                 yield checked_name(name), written.holding(_value_of(name, written.value))
             except ValueError as error:
                 self._complain(written, f"vars: {error}")
+                yield name, written.holding("0")  # Its uses would be called unknown otherwise.
 
     def _defaults(self, node: Node) -> Iterator[tuple[str, Node]]:
         if not isinstance(node.value, dict) and node.value is not None:

@@ -20,6 +20,7 @@ _PLACES = (
 )
 _ON_THE_WAY = {place[:length] for place in _PLACES for length in range(len(place))}
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}?")
+_OF_A_SHELL = re.compile(rf"\$({NAME.pattern})", re.ASCII)
 _OF_DNF = ("releasever", "releasever_major", "releasever_minor", "basearch")
 _MAX_ADDED = 64 * 2**20
 
@@ -53,16 +54,24 @@ class Substitution:
                 (self._text(k, v, path), self._throughout(v, (*path, k))) for k, v in value.items()
             )
             return node.holding(dict(pairs))
-        if isinstance(value, str) and "${" in value:
+        if isinstance(value, str) and "$" in value:
             return node.holding(self._text(value, node, path))
         return node
 
     def _text(self, text: str, node: Node, path: KeyPath) -> str:
         try:
+            self._require_braces(text, path)
             return _REFERENCE.sub(lambda found: self._value(found, path), text)
         except ValueError as error:
             self._problems.append(Problem(node.origin, str(error)))
             return text
+
+    def _require_braces(self, text: str, path: KeyPath) -> None:
+        """A shell's `$NAME` is never part of a package's name, but a path or a URL may have it."""
+        if path[0] != "packages" or "/" in text or path[-1] == "file":
+            return
+        for name in (name for name in _OF_A_SHELL.findall(text) if name in self._variables):
+            raise ValueError(f"${name} needs braces; write ${{{name}}}")
 
     def _value(self, reference: re.Match[str], path: KeyPath) -> str:
         name = reference[1]

@@ -60,6 +60,8 @@ class Want(Record):
     """An upgrade or an autoremove leaves these patterns alone. Each comes with the reason."""
     excluded = field(())  # type: Tuple[str, ...]
     """An upgrade does not newly install these patterns either."""
+    keeps_recommended = field(True)  # type: bool
+    """If this is false, a weak dependency does not save a package from an autoremove."""
     reinstall = field(False)  # type: bool
     """If this is true, the file replaces another build of its version."""
     may_be_module = field(False)  # type: bool

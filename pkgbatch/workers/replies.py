@@ -10,7 +10,7 @@ from pkgbatch.workers.versions import describe
 
 MYPY = False
 if MYPY:
-    from typing import Callable, Iterable, Iterator, Literal, Optional, Sequence
+    from typing import Callable, Dict, Iterable, Iterator, Literal, Optional, Sequence
 
     from pkgbatch.errors import Reason
     from pkgbatch.protocol.records import Want
@@ -58,6 +58,13 @@ def standing(met, packages, version="", note=""):
     # type: (bool, Iterable[str], str, str) -> Standing
     """Says that the host meets a want, or lacks it, and which packages the want stands for."""
     return Standing("met" if met else "unmet", sorted(set(packages)), version, note=note)
+
+
+def autoremoval(going, reasons):
+    # type: (Sequence[str], Dict[str, str]) -> Standing
+    """Says what an autoremove takes, and why it keeps what the native command would take."""
+    kept = ["%s (%s)" % pair for pair in sorted(reasons.items()) if pair[1]]
+    return standing(not going, going, note="kept " + ", ".join(kept) if kept else "")
 
 
 def combined(parts):

@@ -119,7 +119,25 @@ def test_autoremove_comes_last_and_spares_what_the_plan_wants(tidy_host):
     outcome = host.converge([tidy(), state("libx", mark="keep"), state("alpha")], transactions=2)
     assert outcome.changes("tidy") == {"sociable1": gone(), "friend1": gone()}
     assert outcome.states["tidy"]["transaction"] == 2
+    assert "kept libx (wanted by the state 'libx')" in outcome.states["tidy"]["comment"]
     assert host.apply([tidy(exclude="lib*")]).difference == {}
+
+
+def test_autoremove_takes_a_weak_dependency_only_when_told_to(tidy_host):
+    host = tidy_host
+    host.have("sociable1", "app")
+    if host.provider != "yum":  # Its own autoremove knows no weak dependencies.
+        assert host.apply([tidy(recommends=False)]).difference == {}
+    outcome = host.converge([tidy(keep_recommended=False)])
+    assert outcome.difference == {"friend1": gone()}
+
+
+def test_autoremove_can_purge(tidy_host):
+    host = tidy_host
+    host.have("configured")
+    host.converge([state("configured", mark="auto")], transactions=0)
+    host.converge([tidy(ensure="purged")])
+    assert not host.exists("/etc/configured.conf")
 
 
 def test_autoremove_takes_what_a_removal_in_the_same_run_left(tidy_host):

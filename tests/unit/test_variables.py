@@ -125,6 +125,8 @@ def test_dnf_keeps_its_own_variables_and_each_family_needs_only_its_own(write, h
         ("packages: ['a${v:-1}']", "'${v:-1}' is not a variable"),
         ("packages: ['a${v']", "'${v' is not a variable"),
         ("packages: [a${v}]", "quote a value with a variable"),
+        ("vars: {v: 1}\npackages: [a-$v]", "p:2: $v needs braces; write ${v}"),
+        ("packages: [linux-headers-$kernel]", "write ${kernel}"),
         ("vars: {release: 3}", "release is built in"),
         ("vars: {a: [b, c]}", "vars: a must be one line of text"),
         ("vars: {a-b: c}", "'a-b' is not a variable's name"),
@@ -140,12 +142,18 @@ def test_dnf_keeps_its_own_variables_and_each_family_needs_only_its_own(write, h
         ("states: [{id: a, run: b, when: {release: []}}]", "needs a value"),
         ("architectures: [i686]", "dpkg calls i686 i386"),
     ],
-    ids=range(19),
+    ids=range(21),
 )
 def test_a_mistake_is_named(write, text, expected):
     with pytest.raises(PlanError) as raised:
         load(write("p", text))
     assert expected in str(raised.value)
+
+
+def test_a_variable_with_a_bad_value_is_not_also_called_unknown(write):
+    with pytest.raises(PlanError) as raised:
+        load(write("p", "vars: {tools: [a, b]}\npackages: ['${tools}']"))
+    assert len(raised.value.problems) == 1
 
 
 def test_a_misspelt_set_does_not_leave_the_default_in_force():

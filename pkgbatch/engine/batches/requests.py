@@ -26,7 +26,8 @@ def request_for(state: PackageState, family: str, call: int = 0) -> Request:
         want = want._replace(may_remove=state.allow_remove, excluded=state.exclude)
         return UpgradeRequest(state, (Item(want),), call)
     if state.autoremove:
-        want = Want("autoremove", "", "removed", left_alone=left_alone)
+        want = Want("autoremove", "", "purged" if state.ensure == "purged" else "removed")
+        want = want._replace(left_alone=left_alone, keeps_recommended=state.keep_recommended)
         return AutoremoveRequest(state, (Item(want),), call)
     try:
         return InstallRequest(state, tuple(_items(state, family)), call)

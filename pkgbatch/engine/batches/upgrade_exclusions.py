@@ -46,14 +46,15 @@ def _exclusions(request: Request, pin: Pin, family: str) -> Iterator[tuple[str, 
         return
     named = [want for want in other.wants if want.kind == "name"]
     if isinstance(request, AutoremoveRequest):
+        verb = "wanted"
         names = [] if pin.state.removes else [*pin.keys, *(want.target for want in named)]
     else:
+        verb = "removed" if pin.state.removes else "pinned"
         names = [want.target for want in named if _fixes_a_version(want)]
         if any(map(_fixes_a_version, other.wants)):
             targets = {want.target for want in other.wants}
             names += [key for key in pin.keys if key not in targets]
-    why = f"{'removed' if pin.state.removes else 'pinned'} by the state {quote(pin.state.id)}"
-    yield from ((name, why) for name in names)
+    yield from ((name, f"{verb} by the state {quote(pin.state.id)}") for name in names)
 
 
 def _fixes_a_version(want: Want) -> bool:

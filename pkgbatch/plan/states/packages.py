@@ -23,7 +23,7 @@ _OF_ANY_TRANSACTION = ("recommends", "allow_remove", "refresh", "batch", "env", 
 _KEYS_OF_KIND = {
     "packages": ("ensure", "hold", "from_repo", "debconf", "mark", "allow_excluded"),
     "upgrade": ("exclude", "debconf"),
-    "autoremove": ("exclude",),
+    "autoremove": ("exclude", "ensure", "keep_recommended"),
 }
 DEFAULTS = (*_OF_ANY_TRANSACTION, "hold", "from_repo", "mark", "allow_excluded")
 """A plan's `defaults` may have these keys."""
@@ -102,6 +102,9 @@ class PackageState(BaseState):
     autoremove: bool = Field(
         default=False, description="In place of packages: remove unused dependencies."
     )
+    keep_recommended: bool = Field(
+        default=True, description="false lets an autoremove take what is only a weak dependency."
+    )
     exclude: Annotated[tuple[Pattern, ...], BeforeValidator(listed)] = Field(
         default=(), description="What an upgrade or an autoremove leaves alone."
     )
@@ -138,6 +141,8 @@ class PackageState(BaseState):
 
     @model_validator(mode="after")
     def _check_removal(self) -> "PackageState":
+        if self.autoremove and self.ensure == "latest":
+            raise ValueError("with autoremove, ensure can only be removed or purged")
         if self.removes and self.hold:
             raise ValueError(f"a package that is {self.ensure} cannot be held")
         if self.removes and any(item.file or item.url for item in self.packages):

@@ -1,17 +1,18 @@
 """This module finds the packages that an upgrade or an autoremove of the whole host would move."""
 
 import os
-from typing import Any
+from typing import Any, Iterable, List
 
 import apt_pkg
 
 from pkgbatch.protocol.names import why_left_alone
 from pkgbatch.protocol.records import Update, Want
+from pkgbatch.workers.apt import configuration
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase
 from pkgbatch.workers.apt.solving.security import SecurityFixes
 from pkgbatch.workers.apt.solving.selection import Choice, version_of
 from pkgbatch.workers.apt.solving.upgrade_search import UpgradeSearch
-from pkgbatch.workers.replies import NoSolution, refused, standing
+from pkgbatch.workers.replies import NoSolution, autoremoval, refused, standing
 
 _NO_ARCHIVE = (
     "apt has no security archive for this architecture, so no fix can be told from another update; "
@@ -67,14 +68,25 @@ class WholeHostSelection:
 
     def autoremove(self, want: Want) -> Choice:
         """Chooses the unused packages. It changes marks in `depcache`, which the caller resets."""
-        depcache = self._depcache
+        reasons = {key: self._why_staying(want, key) for key in self._unused(want, ())}
         running = f"-{os.uname().release}"
-        with apt_pkg.ActionGroup(depcache):
-            for key, package in self._installed.items():
-                if self._why_staying(want, key) or package.name.endswith(running):
-                    depcache.mark_auto(package, False)
-        unused = [key for key, package in self._installed.items() if depcache.is_garbage(package)]
-        return Choice(standing(not unused, unused))
+        staying = [
+            package
+            for key, package in self._installed.items()
+            if self._why_staying(want, key) or package.name.endswith(running)
+        ]
+        unused = self._unused(want, staying)
+        return Choice(autoremoval(unused, reasons))
+
+    def _unused(self, want: Want, staying: Iterable[Any]) -> List[str]:
+        depcache = self._depcache
+        weak = () if want.keeps_recommended else ("Recommends", "Suggests")
+        settings = {f"APT::AutoRemove::{relation}Important": "false" for relation in weak}
+        # apt looks for unused packages when the group ends.
+        with configuration.temporarily(settings), apt_pkg.ActionGroup(depcache):
+            for package in staying:
+                depcache.mark_auto(package, False)
+        return [key for key, package in self._installed.items() if depcache.is_garbage(package)]
 
     def _why_staying(self, want: Want, key: str) -> str:
         name = key.partition(":")[0]

@@ -7,7 +7,7 @@ from pkgbatch.protocol.edges import reach
 from pkgbatch.protocol.halving import try_in_halves
 from pkgbatch.protocol.names import is_excluded, why_left_alone
 from pkgbatch.protocol.records import Update, Want
-from pkgbatch.workers.replies import NoSolution, refused, standing
+from pkgbatch.workers.replies import NoSolution, autoremoval, refused, standing
 from pkgbatch.workers.rpm.backend import Choice, Moves, SolverJob, SolverRequest
 from pkgbatch.workers.rpm.database import dry_run_copy
 from pkgbatch.workers.rpm.nevra import key, label
@@ -193,18 +193,19 @@ class WholeHostSelection(object):
 
     def autoremove(self, want):
         # type: (Want) -> Choice
-        unused = self._unneeded()
+        unused = self._unneeded(want)
         kept = [label(package) for package in unused if self._stays(want, package)]
-        needed = self._kept_installed_by(kept, unused) if kept else set()
+        needed = self._kept_installed_by(want, kept, unused) if kept else set()
         going = [package for package in unused if label(package) not in needed]
         requests = [SolverRequest("remove", "", going, None)] if going else []
-        return Choice(standing(not going, map(key, going)), requests)
+        reasons = {key(p): self._why_staying(want, p) for p in unused}
+        return Choice(autoremoval(list(map(key, going)), reasons), requests)
 
-    def _unneeded(self):
-        # type: () -> List[Rpm]
+    def _unneeded(self, want):
+        # type: (Want) -> List[Rpm]
         """Returns what autoremove would take, and counts a dry run's simulated dependencies too."""
         simulated = dry_run_copy.dependencies()
-        if not simulated:
+        if want.keeps_recommended and not simulated:
             return self._catalogue.unneeded()
         installed = self._catalogue.installed()
         by_key = self._database.by_key
@@ -212,24 +213,29 @@ class WholeHostSelection(object):
         kernels = {k for k in by_key if self._database.is_installonly(by_key[k][0])}
         spare = automatic - kernels
         wanted = [label(package) for package in installed if key(package) not in spare]
-        needed = self._kept_installed_by(wanted, installed)
+        needed = self._kept_installed_by(want, wanted, installed)
         unneeded = set(map(label, self._catalogue.unneeded()))
         return [p for p in installed if label(p) in unneeded or label(p) not in needed]
 
-    def _kept_installed_by(self, labels, among):
-        # type: (List[str], List[Rpm]) -> Set[str]
+    def _kept_installed_by(self, want, labels, among):
+        # type: (Want, List[str], List[Rpm]) -> Set[str]
         """Returns these labels, and those of all the packages that they keep installed."""
         forward = {"requires": True, "recommends": True, "supplements": False}
-        rules = [(relation, among, among, forward[relation]) for relation in forward]
+        relations = forward if want.keeps_recommended else ["requires"]
+        rules = [(relation, among, among, forward[relation]) for relation in relations]
         return set(reach(labels, [self._catalogue.edges(label, *rules)]))
+
+    def _why_staying(self, want, package):
+        # type: (Want, Rpm) -> str
+        held = self._database[key(package)].held
+        return "held" if held else why_left_alone(want, package.name, key(package))
 
     def _stays(self, want, package):
         # type: (Want, Rpm) -> bool
         """Says whether autoremove must keep it: it is excluded, held, protected or the kernel."""
         running = os.uname()[2].startswith(package.version.rpartition(":")[2])
         return bool(
-            why_left_alone(want, package.name, key(package))
-            or self._database[key(package)].held
+            self._why_staying(want, package)
             or package.name in self._backend.setting("protected_packages")
             or (running and package.name.startswith("kernel"))
         )
