@@ -68,8 +68,5 @@ def for_nested_key(part: str | int, key: str) -> str:
         return f"; it goes under {' or '.join(families)}"
     if part in ("apt", "rpm") and key in RepositoryDefinition.model_fields:
         return f"; it goes beside {part}, and not under it"
-    return (
-        f"; {_IN_A_REPOSITORY[key]}"
-        if part in ("rpm", "repository") and key in _IN_A_REPOSITORY
-        else ""
-    )
+    is_of_dnf = part in ("rpm", "repository") and key in _IN_A_REPOSITORY
+    return f"; {_IN_A_REPOSITORY[key]}" if is_of_dnf else ""

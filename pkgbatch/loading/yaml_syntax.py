@@ -18,6 +18,12 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 _QUOTE = "quote a value that starts with"
+_HINTS = {
+    r"(?m)^ *\t": "indent with spaces, not tabs",
+    r"\xa0": "there is a no-break space here",
+    r"(?m)^```": "delete the lines with ```, which are Markdown's",
+    r"\$\{.*\Z": 'within [ ] or { }, quote a value with a variable: "name-${major}"',
+}
 
 
 class _YamlScalar(Unquoted):
@@ -132,13 +138,9 @@ def parse(text: str, builder: TreeBuilder, budget: Budget) -> None:
 
 
 def _likely_cause(text: str, line: int) -> str:
-    """Returns a hint about a variable, a tab or a no-break space. It may be one line earlier."""
-    nearby = text.split("\n", line)[max(line - 2, 0) : line]
-    if any(re.match(r" *\t", written) for written in nearby):
-        return " (indent with spaces, not tabs)"
-    if any("${" in written for written in nearby[-1:]):
-        return ' (within [ ] or { }, quote a value with a variable: "name-${major}")'
-    return " (there is a no-break space here)" if "\xa0" in "".join(nearby) else ""
+    """Returns a hint about what the parser stumbled on. It may notice that one line late."""
+    nearby = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    return next((f" ({hint})" for sign, hint in _HINTS.items() if re.search(sign, nearby)), "")
 
 
 def _refuse_second_document(event: Any, name: str) -> None:

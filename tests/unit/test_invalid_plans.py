@@ -59,6 +59,8 @@ states:
         ("p.yaml", "packages:\n\t- a", "indent with spaces, not tabs"),
         ("p.yaml", "states:\n- id:\xa0a\n  run: x", "p.yaml:3: invalid YAML"),
         ("p.yaml", "states:\n- id:\xa0a\n  run: x", "no-break space"),
+        ("p.yaml", "states:\n- id: a\n  packages:\xa0['a${b}']\n  hold: true", "no-break space"),
+        ("p.yaml", "```yaml\npackages: [jq]\n```", "Markdown"),
         ("p.yaml", "packages: [a]\n---\npackages: [b]", "p.yaml:3: a second YAML document"),
         ("p.yaml", "packages: !!python/object/apply:os.system [id]", "tag"),
         ("p.yaml", "packages: &a [*a]", "no finished anchor"),

@@ -120,9 +120,7 @@ def _as_json(
                 "batch": numbers.get(state.id),
                 "conditions": _conditions(plan, state),
                 "skipped": plan.graph.skipped.get(node),
-                "packages": _items(plan.graph.packages[node])
-                if node in plan.graph.packages
-                else [],
+                "packages": _items(own) if (own := plan.graph.packages.get(node)) else [],
                 "origin": str(state.origin()),
             }
             for node, state in enumerate(plan.states)

@@ -68,12 +68,9 @@ def _row(record: Run) -> str:
 def _subject(record: Run) -> str:
     """Names the states that did something. One state, such as `remove`, says little by itself."""
     states = [state for state in record.report.states if state.status in ("changed", "failed")]
-    if (
-        len(states) == 1
-        and states[0].kind == "packages"
-        and states[0].changes.keys() - {states[0].id}
-    ):
-        return f"{states[0].id}: {listing(states[0].changes, 2)}"
+    only = states[0] if len(states) == 1 else None
+    if only and only.kind == "packages" and only.changes.keys() - {only.id}:
+        return f"{only.id}: {listing(only.changes, 2)}"
     return listing([state.id for state in states] or record.subjects, 3)
 
 
