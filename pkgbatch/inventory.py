@@ -5,6 +5,8 @@ from typing import Optional
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pkgbatch.protocol.names import without_native
+
 
 class PackageInfo(BaseModel):
     """`""` means absent. Several installed versions are joined by commas, oldest first."""
@@ -23,8 +25,10 @@ class PackageInfo(BaseModel):
     automatic: bool
     """If this is true, the package is marked as a mere dependency."""
     upgradable: bool = Field(default=False, exclude=True)
+    providers: tuple[str, ...] = Field(default=(), exclude=True)
+    """These provide the name, if no package has it."""
     remark: str = Field(default="", exclude=True)
-    """This says if the package is only partly installed, or would replace others."""
+    """This is what `list` adds in words, such as that the package is only partly installed."""
 
 
 class Inventory(dict[str, PackageInfo]):
@@ -34,3 +38,9 @@ class Inventory(dict[str, PackageInfo]):
         super().__init__((package.name, package) for package in packages)
         self.age = age
         """The newest metadata is this many seconds old. It is None if there is none."""
+
+    def __missing__(self, name: str) -> PackageInfo:
+        """A name may have been asked for with the native architecture, which no key has."""
+        if (key := without_native(name)) == name:
+            raise KeyError(name)
+        return self[key]

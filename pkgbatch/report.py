@@ -96,6 +96,8 @@ class Report(_ReportModel):
     """This says whether `undo` can bring back all that has gone. It is None if nothing has."""
     not_undoable: dict[str, Loss] = {}
     """Maps each package that it cannot bring back to the cause."""
+    undo_downloads: bool = False
+    """If this is true, `undo` needs a repository that can be reached and still has a version."""
     restart: Optional[list[str]] = None
     """These services and programs still run replaced code. It is None until the run has ended."""
     extras: Optional[dict[str, list[Extra]]] = None

@@ -47,9 +47,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Returns a "did you mean" clause for a misspelt word, or "" if no known word is close."""
     import difflib
 
-    near = difflib.get_close_matches(word[:100], list(known), n=1)
+    near = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
     return f" (did you mean {quote(near[0])}?)" if near else ""

@@ -20,6 +20,14 @@ _OF_OTHER_TOOLS = {
     "autoremove": "it is a state of a plan: `{id: tidy, autoremove: true}`",
     **dict.fromkeys(("hold", "unhold"), "it is a key of a state: `hold: true` or `hold: false`"),
 }
+_OPTIONS_OF_OTHER_TOOLS = {
+    **dict.fromkeys(("-s", "--simulate", "--assumeno"), "write --dry-run"),
+    **dict.fromkeys(("--autoremove", "--auto-remove"), _OF_OTHER_TOOLS["autoremove"]),
+    **dict.fromkeys(("-t", "--enablerepo", "--repo"), "it is a key of a state: `from_repo`"),
+    "--allowerasing": "write --allow-remove",
+    "--only-upgrade": "use a state with `ensure: latest`, or `pkgbatch upgrade`",
+    "--installed": "without names, `pkgbatch list` shows the installed packages",
+}
 _ONE_UPGRADE = "upgrade takes no names; for some packages, use a state with `ensure: latest`"
 
 
@@ -48,7 +56,11 @@ def _left_over(arguments: Namespace, words: list[str]) -> str:
     if arguments.command == "upgrade" and not words[0].startswith("-"):
         return "give each pattern an --exclude of its own" if arguments.exclude else _ONE_UPGRADE
     known = arguments.parser.format_usage().replace("[", " ").replace("]", " ").split()
-    hint = suggestion(words[0].partition("=")[0], (word for word in known if word.startswith("--")))
+    option = words[0].partition("=")[0]
+    if option in _OPTIONS_OF_OTHER_TOOLS:
+        hint = f"; {_OPTIONS_OF_OTHER_TOOLS[option]}"
+    else:  # A loose match could suggest an option that does something else.
+        hint = suggestion(option, (word for word in known if word.startswith("--")), cutoff=0.8)
     return f"unrecognized arguments: {' '.join(words)}{hint}"
 
 

@@ -117,6 +117,7 @@ class Engine:
             run=self._recorder.number,
             reboot_required=bool(self.packages and self.host.reboot_required),
             not_undoable=self._recorder.not_undoable,
+            undo_downloads=self._recorder.undo_downloads,
             restart=self._restarts,
         )
         return self._results.report(name or "none", self._trouble, aftermath)

@@ -79,6 +79,11 @@ class Recorder:
         """Returns what an undo cannot bring back, or None if nothing has gone."""
         return None
 
+    @property
+    def undo_downloads(self) -> bool:
+        """Tells whether an undo would have to get an old version from a repository."""
+        return False
+
     def keep_outgoing(
         self, host: Host, surveyor: Surveyor, changeset: Changeset
     ) -> list[Fault] | None:

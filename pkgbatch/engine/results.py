@@ -24,6 +24,7 @@ class Aftermath(NamedTuple):
     run: int | None
     reboot_required: bool
     not_undoable: dict[str, Loss] | None
+    undo_downloads: bool
     restart: list[str] | None
 
 
@@ -92,6 +93,7 @@ class Results:
             reboot_required=aftermath.reboot_required,
             undoable=None if aftermath.not_undoable is None else not aftermath.not_undoable,
             not_undoable=aftermath.not_undoable or {},
+            undo_downloads=aftermath.undo_downloads,
             restart=aftermath.restart,
             host=os.uname().nodename,
             started=self._started,

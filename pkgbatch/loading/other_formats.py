@@ -32,6 +32,7 @@ _REFUSALS = {
     ),
     r"(brew|cask|tap) +[\"']": "this is a line of a Brewfile, whose names are Homebrew's own",
     r"\{|[\w-]+:(\s|$)": "this looks like a plan, and not a list of names; pass it with --plan",
+    r"\[\s*($|[\"'])": "this is a JSON list; put each name on a line of its own",
     r"[^#]*\s\[": (
         "a list has no [selectors], as bindep.txt has; in a plan, write "
         "{name: {apt: libffi-dev, rpm: libffi-devel}}"

@@ -6,4 +6,5 @@ SETTLE_THE_CONFLICT = "change or drop one of the two states"
 
 def to_move_held(name):
     # type: (str) -> str
-    return "release the hold, or name %s in a state with hold: true, which may move it" % name
+    advice = "release the hold, or name %s in a state with hold: false" % name
+    return advice + "; with hold: true, it may change its version and stay held"

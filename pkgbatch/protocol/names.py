@@ -29,10 +29,16 @@ def words_of(message):
     return [word.rstrip(":.") for word in re.split(r"[\s\"'/(),]+", message)]
 
 
+def without_native(name):
+    # type: (str) -> str
+    """Drops the host's own architecture from the end of a name."""
+    return _NATIVE.sub("", name)
+
+
 def matches(name, pattern):
     # type: (str, str) -> bool
     """Matches a name, also if the pattern has the native architecture, as dpkg and rpm print it."""
-    return fnmatchcase(name, pattern) or fnmatchcase(name, _NATIVE.sub("", pattern))
+    return fnmatchcase(name, pattern) or fnmatchcase(name, without_native(pattern))
 
 
 def why_left_alone(want, *names):

@@ -439,6 +439,8 @@ class Offer(Record):
     """A host without the package would get this version."""
     replaces = field(())  # type: Sequence[str]
     """The candidate would take the place of these installed packages."""
+    providers = field(())  # type: Sequence[str]
+    """No package has this name, but these provide it."""
 
 
 @record

@@ -41,6 +41,7 @@ class PackageRow(NamedTuple):
     held: bool
     automatic: bool
     upgradable: bool
+    providers: Sequence[str]
     remark: str
 
 
@@ -91,6 +92,10 @@ def look_up(
 def _row(offer: Offer, entry: Entry, automatic: bool) -> PackageRow:
     remarks = ["not fully installed"] if entry.condition == "broken" else []
     remarks += [f"replaces {listing(offer.replaces)}"] if offer.replaces else []
+    if offer.providers:
+        remarks.append(f"provided by {listing(offer.providers, 3)}")
+    elif not (offer.candidate or entry.present):
+        remarks.append("not available")
     return PackageRow(
         name=offer.key,
         installed=",".join(entry.versions) if entry.present else "",
@@ -100,5 +105,6 @@ def _row(offer: Offer, entry: Entry, automatic: bool) -> PackageRow:
         held=entry.held,
         automatic=automatic,
         upgradable=offer.is_upgrade,
+        providers=offer.providers,
         remark=", ".join(remarks),
     )

@@ -151,9 +151,26 @@ def test_after_its_transaction_a_run_from_archives_still_finds_the_old_version(h
     states = [state("multi", "multi=2.0-1")]
     lock(host, states)
     host.have("multi=1.0-1")
-    assert host.apply(states, *SAVED).report["undoable"] is True
+    report = host.apply(states, *SAVED).report
+    assert (report["undoable"], report["undo_downloads"]) == (True, True)
     outcome = host.undo()
     assert outcome.difference == {"multi": ("2.0-1", "1.0-1")}, outcome.comment("undo 1")
+
+
+def test_a_host_that_is_behind_loses_no_package_to_the_locked_versions(new_host):
+    twins = [Fixture("twin", f"{n}.0-1", "own", requires=f"libx = {n}.0-1") for n in (1, 2)]
+    host = new_host(fixtures=twins).subscribe("own")
+    states = [state("app", allow_remove=True)]
+    lock(host, states)
+    host.have("libx=1.0-1", "twin=1.0-1")
+    for flags in (SAVED, SAVED[:2]):
+        outcome = host.apply(states, *flags)
+        assert (outcome.reason("app"), outcome.difference) == ("drift", {}), outcome
+        assert outcome.states["app"]["advice"].startswith("lock on this host")
+    host.sh(f"rm {LOCK}")
+    lock(host, states)
+    assert host.apply(states, *SAVED).code == 0
+    assert {"app", "twin"} <= host.installed().keys()
 
 
 def test_what_is_not_authentic_is_not_saved(new_host):

@@ -81,6 +81,38 @@ def test_remove_and_upgrade_are_plans_of_one_state(old_host):
     }
 
 
+def test_a_removal_that_finds_nothing_names_what_may_have_been_meant(host):
+    host.have("sole", "multi=1.0-1", "alpha")
+    hints = {"lone-virtual": "name sole", "multi=2.0": "1.0-1 stays", "aplha": "alpha is installed"}
+    states = [state(f"no {item}", item, ensure="removed") for item in (*hints, "alpha,sole")]
+    outcome = host.apply(states)
+    assert [hint for item, hint in hints.items() if hint not in outcome.comment(f"no {item}")] == []
+    assert (outcome.statuses["no alpha,sole"], outcome.difference) == ("failed", {})
+
+
+def test_list_tells_a_virtual_name_from_an_unknown_one(host):
+    rows = host.pkgbatch("list", "lone-virtual", "alpha", "dixie", "qqq").out.splitlines()
+    assert [row.split("  ")[-1].strip() for row in rows[2:]] == [
+        *["provided by sole"] * 2,
+        "not available",
+    ]
+
+
+@pytest.mark.only("dnf", "dnf5", "yum")
+def test_a_hold_is_found_under_a_name_with_its_version(host):
+    host.converge([state("multi", "multi=1.0-1", hold=True)])
+    assert host.apply([state("multi", "multi-2.0-1")]).reason("multi") == "held"
+    outcome = host.apply([state("multi", "multi-2.0-1", hold=True)])
+    assert (outcome.difference, host.held()) == ({"multi": ("1.0-1", "2.0-1")}, {"multi"}), outcome
+
+
+def test_an_upgrade_names_a_held_package_that_has_a_program_of_its_name(new_host):
+    tools = [Fixture("tooled", f"{n}-1", "own", files={"/usr/bin/tooled": "true"}) for n in (1, 2)]
+    host = new_host(fixtures=tools).subscribe("own")
+    host.converge([state("tooled", "tooled=1-1", hold=True)])
+    assert "tooled (held)" in run(host, "upgrade", "--dry-run").comment("upgrade")
+
+
 def test_a_dry_run_has_the_sizes_that_the_packages_themselves_state(new_host):
     bulkier = [
         Fixture(

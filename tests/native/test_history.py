@@ -58,7 +58,7 @@ def test_undo_restores_versions_holds_and_marks_and_can_be_undone(host):
     outcome = host.undo()
     assert (outcome.code, outcome.transactions, host.snapshot()) == (0, 1, before), outcome
     assert predicted.essentials() == outcome.essentials()
-    assert "cannot undo the steps and repositories told" in outcome.comment("undo 1")
+    assert "cannot undo what was done by told" in outcome.comment("undo 1")
     assert (host.undo().code, host.snapshot()) == (0, after)
 
 

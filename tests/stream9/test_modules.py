@@ -35,7 +35,7 @@ def test_a_stream_is_enabled_for_the_batch_and_undone(host):
 def test_a_switch_moves_the_packages_and_is_undone(host, old, new):
     have_stream(host, f"nodejs:{old}", "nodejs")
     before = host.snapshot()
-    host.converge([module(f"nodejs:{new}")])
+    assert host.converge([module(f"nodejs:{new}")]).report["undoable"] is True
     assert (host.streams(), major(host, "nodejs")) == ({"nodejs": new}, new)
     assert host.automatic() >= before[2]
     origins = host.sh("rpm -qa --qf '%|MODULARITYLABEL?{%{NAME}:%{MODULARITYLABEL}\\n}|'").split()

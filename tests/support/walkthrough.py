@@ -38,10 +38,11 @@ def script_for(commands, user, folder):
     as_user = (
         f"setpriv --reuid={user} --regid={user} --init-groups env HOME=/home/{user} TERM=xterm"
     )
-    lines = [f"cd {folder}"]
+    # At the end of its input, `script` would type a character, which the terminal might echo.
+    lines = [f"cd {folder}", "rm -f /keyboard; mkfifo /keyboard; exec 9<>/keyboard"]
     for command in commands:
         typed = shlex.quote(f"stty cols 80; PATH=/usr/local/bin:/usr/bin:/bin; {command}")
-        lines.append(f"code=0; {as_user} script -qec {typed} /dev/null >/screen || code=$?")
+        lines.append(f"code=0; {as_user} script -qec {typed} /dev/null <&9 >/screen || code=$?")
         lines.append(r"tr '\r' '\037' </screen")  # A bare return would be read as a newline.
         lines.append(r"printf '\036%s\036' $code")
     return "\n".join(lines)

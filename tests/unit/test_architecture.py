@@ -23,7 +23,7 @@ PUBLIC = [
     "pkgbatch.text",
 ]
 LAYERS = """
-    text errors os_release report inventory events filesystem protocol workers
+    text errors os_release report events filesystem protocol inventory workers
     plan loading scheduling providers footprints
     engine.context engine.values engine.plan_progress engine.hooks engine.host engine.transaction
     engine.batches engine.uncertainty engine.results engine.core

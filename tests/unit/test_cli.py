@@ -237,6 +237,8 @@ def test_a_terminal_shows_a_steps_output_as_it_runs_and_failures_last(write, cli
         ("instal jq", "did you mean 'install'?"),
         ("purge jq", "write `pkgbatch remove --purge`"),
         ("install jq --dryrun", "did you mean '--dry-run'?"),
+        ("remove jq --autoremove", "`{id: tidy, autoremove: true}`"),
+        ("install jq -s", "write --dry-run"),
         ("upgrade nginx", "`ensure: latest`"),
         ("upgrade --exclude a b", "an --exclude of its own"),
         ("plan jq --set major", "write NAME=VALUE"),

@@ -129,8 +129,9 @@ def test_only_names_need_the_current_directory(write, tmp_path, monkeypatch):
         ("my tools:\njq", "1: this reads like a heading"),
         ("sudo apt-get -y install jq", "1: this is a command"),
         ('brew "jq"', "1: this is a line of a Brewfile"),
+        ('["jq", "tree"]', "1: this is a JSON list"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_another_tools_list_is_refused_with_its_real_cause(write, text, cause):
     with pytest.raises(PlanError) as raised:

@@ -140,9 +140,11 @@ def test_dnf_keeps_its_own_variables_and_each_family_needs_only_its_own(write, h
         ("states: [{id: a, run: b, when: {release: bookworm}}]", "write codename"),
         ("states: [{id: a, run: b, when: {family: Debian}}]", "write distribution"),
         ("states: [{id: a, run: b, when: {release: []}}]", "needs a value"),
+        ("states: [{id: a, run: b, when: {distribution: debain}}]", "write debian"),
+        ("states: [{id: a, run: b, when: {arch: x64}}]", "write amd64"),
         ("architectures: [i686]", "dpkg calls i686 i386"),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_a_mistake_is_named(write, text, expected):
     with pytest.raises(PlanError) as raised:

@@ -44,7 +44,11 @@ def description(result: StateResult, detail: Detail) -> tuple[str, list[str]]:
         is_notable = not change.new or key in result.downgraded
         return detail == "verbose" or is_notable or bool(change.old and not result.changes)
 
-    listed = [f"{describe(*d)} (dependency)" for d in result.dependencies.items() if is_listed(*d)]
+    listed = [
+        f"{describe(key, change)} ({'dependency' if change.new else 'not named'})"
+        for key, change in result.dependencies.items()
+        if is_listed(key, change)
+    ]
     unlisted = len(result.dependencies) - len(listed)
     count = (
         f"with {unlisted} {'dependency' if unlisted == 1 else 'dependencies'}" if unlisted else ""
@@ -108,7 +112,8 @@ def afterwards(report: Report) -> Iterator[str]:
     if report.run and any(result.reason == "script" for result in report.states):
         yield f"`pkgbatch history {report.run}` has all that the scripts printed."
     if report.undoable:
-        yield f"This run {'could' if report.dry_run else 'can'} be undone."
+        proviso = ", while the old versions can be downloaded" if report.undo_downloads else ""
+        yield f"This run {'could' if report.dry_run else 'can'} be undone{proviso}."
     for loss, cause in _LOSSES.items():
         if keys := [key for key, own in report.not_undoable.items() if own == loss]:
             verb = "could not" if report.dry_run else "cannot"

@@ -48,6 +48,8 @@ def _items(state: PackageState, family: str) -> Iterator[Item]:
             target = path if kind == "file" else target
         if "://" in target and kind != "url":
             raise ValueError(f"{target} is a URL; write it as {{url: URL, sha256: CHECKSUM}}")
+        if kind == "name" and "," in target and "(" not in target:
+            raise ValueError(f"{target} has a comma; write each package as an item of its own")
         if kind != "name" and (entry.version or entry.arch):
             raise ValueError(f"version and arch go with a name, and {entry.name} is a {kind}")
         constraint = constraints.parse(version) + constraints.parse(entry.version)

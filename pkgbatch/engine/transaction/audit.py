@@ -130,6 +130,7 @@ class Auditor:
                 violations[key] = Failure("conflict", message, advice=SETTLE_THE_CONFLICT)
             elif removed and not (declared or removable is None or key in removable):
                 undeclared.append(key)
+        undeclared = [key for key in undeclared if key not in violations]
         message = (
             f"it would remove {listing(undeclared, _MAX_NAMES)}, which no state declares removed"
         )

@@ -42,7 +42,9 @@ class OldVersions:
         """Maps a version to its file in the manager's cache, or to an empty string."""
         self._first: dict[str, Collection[str]] = {}
         """Maps each package to its versions before the run. An undo needs no others."""
-        self._found: set[Build] = set()
+        self._offered: set[Build] = set()
+        """The host's metadata says that a repository has these."""
+        self._saved: set[Build] = set()
         self._new: set[str] = set()
         """Before the run, the host had nothing of these packages."""
         self._reinstalled: set[str] = set()
@@ -65,7 +67,7 @@ class OldVersions:
         if host.can("locks") and (outgoing := self.outgoing(host, changeset)):
             self.gone.update(outgoing)
             with suppress(ProviderError):
-                self._found.update(host.require("locks").obtainable(outgoing))
+                self._offered.update(host.require("locks").obtainable(outgoing))
 
     def after_commit(self, host: Host, changeset: Changeset) -> None:
         """Asks the cache only now, since a hook may have emptied it."""
@@ -77,21 +79,21 @@ class OldVersions:
             for b in self.gone
             if not (entry(b.key).present and b.version in entry(b.key).versions)
         }
-        for build in self.gone - self._found - self.cached.keys():
+        for build in self.gone - self._offered - self.cached.keys():
             with suppress(ProviderError):
                 self.cached[build] = host.require("locks").cached(build.key, build.version)
 
     def look_further(self, host: Host, surveyor: Surveyor, kept: Collection[Build]) -> None:
         """Looks in the run's folder, and in the host's metadata if the batch did without that."""
-        if self.archives and (lacking := self._out_of_reach(kept)):
+        if self.archives and (lacking := self._not_at_hand(kept)):
             from pkgbatch.features.history.vouching import version_of, vouched_for  # Few need it.
 
             present = filter(self.archives.has, vouched_for(lacking, self.archives))
-            self._found.update(map(version_of, present))
+            self._saved.update(map(version_of, present))
         if surveyor.is_offline and (lacking := self._out_of_reach(kept)):
             with suppress(ProviderError), host.reading():
                 if surveyor.survey([], Options(), "never", Policy()) is not None:
-                    self._found.update(host.require("locks").obtainable(lacking))
+                    self._offered.update(host.require("locks").obtainable(lacking))
 
     @property
     def affected(self) -> set[str]:
@@ -104,6 +106,12 @@ class OldVersions:
         lost.update((build.key, "out_of_reach") for build in self._out_of_reach(kept))
         return lost
 
+    def needs_repositories(self, kept: Collection[Build]) -> bool:
+        return not self._offered.isdisjoint(self._not_at_hand(kept))
+
     def _out_of_reach(self, kept: Collection[Build]) -> list[Build]:
+        return [build for build in self._not_at_hand(kept) if build not in self._offered]
+
+    def _not_at_hand(self, kept: Collection[Build]) -> list[Build]:
         cached = (build for build, path in self.cached.items() if os.path.isfile(path))
-        return sorted(self.gone.difference(self._found, cached, kept), key=lambda build: build.key)
+        return sorted(self.gone.difference(self._saved, cached, kept), key=lambda build: build.key)

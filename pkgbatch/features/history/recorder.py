@@ -67,6 +67,10 @@ class HistoryRecorder(Recorder):
         return self.old.losses(self._kept) if moved else None
 
     @property
+    def undo_downloads(self) -> bool:
+        return self.old.needs_repositories(self._kept)
+
+    @property
     def _kept(self) -> Collection[Build]:
         return self._keeper.kept if self._keeper else ()
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from pkgbatch.engine.hooks import Supply
-from pkgbatch.engine.host.host import Host
+from pkgbatch.engine.host.host import Host, OpenTransaction
 from pkgbatch.engine.plan_progress import PlanProgress
 from pkgbatch.engine.transaction.credit import module_changes
-from pkgbatch.engine.values import Item, Outcome, Request
+from pkgbatch.engine.values import Changeset, Failure, Item, Outcome, Request
 from pkgbatch.features.archives.supplier import Supplier
 from pkgbatch.features.lockfile.lock_format import Lock, request_text
-from pkgbatch.features.lockfile.lock_policies import LockItem, RequireLocked
+from pkgbatch.features.lockfile.lock_policies import LOCK_HERE, LockItem, RequireLocked
 from pkgbatch.protocol.records import Build, ModuleSetting
-from pkgbatch.providers import ProviderError, Want
+from pkgbatch.providers import ProviderError, Unsolvable, Want
+from pkgbatch.text import listing
 
 
 def still_to_install(lock: Lock, host: Host) -> list[Build]:
@@ -81,6 +83,34 @@ class FromArchives(RequireLocked):
         if item.want.kind == "group":
             return [self._newest(key)._replace(hold=item.want.hold) for key in self._keys(item)]
         return [want._replace(from_repo=None) for want in super()._exact(item)]
+
+    def violations(self, transaction: OpenTransaction, changeset: Changeset) -> dict[str, Failure]:
+        found = super().violations(transaction, changeset)
+        stranded = self._stranded(transaction, changeset)
+        message = (
+            f"{listing(stranded)} would have to move too, and the lock has no version for that"
+        )
+        return {**found, **dict.fromkeys(stranded, Failure("drift", message, advice=LOCK_HERE))}
+
+    def _stranded(self, transaction: OpenTransaction, changeset: Changeset) -> list[str]:
+        """Returns the packages that would go only because others take their locked versions.
+
+        A repository would have versions of them that fit, but the solver sees only the archives.
+        """
+        entry = self._host.database.entry
+        moves = {key: new for key, new in changeset.solution.outcome.items() if entry(key).present}
+        unasked = {key for key, new in moves.items() if not new.present} - changeset.askers.keys()
+        unasked -= {*changeset.solution.permitted}
+        items = [
+            Item(Want("name", key, constraint=(("=", new.versions[-1]),), keeps_mark=True))
+            for key, new in moves.items()
+            if new.present and not any(r.state.allow_remove for r in changeset.askers.get(key, ()))
+        ]
+        if unasked and items:
+            with suppress(Unsolvable):
+                alone = transaction.solve([next(iter(changeset.targets)).with_items(items)])
+                return sorted(unasked.intersection(alone.solution.outcome))
+        return []
 
     def _verify(self, request: Request) -> Outcome:
         outcome = super()._verify(request)

@@ -24,6 +24,7 @@ from pkgbatch.providers import Fault, ProviderError, Want
 from pkgbatch.text import listing, quote
 
 _LOCK_AGAIN = "if the change is expected, run `pkgbatch lock` again"
+LOCK_HERE = "lock on this host, or give the plan an upgrade state, which locks every package"
 
 
 class LockItem(NamedTuple):
@@ -290,13 +291,13 @@ class RequireLocked(PreferLocked):
             is_asked = any(r.may_downgrade for r in changeset.askers.get(build.key, ()))
             if locked is None:
                 other = f"has {listing(versions)}" if versions else "does not have it"
-                found[build.key] = _drift(f"it needs {name}, and the lock {other}")
+                is_behind = not versions and self._host.database.entry(build.key).present
+                advice = LOCK_HERE if is_behind else _LOCK_AGAIN
+                found[build.key] = _drift(f"it needs {name}, and the lock {other}", advice)
             elif not is_asked and (cause := self._why_no_downgrade(build.key, ending)):
                 found[build.key] = Failure("drift", cause)
             elif locked.checksum is None:
-                found[build.key] = Failure(
-                    "drift", f"the lock has no checksum for {name}; lock again"
-                )
+                found[build.key] = _drift(f"the lock has no checksum for {name}", "lock again")
             elif _differ(build.checksum, locked.checksum):
                 subject = f"{name} in {build.repository}"
                 found[build.key] = _drift(_mismatch(subject, build.checksum, locked.checksum))
@@ -340,8 +341,8 @@ class RequireLocked(PreferLocked):
             yield Update(key, self._versions(key)[-1], obstacle=self._why_skipped(upgrade, key))
 
 
-def _drift(message: str) -> Failure:
-    return Failure("drift", message, advice=_LOCK_AGAIN)
+def _drift(message: str, advice: str = _LOCK_AGAIN) -> Failure:
+    return Failure("drift", message, advice=advice)
 
 
 def _differ(one: str, other: str) -> bool:

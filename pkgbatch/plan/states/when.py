@@ -8,6 +8,12 @@ from pkgbatch.plan.variables import checked_name, checked_value
 from pkgbatch.text import quote
 
 _FORM = "must be a mapping, such as {distribution: [debian, ubuntu], release: 12}"
+_WELL_KNOWN = {
+    "distribution": "debian ubuntu fedora rhel centos rocky almalinux amzn linuxmint raspbian",
+    "codename": "bullseye bookworm trixie forky focal jammy noble",
+    "arch": "amd64 x86_64 arm64 aarch64 i386 i686 ppc64 ppc64el ppc64le riscv64 s390x",
+}
+_NICKNAMES = {"redhat": "rhel", "alma": "almalinux", "rockylinux": "rocky", "x64": "amd64"}
 
 
 def checked_when(written: object) -> dict[str, tuple[str, ...]]:
@@ -37,9 +43,18 @@ def _objection(name: str, value: str) -> Optional[str]:
         return "is neither apt nor rpm; for a name such as debian, write distribution"
     if name == "release" and value[:1].isalpha():
         return "is not a number; for a name such as bookworm, write codename"
-    if name == "distribution" and value.lower() == "redhat":
-        return "goes by rhel in /etc/os-release"
-    return None
+    meant = name in _WELL_KNOWN and _meant(value.lower(), _WELL_KNOWN[name].split())
+    return f"is what no host calls itself; write {meant}" if meant else None
+
+
+def _meant(value: str, known: list[str]) -> Optional[str]:
+    """A value that is far from all of these may be that of a system that we have not heard of."""
+    if value in known:
+        return None
+    import difflib  # Few plans need it.
+
+    near = difflib.get_close_matches(value, known, n=1, cutoff=0.8)
+    return _NICKNAMES.get(value) or next(iter(near), None)
 
 
 When = Annotated[dict[str, tuple[str, ...]], BeforeValidator(checked_when)]

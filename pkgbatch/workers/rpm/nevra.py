@@ -79,6 +79,14 @@ def spellings(package):
     ]
 
 
+def names_in(target):
+    # type: (str) -> List[str]
+    """Returns the names that the target may start with, if the rest of it is a version."""
+    bare = re.sub(r"^\d+:", "", target)
+    parts = (bare.rsplit("-", dashes) for dashes in (1, 2))
+    return [words[0] for words in parts if len(words) > 1]
+
+
 def split_arch(target, arch):
     # type: (str, Optional[str]) -> Tuple[str, Optional[str]]
     """Splits `NAME.ARCH`, unless an architecture is given or the suffix is not one."""

@@ -173,7 +173,8 @@ class RpmWorker(object):
         """
         unlocked = set()
         for want, known in zip(wants, self.inspect(wants)):
-            names = [split_arch(target, None)[0] for target in known.packages or [want.target]]
+            targets = (split_arch(target, None)[0] for target in known.packages or [want.target])
+            names = list(map(self._snapshot().name_in, targets))
             moves = want.hold and (want.constraint or want.kind == "file")
             for name, kind in self._backend.version_locks.kinds(names).items():
                 held = kind == "exact" and (moves or name in self._snapshot().by_name)
@@ -223,7 +224,8 @@ class RpmWorker(object):
 
     def obtainable(self, builds):
         # type: (Sequence[records.Build]) -> List[records.Build]
-        return list(exact_builds.copies_of(self._backend, self._catalogue, builds))
+        copies = exact_builds.copies_of(self._backend, self._catalogue, builds)
+        return [b for b in builds if b in copies or self._solver.filtering.hides(b)]
 
     def download_builds(self, builds, folder):
         # type: (Sequence[records.Build], str) -> records.Downloads

@@ -3,7 +3,7 @@
 import fnmatch
 import os
 import re
-from typing import List, Optional, Tuple
+from typing import Iterable, List, Optional, Tuple
 
 import apt_pkg
 
@@ -11,7 +11,14 @@ from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry, Standing, Want
 from pkgbatch.workers import boot
 from pkgbatch.workers.apt.database.dpkg import DpkgDatabase, key_of, read_local_file
-from pkgbatch.workers.replies import UNSURE, WorkerError, no_such_file, refused, standing
+from pkgbatch.workers.replies import (
+    UNSURE,
+    WorkerError,
+    no_such_file,
+    nothing_to_remove,
+    refused,
+    standing,
+)
 from pkgbatch.workers.runtime import system
 from pkgbatch.workers.versions import VersionOrder
 
@@ -39,7 +46,9 @@ def inspect(want: Want, database: DpkgDatabase) -> Standing:
     key = key_of(name, arch)
     if want.removes:
         present = _to_remove(want, name, arch, database)
-        running = database.running_kernel() if is_pattern(name) and present else set()
+        if not present:
+            return standing(True, [key], note=_note_on_absence(want, name, database))
+        running = database.running_kernel() if is_pattern(name) else set()
         kernels = running.intersection(present)
         going = [other for other in present if other not in kernels]
         return standing(not going, going or [key], note=boot.kept_kernel_note(kernels))
@@ -73,6 +82,15 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabas
         keys += [key_of(match, arch)] if arch else database.keys_by_name.get(match, [])
     present = [key for key in keys if database[key].condition not in gone]
     return [key for key in present if VERSIONS.admits(want.constraint, database[key].versions[0])]
+
+
+def _note_on_absence(want: Want, name: str, database: DpkgDatabase) -> str:
+    def present(keys: Iterable[str]) -> List[str]:
+        return [key for key in keys if database[key].present]
+
+    versions = (database[key].versions[0] for key in present(database.keys_by_name.get(name, ())))
+    names = (own for own, keys in database.keys_by_name.items() if present(keys))
+    return nothing_to_remove(want, name, versions, present(database.providers(name)), names)
 
 
 def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:

@@ -25,6 +25,9 @@ _INDEX = re.compile(
 _PACKAGE = re.compile(r"^(\S+):\n.*\n  Candidate: (\S+)\n((?: .*\n)*)", re.MULTILINE)
 _VERSION = re.compile(r"^ (\*\*\*|   ) (\S+) (-?\d+).*\n((?: {6,}.*\n)*)", re.MULTILINE)
 _PLACE = re.compile(r"(-?\d+) (.*)")
+_PROVIDERS = re.compile(
+    r"^Package: (\S+)\n(?:.*\n)*?Reverse Provides: *\n((?:(?!Package: ).+\n)*)", re.MULTILINE
+)
 _NAMES_A_CALL = 5000
 
 
@@ -54,7 +57,17 @@ def look_up(database: DpkgDatabase, names: Optional[Sequence[str]]) -> Offers:
         key: _offer(key, candidate, list(_builds(table, indexes)))
         for key, candidate, table in _PACKAGE.findall(tables)
     }
+    virtual = [key for key in offers if not (offers[key].candidate or database[key].present)]
+    offers.update((key, Offer(key, providers=own)) for key, own in _providers(virtual).items())
     return Offers([offers.get(key, Offer(key)) for key in keys], _date_of_lists())
+
+
+def _providers(keys: Sequence[str]) -> Dict[str, List[str]]:
+    shown = _ask("showpkg", "--", *keys[:_NAMES_A_CALL])() if keys else ""
+    return {
+        key: sorted({line.split()[0] for line in lines.splitlines()})
+        for key, lines in _PROVIDERS.findall(shown)
+    }
 
 
 def _ask(verb: str, *arguments: str) -> Callable[[], str]:

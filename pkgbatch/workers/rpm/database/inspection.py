@@ -6,7 +6,14 @@ import re
 
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.workers import boot
-from pkgbatch.workers.replies import UNSURE, WorkerError, no_such_file, refused, standing
+from pkgbatch.workers.replies import (
+    UNSURE,
+    WorkerError,
+    no_such_file,
+    nothing_to_remove,
+    refused,
+    standing,
+)
 from pkgbatch.workers.rpm.database import queries
 from pkgbatch.workers.rpm.database.queries import check_local_file, read_local_file, running_kernel
 from pkgbatch.workers.rpm.nevra import has_arch, is_native, is_usable, key, label, split_arch
@@ -62,10 +69,12 @@ def inspect(want, database, backend):
     # Only metadata can tell whether a target that looks like a path or a version is a name.
     ambiguous = not is_plain_name(re.sub(r"[][*?!]", "x", name)) or database.has_label(want.target)
     if want.removes:
-        if found or not ambiguous:
+        if found:
             going, note = removable(want, found)
             return standing(not going, [key(p) for p in going] or [own_key], note=note)
-        return UNSURE
+        versions = (package.version for package in database.by_name.get(name, ()))
+        note = nothing_to_remove(want, name, versions, database.providers(name), database.by_name)
+        return UNSURE if ambiguous else standing(True, [own_key], note=note)
     if own_key in database.duplicates:
         return refused("interrupted", database.remedy([own_key]))
     if found and want.ensure != "latest" and not is_pattern(name):

@@ -6,7 +6,7 @@ import re
 from pkgbatch.protocol import records
 from pkgbatch.protocol.names import is_pattern
 from pkgbatch.protocol.records import Entry
-from pkgbatch.workers.rpm.nevra import key, label, spellings
+from pkgbatch.workers.rpm.nevra import key, label, names_in, spellings
 
 MYPY = False
 if MYPY:
@@ -77,19 +77,28 @@ class RpmDatabase(object):
     def has_label(self, target):
         # type: (str) -> bool
         """Says whether the target reads as an installed package's name and version."""
-        if is_pattern(target):
-            names = self.by_name  # type: Iterable[str]
-        else:
-            bare = re.sub(r"^\d+:", "", target)
-            names = [bare.rsplit("-", dashes)[0] for dashes in (1, 2)]
+        names = self.by_name if is_pattern(target) else names_in(target)  # type: Iterable[str]
         packages = (package for name in names for package in self.by_name.get(name, ()))
         return any(fnmatch.filter(spellings(package), target) for package in packages)
+
+    def name_in(self, target):
+        # type: (str) -> str
+        """Returns the installed package's name in a `NAME-VERSION`, or else the target."""
+        names = [] if target in self.by_name else names_in(target)
+        versioned = (n for n in names if re.match(r"(\d+:)?%s-\d" % re.escape(n), target))
+        return next((name for name in versioned if name in self.by_name), target)
 
     def provides_or_obsoletes(self, name):
         # type: (str) -> bool
         if not self._all_aliases:
             self._all_aliases.update(" ".join(self._aliases.values()).split())
         return name in self._all_aliases
+
+    def providers(self, name):
+        # type: (str) -> List[str]
+        """Returns the installed packages that stand in for this name."""
+        aliases = self._aliases.items() if self.provides_or_obsoletes(name) else ()
+        return [key(package) for package, own in aliases if name in own.split()]
 
     def remedy(self, names):
         # type: (List[str]) -> str

@@ -122,7 +122,9 @@ class Dnf5Catalogue(Catalogue):
     def excludes(self, spec: str) -> bool:
         """The bindings cannot query past the exclusions, but a goal says why it finds nothing."""
         goal = libdnf5.base.Goal(self._base)
-        goal.add_rpm_install(spec)
+        settings = libdnf5.base.GoalJobSettings()
+        settings.set_with_binaries(" " not in spec)  # Any /usr/bin/bash would meet `bash > 5`.
+        goal.add_rpm_install(spec, settings)
         hidden = libdnf5.base.GoalProblem_EXCLUDED | libdnf5.base.GoalProblem_EXCLUDED_VERSIONLOCK
         return bool(goal.resolve().get_problems() & hidden)
 

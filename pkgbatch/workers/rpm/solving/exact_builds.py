@@ -110,7 +110,7 @@ def sizes(backend, moves):
     totals = {key(package): Size(0, 0) for package in moves.incoming + moves.outgoing}
     for package in moves.incoming:
         download, disk = totals[key(package)]
-        download += 0 if at_hand(backend, package) else backend.size(package)
+        download += 0 if _in_place(backend, package) else backend.size(package)
         totals[key(package)] = Size(download, disk + backend.installed_size(package))
     for package in moves.outgoing:
         download, disk = totals[key(package)]
@@ -121,9 +121,16 @@ def sizes(backend, moves):
 def at_hand(backend, package):
     # type: (Backend, Rpm) -> str
     """Returns the package's file if a dry run can read it without a download, or else ""."""
-    local = [url[len("file:") :] for url in backend.locations(package) if url.startswith("file:")]
-    paths = list(filter(os.path.exists, [backend.path(package)] + local))
-    return paths[0] if paths else cached(backend, key(package), package.version)
+    return _in_place(backend, package) or cached(backend, key(package), package.version)
+
+
+def _in_place(backend, package):
+    # type: (Backend, Rpm) -> str
+    """Returns the file that the manager would use without a download, or an empty string."""
+    if os.path.exists(backend.path(package)):  # A local file has no repository to ask.
+        return backend.path(package)
+    local = (url[len("file:") :] for url in backend.locations(package) if url.startswith("file:"))
+    return next((path for path in local if os.path.exists(path)), "")
 
 
 def cached(backend, name, version):

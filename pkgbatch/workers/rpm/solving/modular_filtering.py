@@ -3,12 +3,13 @@
 from pkgbatch.workers.replies import WorkerError
 from pkgbatch.workers.rpm.database import queries
 from pkgbatch.workers.rpm.module_streams import names_of
-from pkgbatch.workers.rpm.nevra import key, label
+from pkgbatch.workers.rpm.nevra import key, label, split_arch
 
 MYPY = False
 if MYPY:
     from typing import Dict, List, Optional, Sequence, Set
 
+    from pkgbatch.protocol.records import Build
     from pkgbatch.workers.rpm.backend import Backend
     from pkgbatch.workers.rpm.catalogue import Catalogue
     from pkgbatch.workers.rpm.module_streams import HiddenBuild, StreamBuilds
@@ -34,6 +35,14 @@ class ModularFiltering(object):
         except WorkerError:
             return []
 
+    def hides(self, build):
+        # type: (Build) -> bool
+        """Tells whether a repository has this version, in a stream that is no longer enabled."""
+        name = split_arch(build.key, None)[0]
+        hidden = (own.package for own in self.hidden(name)) if name in self._claims() else ()
+        wanted = (build.key, build.version)
+        return not build.checksum and any((key(p), p.version) == wanted for p in hidden)
+
     def why_hidden(self, builds):
         # type: (Sequence[HiddenBuild]) -> str
         """Says why the newest of these builds is out of sight, and how to get it."""
@@ -54,6 +63,11 @@ class ModularFiltering(object):
             package.repo,
             stream.module if stream else "NAME",
         )
+
+    def has_a_stream(self, builds):
+        # type: (Sequence[HiddenBuild]) -> bool
+        """Tells whether a stream has or claims one of these. A version lock hides builds too."""
+        return any(self._owners(b.package) or b.package.name in self._claims() for b in builds)
 
     def newer_note(self, packages):
         # type: (List[Rpm]) -> str

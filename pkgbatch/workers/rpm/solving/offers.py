@@ -59,8 +59,11 @@ class OfferFinder(object):
         builds = self._preferred(self._catalogue.named(split_arch(name, None)[0]))
         newest = self._newest([build for build in builds if key(build) == name])
         installed = self._database.by_key.get(name)
+        if newest is None and installed:
+            return Offer(name, installed[-1].version)
         if newest is None:
-            return Offer(name, installed[-1].version if installed else "")
+            providers = {package.name for package in self._catalogue.providing(name)}
+            return Offer(name, providers=sorted(providers - {name}))
         offer = Offer(name, newest.version, newest.repo, usual=newest.version)
         if not installed:
             return offer

@@ -252,14 +252,15 @@ class Selection(object):
         installed = named_installed(want, self._database, self._backend)
         if installed:
             return standing(True, map(key, installed), note=_EXCLUDED_NOTE % installed[0].name)
+        held = self._backend.version_locks.kinds([self._database.name_in(want.target)])
         modular = self._hidden_by_modules(want)
-        if modular:
+        if modular and (not held or self._filtering.has_a_stream(modular)):
             return refused("excluded", self._filtering.why_hidden(modular))
         hidden = self._comparison(want) or want.target
         if not self._catalogue.matching(hidden) and self._catalogue.excludes(hidden):
-            if self._backend.version_locks.kinds([want.target]):
-                message = "%s is held, and its version lock rules out %s"
-                return refused("held", message % (want.target, hidden), to_move_held(want.target))
+            for name in held:
+                message = "%s is held, and its version lock rules out %s" % (name, hidden)
+                return refused("held", message, to_move_held(name))
             return refused("excluded", "the host's settings exclude " + hidden, LIFT_THE_EXCLUDE)
         if found and not (want.constraint or want.arch) and self._presence(found).verdict == "met":
             return self._presence(found)
