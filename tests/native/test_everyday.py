@@ -91,11 +91,9 @@ def test_a_removal_that_finds_nothing_names_what_may_have_been_meant(host):
 
 
 def test_list_tells_a_virtual_name_from_an_unknown_one(host):
-    rows = host.pkgbatch("list", "lone-virtual", "alpha", "dixie", "qqq").out.splitlines()
-    assert [row.split("  ")[-1].strip() for row in rows[2:]] == [
-        *["provided by sole"] * 2,
-        "not available",
-    ]
+    rows = host.pkgbatch("list", "dixie", "lone-virtual", "qqq").out.splitlines()
+    real, virtual, unknown = (row.split("  ")[-1].strip() for row in rows[1:])
+    assert (virtual, unknown, "provided" in real) == ("provided by sole", "not available", False)
 
 
 @pytest.mark.only("dnf", "dnf5", "yum")
