@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections import OrderedDict
 
 from pkgbatch.protocol import scrubber
 from pkgbatch.protocol.advice import to_move_held
@@ -172,7 +173,7 @@ def no_such_version(want, available):
         asked += " for " + want.arch
     if want.from_repo:
         asked += " in " + want.from_repo
-    others = ", ".join(list(available)[:8])
+    others = ", ".join(list(OrderedDict.fromkeys(available))[:8])
     advice = "ask for one of those, or add" if others else "add"
     return unknown(
         "%s is not available; there is: %s" % (asked, others or "none"),

@@ -145,6 +145,8 @@ def test_an_ansible_playbook_over_three_hosts(new_minion, request):
     again = playbook(control, files, "-v", "--limit one")
     assert recap(again) == {"one": ("changed=0", "failed=0")}
     assert ('"uploaded": []' in again, "already installed: alpha, app" in again) == (True, True)
+    with_variable = {"states": [{"id": "s", "packages": ["${tool}"]}], "vars": {"tool": "app"}}
+    assert "already installed: app" in playbook(control, with_variable, "-v", "--limit one")
     unquoted = {"states": [{"id": "s", "packages": {"multi": 1.10}}]}
     assert "quote the version" in playbook(control, unquoted, "--limit one")
     assert "fewest" in control.sh(f"{ANSIBLE}-doc pkgbatch.core.install | cat")

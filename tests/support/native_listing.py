@@ -10,7 +10,7 @@ def native_upgrades(host, *options):
         listed = host.sh("apt list --upgradable")
         rows = re.findall(r"^([^/\s]+)/\S+ (\S+) (\S+) \[upgradable", listed, re.MULTILINE)
         return {name + ":i386" * (arch == "i386"): version for name, version, arch in rows}
-    done = host.run(f"COLUMNS=300 {host.provider} -q check-update {' '.join(options)}")
+    done = host.run(f"COLUMNS=300 {host.provider} check-update {' '.join(options)}")
     assert done.code in (0, 100), done
     rows = re.findall(r"^(\S+)\.(\w+)\s+(\S*\d\S*)\s+\S+ *$", done.out, re.MULTILINE)
     return {name + ".i686" * (arch == "i686"): v.removeprefix("0:") for name, arch, v in rows}

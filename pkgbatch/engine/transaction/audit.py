@@ -130,7 +130,8 @@ class Auditor:
                 violations[key] = Failure("conflict", message, advice=SETTLE_THE_CONFLICT)
             elif removed and not (declared or removable is None or key in removable):
                 undeclared.append(key)
-        undeclared = [key for key in undeclared if key not in violations]
+        drifted = {key for key, failure in violations.items() if failure.reason == "drift"}
+        undeclared = [key for key in undeclared if key not in drifted]  # That is the real cause.
         message = (
             f"it would remove {listing(undeclared, _MAX_NAMES)}, which no state declares removed"
         )

@@ -27,6 +27,7 @@ if MYPY:
     from pkgbatch.workers.rpm.nevra import Rpm
 
 _RECORDED = (" group", " module")
+_UNPROVIDED = re.compile(r"nothing provides|^\S+ requires [^,]+$")  # The second is yum's.
 _FILTERED = re.compile(r"package (\S+)(?: from \S+)? is filtered out")
 
 
@@ -220,7 +221,7 @@ class Solver(object):
             return NoSolution("%s. %s" % (self.filtering.why_hidden(hidden), message), "excluded")
         if "filtered out" in message:
             return NoSolution(message, "excluded", advice=LIFT_THE_EXCLUDE)
-        return NoSolution(message, advice=GET_THE_NEED if "nothing provides" in message else "")
+        return NoSolution(message, advice=GET_THE_NEED if _UNPROVIDED.search(message) else "")
 
     def _keep_out_substitutes(self, job):
         # type: (SolverJob) -> None

@@ -172,6 +172,8 @@ class Yum3(Backend):
         base = self._base
         if scope.options.allow_excluded:
             base.conf.disable_excludes = ["all"]
+        if scope.recommends is False:  # Only yum's last builds follow weak dependencies.
+            base.conf.requires_policy = "strong"
         if scope.sources:
             others = list(filter(os.path.isdir, base.conf.reposdir))[1:]
             base.conf.reposdir = [scope.sources.sources] + others
@@ -300,7 +302,8 @@ class Yum3(Backend):
     def installed_size(self, package):
         # type: (Rpm) -> int
         handle = package.handle
-        return int(handle.size if package.installed else handle.installedsize)
+        # A package that a dry run only pretends to have installed has no size.
+        return int((handle.size if package.installed else handle.installedsize) or 0)
 
     def metadata_dates(self):
         # type: () -> List[float]
