@@ -123,5 +123,5 @@ def test_salt_shows_nothing_more_with_pkgbatch_than_without(new_watch, provider)
         assert minion.exists("/var/lib/pkgbatch/history/*.json") == enabled
         found[enabled] = {(f.secret, f.place) for f in watch.findings()}
     own_lines = minion.sh(r"grep '^[^]]*\[pkgbatch\.' /var/log/salt/minion")
-    assert ("pkgbatch gathered" in own_lines, "cnry" in own_lines) == (True, False)
+    assert ("states together" in own_lines, "cnry" in own_lines) == (True, False)
     assert found[True] - found[False] == set()

@@ -174,7 +174,7 @@ def test_a_source_that_appears_later_is_kept_out_of_the_pin(host):
     subscribe(host, "b", f"{root}/twin-b stable main")
     outcome = host.apply([*states, state("tool", require=["a"])])
     assert (outcome.reason("a"), outcome.difference) == ("repository", {})
-    assert f"{root}/twin-b/ stable" in outcome.comment("a")
+    assert f"{root}/twin-b stable" in outcome.comment("a")
     assert lifted(host) == {}
 
 
