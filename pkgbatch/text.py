@@ -47,9 +47,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    """Returns a "did you mean" clause for a misspelt word, or "" if no known word is close."""
+def nearest(word: str, known: Iterable[str], cutoff: float) -> str:
+    """Returns the known word that is most like this one, or "" if none is close."""
     import difflib
 
-    near = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
-    return f" (did you mean {quote(near[0])}?)" if near else ""
+    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)), "")
+
+
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """Returns a "did you mean" clause for a misspelt word, or "" if no known word is close."""
+    near = nearest(word, known, cutoff)
+    return f" (did you mean {quote(near)}?)" if near else ""

@@ -135,8 +135,8 @@ def no_such_name(name, exists, replacements):
     return unknown("no package is named " + name, CHECK_THE_NAME)
 
 
-def nothing_to_remove(want, name, versions, providers, installed):
-    # type: (Want, str, Iterable[str], Iterable[str], Iterable[str]) -> str
+def nothing_to_remove(want, name, versions, providers, names, is_installed):
+    # type: (Want, str, Iterable[str], Iterable[str], Iterable[str], Callable[[str], object]) -> str
     """Names the installed package, if any, that a removal may have been meant to take."""
     versions, providers = sorted(versions), sorted(set(providers))
     if versions and want.constraint:
@@ -144,10 +144,8 @@ def nothing_to_remove(want, name, versions, providers, installed):
     if providers and not versions:
         return "to remove what provides it, name " + ", ".join(providers[:8])
     letters = sorted(name.lower())
-    slips = (
-        n for n in installed if len(n) == len(name) and n != name and sorted(n.lower()) == letters
-    )
-    return next(("%s is installed; was that meant?" % slip for slip in slips), "")
+    alike = (n for n in names if len(n) == len(name) and n != name and sorted(n.lower()) == letters)
+    return next(("%s is installed; was that meant?" % n for n in alike if is_installed(n)), "")
 
 
 def no_match(pattern):

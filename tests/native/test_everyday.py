@@ -36,6 +36,7 @@ def test_list_agrees_with_the_native_tools_needs_no_root_and_changes_nothing(old
     upgrades = listed(host, "--upgradable")
     assert candidates(upgrades) == native
     assert {"multi", "leaky"} <= native.keys()
+    assert "epochal" in native or host.provider == "yum"
     assert {name for name, row in upgrades.items() if row["security"]} == {"leaky", "leaky-held"}
     assert host.sh(CHECKSUMS) == before
 
@@ -76,7 +77,8 @@ def test_remove_and_upgrade_are_plans_of_one_state(old_host):
     fixes = run(host, "upgrade", "--security", "--exclude", "leaky-h*")
     assert (fixes.code, fixes.difference.keys()) == (0, {"leaky"})
     due = native_upgrades(host).keys()
-    assert run(host, "upgrade").difference.keys() == due >= {"libx", "leaky-held"}
+    assert due == {"libx", "leaky-held", *([] if host.provider == "yum" else ["epochal"])}
+    assert run(host, "upgrade").difference.keys() == due
     assert run(host, "install", "sociable1", "--no-install-recommends").difference.keys() == {
         "sociable1"
     }

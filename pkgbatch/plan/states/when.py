@@ -5,7 +5,7 @@ from typing import Annotated, Optional
 from pydantic import BeforeValidator
 
 from pkgbatch.plan.variables import checked_name, checked_value
-from pkgbatch.text import quote
+from pkgbatch.text import nearest, quote
 
 _FORM = "must be a mapping, such as {distribution: [debian, ubuntu], release: 12}"
 _WELL_KNOWN = {
@@ -47,14 +47,9 @@ def _objection(name: str, value: str) -> Optional[str]:
     return f"is what no host calls itself; write {meant}" if meant else None
 
 
-def _meant(value: str, known: list[str]) -> Optional[str]:
+def _meant(value: str, known: list[str]) -> str:
     """A value that is far from all of these may be that of a system that we have not heard of."""
-    if value in known:
-        return None
-    import difflib  # Few plans need it.
-
-    near = difflib.get_close_matches(value, known, n=1, cutoff=0.8)
-    return _NICKNAMES.get(value) or next(iter(near), None)
+    return "" if value in known else _NICKNAMES.get(value) or nearest(value, known, cutoff=0.8)
 
 
 When = Annotated[dict[str, tuple[str, ...]], BeforeValidator(checked_when)]

@@ -85,12 +85,12 @@ def _to_remove(want: Want, name: str, arch: Optional[str], database: DpkgDatabas
 
 
 def _note_on_absence(want: Want, name: str, database: DpkgDatabase) -> str:
-    def present(keys: Iterable[str]) -> List[str]:
-        return [key for key in keys if database[key].present]
+    def versions(own: str) -> List[str]:
+        entries = (database[key] for key in database.keys_by_name.get(own, ()))
+        return [entry.versions[0] for entry in entries if entry.present]
 
-    versions = (database[key].versions[0] for key in present(database.keys_by_name.get(name, ())))
-    names = (own for own, keys in database.keys_by_name.items() if present(keys))
-    return nothing_to_remove(want, name, versions, present(database.providers(name)), names)
+    providers = (key for key in database.providers(name) if database[key].present)
+    return nothing_to_remove(want, name, versions(name), providers, database.keys_by_name, versions)
 
 
 def _inspect_file(path: str, database: DpkgDatabase, reinstall: bool) -> Standing:

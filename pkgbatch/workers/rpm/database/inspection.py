@@ -72,9 +72,12 @@ def inspect(want, database, backend):
         if found:
             going, note = removable(want, found)
             return standing(not going, [key(p) for p in going] or [own_key], note=note)
-        versions = (package.version for package in database.by_name.get(name, ()))
-        note = nothing_to_remove(want, name, versions, database.providers(name), database.by_name)
-        return UNSURE if ambiguous else standing(True, [own_key], note=note)
+        if ambiguous:
+            return UNSURE
+        names = database.by_name
+        versions = (package.version for package in names.get(name, ()))
+        note = nothing_to_remove(want, name, versions, database.providers(name), names, names.get)
+        return standing(True, [own_key], note=note)
     if own_key in database.duplicates:
         return refused("interrupted", database.remedy([own_key]))
     if found and want.ensure != "latest" and not is_pattern(name):

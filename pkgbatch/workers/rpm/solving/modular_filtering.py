@@ -39,9 +39,10 @@ class ModularFiltering(object):
         # type: (Build) -> bool
         """Tells whether a repository has this version, in a stream that is no longer enabled."""
         name = split_arch(build.key, None)[0]
-        hidden = (own.package for own in self.hidden(name)) if name in self._claims() else ()
-        wanted = (build.key, build.version)
-        return not build.checksum and any((key(p), p.version) == wanted for p in hidden)
+        if build.checksum or name not in self._claims():
+            return False
+        hidden = (own.package for own in self.hidden(name))
+        return any((key(p), p.version) == (build.key, build.version) for p in hidden)
 
     def why_hidden(self, builds):
         # type: (Sequence[HiddenBuild]) -> str
